@@ -1,0 +1,53 @@
+# `make` builds build/memtrace. It installs no packages: scripts/setup does that.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
+PACKAGES := libbpf libdw libelf zlib
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
+	-Isrc -Iinclude -isystem $(BUILD)/bpf -pthread
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -pthread
+BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-sign-compare \
+	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+
+SOURCES := $(wildcard src/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETON := $(BUILD)/bpf/memtrace.skel.h
+
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all install clean
+
+all: $(BUILD)/memtrace
+
+$(BUILD)/memtrace: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# The skeleton counts as a system header, which -MMD leaves out.
+$(BUILD)/src/capture/programs.o: $(SKELETON)
+
+$(BUILD)/bpf/memtrace.bpf.o: bpf/memtrace.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(SKELETON): $(BUILD)/bpf/memtrace.bpf.o
+	$(BPFTOOL) gen object $(@D)/linked.o $<
+	$(BPFTOOL) gen skeleton $(@D)/linked.o name memtrace_bpf > $@
+
+install: all
+	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d

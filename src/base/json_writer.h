@@ -1,0 +1,35 @@
+/*
+ * Writes JSON as a stream. A large profile holds tens of millions of numbers, too many to build as
+ * a tree first. The writer places the commas; the caller balances the brackets.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct json_writer {
+    FILE *out;
+    bool after_value;
+    bool break_line;
+    size_t used;
+    char buffer[1 << 16];
+};
+
+/* `key` is NULL inside an array and for the document itself. */
+void json_open(struct json_writer *json, const char *key, char bracket);
+void json_close(struct json_writer *json, char bracket);
+void json_put_null(struct json_writer *json, const char *key);
+void json_put_bool(struct json_writer *json, const char *key, bool value);
+void json_put_number(struct json_writer *json, const char *key, uint64_t value);
+void json_put_signed(struct json_writer *json, const char *key, int64_t value);
+/* Writes null in place of 0. */
+void json_put_nonzero(struct json_writer *json, const char *key, uint64_t value);
+void json_put_hex(struct json_writer *json, const char *key, uint64_t value);
+/* NULL is null. A byte that is not UTF-8 becomes U+FFFD. */
+void json_put_string(struct json_writer *json, const char *key, const char *text);
+
+/* Starts the next value on a new line. */
+void json_break_line(struct json_writer *json);
+/* Ends the line and hands everything to `out`. */
+void json_finish(struct json_writer *json);

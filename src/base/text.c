@@ -1,0 +1,92 @@
+#include "base/text.h"
+
+#include <string.h>
+
+#include "base/vector.h"
+
+size_t text_decode(const char *text, uint32_t *character)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    *character = bytes[0];
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    *character &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *character = *character << 6 | (bytes[i] & 0x3f);
+    }
+    bool surrogate = *character >= 0xd800 && *character <= 0xdfff;
+    return *character < smallest[length] || *character > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool text_is_control(uint32_t character)
+{
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+char *text_printable(const char *text)
+{
+    VECTOR(char) result = {0};
+
+    while (*text) {
+        uint32_t character;
+        size_t length = text_decode(text, &character);
+
+        if (length && !text_is_control(character)) {
+            vector_append(&result, text, length);
+            text += length;
+        } else {
+            char escape[5];
+
+            snprintf(escape, sizeof(escape), "\\x%02x", (unsigned char)*text++);
+            vector_append(&result, escape, 4);
+        }
+    }
+    vector_push(&result, '\0');
+    return result.items;
+}
+
+void text_print(FILE *out, const char *text)
+{
+    AUTO_FREE char *printable = text_printable(text);
+
+    fputs(printable, out);
+}
+
+size_t text_length(const char *text)
+{
+    size_t length = 0;
+
+    for (; *text; text++)
+        length += ((unsigned char)*text & 0xc0) != 0x80;
+    return length;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    size_t suffix_length = strlen(suffix);
+
+    return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+const char *path_basename(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

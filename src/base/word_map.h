@@ -1,0 +1,110 @@
+/*
+ * A hash table of fixed-size records whose first member is a nonzero 64-bit key. Adding or removing
+ * a record may move the others. A zeroed map is empty.
+ *
+ * Every call names the record's size, so that the compiler specializes these inline loops: the
+ * ledger runs them for each event.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct word_map {
+    unsigned char *records;
+    uint32_t capacity;
+    uint32_t count;
+};
+
+void word_map_grow(struct word_map *map, size_t record_size);
+struct word_map word_map_copy(const struct word_map *map, size_t record_size);
+void word_map_free(struct word_map *map);
+
+static inline uint64_t word_hash(uint64_t key)
+{
+    key *= 0x9e3779b97f4a7c15ULL;
+    return (key ^ (key >> 32)) * 0xd6e8feb86659fd93ULL;
+}
+
+static inline uint64_t *word_map_at(const struct word_map *map, size_t record_size, size_t index)
+{
+    return (uint64_t *)(map->records + index * record_size);
+}
+
+static inline size_t word_map_home(const struct word_map *map, uint64_t key)
+{
+    return ((word_hash(key) >> 32) * map->capacity) >> 32;
+}
+
+static inline size_t word_map_after(const struct word_map *map, size_t index)
+{
+    return index + 1 == map->capacity ? 0 : index + 1;
+}
+
+/* The record with this key, or the empty one where it belongs. */
+static inline uint64_t *word_map_locate(const struct word_map *map, size_t record_size,
+                                        uint64_t key)
+{
+    for (size_t index = word_map_home(map, key);; index = word_map_after(map, index)) {
+        uint64_t *record = word_map_at(map, record_size, index);
+
+        if (*record == key || !*record)
+            return record;
+    }
+}
+
+static inline void *word_map_find(const struct word_map *map, size_t record_size, uint64_t key)
+{
+    if (!map->count)
+        return NULL;
+    uint64_t *record = word_map_locate(map, record_size, key);
+    return *record ? record : NULL;
+}
+
+/* Finds the record, or adds one that is zero but for its key. */
+static inline void *word_map_obtain(struct word_map *map, size_t record_size, uint64_t key)
+{
+    if ((uint64_t)(map->count + 1) * 4 > (uint64_t)map->capacity * 3)
+        word_map_grow(map, record_size);
+
+    uint64_t *record = word_map_locate(map, record_size, key);
+    if (!*record) {
+        *record = key;
+        map->count++;
+    }
+    return record;
+}
+
+/* Closes the gap with later records of the same run, so churn leaves no tombstones. */
+static inline void word_map_remove(struct word_map *map, size_t record_size, void *record)
+{
+    size_t gap = (size_t)((unsigned char *)record - map->records) / record_size;
+
+    for (size_t index = word_map_after(map, gap);; index = word_map_after(map, index)) {
+        uint64_t *candidate = word_map_at(map, record_size, index);
+
+        if (!*candidate)
+            break;
+        size_t home = word_map_home(map, *candidate);
+        bool stays = gap < index ? gap < home && home <= index : gap < home || home <= index;
+        if (!stays) {
+            memcpy(word_map_at(map, record_size, gap), candidate, record_size);
+            gap = index;
+        }
+    }
+    memset(word_map_at(map, record_size, gap), 0, record_size);
+    map->count--;
+}
+
+/* Iterates from `*index` = 0, and returns NULL at the end. */
+static inline void *word_map_next(const struct word_map *map, size_t record_size, size_t *index)
+{
+    while (*index < map->capacity) {
+        uint64_t *record = word_map_at(map, record_size, (*index)++);
+
+        if (*record)
+            return record;
+    }
+    return NULL;
+}
