@@ -1,0 +1,126 @@
+#include "ledger/accounts.h"
+
+struct site_index {
+    uint64_t key;
+    uint64_t index;
+};
+
+uint32_t accounts_site(struct accounts *accounts, struct stack_id stack, enum storage storage,
+                       size_t site_limit)
+{
+    uint64_t storage_key = (uint64_t)(storage + 1) << 32;
+    struct site_index *known =
+        word_map_find(&accounts->site_indexes, sizeof(*known), storage_key | stack.value);
+
+    if (known)
+        return (uint32_t)known->index;
+    if (accounts->sites.count >= site_limit)
+        stack.value = 0;
+
+    uint32_t known_count = accounts->site_indexes.count;
+    known = word_map_obtain(&accounts->site_indexes, sizeof(*known), storage_key | stack.value);
+    if (accounts->site_indexes.count > known_count) {
+        known->index = accounts->sites.count;
+        vector_push(&accounts->sites, (struct site){.stack = stack, .storage = storage});
+    }
+    return (uint32_t)known->index;
+}
+
+static struct site *site_to_change(struct accounts *accounts, uint32_t index)
+{
+    struct site *site = &accounts->sites.items[index];
+
+    if (site->peaks_noted != accounts->peak_count[site->storage]) {
+        site->peaks_noted = accounts->peak_count[site->storage];
+        site->figures.bytes_at_peak = site->figures.tally.live_bytes;
+    }
+    return site;
+}
+
+static void tally_add(struct tally *tally, uint64_t bytes)
+{
+    tally->allocations++;
+    tally->allocated_bytes += bytes;
+    tally->live_blocks++;
+    tally->live_bytes += bytes;
+}
+
+static void tally_subtract(struct tally *tally, uint64_t bytes, bool ended)
+{
+    tally->frees += ended;
+    tally->live_blocks -= ended;
+    tally->live_bytes -= bytes;
+}
+
+void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uint64_t time_ns)
+{
+    struct site *site = site_to_change(accounts, index);
+    struct totals *totals = &accounts->totals[site->storage];
+
+    tally_add(&site->figures.tally, bytes);
+    tally_add(&totals->tally, bytes);
+    if (totals->tally.live_bytes > totals->peak_bytes) {
+        totals->peak_bytes = totals->tally.live_bytes;
+        totals->peak_time_ns = time_ns;
+        accounts->peak_count[site->storage]++;
+    }
+}
+
+void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t bytes, bool ended)
+{
+    struct site *site = site_to_change(accounts, index);
+
+    tally_subtract(&site->figures.tally, bytes, ended);
+    tally_subtract(&accounts->totals[site->storage].tally, bytes, ended);
+}
+
+struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index)
+{
+    const struct site *site = &accounts->sites.items[index];
+    struct site_figures figures = site->figures;
+
+    if (site->peaks_noted != accounts->peak_count[site->storage])
+        figures.bytes_at_peak = figures.tally.live_bytes;
+    return figures;
+}
+
+static struct tally live_part(const struct tally *tally)
+{
+    return (struct tally){.live_blocks = tally->live_blocks, .live_bytes = tally->live_bytes};
+}
+
+void accounts_inherit(struct accounts *child, const struct accounts *parent, uint64_t time_ns)
+{
+    *child = (struct accounts){.site_indexes =
+                                   word_map_copy(&parent->site_indexes, sizeof(struct site_index))};
+    for (size_t storage = 0; storage < STORAGE_COUNT; storage++) {
+        struct tally live = live_part(&parent->totals[storage].tally);
+
+        child->totals[storage] = (struct totals){live, live.live_bytes, time_ns};
+        child->peak_count[storage] = 1;
+    }
+    vector_append(&child->sites, parent->sites.items, parent->sites.count);
+    VECTOR_FOR_EACH(site, &child->sites) {
+        site->figures = (struct site_figures){.tally = live_part(&site->figures.tally)};
+        site->peaks_noted = 0;
+    }
+}
+
+void accounts_settle(struct accounts *accounts)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(site, &accounts->sites) {
+        if (site->figures.tally.frees || site->figures.tally.live_blocks)
+            accounts->sites.items[kept++] = *site;
+    }
+    accounts->sites.items = memory_resize(accounts->sites.items, kept, sizeof(struct site));
+    accounts->sites.count = accounts->sites.capacity = kept;
+    word_map_free(&accounts->site_indexes);
+}
+
+void accounts_free(struct accounts *accounts)
+{
+    vector_free(&accounts->sites);
+    word_map_free(&accounts->site_indexes);
+}

@@ -1,0 +1,67 @@
+/*
+ * The ledger of one process: events in; live blocks, totals, peaks and findings out. It does no
+ * I/O and knows nothing of BPF.
+ */
+#pragma once
+
+#include "ledger/event.h"
+#include "ledger/figures.h"
+#include "ledger/timeline.h"
+
+struct ledger;
+
+struct ledger_limits {
+    size_t live_blocks;
+    size_t closed_blocks;
+    size_t mapping_pieces;
+    size_t sites;
+    size_t findings;
+    size_t threads;
+};
+
+extern const struct ledger_limits ledger_default_limits;
+
+/* Shared by the ledgers of one run. */
+struct ledger_group {
+    struct ledger_limits limits;
+    uint64_t heap_bytes; /* of all running processes */
+    uint64_t peak_bytes;
+};
+
+struct ledger_finding {
+    struct finding_figures figures;
+    struct stack_id stack;
+    struct stack_id allocated_at;
+    struct stack_id freed_at;
+};
+
+struct ledger_site {
+    struct stack_id stack;
+    enum storage storage;
+    struct site_figures figures;
+};
+
+/* A copy of a ledger's state. Its cost is per site, not per block. */
+struct ledger_summary {
+    struct totals totals[STORAGE_COUNT];
+    uint64_t dropped_events;
+    uint64_t untracked_frees;
+    uint64_t rss_bytes;
+    VECTOR(struct ledger_site) sites;
+    VECTOR(struct ledger_finding) findings;
+    timeline_points timeline;
+    string_list notes; /* one for each limit that was reached */
+};
+
+/* `from_start` says that no allocation came before the first event. */
+struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64_t time_ns);
+/* The ledger of a forked child, which holds what its parent holds. */
+struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns);
+void ledger_destroy(struct ledger *ledger);
+
+void ledger_apply(struct ledger *ledger, const struct event *event);
+/* A hint that an event for this address is on its way. */
+void ledger_prefetch(const struct ledger *ledger, uint64_t address);
+
+struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns);
+void ledger_summary_free(struct ledger_summary *summary);

@@ -1,0 +1,74 @@
+/* The events of mmap, munmap and mremap. */
+#include "ledger/state.h"
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+static void uncount(void *context, const struct mapping *mapping, uint64_t bytes, bool ended)
+{
+    struct ledger *ledger = context;
+
+    accounts_subtract(&ledger->accounts, mapping->site, bytes, ended);
+}
+
+void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id)
+{
+    uint64_t end = (address + size + PAGE_BYTES - 1) & ~(uint64_t)(PAGE_BYTES - 1);
+
+    /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
+    if (address % PAGE_BYTES || !size || end < address || (size | end) >> 47)
+        return;
+    range_table_remove(&ledger->tables->ranges, address, end, newest_id, uncount, ledger);
+}
+
+void mapped_add(struct ledger *ledger, const struct event *event, struct stack_id stack)
+{
+    struct range_table *ranges = &ledger->tables->ranges;
+    uint64_t end = event->address + event->size;
+
+    if (end <= event->address)
+        return;
+    range_table_remove(ranges, event->address, ((end - 1) | (PAGE_BYTES - 1)) + 1, UINT64_MAX,
+                       uncount, ledger);
+    if (ranges->piece_count >= ledger->group->limits.mapping_pieces) {
+        ledger->reached[LIMIT_MAPPINGS] = true;
+        ledger->dropped_events++;
+        return;
+    }
+
+    uint32_t site = ledger_site_for(ledger, stack, STORAGE_MAPPED);
+    range_table_add(ranges, (struct mapping){.address = event->address,
+                                             .size = event->size,
+                                             .id = ++ledger->last_mapping_id,
+                                             .site = site});
+    accounts_add(&ledger->accounts, site, event->size, event->time_ns);
+}
+
+void mapped_begin_remap(struct ledger *ledger, const struct event *event)
+{
+    struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
+
+    /* A range that the ledger does not know may be a file's, so it stays unknown. */
+    thread->remap = (struct open_resize){0};
+    if (range_table_find(&ledger->tables->ranges, event->address))
+        thread->remap = (struct open_resize){event->address, event->size, ledger->last_mapping_id,
+                                             event->stack};
+}
+
+void mapped_end_remap(struct ledger *ledger, const struct event *event)
+{
+    struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
+    struct open_resize begun = thread->remap;
+
+    thread->remap = (struct open_resize){0};
+    if (!event->address)
+        return;
+    if (!begun.address) {
+        mapped_remove(ledger, event->address, event->size, UINT64_MAX);
+        return;
+    }
+    if (!event->keeps_source)
+        mapped_remove(ledger, begun.address, begun.size, begun.id);
+    mapped_add(ledger, event, begun.stack);
+}

@@ -1,0 +1,33 @@
+/* What is known of a process apart from its memory. There is one for each program a pid runs. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/file_view.h"
+#include "base/vector.h"
+
+enum ending {
+    ENDING_NONE,
+    ENDING_CODE,
+    ENDING_SIGNAL,
+    ENDING_EXEC,
+    ENDING_UNKNOWN,
+};
+
+struct process_facts {
+    uint32_t pid;
+    uint32_t parent_pid;
+    char *comm;
+    string_list command;
+    bool from_start;
+    uint64_t start_ns; /* since tracing began */
+    uint64_t end_ns;
+    enum ending ending;
+    int ending_number;
+    string_list allocators;
+    string_list notes;             /* what memtrace could not see, and why */
+    const struct file_view *files; /* borrowed; NULL where it is not at hand */
+};
+
+struct process_facts process_facts_copy(const struct process_facts *facts);
+void process_facts_free(struct process_facts *facts);
