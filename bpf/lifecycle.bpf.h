@@ -1,0 +1,100 @@
+/* Tracepoints that report the forks, execs and exits of watched processes. */
+#pragma once
+
+#include "ring.bpf.h"
+
+static __always_inline bool is_watched(__u32 pid)
+{
+    return bpf_map_lookup_elem(&watched, &pid) != NULL;
+}
+
+static __noinline void send_lifecycle(enum wire_type type, __u32 pid, __u32 detail)
+{
+    struct wire_lifecycle *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+    if (!record) {
+        __sync_fetch_and_add(&shared.lifecycle_drops, 1);
+        return;
+    }
+    record->header = (struct wire_header){.type = type};
+    record->time_ns = bpf_ktime_get_ns();
+    record->pid = pid;
+    record->detail = detail;
+    bpf_get_current_comm(record->comm, sizeof(record->comm));
+    bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *parent = (void *)context->args[0];
+    struct task_struct *child = (void *)context->args[1];
+
+    if (BPF_CORE_READ(child, tgid) == BPF_CORE_READ(parent, tgid))
+        return 0;
+    __u32 parent_pid = visible_pid(parent);
+    if (!is_watched(parent_pid))
+        return 0;
+    __u32 pid = visible_pid(child);
+    bool borrows = BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm);
+    if (!borrows && !settings.follow)
+        return 0;
+    /* Watched from here on, or its own children could be missed. */
+    if (bpf_map_update_elem(&watched, &pid, &parent_pid, BPF_ANY))
+        __sync_fetch_and_add(&shared.lifecycle_drops, 1);
+    else
+        send_lifecycle(borrows ? WIRE_VFORKED : WIRE_FORKED, pid, parent_pid);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+    __u32 pid = visible_pid(task);
+
+    if (thread) {
+        thread->pid = 0;
+        thread->open_count = 0;
+    }
+    if (is_watched(pid))
+        send_lifecycle(WIRE_EXECED, pid, 0);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = visible_pid(task);
+
+    if (!is_watched(pid))
+        return 0;
+    if (BPF_CORE_READ(task, signal, live.counter) == 0) {
+        __u32 status = BPF_CORE_READ(task, signal, group_exit_code) ?: task->exit_code;
+
+        /* Two threads can both find that none is left; one of them deletes the pid. */
+        if (bpf_map_delete_elem(&watched, &pid) == 0)
+            send_lifecycle(WIRE_EXITED, pid, status);
+        return 0;
+    }
+
+    struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+    if (thread && thread->pid && ring_waiting() < settings.drop_level) {
+        begin_call(thread, WIRE_THREAD_ENDED, 0, 0);
+        bpf_ringbuf_output(&ring, &thread->call, sizeof(thread->call), BPF_RB_NO_WAKEUP);
+    }
+    return 0;
+}
+
+/* Lets memtrace tell whether the launched command got a signal that memtrace got too. */
+SEC("raw_tp/signal_generate")
+int on_signal(struct bpf_raw_tracepoint_args *context)
+{
+    __u64 number = context->args[0];
+
+    if (number < WIRE_SIGNAL_COUNT && visible_pid((void *)context->args[2]) == shared.command_pid)
+        shared.command_signalled_ns[number & (WIRE_SIGNAL_COUNT - 1)] = bpf_ktime_get_ns();
+    return 0;
+}

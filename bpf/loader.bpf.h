@@ -1,0 +1,96 @@
+/*
+ * Lists the loaded libraries each time the dynamic loader has changed them. Userspace may get to a
+ * stack long after its library is gone, so the list travels in order with the calls.
+ */
+#pragma once
+
+#include "stack_copy.bpf.h"
+
+enum {
+    MAX_LIBRARIES = 8192
+};
+
+/* The stable heads of struct r_debug_extended and struct link_map, as in <link.h>. */
+struct loader_debug {
+    __s32 version;
+    __u64 first_library;
+    __u64 hook;
+    __s32 state; /* 0 when the list is consistent */
+    __u64 base;
+    __u64 next_namespace; /* from version 2 on */
+};
+
+struct loader_library {
+    __u64 bias;
+    __u64 path;
+    __u64 dynamic_address;
+    __u64 next;
+};
+
+struct library_walk {
+    struct thread *thread;
+    __u64 next_library;
+    __u64 next_namespace;
+};
+
+static long note_inode(struct task_struct *task, struct vm_area_struct *area, __u64 *inode)
+{
+    *inode = BPF_CORE_READ(area, vm_file, f_inode, i_ino);
+    return 0;
+}
+
+static __always_inline bool enter_namespace(struct library_walk *walk)
+{
+    struct loader_debug *debug = (void *)walk->thread->window;
+
+    if (bpf_probe_read_user(debug, sizeof(*debug), (void *)walk->next_namespace))
+        return false;
+    walk->next_library = debug->first_library;
+    walk->next_namespace = debug->version >= 2 ? debug->next_namespace : 0;
+    return true;
+}
+
+static long send_library(__u32 index, struct library_walk *walk)
+{
+    struct thread *thread = walk->thread;
+    struct loader_library *entry = (void *)thread->window;
+    __u64 inode = 0;
+
+    if (!walk->next_library)
+        return !walk->next_namespace || !enter_namespace(walk);
+    if (ring_waiting() > settings.drop_level ||
+        bpf_probe_read_user(entry, sizeof(*entry), (void *)walk->next_library))
+        return 1;
+    bpf_find_vma(bpf_get_current_task_btf(), entry->dynamic_address, note_inode, &inode, 0);
+
+    struct wire_library *library = bpf_ringbuf_reserve(&ring, sizeof(*library), 0);
+    if (!library)
+        return 1;
+    library->header = thread->call.header;
+    library->header.type = WIRE_LIBRARY;
+    library->bias = entry->bias;
+    library->dynamic_address = entry->dynamic_address;
+    library->inode = inode;
+    bpf_probe_read_user_str(library->path, sizeof(library->path), (void *)entry->path);
+    bpf_ringbuf_submit(library, BPF_RB_NO_WAKEUP);
+    walk->next_library = entry->next;
+    thread->call.size++;
+    return 0;
+}
+
+static __noinline void report_loader_change(struct wire_process *process, struct thread *thread)
+{
+    struct library_walk walk = {.thread = thread, .next_namespace = process->debug_address};
+    bool readable = enter_namespace(&walk);
+
+    /* Nothing can take an unloaded library's place before the list is consistent again. */
+    if (readable && ((struct loader_debug *)thread->window)->state != 0)
+        return;
+    /* The loader's lock lets one thread at a time in here. */
+    begin_call(thread, WIRE_LOADER_CHANGED, ++process->loader_changes, 0);
+    if (readable)
+        bpf_loop(MAX_LIBRARIES, send_library, &walk, 0);
+    if (!readable || walk.next_library || walk.next_namespace)
+        thread->call.size = -1;
+    send_call(process, thread);
+}

@@ -1,0 +1,75 @@
+/* Sending records, and what happens as the ring fills. */
+#pragma once
+
+#include "state.bpf.h"
+
+static __always_inline __u64 ring_waiting(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+/* A wakeup costs an interrupt, so the reader otherwise runs on a timer. */
+static __always_inline __u64 wakeup_flag(bool wanted)
+{
+    if (!wanted || !shared.reader_asleep)
+        return BPF_RB_NO_WAKEUP;
+    shared.reader_asleep = 0;
+    return BPF_RB_FORCE_WAKEUP;
+}
+
+/*
+ * Stops the current thread, on its way back to user mode, until the reader has caught up. The
+ * tracer swallows as many of these signals as were counted, so a real SIGURG still arrives.
+ */
+static __noinline void hold_thread(struct wire_process *process)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 unusable = task->blocked.sig[0] | task->pending.signal.sig[0];
+
+    if (!process->can_hold || !task->ptrace || (unusable >> (WIRE_HOLD_SIGNAL - 1)) & 1)
+        return;
+    if (bpf_send_signal_thread(WIRE_HOLD_SIGNAL) == 0)
+        __sync_fetch_and_add(&shared.holds_sent, 1);
+}
+
+static __always_inline void count_drop(struct wire_process *process)
+{
+    __sync_fetch_and_add(&process->drops, 1);
+}
+
+static __always_inline void begin_call(struct thread *thread, enum wire_type type, __u64 address,
+                                       __u64 size)
+{
+    thread->call.header.type = type;
+    thread->call.header.tid = thread->tid;
+    thread->call.address = address;
+    thread->call.size = size;
+    thread->call.frame_count = 0;
+    thread->call.stack_state = WIRE_STACK_NONE;
+    thread->copied_bytes = 0;
+}
+
+/* Sends the call that was begun, with whatever stack has been added to it. */
+static __noinline void send_call(struct wire_process *process, struct thread *thread)
+{
+    enum {
+        LARGE_COPY = 256 * 1024
+    };
+    struct wire_call *call = &thread->call;
+    __u64 waiting = ring_waiting();
+    __u64 count = call->frame_count;
+    bool loader = call->header.type == WIRE_LOADER_CHANGED;
+    bool urgent = loader || call->stack_state >= WIRE_STACK_MISSED;
+
+    if (count > WIRE_MAX_FRAMES + 1)
+        return;
+    call->time_ns = bpf_ktime_get_ns();
+    call->drops = process->drops;
+    if ((waiting > settings.drop_level && !loader) ||
+        bpf_ringbuf_output(&ring, call, sizeof(*call) + count * sizeof(thread->frames[0]),
+                           wakeup_flag(urgent || waiting > settings.wake_level)))
+        count_drop(process);
+    /* Waiting for the rule is cheaper than repeating a large copy. */
+    if (loader || waiting > settings.hold_level || thread->copied_bytes > LARGE_COPY)
+        hold_thread(process);
+}

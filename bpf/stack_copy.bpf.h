@@ -1,0 +1,114 @@
+/* Sends the rest of a stack to userspace when the walk meets an address without a rule. */
+#pragma once
+
+#include "ring.bpf.h"
+
+enum {
+    MAX_STACK_BYTES = 16 << 20,
+    UNKNOWN_STACK_BYTES = 256 << 10, /* for a coroutine's stack, whose top is not known */
+    MAX_SIGNAL_FRAME_BYTES = 16 << 10,
+};
+
+static __always_inline bool read_user_word(__u64 address, __u64 *word)
+{
+    return bpf_probe_read_user(word, sizeof(*word), (void *)address) == 0;
+}
+
+static long copy_page(__u32 index, struct thread **context)
+{
+    struct thread *thread = *context;
+    __u64 address = thread->copy_next;
+
+    if (address >= thread->copy_end || ring_waiting() > settings.copy_level)
+        return 1;
+    struct wire_stack_page *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+    if (!page)
+        return 1;
+    page->header = thread->call.header;
+    page->header.type = WIRE_STACK_PAGE;
+    page->address = address;
+    thread->copy_next = address + WIRE_PAGE_SIZE;
+    /* The untouched middle of a large frame is not there, and is not needed. */
+    if (bpf_probe_read_user(page->bytes, WIRE_PAGE_SIZE, (void *)address)) {
+        bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+        return 0;
+    }
+    bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+    thread->copied_bytes += WIRE_PAGE_SIZE;
+    return 0;
+}
+
+static __always_inline void copy_range(struct thread *thread, __u64 start, __u64 end)
+{
+    thread->copy_next = start & ~(__u64)(WIRE_PAGE_SIZE - 1);
+    thread->copy_end = end;
+    bpf_loop(MAX_STACK_BYTES / WIRE_PAGE_SIZE, copy_page, &thread, 0);
+}
+
+/* The main stack ends at the program's arguments, and a thread's at its control block. */
+static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
+{
+    __u64 main_top = BPF_CORE_READ(task, mm, start_stack);
+    __u64 thread_top = BPF_CORE_READ(task, thread.fsbase);
+
+    if (thread_top - sp < MAX_STACK_BYTES)
+        return thread_top;
+    if (main_top - sp < MAX_STACK_BYTES)
+        return main_top;
+    return sp + UNKNOWN_STACK_BYTES;
+}
+
+struct context_search {
+    __u64 base;
+    __u64 size;
+    __u64 interrupted_sp;
+};
+
+/* The kernel's ucontext_t, near the top of an alternate stack, describes that same stack. */
+static long find_signal_context(__u32 index, struct context_search *search)
+{
+    __u64 top = (search->base + search->size) & ~15ULL;
+    __u64 context = top - (__u64)(index + 1) * 16;
+    __u64 stack[3];
+
+    if (bpf_probe_read_user(stack, sizeof(stack), (void *)(context + UNWIND_CONTEXT_STACK)) ||
+        stack[0] != search->base || stack[2] != search->size)
+        return 0;
+    read_user_word(context + UNWIND_CONTEXT_SP, &search->interrupted_sp);
+    return 1;
+}
+
+/* Returns false if the ring has no room for it. */
+static __noinline bool copy_stack(struct thread *thread)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct unwind_cursor *cursor = &thread->cursor;
+    __u64 sp = cursor->sp;
+
+    if (ring_waiting() > settings.copy_level)
+        return false;
+    struct wire_stack_registers *registers = bpf_ringbuf_reserve(&ring, sizeof(*registers), 0);
+    if (!registers)
+        return false;
+    registers->header = thread->call.header;
+    registers->header.type = WIRE_STACK_REGISTERS;
+    registers->sp = sp;
+    registers->bp = cursor->bp.value;
+    registers->bx = cursor->bx.value;
+    if (cursor->bp.saved_at)
+        read_user_word(cursor->bp.saved_at, &registers->bp);
+    if (cursor->bx.saved_at)
+        read_user_word(cursor->bx.saved_at, &registers->bx);
+    bpf_ringbuf_submit(registers, BPF_RB_NO_WAKEUP);
+
+    struct context_search search = {.base = task->sas_ss_sp, .size = task->sas_ss_size};
+    if (sp - search.base < search.size) {
+        copy_range(thread, sp, search.base + search.size);
+        bpf_loop(MAX_SIGNAL_FRAME_BYTES / 16, find_signal_context, &search, 0);
+        sp = search.interrupted_sp;
+    }
+    /* An interrupted function may keep saved registers in the red zone. */
+    if (sp)
+        copy_range(thread, sp - 128, stack_top(task, sp));
+    return true;
+}

@@ -1,0 +1,126 @@
+/* The maps, and the state that each traced thread keeps between probes. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "memtrace_unwind.h"
+#include "memtrace_wire.h"
+
+enum {
+    MAX_OPEN_CALLS = 4, /* a power of two */
+    MAX_PID_LEVELS = 33,
+    WINDOW_SIZE = 4096,
+};
+
+/* A call that has been entered and has not returned. */
+struct open_call {
+    __u64 sp; /* where its return address lies */
+    __u64 pointer;
+    __u64 size;
+    __u32 action;
+    __u32 map_flags;
+};
+
+/*
+ * Scratch memory is per task: uprobe programs can be preempted, so a per-CPU buffer would be
+ * overwritten. Task storage above 8 KiB cannot be allocated on recent kernels.
+ */
+struct thread {
+    __u32 pid; /* of the process whose heap it uses; 0 until identified */
+    __u32 tid;
+    __u32 is_borrower;
+    __u32 open_count;
+    struct open_call open_calls[MAX_OPEN_CALLS];
+    __u64 arguments[8];
+
+    struct unwind_cursor cursor;
+    __u64 rule_space;
+    __u64 window_start;
+    __u64 window_size;
+    __u64 copy_next;
+    __u64 copy_end;
+    __u64 copied_bytes;
+    __u8 window[WINDOW_SIZE];
+
+    struct wire_call call;
+    __u32 frames[WIRE_MAX_FRAMES + 1];
+};
+
+_Static_assert(sizeof(struct thread) < 8192 - 256, "task storage must fit an 8 KiB allocation");
+
+const volatile struct wire_settings settings;
+struct wire_shared shared;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, WIRE_MAX_PROCESSES);
+    __type(key, __u32);
+    __type(value, struct wire_process);
+} processes SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, 1 << WIRE_RULE_BUCKET_BITS);
+    __type(key, __u32);
+    __type(value, struct wire_rule_bucket);
+} rules SEC(".maps");
+
+/* The pids whose forks, execs and exits are reported. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4 * WIRE_MAX_PROCESSES);
+    __type(key, __u32);
+    __type(value, __u32);
+} watched SEC(".maps");
+
+/* A task's id in memtrace's pid namespace, or 0 if it has none there. */
+static __noinline __u32 visible_id(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    char *numbers = (char *)pid + bpf_core_field_offset(struct pid, numbers);
+
+    for (__u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
+        struct upid *upid = (void *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
+
+        if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(upid, nr);
+    }
+    return 0;
+}
+
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+    return visible_id(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline struct thread *current_thread(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread *thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+    if (thread && !thread->pid) {
+        struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+
+        thread->is_borrower = BPF_CORE_READ(parent, mm) == BPF_CORE_READ(task, mm);
+        thread->pid = visible_pid(thread->is_borrower ? parent : task);
+        thread->tid = visible_id(task);
+    }
+    return thread;
+}

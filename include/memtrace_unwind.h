@@ -1,0 +1,121 @@
+/*
+ * One step of an x86-64 stack walk. BPF runs it over the target's stack and userspace over a copy,
+ * so both read a rule the same way.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* How to find the canonical frame address (CFA): the stack pointer before the call. */
+enum unwind_kind {
+    UNWIND_CUT,      /* unknown */
+    UNWIND_END,      /* the outermost frame */
+    UNWIND_SP,       /* rsp + offset */
+    UNWIND_BP,       /* rbp + offset */
+    UNWIND_BX,       /* rbx + offset: the loader's lazy binding */
+    UNWIND_BP_SAVED, /* stored at rbp - offset, and the caller's rbp at rbp: a realigned frame */
+    UNWIND_SIGNAL,   /* a ucontext_t lies at rsp */
+};
+
+union unwind_rule {
+    __u64 bits;
+    struct {
+        __u64 frame : 24; /* the frame's id; 0 where the address is not code */
+        __u64 kind : 3;
+        /* Words below the CFA (below rbp when realigned) where the register is saved, or 0. */
+        __u64 bp_slot : 6;
+        __u64 bx_slot : 6;
+        __u64 offset_words : 25;
+    };
+};
+
+enum {
+    UNWIND_MAX_FRAME = (1 << 24) - 1,
+    UNWIND_MAX_SLOT = (1 << 6) - 1,
+    UNWIND_MAX_OFFSET_WORDS = (1 << 25) - 1,
+    UNWIND_CONTEXT_STACK = 16, /* offsets in ucontext_t */
+    UNWIND_CONTEXT_BP = 120,
+    UNWIND_CONTEXT_BX = 128,
+    UNWIND_CONTEXT_SP = 160,
+    UNWIND_CONTEXT_PC = 168,
+};
+
+/* Most frames never need rbp or rbx, so a saved one is noted by its place and read on demand. */
+struct unwind_register {
+    __u64 value;
+    __u64 saved_at; /* 0 when `value` is current */
+};
+
+struct unwind_cursor {
+    __u64 pc; /* inside the call instruction, or at the instruction that a signal interrupted */
+    __u64 sp;
+    struct unwind_register bp;
+    struct unwind_register bx;
+};
+
+enum unwind_outcome {
+    UNWIND_MOVED,
+    UNWIND_COMPLETE,
+    UNWIND_LOST,
+};
+
+typedef bool unwind_reader(void *stack, __u64 address, __u64 *word);
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+UNWIND_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_reader *read,
+                                        void *stack)
+{
+    if (reg->saved_at && !read(stack, reg->saved_at, &reg->value))
+        return false;
+    reg->saved_at = 0;
+    return true;
+}
+
+UNWIND_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
+                                                      unwind_reader *read, void *stack)
+{
+    __u64 context = cursor->sp;
+
+    cursor->bp.saved_at = context + UNWIND_CONTEXT_BP;
+    cursor->bx.saved_at = context + UNWIND_CONTEXT_BX;
+    if (!read(stack, context + UNWIND_CONTEXT_SP, &cursor->sp) ||
+        !read(stack, context + UNWIND_CONTEXT_PC, &cursor->pc))
+        return UNWIND_LOST;
+    return UNWIND_MOVED;
+}
+
+/* Moves the cursor from the frame that `rule` describes to its caller. */
+UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, union unwind_rule rule,
+                                              unwind_reader *read, void *stack)
+{
+    __u64 offset = (__u64)rule.offset_words * 8;
+    __u64 cfa = cursor->sp + offset;
+    __u64 slots = cfa;
+
+    if (rule.kind != UNWIND_SP) {
+        if (rule.kind == UNWIND_END)
+            return UNWIND_COMPLETE;
+        if (rule.kind == UNWIND_SIGNAL)
+            return unwind_leave_signal(cursor, read, stack);
+        struct unwind_register *base = rule.kind == UNWIND_BX ? &cursor->bx : &cursor->bp;
+        if (rule.kind == UNWIND_CUT || !unwind_register_load(base, read, stack))
+            return UNWIND_LOST;
+        slots = cfa = base->value + offset;
+        if (rule.kind == UNWIND_BP_SAVED) {
+            slots = base->saved_at = base->value;
+            if (!read(stack, slots - offset, &cfa))
+                return UNWIND_LOST;
+        }
+    }
+    if (rule.bp_slot)
+        cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;
+    if (rule.bx_slot)
+        cursor->bx.saved_at = slots - (__u64)rule.bx_slot * 8;
+    if (cfa <= cursor->sp || !read(stack, cfa - 8, &cursor->pc))
+        return UNWIND_LOST;
+    cursor->sp = cfa;
+    cursor->pc--;
+    return UNWIND_MOVED;
+}

@@ -1,0 +1,212 @@
+/*
+ * What the BPF programs and userspace share: probe cookies, ring records and the two tables that
+ * both sides map. Private to memtrace; both sides are always built together.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    WIRE_MAX_FRAMES = 768,
+    WIRE_MAX_PROCESSES = 4096, /* traced at one time; a power of two */
+    WIRE_PAGE_SIZE = 4096,
+    WIRE_PATH_SIZE = 512,
+    WIRE_COMM_SIZE = 16,
+    WIRE_RULE_BUCKET_BITS = 15,
+    WIRE_RULE_WAYS = 4,
+    WIRE_HOLD_SIGNAL = 23, /* SIGURG: ignored by default, so harmless if the tracer dies */
+    WIRE_SIGNAL_COUNT = 16,
+};
+
+/* ---- Probes ---- */
+
+enum wire_action {
+    WIRE_ALLOCATE,     /* returns the block */
+    WIRE_ALLOCATE_OUT, /* returns 0 and stores the block through the pointer argument */
+    WIRE_REALLOCATE,
+    WIRE_RELEASE,
+    WIRE_MAP,
+    WIRE_UNMAP,
+    WIRE_REMAP,
+    WIRE_LOADER, /* the dynamic loader's debugger hook */
+};
+
+enum {
+    WIRE_NO_ARGUMENT = 7
+};
+
+/* The attach cookie. It tells one program what to do at any probe site. */
+union wire_cookie {
+    __u64 bits;
+    struct {
+        __u32 action : 4;
+        __u32 pointer_argument : 3;
+        __u32 size_argument : 3;
+        __u32 count_argument : 3;
+        __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
+        __u32 unused : 2;
+        __u32 pushed_words : 8; /* between the stack pointer and the return address */
+        __u32 site : 8;
+        __u32 ticket;
+    };
+};
+
+/*
+ * A traced process. Its slot in the table is its ticket modulo WIRE_MAX_PROCESSES. Links take a
+ * while to close, so a probe counts only while its cookie carries the current ticket.
+ */
+struct wire_process {
+    __u32 ticket;
+    __u32 pid;            /* in memtrace's pid namespace */
+    __u32 recording;      /* set once every probe is in place */
+    __u32 can_hold;       /* memtrace is its tracer */
+    __u32 drops;          /* written by BPF */
+    __u32 loader_changes; /* written by BPF */
+    __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
+    __u32 unused;
+    __u64 debug_address; /* of the loader's struct r_debug */
+    __u64 padding[3];
+};
+
+/* ---- Unwind rules ---- */
+
+/*
+ * Only userspace writes the rule table. `check` is the key xor `value`, so a reader that catches an
+ * entry half written sees a miss.
+ */
+struct wire_rule_entry {
+    __u64 check;
+    __u64 value; /* see memtrace_unwind.h */
+};
+
+struct wire_rule_bucket {
+    struct wire_rule_entry ways[WIRE_RULE_WAYS];
+};
+
+enum {
+    WIRE_ADDRESS_BITS = 47
+};
+
+/* Never zero, which is the key of an empty entry. */
+static inline __u64 wire_rule_key(__u32 slot, __u64 pc)
+{
+    return ((__u64)(slot + 1) << WIRE_ADDRESS_BITS) | pc;
+}
+
+static inline __u32 wire_rule_bucket_index(__u64 key)
+{
+    return (__u32)((key * 0x9e3779b97f4a7c15ULL) >> (64 - WIRE_RULE_BUCKET_BITS));
+}
+
+/* ---- Ring records ---- */
+
+enum wire_type {
+    /* struct wire_call */
+    WIRE_ALLOCATED,
+    WIRE_FREED,
+    WIRE_REALLOC_BEGUN,
+    WIRE_REALLOC_ENDED,
+    WIRE_MAPPED,
+    WIRE_UNMAPPED,
+    WIRE_REMAP_BEGUN,
+    WIRE_REMAP_ENDED,
+    WIRE_THREAD_ENDED,
+    WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
+    /* Sent ahead of the call that they belong to. */
+    WIRE_STACK_REGISTERS,
+    WIRE_STACK_PAGE,
+    WIRE_LIBRARY,
+    /* struct wire_lifecycle */
+    WIRE_FORKED,
+    WIRE_VFORKED,
+    WIRE_EXECED,
+    WIRE_LEADER_ENDED,
+    WIRE_EXITED,
+};
+
+struct wire_header {
+    __u8 type;
+    __u8 site; /* from the cookie */
+    __u16 slot;
+    __u32 tid;
+};
+
+enum wire_stack_state {
+    WIRE_STACK_NONE,
+    WIRE_STACK_WALKED,   /* the last frame is 0 if the stack is cut */
+    WIRE_STACK_MISSED,   /* goes on in the registers and pages sent before */
+    WIRE_STACK_UNCOPIED, /* goes on at `missed_pc`, but the ring had no room for a copy */
+};
+
+/* Followed by frame_count 32-bit frame ids, innermost first. */
+struct wire_call {
+    struct wire_header header;
+    __u32 drops; /* of the process so far, which puts each drop in order with the calls */
+    __u16 frame_count;
+    __u8 stack_state;
+    __u8 map_flags; /* the low byte of mmap's or mremap's flags */
+    __u64 time_ns;
+    __u64 address;
+    __u64 size;
+    __u64 missed_pc;
+};
+
+struct wire_stack_registers {
+    struct wire_header header;
+    __u64 sp;
+    __u64 bp;
+    __u64 bx;
+};
+
+struct wire_stack_page {
+    struct wire_header header;
+    __u64 address;
+    __u8 bytes[WIRE_PAGE_SIZE];
+};
+
+/* One entry of the loader's list. */
+struct wire_library {
+    struct wire_header header;
+    __u64 bias;
+    __u64 dynamic_address;
+    __u64 inode; /* 0 if unknown */
+    char path[WIRE_PATH_SIZE];
+};
+
+struct wire_lifecycle {
+    struct wire_header header;
+    __u64 time_ns;
+    __u32 pid;
+    __u32 detail; /* the parent's pid, or the wait status */
+    char comm[WIRE_COMM_SIZE];
+};
+
+/* ---- Settings and shared state ---- */
+
+struct wire_settings {
+    __u64 wake_level; /* bytes waiting in the ring at which the reader is woken, */
+    __u64 hold_level; /* threads are held, */
+    __u64 copy_level; /* stack copies are given up, */
+    __u64 drop_level; /* and calls are dropped, to leave room for lifecycle records */
+    __u32 pid_namespace;
+    __u32 links_cover_borrowers; /* a process's links also fire in its vfork children */
+    __u32 follow;
+    __u32 unused;
+};
+
+struct wire_shared {
+    __u32 reader_asleep;
+    __u32 holds_sent;
+    __u32 lifecycle_drops;
+    __u32 command_pid;
+    __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
+    __u32 always_zero;
+    __u32 unused;
+};
+
+_Static_assert(sizeof(union wire_cookie) == 8, "a cookie is one word");
+_Static_assert(sizeof(struct wire_process) == 64, "a process has a cache line to itself");
+_Static_assert(sizeof(struct wire_rule_bucket) == 64, "a bucket is one cache line");
+_Static_assert(sizeof(struct wire_call) == 48, "frames follow without padding");
+_Static_assert(sizeof(struct wire_stack_page) == 16 + WIRE_PAGE_SIZE, "no padding");
+_Static_assert(sizeof(struct wire_lifecycle) == 40, "no padding");

@@ -1,0 +1,275 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "capture/machine.h"
+#include "capture/procfs.h"
+#include "capture/state.h"
+
+enum {
+    POLL_MS = 20,
+    SAMPLE_MS = 20,
+    MAX_READY_DELAY_MS = 500,
+};
+
+/* Edge-triggered, or the ring would wake us for each record instead of when BPF asks. */
+static bool poll_on(struct capture *capture, int descriptor)
+{
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.fd = descriptor};
+
+    return epoll_ctl(capture->poller, EPOLL_CTL_ADD, descriptor, &interest) == 0;
+}
+
+static bool set_up(struct capture *capture, struct error *error)
+{
+    const struct capture_options *options = &capture->options;
+    sigset_t child_signal;
+
+    capture->programs = programs_load(
+        &(struct programs_options){
+            .ring_size = options->ring_size,
+            .multi_links = machine_has_multi_links(),
+            .follow = options->follow,
+            .can_hold = options->launches,
+        },
+        error);
+    if (!capture->programs ||
+        !ring_open(&capture->ring, capture->programs->ring_descriptor, options->ring_size, error))
+        return false;
+
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    capture->poller = epoll_create1(EPOLL_CLOEXEC);
+    capture->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    capture->child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (!poll_on(capture, capture->programs->ring_descriptor) ||
+        !poll_on(capture, capture->waker) || !poll_on(capture, capture->child_signals))
+        return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
+                         strerror(errno));
+    capture->origin_ns = clock_now_ns();
+    return true;
+}
+
+struct capture *capture_create(const struct capture_options *options,
+                               const struct capture_sink *sink, struct error *error)
+{
+    struct capture *capture = memory_zeroed(1, sizeof(*capture));
+
+    capture->options = *options;
+    capture->sink = *sink;
+    capture->closer = link_closer_create();
+    capture->poller = capture->waker = capture->child_signals = -1;
+    if (set_up(capture, error))
+        return capture;
+    capture_destroy(capture);
+    return NULL;
+}
+
+void capture_destroy(struct capture *capture)
+{
+    if (!capture)
+        return;
+    link_closer_destroy(capture->closer);
+    lifecycle_free(capture);
+    VECTOR_FOR_EACH(facts, &capture->facts) {
+        process_facts_free(*facts);
+        free(*facts);
+    }
+    vector_free(&capture->facts);
+    VECTOR_FOR_EACH(view, &capture->file_views)
+        file_view_destroy(*view);
+    vector_free(&capture->file_views);
+    unwinder_free(&capture->unwinder);
+    stack_store_free(&capture->stacks);
+    object_store_free(&capture->objects);
+    cleanup_descriptor(&capture->poller);
+    cleanup_descriptor(&capture->waker);
+    cleanup_descriptor(&capture->child_signals);
+    ring_close(&capture->ring);
+    programs_destroy(capture->programs);
+    free(capture);
+}
+
+static struct process *watch(struct capture *capture, uint32_t pid, struct error *error)
+{
+    struct proc_status status;
+
+    /* In this order, an exit is either seen here or reported by BPF. */
+    if (!programs_watch(capture->programs, pid) || !proc_read_status(pid, &status)) {
+        error_set(error,
+                  "process %u ended before it could be traced; give the pid of a running one", pid);
+        return NULL;
+    }
+    return lifecycle_add(capture, pid, status.parent_pid);
+}
+
+bool capture_launch(struct capture *capture, struct launch *launch, struct error *error)
+{
+    capture->supervisor = (struct supervisor){launch, capture->programs->shared, 0};
+    capture->programs->shared->command_pid = launch->pid;
+    if (!watch(capture, launch->pid, error) || !supervisor_seize(&capture->supervisor, error))
+        return false;
+    capture->ptracing = true;
+    launch_release(launch);
+    return true;
+}
+
+bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
+{
+    struct process *process = watch(capture, pid, error);
+    uint64_t now = clock_now_ns();
+
+    if (!process)
+        return false;
+    if (!process_trace(capture, process, &(struct process_origin){.time_ns = now}, error))
+        return error_prefix(error, "process %u: ", pid);
+    capture->ready_ns =
+        MAX(MAX(capture->ready_ns, now),
+            MIN(process->unsettled_until_ns, now + MAX_READY_DELAY_MS * MILLISECOND_NS));
+    return true;
+}
+
+static void wait_for_work(struct capture *capture)
+{
+    volatile struct wire_shared *shared = capture->programs->shared;
+    struct epoll_event ready[3];
+    struct signalfd_siginfo signal;
+
+    if (ring_waiting(&capture->ring, ring_mark(&capture->ring)) >
+        capture->programs->settings.wake_level)
+        return;
+    shared->reader_asleep = true;
+    int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready), POLL_MS);
+    shared->reader_asleep = false;
+    for (int i = 0; i < count; i++) {
+        while (ready[i].data.fd == capture->child_signals &&
+               read(capture->child_signals, &signal, sizeof(signal)) > 0)
+            continue;
+    }
+}
+
+static void sample_processes(struct capture *capture)
+{
+    struct process *process;
+
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        process_sample_resident(capture, process);
+    if (capture->programs->shared->lifecycle_drops)
+        lifecycle_find_lost_exits(capture);
+    capture->next_sample_ns =
+        clock_now_ns() + MAX(SAMPLE_MS, 2 * (uint64_t)capture->processes.count) * MILLISECOND_NS;
+}
+
+bool capture_step(struct capture *capture, struct error *error)
+{
+    if (capture->ready_ns && !capture->announced && clock_now_ns() >= capture->ready_ns) {
+        capture->announced = true;
+        capture->sink.ready(capture->sink.context);
+    }
+    wait_for_work(capture);
+    records_drain(capture, false);
+    if (capture->ptracing && stops_serve(capture))
+        capture_wake(capture);
+    if (clock_now_ns() >= capture->next_sample_ns)
+        sample_processes(capture);
+    if (capture->failed)
+        *error = capture->failure;
+    return !capture->failed;
+}
+
+void capture_catch_up(struct capture *capture)
+{
+    struct process *process;
+
+    records_drain(capture, true);
+    sample_processes(capture);
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
+        if (process->space.shared)
+            process_report_drops(capture, process, process->space.shared->drops);
+    }
+}
+
+bool capture_has_processes(const struct capture *capture)
+{
+    return capture->processes.count > 0;
+}
+
+void capture_stop(struct capture *capture)
+{
+    struct process *process;
+
+    /* The probes fall silent first, so that the ring has an end. */
+    for (size_t slot = 0; slot < WIRE_MAX_PROCESSES; slot++) {
+        if (capture->slots[slot])
+            capture->programs->processes[slot].ticket = 0;
+    }
+    capture->stopped = true;
+    capture_catch_up(capture);
+    /* A hold that is still on its way would reach the program as a stray SIGURG. */
+    for (int turn = 0; capture->ptracing && turn < 100; turn++) {
+        if (!stops_serve(capture) &&
+            capture->supervisor.holds_seen == capture->programs->shared->holds_sent)
+            break;
+        clock_sleep_ns(MILLISECOND_NS);
+    }
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        process_unprobe(capture, process);
+}
+
+uint64_t capture_elapsed_ns(const struct capture *capture)
+{
+    return capture_relative_ns(capture, clock_now_ns());
+}
+
+const struct stack_store *capture_stacks(const struct capture *capture)
+{
+    return &capture->stacks;
+}
+
+void capture_describe_limits(const struct capture *capture, string_list *notes)
+{
+    uint32_t lifecycle_drops = capture->programs->shared->lifecycle_drops;
+
+    if (capture->objects.reached_limit)
+        vector_push(notes, string_format("reached the limit of %s mapped files; stacks are cut in "
+                                         "further ones",
+                                         format_count(OBJECT_STORE_LIMIT).text));
+    if (capture->stacks.reached_frame_limit)
+        vector_push(notes, string_format("reached the limit of %s distinct frames; stacks are cut "
+                                         "at further ones",
+                                         format_count(STACK_STORE_FRAME_LIMIT).text));
+    if (capture->stacks.reached_stack_limit)
+        vector_push(notes, string_format("reached the limit of %s of stacks; further ones are cut",
+                                         format_size(STACK_STORE_BYTE_LIMIT).text));
+    if (capture->skipped_processes)
+        vector_push(notes,
+                    string_format("reached the limit of %s processes; %s more were not traced",
+                                  format_count(MAX_RECORDED_PROCESSES).text,
+                                  format_count(capture->skipped_processes).text));
+    if (lifecycle_drops)
+        vector_push(notes, string_format("%s forks, execs or exits were lost; try a larger "
+                                         "--ring-size",
+                                         format_count(lifecycle_drops).text));
+}
+
+void capture_wake(struct capture *capture)
+{
+    eventfd_write(capture->waker, 1);
+}
+
+void capture_wait_unprobed(struct capture *capture)
+{
+    link_closer_wait(capture->closer);
+}
+
+uint64_t capture_command_signalled_ns(const struct capture *capture, int signal)
+{
+    return signal < WIRE_SIGNAL_COUNT ? capture->programs->shared->command_signalled_ns[signal] : 0;
+}

@@ -1,0 +1,60 @@
+/*
+ * Loads the probes, attaches them to processes, and turns what they send into plain events.
+ *
+ * One thread makes the calls from capture_launch or capture_attach up to capture_stop. A launched
+ * command is ptraced until that thread ends.
+ */
+#pragma once
+
+#include "capture/launch.h"
+#include "capture/stack_store.h"
+#include "ledger/event.h"
+#include "ledger/process_facts.h"
+
+struct capture;
+
+struct capture_options {
+    uint32_t ring_size; /* a power of two */
+    bool follow;
+    bool launches;
+    bool keep_ptrace; /* beyond a launched command's start */
+};
+
+struct capture_sink {
+    void *context;
+    /*
+     * Returns what is to receive the process's events. `parent` is set for a fork. The facts are
+     * updated in place, and last as long as the capture.
+     */
+    void *(*add_process)(void *context, const struct process_facts *facts, void *parent);
+    void (*apply)(void *process, const struct event *event);
+    void (*prefetch)(void *process, uint64_t address);
+    /* Every probe is live. A launched command waits until this returns. */
+    void (*ready)(void *context);
+};
+
+struct capture *capture_create(const struct capture_options *options,
+                               const struct capture_sink *sink, struct error *error);
+void capture_destroy(struct capture *capture);
+
+bool capture_launch(struct capture *capture, struct launch *launch, struct error *error);
+bool capture_attach(struct capture *capture, uint32_t pid, struct error *error);
+
+/* Waits a short while for work and does it. Fails if a launched command cannot be probed. */
+bool capture_step(struct capture *capture, struct error *error);
+/* Delivers everything that has happened so far. */
+void capture_catch_up(struct capture *capture);
+bool capture_has_processes(const struct capture *capture);
+/* Ends recording, delivers what is left, and begins to remove the probes. */
+void capture_stop(struct capture *capture);
+
+uint64_t capture_elapsed_ns(const struct capture *capture);
+const struct stack_store *capture_stacks(const struct capture *capture);
+/* Adds a note for each limit that the run as a whole has reached. */
+void capture_describe_limits(const struct capture *capture, string_list *notes);
+
+/* Any thread may make these calls. */
+void capture_wake(struct capture *capture);
+void capture_wait_unprobed(struct capture *capture);
+/* When the launched command was last sent `signal`, on the monotonic clock, or 0. */
+uint64_t capture_command_signalled_ns(const struct capture *capture, int signal);

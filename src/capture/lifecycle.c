@@ -1,0 +1,146 @@
+/*
+ * Keeps the set of processes in step with their forks, execs and exits. These arrive in the ring,
+ * in order with the calls, whether or not the processes are ptraced.
+ */
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "capture/state.h"
+
+struct process *lifecycle_find(const struct capture *capture, uint32_t pid)
+{
+    const struct known_process *known =
+        pid ? word_map_find(&capture->processes, sizeof(*known), pid) : NULL;
+
+    return known ? known->process : NULL;
+}
+
+struct process *lifecycle_next(const struct capture *capture, size_t *cursor)
+{
+    const struct known_process *known = word_map_next(&capture->processes, sizeof(*known), cursor);
+
+    return known ? known->process : NULL;
+}
+
+static void end_process(struct capture *capture, struct process *process, enum ending ending,
+                        int number, uint64_t time_ns)
+{
+    struct process *lender = lifecycle_find(capture, process->lender_pid);
+    struct process_facts *facts = process->facts;
+
+    if (lender && lender->unseen_borrowers) {
+        lender->unseen_borrowers--;
+        process_send(capture, lender, (struct event){.kind = EVENT_UNSEEN});
+    }
+    process_unprobe(capture, process);
+    if (facts) {
+        facts->ending = ending;
+        facts->ending_number = number;
+        facts->end_ns = capture_relative_ns(capture, time_ns);
+        process_send(capture, process,
+                     (struct event){.kind = EVENT_PROCESS_ENDED, .time_ns = facts->end_ns});
+    }
+    word_map_remove(&capture->processes, sizeof(struct known_process),
+                    word_map_find(&capture->processes, sizeof(struct known_process), process->pid));
+    free(process);
+}
+
+struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t parent_pid)
+{
+    struct process *stale = lifecycle_find(capture, pid);
+
+    if (stale)
+        end_process(capture, stale, ENDING_UNKNOWN, 0, clock_now_ns());
+
+    struct known_process *known = word_map_obtain(&capture->processes, sizeof(*known), pid);
+    known->process = memory_zeroed(1, sizeof(struct process));
+    known->process->pid = pid;
+    known->process->parent_pid = parent_pid;
+    return known->process;
+}
+
+static void apply_fork(struct capture *capture, const struct wire_lifecycle *record,
+                       struct process_origin *origin)
+{
+    struct process *child = lifecycle_add(capture, record->pid, record->detail);
+    struct error ignored;
+
+    origin->parent = lifecycle_find(capture, record->detail);
+    if (record->header.type == WIRE_FORKED)
+        process_trace(capture, child, origin, &ignored);
+    else if (origin->parent)
+        process_lend(capture, origin->parent, child);
+    child->is_borrower = record->header.type == WIRE_VFORKED;
+}
+
+static void apply_exec(struct capture *capture, struct process *process,
+                       const struct process_origin *origin)
+{
+    uint32_t pid = process->pid;
+    uint32_t parent_pid = process->parent_pid;
+    bool is_unwanted_child = process->is_borrower && !capture->options.follow;
+    bool is_first = !capture->facts.count;
+    struct error error;
+
+    end_process(capture, process, ENDING_EXEC, 0, origin->time_ns);
+    if (is_unwanted_child || capture->stopped) {
+        programs_unwatch(capture->programs, pid);
+        return;
+    }
+    if (!process_trace(capture, lifecycle_add(capture, pid, parent_pid), origin, &error) &&
+        is_first) {
+        capture->failed = true;
+        capture->failure = error;
+    }
+}
+
+void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *record)
+{
+    struct process *process = lifecycle_find(capture, record->pid);
+    char comm[WIRE_COMM_SIZE + 1] = "";
+    struct process_origin origin = {.comm = comm, .time_ns = record->time_ns};
+    int status = (int)record->detail;
+
+    memcpy(comm, record->comm, WIRE_COMM_SIZE);
+    if (record->header.type == WIRE_FORKED || record->header.type == WIRE_VFORKED) {
+        if (!capture->stopped)
+            apply_fork(capture, record, &origin);
+        return;
+    }
+    if (!process)
+        return;
+    if (record->header.type == WIRE_EXECED)
+        apply_exec(capture, process, &origin);
+    else if (WIFSIGNALED(status))
+        end_process(capture, process, ENDING_SIGNAL, WTERMSIG(status), record->time_ns);
+    else
+        end_process(capture, process, ENDING_CODE, WEXITSTATUS(status), record->time_ns);
+}
+
+/* BPF ends the watch at an exit even when the ring has no room to say so. */
+void lifecycle_find_lost_exits(struct capture *capture)
+{
+    VECTOR(uint32_t) gone = {0};
+    struct process *process;
+
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
+        if (!programs_is_watching(capture->programs, process->pid))
+            vector_push(&gone, process->pid);
+    }
+    records_drain(capture, true);
+    VECTOR_FOR_EACH(pid, &gone) {
+        process = lifecycle_find(capture, *pid);
+        if (process && !programs_is_watching(capture->programs, *pid))
+            end_process(capture, process, ENDING_UNKNOWN, 0, clock_now_ns());
+    }
+    vector_free(&gone);
+}
+
+void lifecycle_free(struct capture *capture)
+{
+    struct process *process;
+
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        free(process);
+    word_map_free(&capture->processes);
+}

@@ -1,0 +1,29 @@
+/*
+ * Places an object's probes in one process. The kernel removes a probe when its link is closed, so
+ * nothing outlives memtrace, however it ends.
+ */
+#pragma once
+
+#include "capture/programs.h"
+#include "object/object.h"
+
+/* One of the two is set. */
+struct link {
+    int multi;
+    struct bpf_link *perf;
+};
+
+typedef VECTOR(struct link) link_list;
+
+struct link_request {
+    struct object *object;
+    uint32_t tid; /* a running thread of the process */
+    uint32_t ticket;
+    bool for_borrower;
+};
+
+/* Adds to `links`, also when it fails part of the way and sets errno. */
+bool links_attach(const struct programs *programs, const struct link_request *request,
+                  link_list *links);
+
+void link_close(struct link link);

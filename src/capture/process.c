@@ -1,0 +1,259 @@
+/* Starts and ends the probing of one process. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "capture/procfs.h"
+#include "capture/state.h"
+#include "capture/target.h"
+
+enum {
+    SETTLE_MS = 200,
+    SETTLE_MS_PER_THREAD = 10,
+    MAX_FILE_VIEWS = 4096,
+};
+
+static const struct file_view *file_view_for(struct capture *capture, uint32_t pid)
+{
+    struct file_view *view = proc_read_file_view(pid);
+
+    if (!view)
+        return NULL;
+    VECTOR_FOR_EACH(known, &capture->file_views) {
+        if (file_view_equals(*known, view)) {
+            file_view_destroy(view);
+            return *known;
+        }
+    }
+    if (capture->file_views.count < MAX_FILE_VIEWS)
+        return vector_push(&capture->file_views, view);
+    file_view_destroy(view);
+    return NULL;
+}
+
+static void record_facts(struct capture *capture, struct process *process,
+                         const struct process_origin *origin)
+{
+    struct process_facts *facts = process->facts = memory_zeroed(1, sizeof(*facts));
+    struct process *parent = origin->parent && origin->parent->facts ? origin->parent : NULL;
+
+    vector_push(&capture->facts, facts);
+    facts->pid = process->pid;
+    facts->parent_pid = process->parent_pid;
+    facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid);
+    facts->command =
+        parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->pid);
+    facts->from_start = capture->ptracing;
+    facts->start_ns = capture_relative_ns(capture, origin->time_ns);
+    facts->files = file_view_for(capture, process->pid) ?: parent ? parent->facts->files : NULL;
+    process->receiver =
+        capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
+}
+
+static bool claim_slot(struct capture *capture, struct process *process)
+{
+    for (int tries = 0; tries <= WIRE_MAX_PROCESSES; tries++) {
+        uint32_t ticket = ++capture->last_ticket;
+        uint32_t slot = ticket % WIRE_MAX_PROCESSES;
+
+        if (!ticket || capture->slots[slot])
+            continue;
+        capture->slots[slot] = process;
+        process->space = (struct address_space){
+            .stacks = &capture->stacks,
+            .rule_table = capture->programs->rules,
+            .shared = &capture->programs->processes[slot],
+            .slot = slot,
+            .code = {&capture->objects, process->facts->files, process->pid},
+        };
+        *process->space.shared = (struct wire_process){
+            .ticket = ticket, .pid = process->pid, .can_hold = capture->ptracing};
+        return true;
+    }
+    return false;
+}
+
+static bool is_probed(const struct process *process, const struct object *object)
+{
+    VECTOR_FOR_EACH(probed, &process->probed) {
+        if (*probed == object)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A thread may be inside malloc as the probes arrive, and return with a block that another thread
+ * is seen to free meanwhile. Until it has surely had a turn, no free is called an error.
+ */
+static void allow_to_settle(struct process *process)
+{
+    struct proc_status status = {0};
+
+    proc_read_status(process->pid, &status);
+    process->unsettled_until_ns = clock_now_ns();
+    if (status.threads > 1)
+        process->unsettled_until_ns +=
+            (SETTLE_MS + (uint64_t)SETTLE_MS_PER_THREAD * status.threads) * MILLISECOND_NS;
+}
+
+static bool probe_new_objects(struct capture *capture, struct process *process, struct error *error)
+{
+    struct address_space *space = &process->space;
+    size_t probed_before = process->probed.count;
+
+    VECTOR_FOR_EACH(module, &space->code.modules) {
+        const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
+
+        if (!plan || !plan->probes.count || is_probed(process, module->object))
+            continue;
+        if (plan->debug_address && !space->shared->debug_address)
+            space->shared->debug_address = module->bias + plan->debug_address;
+
+        struct link_request request = {module->object, space->code.tid, space->shared->ticket,
+                                       false};
+        if (!links_attach(capture->programs, &request, &process->links))
+            return error_set(error, "cannot place probes in %s: %s; %s", module->object->path,
+                             strerror(errno),
+                             errno == ESRCH ? "the process has ended" : "see `memtrace doctor`");
+        vector_push(&process->probed, module->object);
+        VECTOR_FOR_EACH(name, &plan->allocators)
+            string_list_add_once(&process->facts->allocators, *name);
+    }
+    if (process->probed.count > probed_before && !capture->ptracing)
+        allow_to_settle(process);
+    return true;
+}
+
+static bool check_program(struct capture *capture, struct process *process, struct error *error)
+{
+    AUTO_FREE char *path = NULL;
+    int descriptor = proc_open_program(process->space.code.tid, &path);
+
+    if (descriptor < 0)
+        return error_set(error, "it ended before probes could be placed");
+
+    const struct object *program =
+        object_store_obtain(&capture->objects, descriptor, path, process->facts->files);
+    process->loading = program && program->has_interpreter;
+    return !program || target_check_program(program, error);
+}
+
+static bool place_probes(struct capture *capture, struct process *process,
+                         const struct process_origin *origin, struct error *error)
+{
+    struct address_space *space = &process->space;
+
+    /* Once BPF has seen the exit, the pid may be a stranger's. */
+    if (!programs_is_watching(capture->programs, process->pid))
+        return error_set(error, "it ended before probes could be placed");
+    if (!claim_slot(capture, process))
+        return error_set(error, "memtrace already traces its limit of %d processes at once",
+                         WIRE_MAX_PROCESSES);
+    if (!check_program(capture, process, error))
+        return false;
+
+    /* A running process can load a library before the loader's probe is in place. */
+    for (int pass = capture->ptracing ? 1 : 0; pass < 2; pass++) {
+        space->code.modules.count = 0;
+        code_map_read_present(&space->code);
+        if (!probe_new_objects(capture, process, error))
+            return false;
+    }
+    process->loading &= capture->ptracing && !origin->parent && space->shared->debug_address;
+    space->shared->recording = true;
+    return true;
+}
+
+static void give_up(struct capture *capture, struct process *process, const struct error *error)
+{
+    vector_push(&process->facts->notes, string_format("not traced: %s", error->message));
+    string_list_free(&process->facts->allocators);
+    process_unprobe(capture, process);
+}
+
+bool process_trace(struct capture *capture, struct process *process,
+                   const struct process_origin *origin, struct error *error)
+{
+    if (capture->facts.count >= MAX_RECORDED_PROCESSES) {
+        capture->skipped_processes++;
+        return error_set(error, "too many processes");
+    }
+    record_facts(capture, process, origin);
+    if (!capture->ptracing)
+        process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
+
+    bool placed = place_probes(capture, process, origin, error);
+    if (!placed)
+        give_up(capture, process, error);
+    process_sample_resident(capture, process);
+    return placed;
+}
+
+/* Shells call malloc between vfork and exec, and the parent frees the block later. */
+void process_lend(struct capture *capture, struct process *lender, struct process *borrower)
+{
+    bool covered = capture->ptracing;
+
+    if (!lender->space.shared || capture->programs->settings.links_cover_borrowers)
+        return;
+    VECTOR_FOR_EACH(object, &lender->probed) {
+        struct link_request request = {*object, borrower->pid, lender->space.shared->ticket, true};
+
+        if (covered && probe_plan_for(*object)->allocators.count)
+            covered = links_attach(capture->programs, &request, &borrower->links);
+    }
+    if (!covered) {
+        borrower->lender_pid = lender->pid;
+        lender->unseen_borrowers++;
+    }
+}
+
+void process_note_loader_change(struct capture *capture, struct process *process,
+                                const struct wire_call *change)
+{
+    struct error error;
+
+    address_space_apply_change(&process->space, change);
+    process->loading = false;
+    if (!capture->stopped && !probe_new_objects(capture, process, &error) && errno != ESRCH)
+        give_up(capture, process, &error);
+}
+
+void process_sample_resident(struct capture *capture, struct process *process)
+{
+    uint32_t tid = process->space.shared ? process->space.code.tid : process->pid;
+    uint64_t bytes = process->facts ? proc_read_resident(tid) : 0;
+
+    if (bytes)
+        process_send(capture, process,
+                     (struct event){.kind = EVENT_RESIDENT,
+                                    .time_ns = capture_elapsed_ns(capture),
+                                    .size = bytes});
+}
+
+void process_report_drops(struct capture *capture, struct process *process, uint32_t drops)
+{
+    /* Threads read the counter before their turn in the ring, so it can step back. */
+    int32_t fresh = (int32_t)(drops - process->drops_seen);
+
+    if (fresh <= 0)
+        return;
+    process->drops_seen = drops;
+    process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = (uint64_t)fresh});
+}
+
+void process_unprobe(struct capture *capture, struct process *process)
+{
+    struct address_space *space = &process->space;
+
+    if (space->shared) {
+        space->shared->ticket = 0;
+        process_report_drops(capture, process, space->shared->drops);
+        capture->slots[space->slot] = NULL;
+        address_space_free(space);
+        space->shared = NULL;
+    }
+    link_closer_add(capture->closer, &process->links);
+    vector_free(&process->probed);
+    process->loading = false;
+}

@@ -1,0 +1,205 @@
+#include "capture/procfs.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum {
+    READ_SIZE = 4096,
+    MAX_COMMAND_BYTES = 16384,
+};
+
+char *proc_read(uint32_t pid, const char *name, size_t *size)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/%s", pid, name);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    VECTOR(char) text = {0};
+    ssize_t length;
+
+    if (descriptor < 0)
+        return NULL;
+    do {
+        vector_reserve(&text, text.count + READ_SIZE + 1);
+        length = read(descriptor, text.items + text.count, text.capacity - text.count - 1);
+        text.count += length > 0 ? (size_t)length : 0;
+    } while (length > 0);
+    text.items[text.count] = '\0';
+    if (size)
+        *size = text.count;
+    return text.items;
+}
+
+/* The kernel escapes newlines in the name, the only field that a process chooses. */
+static const char *status_field(const char *status, const char *name)
+{
+    AUTO_FREE char *label = string_format("\n%s:\t", name);
+    const char *found = strstr(status, label);
+
+    return found ? found + strlen(label) : "";
+}
+
+static uint32_t status_number(const char *status, const char *name)
+{
+    return (uint32_t)strtoul(status_field(status, name), NULL, 10);
+}
+
+bool proc_read_status(uint32_t pid, struct proc_status *status)
+{
+    AUTO_FREE char *text = proc_read(pid, "status", NULL);
+
+    if (!text || !*text)
+        return false;
+    *status = (struct proc_status){
+        .state = *status_field(text, "State"),
+        .tgid = status_number(text, "Tgid"),
+        .parent_pid = status_number(text, "PPid"),
+        .tracer_pid = status_number(text, "TracerPid"),
+        .threads = status_number(text, "Threads"),
+        .has_memory = *status_field(text, "VmSize") != '\0',
+        .has_seccomp = status_number(text, "Seccomp") != 0,
+        .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
+    };
+    return true;
+}
+
+static void strip_deleted_mark(char *path)
+{
+    static const char mark[] = " (deleted)";
+
+    if (text_ends_with(path, mark))
+        path[strlen(path) - strlen(mark)] = '\0';
+}
+
+/* start-end perms offset device inode path */
+static bool parse_mapping(char *line, struct proc_mapping *mapping)
+{
+    char *fields[5];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++) {
+        fields[i] = strsep(&line, " ");
+        if (!line)
+            return false;
+    }
+    char *dash;
+    mapping->start = strtoull(fields[0], &dash, 16);
+    mapping->end = strtoull(*dash ? dash + 1 : dash, NULL, 16);
+    mapping->executable = strchr(fields[1], 'x') != NULL;
+    mapping->file_offset = strtoull(fields[2], NULL, 16);
+    mapping->inode = strtoull(fields[4], NULL, 10);
+    line += strspn(line, " ");
+    strip_deleted_mark(line);
+    mapping->path = line;
+    return true;
+}
+
+struct proc_maps proc_read_maps(uint32_t pid)
+{
+    struct proc_maps maps = {.text = proc_read(pid, "maps", NULL)};
+    char *rest = maps.text;
+    struct proc_mapping mapping;
+
+    while (rest) {
+        if (parse_mapping(strsep(&rest, "\n"), &mapping))
+            vector_push(&maps.mappings, mapping);
+    }
+    return maps;
+}
+
+const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address)
+{
+    const struct proc_mapping *mapping = vector_floor(&maps->mappings, start, address);
+
+    return mapping && address < mapping->end ? mapping : NULL;
+}
+
+void proc_maps_free(struct proc_maps *maps)
+{
+    vector_free(&maps->mappings);
+    free(maps->text);
+}
+
+int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
+                      const struct file_view *files)
+{
+    AUTO_FREE char *link =
+        string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
+    int descriptor = file_view_open(NULL, link);
+
+    /* map_files takes a capability that reading the file does not. */
+    if (descriptor < 0)
+        return descriptor_with_inode(file_view_open(files, mapping->path), mapping->inode);
+    return descriptor;
+}
+
+int proc_open_program(uint32_t pid, char **path)
+{
+    AUTO_FREE char *link = string_format("/proc/%u/exe", pid);
+    char target[PATH_MAX] = "";
+
+    *path = NULL;
+    if (readlink(link, target, sizeof(target) - 1) < 0)
+        return -1;
+    strip_deleted_mark(target);
+    *path = string_copy(target);
+    return file_view_open(NULL, link);
+}
+
+char *proc_read_comm(uint32_t pid)
+{
+    size_t size;
+    char *comm = proc_read(pid, "comm", &size);
+
+    if (comm && size)
+        comm[size - 1] = '\0';
+    return comm;
+}
+
+string_list proc_read_command(uint32_t pid)
+{
+    size_t size = 0;
+    AUTO_FREE char *text = proc_read(pid, "cmdline", &size);
+    string_list command = {0};
+
+    /* A process that sets its title pads it with NULs. */
+    while (size > 2 && !text[size - 1] && !text[size - 2] && !text[size - 3])
+        size--;
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1) {
+        if (at + strlen(text + at) > MAX_COMMAND_BYTES) {
+            vector_push(&command, string_format("%.*s...", MAX_COMMAND_BYTES - (int)at, text + at));
+            break;
+        }
+        vector_push(&command, string_copy(text + at));
+    }
+    return command;
+}
+
+uint64_t proc_read_resident(uint32_t pid)
+{
+    AUTO_FREE char *text = proc_read(pid, "statm", NULL);
+    const char *second = text ? strchr(text, ' ') : NULL;
+
+    return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+struct file_view *proc_read_file_view(uint32_t pid)
+{
+    AUTO_FREE char *status = proc_read(pid, "status", NULL);
+    AUTO_FREE char *root_path = string_format("/proc/%u/root", pid);
+    int root = status && *status ? open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+
+    if (root < 0)
+        return NULL;
+
+    /* The real ids: a set-uid program's user cannot read what the program can. */
+    struct file_view *view = memory_zeroed(1, sizeof(*view));
+    view->root = root;
+    view->uid = status_number(status, "Uid");
+    view->gid = status_number(status, "Gid");
+    for (char *next = (char *)status_field(status, "Groups"); *next >= '0' && *next <= '9';) {
+        vector_push(&view->groups, (gid_t)strtoul(next, &next, 10));
+        next += *next == ' ';
+    }
+    return view;
+}

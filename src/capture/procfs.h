@@ -1,0 +1,52 @@
+/* Reading /proc. Any thread's id works as `pid`. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/file_view.h"
+#include "base/vector.h"
+
+struct proc_status {
+    char state;
+    uint32_t tgid;
+    uint32_t parent_pid;
+    uint32_t tracer_pid;
+    uint32_t threads;
+    bool has_memory;
+    bool has_seccomp;
+    uint64_t capabilities;
+};
+
+struct proc_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    uint64_t inode;
+    bool executable;
+    const char *path; /* empty for anonymous memory */
+};
+
+struct proc_maps {
+    VECTOR(struct proc_mapping) mappings;
+    char *text;
+};
+
+/* The content of /proc/PID/NAME with a NUL after it, or NULL and errno. `size` may be NULL. */
+char *proc_read(uint32_t pid, const char *name, size_t *size);
+
+bool proc_read_status(uint32_t pid, struct proc_status *status);
+/* Empty if the process is gone. */
+struct proc_maps proc_read_maps(uint32_t pid);
+const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
+void proc_maps_free(struct proc_maps *maps);
+/* Opens the mapped file itself, even if it has been deleted or replaced. */
+int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
+                      const struct file_view *files);
+
+/* Opens the program that the process runs. `path` receives its name, to be freed, or NULL. */
+int proc_open_program(uint32_t pid, char **path);
+char *proc_read_comm(uint32_t pid);
+string_list proc_read_command(uint32_t pid);
+/* 0 if unknown. */
+uint64_t proc_read_resident(uint32_t pid);
+struct file_view *proc_read_file_view(uint32_t pid);

@@ -1,0 +1,128 @@
+/* Turns ring records into events. */
+#include <sched.h>
+#include <sys/mman.h>
+
+#include "capture/state.h"
+
+static const enum event_kind event_kinds[] = {
+    [WIRE_ALLOCATED] = EVENT_ALLOCATED,
+    [WIRE_FREED] = EVENT_FREED,
+    [WIRE_REALLOC_BEGUN] = EVENT_REALLOC_BEGUN,
+    [WIRE_REALLOC_ENDED] = EVENT_REALLOC_ENDED,
+    [WIRE_MAPPED] = EVENT_MAPPED,
+    [WIRE_UNMAPPED] = EVENT_UNMAPPED,
+    [WIRE_REMAP_BEGUN] = EVENT_REMAP_BEGUN,
+    [WIRE_REMAP_ENDED] = EVENT_REMAP_ENDED,
+    [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
+};
+
+/* free has no return probe, so BPF cannot tell what it maps, such as a thread's first arena. */
+static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (stack_store_role(stacks, frames[i]) == FRAME_IN_ALLOCATOR)
+            return true;
+    }
+    return false;
+}
+
+static void add_stack(struct capture *capture, struct process *process,
+                      const struct wire_call *call, struct event *event)
+{
+    const uint32_t *frames = (const void *)(call + 1);
+    size_t count = call->frame_count;
+
+    if (call->stack_state != WIRE_STACK_WALKED) {
+        count = unwinder_finish(&capture->unwinder, &process->space, call);
+        frames = capture->unwinder.frames;
+    }
+    if (event->kind == EVENT_MAPPED && passes_allocator(&capture->stacks, frames, count)) {
+        event->kind = EVENT_UNMAPPED;
+        return;
+    }
+    event->stack = stack_store_add(&capture->stacks, frames, count);
+    event->internal = count && stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
+}
+
+static void handle_call(struct capture *capture, struct process *process,
+                        const struct wire_call *call)
+{
+    struct event event = {
+        .kind = event_kinds[call->header.type],
+        .tid = call->header.tid,
+        .time_ns = capture_relative_ns(capture, call->time_ns),
+        .address = call->address,
+        .size = call->size,
+    };
+
+    if (call->drops != process->drops_seen)
+        process_report_drops(capture, process, call->drops);
+    if (process->unsettled_until_ns || process->unseen_borrowers) {
+        process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
+        if (call->time_ns > process->unsettled_until_ns)
+            process->unsettled_until_ns = 0;
+    }
+    if (event.kind == EVENT_REMAP_ENDED) {
+        event.keeps_source = call->map_flags & MREMAP_DONTUNMAP;
+        if (event.address == (uintptr_t)MAP_FAILED)
+            event.address = 0;
+    }
+    if (call->stack_state != WIRE_STACK_NONE)
+        add_stack(capture, process, call, &event);
+    capture->sink.apply(process->receiver, &event);
+}
+
+static void handle_record(struct capture *capture, const struct wire_header *header)
+{
+    if (header->type >= WIRE_FORKED) {
+        lifecycle_apply(capture, (const void *)header);
+        return;
+    }
+
+    /* After an exec, the old links fire a little longer for a slot that is gone. */
+    struct process *process = capture->slots[header->slot];
+    if (!process)
+        return;
+    if (header->type <= WIRE_THREAD_ENDED)
+        handle_call(capture, process, (const void *)header);
+    else if (header->type == WIRE_STACK_REGISTERS)
+        unwinder_begin_copy(&capture->unwinder, (const void *)header);
+    else if (header->type == WIRE_STACK_PAGE)
+        unwinder_add_page(&capture->unwinder, (const void *)header);
+    else if (header->type == WIRE_LIBRARY)
+        address_space_add_library(&process->space, (const void *)header);
+    else
+        process_note_loader_change(capture, process, (const void *)header);
+}
+
+/* With millions of live blocks each event is a cache miss; a batch takes them together. */
+static void prefetch_blocks(struct capture *capture, const struct ring_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct wire_call *call = (const void *)batch->records[i];
+        struct process *process = capture->slots[call->header.slot];
+
+        if (call->header.type <= WIRE_REALLOC_ENDED && process)
+            capture->sink.prefetch(process->receiver, call->address);
+    }
+}
+
+void records_drain(struct capture *capture, bool whole)
+{
+    struct ring *ring = &capture->ring;
+    uint64_t mark = ring_mark(ring);
+    struct ring_batch batch;
+
+    while (ring_waiting(ring, mark)) {
+        if (!ring_take(ring, mark, &batch)) {
+            if (!whole)
+                return;
+            sched_yield();
+            continue;
+        }
+        prefetch_blocks(capture, &batch);
+        for (size_t i = 0; i < batch.count; i++)
+            handle_record(capture, batch.records[i]);
+        ring_release(ring, &batch);
+    }
+}

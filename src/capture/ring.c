@@ -1,0 +1,71 @@
+#include "capture/ring.h"
+
+#include <errno.h>
+#include <linux/bpf.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+/* The kernel maps the data twice in a row, so no record wraps. */
+static size_t mapped_size(const struct ring *ring)
+{
+    return WIRE_PAGE_SIZE + 2 * ring->size;
+}
+
+bool ring_open(struct ring *ring, int descriptor, uint64_t size, struct error *error)
+{
+    ring->size = size;
+
+    void *consumer = mmap(NULL, WIRE_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *producer =
+        mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, descriptor, WIRE_PAGE_SIZE);
+    ring->consumer = consumer == MAP_FAILED ? NULL : consumer;
+    ring->producer = producer == MAP_FAILED ? NULL : producer;
+    if (!ring->consumer || !ring->producer)
+        return error_set(error, "cannot map the event ring: %s; try a smaller --ring-size",
+                         strerror(errno));
+    ring->data = (const unsigned char *)producer + WIRE_PAGE_SIZE;
+    return true;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->consumer)
+        munmap(ring->consumer, WIRE_PAGE_SIZE);
+    if (ring->producer)
+        munmap((void *)ring->producer, mapped_size(ring));
+    *ring = (struct ring){0};
+}
+
+uint64_t ring_mark(const struct ring *ring)
+{
+    return __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+}
+
+uint64_t ring_waiting(const struct ring *ring, uint64_t mark)
+{
+    return mark - *ring->consumer;
+}
+
+bool ring_take(const struct ring *ring, uint64_t mark, struct ring_batch *batch)
+{
+    uint64_t start = *ring->consumer;
+
+    batch->count = 0;
+    for (batch->end = start; batch->end < mark && batch->count < RING_BATCH;) {
+        const unsigned char *record = ring->data + (batch->end & (ring->size - 1));
+        uint32_t length = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
+
+        if (length & BPF_RINGBUF_BUSY_BIT)
+            break;
+        if (!(length & BPF_RINGBUF_DISCARD_BIT))
+            batch->records[batch->count++] = (const void *)(record + BPF_RINGBUF_HDR_SZ);
+        batch->end += roundup((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ, 8);
+    }
+    return batch->end != start;
+}
+
+void ring_release(struct ring *ring, const struct ring_batch *batch)
+{
+    __atomic_store_n(ring->consumer, batch->end, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,110 @@
+/* The inside of a capture, for the files that carry it out. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/link_closer.h"
+#include "capture/ring.h"
+#include "capture/supervisor.h"
+#include "capture/unwinder.h"
+
+enum {
+    MAX_RECORDED_PROCESSES = 1 << 16
+};
+
+/* A watched pid. A command before its exec, and a vfork child, have no facts and no slot. */
+struct process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    link_list links;
+    bool is_borrower;    /* a vfork child, which runs in its parent's memory */
+    uint32_t lender_pid; /* that parent, if the child's calls go unseen */
+
+    struct process_facts *facts;
+    void *receiver;
+    struct address_space space; /* `space.shared` is NULL while it has no slot */
+    VECTOR(struct object *) probed;
+    uint32_t drops_seen;
+    bool loading; /* the dynamic loader has yet to map its libraries */
+    bool hold_was_blocked;
+
+    /* While either is set, calls may be under way that no probe has seen begin. */
+    uint64_t unsettled_until_ns;
+    uint32_t unseen_borrowers;
+};
+
+struct known_process {
+    uint64_t pid;
+    struct process *process;
+};
+
+struct capture {
+    struct capture_options options;
+    struct capture_sink sink;
+    struct programs *programs;
+    struct ring ring;
+    struct link_closer *closer;
+    int poller;
+    int waker;
+    int child_signals;
+    uint64_t origin_ns;
+    uint64_t next_sample_ns;
+
+    struct object_store objects;
+    struct stack_store stacks;
+    struct unwinder unwinder;
+    VECTOR(struct file_view *) file_views;
+    VECTOR(struct process_facts *) facts;
+    struct word_map processes;
+    struct process *slots[WIRE_MAX_PROCESSES];
+    uint32_t last_ticket;
+    uint64_t skipped_processes;
+
+    struct supervisor supervisor;
+    bool ptracing;
+    bool stopped;
+    bool announced;
+    uint64_t ready_ns; /* when to say that every probe is live, or 0 */
+    bool failed;
+    struct error failure;
+};
+
+/* process.c: probing one process */
+struct process_origin {
+    const char *comm;       /* in case the process is already gone */
+    struct process *parent; /* set for a fork */
+    uint64_t time_ns;
+};
+
+bool process_trace(struct capture *capture, struct process *process,
+                   const struct process_origin *origin, struct error *error);
+void process_lend(struct capture *capture, struct process *lender, struct process *borrower);
+void process_note_loader_change(struct capture *capture, struct process *process,
+                                const struct wire_call *change);
+void process_sample_resident(struct capture *capture, struct process *process);
+void process_report_drops(struct capture *capture, struct process *process, uint32_t drops);
+void process_unprobe(struct capture *capture, struct process *process);
+
+/* lifecycle.c: the set of processes */
+struct process *lifecycle_find(const struct capture *capture, uint32_t pid);
+struct process *lifecycle_next(const struct capture *capture, size_t *cursor);
+struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t parent_pid);
+void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *record);
+void lifecycle_find_lost_exits(struct capture *capture);
+void lifecycle_free(struct capture *capture);
+
+/* records.c: `whole` also waits for records that are still being written. */
+void records_drain(struct capture *capture, bool whole);
+
+/* stops.c: returns whether more threads may be waiting. */
+bool stops_serve(struct capture *capture);
+
+static inline uint64_t capture_relative_ns(const struct capture *capture, uint64_t time_ns)
+{
+    return time_ns > capture->origin_ns ? time_ns - capture->origin_ns : 0;
+}
+
+static inline void process_send(struct capture *capture, struct process *process,
+                                struct event event)
+{
+    capture->sink.apply(process->receiver, &event);
+}

@@ -1,0 +1,72 @@
+/*
+ * Serves the stops of a launched command. Why a thread has stopped is in the ring by then, so
+ * reading the ring to its end does the work, and the thread can go on.
+ */
+#include <signal.h>
+#include <unistd.h>
+
+#include "capture/state.h"
+
+enum {
+    STOPS_PER_TURN = 64
+};
+
+static bool is_leader(uint32_t tid)
+{
+    return tgkill((pid_t)tid, (pid_t)tid, 0) == 0;
+}
+
+/* The loader's probe must be able to hold a program that inherited a mask with SIGURG in it. */
+static void keep_loader_holdable(struct process *process, const struct stop *stop)
+{
+    if (process->loading && stop->kind == STOP_EXEC) {
+        process->hold_was_blocked = supervisor_mask_holds(stop->tid, false);
+    } else if (process->hold_was_blocked && !process->loading) {
+        supervisor_mask_holds(stop->tid, true);
+        process->hold_was_blocked = false;
+    }
+}
+
+/* Returns whether the thread is to stay ptraced. */
+static bool serve(struct capture *capture, const struct stop *stop)
+{
+    if (stop->kind == STOP_PASSING)
+        return true;
+    records_drain(capture, true);
+
+    struct process *process = lifecycle_find(capture, stop->tid);
+    if (!process)
+        return !is_leader(stop->tid);
+    keep_loader_holdable(process, stop);
+    if (stop->kind == STOP_EXIT)
+        process_sample_resident(capture, process);
+    if (capture->announced || !process->space.shared || process->loading)
+        return true;
+
+    process_sample_resident(capture, process);
+    capture->announced = true;
+    capture->sink.ready(capture->sink.context);
+    capture->ptracing = capture->options.keep_ptrace;
+    process->space.shared->can_hold = capture->ptracing;
+    return capture->ptracing;
+}
+
+bool stops_serve(struct capture *capture)
+{
+    struct stop stop;
+
+    for (int i = 0; i < STOPS_PER_TURN; i++) {
+        if (capture->failed || !supervisor_next(&capture->supervisor, &stop))
+            return false;
+
+        bool keep = serve(capture, &stop);
+        /* A command that cannot be probed must not run: it may not be safe to run twice. */
+        if (capture->failed)
+            kill((pid_t)capture->supervisor.launch->pid, SIGKILL);
+        else if (keep)
+            supervisor_resume(&stop);
+        else
+            supervisor_release(&stop);
+    }
+    return true;
+}

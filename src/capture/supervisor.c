@@ -1,0 +1,107 @@
+#include "capture/supervisor.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+bool supervisor_seize(struct supervisor *supervisor, struct error *error)
+{
+    const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACECLONE |
+                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+
+    if (ptrace(PTRACE_SEIZE, supervisor->launch->pid, 0, options) != 0)
+        return error_set(error,
+                         "cannot ptrace the command: %s; run memtrace outside debuggers and "
+                         "strace, or start the command first and use -p",
+                         strerror(errno));
+    return true;
+}
+
+/* Urgent data on a socket raises the same signal, but BPF has not counted that one. */
+static bool is_hold(struct supervisor *supervisor, uint32_t tid)
+{
+    siginfo_t signal;
+
+    if (supervisor->holds_seen == supervisor->shared->holds_sent ||
+        ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) != 0 || signal.si_code != SI_KERNEL)
+        return false;
+    supervisor->holds_seen++;
+    return true;
+}
+
+static struct stop classify(struct supervisor *supervisor, uint32_t tid, int status)
+{
+    struct stop stop = {.kind = STOP_PASSING, .tid = tid};
+    int signal = status & 0xff;
+
+    switch (status >> 8) {
+    case 0:
+        if (signal == WIRE_HOLD_SIGNAL && is_hold(supervisor, tid))
+            stop.kind = STOP_HOLD;
+        else
+            stop.signal = signal;
+        break;
+    case PTRACE_EVENT_EXEC:
+        stop.kind = STOP_EXEC;
+        break;
+    case PTRACE_EVENT_EXIT:
+        stop.kind = STOP_EXIT;
+        break;
+    case PTRACE_EVENT_STOP:
+        /* Also how the end of a job-control stop looks, which is harmless. */
+        stop.kind = STOP_NEW_TASK;
+        stop.job_control = signal != SIGTRAP;
+        break;
+    default:
+        break;
+    }
+    return stop;
+}
+
+bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
+{
+    const int options = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
+    struct launch *launch = supervisor->launch;
+
+    for (;;) {
+        siginfo_t change = {0};
+
+        /* A stop that is only looked at keeps its signal, should memtrace die before resuming. */
+        if (waitid(P_ALL, 0, &change, options | WSTOPPED | WNOWAIT) != 0 || !change.si_pid)
+            return false;
+
+        uint32_t tid = (uint32_t)change.si_pid;
+        if (change.si_code == CLD_TRAPPED) {
+            *stop = classify(supervisor, tid, change.si_status);
+            if (tid == launch->pid)
+                launch->stopped = stop->job_control;
+            return true;
+        }
+        if (waitid(P_PID, tid, &change, options) == 0 && tid == launch->pid && !launch->reaped)
+            launch_note_end(launch, &change);
+    }
+}
+
+void supervisor_resume(const struct stop *stop)
+{
+    ptrace(stop->job_control ? PTRACE_LISTEN : PTRACE_CONT, stop->tid, 0, (long)stop->signal);
+}
+
+void supervisor_release(const struct stop *stop)
+{
+    ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal);
+}
+
+bool supervisor_mask_holds(uint32_t tid, bool blocked)
+{
+    const uint64_t bit = UINT64_C(1) << (WIRE_HOLD_SIGNAL - 1);
+    uint64_t mask = 0;
+
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0)
+        return false;
+
+    uint64_t changed = blocked ? mask | bit : mask & ~bit;
+    if (changed != mask)
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof(changed), &changed);
+    return mask & bit;
+}

@@ -1,0 +1,144 @@
+#include "capture/target.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "capture/code_map.h"
+#include "capture/procfs.h"
+#include "object/probe_plan.h"
+
+bool target_check_program(const struct object *program, struct error *error)
+{
+    const char *name = path_basename(program->path);
+
+    switch (program->kind) {
+    case OBJECT_32_BIT:
+        return error_set(error, "%s is a 32-bit program; use a 64-bit build, or valgrind", name);
+    case OBJECT_FOREIGN:
+        return error_set(error, "%s is not an x86-64 program; trace an x86-64 build", name);
+    case OBJECT_GO:
+        return error_set(error,
+                         "%s is a Go program, whose heap bypasses malloc and whose stacks do not "
+                         "survive return probes; use Go's own pprof",
+                         name);
+    default:
+        return true;
+    }
+}
+
+static bool check_program_file(int descriptor, const char *path, struct error *error)
+{
+    struct object *program = object_create(descriptor, path, NULL);
+    bool usable = target_check_program(program, error);
+
+    object_destroy(program);
+    return usable;
+}
+
+bool target_check_pid(uint32_t pid, struct error *error)
+{
+    struct proc_status status;
+
+    if (!proc_read_status(pid, &status))
+        return error_set(error, "there is no process with pid %u; find its pid with `pgrep NAME`",
+                         pid);
+    if (status.tgid != pid)
+        return error_set(error, "%u is a thread of process %u; use -p %u", pid, status.tgid,
+                         status.tgid);
+    if (pid == (uint32_t)getpid())
+        return error_set(error, "pid %u is memtrace itself; give the pid of another process", pid);
+    if (status.state == 'Z' || status.state == 'X')
+        return error_set(error, "process %u has already exited; give the pid of a running one",
+                         pid);
+    if (!status.has_memory)
+        return error_set(error,
+                         "pid %u is a kernel thread, which has no heap; give the pid of an "
+                         "ordinary process",
+                         pid);
+
+    AUTO_FREE char *path = NULL;
+    int descriptor = proc_open_program(pid, &path);
+    if (descriptor < 0)
+        return error_set(error, "cannot inspect process %u: %s; run memtrace as root, with sudo",
+                         pid, strerror(errno));
+    return check_program_file(descriptor, path, error);
+}
+
+char *target_describe_allocators(uint32_t pid)
+{
+    struct object_store objects = {0};
+    struct file_view *files = proc_read_file_view(pid);
+    struct code_map code = {.objects = &objects, .files = files, .tid = pid};
+    char *list = NULL;
+
+    code_map_read_present(&code);
+    VECTOR_FOR_EACH(object, &objects.objects) {
+        VECTOR_FOR_EACH(name, &probe_plan_for(*object)->allocators) {
+            AUTO_FREE char *before = list;
+
+            list = string_format("%s%s%s in %s", before ? before : "", before ? ", " : "", *name,
+                                 (*object)->path);
+        }
+    }
+    code_map_free(&code);
+    object_store_free(&objects);
+    file_view_destroy(files);
+    return list;
+}
+
+/* Returns 0 or an errno value. */
+static int check_executable(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return errno;
+    if (S_ISDIR(status.st_mode))
+        return EISDIR;
+    return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+static char *search_path(const char *name, int *cause)
+{
+    AUTO_FREE char *folders = string_copy(getenv("PATH") ?: "/usr/bin:/bin");
+
+    *cause = ENOENT;
+    for (char *rest = folders; rest && *name;) {
+        const char *folder = strsep(&rest, ":");
+        char *path = string_format("%s/%s", *folder ? folder : ".", name);
+        int problem = check_executable(path);
+
+        if (!problem)
+            return path;
+        if (problem == EACCES && access(path, F_OK) == 0)
+            *cause = EACCES;
+        free(path);
+    }
+    return NULL;
+}
+
+char *target_find_command(const char *name, struct error *error)
+{
+    bool is_path = strchr(name, '/') != NULL;
+    int cause = is_path ? check_executable(name) : 0;
+    char *path = is_path ? (cause ? NULL : string_copy(name)) : search_path(name, &cause);
+
+    if (path) {
+        if (check_program_file(file_view_open(NULL, path), path, error))
+            return path;
+        free(path);
+    } else if (cause == ENOENT || cause == ENOTDIR) {
+        bool is_here = !is_path && check_executable(name) == 0;
+
+        error_set(error, "%s: command not found; %s", name,
+                  is_here ? "write ./ before a program in this folder"
+                          : "check the name, or give its full path");
+        error->kind = ERROR_COMMAND_MISSING;
+    } else {
+        error_set(error, "cannot run %s: %s; name an executable file, or `chmod +x` it", name,
+                  strerror(cause));
+        error->kind = ERROR_COMMAND_UNUSABLE;
+    }
+    return NULL;
+}

@@ -1,0 +1,17 @@
+/* Whether a process or a command can be traced, and if not, why. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "object/object.h"
+
+bool target_check_pid(uint32_t pid, struct error *error);
+
+/* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
+char *target_describe_allocators(uint32_t pid);
+
+/* Finds the command as a shell would, and checks it. The caller frees the path. */
+char *target_find_command(const char *name, struct error *error);
+
+bool target_check_program(const struct object *program, struct error *error);

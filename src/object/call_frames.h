@@ -1,0 +1,10 @@
+/* Turns an object's call frame information into the compact rules of memtrace_unwind.h. */
+#pragma once
+
+#include "memtrace_unwind.h"
+#include "object/object.h"
+
+/* The rule at `address`, without a frame id. Its kind is UNWIND_CUT where nothing is known. */
+union unwind_rule call_frames_rule(struct object *object, uint64_t address);
+
+void call_frames_destroy(struct call_frames *frames);

@@ -1,0 +1,11 @@
+/* Finds separate debug files, by build id and by .gnu_debuglink, as gdb does. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "object/object.h"
+
+/* Both return a descriptor of a file that is proven to match, or -1. */
+int debug_file_open(const struct object *object, Elf *elf);
+/* The file into which dwz has moved what several debug files share. */
+int debug_file_open_shared(const struct object *object, Dwarf *dwarf);

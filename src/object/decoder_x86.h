@@ -1,0 +1,34 @@
+/* Decodes an object's instructions with Zydis, for the files of this folder. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "object/object.h"
+
+struct instruction {
+    uint64_t address;
+    uint64_t next;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+/* Start with `object` set and the rest zero. */
+struct decoder {
+    const struct object *object;
+    uint64_t buffer_address;
+    size_t buffer_size;
+    uint8_t buffer[1024];
+};
+
+bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction);
+
+/* The target of a direct jump or call, or 0. */
+uint64_t instruction_target(const struct instruction *instruction);
+/* The address of a rip-relative first operand, or 0. */
+uint64_t instruction_slot(const struct instruction *instruction);
+/* `whole` is a 64-bit register; a write to any part of it counts. */
+bool instruction_writes(const struct instruction *instruction, ZydisRegister whole);
+bool instruction_has_register(const struct instruction *instruction, size_t operand,
+                              ZydisRegister name);
+/* For push, pop and adding a constant to rsp: by how much rsp goes down. */
+bool instruction_stack_growth(const struct instruction *instruction, int64_t *bytes);

@@ -1,0 +1,84 @@
+#include "object/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+enum {
+    MAX_BUILD_ID_BYTES = 64
+};
+
+Elf *elf_file_open(int descriptor)
+{
+    if (descriptor < 0 || elf_version(EV_CURRENT) == EV_NONE)
+        return NULL;
+
+    Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
+    if (elf && elf_kind(elf) != ELF_K_ELF) {
+        elf_end(elf);
+        return NULL;
+    }
+    return elf;
+}
+
+Elf_Scn *elf_file_section(Elf *elf, const char *name)
+{
+    size_t names;
+
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *found =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+
+        if (found && header.sh_type != SHT_NOBITS && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+char *build_id_text(const void *bytes, ssize_t length)
+{
+    if (length < 2 || length > MAX_BUILD_ID_BYTES)
+        return NULL;
+
+    char *text = memory_zeroed((size_t)length * 2 + 1, 1);
+    for (ssize_t i = 0; i < length; i++)
+        snprintf(text + 2 * i, 3, "%02x", ((const unsigned char *)bytes)[i]);
+    return text;
+}
+
+char *elf_file_build_id(Elf *elf)
+{
+    const void *bytes = NULL;
+    ssize_t length = elf ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
+
+    return build_id_text(bytes, length);
+}
+
+void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Sym symbol;
+
+        if (!gelf_getshdr(section, &header) ||
+            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            continue;
+
+        Elf_Data *data = elf_getdata(section, NULL);
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+            int type = GELF_ST_TYPE(symbol.st_info);
+
+            if (symbol.st_shndx == SHN_UNDEF || !symbol.st_value ||
+                (type != STT_FUNC && type != STT_OBJECT))
+                continue;
+
+            const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (name && *name)
+                visitor(context, name, &symbol);
+        }
+    }
+}

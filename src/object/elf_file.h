@@ -1,0 +1,19 @@
+/* Reading sections, notes and symbols with libelf, for the files of this folder. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Reads with pread: a mapped file that is cut short on disk would raise SIGBUS. */
+Elf *elf_file_open(int descriptor);
+
+/* NULL if it is missing or has no content in this file. */
+Elf_Scn *elf_file_section(Elf *elf, const char *name);
+/* In hex, or NULL. The caller frees it. */
+char *elf_file_build_id(Elf *elf);
+char *build_id_text(const void *bytes, ssize_t length);
+
+/* Visits each named function or variable that the file defines, in both symbol tables. */
+typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
+void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context);

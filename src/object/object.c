@@ -1,0 +1,109 @@
+#include "object/object.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "object/call_frames.h"
+#include "object/elf_file.h"
+#include "object/probe_plan.h"
+
+static void read_segments(struct object *object)
+{
+    uint64_t file_size = (uint64_t)object->status.st_size;
+    GElf_Phdr header;
+
+    for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+        if (header.p_type == PT_INTERP)
+            object->has_interpreter = true;
+        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && header.p_offset < file_size)
+            vector_push(&object->code,
+                        (struct segment){header.p_vaddr, header.p_offset,
+                                         MIN(header.p_filesz, file_size - header.p_offset)});
+    }
+}
+
+static enum object_kind classify(Elf *elf, const GElf_Ehdr *header)
+{
+    if (gelf_getclass(elf) != ELFCLASS64)
+        return OBJECT_32_BIT;
+    if (header->e_machine != EM_X86_64)
+        return OBJECT_FOREIGN;
+    if (elf_file_section(elf, ".go.buildinfo") || elf_file_section(elf, ".gopclntab") ||
+        elf_file_section(elf, ".note.go.buildid"))
+        return OBJECT_GO;
+    return OBJECT_NATIVE;
+}
+
+struct object *object_create(int descriptor, const char *path, const struct file_view *files)
+{
+    struct object *object = memory_zeroed(1, sizeof(*object));
+    GElf_Ehdr header;
+
+    object->path = string_copy(path);
+    object->descriptor = descriptor;
+    object->files = files;
+    if (descriptor < 0 || fstat(descriptor, &object->status) != 0)
+        return object;
+    object->elf = elf_file_open(descriptor);
+    if (object->elf && gelf_getehdr(object->elf, &header)) {
+        object->kind = classify(object->elf, &header);
+        object->entry = header.e_entry;
+        object->build_id = elf_file_build_id(object->elf);
+        read_segments(object);
+    }
+    return object;
+}
+
+void object_destroy(struct object *object)
+{
+    if (!object)
+        return;
+    probe_plan_destroy(object->probe_plan);
+    call_frames_destroy(object->call_frames);
+    elf_end(object->elf);
+    cleanup_descriptor(&object->descriptor);
+    vector_free(&object->code);
+    free(object->build_id);
+    free(object->path);
+    free(object);
+}
+
+bool object_is_unchanged(const struct object *object)
+{
+    struct stat now;
+
+    if (object->descriptor < 0 || fstat(object->descriptor, &now) != 0 ||
+        now.st_size != object->status.st_size)
+        return false;
+    if (now.st_mtim.tv_sec == object->status.st_mtim.tv_sec &&
+        now.st_mtim.tv_nsec == object->status.st_mtim.tv_nsec)
+        return true;
+
+    /* `touch` changes the time and nothing else. */
+    Elf *elf = elf_file_open(object->descriptor);
+    AUTO_FREE char *build_id = elf_file_build_id(elf);
+    elf_end(elf);
+    return build_id && object->build_id && strcmp(build_id, object->build_id) == 0;
+}
+
+const struct segment *object_segment_at(const struct object *object, uint64_t address)
+{
+    VECTOR_FOR_EACH(segment, &object->code) {
+        if (address - segment->address < segment->size)
+            return segment;
+    }
+    return NULL;
+}
+
+size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+    const struct segment *segment = object_segment_at(object, address);
+
+    if (!segment)
+        return 0;
+
+    uint64_t within = address - segment->address;
+    ssize_t length = pread(object->descriptor, buffer, MIN(size, segment->size - within),
+                           (off_t)(segment->file_offset + within));
+    return length > 0 ? (size_t)length : 0;
+}

@@ -1,0 +1,67 @@
+/*
+ * An ELF file that a target has mapped. It stays open from when it is first seen, because by the
+ * time of the report the process, the file or its container may be gone.
+ *
+ * An address within an object is the ELF virtual address: what addr2line takes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/file_view.h"
+#include "base/vector.h"
+
+enum object_kind {
+    OBJECT_UNREADABLE, /* not ELF, corrupt, or gone before it could be opened */
+    OBJECT_NATIVE,
+    OBJECT_GO,
+    OBJECT_32_BIT,
+    OBJECT_FOREIGN,
+};
+
+struct segment {
+    uint64_t address;
+    uint64_t file_offset;
+    uint64_t size;
+};
+
+struct address_range {
+    uint64_t start;
+    uint64_t end;
+};
+
+struct object {
+    /* These never change, so any thread may read them. */
+    char *path; /* as the target sees it */
+    char *build_id;
+    int descriptor;
+    struct stat status;
+    const struct file_view *files;
+    enum object_kind kind;
+    bool has_interpreter;
+    uint64_t entry;
+    VECTOR(struct segment) code;
+
+    /* These are filled on demand, by the one thread that traces. */
+    struct Elf *elf;
+    struct call_frames *call_frames;
+    struct probe_plan *probe_plan;
+};
+
+/* Takes over `descriptor`, which may be -1. Never fails: see `kind`. */
+struct object *object_create(int descriptor, const char *path, const struct file_view *files);
+void object_destroy(struct object *object);
+
+/* Whether the file still has the content that it had when it was opened. */
+bool object_is_unchanged(const struct object *object);
+
+const struct segment *object_segment_at(const struct object *object, uint64_t address);
+/* Returns how many bytes of code it could read, as they are on disk. */
+size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size);
+
+static inline bool address_range_holds(struct address_range range, uint64_t address)
+{
+    return range.start <= address && address < range.end;
+}

@@ -1,0 +1,34 @@
+/* What to probe in one object, and how to read frames that lie inside its allocator. */
+#pragma once
+
+#include "memtrace_wire.h"
+#include "object/object.h"
+
+struct probe {
+    uint64_t file_offset;
+    union wire_cookie cookie; /* without a ticket */
+    bool has_return;
+};
+
+struct probe_plan {
+    VECTOR(struct probe) probes;
+    VECTOR(const char *) allocators;
+    uint64_t debug_address; /* of the loader's r_debug, or 0 */
+
+    VECTOR(struct address_range) heap_functions;
+    uint64_t shared_free;                /* glibc's free, in a shared libc */
+    struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
+};
+
+enum frame_role {
+    FRAME_ORDINARY,
+    /* What is mapped below this frame serves the heap, and is not counted again. */
+    FRAME_IN_ALLOCATOR,
+    /* glibc frees the cached chunks of an ending thread a second time from here. */
+    FRAME_FREES_CACHE,
+};
+
+/* Made on first use. Most objects have an empty plan. */
+const struct probe_plan *probe_plan_for(struct object *object);
+enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
+void probe_plan_destroy(struct probe_plan *plan);

@@ -1,0 +1,26 @@
+/*
+ * Names for addresses: function, file, line and inlined calls. It reads objects through handles of
+ * its own, so it can run beside the thread that traces.
+ */
+#pragma once
+
+#include "object/object.h"
+
+struct symbolizer;
+
+/* The strings last as long as the symbolizer. What is unknown is NULL or 0. */
+struct source_frame {
+    const char *function;
+    const char *file;
+    uint32_t line;
+    bool inlined;
+};
+
+typedef VECTOR(struct source_frame) source_frames;
+
+struct symbolizer *symbolizer_create(void);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Replaces `frames` with at least one frame, innermost first. `object` may be NULL. */
+void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
+                        uint64_t address, source_frames *frames);

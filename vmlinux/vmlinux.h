@@ -1,0 +1,101 @@
+/*
+ * The kernel types that bpf/ uses, cut down to the fields it reads. libbpf relocates each field
+ * against the running kernel's BTF, so order and padding here do not matter and the build needs no
+ * BTF on its host. scripts/check-vmlinux compares the field names with a kernel.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+    unsigned long bp;
+    unsigned long bx;
+    unsigned long r9;
+    unsigned long r8;
+    unsigned long ax;
+    unsigned long cx;
+    unsigned long dx;
+    unsigned long si;
+    unsigned long di;
+    unsigned long ip;
+    unsigned long sp;
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct {
+    unsigned long sig[1];
+} sigset_t;
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct inode {
+    unsigned long i_ino;
+};
+
+struct file {
+    struct inode *f_inode;
+};
+
+struct vm_area_struct {
+    struct file *vm_file;
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct sigpending {
+    sigset_t signal;
+};
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    unsigned int ptrace;
+    struct mm_struct *mm;
+    int exit_code;
+    int pid;
+    int tgid;
+    struct task_struct *real_parent;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    char comm[16];
+    struct signal_struct *signal;
+    sigset_t blocked;
+    struct sigpending pending;
+    unsigned long sas_ss_sp;
+    unsigned long sas_ss_size;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop
