@@ -1,0 +1,63 @@
+#include "analysis/coverage.h"
+
+static void add_process(struct coverage *coverage, const struct profile_process *process,
+                        bool with_bytes)
+{
+    for (size_t storage = 0; with_bytes && storage < STORAGE_COUNT; storage++)
+        coverage->traced_bytes += process->totals[storage].tally.live_bytes;
+    coverage->resident_bytes += with_bytes ? process->rss_bytes : 0;
+    VECTOR_FOR_EACH(site, &process->sites) {
+        coverage->allocations += site->figures.tally.allocations;
+        if (!site->stack.complete)
+            coverage->cut_allocations += site->figures.tally.allocations;
+    }
+    coverage->dropped_events += process->dropped_events;
+    coverage->untracked_frees += process->untracked_frees;
+    coverage->late_processes += !process->facts.from_start;
+    coverage->blind_processes += !process->facts.allocators.count;
+}
+
+struct coverage coverage_of_process(const struct profile_process *process)
+{
+    struct coverage coverage = {0};
+
+    add_process(&coverage, process, true);
+    return coverage;
+}
+
+struct coverage coverage_of_profile(const struct profile *profile)
+{
+    struct coverage coverage = {0};
+
+    VECTOR_FOR_EACH(process, &profile->processes)
+        add_process(&coverage, process, process->facts.ending != ENDING_EXEC);
+    return coverage;
+}
+
+bool coverage_is_whole(const struct coverage *coverage)
+{
+    return !coverage->dropped_events && !coverage->late_processes && !coverage->blind_processes;
+}
+
+static uint64_t size_of(const struct profile_process *process)
+{
+    return process->totals[STORAGE_MALLOC].peak_bytes + process->totals[STORAGE_MAPPED].peak_bytes;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct profile_process *a = *(const struct profile_process *const *)left;
+    const struct profile_process *b = *(const struct profile_process *const *)right;
+
+    return ORDER(size_of(b), size_of(a)) ?: ORDER(a, b);
+}
+
+process_order processes_by_size(const struct profile *profile)
+{
+    process_order order = {0};
+
+    VECTOR_FOR_EACH(process, &profile->processes)
+        vector_push(&order, process);
+    vector_sort(&order, compare_sizes);
+    return order;
+}

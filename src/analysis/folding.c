@@ -1,0 +1,128 @@
+#include "analysis/folding.h"
+
+#include "analysis/short_name.h"
+
+enum {
+    /* In a stripped file a wrapper's own helpers have no names. This many may lie inside one. */
+    MAX_NAMELESS_HELPERS = 3
+};
+
+struct frame_notes {
+    const char *name;
+    enum ownership ownership;
+    bool known;
+};
+
+struct folding {
+    const struct profile *profile;
+    const struct folding_options *options;
+    struct frame_notes *frames;
+    struct interner names;
+};
+
+struct folding *folding_create(const struct profile *profile, const struct folding_options *options)
+{
+    struct folding *folding = memory_zeroed(1, sizeof(*folding));
+
+    folding->profile = profile;
+    folding->options = options;
+    folding->frames = memory_zeroed(profile->frames.count, sizeof(*folding->frames));
+    return folding;
+}
+
+void folding_destroy(struct folding *folding)
+{
+    if (!folding)
+        return;
+    interner_free(&folding->names);
+    free(folding->frames);
+    free(folding);
+}
+
+static const struct frame_notes *notes_for(struct folding *folding, uint32_t index)
+{
+    const struct profile_frame *frame = &folding->profile->frames.items[index];
+    struct frame_notes *notes = &folding->frames[index];
+
+    if (!notes->known) {
+        AUTO_FREE char *name = frame->function ? short_name(frame->function) : NULL;
+
+        notes->name =
+            folding->options->unfold ? frame->function : interner_string(&folding->names, name);
+        notes->ownership = frame_ownership(frame, name, &folding->options->wrappers);
+        notes->known = true;
+    }
+    return notes;
+}
+
+const char *folding_name(struct folding *folding, uint32_t frame)
+{
+    return notes_for(folding, frame)->name;
+}
+
+/* The outermost frame of a whole stack is start-up code, even where it has no name. */
+static enum ownership ownership_at(struct folding *folding, const struct profile_stack *stack,
+                                   size_t depth)
+{
+    if (stack->complete && depth + 1 == stack->depth)
+        return OWNER_RUNTIME;
+    return notes_for(folding, stack->frames[depth])->ownership;
+}
+
+/* The depth after the wrappers that the stack opens with. */
+static size_t skip_wrappers(struct folding *folding, const struct profile_stack *stack)
+{
+    size_t after = 0;
+
+    for (size_t depth = 0; depth < stack->depth && depth <= after + MAX_NAMELESS_HELPERS; depth++) {
+        const struct frame_notes *notes = notes_for(folding, stack->frames[depth]);
+
+        if (notes->ownership == OWNER_WRAPPER)
+            after = depth + 1;
+        else if (notes->name)
+            break;
+    }
+    return after < stack->depth ? after : 0;
+}
+
+size_t folding_blame(struct folding *folding, const struct profile_stack *stack)
+{
+    if (folding->options->unfold || !stack->depth)
+        return 0;
+
+    size_t best = skip_wrappers(folding, stack);
+    enum ownership best_ownership = ownership_at(folding, stack, best);
+    for (size_t depth = best + 1; depth < stack->depth && best_ownership != OWNER_USER; depth++) {
+        enum ownership ownership = ownership_at(folding, stack, depth);
+
+        if (ownership > best_ownership) {
+            best = depth;
+            best_ownership = ownership;
+        }
+    }
+    return best;
+}
+
+static bool same_function(struct folding *folding, uint32_t a, uint32_t b)
+{
+    const char *name = folding_name(folding, a);
+
+    return a == b || (name && name == folding_name(folding, b));
+}
+
+frame_indexes folding_callers(struct folding *folding, const struct profile_stack *stack,
+                              size_t depth, size_t limit)
+{
+    frame_indexes callers = {0};
+
+    for (size_t outer = depth + 1; outer < stack->depth && callers.count < limit; outer++) {
+        uint32_t frame = stack->frames[outer];
+        bool repeats = same_function(folding, frame, stack->frames[depth]);
+
+        VECTOR_FOR_EACH(caller, &callers)
+            repeats |= same_function(folding, frame, *caller);
+        if (!repeats && ownership_at(folding, stack, outer) > OWNER_RUNTIME)
+            vector_push(&callers, frame);
+    }
+    return callers;
+}

@@ -1,0 +1,28 @@
+/* Reduces a stack to what a reader needs: the frame to blame, what it called, and who called it. */
+#pragma once
+
+#include "analysis/wrappers.h"
+
+struct folding_options {
+    bool unfold; /* blame the innermost frame, and keep names whole */
+    string_list wrappers;
+};
+
+/* Remembers what it has worked out for each frame of one profile. */
+struct folding;
+
+struct folding *folding_create(const struct profile *profile,
+                               const struct folding_options *options);
+void folding_destroy(struct folding *folding);
+
+/* The function's name for display, or NULL. Equal names are the same pointer. */
+const char *folding_name(struct folding *folding, uint32_t frame);
+
+/* The depth of the first frame in the user's own code, or of the best there is. 0 if empty. */
+size_t folding_blame(struct folding *folding, const struct profile_stack *stack);
+
+typedef VECTOR(uint32_t) frame_indexes;
+
+/* The callers beyond `depth`, without runtime frames and with each function once. */
+frame_indexes folding_callers(struct folding *folding, const struct profile_stack *stack,
+                              size_t depth, size_t limit);

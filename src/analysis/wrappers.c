@@ -1,0 +1,99 @@
+#include "analysis/wrappers.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+#define ALLOCATION "@(malloc|calloc|realloc|reallocarray|zalloc|memalign|strdup|strndup|memdup)"
+#define MALLOC_OR_FREE "@(malloc|calloc|realloc|free)"
+
+/*
+ * Known names only. A guess such as "ends in alloc" would hide the very function that leaks, and
+ * --fold covers the rest. The patterns are extended shell patterns.
+ */
+static const char *const wrapper_functions[] = {
+    "?(x|z|e|ck|xx|safe_|checked_|my_|do_x|__|__libc_)" ALLOCATION "?(z|z_gently|_gently)",
+    "?(x|z|e|ck|safe_|checked_|my_)free",
+    "x@(n|2n|2|i|in|p)@(malloc|calloc|realloc|alloc)",
+    "xmemdup@(z|0)",
+    "operator @(new|delete)?(\\[\\])",
+    /* Redis */
+    "z?(try)" MALLOC_OR_FREE "?(_usable|_usable_internal|_no_tcache|_num)",
+    /* GLib, OpenSSL, FFmpeg, SDL, Ruby, Perl, PHP, nginx, PostgreSQL, SQLite, LLVM */
+    "g_?(try_)" MALLOC_OR_FREE "?(0|_n|0_n)",
+    "g_@(strdup|strndup|memdup|memdup2|slice_alloc|slice_alloc0)",
+    "@(CRYPTO|av|SDL|ruby_x|objspace_x|Perl_safesys|__zend|_e)?(_)" ALLOCATION "?(z|0|2|_array)",
+    "ngx_@(alloc|calloc|memalign|palloc|pnalloc|pcalloc|palloc_block|palloc_large|palloc_small)",
+    "@(palloc|palloc0|repalloc|pstrdup|pg_malloc|AllocSetAlloc|MemoryContextAlloc?(Zero))",
+    "sqlite3?(_|Db|Mem)@([Mm]alloc|[Rr]ealloc)?(64|Zero|Raw|RawNN|OrFree)",
+    "dbMallocRawFinish",
+    "llvm::@(safe_malloc|safe_calloc|safe_realloc|allocate_buffer|SmallVectorBase::*)",
+    /* CPython */
+    "?(_)Py@(Mem|Object)_?(Raw|Debug|DebugRaw)@(Malloc|Calloc|Realloc|Alloc|Free)",
+    /* Rust */
+    "?(__rustc::)__@(rust|rdl|rg)_@(alloc|alloc_zeroed|realloc|dealloc)",
+};
+
+static const char *const runtime_namespaces[] = {
+    "std::", "__gnu_cxx::", "__cxxabiv1::", "alloc::", "core::", "hashbrown::",
+};
+
+/* For a libc that is linked statically and has no line information. */
+static const char *const runtime_functions[] = {
+    "_start", "__!(pyx_*)", "_IO_*", "_dl_*", "_nl_*", "start_thread", "clone?(3)",
+};
+
+static const char *const runtime_files[] = {
+    "/usr/include/*", "*/include/c++/*", "/rustc/*", "/rust/deps/*", "*/rustlib/src/rust/*",
+};
+
+static const char *const runtime_modules[] = {
+    "@(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc++|libc++|libc++abi)@(.so*|-[0-9]*.so)",
+    "ld-@(linux|musl|[0-9])*",
+    "libstd-*.so",
+    "\\[vdso\\]",
+};
+
+static const char *const package_folders[] = {
+    "/lib/", "/lib64/", "/bin/", "/sbin/", "/usr/lib", "/usr/bin/", "/usr/sbin/",
+};
+
+static const char *const package_files[] = {"*/.cargo/@(registry|git)/*"};
+
+static bool matches_any(const char *const *patterns, size_t count, const char *text)
+{
+    for (size_t i = 0; text && i < count; i++) {
+        if (fnmatch(patterns[i], text, FNM_EXTMATCH) == 0)
+            return true;
+    }
+    return false;
+}
+
+#define MATCHES(patterns, text) matches_any(patterns, ARRAY_LENGTH(patterns), text)
+
+static bool has_prefix(const char *const *prefixes, size_t count, const char *text)
+{
+    for (size_t i = 0; text && i < count; i++) {
+        if (text_starts_with(text, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+#define HAS_PREFIX(prefixes, text) has_prefix(prefixes, ARRAY_LENGTH(prefixes), text)
+
+enum ownership frame_ownership(const struct profile_frame *frame, const char *name,
+                               const string_list *extra_wrappers)
+{
+    if (MATCHES(wrapper_functions, name) ||
+        matches_any((const char *const *)extra_wrappers->items, extra_wrappers->count, name))
+        return OWNER_WRAPPER;
+    if (HAS_PREFIX(runtime_namespaces, name) || MATCHES(runtime_files, frame->file) ||
+        (!frame->file && MATCHES(runtime_functions, name)) ||
+        (frame->module && MATCHES(runtime_modules, path_basename(frame->module))))
+        return OWNER_RUNTIME;
+    if (!frame->module || HAS_PREFIX(package_folders, frame->module) ||
+        MATCHES(package_files, frame->file))
+        return OWNER_PACKAGE;
+    return OWNER_USER;
+}

@@ -1,0 +1,102 @@
+/* memtrace doctor: the checks that a run makes, with the result of each. */
+#include "base/text.h"
+#include "capture/machine.h"
+#include "capture/programs.h"
+#include "capture/target.h"
+#include "cli/cli.h"
+
+static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
+{
+    (void)state;
+    if (key == 'p')
+        return cli_parse_pids(value, pids, error);
+    return error_set(error, "doctor takes no argument '%s'; name a process with -p PID", value);
+}
+
+static void print_row(const char *verdict, const char *name, const char *text)
+{
+    printf("%-5s %-12s ", verdict, name);
+    text_print(stdout, text);
+    putchar('\n');
+}
+
+static bool print_result(bool passed, const char *name, const char *when_passed,
+                         const struct error *error)
+{
+    print_row(passed ? "ok" : "FAIL", name, passed ? when_passed : error->message);
+    return passed;
+}
+
+static bool check_machine(void)
+{
+    struct error error;
+    bool healthy = true;
+
+    for (size_t i = 0; i < machine_check_count; i++) {
+        const struct machine_check *check = &machine_checks[i];
+
+        if (healthy || !check->needs_earlier)
+            healthy &= print_result(check->run(&error), check->name, check->when_passed, &error);
+        else
+            print_row("-", check->name, "not checked, because of the failure above");
+    }
+    if (!healthy)
+        return false;
+
+    bool multi_links = machine_has_multi_links();
+    struct programs *programs = programs_load(&(struct programs_options){.ring_size = 1 << 16,
+                                                                         .multi_links = multi_links,
+                                                                         .can_hold = true},
+                                              &error);
+    healthy = print_result(programs, "programs", "the kernel accepts memtrace's programs", &error);
+    programs_destroy(programs);
+    if (multi_links)
+        print_row("ok", "links", "multi-uprobe links work");
+    else
+        print_row("note", "links",
+                  "perf links are used: detaching is slower, and children are traced only with "
+                  "--follow; Linux 6.10 has multi-uprobe links");
+    return healthy;
+}
+
+static bool check_process(uint32_t pid)
+{
+    AUTO_FREE char *name = string_format("pid %u", pid);
+    struct error error;
+
+    if (!print_result(target_check_pid(pid, &error), name, "can be traced", &error))
+        return false;
+
+    AUTO_FREE char *allocators = target_describe_allocators(pid);
+    if (!allocators)
+        error_set(&error, "none that memtrace knows was found; if the program is static and "
+                          "stripped, run a build that has its symbols");
+    return print_result(allocators, "allocator", allocators, &error);
+}
+
+int doctor_command(int argc, char **argv)
+{
+    static const struct argp_option options[] = {
+        {"pid", 'p', "PID", 0, "Also check this process", 0},
+        {0},
+    };
+    pid_list pids = {0};
+    struct cli_parser parser = {
+        "memtrace doctor", NULL,   "Show what works here, what does not, and the fix.",
+        options,           handle, &pids};
+    struct error error;
+    int status = STATUS_OK;
+
+    if (!cli_parse(&parser, argc, argv, &error)) {
+        vector_free(&pids);
+        return cli_fail(&error);
+    }
+    if (!check_machine())
+        status = STATUS_FAILED;
+    VECTOR_FOR_EACH(pid, &pids) {
+        if (!check_process(*pid))
+            status = STATUS_FAILED;
+    }
+    vector_free(&pids);
+    return status;
+}

@@ -1,0 +1,87 @@
+#include "cli/dump_files.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "profile/dump.h"
+
+static char *default_name(const char *comm, uint32_t pid)
+{
+    char safe[WIRE_COMM_SIZE] = "";
+
+    for (size_t i = 0; comm[i] && i + 1 < sizeof(safe); i++)
+        safe[i] =
+            (char)(isalnum((unsigned char)comm[i]) || strchr("._+-", comm[i]) ? comm[i] : '_');
+    return string_format("memtrace.%s.%u.json", safe, pid);
+}
+
+bool dump_files_open(struct dump_files *files, const char *path, const char *comm, uint32_t pid,
+                     const struct user *owner, struct error *error)
+{
+    files->default_name = default_name(comm, pid);
+    files->owner = owner;
+    files->output = output_open(path ? path : files->default_name, owner, error);
+    return files->output != NULL;
+}
+
+void dump_files_close(struct dump_files *files)
+{
+    output_destroy(files->output);
+    free(files->default_name);
+}
+
+static void write_dump(FILE *out, const void *profile)
+{
+    dump_write(out, profile);
+}
+
+static bool write_to(const struct dump_files *files, const char *path,
+                     const struct profile *profile, struct error *error)
+{
+    struct output *output = output_open(path, files->owner, error);
+    bool written = output && output_write(output, write_dump, profile, error);
+
+    output_destroy(output);
+    return written;
+}
+
+bool dump_files_write(struct dump_files *files, const struct profile *profile, struct error *error)
+{
+    struct error second;
+
+    if (output_write(files->output, write_dump, profile, error))
+        return true;
+
+    AUTO_FREE char *spare = string_format("%s/%s", getenv("TMPDIR") ?: "/tmp", files->default_name);
+    if (write_to(files, spare, profile, &second)) {
+        second = *error;
+        error_set(error, "%s. The dump is in %s instead", second.message, spare);
+    }
+    return false;
+}
+
+static char *numbered_name(const char *path, unsigned number)
+{
+    static const char *const endings[] = {".json.gz", ".json", ".gz", ""};
+    size_t i = 0;
+
+    while (!text_ends_with(path, endings[i]))
+        i++;
+    return string_format("%.*s.%u%s", (int)(strlen(path) - strlen(endings[i])), path, number,
+                         endings[i]);
+}
+
+/* A stream carries one document, the last, so these then go to files with the default name. */
+void dump_files_write_numbered(struct dump_files *files, const struct profile *profile)
+{
+    const char *base =
+        output_is_stream(files->output) ? files->default_name : output_path(files->output);
+    AUTO_FREE char *path = numbered_name(base, ++files->numbered);
+    struct error error;
+
+    if (write_to(files, path, profile, &error))
+        cli_say("wrote %s", path);
+    else
+        cli_say("%s", error.message);
+}

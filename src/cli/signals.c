@@ -1,0 +1,134 @@
+#include "cli/signals.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+    WAIT_MS = 20,
+    ECHO_MS = 50,
+    SAME_SIGNAL_MS = 250,
+    SUSPEND_PATIENCE_MS = 2000,
+};
+
+static bool is_ignored(int signal)
+{
+    struct sigaction action;
+
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static bool is_job_control(int signal)
+{
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+bool signals_open(struct signals *signals, struct launch *launch, struct inheritance *inheritance,
+                  struct error *error)
+{
+    const struct sigaction by_default = {.sa_handler = SIG_DFL};
+    sigset_t handled;
+
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGINT);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGUSR1);
+    if (!is_ignored(SIGHUP))
+        sigaddset(&handled, SIGHUP);
+    if (launch) {
+        sigaddset(&handled, SIGQUIT);
+        sigaddset(&handled, SIGTSTP);
+        sigaddset(&handled, SIGTTIN);
+        sigaddset(&handled, SIGTTOU);
+    }
+
+    /* A closed pipe and a file size limit are errors to report, not reasons to die. */
+    sigset_t blocked = handled;
+    sigaddset(&blocked, SIGCHLD);
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, &inheritance->signal_mask);
+    sigaction(SIGCHLD, &by_default, &inheritance->child_action);
+
+    *signals = (struct signals){.descriptor = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK),
+                                .launch = launch};
+    return signals->descriptor >= 0 ||
+           error_set(error, "cannot receive signals: %s; raise `ulimit -n`", strerror(errno));
+}
+
+void signals_close(struct signals *signals)
+{
+    cleanup_descriptor(&signals->descriptor);
+}
+
+static sigset_t only(int signal)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
+
+/*
+ * Ctrl-Z reaches memtrace and the command alike. The command may have a terminal to restore first,
+ * and needs its tracer for that, so memtrace stops after it does.
+ */
+static void follow_suspension(struct signals *signals)
+{
+    struct launch *launch = signals->launch;
+    int signal = signals->suspend_signal;
+
+    if (!signal)
+        return;
+    if (launch->stopped || launch->reaped) {
+        sigset_t set = only(signal);
+
+        raise(signal);
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+        pthread_sigmask(SIG_BLOCK, &set, NULL);
+    } else if (clock_now_ns() < signals->suspend_deadline_ns) {
+        return;
+    }
+    signals->suspend_signal = 0;
+}
+
+int signals_wait(struct signals *signals, int other, bool *other_ready)
+{
+    struct pollfd sources[] = {{signals->descriptor, POLLIN, 0}, {other, POLLIN, 0}};
+    struct signalfd_siginfo received;
+
+    follow_suspension(signals);
+    poll(sources, ARRAY_LENGTH(sources), WAIT_MS);
+    *other_ready = sources[1].revents != 0;
+    if (read(signals->descriptor, &received, sizeof(received)) != sizeof(received))
+        return 0;
+    if (!is_job_control((int)received.ssi_signo))
+        return (int)received.ssi_signo;
+    signals->suspend_signal = (int)received.ssi_signo;
+    signals->suspend_deadline_ns = clock_now_ns() + SUSPEND_PATIENCE_MS * MILLISECOND_NS;
+    return 0;
+}
+
+void signals_drop_echo(int signal, uint64_t received_ns)
+{
+    uint64_t waited = clock_now_ns() - received_ns;
+    sigset_t set = only(signal);
+
+    if (waited < ECHO_MS * MILLISECOND_NS)
+        clock_sleep_ns(ECHO_MS * MILLISECOND_NS - waited);
+    sigtimedwait(&set, NULL, &(struct timespec){0});
+}
+
+void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,
+                     uint64_t received_ns)
+{
+    uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal);
+    bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= received_ns;
+
+    if (!has_it && !signals->launch->reaped)
+        kill((pid_t)signals->launch->pid, signal);
+}

@@ -1,0 +1,31 @@
+/* memtrace's own signals, read in its main loop, and what becomes of them for a launched command.
+ */
+#pragma once
+
+#include "trace/tracer.h"
+
+struct signals {
+    int descriptor;
+    struct launch *launch; /* NULL when attached */
+    int suspend_signal;    /* a job-control signal that waits for the command to stop too */
+    uint64_t suspend_deadline_ns;
+};
+
+/* Blocks the signals, and notes in `inheritance` how they were. Call it before any thread starts.
+ */
+bool signals_open(struct signals *signals, struct launch *launch, struct inheritance *inheritance,
+                  struct error *error);
+void signals_close(struct signals *signals);
+
+/*
+ * Waits a short while, or until `other` is readable. Returns SIGUSR1, a signal that asks to end,
+ * or 0. Job control is handled within.
+ */
+int signals_wait(struct signals *signals, int other, bool *other_ready);
+
+/* Tools such as timeout signal a process and then its group. This drops the second copy. */
+void signals_drop_echo(int signal, uint64_t received_ns);
+
+/* Sends the command a signal that memtrace got at `received_ns`, unless it got one as well. */
+void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,
+                     uint64_t received_ns);

@@ -1,0 +1,26 @@
+/* The command line of a traced run. */
+#pragma once
+
+#include "cli/cli.h"
+#include "report/text_report.h"
+
+enum choice {
+    CHOICE_DEFAULT,
+    CHOICE_YES,
+    CHOICE_NO,
+};
+
+struct trace_options {
+    char **command; /* or else: */
+    pid_list pids;
+    const char *output_path;
+    const char *user_name;
+    uint64_t duration_ns;
+    uint32_t ring_size;
+    enum choice follow;
+    enum choice scan;
+    struct text_options text;
+};
+
+bool trace_options_parse(struct trace_options *options, int argc, char **argv, struct error *error);
+void trace_options_free(struct trace_options *options);

@@ -1,0 +1,204 @@
+#include "profile/dump.h"
+
+#include "base/json_writer.h"
+
+static void put_strings(struct json_writer *json, const char *key, const string_list *list)
+{
+    json_open(json, key, '[');
+    VECTOR_FOR_EACH(text, list)
+        json_put_string(json, NULL, *text);
+    json_close(json, ']');
+}
+
+static void open_row(struct json_writer *json)
+{
+    json_break_line(json);
+    json_open(json, NULL, '{');
+}
+
+static void put_frame(struct json_writer *json, const struct profile_frame *frame)
+{
+    open_row(json);
+    json_put_string(json, "function", frame->function);
+    json_put_string(json, "file", frame->file);
+    json_put_nonzero(json, "line", frame->line);
+    json_put_bool(json, "inlined", frame->inlined);
+    json_put_string(json, "module", frame->module);
+    json_put_string(json, "build_id", frame->build_id);
+    json_put_hex(json, "offset", frame->offset);
+    json_close(json, '}');
+}
+
+static void put_stack(struct json_writer *json, const char *key, const struct profile_stack *stack)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < stack->depth; i++)
+        json_put_number(json, NULL, stack->frames[i]);
+    json_close(json, ']');
+}
+
+static void put_optional_stack(struct json_writer *json, const char *key,
+                               const struct profile_stack *stack)
+{
+    if (stack->frames)
+        put_stack(json, key, stack);
+    else
+        json_put_null(json, key);
+}
+
+static void put_tally(struct json_writer *json, const struct tally *tally)
+{
+    json_put_number(json, "allocations", tally->allocations);
+    json_put_number(json, "frees", tally->frees);
+    json_put_number(json, "allocated_bytes", tally->allocated_bytes);
+    json_put_number(json, "live_blocks", tally->live_blocks);
+    json_put_number(json, "live_bytes", tally->live_bytes);
+}
+
+static void put_totals(struct json_writer *json, const char *key, const struct totals *totals)
+{
+    json_open(json, key, '{');
+    put_tally(json, &totals->tally);
+    json_put_number(json, "peak_bytes", totals->peak_bytes);
+    json_put_number(json, "peak_time_ns", totals->peak_time_ns);
+    json_put_null(json, "scan");
+    json_close(json, '}');
+}
+
+static void put_site(struct json_writer *json, const struct profile_site *site)
+{
+    open_row(json);
+    put_stack(json, "stack", &site->stack);
+    json_put_bool(json, "stack_complete", site->stack.complete);
+    json_put_string(json, "storage", storage_names[site->storage]);
+    json_put_null(json, "pool");
+    json_put_null(json, "scope");
+    json_put_null(json, "origin");
+    json_put_null(json, "type");
+    put_tally(json, &site->figures.tally);
+    json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
+    json_put_number(json, "temporary", site->figures.temporary);
+    json_put_null(json, "scan");
+    json_close(json, '}');
+}
+
+static void put_finding(struct json_writer *json, const struct profile_finding *finding)
+{
+    const struct finding_figures *figures = &finding->figures;
+
+    open_row(json);
+    json_put_string(json, "kind", finding_kind_names[figures->kind]);
+    json_put_number(json, "count", figures->count);
+    json_put_hex(json, "address", figures->address);
+    if (figures->block_address) {
+        json_put_hex(json, "block_address", figures->block_address);
+        json_put_number(json, "size", figures->size);
+    } else {
+        json_put_null(json, "block_address");
+        json_put_null(json, "size");
+    }
+    json_put_nonzero(json, "block_id", figures->block_id);
+    json_put_null(json, "scope");
+    json_put_null(json, "origin");
+    put_stack(json, "stack", &finding->stack);
+    json_put_bool(json, "stack_complete", finding->stack.complete);
+    put_optional_stack(json, "allocated_at", &finding->allocated_at);
+    put_optional_stack(json, "freed_at", &finding->freed_at);
+    json_close(json, '}');
+}
+
+static void put_point(struct json_writer *json, const struct timeline_point *point)
+{
+    open_row(json);
+    json_put_number(json, "time_ns", point->time_ns);
+    json_put_number(json, "heap_bytes", point->heap_bytes);
+    json_put_number(json, "mapped_bytes", point->mapped_bytes);
+    json_put_nonzero(json, "rss_bytes", point->rss_bytes);
+    json_close(json, '}');
+}
+
+static void put_ending(struct json_writer *json, const struct process_facts *facts)
+{
+    if (facts->ending == ENDING_NONE) {
+        json_put_null(json, "ended");
+        return;
+    }
+    json_open(json, "ended", '{');
+    if (facts->ending == ENDING_EXEC)
+        json_put_bool(json, "exec", true);
+    else if (facts->ending == ENDING_UNKNOWN)
+        json_put_null(json, "code");
+    else
+        json_put_signed(json, facts->ending == ENDING_CODE ? "code" : "signal",
+                        facts->ending_number);
+    json_close(json, '}');
+}
+
+static void put_facts(struct json_writer *json, const struct process_facts *facts)
+{
+    json_put_number(json, "pid", facts->pid);
+    json_put_nonzero(json, "parent_pid", facts->parent_pid);
+    json_put_string(json, "comm", facts->comm);
+    put_strings(json, "command", &facts->command);
+    put_ending(json, facts);
+    json_put_bool(json, "from_start", facts->from_start);
+    json_put_number(json, "start_ns", facts->start_ns);
+    json_put_number(json, "end_ns", facts->end_ns);
+    put_strings(json, "allocators", &facts->allocators);
+    put_strings(json, "notes", &facts->notes);
+}
+
+static void put_process(struct json_writer *json, const struct profile_process *process)
+{
+    open_row(json);
+    put_facts(json, &process->facts);
+    json_put_number(json, "dropped_events", process->dropped_events);
+    json_put_number(json, "untracked_frees", process->untracked_frees);
+    json_put_nonzero(json, "rss_bytes", process->rss_bytes);
+    put_totals(json, "heap", &process->totals[STORAGE_MALLOC]);
+    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED]);
+    json_open(json, "pools", '{');
+    json_close(json, '}');
+    json_open(json, "scopes", '{');
+    json_close(json, '}');
+
+    json_open(json, "sites", '[');
+    VECTOR_FOR_EACH(site, &process->sites)
+        put_site(json, site);
+    json_close(json, ']');
+    json_open(json, "findings", '[');
+    VECTOR_FOR_EACH(finding, &process->findings)
+        put_finding(json, finding);
+    json_close(json, ']');
+    json_open(json, "timeline", '[');
+    VECTOR_FOR_EACH(point, &process->timeline)
+        put_point(json, point);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+void dump_write(FILE *out, const struct profile *profile)
+{
+    AUTO_FREE struct json_writer *json = memory_zeroed(1, sizeof(*json));
+
+    json->out = out;
+    json_open(json, NULL, '{');
+    json_put_string(json, "format", "memtrace");
+    json_put_number(json, "version", DUMP_VERSION);
+    json_put_string(json, "mode", "exact");
+    json_put_null(json, "sample_interval");
+    json_put_string(json, "started_at", profile->started_at);
+    json_put_number(json, "duration_ns", profile->duration_ns);
+    json_put_number(json, "peak_bytes", profile->peak_bytes);
+    put_strings(json, "notes", &profile->notes);
+    json_open(json, "frames", '[');
+    VECTOR_FOR_EACH(frame, &profile->frames)
+        put_frame(json, frame);
+    json_close(json, ']');
+    json_open(json, "processes", '[');
+    VECTOR_FOR_EACH(process, &profile->processes)
+        put_process(json, process);
+    json_close(json, ']');
+    json_close(json, '}');
+    json_finish(json);
+}

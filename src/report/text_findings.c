@@ -1,0 +1,91 @@
+/* The report's section on bad frees. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "report/text_page.h"
+
+enum {
+    STACK_COLUMN = 19
+};
+
+static void print_title(struct page *page, const struct finding_figures *figures)
+{
+    struct formatted size = format_size(figures->size);
+
+    if (figures->kind == FINDING_DOUBLE_FREE)
+        page_print(page, STYLE_ALARM, "  double free of a block of %s", size.text);
+    else if (figures->kind == FINDING_INTERIOR_FREE)
+        page_print(page, STYLE_ALARM, "  free of an interior address, %s into a block of %s",
+                   format_size(figures->address - figures->block_address).text, size.text);
+    else if (figures->kind == FINDING_MISMATCHED_FREE)
+        page_print(page, STYLE_ALARM, "  free of mapped memory, in a mapping of %s", size.text);
+    else
+        page_print(page, STYLE_ALARM, "  free of an unknown address");
+    page_print(page, STYLE_PLAIN, " (0x%" PRIx64, figures->address);
+    if (figures->block_id)
+        page_print(page, STYLE_PLAIN, ", block %" PRIu64, figures->block_id);
+    page_print(page, STYLE_PLAIN, ")");
+    if (figures->count > 1)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(figures->count, "time").text);
+}
+
+static void print_stack(struct page *page, const char *label, const struct profile_stack *stack)
+{
+    if (!stack->frames)
+        return;
+
+    size_t depth = folding_blame(page->folding, stack);
+    page_print(page, STYLE_PLAIN, "    %s", label);
+    page_indent(page, STACK_COLUMN);
+    page_frame(page, stack, depth);
+    if (!page->options->folding.unfold)
+        page_callers(page, stack, depth, " <- ");
+    page_end_line(page);
+    if (page->options->folding.unfold)
+        page_whole_stack(page, stack, depth + 1, STACK_COLUMN);
+}
+
+static void print_finding(struct page *page, const struct profile_process *process,
+                          const struct profile_finding *finding)
+{
+    const struct profile_stack *stack = &finding->stack;
+    enum finding_kind kind = finding->figures.kind;
+
+    print_title(page, &finding->figures);
+    if (page->profile->processes.count > 1) {
+        page_print(page, STYLE_PLAIN, ", in ");
+        page_process_name(page, &process->facts);
+    }
+    page_end_line(page);
+    print_stack(page, kind == FINDING_MISMATCHED_FREE ? "mapped at" : "allocated at",
+                &finding->allocated_at);
+    print_stack(page, "first freed at", &finding->freed_at);
+    print_stack(page, kind == FINDING_DOUBLE_FREE ? "freed again at" : "freed at", stack);
+    if (stack->depth && !page->options->folding.unfold)
+        page_source(page, process,
+                    profile_frame_at(page->profile, stack, folding_blame(page->folding, stack)),
+                    STACK_COLUMN);
+}
+
+void text_findings(struct page *page)
+{
+    size_t limit = page_limit(page, 4);
+    size_t count = 0;
+
+    VECTOR_FOR_EACH(process, &page->profile->processes) {
+        VECTOR_FOR_EACH(finding, &process->findings) {
+            if (count == 0) {
+                page_end_line(page);
+                page_print(page, STYLE_ALARM, "FINDINGS");
+                page_end_line(page);
+            }
+            if (count++ < limit)
+                print_finding(page, process, finding);
+        }
+    }
+    if (count > limit) {
+        page_print(page, STYLE_PLAIN, "  and %s (--top N lists more)",
+                   format_counted(count - limit, "more finding").text);
+        page_end_line(page);
+    }
+}

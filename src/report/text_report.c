@@ -1,0 +1,68 @@
+#include "report/text_report.h"
+
+#include <unistd.h>
+
+#include "analysis/coverage.h"
+#include "base/units.h"
+#include "report/text_page.h"
+
+enum {
+    FITTING_PROCESSES = 6,
+    FITTING_DETAILS = 3,
+};
+
+static void print_process_row(struct page *page, const struct profile_process *process)
+{
+    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+
+    if (process->facts.allocators.count)
+        page_print(page, STYLE_PLAIN, "%10s  %10s  %11s  ", format_size(heap->peak_bytes).text,
+                   format_size(heap->tally.live_bytes).text,
+                   format_size(process->totals[STORAGE_MAPPED].peak_bytes).text);
+    else
+        page_print(page, STYLE_WARNING, "%10s  %10s  %11s  ", "unknown", "unknown", "unknown");
+    page_process_name(page, &process->facts);
+    page_print(page, STYLE_PLAIN, ", ");
+    page_ending(page, &process->facts);
+    page_end_line(page);
+}
+
+static void print_processes(struct page *page, const process_order *order)
+{
+    size_t limit = page_limit(page, FITTING_PROCESSES);
+
+    page_end_line(page);
+    page_print(page, STYLE_HEADING, "PROCESSES  ");
+    page_print(page, STYLE_PLAIN, "%s; together their heaps peaked at %s",
+               format_counted(order->count, "program").text,
+               format_size(page->profile->peak_bytes).text);
+    page_end_line(page);
+    page_print(page, STYLE_FAINT, "%10s  %10s  %11s", "heap peak", "heap live", "mapped peak");
+    page_end_line(page);
+    for (size_t i = 0; i < order->count && i < limit; i++)
+        print_process_row(page, order->items[i]);
+    if (order->count > limit) {
+        page_print(page, STYLE_FAINT, "  and %s (--top N lists more)",
+                   format_counted(order->count - limit, "smaller one").text);
+        page_end_line(page);
+    }
+}
+
+void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
+{
+    AUTO_FREE char *working_folder = getcwd(NULL, 0);
+    struct page page = {
+        out, profile, options, folding_create(profile, &options->folding), working_folder, 0};
+    process_order order = processes_by_size(profile);
+
+    text_coverage(&page);
+    text_findings(&page);
+    if (order.count > 1)
+        print_processes(&page, &order);
+    for (size_t i = 0; i < order.count && i < page_limit(&page, FITTING_DETAILS); i++) {
+        if (i == 0 || order.items[i]->sites.count)
+            text_sites(&page, order.items[i], i > 0);
+    }
+    vector_free(&order);
+    folding_destroy(page.folding);
+}

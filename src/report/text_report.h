@@ -1,0 +1,17 @@
+/* The text report, with its answer on the first screen. docs/report.md explains how to read it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/grouping.h"
+
+struct text_options {
+    size_t top; /* entries in each list; 0 fits them to one screen */
+    enum sort_key sort;
+    struct folding_options folding;
+    bool colour;
+    size_t width;
+};
+
+void text_report_write(FILE *out, const struct profile *profile,
+                       const struct text_options *options);

@@ -1,0 +1,180 @@
+/* The report's lists for one process: the largest sites, the peak, and its mappings. */
+#include "analysis/coverage.h"
+#include "base/units.h"
+#include "report/text_page.h"
+
+enum {
+    DETAIL_COLUMN = 12
+};
+
+struct list {
+    const struct profile_process *process;
+    enum storage storage;
+    enum sort_key key;
+    size_t fitting; /* entries that fit the first screen */
+    bool detailed;
+};
+
+static struct formatted format_weight(uint64_t weight, enum sort_key key)
+{
+    return key == SORT_COUNT || key == SORT_TEMPORARY ? format_count(weight) : format_size(weight);
+}
+
+static void print_measure(struct page *page, const struct list *list, const struct ranking *ranking,
+                          const struct site_group *group)
+{
+    const struct tally *tally = &group->figures.tally;
+    const char *block = list->storage == STORAGE_MAPPED ? "mapping" : "block";
+
+    page_print(page, STYLE_PLAIN, "  (%s", format_share(group->weight, ranking->total_weight).text);
+    if (list->key == SORT_LIVE)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(tally->live_blocks, block).text);
+    else if (list->key == SORT_COUNT)
+        page_print(page, STYLE_PLAIN, ", %s", format_size(tally->allocated_bytes).text);
+    else if (list->key != SORT_PEAK)
+        page_print(page, STYLE_PLAIN, ", %s",
+                   format_counted(tally->allocations, "allocation").text);
+    if (group->paths > 1)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(group->paths, "path").text);
+    page_print(page, STYLE_PLAIN, ")");
+}
+
+/* What the blamed line called, and who called it along the heaviest path. */
+static void print_context(struct page *page, const struct site_group *group)
+{
+    const struct profile_stack *stack = &group->heaviest->stack;
+    size_t depth = group->blamed_depth;
+    const char *callee = depth ? folding_name(page->folding, stack->frames[depth - 1]) : NULL;
+    frame_indexes callers = folding_callers(page->folding, stack, depth, 1);
+    bool has_callers = callers.count > 0;
+
+    vector_free(&callers);
+    if (!callee && !has_callers && (stack->complete || !stack->depth))
+        return;
+    page_indent(page, DETAIL_COLUMN);
+    if (callee)
+        page_print(page, STYLE_FAINT, "via %s%s", callee, has_callers ? ", " : "");
+    page_callers(page, stack, depth, group->paths > 1 ? "largest path from " : "from ");
+    page_end_line(page);
+}
+
+static void print_group(struct page *page, const struct list *list, const struct ranking *ranking,
+                        const struct site_group *group)
+{
+    const struct profile_stack *stack = &group->heaviest->stack;
+
+    page_print(page, STYLE_HEADING, "%10s  ", format_weight(group->weight, list->key).text);
+    page_frame(page, stack, group->blamed_depth);
+    print_measure(page, list, ranking, group);
+    page_end_line(page);
+    if (page->options->folding.unfold) {
+        page_whole_stack(page, stack, 1, DETAIL_COLUMN);
+    } else if (list->detailed && stack->depth) {
+        page_source(page, list->process,
+                    profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
+        print_context(page, group);
+    }
+}
+
+static void print_list(struct page *page, const struct list *list)
+{
+    struct ranking ranking = ranking_create(
+        page->folding, &(struct ranking_request){page->profile, list->process, list->storage,
+                                                 list->key, page->options->folding.unfold});
+    size_t limit = page_limit(page, list->fitting);
+
+    for (size_t i = 0; i < ranking.groups.count && i < limit; i++)
+        print_group(page, list, &ranking, &ranking.groups.items[i]);
+    if (ranking.groups.count > limit) {
+        page_print(page, STYLE_FAINT, "%10s  in %s",
+                   format_weight(ranking_remainder(&ranking, limit), list->key).text,
+                   format_counted(ranking.groups.count - limit, "more place").text);
+        page_end_line(page);
+    }
+    ranking_free(&ranking);
+}
+
+static void print_live_heading(struct page *page, const struct profile_process *process)
+{
+    const struct tally *heap = &process->totals[STORAGE_MALLOC].tally;
+    struct coverage coverage = coverage_of_process(process);
+    enum ending ending = process->facts.ending;
+
+    page_print(page, STYLE_HEADING, "%s  ",
+               ending == ENDING_NONE   ? "LIVE NOW"
+               : ending == ENDING_EXEC ? "LIVE AT EXEC"
+                                       : "LIVE AT EXIT");
+    if (coverage.blind_processes)
+        page_print(page, STYLE_WARNING, "unknown, since no allocator was traced,");
+    else if (!heap->live_blocks && !coverage_is_whole(&coverage))
+        page_print(page, STYLE_WARNING,
+                   "unknown: no traced block is live, but not all were traced,");
+    else
+        page_print(page, STYLE_PLAIN, "%s in %s, of %s", format_size(heap->live_bytes).text,
+                   format_counted(heap->live_blocks, "block").text,
+                   format_counted(heap->allocations, "allocation").text);
+}
+
+static void print_heading(struct page *page, const struct profile_process *process,
+                          enum sort_key key)
+{
+    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+
+    if (key == SORT_LIVE || !process->facts.allocators.count) {
+        print_live_heading(page, process);
+    } else if (key == SORT_PEAK) {
+        page_print(page, STYLE_HEADING, "PEAK  ");
+        page_print(page, STYLE_PLAIN, "%s after %s", format_size(heap->peak_bytes).text,
+                   format_duration(heap->peak_time_ns - process->facts.start_ns).text);
+    } else {
+        page_print(page, STYLE_HEADING, "%s  ",
+                   key == SORT_TEMPORARY ? "TEMPORARY BLOCKS"
+                   : key == SORT_COUNT   ? "ALLOCATIONS"
+                                         : "BYTES ALLOCATED");
+        page_print(page, STYLE_PLAIN, "of %s and %s",
+                   format_counted(heap->tally.allocations, "allocation").text,
+                   format_size(heap->tally.allocated_bytes).text);
+    }
+}
+
+static void print_mapped(struct page *page, const struct profile_process *process, bool brief)
+{
+    const struct totals *mapped = &process->totals[STORAGE_MAPPED];
+    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+    bool show_peak = page->options->sort == SORT_PEAK || !mapped->tally.live_bytes;
+
+    if (!mapped->peak_bytes)
+        return;
+    page_end_line(page);
+    page_print(page, STYLE_HEADING, "MAPPED  ");
+    page_print(page, STYLE_PLAIN, "%s in %s, beside the heap; peak %s%s",
+               format_size(mapped->tally.live_bytes).text,
+               format_counted(mapped->tally.live_blocks, "mapping").text,
+               format_size(mapped->peak_bytes).text, show_peak ? ", made of" : "");
+    page_end_line(page);
+    print_list(page,
+               &(struct list){process, STORAGE_MAPPED, show_peak ? SORT_PEAK : SORT_LIVE,
+                              brief ? 1 : 2, mapped->tally.live_bytes > heap->tally.live_bytes});
+}
+
+void text_sites(struct page *page, const struct profile_process *process, bool brief)
+{
+    enum sort_key key = page->options->sort;
+
+    page_end_line(page);
+    print_heading(page, process, key);
+    page_print(page, STYLE_PLAIN, " in ");
+    page_process_name(page, &process->facts);
+    page_print(page, STYLE_PLAIN, ", ");
+    page_ending(page, &process->facts);
+    page_end_line(page);
+    print_list(page, &(struct list){process, STORAGE_MALLOC, key, brief ? 3 : 5, true});
+
+    if (key != SORT_PEAK && process->totals[STORAGE_MALLOC].peak_bytes) {
+        page_end_line(page);
+        print_heading(page, process, SORT_PEAK);
+        page_end_line(page);
+        print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, false});
+    }
+    print_mapped(page, process, brief);
+}

@@ -1,0 +1,26 @@
+/*
+ * A copy of every ledger at one moment. Taking it is quick, and is all that the tracing thread
+ * does; naming its frames is slow, and happens elsewhere.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "capture/capture.h"
+#include "ledger/ledger.h"
+#include "object/symbolizer.h"
+#include "profile/profile.h"
+
+struct traced_process {
+    const struct process_facts *facts;
+    struct ledger *ledger;
+};
+
+typedef VECTOR(struct traced_process) traced_processes;
+
+struct snapshot;
+
+struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
+                               uint64_t peak_bytes);
+/* Consumes the snapshot. The capture must still exist. */
+struct profile *snapshot_into_profile(struct snapshot *snapshot, struct symbolizer *symbolizer);

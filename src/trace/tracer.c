@@ -1,0 +1,196 @@
+#include "trace/tracer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "trace/snapshot.h"
+
+struct tracer {
+    struct tracer_options options;
+    struct capture *capture;
+    struct symbolizer *symbolizer;
+    pthread_t thread;
+    bool joinable;
+    int over_descriptor;
+    _Atomic uint64_t ready_ns;
+    _Atomic bool wants_stop;
+    _Atomic bool wants_snapshot;
+
+    /* The tracing thread's, until it is over */
+    struct ledger_group group;
+    traced_processes processes;
+    bool failed;
+    struct error failure;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct snapshot *snapshot;
+    bool over;
+};
+
+static void *add_process(void *context, const struct process_facts *facts, void *parent)
+{
+    struct tracer *tracer = context;
+    struct ledger *ledger = parent
+                                ? ledger_fork(parent, facts->start_ns)
+                                : ledger_create(&tracer->group, facts->from_start, facts->start_ns);
+
+    vector_push(&tracer->processes, (struct traced_process){facts, ledger});
+    return ledger;
+}
+
+static void apply(void *ledger, const struct event *event)
+{
+    ledger_apply(ledger, event);
+}
+
+static void prefetch(void *ledger, uint64_t address)
+{
+    ledger_prefetch(ledger, address);
+}
+
+static void ready(void *context)
+{
+    struct tracer *tracer = context;
+
+    tracer->options.on_ready(tracer->options.context);
+    tracer->ready_ns = clock_now_ns();
+}
+
+static struct snapshot *take_snapshot(struct tracer *tracer)
+{
+    return snapshot_take(tracer->capture, &tracer->processes, tracer->group.peak_bytes);
+}
+
+static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
+{
+    pthread_mutex_lock(&tracer->lock);
+    if (snapshot)
+        tracer->snapshot = snapshot;
+    tracer->over = over;
+    pthread_cond_signal(&tracer->changed);
+    pthread_mutex_unlock(&tracer->lock);
+}
+
+static bool begin(struct tracer *tracer)
+{
+    if (tracer->options.launch)
+        return capture_launch(tracer->capture, tracer->options.launch, &tracer->failure);
+    VECTOR_FOR_EACH(pid, tracer->options.pids) {
+        if (!capture_attach(tracer->capture, *pid, &tracer->failure))
+            return false;
+    }
+    return true;
+}
+
+static void *trace(void *argument)
+{
+    struct tracer *tracer = argument;
+    bool working = begin(tracer);
+
+    while (working && !tracer->wants_stop && capture_has_processes(tracer->capture)) {
+        working = capture_step(tracer->capture, &tracer->failure);
+        if (tracer->wants_snapshot) {
+            tracer->wants_snapshot = false;
+            capture_catch_up(tracer->capture);
+            publish(tracer, take_snapshot(tracer), false);
+        }
+    }
+    tracer->failed = !working;
+    capture_stop(tracer->capture);
+    publish(tracer, NULL, true);
+    eventfd_write(tracer->over_descriptor, 1);
+    return NULL;
+}
+
+struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
+{
+    struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
+    struct capture_sink sink = {tracer, add_process, apply, prefetch, ready};
+
+    tracer->options = *options;
+    tracer->group.limits = ledger_default_limits;
+    tracer->symbolizer = symbolizer_create();
+    tracer->over_descriptor = eventfd(0, EFD_CLOEXEC);
+    pthread_mutex_init(&tracer->lock, NULL);
+    pthread_cond_init(&tracer->changed, NULL);
+    tracer->capture = capture_create(&options->capture, &sink, error);
+    if (tracer->capture) {
+        int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
+
+        tracer->joinable = cause == 0;
+        if (tracer->joinable)
+            return tracer;
+        error_set(error, "cannot start a thread: %s; check the limits in `ulimit -a`",
+                  strerror(cause));
+    }
+    tracer_destroy(tracer);
+    return NULL;
+}
+
+bool tracer_stop(struct tracer *tracer, struct error *error)
+{
+    if (tracer->joinable) {
+        tracer->wants_stop = true;
+        capture_wake(tracer->capture);
+        pthread_join(tracer->thread, NULL);
+        tracer->joinable = false;
+    }
+    if (tracer->failed)
+        *error = tracer->failure;
+    return !tracer->failed;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+    struct error ignored;
+
+    if (!tracer)
+        return;
+    tracer_stop(tracer, &ignored);
+    symbolizer_destroy(tracer->symbolizer);
+    VECTOR_FOR_EACH(process, &tracer->processes)
+        ledger_destroy(process->ledger);
+    vector_free(&tracer->processes);
+    capture_destroy(tracer->capture);
+    cleanup_descriptor(&tracer->over_descriptor);
+    pthread_cond_destroy(&tracer->changed);
+    pthread_mutex_destroy(&tracer->lock);
+    free(tracer);
+}
+
+struct profile *tracer_profile(struct tracer *tracer)
+{
+    tracer->wants_snapshot = true;
+    capture_wake(tracer->capture);
+
+    pthread_mutex_lock(&tracer->lock);
+    while (!tracer->snapshot && !tracer->over)
+        pthread_cond_wait(&tracer->changed, &tracer->lock);
+    struct snapshot *snapshot = tracer->snapshot ? tracer->snapshot : take_snapshot(tracer);
+    tracer->snapshot = NULL;
+    pthread_mutex_unlock(&tracer->lock);
+    return snapshot_into_profile(snapshot, tracer->symbolizer);
+}
+
+int tracer_descriptor(const struct tracer *tracer)
+{
+    return tracer->over_descriptor;
+}
+
+uint64_t tracer_ready_ns(const struct tracer *tracer)
+{
+    return tracer->ready_ns;
+}
+
+void tracer_wait_unprobed(struct tracer *tracer)
+{
+    capture_wait_unprobed(tracer->capture);
+}
+
+uint64_t tracer_command_signalled_ns(const struct tracer *tracer, int signal)
+{
+    return capture_command_signalled_ns(tracer->capture, signal);
+}

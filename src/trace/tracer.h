@@ -1,0 +1,38 @@
+/*
+ * One traced run. A thread of its own reads the ring and keeps the ledgers; the caller's thread
+ * asks it for profiles, and does the slow work on them while tracing goes on.
+ */
+#pragma once
+
+#include "capture/capture.h"
+#include "profile/profile.h"
+
+struct tracer;
+
+typedef VECTOR(uint32_t) pid_list;
+
+struct tracer_options {
+    struct capture_options capture;
+    struct launch *launch; /* or else: */
+    const pid_list *pids;
+    /* Called on the tracing thread, once every probe is live. */
+    void (*on_ready)(void *context);
+    void *context;
+};
+
+/* SIGCHLD must be blocked. */
+struct tracer *tracer_start(const struct tracer_options *options, struct error *error);
+void tracer_destroy(struct tracer *tracer);
+
+/* Becomes readable when the run is over: its processes are gone, or it has failed. */
+int tracer_descriptor(const struct tracer *tracer);
+/* When every probe was live, on the monotonic clock, or 0. */
+uint64_t tracer_ready_ns(const struct tracer *tracer);
+
+/* Stops recording and lets go of the targets. Fails if the run has. */
+bool tracer_stop(struct tracer *tracer, struct error *error);
+/* Works before and after tracer_stop. The profile must not outlive the tracer. */
+struct profile *tracer_profile(struct tracer *tracer);
+
+void tracer_wait_unprobed(struct tracer *tracer);
+uint64_t tracer_command_signalled_ns(const struct tracer *tracer, int signal);
