@@ -42,18 +42,17 @@ static __always_inline void keep_task_stack(struct pt_regs *regs)
 
 static __always_inline struct wire_process *process_for(union wire_cookie cookie)
 {
-    __u32 slot = cookie.ticket & (WIRE_MAX_PROCESSES - 1);
-    struct wire_process *process = bpf_map_lookup_elem(&processes, &slot);
-
-    return process && process->ticket == cookie.ticket ? process : NULL;
+    return &processes[cookie.ticket & (WIRE_MAX_PROCESSES - 1)];
 }
 
 /* Links can fire for other processes too: in a vfork child, and perf links at any return. */
 static __always_inline struct thread *thread_for(struct wire_process *process,
                                                  union wire_cookie cookie)
 {
-    struct thread *thread = current_thread();
+    if (process->ticket != cookie.ticket)
+        return NULL;
 
+    struct thread *thread = current_thread();
     if (!thread) {
         count_drop(process);
         return NULL;
@@ -120,7 +119,7 @@ static __always_inline int handle_entry(struct pt_regs *regs)
 {
     union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
     struct wire_process *process = process_for(cookie);
-    struct thread *thread = process ? thread_for(process, cookie) : NULL;
+    struct thread *thread = thread_for(process, cookie);
     __u32 action = cookie.action;
 
     keep_task_stack(regs);
@@ -207,7 +206,7 @@ static __always_inline int handle_return(struct pt_regs *regs)
 {
     union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
     struct wire_process *process = process_for(cookie);
-    struct thread *thread = process ? thread_for(process, cookie) : NULL;
+    struct thread *thread = thread_for(process, cookie);
 
     keep_task_stack(regs);
     if (!thread)

@@ -54,5 +54,6 @@ static __always_inline void walk_from_return(struct wire_process *process, struc
 {
     start_cursor(thread, regs, return_slot_after_return(regs));
     thread->cursor.pc = regs->ip - 1;
+    fill_window(thread, regs->sp);
     walk_stack(process, thread);
 }

@@ -50,7 +50,7 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
 }
 
 /* Sends the call that was begun, with whatever stack has been added to it. */
-static __noinline void send_call(struct wire_process *process, struct thread *thread)
+static __always_inline void send_call(struct wire_process *process, struct thread *thread)
 {
     enum {
         LARGE_COPY = 256 * 1024
@@ -63,7 +63,12 @@ static __noinline void send_call(struct wire_process *process, struct thread *th
 
     if (count > WIRE_MAX_FRAMES + 1)
         return;
-    call->time_ns = bpf_ktime_get_ns();
+    /* The clock costs three function calls and the tick none, so time moves by ticks. */
+    __u64 tick = bpf_jiffies64();
+    if (tick != thread->clock_tick) {
+        thread->clock_tick = tick;
+        call->time_ns = bpf_ktime_get_ns();
+    }
     call->drops = process->drops;
     if ((waiting > settings.drop_level && !loader) ||
         bpf_ringbuf_output(&ring, call, sizeof(*call) + count * sizeof(thread->frames[0]),

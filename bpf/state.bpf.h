@@ -35,15 +35,18 @@ struct thread {
     __u32 open_count;
     struct open_call open_calls[MAX_OPEN_CALLS];
     __u64 arguments[8];
+    __u64 clock_tick; /* the jiffy in which call.time_ns was read */
 
     struct unwind_cursor cursor;
     __u64 rule_space;
+    __u64 walked_top; /* where its last whole walk ended */
+    __u64 has_holes;
     __u64 window_start;
     __u64 window_size;
     __u64 copy_next;
     __u64 copy_end;
     __u64 copied_bytes;
-    __u8 window[WINDOW_SIZE];
+    __u64 window[WINDOW_SIZE / 8];
 
     struct wire_call call;
     __u32 frames[WIRE_MAX_FRAMES + 1];
@@ -52,7 +55,10 @@ struct thread {
 _Static_assert(sizeof(struct thread) < 8192 - 256, "task storage must fit an 8 KiB allocation");
 
 const volatile struct wire_settings settings;
+/* Globals, which userspace maps and BPF reads without a helper. */
 struct wire_shared shared;
+struct wire_process processes[WIRE_MAX_PROCESSES] __attribute__((aligned(64)));
+struct wire_rule_bucket rules[1 << WIRE_RULE_BUCKET_BITS] __attribute__((aligned(64)));
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -64,22 +70,6 @@ struct {
     __type(key, int);
     __type(value, struct thread);
 } threads SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, WIRE_MAX_PROCESSES);
-    __type(key, __u32);
-    __type(value, struct wire_process);
-} processes SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1 << WIRE_RULE_BUCKET_BITS);
-    __type(key, __u32);
-    __type(value, struct wire_rule_bucket);
-} rules SEC(".maps");
 
 /* The pids whose forks, execs and exits are reported. */
 struct {

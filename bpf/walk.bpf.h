@@ -4,51 +4,64 @@
 #include "stack_copy.bpf.h"
 
 enum {
-    FIRST_WINDOW_SIZE = 1024
+    PLAIN_STEPS = 24,
+    CACHE_LINE = 64,
 };
 
-/* A read costs about the same for a word as for a page, so the stack is read in windows. */
-static __noinline bool fill_window(struct thread *thread, __u64 address)
+static __always_inline bool load_window(struct thread *thread, __u64 start, __u64 size)
 {
-    __u64 size = WIRE_PAGE_SIZE - (address & (WIRE_PAGE_SIZE - 1));
+    bool loaded = bpf_probe_read_user(thread->window, size, (void *)start) == 0;
 
-    if (!thread->window_size && size > FIRST_WINDOW_SIZE)
-        size = FIRST_WINDOW_SIZE;
-    if (address & 7 || bpf_probe_read_user(thread->window, size, (void *)address)) {
-        thread->window_size = 0;
+    thread->window_start = start;
+    thread->window_size = loaded ? size : 0;
+    return loaded;
+}
+
+/*
+ * A read costs about the same for a word as for a page, so the stack is read in windows. One that
+ * reaches a missing page fails as a whole, and slowly, so it crosses a page's edge only within a
+ * stack that has been walked to its end and has shown no holes.
+ */
+static __always_inline bool fill_window(struct thread *thread, __u64 address)
+{
+    __u64 start = address & ~(__u64)(CACHE_LINE - 1);
+    __u64 known = thread->walked_top - start;
+
+    if (address & 7)
         return false;
+    if (!thread->has_holes && address < thread->walked_top && known < MAX_STACK_BYTES) {
+        if (load_window(thread, start, known < WINDOW_SIZE ? known : WINDOW_SIZE))
+            return true;
+        thread->has_holes = true;
     }
-    thread->window_start = address;
-    thread->window_size = size;
+    return load_window(thread, start, WIRE_PAGE_SIZE - (start & (WIRE_PAGE_SIZE - 1)));
+}
+
+static __always_inline bool read_window(struct thread *thread, __u64 address, __u64 *word)
+{
+    __u64 offset = address - thread->window_start;
+
+    if (offset >= thread->window_size)
+        return false;
+    barrier_var(offset);
+    *word = *(__u64 *)((char *)thread->window + (offset & (WINDOW_SIZE - 8)));
     return true;
 }
 
 static __always_inline bool read_stack(void *stack, __u64 address, __u64 *word)
 {
-    struct thread *thread = stack;
-    __u64 offset = address - thread->window_start;
-
-    if (offset >= thread->window_size) {
-        if (!fill_window(thread, address))
-            return false;
-        offset = 0;
-    }
-    barrier_var(offset);
-    *word = *(__u64 *)&thread->window[offset & (WINDOW_SIZE - 8)];
-    return true;
+    return read_window(stack, address, word) ||
+           (fill_window(stack, address) && read_window(stack, address, word));
 }
 
 static __always_inline bool find_rule(__u64 key, union unwind_rule *rule)
 {
-    __u32 index = wire_rule_bucket_index(key);
-    volatile struct wire_rule_bucket *bucket = bpf_map_lookup_elem(&rules, &index);
+    volatile struct wire_rule_entry *ways = rules[wire_rule_bucket_index(key)].ways;
 
-    if (!bucket)
-        return false;
 #pragma unroll
     for (int way = 0; way < WIRE_RULE_WAYS; way++) {
-        rule->bits = bucket->ways[way].value;
-        if ((bucket->ways[way].check ^ rule->bits) == key)
+        rule->bits = ways[way].value;
+        if ((ways[way].check ^ rule->bits) == key)
             return true;
     }
     return false;
@@ -64,14 +77,53 @@ static __always_inline void add_frame(struct thread *thread, __u32 frame)
     }
 }
 
-static long walk_frame(__u32 index, struct thread **context)
+/*
+ * Takes the steps that need nothing but the window, which is nearly all of them, in registers. With
+ * return thunks a callback costs more than a step does, so one callback takes many.
+ */
+static __always_inline void take_plain_steps(struct thread *thread)
+{
+    struct unwind_cursor *cursor = &thread->cursor;
+    __u64 count = thread->call.frame_count;
+    __u64 pc = cursor->pc;
+    __u64 sp = cursor->sp;
+    __u32 *frames = &thread->frames[count];
+    __u64 steps = 0;
+
+    if (count > WIRE_MAX_FRAMES - PLAIN_STEPS)
+        return;
+    for (; steps < PLAIN_STEPS; steps++) {
+        union unwind_rule rule;
+        __u64 cfa = sp;
+
+        if (pc >> WIRE_ADDRESS_BITS || !find_rule(thread->rule_space | pc, &rule))
+            break;
+        if (rule.kind != UNWIND_SP &&
+            (rule.kind != UNWIND_BP || !read_window(thread, cursor->bp.saved_at, &cfa)))
+            break;
+        cfa += (__u64)rule.offset_words * 8;
+        if (cfa <= sp || !read_window(thread, cfa - 8, &pc))
+            break;
+        unwind_note_saved(cursor, rule, cfa);
+        frames[steps] = rule.frame;
+        sp = cfa;
+        pc--;
+    }
+    cursor->pc = pc;
+    cursor->sp = sp;
+    thread->call.frame_count = count + steps;
+}
+
+static long walk_frames(__u32 index, struct thread **context)
 {
     struct thread *thread = *context;
-    __u64 pc = thread->cursor.pc;
     enum unwind_outcome outcome = UNWIND_LOST;
     union unwind_rule rule;
 
-    if (index < WIRE_MAX_FRAMES && !(pc >> WIRE_ADDRESS_BITS)) {
+    take_plain_steps(thread);
+
+    __u64 pc = thread->cursor.pc;
+    if (thread->call.frame_count < WIRE_MAX_FRAMES && !(pc >> WIRE_ADDRESS_BITS)) {
         if (!find_rule(thread->rule_space | pc, &rule)) {
             thread->call.stack_state = WIRE_STACK_MISSED;
             return 1;
@@ -80,13 +132,15 @@ static long walk_frame(__u32 index, struct thread **context)
             add_frame(thread, rule.frame);
         outcome = unwind_step(&thread->cursor, rule, read_stack, thread);
     }
+    if (outcome == UNWIND_COMPLETE)
+        thread->walked_top = thread->cursor.sp;
     if (outcome == UNWIND_LOST)
         add_frame(thread, 0);
     return outcome != UNWIND_MOVED;
 }
 
 /* Adds the stack that starts at the thread's cursor to its call. */
-static __noinline void walk_stack(struct wire_process *process, struct thread *thread)
+static __always_inline void walk_stack(struct wire_process *process, struct thread *thread)
 {
     struct wire_call *call = &thread->call;
 
@@ -94,7 +148,7 @@ static __noinline void walk_stack(struct wire_process *process, struct thread *t
     if (process->loader_changes == process->loader_handled) {
         call->stack_state = WIRE_STACK_WALKED;
         thread->rule_space = wire_rule_key(call->header.slot, 0);
-        bpf_loop(WIRE_MAX_FRAMES + 1, walk_frame, &thread, 0);
+        bpf_loop(WIRE_MAX_FRAMES + 1, walk_frames, &thread, 0);
     }
     if (call->stack_state == WIRE_STACK_MISSED) {
         call->missed_pc = thread->cursor.pc;

@@ -73,6 +73,14 @@ UNWIND_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_read
     return true;
 }
 
+UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule, __u64 slots)
+{
+    if (rule.bp_slot)
+        cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;
+    if (rule.bx_slot)
+        cursor->bx.saved_at = slots - (__u64)rule.bx_slot * 8;
+}
+
 UNWIND_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
                                                       unwind_reader *read, void *stack)
 {
@@ -109,10 +117,7 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, unio
                 return UNWIND_LOST;
         }
     }
-    if (rule.bp_slot)
-        cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;
-    if (rule.bx_slot)
-        cursor->bx.saved_at = slots - (__u64)rule.bx_slot * 8;
+    unwind_note_saved(cursor, rule, slots);
     if (cfa <= cursor->sp || !read(stack, cfa - 8, &cursor->pc))
         return UNWIND_LOST;
     cursor->sp = cfa;

@@ -2,15 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
 #include "capture/multi_link.h"
 #include "memtrace.skel.h"
-
-static const size_t processes_size = WIRE_MAX_PROCESSES * sizeof(struct wire_process);
-static const size_t rules_size = sizeof(struct wire_rule_bucket) << WIRE_RULE_BUCKET_BITS;
 
 static struct wire_settings choose_settings(const struct programs_options *options)
 {
@@ -28,13 +24,6 @@ static struct wire_settings choose_settings(const struct programs_options *optio
         .links_cover_borrowers = !options->multi_links,
         .follow = options->follow,
     };
-}
-
-static void *map_table(const struct bpf_map *map, size_t size)
-{
-    void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-
-    return table == MAP_FAILED ? NULL : table;
 }
 
 static bool load(struct programs *programs, const struct programs_options *options)
@@ -60,9 +49,9 @@ static bool load(struct programs *programs, const struct programs_options *optio
         return false;
     programs->ring_descriptor = bpf_map__fd(skeleton->maps.ring);
     programs->shared = &skeleton->bss->shared;
-    programs->processes = map_table(skeleton->maps.processes, processes_size);
-    programs->rules = map_table(skeleton->maps.rules, rules_size);
-    return programs->processes && programs->rules;
+    programs->processes = skeleton->bss->processes;
+    programs->rules = skeleton->bss->rules;
+    return true;
 }
 
 struct programs *programs_load(const struct programs_options *options, struct error *error)
@@ -84,10 +73,6 @@ void programs_destroy(struct programs *programs)
 {
     if (!programs)
         return;
-    if (programs->processes)
-        munmap((void *)programs->processes, processes_size);
-    if (programs->rules)
-        munmap((void *)programs->rules, rules_size);
     memtrace_bpf__destroy(programs->skeleton);
     free(programs);
 }
