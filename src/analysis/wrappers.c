@@ -16,7 +16,7 @@ static const char *const wrapper_functions[] = {
     "?(x|z|e|ck|safe_|checked_|my_)free",
     "x@(n|2n|2|i|in|p)@(malloc|calloc|realloc|alloc)",
     "xmemdup@(z|0)",
-    "operator @(new|delete)?(\\[\\])",
+    "?(*::)operator @(new|delete)?(\\[\\])",
     /* Redis */
     "z?(try)" MALLOC_OR_FREE "?(_usable|_usable_internal|_no_tcache|_num)",
     /* GLib, OpenSSL, FFmpeg, SDL, Ruby, Perl, PHP, nginx, PostgreSQL, SQLite, LLVM */

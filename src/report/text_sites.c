@@ -4,7 +4,8 @@
 #include "report/text_page.h"
 
 enum {
-    DETAIL_COLUMN = 12
+    DETAIL_COLUMN = 12,
+    NEAR_CALLERS = 8,
 };
 
 struct list {
@@ -58,6 +59,24 @@ static void print_context(struct page *page, const struct site_group *group)
     page_end_line(page);
 }
 
+/* An offset alone says nothing, so a one-line entry borrows the nearest caller's name. */
+static void print_named_caller(struct page *page, const struct site_group *group)
+{
+    const struct profile_stack *stack = &group->heaviest->stack;
+
+    if (!stack->depth || folding_name(page->folding, stack->frames[group->blamed_depth]))
+        return;
+
+    frame_indexes callers = folding_callers(page->folding, stack, group->blamed_depth, NEAR_CALLERS);
+    VECTOR_FOR_EACH(caller, &callers) {
+        if (folding_name(page->folding, *caller)) {
+            page_print(page, STYLE_FAINT, "  below %s", folding_name(page->folding, *caller));
+            break;
+        }
+    }
+    vector_free(&callers);
+}
+
 static void print_group(struct page *page, const struct list *list, const struct ranking *ranking,
                         const struct site_group *group)
 {
@@ -66,6 +85,8 @@ static void print_group(struct page *page, const struct list *list, const struct
     page_print(page, STYLE_HEADING, "%10s  ", format_weight(group->weight, list->key).text);
     page_frame(page, stack, group->blamed_depth);
     print_measure(page, list, ranking, group);
+    if (!list->detailed && !page->options->folding.unfold)
+        print_named_caller(page, group);
     page_end_line(page);
     if (page->options->folding.unfold) {
         page_whole_stack(page, stack, 1, DETAIL_COLUMN);

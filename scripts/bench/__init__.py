@@ -1,0 +1,1 @@
+"""The benchmark: memtrace beside its peers. `make bench` runs it."""

@@ -1,0 +1,38 @@
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+from typing import Callable
+
+from . import footprint, speed
+from .tools import Setup
+
+SECTIONS: dict[str, Callable[[Setup], None]] = {
+    "loop": speed.loop,
+    "programs": speed.programs,
+    "memory": footprint.memory,
+    "churn": footprint.churn,
+    "attach": footprint.attach,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench BENCH=...")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
+    arguments = parser.parse_args()
+    if set(arguments.sections) - set(SECTIONS):
+        parser.error(f"the sections are: {', '.join(SECTIONS)}")
+    if os.geteuid() != 0:
+        parser.error("the benchmark needs root; run `sudo make bench`")
+    if not Path("/usr/sbin/memleak-bpfcc").exists():
+        parser.error("the peers are missing; run `scripts/setup bench`")
+
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores")
+    with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as scratch:
+        for name in arguments.sections or SECTIONS:
+            SECTIONS[name](Setup(arguments.build.resolve(), Path(scratch)))
+
+
+main()

@@ -1,0 +1,80 @@
+"""What tracing costs the target."""
+
+import contextlib
+import os
+import time
+from pathlib import Path
+from statistics import median
+
+from .tools import TOOLS, Setup, ask, own_cpu_ns, print_table, running
+
+INPUTS = Path(__file__).resolve().parent / "inputs"
+PROGRAMS = {
+    "sqlite3": ["/usr/bin/sqlite3", ":memory:", f".read {INPUTS}/index.sql"],
+    "python3": ["/usr/bin/python3", f"{INPUTS}/objects.py"],
+    "clang++": ["/usr/bin/clang++", "-O2", "-c", f"{INPUTS}/templates.cc"],
+}
+TURNS = 21
+TURN_NS = 1e8
+
+
+def loop(setup: Setup) -> None:
+    """The tools take short turns, so that each ratio compares the same moment of the machine."""
+    rows = [["", "1 thread", "to memleak", "2 threads", "to memleak"], *([tool] for tool in TOOLS)]
+    shares = []
+    with contextlib.ExitStack() as stack:
+        runs = {tool: stack.enter_context(running(setup, tool, setup.workload)) for tool in TOOLS}
+        for threads in (1, 2):
+            ask_each = {tool: ask(run, f"loop {threads} 20000") for tool, run in runs.items()}
+            pairs = {tool: int(TURN_NS / cost) for tool, cost in ask_each.items()}
+            cpu_before = own_cpu_ns(runs["memtrace"].pid)
+            turns = [
+                {tool: ask(run, f"loop {threads} {pairs[tool]}") for tool, run in runs.items()}
+                for _ in range(TURNS)
+            ]
+            events = 2 * threads * pairs["memtrace"] * TURNS
+            own = (own_cpu_ns(runs["memtrace"].pid) - cpu_before) / events
+            added = median(turn["memtrace"] - turn["untraced"] for turn in turns) / 2
+            shares.append([str(threads), f"{own:.0f} ns", f"{added:,.0f} ns", f"{own / added:.3f}"])
+            for row, tool in zip(rows[1:], TOOLS):
+                row.append(f"{median(turn[tool] for turn in turns):,.0f} ns")
+                row.append(f"{median(turn[tool] / turn['memleak'] for turn in turns):.3f}")
+    print_table("A malloc/free pair, 20 frames deep", rows)
+    print_table(
+        "memtrace's own CPU for each event of that loop",
+        [["threads", "memtrace", "added to the target", "ratio"], *shares],
+    )
+
+
+def time_program(setup: Setup, tool: str, command: list[str]) -> tuple[float, float]:
+    """The seconds until it has ended, and the CPU seconds of the first process alone."""
+    with running(setup, tool, command) as process:
+        assert process.stdout
+        start = time.monotonic()
+        output = process.stdout.read()
+        status = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        elapsed = time.monotonic() - start
+        if not status or status.si_status != 0:
+            raise SystemExit(f"{command[0]} failed under {tool}:\n{output[-2000:]}")
+        ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return elapsed, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def programs(setup: Setup) -> None:
+    rows = [["", *TOOLS, "memtrace to memleak"]]
+    quality = [["", "allocations", "whole stacks", "dropped", "own CPU to added time"]]
+    for name, command in PROGRAMS.items():
+        rounds = [{tool: time_program(setup, tool, command) for tool in TOOLS} for _ in range(3)]
+        times = {tool: median(each[tool][0] for each in rounds) for tool in TOOLS}
+        ratio = median(each["memtrace"][0] / each["memleak"][0] for each in rounds)
+        rows.append([name, *(f"{times[tool]:.2f} s" for tool in TOOLS), f"{ratio:.2f}"])
+
+        process = setup.dump()["processes"][0]
+        count = process["heap"]["allocations"]
+        cut = sum(site["allocations"] for site in process["sites"] if not site["stack_complete"])
+        own = median(each["memtrace"][1] for each in rounds)
+        share = own / (times["memtrace"] - times["untraced"])
+        whole = f"{100 * (1 - cut / count):.2f}%"
+        quality.append([name, f"{count:,}", whole, str(process["dropped_events"]), f"{share:.2f}"])
+    print_table("Real programs, from start to exit", rows)
+    print_table("memtrace on those; own CPU includes loading, symbols and the dump", quality)

@@ -1,0 +1,151 @@
+"""Runs a command under memtrace or a peer, and reads what the processes cost."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+TOOLS = ("untraced", "memtrace", "memleak", "heaptrack", "valgrind")
+LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
+SLEEP_CALLS = ("23", "230", "270")  # select, clock_nanosleep, pselect6
+
+
+@dataclass
+class Setup:
+    build: Path
+    scratch: Path
+
+    @property
+    def workload(self) -> list[str]:
+        return [str(self.build / "bench/workload")]
+
+    def private_libc(self, tool: str) -> Path:
+        """A copy for each tool, since two tools' probes on one file would slow each other."""
+        copy = self.scratch / tool / LIBC.name
+        if not copy.exists():
+            copy.parent.mkdir()
+            shutil.copy(LIBC, copy)
+        return copy
+
+    def kernel_headers(self) -> Path:
+        """memleak compiles against them, and wants Debian's two halves in one folder."""
+        folder = self.scratch / "headers"
+        if not folder.exists():
+            common = sorted(Path("/usr/src").glob("linux-headers-*-common"))[-1]
+            specific = common.with_name(common.name.replace("common", "amd64"))
+            for half in (common, specific):
+                for part in ("include", "arch/x86"):
+                    shutil.copytree(half / part, folder / part, dirs_exist_ok=True)
+        return folder
+
+    def dump(self) -> Any:
+        return json.loads((self.scratch / "dump.json").read_text())
+
+
+def spawn(setup: Setup, command: Sequence[object], **variables: str) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [str(part) for part in command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=setup.scratch,
+        env={**os.environ, "PYTHONMALLOC": "malloc", **variables},
+        text=True,
+        errors="replace",
+        process_group=0,
+    )
+
+
+def end(process: "subprocess.Popen[str]") -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def read_until(process: "subprocess.Popen[str]", start: str) -> str:
+    assert process.stdout
+    seen = []
+    for line in process.stdout:
+        if line.startswith(start):
+            return line
+        seen.append(line)
+    raise SystemExit(f"{process.args!r} ended early:\n{''.join(seen[-20:])}")
+
+
+def attach_memleak(setup: Setup, pid: int, libc: Path) -> "subprocess.Popen[str]":
+    command = ["/usr/sbin/memleak-bpfcc", "-O", libc, "-p", pid, 86400]
+    headers = str(setup.kernel_headers())
+    memleak = spawn(
+        setup, command, BCC_KERNEL_SOURCE=headers, PYTHONUNBUFFERED="1", PYTHONMALLOC="pymalloc"
+    )
+    read_until(memleak, "Attaching")
+    while Path(f"/proc/{memleak.pid}/syscall").read_text().split()[0] not in SLEEP_CALLS:
+        if memleak.poll() is not None:
+            raise SystemExit(f"memleak failed: {memleak.communicate()[0]}")
+        time.sleep(0.01)
+    return memleak
+
+
+@contextlib.contextmanager
+def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess.Popen[str]"]:
+    """Yields as the command starts. memleak has attached by then, which is not counted."""
+    prefixes: dict[str, list[object]] = {
+        "memtrace": [setup.build / "memtrace", "-o", "dump.json", "--"],
+        "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
+        "valgrind": ["valgrind", "-q"],
+    }
+    libc = setup.private_libc(tool)
+    gate = ["sh", "-c", 'read -r _ && exec "$@"', "sh"]
+    process = spawn(
+        setup, [*gate, *prefixes.get(tool, []), *command], LD_LIBRARY_PATH=str(libc.parent)
+    )
+    with contextlib.ExitStack() as stack:
+        stack.callback(end, process)
+        if tool == "memleak":
+            stack.callback(end, attach_memleak(setup, process.pid, libc))
+        tell(process, "")
+        yield process
+
+
+def tell(process: "subprocess.Popen[str]", line: str) -> None:
+    assert process.stdin
+    process.stdin.write(line + "\n")
+    process.stdin.flush()
+
+
+def ask(workload: "subprocess.Popen[str]", command: str) -> float:
+    """The nanoseconds that one operation of the command took."""
+    tell(workload, command)
+    return float(read_until(workload, "= ")[2:])
+
+
+def own_cpu_ns(pid: int) -> float:
+    """Of the threads that are running, without child processes."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+
+
+def memory_bytes(pid: int, field: str) -> int:
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith(field + ":"):
+            return int(line.split()[1]) * 1024
+    return 0
+
+
+def tree_peak_bytes(pid: int) -> int:
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return memory_bytes(pid, "VmHWM") + sum(tree_peak_bytes(int(child)) for child in children)
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
+    rule = ["-" * width for width in widths]
+    print(f"\n{title}\n")
+    for row in [rows[0], rule, *rows[1:]]:
+        print("| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |")

@@ -1,0 +1,117 @@
+/*
+ * The benchmark's target. It reads commands, and answers each with the nanoseconds that one
+ * operation took in each thread:
+ *
+ *   loop THREADS PAIRS   malloc and free, 20 frames deep
+ *   hold BLOCKS          allocate blocks and keep them
+ *   churn PAIRS          replace blocks of a fixed set, at ever new addresses
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    MAX_THREADS = 64,
+    CHURN_SLOTS = 50000,
+};
+
+static long operations;
+static void *volatile held;
+
+__attribute__((noinline)) static void level_0(void)
+{
+    for (long i = 0; i < operations; i++) {
+        void *volatile block = malloc(64);
+
+        free(block);
+    }
+}
+
+/* Distinct functions, so that each frame needs a rule of its own. */
+#define LEVEL(name, inner)                                                                         \
+    __attribute__((noinline)) static void level_##name(void)                                       \
+    {                                                                                              \
+        level_##inner();                                                                           \
+        __asm__ volatile("# " #name);                                                              \
+    }
+
+/* clang-format off */
+LEVEL(1, 0) LEVEL(2, 1) LEVEL(3, 2) LEVEL(4, 3) LEVEL(5, 4) LEVEL(6, 5) LEVEL(7, 6) LEVEL(8, 7)
+LEVEL(9, 8) LEVEL(10, 9) LEVEL(11, 10) LEVEL(12, 11) LEVEL(13, 12) LEVEL(14, 13) LEVEL(15, 14)
+LEVEL(16, 15)
+
+/* With libc's two frames below it, the stack is 20 deep. */
+static void *run_thread(void *unused)
+/* clang-format on */
+{
+    level_16();
+    return unused;
+}
+
+static void loop(long thread_count)
+{
+    pthread_t threads[MAX_THREADS];
+
+    if (thread_count > MAX_THREADS)
+        abort();
+    for (long i = 0; i < thread_count; i++) {
+        if (pthread_create(&threads[i], NULL, run_thread, NULL) != 0)
+            abort();
+    }
+    for (long i = 0; i < thread_count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void hold(void)
+{
+    for (long i = 0; i < operations; i++) {
+        void **block = malloc(24);
+
+        if (!block)
+            abort();
+        *block = held;
+        held = block;
+    }
+}
+
+static void churn(void)
+{
+    static void *volatile slots[CHURN_SLOTS];
+    static unsigned long state = 1;
+
+    for (long i = 0; i < operations; i++) {
+        state = state * 6364136223846793005UL + 1442695040888963407UL;
+        free(slots[(state >> 33) % CHURN_SLOTS]);
+        slots[(state >> 33) % CHURN_SLOTS] = malloc(1100 + (state >> 20) % 4000);
+    }
+}
+
+static double now_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
+}
+
+int main(void)
+{
+    char line[100];
+
+    while (fgets(line, sizeof(line), stdin) && strchr(line, ' ')) {
+        double start = now_ns();
+
+        operations = strtol(strrchr(line, ' '), NULL, 10);
+        if (strncmp(line, "loop", 4) == 0)
+            loop(strtol(line + 4, NULL, 10));
+        else if (strncmp(line, "hold", 4) == 0)
+            hold();
+        else
+            churn();
+        printf("= %f\n", (now_ns() - start) / (double)operations);
+        fflush(stdout);
+    }
+    return 0;
+}

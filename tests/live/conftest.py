@@ -1,0 +1,42 @@
+"""Live tests run the real binary. They probe only processes that they start."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import MEMTRACE, Lab
+
+
+@pytest.fixture(scope="session")
+def machine():
+    doctor = subprocess.run([MEMTRACE, "doctor"], capture_output=True, text=True)
+    if doctor.returncode != 0:
+        failures = [line for line in doctor.stdout.splitlines() if line.startswith("FAIL")]
+        pytest.skip(f"cannot trace here: {failures[0]}")
+
+
+@pytest.fixture
+def lab(machine):
+    # Not pytest's own folder, which other users cannot enter.
+    folder = Path(tempfile.mkdtemp(prefix="memtrace-test-"))
+    folder.chmod(0o755)
+    lab = Lab(folder)
+    yield lab
+    lab.clean_up()
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(params=["best", "perf"])
+def links(request, lab):
+    """Runs the test with the kernel's best links, and again with the fallback."""
+    lab.environment["MEMTRACE_LINKS"] = request.param
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        reporter.write_line("\nIn CI, a skipped test is a failure.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

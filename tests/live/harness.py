@@ -1,0 +1,201 @@
+"""Starts memtrace and its targets, and reads dumps."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+MEMTRACE = Path(os.environ.get("MEMTRACE", ROOT / "build/memtrace")).resolve()
+FIXTURES = ROOT / "build/fixtures"
+PATIENCE = 120
+
+
+def fixture(name, *arguments):
+    return [str(FIXTURES / name), *map(str, arguments)]
+
+
+def line_of(source, marker):
+    """The number of the fixture's line that has the comment `line: MARKER`."""
+    lines = (ROOT / "tests/fixtures" / source).read_text().splitlines()
+    endings = (f"line: {marker} */", f"line: {marker}")
+    (number,) = [n for n, line in enumerate(lines, 1) if line.endswith(endings)]
+    return number
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
+def read_line(stream):
+    """Reads no further than the line, so the stream can still be polled."""
+    line = b""
+    while not line.endswith(b"\n"):
+        assert select.select([stream], [], [], PATIENCE)[0], f"timed out after {line!r}"
+        byte = os.read(stream.fileno(), 1)
+        if not byte:
+            break
+        line += byte
+    return line.decode()
+
+
+def status_field(pid, name):
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith(f"{name}:"):
+            return line.split()[1]
+
+
+def is_probed(pid):
+    """Whether any code of libc or the loader differs from its file."""
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            addresses, permissions, offset, *_, path = line.split()
+            if "x" in permissions and ("/libc.so" in path or "/ld-" in path):
+                start, end = (int(part, 16) for part in addresses.split("-"))
+                memory.seek(start)
+                on_disk = Path(path).read_bytes()[int(offset, 16) :][: end - start]
+                if memory.read(len(on_disk)) != on_disk:
+                    return True
+    return False
+
+
+class Dump:
+    def __init__(self, text):
+        self.document = json.loads(text)
+        self.frames = self.document["frames"]
+        self.processes = self.document["processes"]
+        for process in self.processes:
+            self.check_sums(process)
+
+    @staticmethod
+    def check_sums(process):
+        for total, storage in (("heap", "malloc"), ("mapped", "mapped")):
+            sites = [site for site in process["sites"] if site["storage"] == storage]
+            for key in ("allocations", "frees", "allocated_bytes", "live_blocks", "live_bytes"):
+                assert sum(site[key] for site in sites) == process[total][key]
+            assert sum(site["bytes_at_peak"] for site in sites) == process[total]["peak_bytes"]
+
+    @property
+    def process(self):
+        (process,) = self.processes
+        return process
+
+    def functions(self, stack):
+        return [self.frames[index]["function"] for index in stack]
+
+    def sites(self, function=None, line=None, storage="malloc", process=None):
+        """The sites with a frame in `function`, or at (source, marker)."""
+
+        def matches(frame):
+            if line:
+                return (frame["file"] or "").endswith(line[0]) and frame["line"] == number
+            return frame["function"] == function
+
+        number = line and line_of(*line)
+        return [
+            site
+            for each in ([process] if process else self.processes)
+            for site in each["sites"]
+            if site["storage"] == storage and any(matches(self.frames[i]) for i in site["stack"])
+        ]
+
+    def total(self, key, *arguments, **options):
+        return sum(site[key] for site in self.sites(*arguments, **options))
+
+    @property
+    def findings(self):
+        return [finding for process in self.processes for finding in process["findings"]]
+
+
+class Child(subprocess.Popen):
+    """A process in a group of its own, which answers each line of input with "done"."""
+
+    def __init__(self, command, lab, **options):
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        defaults = dict(pipes, cwd=lab.folder, env=lab.environment, process_group=0, bufsize=0)
+        super().__init__([str(part) for part in command], **{**defaults, **options})
+        self.lab = lab
+
+    def expect(self, line):
+        assert read_line(self.stdout) == line + "\n"
+
+    def step(self):
+        self.stdin.write(b"\n")
+        self.expect("done")
+
+    def wait_for_tracing(self):
+        """Returns the pid that memtrace names."""
+        line = read_line(self.stderr)
+        assert line.startswith("memtrace: tracing"), line
+        return int(line.split("(pid ")[1].split(")")[0])
+
+    def finish(self, send=None, stdin=None):
+        if send:
+            self.send_signal(send)
+        output, report = self.communicate(stdin, timeout=PATIENCE)
+        self.output = (output or b"").decode()
+        self.report = (report or b"").decode()
+        assert "Sanitizer" not in self.report and "runtime error" not in self.report, self.report
+        return self
+
+    @property
+    def dump(self):
+        return self.lab.dump()
+
+
+class Lab:
+    """A folder, and the processes of one test."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.children = []
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("SUDO_")
+        }
+
+    def start(self, command, **options):
+        self.children.append(Child(command, self, **options))
+        return self.children[-1]
+
+    def start_ready(self, command):
+        child = self.start(command)
+        child.expect("ready")
+        return child
+
+    def memtrace(self, *arguments, **options):
+        return self.start([MEMTRACE, *arguments], **options)
+
+    def launch(self, command, *flags, **options):
+        return self.memtrace("-o", "dump.json", *flags, "--", *command, **options)
+
+    def trace(self, command, *flags, status=0, stdin=None, **options):
+        run = self.launch(command, *flags, **options).finish(stdin=stdin)
+        assert run.returncode == status, run.report
+        return run
+
+    def attach(self, pid, *flags):
+        tracer = self.memtrace("-o", "dump.json", *flags, "-p", pid)
+        tracer.wait_for_tracing()
+        return tracer
+
+    def dump(self, name="dump.json"):
+        return Dump((self.folder / name).read_text())
+
+    def run(self, *command):
+        subprocess.run([str(part) for part in command], cwd=self.folder, check=True)
+
+    def clean_up(self):
+        for child in self.children:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            for stream in (child.stdin, child.stdout, child.stderr):
+                if stream:
+                    stream.close()

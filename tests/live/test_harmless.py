@@ -1,0 +1,140 @@
+"""The target does what it would have done untraced, whatever happens to memtrace."""
+
+import os
+import random
+import signal
+import time
+
+import pytest
+from harness import MEMTRACE, fixture, is_probed, read_line, status_field, wait_until
+
+COUNTS_SIGNALS = fixture("behaviour", "counts_signals")
+
+
+def wait_for_report(run):
+    while "wrote dump.json" not in read_line(run.stderr):
+        pass
+
+
+def test_a_command_keeps_its_input_output_and_surroundings(lab):
+    assert lab.trace(["cat"], stdin=b"through\n").output == "through\n"
+
+    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n; env"
+    wrapper = ["env", "--block-signal=URG,USR2", "--ignore-signal=PIPE", "prlimit", "-n256:"]
+    untraced = lab.start([*wrapper, "bash", "-c", script]).finish().output
+    traced = lab.start([*wrapper, MEMTRACE, "-o", "dump.json", "--", "bash", "-c", script]).finish()
+    assert traced.output == untraced
+    assert traced.dump.processes[0]["heap"]["allocations"] > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_command_gets_the_signal_exactly_once(lab, number, send):
+    run = lab.launch(COUNTS_SIGNALS)
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    send(run.pid, number)
+    wait_for_report(run)
+    run.expect("signal")
+    assert (run.dump.process["ended"], run.dump.process["heap"]["live_bytes"]) == (None, 1234)
+    wait_until(lambda: not is_probed(pid))
+    assert status_field(pid, "TracerPid") == "0"
+    time.sleep(0.3)
+    assert run.finish().returncode == 1
+    assert run.dump.process["ended"] == {"code": 1}
+
+
+def test_a_second_sigint_ends_the_wait(lab):
+    run = lab.launch(COUNTS_SIGNALS)
+    run.expect("ready")
+    run.send_signal(signal.SIGINT)
+    run.expect("signal")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(60) == 130
+    run.step()
+
+
+def test_a_full_ring_holds_a_launched_command(lab, links):
+    run = lab.launch(fixture("heap", "burst", 20000), "--ring-size", "64K")
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(run.pid, "State") == "T")
+    run.stdin.write(b"\n")
+    wait_until(lambda: status_field(pid, "State") == "t")
+    run.send_signal(signal.SIGCONT)
+    process = run.finish().dump.process
+    assert (process["dropped_events"], process["heap"]["allocations"]) == (0, 20000)
+
+
+def test_holding_neither_leaks_nor_swallows_sigurg(lab):
+    run = lab.trace(fixture("behaviour", "urgent_data"), "--ring-size", "64K", status=1)
+    assert run.output == "signal\n"
+
+
+def test_a_full_ring_is_counted_and_shown_when_attached(lab):
+    target = lab.start_ready(fixture("heap", "burst", 20000))
+    tracer = lab.attach(target.pid, "--ring-size", "64K")
+    tracer.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(tracer.pid, "State") == "T")
+    target.step()
+    tracer.send_signal(signal.SIGCONT)
+    process = tracer.finish(signal.SIGINT).dump.process
+    heap = process["heap"]
+    assert process["dropped_events"] + heap["allocations"] + heap["frees"] == 40000
+    assert f"{process['dropped_events']:,} events dropped" in tracer.report
+    assert "figures are uncertain" in tracer.report and process["findings"] == []
+
+
+def test_sigkill_at_any_moment_after_attaching(lab, links):
+    target = lab.start_ready(fixture("behaviour", "busy"))
+    moments = random.Random(1)
+    for _ in range(6):
+        tracer = lab.memtrace("-p", target.pid)
+        time.sleep(moments.uniform(0, 0.4))
+        tracer.finish(signal.SIGKILL)
+        wait_until(lambda: not is_probed(target.pid))
+        target.step()
+    assert target.finish().output == "intact\n"
+    assert os.listdir(lab.folder) == []
+
+
+def test_sigkill_at_any_moment_after_launching(lab):
+    moments = random.Random(2)
+    for attempt in range(8):
+        run = lab.launch(fixture("behaviour", "busy"), "--ring-size", "64K")
+        children = f"/proc/{run.pid}/task/{run.pid}/children"
+        wait_until(lambda: open(children).read())
+        pid = int(open(children).read())
+        time.sleep(moments.uniform(0, 0.05 * attempt))
+        if attempt % 2:
+            run.send_signal(signal.SIGSTOP)
+            time.sleep(0.05)
+        run.kill()
+        run.wait()
+        run.expect("ready")
+        wait_until(lambda: not is_probed(pid))
+        run.step()
+        assert run.finish().output == "intact\n"
+
+
+def test_other_processes_get_no_breakpoint(lab, links):
+    target = lab.start_ready(fixture("heap", "server"))
+    before = lab.start_ready(fixture("heap", "server"))
+    tracer = lab.attach(target.pid)
+    after = lab.start_ready(fixture("heap", "server"))
+    assert is_probed(target.pid)
+    assert not any(is_probed(other.pid) for other in (before, after, tracer))
+    tracer.finish(signal.SIGINT)
+    assert not is_probed(target.pid)
+
+
+def test_without_follow_and_scan_a_debugger_can_attach(lab):
+    run = lab.launch(fixture("heap", "server"), "--no-follow", "--no-scan")
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    assert status_field(pid, "TracerPid") == "0"
+    run.step()
+    process = run.finish().dump.process
+    assert (process["from_start"], process["heap"]["allocations"]) == (True, 2)
+    assert process["ended"] == {"code": 0}

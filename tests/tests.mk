@@ -1,0 +1,63 @@
+# Unit tests, fixtures and the benchmark's programs. scripts/test and `make bench` use these.
+
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: units sanitized fixtures bench
+
+units: $(UNITS)
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' all units
+
+$(BUILD)/libmemtrace.a: $(filter-out %/main.o,$(OBJECTS))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(UNITS): %: %.o $(BUILD)/libmemtrace.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
+
+-include $(UNITS:=.d)
+
+# Fixtures are built as releases are: optimized, and without frame pointers.
+F := $(BUILD)/fixtures
+FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -Werror -pthread
+FIXTURE_HEADER := tests/fixtures/fixture.h
+FIXTURES := heap heap-static bad_frees behaviour bare-32 folding folding-clang names-legacy \
+	names-v0 stacks stacks-O0 stacks-clang stacks-split stacks-debug-frame
+
+fixtures: $(addprefix $(F)/,$(FIXTURES))
+
+$(F):
+	mkdir -p $@
+
+define fixture_variant
+$(F)/%$(1): tests/fixtures/%.$(2) $(FIXTURE_HEADER) | $(F)
+	$(3) $(FIXTURE_FLAGS) -o $$@ $$< $(4)
+endef
+
+$(eval $(call fixture_variant,,c,$(CC),))
+$(eval $(call fixture_variant,,cc,$(CXX),))
+$(eval $(call fixture_variant,-O0,c,$(CC),-O0 -fno-omit-frame-pointer -no-pie))
+$(eval $(call fixture_variant,-static,c,$(CC),-static))
+$(eval $(call fixture_variant,-split,c,$(CC),-gsplit-dwarf))
+$(eval $(call fixture_variant,-debug-frame,c,$(CC),-fno-asynchronous-unwind-tables))
+$(eval $(call fixture_variant,-clang,c,$(CLANG),))
+$(eval $(call fixture_variant,-clang,cc,$(CLANG)++,))
+
+$(F)/bare-32: tests/fixtures/bare.c | $(F)
+	$(CC) -m32 -static -nostdlib -Wall -Wextra -Werror -Wl,-e,start -o $@ $<
+
+$(F)/%-legacy: tests/fixtures/%.rs | $(F)
+	MAKEFLAGS= rustc -D warnings -O -g -o $@ $<
+
+$(F)/%-v0: tests/fixtures/%.rs | $(F)
+	MAKEFLAGS= rustc -D warnings -O -C symbol-mangling-version=v0 -o $@ $<
+
+$(BUILD)/bench/%: scripts/bench/%.c
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -o $@ $<
+
+bench: all $(BUILD)/bench/workload
+	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)

@@ -1,0 +1,137 @@
+#include "base/clock.h"
+#include "base/interner.h"
+#include "base/json_writer.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/word_map.h"
+#include "unit.h"
+
+TEST(sizes_as_people_type_them)
+{
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } good[] = {{"512K", 524288}, {"512k", 524288},      {"512KiB", 524288}, {"512 kB", 524288},
+                {"4096", 4096},   {"1.5G", 1610612736}, {".5M", 524288},    {"7B", 7}};
+    static const char *const bad[] = {"", "K", "-1", "1e3", "0x10", "1,5G", "5X", "5KK", "nan", "99999999999T"};
+    struct error error;
+    uint64_t bytes;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(good); i++) {
+        assert_true(parse_size(good[i].text, &bytes, &error));
+        assert_int_equal(bytes, good[i].bytes);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
+        assert_false(parse_size(bad[i], &bytes, &error));
+}
+
+TEST(durations_as_people_type_them)
+{
+    struct error error;
+    uint64_t time;
+
+    assert_true(parse_duration("30", &time, &error) && time == 30 * SECOND_NS);
+    assert_true(parse_duration("0.1s", &time, &error) && time == 100 * MILLISECOND_NS);
+    assert_true(parse_duration("250ms", &time, &error) && time == 250 * MILLISECOND_NS);
+    assert_true(parse_duration("5m", &time, &error) && time == 300 * SECOND_NS);
+    assert_true(parse_duration("1h", &time, &error) && time == 3600 * SECOND_NS);
+    assert_false(parse_duration("1h30m", &time, &error));
+    assert_false(parse_duration("-5s", &time, &error));
+}
+
+TEST(figures_as_people_read_them)
+{
+    assert_string_equal(format_size(1023).text, "1023 B");
+    assert_string_equal(format_size(1536).text, "1.5 KiB");
+    assert_string_equal(format_size((1 << 20) - 1).text, "1.0 MiB");
+    assert_string_equal(format_size(UINT64_MAX).text, "16.0 EiB");
+    assert_string_equal(format_counted(1, "block").text, "1 block");
+    assert_string_equal(format_counted(1234567, "process").text, "1,234,567 processes");
+    assert_string_equal(format_duration(3725 * SECOND_NS).text, "1 h 2 min");
+    assert_string_equal(format_share(1, 100000).text, "<1%");
+    assert_string_equal(format_share(99999, 100000).text, ">99%");
+    assert_string_equal(format_share(5, 5).text, "100%");
+}
+
+TEST(bytes_become_printable_text)
+{
+    static const char *const cases[][2] = {
+        {"plain \xc3\xa9 \xf0\x9f\x90\x98", "plain \xc3\xa9 \xf0\x9f\x90\x98"},
+        {"\033[2J\n", "\\x1b[2J\\x0a"},
+        {"\xc2\x9b", "\\xc2\\x9b"},          /* a one-character escape */
+        {"\xe2\x80\xae", "\\xe2\\x80\\xae"}, /* NOLINT(misc-misleading-bidirectional) */
+        {"\xc0\xaf", "\\xc0\\xaf"},          /* overlong */
+        {"\xed\xa0\x80", "\\xed\\xa0\\x80"}, /* a surrogate */
+        {"\xe2\x82", "\\xe2\\x82"},          /* cut short */
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        AUTO_FREE char *text = text_printable(cases[i][0]);
+
+        assert_string_equal(text, cases[i][1]);
+    }
+}
+
+TEST(json_is_valid_for_any_bytes)
+{
+    AUTO_FREE struct json_writer *json = memory_zeroed(1, sizeof(*json));
+    AUTO_FREE char *text = NULL;
+    size_t size;
+
+    json->out = open_memstream(&text, &size);
+    json_open(json, NULL, '{');
+    json_put_string(json, "name", "\"\\\n\xff\xc3\xa9");
+    json_open(json, "list", '[');
+    json_put_number(json, NULL, UINT64_MAX);
+    json_put_nonzero(json, NULL, 0);
+    json_put_hex(json, NULL, 255);
+    json_close(json, ']');
+    json_close(json, '}');
+    json_finish(json);
+    fclose(json->out);
+    assert_string_equal(text, "{\"name\":\"\\\"\\\\\\u000a\\ufffd\xc3\xa9\","
+                              "\"list\":[18446744073709551615,null,\"0xff\"]}\n");
+}
+
+TEST(word_map_agrees_with_an_array)
+{
+    enum {
+        KEYS = 300
+    };
+    uint64_t values[KEYS] = {0};
+    struct word_map map = {0};
+    uint64_t seed = 1;
+
+    for (uint64_t step = 1; step < 200000; step++) {
+        uint64_t key = 1 + random_below(&seed, KEYS - 1);
+        uint64_t *record = word_map_find(&map, 16, key);
+
+        assert_int_equal(record ? record[1] : 0, values[key]);
+        values[key] = record && random_below(&seed, 2) ? 0 : step;
+        if (values[key])
+            ((uint64_t *)word_map_obtain(&map, 16, key))[1] = step;
+        else
+            word_map_remove(&map, 16, record);
+    }
+    assert_in_range(map.capacity, 1, 2 * KEYS);
+    word_map_free(&map);
+}
+
+TEST(interned_bytes_keep_their_id_and_place)
+{
+    struct interner interner = {0};
+    const char *first = interner_string(&interner, "first");
+
+    for (uint32_t i = 1; i < 10000; i++)
+        assert_int_equal(interner_add(&interner, &i, sizeof(i)), i);
+    for (uint32_t i = 1; i < 10000; i++)
+        assert_int_equal(interner_find(&interner, &i, sizeof(i)), i);
+    assert_int_equal(interner_find(&interner, "", 0), INTERNER_ABSENT);
+    assert_ptr_equal(interner_string(&interner, "first"), first);
+    interner_free(&interner);
+}
+
+RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them), cmocka_unit_test(durations_as_people_type_them),
+          cmocka_unit_test(figures_as_people_read_them), cmocka_unit_test(bytes_become_printable_text),
+          cmocka_unit_test(json_is_valid_for_any_bytes), cmocka_unit_test(word_map_agrees_with_an_array),
+          cmocka_unit_test(interned_bytes_keep_their_id_and_place))

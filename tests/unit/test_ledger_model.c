@@ -1,0 +1,290 @@
+/* The ledger against a model that recomputes everything, on seeded random events. */
+#include "ledger/ledger.h"
+#include "unit.h"
+
+enum {
+    SEEDS = 150,
+    STEPS = 1500,
+    SLOTS = 96, /* heap blocks lie at multiples of SLOT_BYTES */
+    SLOT_BYTES = 8192,
+    PAGES = 64,
+    PAGE = 4096,
+    STACKS = 7,
+    THREADS = 3,
+    HISTORY = 16,
+};
+
+#define HEAP_BASE UINT64_C(0x10000000)
+#define MAP_BASE UINT64_C(0x70000000)
+
+struct model_block {
+    bool live;
+    uint64_t size;
+    uint64_t id;
+    uint32_t stack;
+    uint32_t tid;
+    uint64_t closed_at_step; /* 0 once it has been forgotten */
+};
+
+struct model_page {
+    uint64_t mapping; /* 0 if unmapped */
+    uint64_t bytes;
+    uint32_t stack;
+};
+
+struct model {
+    struct model_block blocks[SLOTS];
+    struct model_page pages[PAGES];
+    struct site_figures sites[STORAGE_COUNT][STACKS + 1];
+    uint64_t peaks[STORAGE_COUNT];
+    uint64_t newest_id[THREADS];
+    uint64_t findings[FINDING_KIND_COUNT];
+    uint64_t untracked_frees;
+    uint64_t last_id;
+    uint64_t step;
+    bool seen_all;
+    struct ledger *ledger;
+    uint64_t seed;
+};
+
+static void send(struct model *model, enum event_kind kind, uint32_t tid, uint64_t address,
+                 uint64_t size, uint32_t stack)
+{
+    ledger_apply(model->ledger, &(struct event){kind, tid, model->step * 1000000, address, size,
+                                                .stack = {stack}});
+}
+
+static void note_peak(struct model *model, enum storage storage)
+{
+    uint64_t live = 0;
+
+    for (size_t i = 0; i <= STACKS; i++)
+        live += model->sites[storage][i].tally.live_bytes;
+    if (live <= model->peaks[storage])
+        return;
+    model->peaks[storage] = live;
+    for (size_t i = 0; i <= STACKS; i++)
+        model->sites[storage][i].bytes_at_peak = model->sites[storage][i].tally.live_bytes;
+}
+
+static void count_allocation(struct model *model, enum storage storage, uint32_t stack, uint64_t size)
+{
+    struct tally *tally = &model->sites[storage][stack].tally;
+
+    tally->allocations++;
+    tally->allocated_bytes += size;
+    tally->live_blocks++;
+    tally->live_bytes += size;
+    note_peak(model, storage);
+}
+
+static void model_allocate(struct model *model, size_t slot, uint32_t tid, uint64_t size,
+                           uint32_t stack)
+{
+    model->blocks[slot] = (struct model_block){true, size, ++model->last_id, stack, tid, 0};
+    model->newest_id[tid] = model->last_id;
+    count_allocation(model, STORAGE_MALLOC, stack, size);
+}
+
+static void model_close(struct model *model, size_t slot)
+{
+    struct model_block *block = &model->blocks[slot];
+    struct site_figures *site = &model->sites[STORAGE_MALLOC][block->stack];
+    struct model_block *oldest = block;
+    size_t remembered = 0;
+
+    site->tally.frees++;
+    site->tally.live_blocks--;
+    site->tally.live_bytes -= block->size;
+    site->temporary += model->newest_id[block->tid] == block->id;
+    block->live = false;
+    block->closed_at_step = model->step;
+    for (struct model_block *other = model->blocks; other < model->blocks + SLOTS; other++) {
+        remembered += other->closed_at_step != 0;
+        if (other->closed_at_step && other->closed_at_step < oldest->closed_at_step)
+            oldest = other;
+    }
+    if (remembered > HISTORY)
+        oldest->closed_at_step = 0;
+}
+
+static void model_bad_free(struct model *model, size_t slot, uint64_t offset)
+{
+    const struct model_block *block = &model->blocks[slot];
+
+    if (!offset && block->closed_at_step)
+        model->findings[FINDING_DOUBLE_FREE]++;
+    else if (!model->seen_all)
+        model->untracked_frees++;
+    else if (block->live && offset < block->size)
+        model->findings[FINDING_INTERIOR_FREE]++;
+    else
+        model->findings[FINDING_UNKNOWN_FREE]++;
+}
+
+static void heap_step(struct model *model, uint32_t tid, uint32_t stack)
+{
+    size_t slot = random_below(&model->seed, SLOTS);
+    size_t other = random_below(&model->seed, SLOTS);
+    uint64_t address = HEAP_BASE + slot * SLOT_BYTES;
+    uint64_t size = random_below(&model->seed, SLOT_BYTES);
+    uint64_t choice = random_below(&model->seed, 100);
+
+    if (choice < 5) {
+        uint64_t offset = model->blocks[slot].live || choice < 2 ? 1 + size / 2 : 0;
+
+        send(model, EVENT_FREED, tid, address + offset, 0, 1);
+        model_bad_free(model, slot, offset);
+    } else if (!model->blocks[slot].live) {
+        send(model, EVENT_ALLOCATED, tid, address, size, stack);
+        model_allocate(model, slot, tid, size, stack);
+    } else if (choice < 70) {
+        send(model, EVENT_FREED, tid, address, 0, 1);
+        model_close(model, slot);
+    } else {
+        bool fails = choice < 75;
+
+        other = model->blocks[other].live ? slot : other;
+        send(model, EVENT_REALLOC_BEGUN, tid, address, 0, stack);
+        send(model, EVENT_REALLOC_ENDED, tid, fails ? 0 : HEAP_BASE + other * SLOT_BYTES, size + 1, 0);
+        if (!fails) {
+            model_close(model, slot);
+            model_allocate(model, other, tid, size + 1, stack);
+        }
+    }
+}
+
+static void model_unmap(struct model *model, size_t first, size_t count)
+{
+    for (struct model_page *page = model->pages + first; page < model->pages + first + count; page++) {
+        struct tally *tally = &model->sites[STORAGE_MAPPED][page->stack].tally;
+        uint64_t mapping = page->mapping;
+        bool ended = mapping != 0;
+
+        tally->live_bytes -= page->bytes;
+        *page = (struct model_page){0};
+        for (size_t i = 0; i < PAGES; i++)
+            ended &= model->pages[i].mapping != mapping;
+        tally->frees += ended;
+        tally->live_blocks -= ended;
+    }
+}
+
+static void mapping_step(struct model *model, uint32_t tid, uint32_t stack)
+{
+    size_t first = random_below(&model->seed, PAGES - 16);
+    size_t source = random_below(&model->seed, PAGES - 2);
+    uint64_t size = 1 + random_below(&model->seed, (uint64_t)16 * PAGE);
+    size_t count = (size + PAGE - 1) / PAGE;
+    uint64_t choice = random_below(&model->seed, 10);
+    bool adds = choice < 4;
+
+    if (choice < 8) {
+        send(model, adds ? EVENT_MAPPED : EVENT_UNMAPPED, tid, MAP_BASE + first * PAGE, size, stack);
+    } else {
+        send(model, EVENT_REMAP_BEGUN, tid, MAP_BASE + source * PAGE, (uint64_t)2 * PAGE, stack);
+        send(model, EVENT_REMAP_ENDED, tid, MAP_BASE + first * PAGE, size, 0);
+        adds = model->pages[source].mapping != 0;
+        model_unmap(model, source, adds ? 2 : 0);
+    }
+    model_unmap(model, first, count);
+    for (size_t i = 0; adds && i < count; i++)
+        model->pages[first + i] =
+            (struct model_page){model->step, i + 1 < count ? PAGE : size - i * PAGE, stack};
+    if (adds)
+        count_allocation(model, STORAGE_MAPPED, stack, size);
+}
+
+static void drop_step(struct model *model)
+{
+    send(model, EVENT_DROPPED, 0, 0, 1, 0);
+    model->seen_all = false;
+    for (size_t i = 0; i < SLOTS; i++)
+        model->blocks[i].closed_at_step = 0;
+}
+
+/* The run goes on in the child. */
+static void fork_step(struct model *model)
+{
+    struct ledger *child = ledger_fork(model->ledger, model->step * 1000000);
+
+    ledger_destroy(model->ledger);
+    model->ledger = child;
+    memset(model->findings, 0, sizeof(model->findings));
+    memset(model->newest_id, 0, sizeof(model->newest_id));
+    model->untracked_frees = 0;
+    for (enum storage storage = 0; storage < STORAGE_COUNT; storage++) {
+        for (size_t i = 0; i <= STACKS; i++) {
+            struct tally tally = model->sites[storage][i].tally;
+
+            model->sites[storage][i] = (struct site_figures){
+                .tally = {.live_blocks = tally.live_blocks, .live_bytes = tally.live_bytes}};
+        }
+        model->peaks[storage] = 0;
+        note_peak(model, storage);
+    }
+}
+
+static void compare(const struct model *model)
+{
+    struct ledger_summary summary = ledger_summarize(model->ledger, model->step * 1000000);
+    struct site_figures sites[STORAGE_COUNT][STACKS + 1] = {0};
+    struct site_figures sums[STORAGE_COUNT] = {0};
+    uint64_t findings[FINDING_KIND_COUNT] = {0};
+    uint64_t highest = 0;
+
+    VECTOR_FOR_EACH(site, &summary.sites) {
+        sites[site->storage][site->stack.value] = site->figures;
+        site_figures_add(&sums[site->storage], &site->figures);
+    }
+    assert_memory_equal(sites, model->sites, sizeof(sites));
+    for (size_t storage = 0; storage < STORAGE_COUNT; storage++) {
+        assert_memory_equal(&summary.totals[storage].tally, &sums[storage].tally, sizeof(struct tally));
+        assert_int_equal(summary.totals[storage].peak_bytes, model->peaks[storage]);
+    }
+    VECTOR_FOR_EACH(finding, &summary.findings)
+        findings[finding->figures.kind] += finding->figures.count;
+    assert_memory_equal(findings, model->findings, sizeof(findings));
+    assert_int_equal(summary.untracked_frees, model->untracked_frees);
+
+    assert_in_range(summary.timeline.count, 2, TIMELINE_MAX_POINTS);
+    VECTOR_FOR_EACH(point, &summary.timeline) {
+        assert_true(point == summary.timeline.items || point[-1].time_ns < point->time_ns);
+        highest = point->heap_bytes > highest ? point->heap_bytes : highest;
+    }
+    assert_int_equal(highest, model->peaks[STORAGE_MALLOC]);
+    ledger_summary_free(&summary);
+}
+
+TEST(ledger_agrees_with_the_model)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct ledger_group group = {.limits = ledger_default_limits};
+        struct model model = {.seed = seed, .seen_all = seed % 4 != 0};
+
+        group.limits.closed_blocks = HISTORY;
+        model.ledger = ledger_create(&group, model.seen_all, 0);
+        for (model.step = 1; model.step <= STEPS; model.step++) {
+            uint32_t tid = (uint32_t)random_below(&model.seed, THREADS);
+            uint32_t stack = 1 + (uint32_t)random_below(&model.seed, STACKS);
+            uint64_t choice = random_below(&model.seed, 2000);
+
+            if (choice == 0)
+                drop_step(&model);
+            else if (choice == 1)
+                fork_step(&model);
+            else if (choice < 400)
+                mapping_step(&model, tid, stack);
+            else
+                heap_step(&model, tid, stack);
+            if (model.step % 50 == 0)
+                compare(&model);
+        }
+        send(&model, EVENT_PROCESS_ENDED, 0, 0, 0, 0);
+        compare(&model);
+        assert_int_equal(group.heap_bytes, 0);
+        ledger_destroy(model.ledger);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(ledger_agrees_with_the_model))
