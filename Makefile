@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -flto=auto
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
 PACKAGES := libbpf libdw libelf zlib

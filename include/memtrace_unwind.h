@@ -73,7 +73,8 @@ UNWIND_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_read
     return true;
 }
 
-UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule, __u64 slots)
+UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule,
+                                     __u64 slots)
 {
     if (rule.bp_slot)
         cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;

@@ -61,3 +61,14 @@ $(BUILD)/bench/%: scripts/bench/%.c
 
 bench: all $(BUILD)/bench/workload
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
+
+# clang-tidy, one target for each file so that they run side by side.
+TIDY_SOURCES := $(SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c docs/examples/*.c scripts/bench/*.c \
+	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
+TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17,$(PROJECT_FLAGS)))
+
+.PHONY: tidy
+tidy: $(TIDY_SOURCES:%=tidy/%)
+
+tidy/%: % $(SKELETON)
+	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$report"; exit 1; }

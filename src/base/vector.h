@@ -15,7 +15,7 @@
     }
 
 #define VECTOR_FOR_EACH(item, vector)                                                              \
-    for (__typeof__((vector)->items[0]) *item = (vector)->items;                                   \
+    for (__typeof__((vector)->items[0]) *(item) = (vector)->items;                                 \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 static inline void *vector_make_room(void *items, size_t *capacity, size_t count, size_t item_size)

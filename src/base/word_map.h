@@ -9,7 +9,12 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/memory.h"
+
+#define WORD_MAP_INLINE static inline __attribute__((always_inline))
 
 struct word_map {
     unsigned char *records;
@@ -17,34 +22,33 @@ struct word_map {
     uint32_t count;
 };
 
-void word_map_grow(struct word_map *map, size_t record_size);
 struct word_map word_map_copy(const struct word_map *map, size_t record_size);
 void word_map_free(struct word_map *map);
 
-static inline uint64_t word_hash(uint64_t key)
+WORD_MAP_INLINE uint64_t word_hash(uint64_t key)
 {
     key *= 0x9e3779b97f4a7c15ULL;
     return (key ^ (key >> 32)) * 0xd6e8feb86659fd93ULL;
 }
 
-static inline uint64_t *word_map_at(const struct word_map *map, size_t record_size, size_t index)
+WORD_MAP_INLINE uint64_t *word_map_at(const struct word_map *map, size_t record_size, size_t index)
 {
     return (uint64_t *)(map->records + index * record_size);
 }
 
-static inline size_t word_map_home(const struct word_map *map, uint64_t key)
+WORD_MAP_INLINE size_t word_map_home(const struct word_map *map, uint64_t key)
 {
     return ((word_hash(key) >> 32) * map->capacity) >> 32;
 }
 
-static inline size_t word_map_after(const struct word_map *map, size_t index)
+WORD_MAP_INLINE size_t word_map_after(const struct word_map *map, size_t index)
 {
     return index + 1 == map->capacity ? 0 : index + 1;
 }
 
 /* The record with this key, or the empty one where it belongs. */
-static inline uint64_t *word_map_locate(const struct word_map *map, size_t record_size,
-                                        uint64_t key)
+WORD_MAP_INLINE uint64_t *word_map_locate(const struct word_map *map, size_t record_size,
+                                          uint64_t key)
 {
     for (size_t index = word_map_home(map, key);; index = word_map_after(map, index)) {
         uint64_t *record = word_map_at(map, record_size, index);
@@ -54,7 +58,7 @@ static inline uint64_t *word_map_locate(const struct word_map *map, size_t recor
     }
 }
 
-static inline void *word_map_find(const struct word_map *map, size_t record_size, uint64_t key)
+WORD_MAP_INLINE void *word_map_find(const struct word_map *map, size_t record_size, uint64_t key)
 {
     if (!map->count)
         return NULL;
@@ -62,11 +66,35 @@ static inline void *word_map_find(const struct word_map *map, size_t record_size
     return *record ? record : NULL;
 }
 
+/* Iterates from `*index` = 0, and returns NULL at the end. */
+WORD_MAP_INLINE void *word_map_next(const struct word_map *map, size_t record_size, size_t *index)
+{
+    while (*index < map->capacity) {
+        uint64_t *record = word_map_at(map, record_size, (*index)++);
+
+        if (*record)
+            return record;
+    }
+    return NULL;
+}
+
+WORD_MAP_INLINE void word_map_resize(struct word_map *map, size_t record_size, uint32_t capacity)
+{
+    struct word_map grown = {.capacity = capacity, .count = map->count};
+    const uint64_t *record;
+
+    grown.records = memory_zeroed(grown.capacity, record_size);
+    for (size_t index = 0; (record = word_map_next(map, record_size, &index));)
+        memcpy(word_map_locate(&grown, record_size, *record), record, record_size);
+    free(map->records);
+    *map = grown;
+}
+
 /* Finds the record, or adds one that is zero but for its key. */
-static inline void *word_map_obtain(struct word_map *map, size_t record_size, uint64_t key)
+WORD_MAP_INLINE void *word_map_obtain(struct word_map *map, size_t record_size, uint64_t key)
 {
     if ((uint64_t)(map->count + 1) * 4 > (uint64_t)map->capacity * 3)
-        word_map_grow(map, record_size);
+        word_map_resize(map, record_size, map->capacity ? map->capacity * 2 : 4);
 
     uint64_t *record = word_map_locate(map, record_size, key);
     if (!*record) {
@@ -77,7 +105,7 @@ static inline void *word_map_obtain(struct word_map *map, size_t record_size, ui
 }
 
 /* Closes the gap with later records of the same run, so churn leaves no tombstones. */
-static inline void word_map_remove(struct word_map *map, size_t record_size, void *record)
+WORD_MAP_INLINE void word_map_remove(struct word_map *map, size_t record_size, void *record)
 {
     size_t gap = (size_t)((unsigned char *)record - map->records) / record_size;
 
@@ -95,16 +123,4 @@ static inline void word_map_remove(struct word_map *map, size_t record_size, voi
     }
     memset(word_map_at(map, record_size, gap), 0, record_size);
     map->count--;
-}
-
-/* Iterates from `*index` = 0, and returns NULL at the end. */
-static inline void *word_map_next(const struct word_map *map, size_t record_size, size_t *index)
-{
-    while (*index < map->capacity) {
-        uint64_t *record = word_map_at(map, record_size, (*index)++);
-
-        if (*record)
-            return record;
-    }
-    return NULL;
 }

@@ -142,8 +142,7 @@ static void wait_for_work(struct capture *capture)
     struct epoll_event ready[3];
     struct signalfd_siginfo signal;
 
-    if (ring_waiting(&capture->ring, ring_mark(&capture->ring)) >
-        capture->programs->settings.wake_level)
+    if (ring_mark(&capture->ring) - capture->ring.position > capture->programs->settings.wake_level)
         return;
     shared->reader_asleep = true;
     int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready), POLL_MS);

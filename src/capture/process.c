@@ -63,7 +63,9 @@ static bool claim_slot(struct capture *capture, struct process *process)
             .rule_table = capture->programs->rules,
             .shared = &capture->programs->processes[slot],
             .slot = slot,
-            .code = {&capture->objects, process->facts->files, process->pid},
+            .code = {.objects = &capture->objects,
+                     .files = process->facts->files,
+                     .tid = process->pid},
         };
         *process->space.shared = (struct wire_process){
             .ticket = ticket, .pid = process->pid, .can_hold = capture->ptracing};

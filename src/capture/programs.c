@@ -1,5 +1,11 @@
 #include "capture/programs.h"
 
+/* The analyzer assumes that what only a system header declares frees nothing. */
+#ifdef __clang_analyzer__
+struct bpf_object_skeleton;
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+#endif
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/stat.h>

@@ -95,16 +95,31 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
         process_note_loader_change(capture, process, (const void *)header);
 }
 
-/* With millions of live blocks each event is a cache miss; a batch takes them together. */
-static void prefetch_blocks(struct capture *capture, const struct ring_batch *batch)
+static void prefetch_block(struct capture *capture, const struct wire_header *header)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct wire_call *call = (const void *)batch->records[i];
-        struct process *process = capture->slots[call->header.slot];
+    struct process *process = capture->slots[header->slot];
 
-        if (call->header.type <= WIRE_REALLOC_ENDED && process)
-            capture->sink.prefetch(process->receiver, call->address);
+    if (header->type <= WIRE_REALLOC_ENDED && process)
+        capture->sink.prefetch(process->receiver, ((const struct wire_call *)header)->address);
+}
+
+/* With millions of live blocks each event is a cache miss, which can start a few events early. */
+static void handle_batch(struct capture *capture, const struct ring_batch *batch)
+{
+    const size_t lead = 4;
+
+    for (size_t i = 0; i < batch->count + lead; i++) {
+        if (i < batch->count)
+            prefetch_block(capture, batch->records[i]);
+        if (i >= lead)
+            handle_record(capture, batch->records[i - lead]);
     }
+}
+
+static void release_records(struct capture *capture)
+{
+    unwinder_save_pages(&capture->unwinder);
+    ring_release(&capture->ring);
 }
 
 void records_drain(struct capture *capture, bool whole)
@@ -113,16 +128,15 @@ void records_drain(struct capture *capture, bool whole)
     uint64_t mark = ring_mark(ring);
     struct ring_batch batch;
 
-    while (ring_waiting(ring, mark)) {
+    while (ring->position < mark) {
         if (!ring_take(ring, mark, &batch)) {
             if (!whole)
-                return;
+                break;
             sched_yield();
-            continue;
         }
-        prefetch_blocks(capture, &batch);
-        for (size_t i = 0; i < batch.count; i++)
-            handle_record(capture, batch.records[i]);
-        ring_release(ring, &batch);
+        handle_batch(capture, &batch);
+        if (ring_unreleased(ring) > ring->size / 32)
+            release_records(capture);
     }
+    release_records(capture);
 }

@@ -6,6 +6,10 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+enum {
+    PREFETCH_DISTANCE = 1024
+};
+
 /* The kernel maps the data twice in a row, so no record wraps. */
 static size_t mapped_size(const struct ring *ring)
 {
@@ -42,30 +46,27 @@ uint64_t ring_mark(const struct ring *ring)
     return __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 }
 
-uint64_t ring_waiting(const struct ring *ring, uint64_t mark)
+bool ring_take(struct ring *ring, uint64_t mark, struct ring_batch *batch)
 {
-    return mark - *ring->consumer;
-}
+    uint64_t start = ring->position;
 
-bool ring_take(const struct ring *ring, uint64_t mark, struct ring_batch *batch)
-{
-    uint64_t start = *ring->consumer;
-
-    batch->count = 0;
-    for (batch->end = start; batch->end < mark && batch->count < RING_BATCH;) {
-        const unsigned char *record = ring->data + (batch->end & (ring->size - 1));
+    for (batch->count = 0; ring->position < mark && batch->count < RING_BATCH;) {
+        const unsigned char *record = ring->data + (ring->position & (ring->size - 1));
         uint32_t length = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
 
         if (length & BPF_RINGBUF_BUSY_BIT)
             break;
         if (!(length & BPF_RINGBUF_DISCARD_BIT))
             batch->records[batch->count++] = (const void *)(record + BPF_RINGBUF_HDR_SZ);
-        batch->end += roundup((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ, 8);
+        ring->position += roundup((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ, 8);
+        /* Each length leads to the next, and another core wrote them all. */
+        __builtin_prefetch(record + PREFETCH_DISTANCE);
+        __builtin_prefetch(record + PREFETCH_DISTANCE + 64);
     }
-    return batch->end != start;
+    return ring->position != start;
 }
 
-void ring_release(struct ring *ring, const struct ring_batch *batch)
+void ring_release(struct ring *ring)
 {
-    __atomic_store_n(ring->consumer, batch->end, __ATOMIC_RELEASE);
+    __atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
 }

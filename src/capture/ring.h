@@ -11,11 +11,12 @@
 #include "memtrace_wire.h"
 
 enum {
-    RING_BATCH = 32
+    RING_BATCH = 64
 };
 
 struct ring {
     uint64_t size;
+    uint64_t position; /* taken so far; `consumer` follows as records are released */
     uint64_t *consumer;
     const uint64_t *producer;
     const unsigned char *data;
@@ -24,7 +25,6 @@ struct ring {
 struct ring_batch {
     const struct wire_header *records[RING_BATCH];
     size_t count;
-    uint64_t end;
 };
 
 bool ring_open(struct ring *ring, int descriptor, uint64_t size, struct error *error);
@@ -32,9 +32,13 @@ void ring_close(struct ring *ring);
 
 /* The position after all that has been sent so far. */
 uint64_t ring_mark(const struct ring *ring);
-/* The bytes before `mark` that have not been released. */
-uint64_t ring_waiting(const struct ring *ring, uint64_t mark);
 
 /* Returns false at `mark`, or at a record that is still being written. */
-bool ring_take(const struct ring *ring, uint64_t mark, struct ring_batch *batch);
-void ring_release(struct ring *ring, const struct ring_batch *batch);
+bool ring_take(struct ring *ring, uint64_t mark, struct ring_batch *batch);
+/* Gives back what has been taken. Until then the records stay where they are. */
+void ring_release(struct ring *ring);
+
+static inline uint64_t ring_unreleased(const struct ring *ring)
+{
+    return ring->position - *ring->consumer;
+}

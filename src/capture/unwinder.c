@@ -1,16 +1,24 @@
 #include "capture/unwinder.h"
 
 enum {
-    MAX_COPIES = 1024,
-    KEPT_PAGES = 64, /* a larger buffer is freed after use */
+    MAX_COPIES = 1024
 };
 
 struct stack_copy {
     bool in_use;
     struct wire_stack_registers registers;
-    VECTOR(struct wire_stack_page) pages;
+    VECTOR(const struct wire_stack_page *) pages;
+    size_t saved_count; /* the first pages, which now lie in `saved` */
+    struct arena saved;
     size_t last_read;
 };
+
+static void end_copy(struct stack_copy *copy)
+{
+    copy->in_use = false;
+    copy->pages.count = copy->saved_count = copy->last_read = 0;
+    arena_free(&copy->saved);
+}
 
 static struct stack_copy *find_copy(const struct unwinder *unwinder, uint32_t tid)
 {
@@ -38,9 +46,9 @@ void unwinder_begin_copy(struct unwinder *unwinder, const struct wire_stack_regi
     uint32_t tid = registers->header.tid;
     struct stack_copy *copy = find_copy(unwinder, tid) ?: unused_copy(unwinder, tid);
 
+    end_copy(copy);
     copy->in_use = true;
     copy->registers = *registers;
-    copy->pages.count = copy->last_read = 0;
 }
 
 void unwinder_add_page(struct unwinder *unwinder, const struct wire_stack_page *page)
@@ -48,7 +56,19 @@ void unwinder_add_page(struct unwinder *unwinder, const struct wire_stack_page *
     struct stack_copy *copy = find_copy(unwinder, page->header.tid);
 
     if (copy)
-        vector_append(&copy->pages, page, 1);
+        vector_push(&copy->pages, page);
+}
+
+void unwinder_save_pages(struct unwinder *unwinder)
+{
+    VECTOR_FOR_EACH(each, &unwinder->copies) {
+        for (struct stack_copy *copy = *each; copy->saved_count < copy->pages.count;
+             copy->saved_count++) {
+            const struct wire_stack_page **page = &copy->pages.items[copy->saved_count];
+
+            *page = arena_copy(&copy->saved, *page, sizeof(**page));
+        }
+    }
 }
 
 /* A walk goes upward, so the search starts at the page that was read last. */
@@ -58,7 +78,7 @@ static bool read_copy(void *stack, __u64 address, __u64 *word)
 
     for (size_t i = 0; i < copy->pages.count; i++) {
         size_t index = (copy->last_read + i) % copy->pages.count;
-        const struct wire_stack_page *page = &copy->pages.items[index];
+        const struct wire_stack_page *page = copy->pages.items[index];
 
         if (address - page->address <= WIRE_PAGE_SIZE - sizeof(*word)) {
             memcpy(word, page->bytes + (address - page->address), sizeof(*word));
@@ -97,15 +117,14 @@ size_t unwinder_finish(struct unwinder *unwinder, struct address_space *space,
     if (outcome != UNWIND_COMPLETE)
         unwinder->frames[count++] = 0;
 
-    copy->in_use = false;
-    if (copy->pages.capacity > KEPT_PAGES)
-        vector_free(&copy->pages);
+    end_copy(copy);
     return count;
 }
 
 void unwinder_free(struct unwinder *unwinder)
 {
     VECTOR_FOR_EACH(copy, &unwinder->copies) {
+        end_copy(*copy);
         vector_free(&(*copy)->pages);
         free(*copy);
     }

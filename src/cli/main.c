@@ -17,7 +17,7 @@ static void reserve_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     /* A fixed threshold lets a table that has grown give its old memory back. */
-    mallopt(M_MMAP_THRESHOLD, 128 * 1024);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     reserve_standard_descriptors();
     if (argc > 1 && strcmp(argv[1], "doctor") == 0)
         return doctor_command(argc - 1, argv + 1);

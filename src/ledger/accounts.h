@@ -27,10 +27,10 @@ struct accounts {
 /* Past `site_limit`, new stacks share one site without a stack. */
 uint32_t accounts_site(struct accounts *accounts, struct stack_id stack, enum storage storage,
                        size_t site_limit);
-void accounts_add(struct accounts *accounts, uint32_t site, uint64_t bytes, uint64_t time_ns);
+void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uint64_t time_ns);
 /* `ended` is false while a part of the block remains. */
-void accounts_subtract(struct accounts *accounts, uint32_t site, uint64_t bytes, bool ended);
-struct site_figures accounts_figures(const struct accounts *accounts, uint32_t site);
+void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t bytes, bool ended);
+struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index);
 
 /* The accounts of a forked child: the same sites and live blocks, and no past. */
 void accounts_inherit(struct accounts *child, const struct accounts *parent, uint64_t time_ns);

@@ -1,31 +1,58 @@
 #include "ledger/block_table.h"
 
 enum {
+    REGION_BITS = 17,
     NEAR_BYTES = 4096,
     BLOCK_ALIGNMENT = 8,
 };
 
-/* A map places a key by the upper half of its hash, so the shard comes from the lower half. */
-static size_t shard_index(uint64_t address)
+struct region {
+    uint64_t key;
+    struct word_map blocks;
+};
+
+static uint64_t region_key(uint64_t address)
 {
-    return (word_hash(address) >> 24) % BLOCK_SHARDS;
+    return (address >> REGION_BITS) + 1;
+}
+
+static struct region *find_region(const struct block_table *table, uint64_t address)
+{
+    return word_map_find(&table->regions, sizeof(struct region), region_key(address));
 }
 
 struct block *block_table_find(const struct block_table *table, uint64_t address)
 {
-    return word_map_find(&table->shards[shard_index(address)], sizeof(struct block), address);
+    const struct region *region = find_region(table, address);
+
+    return region ? word_map_find(&region->blocks, sizeof(struct block), address) : NULL;
 }
 
 void block_table_prefetch(const struct block_table *table, uint64_t address)
 {
-    const struct word_map *shard = &table->shards[shard_index(address)];
+    const struct region *region = find_region(table, address);
 
-    if (shard->records) {
-        const char *home =
-            (char *)word_map_at(shard, sizeof(struct block), word_map_home(shard, address));
+    if (region) {
+        size_t home = word_map_home(&region->blocks, address);
+        const char *record = (char *)word_map_at(&region->blocks, sizeof(struct block), home);
 
-        __builtin_prefetch(home);
-        __builtin_prefetch(home + 64);
+        __builtin_prefetch(record);
+        __builtin_prefetch(record + 64);
+    }
+}
+
+static void remove_block(struct block_table *table, uint64_t address)
+{
+    struct region *region = find_region(table, address);
+    struct word_map *blocks = &region->blocks;
+
+    word_map_remove(blocks, sizeof(struct block),
+                    word_map_find(blocks, sizeof(struct block), address));
+    if (!blocks->count) {
+        word_map_free(blocks);
+        word_map_remove(&table->regions, sizeof(*region), region);
+    } else if (blocks->count < blocks->capacity / 8) {
+        word_map_resize(blocks, sizeof(struct block), blocks->capacity / 2);
     }
 }
 
@@ -67,19 +94,21 @@ static void forget_oldest(struct block_table *table)
 {
     const struct closed_block *history = table->history.items;
     uint32_t oldest = history[0].newer;
-    uint64_t address = history[oldest].address;
 
-    word_map_remove(&table->shards[shard_index(address)], sizeof(struct block),
-                    block_table_find(table, address));
+    remove_block(table, history[oldest].address);
     history_remove(table, oldest);
     block_table_prefetch(table, history[history[0].newer].address);
 }
 
 struct block *block_table_obtain(struct block_table *table, uint64_t address)
 {
-    struct block *block =
-        word_map_obtain(&table->shards[shard_index(address)], sizeof(*block), address);
+    struct region *region = word_map_obtain(&table->regions, sizeof(*region), region_key(address));
 
+    /* Maps that start at different sizes are not all at their emptiest together. */
+    if (!region->blocks.capacity)
+        word_map_resize(&region->blocks, sizeof(struct block), 4 + region->key % 4);
+
+    struct block *block = word_map_obtain(&region->blocks, sizeof(*block), address);
     if (block->closed) {
         history_remove(table, block->site);
         *block = (struct block){.address = address};
@@ -142,31 +171,44 @@ const struct block *block_table_find_around(const struct block_table *table, uin
 
 struct block *block_table_next(const struct block_table *table, struct block_cursor *cursor)
 {
-    while (cursor->shard < BLOCK_SHARDS) {
+    for (;;) {
         struct block *block =
-            word_map_next(&table->shards[cursor->shard], sizeof(*block), &cursor->index);
+            cursor->blocks ? word_map_next(cursor->blocks, sizeof(*block), &cursor->next_block)
+                           : NULL;
 
-        if (!block)
-            *cursor = (struct block_cursor){.shard = cursor->shard + 1};
-        else if (block->live)
+        if (block && block->live)
             return block;
+        if (block)
+            continue;
+
+        struct region *region =
+            word_map_next(&table->regions, sizeof(*region), &cursor->next_region);
+        if (!region)
+            return NULL;
+        cursor->blocks = &region->blocks;
+        cursor->next_block = 0;
     }
-    return NULL;
 }
 
 void block_table_copy(struct block_table *copy, const struct block_table *table)
 {
-    *copy = (struct block_table){.unused_history = table->unused_history,
+    struct region *region;
+
+    *copy = (struct block_table){.regions = word_map_copy(&table->regions, sizeof(*region)),
+                                 .unused_history = table->unused_history,
                                  .closed_count = table->closed_count};
-    for (size_t i = 0; i < BLOCK_SHARDS; i++)
-        copy->shards[i] = word_map_copy(&table->shards[i], sizeof(struct block));
+    for (size_t i = 0; (region = word_map_next(&copy->regions, sizeof(*region), &i));)
+        region->blocks = word_map_copy(&region->blocks, sizeof(struct block));
     vector_append(&copy->history, table->history.items, table->history.count);
 }
 
 void block_table_free(struct block_table *table)
 {
-    for (size_t i = 0; i < BLOCK_SHARDS; i++)
-        word_map_free(&table->shards[i]);
+    struct region *region;
+
+    for (size_t i = 0; (region = word_map_next(&table->regions, sizeof(*region), &i));)
+        word_map_free(&region->blocks);
+    word_map_free(&table->regions);
     vector_free(&table->history);
     *table = (struct block_table){0};
 }

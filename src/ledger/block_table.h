@@ -9,9 +9,7 @@
 #include "ledger/event.h"
 
 enum {
-    /* Growth rehashes one shard at a time, so it neither stalls the ring nor doubles memory. */
-    BLOCK_SHARDS = 64,
-    BLOCK_SITE_BITS = 29,
+    BLOCK_SITE_BITS = 29
 };
 
 struct block {
@@ -35,7 +33,11 @@ struct closed_block {
 };
 
 struct block_table {
-    struct word_map shards[BLOCK_SHARDS];
+    /*
+     * A small map for each region of addresses. Neighbouring blocks share one that is in the cache,
+     * and growth neither stalls the ring nor doubles memory.
+     */
+    struct word_map regions;
     VECTOR(struct closed_block) history;
     uint32_t unused_history; /* a list through `older` */
     size_t closed_count;
@@ -57,8 +59,9 @@ const struct block *block_table_find_near(const struct block_table *table, uint6
 const struct block *block_table_find_around(const struct block_table *table, uint64_t address);
 
 struct block_cursor {
-    size_t shard;
-    size_t index;
+    size_t next_region;
+    const struct word_map *blocks;
+    size_t next_block;
 };
 
 /* Visits the live blocks, starting from a zeroed cursor. Returns NULL at the end. */

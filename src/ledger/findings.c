@@ -41,8 +41,8 @@ static const struct block *find_container(struct ledger *ledger, uint64_t addres
 {
     struct ledger_tables *tables = ledger->tables;
     const struct block *block = block_table_find_near(&tables->blocks, address);
-    uint64_t cost = ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks +
-                    tables->blocks.history.count + BLOCK_SHARDS;
+    uint64_t cost =
+        ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks + tables->blocks.closed_count;
 
     if (block || tables->search_credit < cost)
         return block;

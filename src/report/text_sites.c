@@ -67,7 +67,8 @@ static void print_named_caller(struct page *page, const struct site_group *group
     if (!stack->depth || folding_name(page->folding, stack->frames[group->blamed_depth]))
         return;
 
-    frame_indexes callers = folding_callers(page->folding, stack, group->blamed_depth, NEAR_CALLERS);
+    frame_indexes callers =
+        folding_callers(page->folding, stack, group->blamed_depth, NEAR_CALLERS);
     VECTOR_FOR_EACH(caller, &callers) {
         if (folding_name(page->folding, *caller)) {
             page_print(page, STYLE_FAINT, "  below %s", folding_name(page->folding, *caller));

@@ -125,7 +125,9 @@ def test_kernel_thread(lab):
     assert_pid_refused(lab, 2, "kernel thread")
 
 
-@pytest.mark.parametrize("command, text", [(fixture("bare-32"), "32-bit"), (["gofmt"], "Go program")])
+@pytest.mark.parametrize(
+    "command, text", [(fixture("bare-32"), "32-bit"), (["gofmt"], "Go program")]
+)
 def test_programs_that_cannot_be_traced(lab, command, text):
     assert_refused(lab.memtrace("--", *command), text)
     target = lab.start(command)

@@ -35,7 +35,7 @@ def make_repository(lab):
     [
         ["/usr/bin/sqlite3", ":memory:", f".read {WORKLOADS}/index.sql"],
         ["/usr/bin/git", "-C", "repository", "log", "--stat", "--patch"],
-        ["/usr/bin/jq", "[paths | join(\".\")] | sort", str(ROOT / "tests/samples/dump-v1.json")],
+        ["/usr/bin/jq", '[paths | join(".")] | sort', str(ROOT / "tests/samples/dump-v1.json")],
     ],
     ids=["sqlite3", "git", "jq"],
 )

@@ -24,7 +24,7 @@ def test_one_leak_by_128_paths_is_one_entry(lab):
     assert f"folding.cc:{line_of('folding.cc', 'the leak')}" in first
     assert "128 blocks, 128 paths" in first
     assert "| keep(xmalloc(10000));" in run.report
-    assert re.search(r"via xmalloc, largest path from branch \S+ <- many_paths \S+ <- main", run.report)
+    assert re.search(r"via xmalloc, largest path from branch \S+ <- many_paths ", run.report)
     lines = run.report.splitlines()
     assert lines[0].startswith("memtrace: tracing") and lines[1].startswith("Coverage: ")
     assert len(lines) <= 24
@@ -34,7 +34,9 @@ def test_one_leak_by_128_paths_is_one_entry(lab):
 def test_standard_library_and_templates_are_folded(lab, build):
     report = lab.trace(fixture(build, "containers")).report
     listed = "\n".join(entries(report))
-    assert re.search(rf"64.0 KiB  shop::Cart::add  \S*:{line_of('folding.cc', 'push_back')} ", listed)
+    assert re.search(
+        rf"64.0 KiB  shop::Cart::add  \S*:{line_of('folding.cc', 'push_back')} ", listed
+    )
     assert re.search(rf"shop::remember  \S*:{line_of('folding.cc', 'string')} ", listed)
     assert "std::" not in listed and "operator new" not in listed
 

@@ -95,9 +95,15 @@ def test_a_stripped_frame_shows_module_and_offset(lab):
 def test_names_from_a_separate_debug_file(lab, place):
     (lab.folder / place).mkdir(exist_ok=True)
     debug_file = f"{place}/names.dbg"
-    lab.run("objcopy", "--only-keep-debug", "--compress-debug-sections", FIXTURES / "heap", debug_file)
-    lab.run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", FIXTURES / "heap", "bare")
-    assert lab.trace(["./bare", "spike"]).dump.total("live_bytes", line=("heap.c", "late")) == 2000000
+    lab.run(
+        "objcopy", "--only-keep-debug", "--compress-debug-sections", FIXTURES / "heap", debug_file
+    )
+    lab.run(
+        "objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", FIXTURES / "heap", "bare"
+    )
+    assert (
+        lab.trace(["./bare", "spike"]).dump.total("live_bytes", line=("heap.c", "late")) == 2000000
+    )
 
     shutil.copy(FIXTURES / "stacks", lab.folder / debug_file)
     dump = lab.trace(["./bare", "spike"]).dump
@@ -131,7 +137,8 @@ def test_cxx_names_through_operator_new(lab, build):
 
 
 @pytest.mark.parametrize(
-    "build, name", [("names-legacy", "names::Sessions::open"), ("names-v0", "<names::Sessions>::open")]
+    "build, name",
+    [("names-legacy", "names::Sessions::open"), ("names-v0", "<names::Sessions>::open")],
 )
 def test_both_rust_manglings(lab, build, name):
     run = lab.trace(fixture(build))

@@ -11,9 +11,10 @@ TEST(sizes_as_people_type_them)
     static const struct {
         const char *text;
         uint64_t bytes;
-    } good[] = {{"512K", 524288}, {"512k", 524288},      {"512KiB", 524288}, {"512 kB", 524288},
+    } good[] = {{"512K", 524288}, {"512k", 524288},     {"512KiB", 524288}, {"512 kB", 524288},
                 {"4096", 4096},   {"1.5G", 1610612736}, {".5M", 524288},    {"7B", 7}};
-    static const char *const bad[] = {"", "K", "-1", "1e3", "0x10", "1,5G", "5X", "5KK", "nan", "99999999999T"};
+    static const char *const bad[] = {"",     "K",  "-1",  "1e3", "0x10",
+                                      "1,5G", "5X", "5KK", "nan", "99999999999T"};
     struct error error;
     uint64_t bytes;
 
@@ -131,7 +132,10 @@ TEST(interned_bytes_keep_their_id_and_place)
     interner_free(&interner);
 }
 
-RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them), cmocka_unit_test(durations_as_people_type_them),
-          cmocka_unit_test(figures_as_people_read_them), cmocka_unit_test(bytes_become_printable_text),
-          cmocka_unit_test(json_is_valid_for_any_bytes), cmocka_unit_test(word_map_agrees_with_an_array),
+RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them),
+          cmocka_unit_test(durations_as_people_type_them),
+          cmocka_unit_test(figures_as_people_read_them),
+          cmocka_unit_test(bytes_become_printable_text),
+          cmocka_unit_test(json_is_valid_for_any_bytes),
+          cmocka_unit_test(word_map_agrees_with_an_array),
           cmocka_unit_test(interned_bytes_keep_their_id_and_place))

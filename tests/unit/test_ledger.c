@@ -20,7 +20,8 @@ static int end(void **state __attribute__((unused)))
     return 0;
 }
 
-static void send(enum event_kind kind, uint32_t tid, uint64_t address, uint64_t size, uint32_t stack)
+static void send(enum event_kind kind, uint32_t tid, uint64_t address, uint64_t size,
+                 uint32_t stack)
 {
     ledger_apply(ledger, &(struct event){kind, tid, 0, address, size, .stack = {stack}});
 }

@@ -67,7 +67,8 @@ static void note_peak(struct model *model, enum storage storage)
         model->sites[storage][i].bytes_at_peak = model->sites[storage][i].tally.live_bytes;
 }
 
-static void count_allocation(struct model *model, enum storage storage, uint32_t stack, uint64_t size)
+static void count_allocation(struct model *model, enum storage storage, uint32_t stack,
+                             uint64_t size)
 {
     struct tally *tally = &model->sites[storage][stack].tally;
 
@@ -146,7 +147,8 @@ static void heap_step(struct model *model, uint32_t tid, uint32_t stack)
 
         other = model->blocks[other].live ? slot : other;
         send(model, EVENT_REALLOC_BEGUN, tid, address, 0, stack);
-        send(model, EVENT_REALLOC_ENDED, tid, fails ? 0 : HEAP_BASE + other * SLOT_BYTES, size + 1, 0);
+        send(model, EVENT_REALLOC_ENDED, tid, fails ? 0 : HEAP_BASE + other * SLOT_BYTES, size + 1,
+             0);
         if (!fails) {
             model_close(model, slot);
             model_allocate(model, other, tid, size + 1, stack);
@@ -156,7 +158,8 @@ static void heap_step(struct model *model, uint32_t tid, uint32_t stack)
 
 static void model_unmap(struct model *model, size_t first, size_t count)
 {
-    for (struct model_page *page = model->pages + first; page < model->pages + first + count; page++) {
+    for (struct model_page *page = model->pages + first; page < model->pages + first + count;
+         page++) {
         struct tally *tally = &model->sites[STORAGE_MAPPED][page->stack].tally;
         uint64_t mapping = page->mapping;
         bool ended = mapping != 0;
@@ -180,7 +183,8 @@ static void mapping_step(struct model *model, uint32_t tid, uint32_t stack)
     bool adds = choice < 4;
 
     if (choice < 8) {
-        send(model, adds ? EVENT_MAPPED : EVENT_UNMAPPED, tid, MAP_BASE + first * PAGE, size, stack);
+        send(model, adds ? EVENT_MAPPED : EVENT_UNMAPPED, tid, MAP_BASE + first * PAGE, size,
+             stack);
     } else {
         send(model, EVENT_REMAP_BEGUN, tid, MAP_BASE + source * PAGE, (uint64_t)2 * PAGE, stack);
         send(model, EVENT_REMAP_ENDED, tid, MAP_BASE + first * PAGE, size, 0);
@@ -239,7 +243,8 @@ static void compare(const struct model *model)
     }
     assert_memory_equal(sites, model->sites, sizeof(sites));
     for (size_t storage = 0; storage < STORAGE_COUNT; storage++) {
-        assert_memory_equal(&summary.totals[storage].tally, &sums[storage].tally, sizeof(struct tally));
+        assert_memory_equal(&summary.totals[storage].tally, &sums[storage].tally,
+                            sizeof(struct tally));
         assert_int_equal(summary.totals[storage].peak_bytes, model->peaks[storage]);
     }
     VECTOR_FOR_EACH(finding, &summary.findings)

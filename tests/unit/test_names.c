@@ -57,7 +57,8 @@ TEST(names_are_shortened)
 
 TEST(any_name_has_a_short_name)
 {
-    static const char *const pieces[] = {"<", ">", "(", ")", " ", "::", " as ", "operator", "->", "[abi:", "x", "&"};
+    static const char *const pieces[] = {
+        "<", ">", "(", ")", " ", "::", " as ", "operator", "->", "[abi:", "x", "&"};
     uint64_t seed = 1;
 
     for (int round = 0; round < 50000; round++) {
@@ -90,7 +91,8 @@ static size_t blame(const struct profile_frame *frames, uint32_t depth)
 }
 
 #define BLAME(...)                                                                                 \
-    blame((struct profile_frame[]){__VA_ARGS__}, ARRAY_LENGTH(((struct profile_frame[]){__VA_ARGS__})))
+    blame((struct profile_frame[]){__VA_ARGS__},                                                   \
+          ARRAY_LENGTH(((struct profile_frame[]){__VA_ARGS__})))
 #define IN(path, name) ((struct profile_frame){.function = (name), .module = (path)})
 #define OWN(name) IN("/srv/app", name)
 #define LIBC(name) IN("/usr/lib/x86_64-linux-gnu/libc.so.6", name)
@@ -108,4 +110,5 @@ TEST(the_first_own_frame_is_blamed)
 }
 
 RUN_TESTS(cmocka_unit_test(symbols_are_demangled), cmocka_unit_test(names_are_shortened),
-          cmocka_unit_test(any_name_has_a_short_name), cmocka_unit_test(the_first_own_frame_is_blamed))
+          cmocka_unit_test(any_name_has_a_short_name),
+          cmocka_unit_test(the_first_own_frame_is_blamed))

@@ -21,7 +21,8 @@ enum {
 };
 
 /* The function is the first `length` bytes of `code`; what follows is elsewhere in the object. */
-static struct probe_site choose(const char *code, size_t size, size_t length, struct probe_site site)
+static struct probe_site choose(const char *code, size_t size, size_t length,
+                                struct probe_site site)
 {
     struct segment segment = {BASE, 0, size};
     struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
@@ -71,10 +72,12 @@ TEST(a_probe_stays_at_the_entry_without_proof)
 
     static const char entered_from_afar[] = ENDBR PUSH_RBP RET "\xe9\xf9\xff\xff\xff";
     assert_int_equal(
-        choose(entered_from_afar, sizeof(entered_from_afar) - 1, 6, (struct probe_site){0}).address, 0);
+        choose(entered_from_afar, sizeof(entered_from_afar) - 1, 6, (struct probe_site){0}).address,
+        0);
 }
 
-static int open_libc(struct dl_phdr_info *info, size_t size __attribute__((unused)), void *descriptor)
+static int open_libc(struct dl_phdr_info *info, size_t size __attribute__((unused)),
+                     void *descriptor)
 {
     if (strstr(info->dlpi_name, "/libc.so"))
         *(int *)descriptor = open(info->dlpi_name, O_RDONLY);
