@@ -3,6 +3,10 @@
 
 #include "ring.bpf.h"
 
+enum {
+    GROUP_EXIT_FLAG = 4 /* SIGNAL_GROUP_EXIT */
+};
+
 static __always_inline bool is_watched(__u32 pid)
 {
     return bpf_map_lookup_elem(&watched, &pid) != NULL;
@@ -40,7 +44,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     if (!borrows && !settings.follow)
         return 0;
     /* Watched from here on, or its own children could be missed. */
-    if (bpf_map_update_elem(&watched, &pid, &parent_pid, BPF_ANY))
+    if (bpf_map_update_elem(&watched, &pid, &pid, BPF_ANY))
         __sync_fetch_and_add(&shared.lifecycle_drops, 1);
     else
         send_lifecycle(borrows ? WIRE_VFORKED : WIRE_FORKED, pid, parent_pid);
@@ -58,7 +62,8 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
         thread->pid = 0;
         thread->open_count = 0;
     }
-    if (is_watched(pid))
+    /* Whichever thread called exec is the leader now. */
+    if (bpf_map_update_elem(&watched, &pid, &pid, BPF_EXIST) == 0)
         send_lifecycle(WIRE_EXECED, pid, 0);
     return 0;
 }
@@ -69,7 +74,8 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = visible_pid(task);
 
-    if (!is_watched(pid))
+    __u32 *anchor = bpf_map_lookup_elem(&watched, &pid);
+    if (!anchor)
         return 0;
     if (BPF_CORE_READ(task, signal, live.counter) == 0) {
         __u32 status = BPF_CORE_READ(task, signal, group_exit_code) ?: task->exit_code;
@@ -79,6 +85,9 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
             send_lifecycle(WIRE_EXITED, pid, status);
         return 0;
     }
+    if (*anchor == visible_id(task) && !(BPF_CORE_READ(task, signal, flags) & GROUP_EXIT_FLAG) &&
+        !BPF_CORE_READ(task, signal, group_exec_task))
+        send_lifecycle(WIRE_ANCHOR_ENDED, pid, *anchor);
 
     struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
     if (thread && thread->pid && ring_waiting() < settings.drop_level) {

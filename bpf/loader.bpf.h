@@ -81,8 +81,10 @@ static long send_library(__u32 index, struct library_walk *walk)
 static __noinline void report_loader_change(struct wire_process *process, struct thread *thread)
 {
     struct library_walk walk = {.thread = thread, .next_namespace = process->debug_address};
-    bool readable = enter_namespace(&walk);
+    if (process->debug_is_pointer)
+        read_user_word(process->debug_address, &walk.next_namespace);
 
+    bool readable = enter_namespace(&walk);
     /* Nothing can take an unloaded library's place before the list is consistent again. */
     if (readable && ((struct loader_debug *)thread->window)->state != 0)
         return;

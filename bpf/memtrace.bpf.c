@@ -7,17 +7,14 @@
  */
 #include "lifecycle.bpf.h"
 #include "loader.bpf.h"
+#include "open_calls.bpf.h"
 #include "registers_x86.bpf.h"
 
 /* The kernel lets only GPL-compatible programs read user memory. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    /*
-     * An allocator's calls to itself lie closer than this to the outer call. A signal handler's
-     * calls lie further away, beyond the kernel's signal frame, and count on their own.
-     */
-    NESTING_REACH = 1024,
+    MAX_STRING_PAGES = 1 << 16,
     MAP_FLAGS_ARGUMENT = 3,
     MAP_FIXED_FLAG = 0x10,
     MAP_ANONYMOUS_FLAG = 0x20,
@@ -45,11 +42,16 @@ static __always_inline struct wire_process *process_for(union wire_cookie cookie
     return &processes[cookie.ticket & (WIRE_MAX_PROCESSES - 1)];
 }
 
-/* Links can fire for other processes too: in a vfork child, and perf links at any return. */
+/*
+ * Links can fire for other processes too: in a vfork child, and perf links at any return. While
+ * links are replaced both sets fire, the newer first, and a thread changes over between two hits.
+ */
 static __always_inline struct thread *thread_for(struct wire_process *process,
                                                  union wire_cookie cookie)
 {
-    if (process->ticket != cookie.ticket)
+    __u32 ticket = process->ticket;
+
+    if (cookie.ticket != ticket && cookie.ticket != process->previous_ticket)
         return NULL;
 
     struct thread *thread = current_thread();
@@ -57,45 +59,12 @@ static __always_inline struct thread *thread_for(struct wire_process *process,
         count_drop(process);
         return NULL;
     }
-    if (thread->pid != process->pid ||
-        (thread->is_borrower != cookie.for_borrower && !settings.links_cover_borrowers))
+    if (thread->pid != process->pid || (cookie.ticket != ticket && thread->ticket == ticket) ||
+        (thread->is_borrower != cookie.for_borrower && !process->perf_links))
         return NULL;
+    thread->ticket = cookie.ticket;
     thread->call.header.slot = cookie.ticket & (WIRE_MAX_PROCESSES - 1);
-    thread->call.header.site = cookie.site;
     return thread;
-}
-
-static __always_inline struct open_call *innermost_call(struct thread *thread)
-{
-    return &thread->open_calls[(thread->open_count - 1) & (MAX_OPEN_CALLS - 1)];
-}
-
-/*
- * Whether the call can still return. longjmp can abandon one, and its slot is then soon reused.
- * Until then the slot points at the kernel's return trampoline, which starts a page.
- */
-static __always_inline bool is_still_open(struct open_call *call)
-{
-    __u64 target = 0;
-
-    read_user_word(call->sp, &target);
-    return target && !(target & (WIRE_PAGE_SIZE - 1));
-}
-
-/* Whether the function entered at `slot` works for an outer call, which alone counts. */
-static __noinline bool is_inner_call(struct thread *thread, __u64 slot, bool is_mapping)
-{
-    for (int i = 0; i < MAX_OPEN_CALLS && thread->open_count; i++) {
-        struct open_call *outer = innermost_call(thread);
-
-        if (is_still_open(outer)) {
-            if (outer->sp < slot) /* a signal handler on an alternate stack */
-                return false;
-            return outer->sp - slot < NESTING_REACH || (is_mapping && outer->action < WIRE_MAP);
-        }
-        thread->open_count--;
-    }
-    return false;
 }
 
 static __always_inline __u64 requested_size(struct thread *thread, union wire_cookie cookie)
@@ -107,73 +76,95 @@ static __always_inline __u64 requested_size(struct thread *thread, union wire_co
     return size;
 }
 
-static __always_inline void open_call(struct thread *thread, struct open_call call)
+/* Notes a call whose result matters. */
+static __always_inline void await_return(struct thread *thread, union wire_cookie cookie,
+                                         __u64 slot)
 {
-    if (thread->open_count >= MAX_OPEN_CALLS)
-        thread->open_count = 0; /* only abandoned calls pile up this high */
-    thread->open_count++;
-    *innermost_call(thread) = call;
+    struct open_call *call = open_call(thread);
+
+    *call = (struct open_call){
+        .sp = slot,
+        .pointer = thread->arguments[cookie.pointer_argument],
+        .size = requested_size(thread, cookie),
+        .action = cookie.action,
+        .map_flags = thread->arguments[MAP_FLAGS_ARGUMENT],
+    };
+    if (call->action == WIRE_REALLOCATE && !call->pointer)
+        call->action = WIRE_ALLOCATE;
+    if (cookie.by_exits)
+        read_user_word(slot, &call->return_address);
+    thread->newest_block = 0;
 }
 
-static __always_inline int handle_entry(struct pt_regs *regs)
+/* Begins the record of a call that gives up `pointer`. Returns false for other calls. */
+static __always_inline bool begin_release(struct thread *thread, union wire_cookie cookie,
+                                          __u64 pointer)
+{
+    enum wire_type type = WIRE_REALLOC_BEGUN;
+
+    if (cookie.action == WIRE_RELEASE)
+        type = WIRE_FREED;
+    else if (cookie.action == WIRE_UNMAP)
+        type = WIRE_UNMAPPED;
+    else if (cookie.action == WIRE_REMAP)
+        type = WIRE_REMAP_BEGUN;
+    else if (cookie.action != WIRE_REALLOCATE && cookie.action != WIRE_RESIZE_IN_PLACE)
+        return false;
+    /* The size matters only for munmap and mremap, and is the second argument of both. */
+    begin_call(thread, type, pointer, thread->arguments[1]);
+    return true;
+}
+
+SEC("uprobe")
+int on_entry(struct pt_regs *regs)
 {
     union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
     struct wire_process *process = process_for(cookie);
     struct thread *thread = thread_for(process, cookie);
-    __u32 action = cookie.action;
 
     keep_task_stack(regs);
     if (!thread)
         return 0;
-    if (action == WIRE_LOADER) {
+    if (cookie.action == WIRE_LOADER) {
         report_loader_change(process, thread);
         return 0;
     }
 
     __u64 slot = return_slot_at_entry(regs, cookie);
     if (!process->recording ||
-        (thread->open_count && is_inner_call(thread, slot, action >= WIRE_MAP)))
+        (thread->open_count && is_inner_call(thread, slot, cookie.action >= WIRE_MAP)))
         return 0;
 
     load_arguments(thread, regs);
+    if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
+        await_return(thread, cookie, slot);
+
     __u64 pointer = thread->arguments[cookie.pointer_argument];
-    __u64 size = requested_size(thread, cookie);
-    if (action == WIRE_REALLOCATE && !pointer)
-        action = WIRE_ALLOCATE;
-    if (action != WIRE_RELEASE && action != WIRE_UNMAP) {
-        __u32 map_flags = thread->arguments[MAP_FLAGS_ARGUMENT];
-
-        open_call(thread, (struct open_call){slot, pointer, size, action, map_flags});
+    if (!pointer || !begin_release(thread, cookie, pointer))
+        return 0;
+    if (pointer == thread->newest_block)
+        thread->newest_block = 0;
+    if (cookie.action != WIRE_UNMAP) {
+        start_cursor(thread, regs, slot, false);
+        /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
+        if (repeats_recent_free(thread, pointer, probe_address(regs)) ||
+            (process->has_custom && !cookie.custom))
+            thread->call.header.flags |= WIRE_MAY_REPEAT;
+        walk_stack(process, thread);
     }
-    if (!pointer)
-        return 0;
-
-    if (action == WIRE_RELEASE)
-        begin_call(thread, WIRE_FREED, pointer, 0);
-    else if (action == WIRE_REALLOCATE)
-        begin_call(thread, WIRE_REALLOC_BEGUN, pointer, 0);
-    else if (action == WIRE_UNMAP)
-        begin_call(thread, WIRE_UNMAPPED, pointer, size);
-    else if (action == WIRE_REMAP)
-        begin_call(thread, WIRE_REMAP_BEGUN, pointer, thread->arguments[1]);
-    else
-        return 0;
-    if (action != WIRE_UNMAP)
-        walk_from_entry(process, thread, regs, slot);
     send_call(process, thread);
     return 0;
 }
 
-/* Takes the call that returns through `slot`, and drops abandoned ones above it. */
-static __always_inline struct open_call *close_call(struct thread *thread, __u64 slot)
+static long measure_string(__u32 index, struct thread **context)
 {
-    for (__u32 count = MAX_OPEN_CALLS; count > 0; count--) {
-        if (count <= thread->open_count && thread->open_calls[count - 1].sp == slot) {
-            thread->open_count = count - 1;
-            return &thread->open_calls[count - 1];
-        }
-    }
-    return NULL;
+    struct thread *thread = *context;
+    struct wire_call *call = &thread->call;
+    long length = bpf_probe_read_user_str(thread->window, WINDOW_SIZE,
+                                          (void *)(call->address + call->size - 1));
+
+    call->size += length > 0 ? length - 1 : 0;
+    return length != WINDOW_SIZE;
 }
 
 /* Begins the record of a call that has returned. Returns false if there is nothing to tell. */
@@ -189,6 +180,9 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
             count_drop(process);
     } else if (call->action == WIRE_REALLOCATE) {
         type = WIRE_REALLOC_ENDED;
+    } else if (call->action == WIRE_RESIZE_IN_PLACE) {
+        type = WIRE_REALLOC_ENDED;
+        result = result >= call->size ? call->pointer : 0;
     } else if (call->action == WIRE_MAP) {
         /* A file's mapping matters only where it may replace an anonymous one. */
         if (result == -1 || !(call->map_flags & (MAP_ANONYMOUS_FLAG | MAP_FIXED_FLAG)))
@@ -197,37 +191,45 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
     } else if (call->action == WIRE_REMAP) {
         type = WIRE_REMAP_ENDED;
     }
+    /* An operator new that only passed on malloc's block adds nothing. */
+    if (type == WIRE_ALLOCATED && (!result || result == thread->newest_block))
+        return false;
+    thread->newest_block = result;
     begin_call(thread, type, result, call->size);
     thread->call.map_flags = call->map_flags;
-    return result || type != WIRE_ALLOCATED;
+    return true;
 }
 
-static __always_inline int handle_return(struct pt_regs *regs)
+/* Runs as a return probe, and as an ordinary probe at exits. */
+SEC("uretprobe")
+int on_return(struct pt_regs *regs)
 {
     union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
     struct wire_process *process = process_for(cookie);
     struct thread *thread = thread_for(process, cookie);
+    __u64 slot = return_slot_at_return(regs, cookie);
 
     keep_task_stack(regs);
     if (!thread)
         return 0;
-    struct open_call *call = close_call(thread, return_slot_after_return(regs));
+
+    /* Exits can be shared with a function that has a return probe, which then tells the result. */
+    if (cookie.action == WIRE_EXIT && !is_own_exit(thread, slot))
+        return 0;
+
+    struct open_call *call = close_call(thread, slot);
     if (!call || !begin_result(process, thread, call, return_value(regs)))
         return 0;
-    if (thread->call.header.type == WIRE_ALLOCATED || thread->call.header.type == WIRE_MAPPED)
-        walk_from_return(process, thread, regs);
+    if (call->action == WIRE_ALLOCATE_STRING) {
+        struct thread *context = thread;
+
+        thread->call.size = 1;
+        bpf_loop(MAX_STRING_PAGES, measure_string, &context, 0);
+    }
+    if (thread->call.header.type == WIRE_ALLOCATED || thread->call.header.type == WIRE_MAPPED) {
+        start_cursor(thread, regs, slot, cookie.action != WIRE_EXIT);
+        walk_stack(process, thread);
+    }
     send_call(process, thread);
     return 0;
-}
-
-SEC("uprobe")
-int on_entry(struct pt_regs *regs)
-{
-    return handle_entry(regs);
-}
-
-SEC("uretprobe")
-int on_return(struct pt_regs *regs)
-{
-    return handle_return(regs);
 }

@@ -24,36 +24,30 @@ static __always_inline __u64 return_slot_at_entry(struct pt_regs *regs, union wi
     return regs->sp + (__u64)cookie.pushed_words * 8;
 }
 
-/* Where it lay, at a return probe. */
-static __always_inline __u64 return_slot_after_return(struct pt_regs *regs)
+/* Where it lies at an exit probe, or lay at a return probe. */
+static __always_inline __u64 return_slot_at_return(struct pt_regs *regs, union wire_cookie cookie)
 {
-    return regs->sp - 8;
+    return cookie.action == WIRE_EXIT ? regs->sp : regs->sp - 8;
 }
 
-static __always_inline void start_cursor(struct thread *thread, struct pt_regs *regs, __u64 slot)
+static __always_inline __u64 probe_address(struct pt_regs *regs)
 {
-    thread->window_size = 0;
+    return regs->ip;
+}
+
+/* Points the cursor at the caller. A return probe finds the slot spent, and the caller in ip. */
+static __always_inline void start_cursor(struct thread *thread, struct pt_regs *regs, __u64 slot,
+                                         bool has_returned)
+{
+    __u64 return_address = has_returned ? regs->ip : 0;
+
+    fill_window(thread, slot);
+    if (!has_returned)
+        read_window(thread, slot, &return_address);
     thread->cursor = (struct unwind_cursor){
+        .pc = return_address - 1,
         .sp = slot + 8,
         .bp.value = regs->bp,
         .bx.value = regs->bx,
     };
-}
-
-static __always_inline void walk_from_entry(struct wire_process *process, struct thread *thread,
-                                            struct pt_regs *regs, __u64 slot)
-{
-    start_cursor(thread, regs, slot);
-    read_stack(thread, slot, &thread->cursor.pc);
-    thread->cursor.pc--;
-    walk_stack(process, thread);
-}
-
-static __always_inline void walk_from_return(struct wire_process *process, struct thread *thread,
-                                             struct pt_regs *regs)
-{
-    start_cursor(thread, regs, return_slot_after_return(regs));
-    thread->cursor.pc = regs->ip - 1;
-    fill_window(thread, regs->sp);
-    walk_stack(process, thread);
 }

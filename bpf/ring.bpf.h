@@ -41,6 +41,8 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
                                        __u64 size)
 {
     thread->call.header.type = type;
+    thread->call.header.flags = thread->lost_return ? WIRE_AFTER_UNSEEN : 0;
+    thread->lost_return = false;
     thread->call.header.tid = thread->tid;
     thread->call.address = address;
     thread->call.size = size;

@@ -20,8 +20,15 @@ struct open_call {
     __u64 sp; /* where its return address lies */
     __u64 pointer;
     __u64 size;
+    __u64 return_address; /* set where the return is seen at exit probes */
     __u32 action;
     __u32 map_flags;
+};
+
+struct recent_free {
+    __u64 pointer;
+    __u64 return_address;
+    __u64 probe_address;
 };
 
 /*
@@ -34,6 +41,10 @@ struct thread {
     __u32 is_borrower;
     __u32 open_count;
     struct open_call open_calls[MAX_OPEN_CALLS];
+    __u64 newest_block; /* since the innermost operator new began */
+    struct recent_free recent_free;
+    __u32 ticket; /* the latest that it has met */
+    __u32 lost_return;
     __u64 arguments[8];
     __u64 clock_tick; /* the jiffy in which call.time_ns was read */
 
@@ -71,7 +82,7 @@ struct {
     __type(value, struct thread);
 } threads SEC(".maps");
 
-/* The pids whose forks, execs and exits are reported. */
+/* The pids whose forks, execs and exits are reported, each with its anchor thread. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 4 * WIRE_MAX_PROCESSES);

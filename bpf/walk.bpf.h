@@ -27,6 +27,7 @@ static __always_inline bool fill_window(struct thread *thread, __u64 address)
     __u64 start = address & ~(__u64)(CACHE_LINE - 1);
     __u64 known = thread->walked_top - start;
 
+    thread->window_size = 0;
     if (address & 7)
         return false;
     if (!thread->has_holes && address < thread->walked_top && known < MAX_STACK_BYTES) {

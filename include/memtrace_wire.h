@@ -20,15 +20,20 @@ enum {
 
 /* ---- Probes ---- */
 
+/* The heap's actions come first. */
 enum wire_action {
-    WIRE_ALLOCATE,     /* returns the block */
-    WIRE_ALLOCATE_OUT, /* returns 0 and stores the block through the pointer argument */
+    WIRE_ALLOCATE,        /* returns the block */
+    WIRE_ALLOCATE_OUT,    /* returns 0 and stores the block through the pointer argument */
+    WIRE_ALLOCATE_STRING, /* returns a string, as large as its block */
+    WIRE_NEW,             /* may throw, or call a handler whose own calls count */
     WIRE_REALLOCATE,
+    WIRE_RESIZE_IN_PLACE, /* returns the block's size afterwards */
     WIRE_RELEASE,
     WIRE_MAP,
     WIRE_UNMAP,
     WIRE_REMAP,
     WIRE_LOADER, /* the dynamic loader's debugger hook */
+    WIRE_EXIT,   /* a `ret` instruction, probed in place of a return probe */
 };
 
 enum {
@@ -44,9 +49,10 @@ union wire_cookie {
         __u32 size_argument : 3;
         __u32 count_argument : 3;
         __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
-        __u32 unused : 2;
+        __u32 by_exits : 1;     /* its return is seen at WIRE_EXIT probes */
+        __u32 custom : 1;       /* the user named this function */
         __u32 pushed_words : 8; /* between the stack pointer and the return address */
-        __u32 site : 8;
+        __u32 unused : 8;
         __u32 ticket;
     };
 };
@@ -57,15 +63,18 @@ union wire_cookie {
  */
 struct wire_process {
     __u32 ticket;
-    __u32 pid;            /* in memtrace's pid namespace */
-    __u32 recording;      /* set once every probe is in place */
-    __u32 can_hold;       /* memtrace is its tracer */
-    __u32 drops;          /* written by BPF */
-    __u32 loader_changes; /* written by BPF */
-    __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
-    __u32 unused;
-    __u64 debug_address; /* of the loader's struct r_debug */
-    __u64 padding[3];
+    __u32 previous_ticket; /* of links that are being replaced */
+    __u32 pid;             /* in memtrace's pid namespace */
+    __u32 recording;       /* set once every probe is in place */
+    __u32 can_hold;        /* memtrace is its tracer */
+    __u32 drops;           /* written by BPF */
+    __u32 loader_changes;  /* written by BPF */
+    __u32 loader_handled;  /* unwind rules are trusted only while this equals loader_changes */
+    __u32 perf_links;      /* which, unlike multi links, also fire in its vfork children */
+    __u32 has_custom;
+    __u64 debug_address;    /* of the loader's struct r_debug */
+    __u64 debug_is_pointer; /* the address is that of a pointer to it */
+    __u64 padding;
 };
 
 /* ---- Unwind rules ---- */
@@ -120,13 +129,18 @@ enum wire_type {
     WIRE_FORKED,
     WIRE_VFORKED,
     WIRE_EXECED,
-    WIRE_LEADER_ENDED,
+    WIRE_ANCHOR_ENDED, /* the thread that its links are tied to, while others run on */
     WIRE_EXITED,
+};
+
+enum wire_flag {
+    WIRE_MAY_REPEAT = 1,   /* a free that may only pass on one that was seen already */
+    WIRE_AFTER_UNSEEN = 2, /* an earlier call of this thread was not seen to return */
 };
 
 struct wire_header {
     __u8 type;
-    __u8 site; /* from the cookie */
+    __u8 flags;
     __u16 slot;
     __u32 tid;
 };
@@ -189,9 +203,7 @@ struct wire_settings {
     __u64 copy_level; /* stack copies are given up, */
     __u64 drop_level; /* and calls are dropped, to leave room for lifecycle records */
     __u32 pid_namespace;
-    __u32 links_cover_borrowers; /* a process's links also fire in its vfork children */
     __u32 follow;
-    __u32 unused;
 };
 
 struct wire_shared {

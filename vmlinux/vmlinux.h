@@ -74,6 +74,8 @@ struct sigpending {
 struct signal_struct {
     atomic_t live;
     int group_exit_code;
+    struct task_struct *group_exec_task;
+    unsigned int flags;
 };
 
 struct thread_struct {

@@ -51,6 +51,7 @@ static const char *const runtime_modules[] = {
     "@(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc++|libc++|libc++abi)@(.so*|-[0-9]*.so)",
     "ld-@(linux|musl|[0-9])*",
     "libstd-*.so",
+    "lib@(jemalloc|tcmalloc|mimalloc)*",
     "\\[vdso\\]",
 };
 

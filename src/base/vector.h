@@ -96,12 +96,18 @@ static inline string_list string_list_copy(const string_list *list)
     return copy;
 }
 
-/* Adds a copy of `text`, unless the list has it. */
-static inline void string_list_add_once(string_list *list, const char *text)
+static inline bool string_list_has(const string_list *list, const char *text)
 {
     VECTOR_FOR_EACH(known, list) {
         if (strcmp(*known, text) == 0)
-            return;
+            return true;
     }
-    vector_push(list, string_copy(text));
+    return false;
+}
+
+/* Adds a copy of `text`, unless the list has it. */
+static inline void string_list_add_once(string_list *list, const char *text)
+{
+    if (!string_list_has(list, text))
+        vector_push(list, string_copy(text));
 }

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "capture/machine.h"
 #include "capture/procfs.h"
+#include "capture/seccomp_hazard.h"
 #include "capture/state.h"
 
 enum {
@@ -64,6 +65,9 @@ struct capture *capture_create(const struct capture_options *options,
 
     capture->options = *options;
     capture->sink = *sink;
+    /* A target may confine itself at any time, so such a kernel gets no return probe at all. */
+    capture->policy = (struct probe_policy){options->custom, seccomp_kills_return_probes()};
+    capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = -1;
     if (set_up(capture, error))
@@ -86,6 +90,7 @@ void capture_destroy(struct capture *capture)
     VECTOR_FOR_EACH(view, &capture->file_views)
         file_view_destroy(*view);
     vector_free(&capture->file_views);
+    string_list_free(&capture->custom_found);
     unwinder_free(&capture->unwinder);
     stack_store_free(&capture->stacks);
     object_store_free(&capture->objects);
@@ -207,7 +212,7 @@ void capture_stop(struct capture *capture)
     /* The probes fall silent first, so that the ring has an end. */
     for (size_t slot = 0; slot < WIRE_MAX_PROCESSES; slot++) {
         if (capture->slots[slot])
-            capture->programs->processes[slot].ticket = 0;
+            process_silence(capture->slots[slot]);
     }
     capture->stopped = true;
     capture_catch_up(capture);
@@ -232,10 +237,23 @@ const struct stack_store *capture_stacks(const struct capture *capture)
     return &capture->stacks;
 }
 
+static void describe_missing_functions(const struct capture *capture, string_list *notes)
+{
+    if (!capture->options.custom)
+        return;
+    VECTOR_FOR_EACH(each, &capture->options.custom->functions) {
+        if (!each->optional && !string_list_has(&capture->custom_found, each->function.symbol))
+            vector_push(notes, string_format("--allocator: no traced file defines %s; check the "
+                                             "name with `nm`, and give C++ names mangled",
+                                             each->function.symbol));
+    }
+}
+
 void capture_describe_limits(const struct capture *capture, string_list *notes)
 {
     uint32_t lifecycle_drops = capture->programs->shared->lifecycle_drops;
 
+    describe_missing_functions(capture, notes);
     if (capture->objects.reached_limit)
         vector_push(notes, string_format("reached the limit of %s mapped files; stacks are cut in "
                                          "further ones",

@@ -14,7 +14,8 @@
 struct capture;
 
 struct capture_options {
-    uint32_t ring_size; /* a power of two */
+    uint32_t ring_size;                    /* a power of two */
+    const struct custom_allocator *custom; /* may be NULL */
     bool follow;
     bool launches;
     bool keep_ptrace; /* beyond a launched command's start */

@@ -54,7 +54,7 @@ struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t pa
 
     struct known_process *known = word_map_obtain(&capture->processes, sizeof(*known), pid);
     known->process = memory_zeroed(1, sizeof(struct process));
-    known->process->pid = pid;
+    known->process->pid = known->process->anchor = pid;
     known->process->parent_pid = parent_pid;
     return known->process;
 }
@@ -111,10 +111,11 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
         return;
     if (record->header.type == WIRE_EXECED)
         apply_exec(capture, process, &origin);
-    else if (WIFSIGNALED(status))
-        end_process(capture, process, ENDING_SIGNAL, WTERMSIG(status), record->time_ns);
-    else
-        end_process(capture, process, ENDING_CODE, WEXITSTATUS(status), record->time_ns);
+    else if (record->header.type == WIRE_EXITED)
+        end_process(capture, process, WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_CODE,
+                    WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), record->time_ns);
+    else if (record->detail == process->anchor)
+        process_change_anchor(capture, process, false);
 }
 
 /* BPF ends the watch at an exit even when the ring has no room to say so. */

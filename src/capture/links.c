@@ -48,18 +48,30 @@ static bool attach_perf(const struct bpf_program *program, const struct batch *b
     return true;
 }
 
-static bool attach_side(const struct programs *programs, const struct link_request *request,
-                        bool at_return, link_list *links)
+enum probe_kind {
+    RETURN_PROBES,
+    EXIT_PROBES,
+    ENTRY_PROBES,
+};
+
+static bool is_of_kind(const struct probe *probe, enum probe_kind kind)
 {
-    const struct bpf_program *program = at_return ? programs->on_return : programs->on_entry;
+    if (kind == RETURN_PROBES)
+        return probe->has_return_probe;
+    return (probe->cookie.action == WIRE_EXIT) == (kind == EXIT_PROBES);
+}
+
+static bool attach_kind(const struct bpf_program *program, const struct link_request *request,
+                        enum probe_kind kind, link_list *links)
+{
     /* The open file, not its path, which may name another file by now or here. */
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", request->object->descriptor);
-    struct batch batch = {.path = path, .tid = request->tid, .at_return = at_return};
+    struct batch batch = {.path = path, .tid = request->tid, .at_return = kind == RETURN_PROBES};
 
     VECTOR_FOR_EACH(probe, &probe_plan_for(request->object)->probes) {
         union wire_cookie cookie = probe->cookie;
 
-        if (at_return && !probe->has_return)
+        if (!is_of_kind(probe, kind))
             continue;
         cookie.ticket = request->ticket;
         cookie.for_borrower = request->for_borrower;
@@ -68,18 +80,21 @@ static bool attach_side(const struct programs *programs, const struct link_reque
     }
 
     bool attached = !batch.offsets.count ||
-                    (programs->multi_links ? attach_multi : attach_perf)(program, &batch, links);
+                    (request->perf_links ? attach_perf : attach_multi)(program, &batch, links);
     vector_free(&batch.offsets);
     vector_free(&batch.cookies);
     return attached;
 }
 
-/* Returns come first, so that no call is entered whose return would go unseen. */
-bool links_attach(const struct programs *programs, const struct link_request *request,
-                  link_list *links)
+/* Entries come last, so that no call is entered whose return would go unseen. */
+bool links_attach(struct programs *programs, const struct link_request *request, link_list *links)
 {
-    return attach_side(programs, request, true, links) &&
-           attach_side(programs, request, false, links);
+    struct uprobe_programs uprobes;
+
+    return programs_for_links(programs, request->perf_links, &uprobes) &&
+           attach_kind(uprobes.on_return, request, RETURN_PROBES, links) &&
+           attach_kind(uprobes.on_return, request, EXIT_PROBES, links) &&
+           attach_kind(uprobes.on_entry, request, ENTRY_PROBES, links);
 }
 
 void link_close(struct link link)

@@ -19,11 +19,11 @@ struct link_request {
     struct object *object;
     uint32_t tid; /* a running thread of the process */
     uint32_t ticket;
+    bool perf_links;
     bool for_borrower;
 };
 
 /* Adds to `links`, also when it fails part of the way and sets errno. */
-bool links_attach(const struct programs *programs, const struct link_request *request,
-                  link_list *links);
+bool links_attach(struct programs *programs, const struct link_request *request, link_list *links);
 
 void link_close(struct link link);

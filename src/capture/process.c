@@ -41,10 +41,10 @@ static void record_facts(struct capture *capture, struct process *process,
     facts->parent_pid = process->parent_pid;
     facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid);
     facts->command =
-        parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->pid);
+        parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->anchor);
     facts->from_start = capture->ptracing;
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
-    facts->files = file_view_for(capture, process->pid) ?: parent ? parent->facts->files : NULL;
+    facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;
     process->receiver =
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
 }
@@ -65,10 +65,14 @@ static bool claim_slot(struct capture *capture, struct process *process)
             .slot = slot,
             .code = {.objects = &capture->objects,
                      .files = process->facts->files,
-                     .tid = process->pid},
+                     .tid = process->anchor},
         };
         *process->space.shared = (struct wire_process){
-            .ticket = ticket, .pid = process->pid, .can_hold = capture->ptracing};
+            .ticket = ticket,
+            .pid = process->pid,
+            .can_hold = capture->ptracing,
+            /* A multi link can be tied only to the leader. */
+            .perf_links = !capture->programs->multi_links || process->anchor != process->pid};
         return true;
     }
     return false;
@@ -98,28 +102,52 @@ static void allow_to_settle(struct process *process)
             (SETTLE_MS + (uint64_t)SETTLE_MS_PER_THREAD * status.threads) * MILLISECOND_NS;
 }
 
+static struct link_request request_for(const struct process *process, struct object *object)
+{
+    return (struct link_request){.object = object,
+                                 .tid = process->anchor,
+                                 .ticket = process->space.shared->ticket,
+                                 .perf_links = process->space.shared->perf_links};
+}
+
+static bool cannot_probe(const struct object *object, struct error *error)
+{
+    return error_set(error, "cannot place probes in %s: %s; %s", object->path, strerror(errno),
+                     errno == ESRCH ? "the process has ended" : "see `memtrace doctor`");
+}
+
+/* musl's pointer to its list is not set until the loader has relocated itself. */
+static void locate_loader_list(struct process *process, const struct module *module)
+{
+    const struct probe_plan *plan = probe_plan_for(module->object);
+    volatile struct wire_process *shared = process->space.shared;
+
+    if (shared->debug_address || (!plan->debug_address && !plan->debug_pointer))
+        return;
+    shared->debug_is_pointer = !plan->debug_address;
+    shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
+}
+
 static bool probe_new_objects(struct capture *capture, struct process *process, struct error *error)
 {
-    struct address_space *space = &process->space;
     size_t probed_before = process->probed.count;
 
-    VECTOR_FOR_EACH(module, &space->code.modules) {
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
         if (!plan || !plan->probes.count || is_probed(process, module->object))
             continue;
-        if (plan->debug_address && !space->shared->debug_address)
-            space->shared->debug_address = module->bias + plan->debug_address;
+        locate_loader_list(process, module);
+        process->space.shared->has_custom |= plan->custom_symbols.count > 0;
 
-        struct link_request request = {module->object, space->code.tid, space->shared->ticket,
-                                       false};
+        struct link_request request = request_for(process, module->object);
         if (!links_attach(capture->programs, &request, &process->links))
-            return error_set(error, "cannot place probes in %s: %s; %s", module->object->path,
-                             strerror(errno),
-                             errno == ESRCH ? "the process has ended" : "see `memtrace doctor`");
+            return cannot_probe(module->object, error);
         vector_push(&process->probed, module->object);
         VECTOR_FOR_EACH(name, &plan->allocators)
             string_list_add_once(&process->facts->allocators, *name);
+        VECTOR_FOR_EACH(symbol, &plan->custom_symbols)
+            string_list_add_once(&capture->custom_found, *symbol);
     }
     if (process->probed.count > probed_before && !capture->ptracing)
         allow_to_settle(process);
@@ -129,7 +157,7 @@ static bool probe_new_objects(struct capture *capture, struct process *process, 
 static bool check_program(struct capture *capture, struct process *process, struct error *error)
 {
     AUTO_FREE char *path = NULL;
-    int descriptor = proc_open_program(process->space.code.tid, &path);
+    int descriptor = proc_open_program(process->anchor, &path);
 
     if (descriptor < 0)
         return error_set(error, "it ended before probes could be placed");
@@ -137,7 +165,8 @@ static bool check_program(struct capture *capture, struct process *process, stru
     const struct object *program =
         object_store_obtain(&capture->objects, descriptor, path, process->facts->files);
     process->loading = program && program->has_interpreter;
-    return !program || target_check_program(program, error);
+    return (!program || target_check_program(program, error)) &&
+           (!capture->policy.no_return_probes || target_check_confinement(process->anchor, error));
 }
 
 static bool place_probes(struct capture *capture, struct process *process,
@@ -180,6 +209,10 @@ bool process_trace(struct capture *capture, struct process *process,
         capture->skipped_processes++;
         return error_set(error, "too many processes");
     }
+    if (!capture->ptracing) {
+        process->anchor = proc_find_thread(process->pid, 0) ?: process->pid;
+        programs_set_anchor(capture->programs, process->pid, process->anchor);
+    }
     record_facts(capture, process, origin);
     if (!capture->ptracing)
         process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
@@ -196,17 +229,51 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 {
     bool covered = capture->ptracing;
 
-    if (!lender->space.shared || capture->programs->settings.links_cover_borrowers)
+    if (!lender->space.shared || lender->space.shared->perf_links)
         return;
     VECTOR_FOR_EACH(object, &lender->probed) {
-        struct link_request request = {*object, borrower->pid, lender->space.shared->ticket, true};
+        struct link_request request = request_for(lender, *object);
 
+        request.tid = borrower->pid;
+        request.for_borrower = true;
         if (covered && probe_plan_for(*object)->allocators.count)
             covered = links_attach(capture->programs, &request, &borrower->links);
     }
     if (!covered) {
         borrower->lender_pid = lender->pid;
         lender->unseen_borrowers++;
+    }
+}
+
+/* Links of either kind go silent when the thread that they are tied to exits. */
+void process_change_anchor(struct capture *capture, struct process *process, bool in_time)
+{
+    volatile struct wire_process *shared = process->space.shared;
+    uint32_t tid = proc_find_thread(process->pid, process->anchor);
+    link_list links = {0};
+    bool attached = true;
+
+    if (!tid || !shared || capture->stopped)
+        return;
+    process->anchor = process->space.code.tid = tid;
+    programs_set_anchor(capture->programs, process->pid, tid);
+
+    uint32_t ticket = shared->ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
+    VECTOR_FOR_EACH(object, &process->probed) {
+        struct link_request request = {*object, tid, ticket, .perf_links = true};
+
+        attached = attached && links_attach(capture->programs, &request, &links);
+    }
+    shared->perf_links = true;
+    shared->previous_ticket = shared->ticket;
+    shared->ticket = ticket;
+    link_closer_add(capture->closer, &process->links);
+    process->links = links;
+    if (!in_time || !attached) {
+        string_list_add_once(&process->facts->notes,
+                             "the thread that the probes were tied to exited; calls may have been "
+                             "missed until they were moved to another");
+        allow_to_settle(process);
     }
 }
 
@@ -223,14 +290,14 @@ void process_note_loader_change(struct capture *capture, struct process *process
 
 void process_sample_resident(struct capture *capture, struct process *process)
 {
-    uint32_t tid = process->space.shared ? process->space.code.tid : process->pid;
-    uint64_t bytes = process->facts ? proc_read_resident(tid) : 0;
+    struct proc_resident resident = proc_read_resident(process->anchor);
 
-    if (bytes)
+    if (process->facts && resident.bytes)
         process_send(capture, process,
                      (struct event){.kind = EVENT_RESIDENT,
                                     .time_ns = capture_elapsed_ns(capture),
-                                    .size = bytes});
+                                    .size = resident.bytes,
+                                    .anonymous_bytes = resident.anonymous_bytes});
 }
 
 void process_report_drops(struct capture *capture, struct process *process, uint32_t drops)
@@ -244,12 +311,18 @@ void process_report_drops(struct capture *capture, struct process *process, uint
     process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = (uint64_t)fresh});
 }
 
+void process_silence(struct process *process)
+{
+    process->space.shared->previous_ticket = 0;
+    process->space.shared->ticket = 0;
+}
+
 void process_unprobe(struct capture *capture, struct process *process)
 {
     struct address_space *space = &process->space;
 
     if (space->shared) {
-        space->shared->ticket = 0;
+        process_silence(process);
         process_report_drops(capture, process, space->shared->drops);
         capture->slots[space->slot] = NULL;
         address_space_free(space);

@@ -1,5 +1,6 @@
 #include "capture/procfs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
@@ -175,12 +176,43 @@ string_list proc_read_command(uint32_t pid)
     return command;
 }
 
-uint64_t proc_read_resident(uint32_t pid)
+struct proc_resident proc_read_resident(uint32_t pid)
 {
     AUTO_FREE char *text = proc_read(pid, "statm", NULL);
-    const char *second = text ? strchr(text, ' ') : NULL;
+    char *field = text ? strchr(text, ' ') : NULL;
+    uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
 
-    return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+    if (!field)
+        return (struct proc_resident){0};
+
+    uint64_t resident = strtoull(field, &field, 10);
+    uint64_t shared = strtoull(field, NULL, 10);
+    return (struct proc_resident){resident * page_size, (resident - shared) * page_size};
+}
+
+uint32_t proc_find_thread(uint32_t pid, uint32_t except)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/task", pid);
+    DIR *tasks = opendir(path);
+    uint32_t found = 0;
+
+    for (const struct dirent *entry; tasks && !found && (entry = readdir(tasks));) {
+        uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        struct proc_status status;
+
+        if (tid && tid != except && proc_read_status(tid, &status) && status.has_memory)
+            found = tid;
+    }
+    if (tasks)
+        closedir(tasks);
+    return found;
+}
+
+bool proc_is_in_call(uint32_t tid, long number)
+{
+    AUTO_FREE char *text = proc_read(tid, "syscall", NULL);
+
+    return text && strtol(text, NULL, 10) == number;
 }
 
 struct file_view *proc_read_file_view(uint32_t pid)

@@ -17,6 +17,11 @@ struct proc_status {
     uint64_t capabilities;
 };
 
+struct proc_resident {
+    uint64_t bytes;
+    uint64_t anonymous_bytes;
+};
+
 struct proc_mapping {
     uint64_t start;
     uint64_t end;
@@ -47,6 +52,11 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 int proc_open_program(uint32_t pid, char **path);
 char *proc_read_comm(uint32_t pid);
 string_list proc_read_command(uint32_t pid);
-/* 0 if unknown. */
-uint64_t proc_read_resident(uint32_t pid);
+/* Zeros if unknown. */
+struct proc_resident proc_read_resident(uint32_t pid);
+
+/* The oldest thread that is not exiting, other than `except`; 0 if there is none. */
+uint32_t proc_find_thread(uint32_t pid, uint32_t except);
+/* Whether a stopped thread is inside this system call. */
+bool proc_is_in_call(uint32_t tid, long number);
 struct file_view *proc_read_file_view(uint32_t pid);

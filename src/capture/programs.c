@@ -1,11 +1,5 @@
 #include "capture/programs.h"
 
-/* The analyzer assumes that what only a system header declares frees nothing. */
-#ifdef __clang_analyzer__
-struct bpf_object_skeleton;
-void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
-#endif
-
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/stat.h>
@@ -27,28 +21,28 @@ static struct wire_settings choose_settings(const struct programs_options *optio
         .copy_level = options->can_hold ? size / 4 * 3 : size / 2,
         .drop_level = size - size / 16,
         .pid_namespace = (uint32_t)pid_namespace.st_ino,
-        .links_cover_borrowers = !options->multi_links,
         .follow = options->follow,
     };
 }
 
+/* Through a pointer, or the analyzer misreads the generated code's error path as a leak. */
+static struct memtrace_bpf *(*volatile open_skeleton)(void) = memtrace_bpf__open;
+
 static bool load(struct programs *programs, const struct programs_options *options)
 {
-    struct memtrace_bpf *skeleton = programs->skeleton = memtrace_bpf__open();
+    struct memtrace_bpf *skeleton = programs->skeleton = open_skeleton();
 
     if (!skeleton)
         return false;
     programs->multi_links = options->multi_links;
-    programs->on_entry = skeleton->progs.on_entry;
-    programs->on_return = skeleton->progs.on_return;
     skeleton->rodata->settings = programs->settings = choose_settings(options);
     bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
     if (options->multi_links) {
         enum bpf_attach_type type = (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE;
 
-        bpf_program__set_expected_attach_type(programs->on_entry, type);
-        bpf_program__set_expected_attach_type(programs->on_return, type);
+        bpf_program__set_expected_attach_type(skeleton->progs.on_entry, type);
+        bpf_program__set_expected_attach_type(skeleton->progs.on_return, type);
     }
     /* This attaches the tracepoints. The uprobes name no file, so libbpf leaves them alone. */
     if (memtrace_bpf__load(skeleton) != 0 || memtrace_bpf__attach(skeleton) != 0)
@@ -79,8 +73,43 @@ void programs_destroy(struct programs *programs)
 {
     if (!programs)
         return;
+    memtrace_bpf__destroy(programs->perf_skeleton);
     memtrace_bpf__destroy(programs->skeleton);
     free(programs);
+}
+
+static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first)
+{
+    struct memtrace_bpf *skeleton = open_skeleton();
+
+    if (!skeleton)
+        return NULL;
+    bpf_program__set_autoload(skeleton->progs.on_fork, false);
+    bpf_program__set_autoload(skeleton->progs.on_exec, false);
+    bpf_program__set_autoload(skeleton->progs.on_exit, false);
+    bpf_program__set_autoload(skeleton->progs.on_signal, false);
+    skeleton->rodata->settings = first->rodata->settings;
+    if (bpf_map__reuse_fd(skeleton->maps.ring, bpf_map__fd(first->maps.ring)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
+        memtrace_bpf__load(skeleton) == 0)
+        return skeleton;
+    memtrace_bpf__destroy(skeleton);
+    return NULL;
+}
+
+bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes)
+{
+    struct memtrace_bpf *skeleton = programs->skeleton;
+
+    if (perf_links && programs->multi_links) {
+        if (!programs->perf_skeleton)
+            programs->perf_skeleton = load_for_perf_links(skeleton);
+        skeleton = programs->perf_skeleton;
+    }
+    if (skeleton)
+        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_return};
+    return skeleton != NULL;
 }
 
 static int watched_map(const struct programs *programs)
@@ -91,6 +120,11 @@ static int watched_map(const struct programs *programs)
 bool programs_watch(struct programs *programs, uint32_t pid)
 {
     return bpf_map_update_elem(watched_map(programs), &pid, &pid, BPF_ANY) == 0;
+}
+
+void programs_set_anchor(struct programs *programs, uint32_t pid, uint32_t tid)
+{
+    bpf_map_update_elem(watched_map(programs), &pid, &tid, BPF_EXIST);
 }
 
 void programs_unwatch(struct programs *programs, uint32_t pid)

@@ -13,11 +13,15 @@ struct programs_options {
     bool can_hold;
 };
 
-struct programs {
-    struct memtrace_bpf *skeleton;
-    bool multi_links;
+struct uprobe_programs {
     struct bpf_program *on_entry;
     struct bpf_program *on_return;
+};
+
+struct programs {
+    struct memtrace_bpf *skeleton;
+    struct memtrace_bpf *perf_skeleton; /* shares the first one's maps */
+    bool multi_links;
     int ring_descriptor;
     struct wire_settings settings;
     volatile struct wire_shared *shared;
@@ -28,7 +32,13 @@ struct programs {
 struct programs *programs_load(const struct programs_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
 
+/* A program serves one kind of link, so the other kind's are loaded on demand. Sets errno. */
+bool programs_for_links(struct programs *programs, bool perf_links,
+                        struct uprobe_programs *uprobes);
+
 /* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */
 bool programs_watch(struct programs *programs, uint32_t pid);
+/* Names the thread whose own exit is to be reported; at first that is the leader. */
+void programs_set_anchor(struct programs *programs, uint32_t pid, uint32_t tid);
 void programs_unwatch(struct programs *programs, uint32_t pid);
 bool programs_is_watching(const struct programs *programs, uint32_t pid);

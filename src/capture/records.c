@@ -41,7 +41,7 @@ static void add_stack(struct capture *capture, struct process *process,
         return;
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
-    event->internal = count && stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
+    event->internal |= count && stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
 }
 
 static void handle_call(struct capture *capture, struct process *process,
@@ -53,11 +53,13 @@ static void handle_call(struct capture *capture, struct process *process,
         .time_ns = capture_relative_ns(capture, call->time_ns),
         .address = call->address,
         .size = call->size,
+        .internal = call->header.flags & WIRE_MAY_REPEAT,
     };
 
     if (call->drops != process->drops_seen)
         process_report_drops(capture, process, call->drops);
-    if (process->unsettled_until_ns || process->unseen_borrowers) {
+    if (process->unsettled_until_ns || process->unseen_borrowers ||
+        (call->header.flags & WIRE_AFTER_UNSEEN)) {
         process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
         if (call->time_ns > process->unsettled_until_ns)
             process->unsettled_until_ns = 0;

@@ -15,6 +15,7 @@ enum {
 struct process {
     uint32_t pid;
     uint32_t parent_pid;
+    uint32_t anchor; /* the thread that its links and /proc look-ups go through */
     link_list links;
     bool is_borrower;    /* a vfork child, which runs in its parent's memory */
     uint32_t lender_pid; /* that parent, if the child's calls go unseen */
@@ -49,6 +50,8 @@ struct capture {
     uint64_t origin_ns;
     uint64_t next_sample_ns;
 
+    struct probe_policy policy;
+    string_list custom_found;
     struct object_store objects;
     struct stack_store stacks;
     struct unwinder unwinder;
@@ -78,10 +81,14 @@ struct process_origin {
 bool process_trace(struct capture *capture, struct process *process,
                    const struct process_origin *origin, struct error *error);
 void process_lend(struct capture *capture, struct process *lender, struct process *borrower);
+/* Moves the links to another thread. `in_time` says that the anchor has not exited yet. */
+void process_change_anchor(struct capture *capture, struct process *process, bool in_time);
 void process_note_loader_change(struct capture *capture, struct process *process,
                                 const struct wire_call *change);
 void process_sample_resident(struct capture *capture, struct process *process);
 void process_report_drops(struct capture *capture, struct process *process, uint32_t drops);
+/* Makes its probes do nothing, from this moment on. */
+void process_silence(struct process *process);
 void process_unprobe(struct capture *capture, struct process *process);
 
 /* lifecycle.c: the set of processes */

@@ -3,8 +3,10 @@
  * reading the ring to its end does the work, and the thread can go on.
  */
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/procfs.h"
 #include "capture/state.h"
 
 enum {
@@ -27,19 +29,35 @@ static void keep_loader_holdable(struct process *process, const struct stop *sto
     }
 }
 
+static void serve_exit(struct capture *capture, uint32_t tid)
+{
+    struct process *process;
+
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
+        if (process->anchor != tid)
+            continue;
+        process_sample_resident(capture, process);
+        /* Any other way to exit takes every thread along. */
+        if (proc_is_in_call(tid, SYS_exit))
+            process_change_anchor(capture, process, true);
+    }
+}
+
 /* Returns whether the thread is to stay ptraced. */
 static bool serve(struct capture *capture, const struct stop *stop)
 {
     if (stop->kind == STOP_PASSING)
         return true;
     records_drain(capture, true);
+    if (stop->kind == STOP_EXIT) {
+        serve_exit(capture, stop->tid);
+        return true;
+    }
 
     struct process *process = lifecycle_find(capture, stop->tid);
     if (!process)
         return !is_leader(stop->tid);
     keep_loader_holdable(process, stop);
-    if (stop->kind == STOP_EXIT)
-        process_sample_resident(capture, process);
     if (capture->announced || !process->space.shared || process->loading)
         return true;
 

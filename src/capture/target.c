@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "capture/code_map.h"
 #include "capture/procfs.h"
+#include "capture/seccomp_hazard.h"
 #include "object/probe_plan.h"
 
 bool target_check_program(const struct object *program, struct error *error)
@@ -48,28 +49,44 @@ bool target_check_pid(uint32_t pid, struct error *error)
                          status.tgid);
     if (pid == (uint32_t)getpid())
         return error_set(error, "pid %u is memtrace itself; give the pid of another process", pid);
-    if (status.state == 'Z' || status.state == 'X')
+
+    /* The leader may have exited before the other threads. */
+    uint32_t tid = proc_find_thread(pid, 0);
+    if (!tid && (status.state == 'Z' || status.state == 'X'))
         return error_set(error, "process %u has already exited; give the pid of a running one",
                          pid);
-    if (!status.has_memory)
+    if (!tid)
         return error_set(error,
                          "pid %u is a kernel thread, which has no heap; give the pid of an "
                          "ordinary process",
                          pid);
 
     AUTO_FREE char *path = NULL;
-    int descriptor = proc_open_program(pid, &path);
+    int descriptor = proc_open_program(tid, &path);
     if (descriptor < 0)
         return error_set(error, "cannot inspect process %u: %s; run memtrace as root, with sudo",
                          pid, strerror(errno));
-    return check_program_file(descriptor, path, error);
+    return check_program_file(descriptor, path, error) && target_check_confinement(tid, error);
+}
+
+bool target_check_confinement(uint32_t tid, struct error *error)
+{
+    struct proc_status status;
+
+    if (proc_read_status(tid, &status) && status.has_seccomp && seccomp_kills_return_probes())
+        return error_set(error,
+                         "process %u is confined by seccomp, and this kernel kills such a process "
+                         "at a return probe; boot Linux 6.12.14, 6.14 or later",
+                         status.tgid);
+    return true;
 }
 
 char *target_describe_allocators(uint32_t pid)
 {
+    uint32_t tid = proc_find_thread(pid, 0);
     struct object_store objects = {0};
-    struct file_view *files = proc_read_file_view(pid);
-    struct code_map code = {.objects = &objects, .files = files, .tid = pid};
+    struct file_view *files = proc_read_file_view(tid);
+    struct code_map code = {.objects = &objects, .files = files, .tid = tid};
     char *list = NULL;
 
     code_map_read_present(&code);

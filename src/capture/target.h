@@ -15,3 +15,4 @@ char *target_describe_allocators(uint32_t pid);
 char *target_find_command(const char *name, struct error *error);
 
 bool target_check_program(const struct object *program, struct error *error);
+bool target_check_confinement(uint32_t tid, struct error *error);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "capture/machine.h"
 #include "capture/programs.h"
+#include "capture/seccomp_hazard.h"
 #include "capture/target.h"
 #include "cli/cli.h"
 
@@ -56,6 +57,13 @@ static bool check_machine(void)
         print_row("note", "links",
                   "perf links are used: detaching is slower, and children are traced only with "
                   "--follow; Linux 6.10 has multi-uprobe links");
+    if (seccomp_kills_return_probes())
+        print_row(
+            "note", "seccomp",
+            "this kernel kills a confined process at a return probe, so those are refused and "
+            "others cost more; Linux 6.12.14 and 6.14 have the fix");
+    else
+        print_row("ok", "seccomp", "confined processes survive return probes");
     return healthy;
 }
 

@@ -93,11 +93,13 @@ static bool start(struct run *run, struct error *error)
                                                     : options->follow == CHOICE_YES;
     struct tracer_options tracer_options = {
         .capture = {.ring_size = options->ring_size,
+                    .custom = &options->allocator,
                     .follow = follow,
                     .launches = launch != NULL,
                     .keep_ptrace = follow || options->scan != CHOICE_NO},
         .launch = launch,
         .pids = &options->pids,
+        .use_debuginfod = options->debuginfod,
         .on_ready = announce,
         .context = run,
     };

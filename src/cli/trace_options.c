@@ -22,6 +22,8 @@ enum option_key {
     KEY_NO_SCAN,
     KEY_RING_SIZE,
     KEY_USER,
+    KEY_ALLOCATOR,
+    KEY_DEBUGINFOD,
 };
 
 static const struct argp_option option_table[] = {
@@ -34,6 +36,10 @@ static const struct argp_option option_table[] = {
      "With --no-follow: stop ptracing the command once it has started, so a debugger can attach",
      0},
     {"user", KEY_USER, "NAME", 0, "Run the command as this user (default: whoever ran sudo)", 0},
+    {"allocator", KEY_ALLOCATOR, "FUNCTIONS", 0,
+     "Also trace this allocator: malloc=NAME,free=NAME[,realloc=NAME,calloc=NAME], or a prefix "
+     "such as my_ for my_malloc and its kin",
+     0},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "Size of the event ring (default 32M)", 0},
     {NULL, 0, NULL, 0, "Output:", 2},
     {"output", 'o', "FILE", 0,
@@ -41,6 +47,7 @@ static const struct argp_option option_table[] = {
     {"top", KEY_TOP, "N", 0, "List N entries in each section of the report", 0},
     {"sort", KEY_SORT, "KEY", 0, "List by live (default), peak, allocated, count or temporary", 0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
+    {"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS", 0},
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
     {0},
 };
@@ -129,6 +136,12 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         return true;
     case KEY_RING_SIZE:
         return parse_ring_size(value, &options->ring_size, error);
+    case KEY_ALLOCATOR:
+        return custom_allocator_parse(&options->allocator, value, error) ||
+               error_prefix(error, "--allocator: ");
+    case KEY_DEBUGINFOD:
+        options->debuginfod = true;
+        return true;
     case KEY_USER:
         options->user_name = value;
         return true;
@@ -170,5 +183,6 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, s
 void trace_options_free(struct trace_options *options)
 {
     vector_free(&options->pids);
+    custom_allocator_free(&options->allocator);
     string_list_free(&options->text.folding.wrappers);
 }

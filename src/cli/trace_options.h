@@ -17,6 +17,8 @@ struct trace_options {
     const char *user_name;
     uint64_t duration_ns;
     uint32_t ring_size;
+    struct custom_allocator allocator;
+    bool debuginfod;
     enum choice follow;
     enum choice scan;
     struct text_options text;

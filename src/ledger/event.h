@@ -37,4 +37,5 @@ struct event {
     bool internal;
     /* An mremap that leaves the old range mapped. */
     bool keeps_source;
+    uint64_t anonymous_bytes; /* the part of the resident bytes that no file backs */
 };

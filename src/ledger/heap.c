@@ -80,7 +80,7 @@ void heap_begin_realloc(struct ledger *ledger, const struct event *event)
 
     ledger_thread_for(ledger, event->tid)->realloc = (struct open_resize){
         .address = event->address, .id = block ? block->id : 0, .stack = event->stack};
-    if (!block)
+    if (!block && !event->internal)
         findings_judge_free(ledger, event);
 }
 

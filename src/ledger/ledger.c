@@ -1,10 +1,14 @@
 #include "ledger/ledger.h"
 
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "ledger/state.h"
 
 enum {
-    FIRST_SEARCH_CREDIT = 1 << 25
+    FIRST_SEARCH_CREDIT = 1 << 25,
+    BLOCK_OVERHEAD = 32,
+    NOTEWORTHY_GROWTH = 16 << 20,
 };
 
 const struct ledger_limits ledger_default_limits = {
@@ -144,6 +148,14 @@ static void end_thread(struct ledger *ledger, uint32_t tid)
     word_map_remove(&ledger->tables->threads, sizeof(*thread), thread);
 }
 
+static uint64_t footprint(const struct ledger *ledger)
+{
+    const struct totals *totals = ledger->accounts.totals;
+
+    return heap_bytes(ledger) + totals[STORAGE_MALLOC].tally.live_blocks * BLOCK_OVERHEAD +
+           totals[STORAGE_MAPPED].tally.live_bytes;
+}
+
 void ledger_apply(struct ledger *ledger, const struct event *event)
 {
     switch (event->kind) {
@@ -173,6 +185,8 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
         break;
     case EVENT_RESIDENT:
         ledger->rss_bytes = event->size;
+        ledger->first_anonymous = ledger->first_anonymous ?: event->anonymous_bytes;
+        ledger->peak_anonymous = MAX(ledger->peak_anonymous, event->anonymous_bytes);
         break;
     case EVENT_PROCESS_ENDED:
         end_process(ledger, event->time_ns);
@@ -189,6 +203,7 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
         return;
     }
     ledger->tables->search_credit += 4;
+    ledger->peak_footprint = MAX(ledger->peak_footprint, footprint(ledger));
     record_point(ledger, event->time_ns);
 }
 
@@ -219,6 +234,18 @@ static void describe_limits(const struct ledger *ledger, string_list *notes)
     }
 }
 
+/* Allocators round up and keep free memory, so only a wide gap says anything. */
+static void describe_unexplained_growth(const struct ledger *ledger, string_list *notes)
+{
+    uint64_t growth = ledger->peak_anonymous - ledger->first_anonymous;
+
+    if (growth > NOTEWORTHY_GROWTH + 2 * ledger->peak_footprint)
+        vector_push(notes, string_format(
+                               "resident memory grew by %s, and traced calls explain only "
+                               "%s; if another allocator is at work, name it with --allocator",
+                               format_size(growth).text, format_size(ledger->peak_footprint).text));
+}
+
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
 {
     const struct accounts *accounts = &ledger->accounts;
@@ -236,6 +263,7 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
     }
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
     describe_limits(ledger, &summary.notes);
+    describe_unexplained_growth(ledger, &summary.notes);
 
     /* The last point is the present, whether or not it is the highest of its interval. */
     const timeline_points *points = &ledger->timeline.points;

@@ -50,7 +50,7 @@ struct ledger_summary {
     VECTOR(struct ledger_site) sites;
     VECTOR(struct ledger_finding) findings;
     timeline_points timeline;
-    string_list notes; /* one for each limit that was reached */
+    string_list notes; /* limits that were reached, and memory that no event explains */
 };
 
 /* `from_start` says that no allocation came before the first event. */

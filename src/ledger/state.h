@@ -52,6 +52,9 @@ struct ledger {
     uint64_t dropped_events;
     uint64_t untracked_frees;
     uint64_t rss_bytes;
+    uint64_t first_anonymous;
+    uint64_t peak_anonymous;
+    uint64_t peak_footprint; /* the most memory that the traced calls can explain */
     uint64_t end_ns;
     bool seen_all; /* every call since the process started */
     bool reached[LIMIT_COUNT];

@@ -9,6 +9,10 @@
 #define ALLOCATES_ARRAY(count, size)   {WIRE_ALLOCATE, NONE, size, count}
 #define ALLOCATES_INTO(pointer, size)  {WIRE_ALLOCATE_OUT, pointer, size, NONE}
 #define REALLOCATES(pointer, size)     {WIRE_REALLOCATE, pointer, size, NONE}
+#define REALLOCATES_ARRAY(pointer, count, size) {WIRE_REALLOCATE, pointer, size, count}
+#define COPIES_STRING                  {WIRE_ALLOCATE_STRING, NONE, NONE, NONE}
+#define MAY_THROW(size)                {WIRE_NEW, NONE, size, NONE}
+#define MAY_THROW_ARRAY(count, size)   {WIRE_NEW, NONE, size, count}
 #define RELEASES(pointer)              {WIRE_RELEASE, pointer, NONE, NONE}
 /* clang-format on */
 
@@ -26,6 +30,131 @@ static const struct allocator_function standard[] = {
     {0},
 };
 
+/* For the allocators that bring their own, which bypass malloc and free. */
+static const struct allocator_function operators[] = {
+    {"_Znwm", MAY_THROW(0)},
+    {"_Znam", MAY_THROW(0)},
+    {"_ZnwmSt11align_val_t", MAY_THROW(0)},
+    {"_ZnamSt11align_val_t", MAY_THROW(0)},
+    {"_ZnwmRKSt9nothrow_t", MAY_THROW(0)},
+    {"_ZnamRKSt9nothrow_t", MAY_THROW(0)},
+    {"_ZnwmSt11align_val_tRKSt9nothrow_t", MAY_THROW(0)},
+    {"_ZnamSt11align_val_tRKSt9nothrow_t", MAY_THROW(0)},
+    {"_ZdlPv", RELEASES(0)},
+    {"_ZdaPv", RELEASES(0)},
+    {"_ZdlPvm", RELEASES(0)},
+    {"_ZdaPvm", RELEASES(0)},
+    {"_ZdlPvRKSt9nothrow_t", RELEASES(0)},
+    {"_ZdaPvRKSt9nothrow_t", RELEASES(0)},
+    {"_ZdlPvSt11align_val_t", RELEASES(0)},
+    {"_ZdaPvSt11align_val_t", RELEASES(0)},
+    {"_ZdlPvmSt11align_val_t", RELEASES(0)},
+    {"_ZdaPvmSt11align_val_t", RELEASES(0)},
+    {"_ZdlPvSt11align_val_tRKSt9nothrow_t", RELEASES(0)},
+    {"_ZdaPvSt11align_val_tRKSt9nothrow_t", RELEASES(0)},
+    {0},
+};
+
+/* musl calls these directly. In a shared musl they have no symbols, but the public ones jump there.
+ */
+static const struct allocator_function musl[] = {
+    {"__libc_malloc_impl", ALLOCATES(0)},
+    {"__libc_realloc", REALLOCATES(0, 1)},
+    {"__libc_free", RELEASES(0)},
+    {0},
+};
+
+static const struct allocator_function jemalloc[] = {
+    {"mallocx", ALLOCATES(0)},
+    {"rallocx", REALLOCATES(0, 1)},
+    {"xallocx", {WIRE_RESIZE_IN_PLACE, 0, 1, NONE}},
+    {"dallocx", RELEASES(0)},
+    {"sdallocx", RELEASES(0)},
+    {"free_sized", RELEASES(0)},
+    {"free_aligned_sized", RELEASES(0)},
+    {0},
+};
+
+/* Its other tc_ functions are aliases of the standard ones. */
+static const struct allocator_function tcmalloc[] = {
+    {"tc_malloc_skip_new_handler", ALLOCATES(0)},
+    {"tc_free_sized", RELEASES(0)},
+    {0},
+};
+
+/* The compiler inlines these into each other, so each needs its own probe. */
+static const struct allocator_function mimalloc[] = {
+    {"mi_malloc", ALLOCATES(0)},
+    {"mi_zalloc", ALLOCATES(0)},
+    {"mi_malloc_small", ALLOCATES(0)},
+    {"mi_zalloc_small", ALLOCATES(0)},
+    {"mi_malloc_aligned", ALLOCATES(0)},
+    {"mi_zalloc_aligned", ALLOCATES(0)},
+    {"mi_malloc_aligned_at", ALLOCATES(0)},
+    {"mi_zalloc_aligned_at", ALLOCATES(0)},
+    {"mi_valloc", ALLOCATES(0)},
+    {"mi_pvalloc", ALLOCATES(0)},
+    {"mi_memalign", ALLOCATES(1)},
+    {"mi_aligned_alloc", ALLOCATES(1)},
+    {"mi_heap_malloc", ALLOCATES(1)},
+    {"mi_heap_zalloc", ALLOCATES(1)},
+    {"mi_heap_malloc_small", ALLOCATES(1)},
+    {"mi_heap_malloc_aligned", ALLOCATES(1)},
+    {"mi_heap_zalloc_aligned", ALLOCATES(1)},
+    {"mi_heap_malloc_aligned_at", ALLOCATES(1)},
+    {"mi_heap_zalloc_aligned_at", ALLOCATES(1)},
+    {"mi_calloc", ALLOCATES_ARRAY(0, 1)},
+    {"mi_mallocn", ALLOCATES_ARRAY(0, 1)},
+    {"mi_calloc_aligned", ALLOCATES_ARRAY(0, 1)},
+    {"mi_calloc_aligned_at", ALLOCATES_ARRAY(0, 1)},
+    {"mi_heap_calloc", ALLOCATES_ARRAY(1, 2)},
+    {"mi_heap_mallocn", ALLOCATES_ARRAY(1, 2)},
+    {"mi_heap_calloc_aligned", ALLOCATES_ARRAY(1, 2)},
+    {"mi_heap_calloc_aligned_at", ALLOCATES_ARRAY(1, 2)},
+    {"mi_posix_memalign", ALLOCATES_INTO(0, 2)},
+    {"mi_strdup", COPIES_STRING},
+    {"mi_strndup", COPIES_STRING},
+    {"mi_heap_strdup", COPIES_STRING},
+    {"mi_heap_strndup", COPIES_STRING},
+    {"mi_new", MAY_THROW(0)},
+    {"mi_new_aligned", MAY_THROW(0)},
+    {"mi_new_nothrow", MAY_THROW(0)},
+    {"mi_new_aligned_nothrow", MAY_THROW(0)},
+    {"mi_heap_alloc_new", MAY_THROW(1)},
+    {"mi_new_n", MAY_THROW_ARRAY(0, 1)},
+    {"mi_heap_alloc_new_n", MAY_THROW_ARRAY(1, 2)},
+    {"mi_realloc", REALLOCATES(0, 1)},
+    {"mi_reallocf", REALLOCATES(0, 1)},
+    {"mi_rezalloc", REALLOCATES(0, 1)},
+    {"mi_expand", REALLOCATES(0, 1)},
+    {"mi_realloc_aligned", REALLOCATES(0, 1)},
+    {"mi_rezalloc_aligned", REALLOCATES(0, 1)},
+    {"mi_realloc_aligned_at", REALLOCATES(0, 1)},
+    {"mi_rezalloc_aligned_at", REALLOCATES(0, 1)},
+    {"mi_heap_realloc", REALLOCATES(1, 2)},
+    {"mi_heap_reallocf", REALLOCATES(1, 2)},
+    {"mi_heap_rezalloc", REALLOCATES(1, 2)},
+    {"mi_heap_realloc_aligned", REALLOCATES(1, 2)},
+    {"mi_heap_rezalloc_aligned", REALLOCATES(1, 2)},
+    {"mi_heap_realloc_aligned_at", REALLOCATES(1, 2)},
+    {"mi_heap_rezalloc_aligned_at", REALLOCATES(1, 2)},
+    {"reallocarray", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_reallocarray", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_reallocn", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_recalloc", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_recalloc_aligned", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_recalloc_aligned_at", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_heap_reallocn", REALLOCATES_ARRAY(1, 2, 3)},
+    {"mi_heap_recalloc", REALLOCATES_ARRAY(1, 2, 3)},
+    {"mi_heap_recalloc_aligned", REALLOCATES_ARRAY(1, 2, 3)},
+    {"mi_heap_recalloc_aligned_at", REALLOCATES_ARRAY(1, 2, 3)},
+    {"mi_free", RELEASES(0)},
+    {"mi_free_size", RELEASES(0)},
+    {"mi_free_aligned", RELEASES(0)},
+    {"mi_free_size_aligned", RELEASES(0)},
+    {0},
+};
+
 static const struct allocator_function mappings[] = {
     {"mmap", {WIRE_MAP, NONE, 1, NONE}},
     {"mmap64", {WIRE_MAP, NONE, 1, NONE}},
@@ -39,10 +168,43 @@ static const struct allocator_function loader[] = {
     {0},
 };
 
+/* Where two rows claim one function, the first has it; so the C libraries come last. */
 const struct allocator allocator_table[] = {
-    {"glibc", {"gnu_get_libc_version", "_int_malloc"}, {standard}},
-    {NULL, {"__libc_start_main"}, {mappings}},
-    {NULL, {"_dl_debug_state"}, {loader}},
+    {"jemalloc",
+     NULL,
+     {"mallocx", "mallctl", "je_malloc_default"},
+     {standard, jemalloc, operators},
+     "libjemalloc",
+     {"je_", "jemalloc_"}},
+    {"jemalloc",
+     "je_",
+     {"malloc", "mallocx"},
+     {standard, jemalloc},
+     "libjemalloc",
+     {"je_", "jemalloc_"}},
+    {"jemalloc", "_rjem_", {"malloc", "mallocx"}, {standard, jemalloc}, NULL, {"_rjem_"}},
+    {"jemalloc", NULL, {"je_mallocx", "_rjem_mallocx"}, {operators}, NULL, {NULL}},
+    {"tcmalloc",
+     NULL,
+     {"tc_malloc"},
+     {standard, tcmalloc, operators, mappings},
+     "libtcmalloc",
+     {"tc_", "_ZN8tcmalloc", "_Z20TCMalloc_System", "_ZN16MmapSysAllocator"}},
+    {"mimalloc",
+     NULL,
+     {"mi_free"},
+     {standard, mimalloc, operators},
+     "libmimalloc",
+     {"mi_", "_mi_"}},
+    {"musl",
+     NULL,
+     {"__dls3", "__libc_malloc_impl", "__simple_malloc"},
+     {standard, musl},
+     NULL,
+     {NULL}},
+    {"glibc", NULL, {"gnu_get_libc_version", "_int_malloc"}, {standard}, NULL, {NULL}},
+    {NULL, NULL, {"__libc_start_main"}, {mappings}, NULL, {NULL}},
+    {NULL, NULL, {"_dl_debug_state"}, {loader}, NULL, {NULL}},
 };
 
 const size_t allocator_table_length = ARRAY_LENGTH(allocator_table);

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h"
+#include "base/vector.h"
 #include "memtrace_wire.h"
 
 /* Arguments count from 0, and WIRE_NO_ARGUMENT stands for none. */
@@ -23,14 +25,33 @@ struct allocator_function {
 enum {
     ALLOCATOR_MARKERS = 3,
     ALLOCATOR_LISTS = 4,
+    ALLOCATOR_INTERNALS = 4,
 };
 
 struct allocator {
-    const char *name; /* NULL for functions that serve no heap */
+    const char *name;   /* NULL for functions that serve no heap */
+    const char *prefix; /* of the markers and the functions, or NULL */
     /* A file that defines any of these symbols holds the allocator. */
     const char *markers[ALLOCATOR_MARKERS];
     const struct allocator_function *lists[ALLOCATOR_LISTS];
+    /* How to know its own code: by the start of its library's name, or of its symbols. */
+    const char *library;
+    const char *internals[ALLOCATOR_INTERNALS];
 };
 
 extern const struct allocator allocator_table[];
 extern const size_t allocator_table_length;
+
+struct custom_function {
+    struct allocator_function function;
+    bool optional; /* of the functions behind a prefix, only malloc and free must exist */
+};
+
+/* The functions that the user has named. A zeroed one has none. */
+struct custom_allocator {
+    VECTOR(struct custom_function) functions;
+};
+
+/* Adds ROLE=SYMBOL[:POSITION...][,...], or the standard functions behind a prefix. */
+bool custom_allocator_parse(struct custom_allocator *custom, const char *text, struct error *error);
+void custom_allocator_free(struct custom_allocator *custom);

@@ -4,6 +4,8 @@
 #include <elfutils/libdw.h>
 
 #include "object/elf_file.h"
+#include "object/epilogue.h"
+#include "object/probe_plan.h"
 
 enum {
     REGISTER_BX = 3,
@@ -148,10 +150,10 @@ union unwind_rule call_frames_rule(struct object *object, uint64_t address)
     AUTO_FREE Dwarf_Frame *frame = find_frame(object, address);
     if (frame)
         return translate(frame, address);
-    /* The loader's entry code, which calls the constructors, has no frame information. */
-    if (object->entry && address - object->entry < ENTRY_STUB_BYTES)
+    /* The entry code of glibc's loader, which calls the constructors, has no frame information. */
+    if (address - object->entry < ENTRY_STUB_BYTES && probe_plan_for(object)->debug_address)
         return (union unwind_rule){.kind = UNWIND_END};
-    return (union unwind_rule){.kind = UNWIND_CUT};
+    return epilogue_rule(object, address);
 }
 
 void call_frames_destroy(struct call_frames *frames)

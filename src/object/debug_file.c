@@ -41,24 +41,26 @@ static bool matches(int descriptor, const struct wanted *wanted)
     return build_id && strcmp(build_id, wanted->build_id) == 0;
 }
 
+static int keep_if_matching(int descriptor, const struct wanted *wanted)
+{
+    if (descriptor >= 0 && matches(descriptor, wanted))
+        return descriptor;
+    cleanup_descriptor(&descriptor);
+    return -1;
+}
+
 /* Looks where the target would, and then, for a container's sake, where memtrace would. */
 __attribute__((format(printf, 2, 3))) static int try_path(const struct wanted *wanted,
                                                           const char *format, ...)
 {
-    const struct file_view *views[] = {wanted->object->files, NULL};
     va_list arguments;
 
     va_start(arguments, format);
     AUTO_FREE char *path = string_vformat(format, arguments);
     va_end(arguments);
-    for (size_t i = 0; i < ARRAY_LENGTH(views); i++) {
-        int descriptor = file_view_open(views[i], path);
 
-        if (descriptor >= 0 && matches(descriptor, wanted))
-            return descriptor;
-        cleanup_descriptor(&descriptor);
-    }
-    return -1;
+    int found = keep_if_matching(file_view_open(wanted->object->files, path), wanted);
+    return found >= 0 ? found : keep_if_matching(file_view_open(NULL, path), wanted);
 }
 
 static int try_build_id(const struct wanted *wanted)
@@ -82,7 +84,14 @@ static int try_link(const struct wanted *wanted, const char *link)
     return found;
 }
 
-int debug_file_open(const struct object *object, Elf *elf)
+static int try_server(const struct wanted *wanted, struct debuginfod *server)
+{
+    return server && wanted->build_id
+               ? keep_if_matching(debuginfod_fetch(server, wanted->build_id), wanted)
+               : -1;
+}
+
+int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server)
 {
     struct wanted wanted = {.object = object, .build_id = object->build_id};
     const char *link = dwelf_elf_gnu_debuglink(elf, &wanted.checksum);
@@ -92,10 +101,10 @@ int debug_file_open(const struct object *object, Elf *elf)
         found = try_link(&wanted, link);
     if (found < 0 && wanted.build_id)
         found = try_path(&wanted, "%s.debug", object->path);
-    return found;
+    return found >= 0 ? found : try_server(&wanted, server);
 }
 
-int debug_file_open_shared(const struct object *object, Dwarf *dwarf)
+int debug_file_open_shared(const struct object *object, Dwarf *dwarf, struct debuginfod *server)
 {
     const char *link;
     const void *bytes;
@@ -106,5 +115,7 @@ int debug_file_open_shared(const struct object *object, Dwarf *dwarf)
     if (!build_id)
         return -1;
     int found = try_build_id(&wanted);
-    return found >= 0 ? found : try_link(&wanted, link);
+    if (found < 0)
+        found = try_link(&wanted, link);
+    return found >= 0 ? found : try_server(&wanted, server);
 }

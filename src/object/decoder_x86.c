@@ -79,3 +79,11 @@ bool instruction_stack_growth(const struct instruction *instruction, int64_t *by
     *bytes = instruction->operands[1].imm.value.s * (mnemonic == ZYDIS_MNEMONIC_SUB ? 1 : -1);
     return true;
 }
+
+bool instruction_traps(const struct instruction *instruction)
+{
+    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+    return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_HLT ||
+           mnemonic == ZYDIS_MNEMONIC_INT3;
+}

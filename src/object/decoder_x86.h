@@ -30,5 +30,7 @@ uint64_t instruction_slot(const struct instruction *instruction);
 bool instruction_writes(const struct instruction *instruction, ZydisRegister whole);
 bool instruction_has_register(const struct instruction *instruction, size_t operand,
                               ZydisRegister name);
+/* Whether execution cannot go on past it. */
+bool instruction_traps(const struct instruction *instruction);
 /* For push, pop and adding a constant to rsp: by how much rsp goes down. */
 bool instruction_stack_growth(const struct instruction *instruction, int64_t *bytes);

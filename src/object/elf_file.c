@@ -82,3 +82,26 @@ void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
         }
     }
 }
+
+uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
+{
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Rela relocation;
+        GElf_Sym symbol;
+
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+
+        Elf_Data *relocations = elf_getdata(section, NULL);
+        Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+        for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+            if (relocation.r_offset == slot &&
+                gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+                return GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF
+                           ? symbol.st_value
+                           : 0;
+        }
+    }
+    return 0;
+}

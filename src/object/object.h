@@ -44,7 +44,8 @@ struct object {
     uint64_t entry;
     VECTOR(struct segment) code;
 
-    /* These are filled on demand, by the one thread that traces. */
+    /* These belong to the one thread that traces, which fills the last two on demand. */
+    const struct probe_policy *policy; /* may be NULL */
     struct Elf *elf;
     struct call_frames *call_frames;
     struct probe_plan *probe_plan;

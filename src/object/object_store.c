@@ -22,7 +22,9 @@ static struct object *obtain(struct object_store *store, const char *identity, i
         return NULL;
     }
     interner_add(&store->identities, identity, strlen(identity));
-    return vector_push(&store->objects, object_create(descriptor, path, files));
+    struct object *object = vector_push(&store->objects, object_create(descriptor, path, files));
+    object->policy = store->policy;
+    return object;
 }
 
 struct object *object_store_obtain(struct object_store *store, int descriptor, const char *path,

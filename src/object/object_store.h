@@ -9,6 +9,7 @@ enum {
 };
 
 struct object_store {
+    const struct probe_policy *policy; /* for each object; may be NULL */
     struct interner identities;
     VECTOR(struct object *) objects;
     bool reached_limit;

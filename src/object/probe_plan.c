@@ -1,79 +1,65 @@
 #include "object/probe_plan.h"
 
-#include "base/interner.h"
-#include "object/allocators.h"
+#include "base/text.h"
+#include "object/control_flow.h"
+#include "object/debug_file.h"
+#include "object/definitions.h"
 #include "object/elf_file.h"
 #include "object/probe_site.h"
 
-static const char debug_symbol[] = "_r_debug";
-static const char thread_cleanup_symbol[] = "__malloc_arena_thread_freeres";
+enum landmark {
+    LOADER_HOOK,
+    LOADER_DEBUG,
+    LOADER_DEBUG_POINTER,
+    THREAD_CLEANUP,
+    SHARED_GLIBC,
+    FREE,
+    PROCESS_EXIT,
+    THREAD_EXIT,
+    LANDMARK_COUNT,
+};
 
-/* The symbols that the allocator table names, and where this object defines them. */
-struct definitions {
-    struct interner names;
-    VECTOR(GElf_Sym) symbols;
+static const char *const landmark_symbols[LANDMARK_COUNT] = {
+    "_dl_debug_state",      "_r_debug", "_dl_debug_addr", "__malloc_arena_thread_freeres",
+    "gnu_get_libc_version", "free",     "exit",           "pthread_exit",
 };
 
 struct planning {
     struct object *object;
+    struct probe_policy policy;
     struct probe_plan *plan;
+    Elf *debug_file;
     struct definitions definitions;
     VECTOR(struct probe_site) sites;
-    VECTOR(struct signature) signatures;
+    VECTOR(union wire_cookie) cookies; /* one for each site */
+    const struct allocator *allocator; /* whose internals are being collected */
 };
 
-static void want(struct definitions *definitions, const char *name)
+static void want_symbols(struct planning *planning)
 {
-    if (name && interner_add(&definitions->names, name, strlen(name)) == definitions->symbols.count)
-        vector_push(&definitions->symbols, (GElf_Sym){0});
-}
+    struct definitions *definitions = &planning->definitions;
 
-static void note_definition(void *context, const char *name, const GElf_Sym *symbol)
-{
-    struct definitions *definitions = context;
-    uint32_t index = interner_find(&definitions->names, name, strlen(name));
-
-    if (index == INTERNER_ABSENT)
-        return;
-    /* A static function of the same name must not displace the public one. */
-    GElf_Sym *known = &definitions->symbols.items[index];
-    if (!known->st_value || GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
-        *known = *symbol;
-}
-
-static void read_definitions(struct definitions *definitions, Elf *elf)
-{
-    want(definitions, debug_symbol);
-    want(definitions, thread_cleanup_symbol);
+    for (size_t i = 0; i < LANDMARK_COUNT; i++)
+        definitions_want(definitions, NULL, landmark_symbols[i]);
     for (size_t i = 0; i < allocator_table_length; i++) {
         const struct allocator *allocator = &allocator_table[i];
 
         for (size_t m = 0; m < ALLOCATOR_MARKERS; m++)
-            want(definitions, allocator->markers[m]);
+            definitions_want(definitions, allocator->prefix, allocator->markers[m]);
         for (size_t l = 0; l < ALLOCATOR_LISTS; l++) {
             for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
-                want(definitions, f->symbol);
+                definitions_want(definitions, allocator->prefix, f->symbol);
         }
     }
-    elf_file_visit_symbols(elf, note_definition, definitions);
+    if (planning->policy.custom) {
+        VECTOR_FOR_EACH(each, &planning->policy.custom->functions)
+            definitions_want(definitions, NULL, each->function.symbol);
+    }
 }
 
-/* NULL if the object does not define it. */
-static const GElf_Sym *definition(const struct planning *planning, const char *name)
+static struct address_range landmark(const struct planning *planning, enum landmark which)
 {
-    const struct definitions *definitions = &planning->definitions;
-    uint32_t index =
-        name ? interner_find(&definitions->names, name, strlen(name)) : INTERNER_ABSENT;
-
-    if (index == INTERNER_ABSENT || !definitions->symbols.items[index].st_value)
-        return NULL;
-    return &definitions->symbols.items[index];
-}
-
-static struct address_range extent(const GElf_Sym *symbol)
-{
-    return symbol ? (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size}
-                  : (struct address_range){0};
+    return definitions_find(&planning->definitions, NULL, landmark_symbols[which]);
 }
 
 static unsigned argument_mask(struct signature signature)
@@ -88,29 +74,70 @@ static unsigned argument_mask(struct signature signature)
            ~(1U << WIRE_NO_ARGUMENT);
 }
 
-static void add_function(struct planning *planning, const struct allocator_function *function)
+/* Returns whether the object defines the function. */
+static bool add_function(struct planning *planning, const char *prefix,
+                         const struct allocator_function *function, bool custom)
 {
-    const GElf_Sym *symbol = definition(planning, function->symbol);
-    enum wire_action action = function->signature.action;
+    struct address_range code = definitions_find(&planning->definitions, prefix, function->symbol);
+    struct signature signature = function->signature;
+    enum wire_action action = signature.action;
 
-    if (!symbol || GELF_ST_TYPE(symbol->st_info) != STT_FUNC ||
-        !object_segment_at(planning->object, symbol->st_value))
-        return;
+    if (!code.start || !object_segment_at(planning->object, code.start))
+        return false;
+    if (action < WIRE_MAP)
+        vector_push(&planning->plan->allocator_code, code);
+
+    uint64_t body = control_flow_skip_thunks(planning->object, code.start);
     VECTOR_FOR_EACH(known, &planning->sites) {
-        if (known->function.start == symbol->st_value)
-            return;
+        if (known->function.start == body)
+            return true;
     }
-    vector_push(&planning->signatures, function->signature);
+
+    /* A return probe turns an exception into an abort, and nothing says that custom code has none.
+     */
+    bool returns = action != WIRE_RELEASE && action != WIRE_UNMAP && action != WIRE_LOADER;
+    bool by_exits = returns && (action == WIRE_NEW || custom || planning->policy.no_return_probes);
+    vector_push(&planning->cookies, (union wire_cookie){.action = action,
+                                                        .pointer_argument = signature.pointer,
+                                                        .size_argument = signature.size,
+                                                        .count_argument = signature.count,
+                                                        .by_exits = by_exits,
+                                                        .custom = custom});
     vector_push(
         &planning->sites,
         (struct probe_site){
-            .function = extent(symbol),
-            .argument_mask = argument_mask(function->signature),
-            .needs_return = action != WIRE_RELEASE && action != WIRE_UNMAP && action != WIRE_LOADER,
-            .skips_null = action == WIRE_RELEASE && function->signature.pointer == 0,
+            .function = body == code.start ? code : definitions_at(&planning->definitions, body),
+            .argument_mask = argument_mask(signature),
+            .needs_return = returns && !by_exits,
+            .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
         });
-    if (action < WIRE_MAP)
-        vector_push(&planning->plan->heap_functions, extent(symbol));
+    return true;
+}
+
+static void note_internal(void *context, const char *name, const GElf_Sym *symbol)
+{
+    struct planning *planning = context;
+    const char *const *prefixes = planning->allocator->internals;
+
+    for (size_t i = 0; i < ALLOCATOR_INTERNALS && prefixes[i]; i++) {
+        if (text_starts_with(name, prefixes[i]) && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
+            vector_push(
+                &planning->plan->allocator_code,
+                (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size});
+    }
+}
+
+/* An allocator also maps memory from its constructor and its own threads. */
+static void add_internals(struct planning *planning, const struct allocator *allocator)
+{
+    if (allocator->library &&
+        text_starts_with(path_basename(planning->object->path), allocator->library)) {
+        vector_push(&planning->plan->allocator_code, (struct address_range){0, UINT64_MAX});
+    } else if (allocator->internals[0]) {
+        planning->allocator = allocator;
+        elf_file_visit_symbols(planning->debug_file ?: planning->object->elf, note_internal,
+                               planning);
+    }
 }
 
 static void add_allocator(struct planning *planning, const struct allocator *allocator)
@@ -119,35 +146,71 @@ static void add_allocator(struct planning *planning, const struct allocator *all
     bool present = false;
 
     for (size_t m = 0; m < ALLOCATOR_MARKERS; m++)
-        present |= definition(planning, allocator->markers[m]) != NULL;
+        present |=
+            definitions_find(&planning->definitions, allocator->prefix, allocator->markers[m])
+                .start != 0;
     for (size_t l = 0; present && l < ALLOCATOR_LISTS; l++) {
         for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
-            add_function(planning, f);
+            add_function(planning, allocator->prefix, f, false);
     }
-    if (allocator->name && planning->sites.count > sites_before)
+    if (allocator->name && planning->sites.count > sites_before) {
         vector_push(&planning->plan->allocators, allocator->name);
+        add_internals(planning, allocator);
+    }
+}
+
+static void add_custom_allocator(struct planning *planning, const struct custom_allocator *custom)
+{
+    size_t sites_before = planning->sites.count;
+
+    VECTOR_FOR_EACH(each, &custom->functions) {
+        if (add_function(planning, NULL, &each->function, true))
+            vector_push(&planning->plan->custom_symbols, each->function.symbol);
+    }
+    if (planning->sites.count > sites_before)
+        vector_push(&planning->plan->allocators, "custom");
+}
+
+static void add_probe(struct planning *planning, uint64_t address, union wire_cookie cookie,
+                      bool has_return_probe)
+{
+    const struct segment *segment = object_segment_at(planning->object, address);
+
+    vector_push(&planning->plan->probes,
+                (struct probe){address - segment->address + segment->file_offset, cookie,
+                               has_return_probe});
 }
 
 static void add_probes(struct planning *planning)
 {
+    address_list exits = {0};
+
     probe_sites_choose(planning->object, planning->sites.items, planning->sites.count);
     for (size_t i = 0; i < planning->sites.count; i++) {
         const struct probe_site *site = &planning->sites.items[i];
-        const struct signature *signature = &planning->signatures.items[i];
-        const struct segment *segment = object_segment_at(planning->object, site->address);
+        union wire_cookie cookie = planning->cookies.items[i];
 
-        vector_push(&planning->plan->probes,
-                    (struct probe){
-                        .file_offset = site->address - segment->address + segment->file_offset,
-                        .cookie = {.action = signature->action,
-                                   .pointer_argument = signature->pointer,
-                                   .size_argument = signature->size,
-                                   .count_argument = signature->count,
-                                   .pushed_words = site->pushed_words,
-                                   .site = (uint8_t)i},
-                        .has_return = site->needs_return,
-                    });
+        cookie.pushed_words = site->pushed_words;
+        add_probe(planning, site->address, cookie, site->needs_return);
+        if (cookie.by_exits)
+            control_flow_find_exits(planning->object, site->function, &exits);
     }
+    VECTOR_FOR_EACH(address, &exits)
+        add_probe(planning, *address, (union wire_cookie){.action = WIRE_EXIT}, false);
+    vector_free(&exits);
+}
+
+static void note_landmarks(const struct planning *planning, struct probe_plan *plan)
+{
+    if (landmark(planning, LOADER_HOOK).start) {
+        plan->debug_address = landmark(planning, LOADER_DEBUG).start;
+        plan->debug_pointer = landmark(planning, LOADER_DEBUG_POINTER).start;
+    }
+    plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
+    if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
+        plan->shared_free = landmark(planning, FREE).start;
+    plan->process_exit = landmark(planning, PROCESS_EXIT).start;
+    plan->thread_exit = landmark(planning, THREAD_EXIT).start;
 }
 
 const struct probe_plan *probe_plan_for(struct object *object)
@@ -159,21 +222,30 @@ const struct probe_plan *probe_plan_for(struct object *object)
     struct planning planning = {.object = object, .plan = plan};
     if (object->kind != OBJECT_NATIVE)
         return plan;
+    if (object->policy)
+        planning.policy = *object->policy;
 
-    read_definitions(&planning.definitions, object->elf);
+    /* A stripped program may have an allocator built in. A library exports its own. */
+    bool is_stripped_program =
+        !strstr(path_basename(object->path), ".so") && !elf_file_section(object->elf, ".symtab");
+    AUTO_CLOSE int debug_descriptor =
+        is_stripped_program ? debug_file_open(object, object->elf, NULL) : -1;
+    planning.debug_file = elf_file_open(debug_descriptor);
+    want_symbols(&planning);
+    definitions_read(&planning.definitions, object->elf);
+    definitions_read(&planning.definitions, planning.debug_file);
+
     for (size_t i = 0; i < allocator_table_length; i++)
         add_allocator(&planning, &allocator_table[i]);
+    if (planning.policy.custom)
+        add_custom_allocator(&planning, planning.policy.custom);
+    note_landmarks(&planning, plan);
     add_probes(&planning);
-    if (definition(&planning, "_dl_debug_state"))
-        plan->debug_address = extent(definition(&planning, debug_symbol)).start;
-    plan->thread_cleanup = extent(definition(&planning, thread_cleanup_symbol));
-    if (!plan->thread_cleanup.start && definition(&planning, "gnu_get_libc_version"))
-        plan->shared_free = extent(definition(&planning, "free")).start;
 
-    interner_free(&planning.definitions.names);
-    vector_free(&planning.definitions.symbols);
+    elf_end(planning.debug_file);
+    definitions_free(&planning.definitions);
     vector_free(&planning.sites);
-    vector_free(&planning.signatures);
+    vector_free(&planning.cookies);
     return plan;
 }
 
@@ -181,8 +253,8 @@ enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
 {
     const struct probe_plan *plan = probe_plan_for(object);
 
-    VECTOR_FOR_EACH(function, &plan->heap_functions) {
-        if (address_range_holds(*function, address))
+    VECTOR_FOR_EACH(code, &plan->allocator_code) {
+        if (address_range_holds(*code, address))
             return FRAME_IN_ALLOCATOR;
     }
     /* The rest of a shared libc calls free through the PLT, so that it can be replaced. */
@@ -198,6 +270,7 @@ void probe_plan_destroy(struct probe_plan *plan)
         return;
     vector_free(&plan->probes);
     vector_free(&plan->allocators);
-    vector_free(&plan->heap_functions);
+    vector_free(&plan->custom_symbols);
+    vector_free(&plan->allocator_code);
     free(plan);
 }

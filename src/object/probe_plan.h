@@ -1,21 +1,31 @@
 /* What to probe in one object, and how to read frames that lie inside its allocator. */
 #pragma once
 
-#include "memtrace_wire.h"
+#include "object/allocators.h"
 #include "object/object.h"
+
+/* The same for every object of a run. */
+struct probe_policy {
+    const struct custom_allocator *custom; /* may be NULL */
+    bool no_return_probes;                 /* see each return at the function's exits instead */
+};
 
 struct probe {
     uint64_t file_offset;
     union wire_cookie cookie; /* without a ticket */
-    bool has_return;
+    bool has_return_probe;
 };
 
 struct probe_plan {
     VECTOR(struct probe) probes;
     VECTOR(const char *) allocators;
-    uint64_t debug_address; /* of the loader's r_debug, or 0 */
+    VECTOR(const char *) custom_symbols; /* those that this object defines */
+    uint64_t debug_address;              /* of the loader's r_debug, or 0 */
+    uint64_t debug_pointer;              /* musl has only a pointer to it */
+    uint64_t process_exit;               /* libc's exit and pthread_exit, or 0 */
+    uint64_t thread_exit;
 
-    VECTOR(struct address_range) heap_functions;
+    VECTOR(struct address_range) allocator_code;
     uint64_t shared_free;                /* glibc's free, in a shared libc */
     struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
 };
@@ -28,7 +38,7 @@ enum frame_role {
     FRAME_FREES_CACHE,
 };
 
-/* Made on first use. Most objects have an empty plan. */
+/* Made on first use, by the object's policy. Most objects have an empty plan. */
 const struct probe_plan *probe_plan_for(struct object *object);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
 void probe_plan_destroy(struct probe_plan *plan);

@@ -54,7 +54,7 @@ static bool leaves_straight_line(const struct instruction *instruction)
 
     return instruction_writes(instruction, ZYDIS_REGISTER_RIP) ||
            category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT ||
-           instruction->decoded.mnemonic == ZYDIS_MNEMONIC_UD2;
+           instruction_traps(instruction);
 }
 
 static bool tests_first_argument(const struct instruction *instruction)

@@ -25,6 +25,7 @@ struct known_object {
 };
 
 struct symbolizer {
+    struct debuginfod *server;
     struct word_map objects;
     struct interner strings;
 };
@@ -34,7 +35,7 @@ static Dwarf *open_dwarf(Elf *elf)
     return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
-static struct object_names *names_create(const struct object *object, struct interner *strings)
+static struct object_names *names_create(struct symbolizer *symbolizer, const struct object *object)
 {
     struct object_names *names = memory_zeroed(1, sizeof(*names));
 
@@ -45,19 +46,19 @@ static struct object_names *names_create(const struct object *object, struct int
     if (object_is_unchanged(object))
         names->elf = elf_file_open(object->descriptor);
     if (!elf_file_section(names->elf, ".debug_info")) {
-        names->debug_descriptor = debug_file_open(object, names->elf);
+        names->debug_descriptor = debug_file_open(object, names->elf, symbolizer->server);
         names->debug_elf = elf_file_open(names->debug_descriptor);
     }
     symbol_table_read(&names->symbols, names->elf, names->debug_elf);
 
     names->dwarf = open_dwarf(names->debug_elf ?: names->elf);
     if (names->dwarf) {
-        names->shared_descriptor = debug_file_open_shared(object, names->dwarf);
+        names->shared_descriptor = debug_file_open_shared(object, names->dwarf, symbolizer->server);
         names->shared_elf = elf_file_open(names->shared_descriptor);
         names->shared_dwarf = open_dwarf(names->shared_elf);
         if (names->shared_dwarf)
             dwarf_setalt(names->dwarf, names->shared_dwarf);
-        names->index = dwarf_index_create(names->dwarf, strings);
+        names->index = dwarf_index_create(names->dwarf, &symbolizer->strings);
     }
     return names;
 }
@@ -76,9 +77,9 @@ static void names_destroy(struct object_names *names)
     free(names);
 }
 
-struct symbolizer *symbolizer_create(void)
+struct symbolizer *symbolizer_create(struct debuginfod *server)
 {
-    return memory_zeroed(1, sizeof(struct symbolizer));
+    return memory_copy(&(struct symbolizer){.server = server}, sizeof(struct symbolizer));
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
@@ -100,7 +101,7 @@ static struct object_names *names_for(struct symbolizer *symbolizer, const struc
         word_map_obtain(&symbolizer->objects, sizeof(*known), (uintptr_t)object);
 
     if (!known->names)
-        known->names = names_create(object, &symbolizer->strings);
+        known->names = names_create(symbolizer, object);
     return known->names;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "object/debuginfod.h"
 #include "object/object.h"
 
 struct symbolizer;
@@ -18,7 +19,8 @@ struct source_frame {
 
 typedef VECTOR(struct source_frame) source_frames;
 
-struct symbolizer *symbolizer_create(void);
+/* `server`, if not NULL, is asked for the debug files that are not here. */
+struct symbolizer *symbolizer_create(struct debuginfod *server);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* Replaces `frames` with at least one frame, innermost first. `object` may be NULL. */

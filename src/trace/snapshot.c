@@ -38,8 +38,9 @@ static struct profile_process copy_process(const struct traced_process *traced,
     vector_append(&process.timeline, summary.timeline.items, summary.timeline.count);
 
     if (!process.facts.allocators.count && !process.facts.notes.count)
-        string_list_add_once(&process.facts.notes,
-                             "no known allocator was found, so nothing is known of the heap");
+        string_list_add_once(
+            &process.facts.notes,
+            "no known allocator was found, so nothing is known of the heap; see --allocator");
     VECTOR_FOR_EACH(note, &summary.notes)
         string_list_add_once(&process.facts.notes, *note);
     ledger_summary_free(&summary);

@@ -10,6 +10,7 @@
 struct tracer {
     struct tracer_options options;
     struct capture *capture;
+    struct debuginfod *debuginfod;
     struct symbolizer *symbolizer;
     pthread_t thread;
     bool joinable;
@@ -112,11 +113,13 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
-    tracer->symbolizer = symbolizer_create();
+    tracer->debuginfod = options->use_debuginfod ? debuginfod_create(error) : NULL;
+    tracer->symbolizer = symbolizer_create(tracer->debuginfod);
     tracer->over_descriptor = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&tracer->lock, NULL);
     pthread_cond_init(&tracer->changed, NULL);
-    tracer->capture = capture_create(&options->capture, &sink, error);
+    if (tracer->debuginfod || !options->use_debuginfod)
+        tracer->capture = capture_create(&options->capture, &sink, error);
     if (tracer->capture) {
         int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
 
@@ -151,6 +154,7 @@ void tracer_destroy(struct tracer *tracer)
         return;
     tracer_stop(tracer, &ignored);
     symbolizer_destroy(tracer->symbolizer);
+    debuginfod_destroy(tracer->debuginfod);
     VECTOR_FOR_EACH(process, &tracer->processes)
         ledger_destroy(process->ledger);
     vector_free(&tracer->processes);

@@ -15,6 +15,7 @@ struct tracer_options {
     struct capture_options capture;
     struct launch *launch; /* or else: */
     const pid_list *pids;
+    bool use_debuginfod;
     /* Called on the tracing thread, once every probe is live. */
     void (*on_ready)(void *context);
     void *context;
