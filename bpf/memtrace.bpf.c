@@ -78,12 +78,13 @@ static __always_inline __u64 requested_size(struct thread *thread, union wire_co
 
 /* Notes a call whose result matters. */
 static __always_inline void await_return(struct thread *thread, union wire_cookie cookie,
-                                         __u64 slot)
+                                         __u64 slot, __u64 probe)
 {
     struct open_call *call = open_call(thread);
 
     *call = (struct open_call){
         .sp = slot,
+        .probe_address = probe,
         .pointer = thread->arguments[cookie.pointer_argument],
         .size = requested_size(thread, cookie),
         .action = cookie.action,
@@ -131,13 +132,14 @@ int on_entry(struct pt_regs *regs)
     }
 
     __u64 slot = return_slot_at_entry(regs, cookie);
+    __u64 probe = probe_address(regs);
     if (!process->recording ||
-        (thread->open_count && is_inner_call(thread, slot, cookie.action >= WIRE_MAP)))
+        (thread->open_count && is_inner_call(thread, slot, probe, cookie.action >= WIRE_MAP)))
         return 0;
 
     load_arguments(thread, regs);
     if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
-        await_return(thread, cookie, slot);
+        await_return(thread, cookie, slot, probe);
 
     __u64 pointer = thread->arguments[cookie.pointer_argument];
     if (!pointer || !begin_release(thread, cookie, pointer))
@@ -147,8 +149,7 @@ int on_entry(struct pt_regs *regs)
     if (cookie.action != WIRE_UNMAP) {
         start_cursor(thread, regs, slot, false);
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
-        if (repeats_recent_free(thread, pointer, probe_address(regs)) ||
-            (process->has_custom && !cookie.custom))
+        if (repeats_recent_free(thread, pointer, probe) || (process->has_custom && !cookie.custom))
             thread->call.header.flags |= WIRE_MAY_REPEAT;
         walk_stack(process, thread);
     }
@@ -218,7 +219,7 @@ int on_return(struct pt_regs *regs)
         return 0;
 
     struct open_call *call = close_call(thread, slot);
-    if (!call || !begin_result(process, thread, call, return_value(regs)))
+    if (!call || !begin_result(process, thread, call, return_value(regs, cookie)))
         return 0;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;

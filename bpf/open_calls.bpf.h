@@ -30,12 +30,16 @@ static __always_inline bool is_still_open(struct open_call *call)
 }
 
 /* Whether the function entered at `slot` works for an outer call. */
-static __noinline bool is_inner_call(struct thread *thread, __u64 slot, bool is_mapping)
+static __noinline bool is_inner_call(struct thread *thread, __u64 slot, __u64 probe,
+                                     bool is_mapping)
 {
     for (int i = 0; i < MAX_OPEN_CALLS && thread->open_count; i++) {
         struct open_call *outer = innermost_call(thread);
 
-        if (!is_still_open(outer) || (outer->return_address && outer->sp < slot)) {
+        bool is_over = (outer->sp == slot && outer->probe_address == probe) ||
+                       (outer->sp < slot && outer->return_address);
+
+        if (is_over || !is_still_open(outer)) {
             /* It threw, or it left by a way that has no exit probe. */
             thread->lost_return |= outer->return_address != 0;
         } else if (outer->sp < slot) {

@@ -13,9 +13,14 @@ static __always_inline void load_arguments(struct thread *thread, struct pt_regs
     thread->arguments[5] = regs->r9;
 }
 
-static __always_inline __u64 return_value(struct pt_regs *regs)
+static __always_inline __u64 return_value(struct pt_regs *regs, union wire_cookie cookie)
 {
-    return regs->ax;
+    __u64 first_argument = regs->di;
+    __u64 result = regs->ax;
+
+    barrier_var(first_argument);
+    barrier_var(result);
+    return cookie.action == WIRE_EXIT && cookie.pointer_argument == 0 ? first_argument : result;
 }
 
 /* Where the return address lies, at a probe inside a function's prologue. */

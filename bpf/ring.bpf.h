@@ -51,6 +51,15 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
     thread->copied_bytes = 0;
 }
 
+/* Opaque to the compiler, so that the verifier sees the bounds check on the register it needs. */
+static __always_inline __u64 frame_count(struct thread *thread)
+{
+    __u64 count = thread->call.frame_count;
+
+    barrier_var(count);
+    return count;
+}
+
 /* Sends the call that was begun, with whatever stack has been added to it. */
 static __always_inline void send_call(struct wire_process *process, struct thread *thread)
 {
@@ -59,7 +68,7 @@ static __always_inline void send_call(struct wire_process *process, struct threa
     };
     struct wire_call *call = &thread->call;
     __u64 waiting = ring_waiting();
-    __u64 count = call->frame_count;
+    __u64 count = frame_count(thread);
     bool loader = call->header.type == WIRE_LOADER_CHANGED;
     bool urgent = loader || call->stack_state >= WIRE_STACK_MISSED;
 

@@ -20,6 +20,7 @@ struct open_call {
     __u64 sp; /* where its return address lies */
     __u64 pointer;
     __u64 size;
+    __u64 probe_address;
     __u64 return_address; /* set where the return is seen at exit probes */
     __u32 action;
     __u32 map_flags;

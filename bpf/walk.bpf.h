@@ -70,7 +70,7 @@ static __always_inline bool find_rule(__u64 key, union unwind_rule *rule)
 
 static __always_inline void add_frame(struct thread *thread, __u32 frame)
 {
-    __u64 count = thread->call.frame_count;
+    __u64 count = frame_count(thread);
 
     if (count <= WIRE_MAX_FRAMES) {
         thread->frames[count] = frame;
@@ -85,7 +85,7 @@ static __always_inline void add_frame(struct thread *thread, __u32 frame)
 static __always_inline void take_plain_steps(struct thread *thread)
 {
     struct unwind_cursor *cursor = &thread->cursor;
-    __u64 count = thread->call.frame_count;
+    __u64 count = frame_count(thread);
     __u64 pc = cursor->pc;
     __u64 sp = cursor->sp;
     __u32 *frames = &thread->frames[count];

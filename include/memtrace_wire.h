@@ -33,7 +33,7 @@ enum wire_action {
     WIRE_UNMAP,
     WIRE_REMAP,
     WIRE_LOADER, /* the dynamic loader's debugger hook */
-    WIRE_EXIT,   /* a `ret` instruction, probed in place of a return probe */
+    WIRE_EXIT,   /* a way out, probed in place of a return probe; may name its result */
 };
 
 enum {

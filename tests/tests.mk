@@ -4,7 +4,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: units sanitized fixtures bench
+.PHONY: units sanitized fixtures test-vm bench
 
 units: $(UNITS)
 
@@ -24,8 +24,11 @@ $(UNITS): %: %.o $(BUILD)/libmemtrace.a
 F := $(BUILD)/fixtures
 FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -Werror -pthread
 FIXTURE_HEADER := tests/fixtures/fixture.h
-FIXTURES := heap heap-static bad_frees behaviour bare-32 folding folding-clang names-legacy \
-	names-v0 stacks stacks-O0 stacks-clang stacks-split stacks-debug-frame
+FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap heap-static host \
+	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
+	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
+	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
+	stacks-clang stacks-split stacks-debug-frame stacks-musl tree
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -46,6 +49,29 @@ $(eval $(call fixture_variant,-debug-frame,c,$(CC),-fno-asynchronous-unwind-tabl
 $(eval $(call fixture_variant,-clang,c,$(CLANG),))
 $(eval $(call fixture_variant,-clang,cc,$(CLANG)++,))
 
+$(eval $(call fixture_variant,-musl,c,musl-gcc,))
+$(eval $(call fixture_variant,-musl-static,c,musl-gcc,-static))
+$(eval $(call fixture_variant,-jemalloc,c,$(CC),-l:libjemalloc_pic.a -lm))
+$(eval $(call fixture_variant,-jemalloc,cc,$(CXX),-l:libjemalloc_pic.a))
+$(eval $(call fixture_variant,-tcmalloc,c,$(CC),-l:libtcmalloc_minimal.a -lstdc++ -lm))
+$(eval $(call fixture_variant,-tcmalloc,cc,$(CXX),-l:libtcmalloc_minimal.a))
+$(eval $(call fixture_variant,-mimalloc,cc,$(CXX),-lmimalloc))
+
+# jemalloc under a prefix, as Redis and Rust programs carry it.
+JEMALLOC_API := malloc calloc realloc free memalign aligned_alloc posix_memalign valloc mallocx \
+	rallocx xallocx dallocx sdallocx mallctl
+with_prefix = objcopy $(foreach name,$(JEMALLOC_API),--redefine-sym $(name)=$(1)$(name)) $< $@
+
+$(F)/%-jemalloc-je: $(F)/%-jemalloc
+	$(call with_prefix,je_)
+
+$(F)/%-jemalloc-rjem: $(F)/%-jemalloc
+	$(call with_prefix,_rjem_)
+
+$(eval $(call fixture_variant,-1.so,c,$(CC),-shared -fPIC))
+$(eval $(call fixture_variant,-2.so,c,$(CC),-shared -fPIC -DNAME=second_plugin -DSIZE=2000))
+$(eval $(call fixture_variant,-musl.so,c,musl-gcc,-shared -fPIC))
+
 $(F)/bare-32: tests/fixtures/bare.c | $(F)
 	$(CC) -m32 -static -nostdlib -Wall -Wextra -Werror -Wl,-e,start -o $@ $<
 
@@ -54,6 +80,9 @@ $(F)/%-legacy: tests/fixtures/%.rs | $(F)
 
 $(F)/%-v0: tests/fixtures/%.rs | $(F)
 	MAKEFLAGS= rustc -D warnings -O -C symbol-mangling-version=v0 -o $@ $<
+
+test-vm: all fixtures
+	scripts/test-vm $(TESTS)
 
 $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)

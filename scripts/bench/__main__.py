@@ -11,6 +11,7 @@ from .tools import Setup
 SECTIONS: dict[str, Callable[[Setup], None]] = {
     "loop": speed.loop,
     "programs": speed.programs,
+    "processes": speed.processes,
     "memory": footprint.memory,
     "churn": footprint.churn,
     "attach": footprint.attach,

@@ -78,3 +78,17 @@ def programs(setup: Setup) -> None:
         quality.append([name, f"{count:,}", whole, str(process["dropped_events"]), f"{share:.2f}"])
     print_table("Real programs, from start to exit", rows)
     print_table("memtrace on those; own CPU includes loading, symbols and the dump", quality)
+
+
+def processes(setup: Setup) -> None:
+    command = ["bash", "-c", "for i in {1..200}; do /bin/true; done"]
+    rounds = [
+        {tool: time_program(setup, tool, command)[0] for tool in ("untraced", "memtrace")}
+        for _ in range(5)
+    ]
+    plain, traced = (median(each[tool] for each in rounds) for tool in ("untraced", "memtrace"))
+    figures = [f"{seconds:.2f} s" for seconds in (plain, traced, traced - plain)]
+    print_table(
+        "A shell loop of 200 short processes",
+        [["untraced", "memtrace", "added", "ratio"], [*figures, f"{traced / plain:.1f}"]],
+    )

@@ -48,30 +48,17 @@ static bool attach_perf(const struct bpf_program *program, const struct batch *b
     return true;
 }
 
-enum probe_kind {
-    RETURN_PROBES,
-    EXIT_PROBES,
-    ENTRY_PROBES,
-};
-
-static bool is_of_kind(const struct probe *probe, enum probe_kind kind)
-{
-    if (kind == RETURN_PROBES)
-        return probe->has_return_probe;
-    return (probe->cookie.action == WIRE_EXIT) == (kind == EXIT_PROBES);
-}
-
 static bool attach_kind(const struct bpf_program *program, const struct link_request *request,
                         enum probe_kind kind, link_list *links)
 {
     /* The open file, not its path, which may name another file by now or here. */
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", request->object->descriptor);
-    struct batch batch = {.path = path, .tid = request->tid, .at_return = kind == RETURN_PROBES};
+    struct batch batch = {.path = path, .tid = request->tid, .at_return = kind == PROBE_RETURN};
 
     VECTOR_FOR_EACH(probe, &probe_plan_for(request->object)->probes) {
         union wire_cookie cookie = probe->cookie;
 
-        if (!is_of_kind(probe, kind))
+        if (probe->kind != kind)
             continue;
         cookie.ticket = request->ticket;
         cookie.for_borrower = request->for_borrower;
@@ -92,9 +79,9 @@ bool links_attach(struct programs *programs, const struct link_request *request,
     struct uprobe_programs uprobes;
 
     return programs_for_links(programs, request->perf_links, &uprobes) &&
-           attach_kind(uprobes.on_return, request, RETURN_PROBES, links) &&
-           attach_kind(uprobes.on_return, request, EXIT_PROBES, links) &&
-           attach_kind(uprobes.on_entry, request, ENTRY_PROBES, links);
+           attach_kind(uprobes.on_return, request, PROBE_RETURN, links) &&
+           attach_kind(uprobes.on_return, request, PROBE_EXIT, links) &&
+           attach_kind(uprobes.on_entry, request, PROBE_ENTRY, links);
 }
 
 void link_close(struct link link)

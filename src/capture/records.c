@@ -64,6 +64,10 @@ static void handle_call(struct capture *capture, struct process *process,
         if (call->time_ns > process->unsettled_until_ns)
             process->unsettled_until_ns = 0;
     }
+    if (call->header.flags & WIRE_AFTER_UNSEEN)
+        string_list_add_once(&process->facts->notes,
+                             "an allocation threw an exception or was not seen to return; frees of "
+                             "unknown blocks are not judged from then on");
     if (event.kind == EVENT_REMAP_ENDED) {
         event.keeps_source = call->map_flags & MREMAP_DONTUNMAP;
         if (event.address == (uintptr_t)MAP_FAILED)

@@ -73,6 +73,10 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
         uint32_t tid = (uint32_t)change.si_pid;
         if (change.si_code == CLD_TRAPPED) {
             *stop = classify(supervisor, tid, change.si_status);
+            /* Another thread's exec changes its id, and the kernel insists that we have seen that.
+             */
+            if (stop->kind == STOP_EXEC)
+                waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
             if (tid == launch->pid)
                 launch->stopped = stop->job_control;
             return true;

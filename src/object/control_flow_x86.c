@@ -1,5 +1,6 @@
 #include "object/control_flow.h"
 
+#include "base/text.h"
 #include "base/word_map.h"
 #include "object/call_frames.h"
 #include "object/decoder_x86.h"
@@ -14,7 +15,8 @@ enum {
 static uint64_t jump_target(const struct object *object, const struct instruction *jump)
 {
     uint64_t slot = instruction_slot(jump);
-    uint64_t target = slot ? elf_file_slot_target(object->elf, slot) : instruction_target(jump);
+    uint64_t target =
+        slot ? elf_file_slot_function(object->elf, slot).address : instruction_target(jump);
 
     return object_segment_at(object, target) ? target : 0;
 }
@@ -55,7 +57,7 @@ struct search {
     struct decoder decoder;
     struct word_map visited;
     address_list pending;
-    address_list *exits;
+    struct exits *exits;
     bool swept;
 };
 
@@ -89,19 +91,34 @@ static void add_exit(address_list *exits, uint64_t address)
     vector_push(exits, address);
 }
 
+static bool jumps_to_foreign_c(struct search *search, const struct instruction *jump)
+{
+    struct instruction thunk = *jump;
+
+    if (instruction_target(jump) && !read_thunk(&search->decoder, instruction_target(jump), &thunk))
+        return false;
+
+    uint64_t slot = instruction_slot(&thunk);
+    struct slot_function callee =
+        slot ? elf_file_slot_function(search->object->elf, slot) : (struct slot_function){0};
+    return callee.name && !callee.address && !text_starts_with(callee.name, "_Z");
+}
+
 static void visit(struct search *search, const struct instruction *instruction)
 {
     ZydisInstructionCategory category = instruction->decoded.meta.category;
     bool branches = is_jump(instruction) || category == ZYDIS_CATEGORY_COND_BR;
     uint64_t target = branches ? jump_target(search->object, instruction) : 0;
 
-    if (target)
+    if (branches && jumps_to_foreign_c(search, instruction))
+        add_exit(&search->exits->tail_calls, instruction->address);
+    else if (target)
         vector_push(&search->pending, target);
     else if (branches && !instruction_slot(instruction) && !search->swept)
         sweep_function(search);
 
     if (category == ZYDIS_CATEGORY_RET)
-        add_exit(search->exits, instruction->address);
+        add_exit(&search->exits->returns, instruction->address);
     else if (category == ZYDIS_CATEGORY_CALL
                  ? continues_after_call(search, instruction)
                  : !is_jump(instruction) && !instruction_traps(instruction) &&
@@ -110,7 +127,7 @@ static void visit(struct search *search, const struct instruction *instruction)
 }
 
 void control_flow_find_exits(struct object *object, struct address_range function,
-                             address_list *exits)
+                             struct exits *exits)
 {
     struct search search = {
         .object = object, .function = function, .decoder.object = object, .exits = exits};

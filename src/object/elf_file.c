@@ -83,7 +83,7 @@ void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
     }
 }
 
-uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
+struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -93,15 +93,17 @@ uint64_t elf_file_slot_target(Elf *elf, uint64_t slot)
         if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
             continue;
 
+        Elf_Scn *table = elf_getscn(elf, header.sh_link);
         Elf_Data *relocations = elf_getdata(section, NULL);
-        Elf_Data *symbols = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
         for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
-            if (relocation.r_offset == slot &&
-                gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
-                return GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF
-                           ? symbol.st_value
-                           : 0;
+            if (relocation.r_offset != slot || !gelf_getshdr(table, &header) ||
+                !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol))
+                continue;
+
+            bool is_here = GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF;
+            return (struct slot_function){elf_strptr(elf, header.sh_link, symbol.st_name),
+                                          is_here ? symbol.st_value : 0};
         }
     }
-    return 0;
+    return (struct slot_function){0};
 }

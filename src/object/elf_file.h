@@ -14,8 +14,13 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name);
 char *elf_file_build_id(Elf *elf);
 char *build_id_text(const void *bytes, ssize_t length);
 
-/* The file's own definition of the symbol that the loader will store at `slot`, or 0. */
-uint64_t elf_file_slot_target(Elf *elf, uint64_t slot);
+/* The function that the loader will store at `slot`. */
+struct slot_function {
+    const char *name; /* NULL if there is none */
+    uint64_t address; /* 0 unless this file defines it */
+};
+
+struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot);
 
 /* Visits each named function or variable that the file defines, in both symbol tables. */
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);

@@ -171,19 +171,31 @@ static void add_custom_allocator(struct planning *planning, const struct custom_
         vector_push(&planning->plan->allocators, "custom");
 }
 
-static void add_probe(struct planning *planning, uint64_t address, union wire_cookie cookie,
-                      bool has_return_probe)
+static void add_probe(struct planning *planning, enum probe_kind kind, uint64_t address,
+                      union wire_cookie cookie)
 {
     const struct segment *segment = object_segment_at(planning->object, address);
 
     vector_push(&planning->plan->probes,
-                (struct probe){address - segment->address + segment->file_offset, cookie,
-                               has_return_probe});
+                (struct probe){kind, address - segment->address + segment->file_offset, cookie});
+}
+
+/*
+ * From a tail call on only C code runs, which does not throw, so a return probe is safe. Where none
+ * may be used, calloc's is still known: it is memset, which returns its first argument.
+ */
+static void add_tail_call(struct planning *planning, uint64_t address, union wire_cookie function)
+{
+    if (!planning->policy.no_return_probes)
+        add_probe(planning, PROBE_RETURN, address, (union wire_cookie){0});
+    else if (function.action == WIRE_ALLOCATE && function.count_argument != WIRE_NO_ARGUMENT)
+        add_probe(planning, PROBE_EXIT, address,
+                  (union wire_cookie){.action = WIRE_EXIT, .pointer_argument = 0});
 }
 
 static void add_probes(struct planning *planning)
 {
-    address_list exits = {0};
+    struct exits exits = {0};
 
     probe_sites_choose(planning->object, planning->sites.items, planning->sites.count);
     for (size_t i = 0; i < planning->sites.count; i++) {
@@ -191,13 +203,22 @@ static void add_probes(struct planning *planning)
         union wire_cookie cookie = planning->cookies.items[i];
 
         cookie.pushed_words = site->pushed_words;
-        add_probe(planning, site->address, cookie, site->needs_return);
-        if (cookie.by_exits)
-            control_flow_find_exits(planning->object, site->function, &exits);
+        add_probe(planning, PROBE_ENTRY, site->address, cookie);
+        if (site->needs_return)
+            add_probe(planning, PROBE_RETURN, site->address, cookie);
+        if (!cookie.by_exits)
+            continue;
+
+        size_t known = exits.tail_calls.count;
+        control_flow_find_exits(planning->object, site->function, &exits);
+        for (; known < exits.tail_calls.count; known++)
+            add_tail_call(planning, exits.tail_calls.items[known], cookie);
     }
-    VECTOR_FOR_EACH(address, &exits)
-        add_probe(planning, *address, (union wire_cookie){.action = WIRE_EXIT}, false);
-    vector_free(&exits);
+    VECTOR_FOR_EACH(address, &exits.returns)
+        add_probe(planning, PROBE_EXIT, *address,
+                  (union wire_cookie){.action = WIRE_EXIT, .pointer_argument = WIRE_NO_ARGUMENT});
+    vector_free(&exits.returns);
+    vector_free(&exits.tail_calls);
 }
 
 static void note_landmarks(const struct planning *planning, struct probe_plan *plan)

@@ -10,10 +10,16 @@ struct probe_policy {
     bool no_return_probes;                 /* see each return at the function's exits instead */
 };
 
+enum probe_kind {
+    PROBE_RETURN,
+    PROBE_EXIT,
+    PROBE_ENTRY,
+};
+
 struct probe {
+    enum probe_kind kind;
     uint64_t file_offset;
     union wire_cookie cookie; /* without a ticket */
-    bool has_return_probe;
 };
 
 struct probe_plan {

@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MEMTRACE = Path(os.environ.get("MEMTRACE", ROOT / "build/memtrace")).resolve()
 FIXTURES = ROOT / "build/fixtures"
-PATIENCE = 120
+PATIENCE = int(os.environ.get("PATIENCE", 120))
 
 
 def fixture(name, *arguments):
@@ -60,7 +60,9 @@ def is_probed(pid):
             if "x" in permissions and ("/libc.so" in path or "/ld-" in path):
                 start, end = (int(part, 16) for part in addresses.split("-"))
                 memory.seek(start)
-                on_disk = Path(path).read_bytes()[int(offset, 16) :][: end - start]
+                on_disk = Path(f"/proc/{pid}/map_files/{addresses}").read_bytes()[
+                    int(offset, 16) :
+                ][: end - start]
                 if memory.read(len(on_disk)) != on_disk:
                     return True
     return False
@@ -136,6 +138,18 @@ class Child(subprocess.Popen):
         assert line.startswith("memtrace: tracing"), line
         return int(line.split("(pid ")[1].split(")")[0])
 
+    def catch_up(self):
+        """Returns once memtrace has handled all that has happened so far."""
+        self.send_signal(signal.SIGUSR1)
+        assert "wrote" in read_line(self.stderr)
+
+    def children(self):
+        listing = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+        return [int(pid) for pid in listing.split()]
+
+    def signal_group(self, number):
+        os.killpg(self.pid, number)
+
     def finish(self, send=None, stdin=None):
         if send:
             self.send_signal(send)
@@ -157,7 +171,9 @@ class Lab:
         self.folder = folder
         self.children = []
         self.environment = {
-            name: value for name, value in os.environ.items() if not name.startswith("SUDO_")
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("SUDO_", "DEBUGINFOD_"))
         }
 
     def start(self, command, **options):
@@ -194,7 +210,7 @@ class Lab:
     def clean_up(self):
         for child in self.children:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
+                child.signal_group(signal.SIGKILL)
             child.wait()
             for stream in (child.stdin, child.stdout, child.stderr):
                 if stream:

@@ -54,6 +54,7 @@ def test_a_second_sigint_ends_the_wait(lab):
     run.step()
 
 
+@pytest.mark.kernel
 def test_a_full_ring_holds_a_launched_command(lab, links):
     run = lab.launch(fixture("heap", "burst", 20000), "--ring-size", "64K")
     pid = run.wait_for_tracing()
@@ -67,6 +68,7 @@ def test_a_full_ring_holds_a_launched_command(lab, links):
     assert (process["dropped_events"], process["heap"]["allocations"]) == (0, 20000)
 
 
+@pytest.mark.kernel
 def test_holding_neither_leaks_nor_swallows_sigurg(lab):
     run = lab.trace(fixture("behaviour", "urgent_data"), "--ring-size", "64K", status=1)
     assert run.output == "signal\n"
@@ -103,9 +105,8 @@ def test_sigkill_at_any_moment_after_launching(lab):
     moments = random.Random(2)
     for attempt in range(8):
         run = lab.launch(fixture("behaviour", "busy"), "--ring-size", "64K")
-        children = f"/proc/{run.pid}/task/{run.pid}/children"
-        wait_until(lambda: open(children).read())
-        pid = int(open(children).read())
+        wait_until(run.children)
+        pid = run.children()[0]
         time.sleep(moments.uniform(0, 0.05 * attempt))
         if attempt % 2:
             run.send_signal(signal.SIGSTOP)
@@ -118,6 +119,7 @@ def test_sigkill_at_any_moment_after_launching(lab):
         assert run.finish().output == "intact\n"
 
 
+@pytest.mark.kernel
 def test_other_processes_get_no_breakpoint(lab, links):
     target = lab.start_ready(fixture("heap", "server"))
     before = lab.start_ready(fixture("heap", "server"))
@@ -138,3 +140,15 @@ def test_without_follow_and_scan_a_debugger_can_attach(lab):
     process = run.finish().dump.process
     assert (process["from_start"], process["heap"]["allocations"]) == (True, 2)
     assert process["ended"] == {"code": 0}
+
+
+def test_a_busy_target_survives_100_attach_and_detach_cycles(lab):
+    target = lab.start_ready(fixture("behaviour", "busy"))
+    for cycle in range(100):
+        if cycle % 10 == 9:
+            lab.attach(target.pid).finish(signal.SIGKILL)
+        else:
+            assert lab.attach(target.pid).finish(signal.SIGINT).dump.findings == []
+        target.step()
+    wait_until(lambda: not is_probed(target.pid))
+    assert target.finish().output == "intact\n"

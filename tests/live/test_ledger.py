@@ -9,6 +9,7 @@ ABORTED = 128 + signal.SIGABRT
 
 
 @pytest.mark.parametrize("program", ["heap", "heap-static"])
+@pytest.mark.kernel
 def test_each_allocation_function_counts_once(lab, links, program):
     dump = lab.trace(fixture(program, "family")).dump
     sizes = {
@@ -65,6 +66,7 @@ def test_the_peak_and_what_it_consisted_of(lab):
     assert dump.total("temporary", line=("heap.c", "early")) == 0
 
 
+@pytest.mark.kernel
 def test_mappings_with_partial_unmaps(lab, links):
     dump = lab.trace(fixture("heap", "mappings")).dump
     assert dump.total("live_bytes", "holed", storage="mapped") == 6 * 4096
@@ -75,6 +77,7 @@ def test_mappings_with_partial_unmaps(lab, links):
 
 
 @pytest.mark.parametrize("program", ["heap", "heap-static"])
+@pytest.mark.kernel
 def test_threads_that_share_blocks_and_exit(lab, links, program):
     lab.environment["MALLOC_ARENA_MAX"] = "3"
     dump = lab.trace(fixture(program, "threads")).dump
@@ -85,11 +88,13 @@ def test_threads_that_share_blocks_and_exit(lab, links, program):
     assert dump.sites("worker", storage="mapped") == []
 
 
+@pytest.mark.kernel
 def test_a_call_left_by_longjmp_hides_no_later_one(lab):
     dump = lab.trace(fixture("behaviour", "abandons_a_call")).dump
     assert dump.total("live_bytes", "allocate_deeper") == 555
 
 
+@pytest.mark.kernel
 def test_double_free_names_three_places(lab, links):
     run = lab.trace(fixture("bad_frees", "twice"), status=ABORTED)
     dump = run.dump
@@ -124,6 +129,7 @@ def test_bad_frees(lab, scenario, kind, size):
     assert (finding["allocated_at"] is None) == (kind == "unknown_free")
 
 
+@pytest.mark.kernel
 def test_late_attach_counts_older_blocks_as_untracked(lab, links):
     target = lab.start_ready(fixture("heap", "server"))
     tracer = lab.attach(target.pid)
@@ -147,6 +153,7 @@ def test_double_free_is_found_after_a_late_attach(lab):
     assert tracer.dump.process["ended"] == {"signal": signal.SIGABRT}
 
 
+@pytest.mark.kernel
 def test_attaching_to_busy_threads_finds_nothing_wrong(lab, links):
     lab.environment["MALLOC_ARENA_MAX"] = "1"
     target = lab.start_ready(fixture("behaviour", "busy"))

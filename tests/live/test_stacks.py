@@ -44,6 +44,7 @@ def test_stack_from_debug_frame(lab):
     assert own_functions(dump, site) == ["leaf", "compare", "callback", "main"]
 
 
+@pytest.mark.kernel
 def test_signals_at_any_instruction(lab):
     dump = lab.trace(fixture("stacks", "interrupted")).dump
     sites = dump.sites("handler")

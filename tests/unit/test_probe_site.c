@@ -95,7 +95,7 @@ TEST(libcs_heap_probes_are_all_emulated)
     VECTOR_FOR_EACH(probe, &probe_plan_for(libc)->probes) {
         uint8_t code[2];
 
-        if (probe->cookie.action >= WIRE_MAP)
+        if (probe->cookie.action >= WIRE_MAP || probe->kind != PROBE_ENTRY)
             continue;
         heap_probes++;
         assert_int_equal(pread(descriptor, code, 2, (off_t)probe->file_offset), 2);

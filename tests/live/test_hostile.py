@@ -1,0 +1,89 @@
+"""Corrupt files and stacks cost names or frames, never the run."""
+
+import random
+import re
+import signal
+import subprocess
+
+import pytest
+from harness import FIXTURES, fixture
+
+
+def sections(path):
+    listing = subprocess.check_output(["readelf", "-SW", path], text=True)
+    rows = re.findall(r"\] (\.\S+) +\S+ +\w{16} (\w+) (\w+)", listing)
+    return {name: (int(offset, 16), int(size, 16)) for name, offset, size in rows}
+
+
+def trace_damaged(lab, content):
+    program = lab.folder / "damaged"
+    program.unlink(missing_ok=True)
+    program.write_bytes(content)
+    program.chmod(0o755)
+    heap = lab.trace(["./damaged", "spike"]).dump.process["heap"]
+    assert (heap["allocations"], heap["live_bytes"]) == (13, 2000000)
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\.debug_", r"\.eh_frame", r"\.(symtab|strtab|shstrtab|note)"]
+)
+def test_corrupt_sections(lab, pattern):
+    original = (FIXTURES / "heap").read_bytes()
+    places = [
+        place for name, place in sections(FIXTURES / "heap").items() if re.match(pattern, name)
+    ]
+    for seed in range(6):
+        noise = random.Random(seed)
+        content = bytearray(original)
+        for offset, size in places:
+            for _ in range(1 + size * seed // 200):
+                content[offset + noise.randrange(size)] = noise.choice(
+                    [0, 0xFF, noise.randrange(256)]
+                )
+        trace_damaged(lab, content)
+
+
+def test_truncated_file_and_corrupt_section_headers(lab):
+    original = (FIXTURES / "heap").read_bytes()
+    headers = int.from_bytes(original[40:48], "little")
+    for length in (sections(FIXTURES / "heap")[".debug_info"][0] + 100, headers + 100):
+        trace_damaged(lab, original[:length])
+    trace_damaged(lab, original[:headers] + random.Random(1).randbytes(len(original) - headers))
+
+
+def test_a_stack_full_of_garbage(lab):
+    dump = lab.trace(fixture("stacks", "garbage")).dump
+    assert dump.total("live_bytes", "wreck_stack") == 300 * 1000
+
+
+def is_hazardous(lab):
+    return "this kernel kills" in lab.memtrace("doctor").finish().output
+
+
+@pytest.mark.kernel
+def test_a_confined_process_is_traced_or_refused_but_never_killed(lab):
+    target = lab.start_ready(fixture("tree", "confined"))
+    if is_hazardous(lab):
+        assert "seccomp" in lab.memtrace("-p", target.pid).finish().report
+    else:
+        tracer = lab.attach(target.pid)
+        target.step()
+        assert tracer.finish(signal.SIGINT).dump.total("live_bytes", "leak") == 4000
+    target.step()
+
+
+def test_on_a_kernel_whose_return_probes_would_kill(lab):
+    lab.environment["MEMTRACE_SECCOMP_HAZARD"] = "1"
+    assert is_hazardous(lab)
+    target = lab.start_ready(fixture("tree", "confined"))
+    refused = lab.memtrace("-p", target.pid).finish()
+    assert refused.returncode == 125 and "confined by seccomp" in refused.report
+
+    # Processes that confine themselves later are safe, since no return probe is used at all.
+    assert (
+        lab.trace(fixture("tree", "confined"), stdin=b"\n").dump.total("live_bytes", "leak") == 4000
+    )
+    process = lab.trace(fixture("heap", "family")).dump.process
+    assert (process["heap"]["allocations"], process["mapped"]["allocations"]) == (12, 0)
+    dump = lab.trace(fixture("heap", "threads")).dump
+    assert (dump.total("live_bytes", "worker"), dump.findings) == (8 * 333, [])

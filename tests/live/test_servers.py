@@ -1,0 +1,70 @@
+"""Stock servers and compilers, which use other allocators and other processes."""
+
+import re
+import signal
+import socket
+import subprocess
+
+from harness import ROOT, wait_until
+
+NGINX = """
+daemon off; worker_processes 2; pid nginx.pid; error_log stderr; user root;
+events {}
+http { access_log off; client_body_temp_path .; server { listen unix:%s; return 200 "hello"; } }
+"""
+
+
+def live_section(report):
+    return re.split("LIVE (?:NOW|AT EXIT)", report)[1].split("\n\n")[0]
+
+
+def test_redis_growth_is_named_and_matches_its_own_count(lab):
+    address = ["-s", lab.folder / "socket"]
+    server = lab.start(["redis-server", "--port", 0, "--unixsocket", address[1], "--save", ""])
+    wait_until(address[1].exists)
+
+    def used_memory():
+        info = subprocess.check_output(["redis-cli", *address, "info", "memory"], text=True)
+        return int(re.search(r"used_memory:(\d+)", info)[1])
+
+    before = used_memory()
+    tracer = lab.attach(server.pid)
+    lab.run("redis-benchmark", *address, *"-q -t set -d 1000 -r 100000000 -n 10000 -c 4".split())
+    growth = used_memory() - before
+    process = tracer.finish(signal.SIGINT).dump.process
+
+    assert abs(process["heap"]["live_bytes"] - growth) < 0.15 * growth
+    assert "jemalloc" in process["allocators"]
+    assert (process["findings"], process["dropped_events"]) == ([], 0)
+    first_entry = "\n".join(live_section(tracer.report).splitlines()[1:3])
+    assert re.match(r" *\S+ MiB  _sdsnewlen", first_entry) and "StringObject" in first_entry
+
+
+def test_the_compiler_behind_gxx(lab):
+    source = ROOT / "scripts/bench/inputs/templates.cc"
+    run = lab.trace(["g++", "-O2", "-c", source], "--follow")
+    (compiler,) = [process for process in run.dump.processes if process["comm"] == "cc1plus"]
+    assert compiler["heap"]["peak_bytes"] > 2 << 20 and compiler["mapped"]["peak_bytes"] > 30 << 20
+    assert "cc1plus" in live_section(run.report).splitlines()[0] and "MAPPED" in run.report
+    assert run.dump.findings == [] and "0 stacks cut" in run.report
+
+
+def test_nginx_with_two_workers(lab):
+    path = lab.folder / "socket"
+    (lab.folder / "nginx.conf").write_text(NGINX % path)
+    run = lab.launch(
+        ["/usr/sbin/nginx", "-e", "stderr", "-p", lab.folder, "-c", "nginx.conf"], "--follow"
+    )
+    master = run.wait_for_tracing()
+    wait_until(lambda: len(open(f"/proc/{master}/task/{master}/children").read().split()) == 2)
+    for _ in range(20):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(path))
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert client.makefile().read().endswith("hello")
+    dump = run.finish(signal.SIGTERM).dump
+    assert [process["parent_pid"] == master for process in dump.processes] == [False, True, True]
+    assert dump.total("allocations", "ngx_event_accept") >= 20
+    assert (
+        dump.findings == [] and "0 stacks cut" in run.report and "ngx_" in live_section(run.report)
+    )
