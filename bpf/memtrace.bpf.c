@@ -77,8 +77,8 @@ static __always_inline __u64 requested_size(struct thread *thread, union wire_co
 }
 
 /* Notes a call whose result matters. */
-static __always_inline void await_return(struct thread *thread, union wire_cookie cookie,
-                                         __u64 slot, __u64 probe)
+static __always_inline struct open_call *
+await_return(struct thread *thread, union wire_cookie cookie, __u64 slot, __u64 probe)
 {
     struct open_call *call = open_call(thread);
 
@@ -94,7 +94,9 @@ static __always_inline void await_return(struct thread *thread, union wire_cooki
         call->action = WIRE_ALLOCATE;
     if (cookie.by_exits)
         read_user_word(slot, &call->return_address);
-    thread->newest_block = 0;
+    if (cookie.action < WIRE_MAP)
+        thread->newest_block = 0;
+    return call;
 }
 
 /* Begins the record of a call that gives up `pointer`. Returns false for other calls. */
@@ -133,20 +135,29 @@ int on_entry(struct pt_regs *regs)
 
     __u64 slot = return_slot_at_entry(regs, cookie);
     __u64 probe = probe_address(regs);
-    if (!process->recording ||
-        (thread->open_count && is_inner_call(thread, slot, probe, cookie.action >= WIRE_MAP)))
+    if (cookie.action == WIRE_PROGRAM_EXIT)
+        report_exit_call(thread, regs, slot);
+    if (!process->recording || cookie.action == WIRE_PROGRAM_EXIT)
+        return 0;
+
+    enum nesting nesting = thread->open_count
+                               ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
+                               : OUTERMOST;
+    __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
+    if (nesting == INNER)
         return 0;
 
     load_arguments(thread, regs);
     if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
-        await_return(thread, cookie, slot, probe);
+        await_return(thread, cookie, slot, probe)->flags = flags;
 
     __u64 pointer = thread->arguments[cookie.pointer_argument];
     if (!pointer || !begin_release(thread, cookie, pointer))
         return 0;
     if (pointer == thread->newest_block)
         thread->newest_block = 0;
-    if (cookie.action != WIRE_UNMAP) {
+    thread->call.header.flags |= flags;
+    if (cookie.action != WIRE_UNMAP && !flags) {
         start_cursor(thread, regs, slot, false);
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (repeats_recent_free(thread, pointer, probe) || (process->has_custom && !cookie.custom))
@@ -195,8 +206,10 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
     /* An operator new that only passed on malloc's block adds nothing. */
     if (type == WIRE_ALLOCATED && (!result || result == thread->newest_block))
         return false;
-    thread->newest_block = result;
+    if (call->action < WIRE_MAP)
+        thread->newest_block = result;
     begin_call(thread, type, result, call->size);
+    thread->call.header.flags |= call->flags;
     thread->call.map_flags = call->map_flags;
     return true;
 }
@@ -227,7 +240,8 @@ int on_return(struct pt_regs *regs)
         thread->call.size = 1;
         bpf_loop(MAX_STRING_PAGES, measure_string, &context, 0);
     }
-    if (thread->call.header.type == WIRE_ALLOCATED || thread->call.header.type == WIRE_MAPPED) {
+    if (thread->call.header.type == WIRE_ALLOCATED ||
+        (thread->call.header.type == WIRE_MAPPED && !call->flags)) {
         start_cursor(thread, regs, slot, cookie.action != WIRE_EXIT);
         walk_stack(process, thread);
     }

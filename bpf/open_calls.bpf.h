@@ -29,9 +29,15 @@ static __always_inline bool is_still_open(struct open_call *call)
     return target && (target == call->return_address || !(target & (WIRE_PAGE_SIZE - 1)));
 }
 
+enum nesting {
+    OUTERMOST,
+    INNER,
+    SERVES_HEAP, /* a mapping call inside a heap call */
+};
+
 /* Whether the function entered at `slot` works for an outer call. */
-static __noinline bool is_inner_call(struct thread *thread, __u64 slot, __u64 probe,
-                                     bool is_mapping)
+static __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
+                                            bool is_mapping)
 {
     for (int i = 0; i < MAX_OPEN_CALLS && thread->open_count; i++) {
         struct open_call *outer = innermost_call(thread);
@@ -43,18 +49,18 @@ static __noinline bool is_inner_call(struct thread *thread, __u64 slot, __u64 pr
             /* It threw, or it left by a way that has no exit probe. */
             thread->lost_return |= outer->return_address != 0;
         } else if (outer->sp < slot) {
-            return false; /* a signal handler on an alternate stack */
+            return OUTERMOST; /* a signal handler on an alternate stack */
         } else if (is_mapping && outer->action < WIRE_MAP) {
-            return true;
+            return SERVES_HEAP;
         } else if (outer->action != WIRE_NEW) {
-            return outer->sp - slot < NESTING_REACH;
+            return outer->sp - slot < NESTING_REACH ? INNER : OUTERMOST;
         } else if (outer->sp != slot) {
-            return false;
+            return OUTERMOST;
         }
         /* That includes an operator new that has jumped here: this call takes its place. */
         thread->open_count--;
     }
-    return false;
+    return OUTERMOST;
 }
 
 static __always_inline struct open_call *open_call(struct thread *thread)

@@ -56,3 +56,21 @@ static __always_inline void start_cursor(struct thread *thread, struct pt_regs *
         .bx.value = regs->bx,
     };
 }
+
+static __always_inline void report_exit_call(struct thread *thread, struct pt_regs *regs,
+                                             __u64 slot)
+{
+    struct wire_exit *record = (void *)thread->window;
+
+    *record = (struct wire_exit){
+        .header = {.type = WIRE_EXIT_CALLED, .slot = thread->call.header.slot, .tid = thread->tid},
+        .sp = slot,
+    };
+    record->kept[0] = regs->bx;
+    record->kept[1] = regs->bp;
+    record->kept[2] = regs->r12;
+    record->kept[3] = regs->r13;
+    record->kept[4] = regs->r14;
+    record->kept[5] = regs->r15;
+    bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP);
+}

@@ -22,7 +22,8 @@ struct open_call {
     __u64 size;
     __u64 probe_address;
     __u64 return_address; /* set where the return is seen at exit probes */
-    __u32 action;
+    __u16 action;
+    __u16 flags; /* for its records */
     __u32 map_flags;
 };
 

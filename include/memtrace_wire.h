@@ -32,8 +32,9 @@ enum wire_action {
     WIRE_MAP,
     WIRE_UNMAP,
     WIRE_REMAP,
-    WIRE_LOADER, /* the dynamic loader's debugger hook */
-    WIRE_EXIT,   /* a way out, probed in place of a return probe; may name its result */
+    WIRE_PROGRAM_EXIT, /* exit() */
+    WIRE_LOADER,       /* the dynamic loader's debugger hook */
+    WIRE_EXIT,         /* a way out, probed in place of a return probe; may name its result */
 };
 
 enum {
@@ -125,6 +126,7 @@ enum wire_type {
     WIRE_STACK_REGISTERS,
     WIRE_STACK_PAGE,
     WIRE_LIBRARY,
+    WIRE_EXIT_CALLED, /* struct wire_exit */
     /* struct wire_lifecycle */
     WIRE_FORKED,
     WIRE_VFORKED,
@@ -134,8 +136,9 @@ enum wire_type {
 };
 
 enum wire_flag {
-    WIRE_MAY_REPEAT = 1,   /* a free that may only pass on one that was seen already */
-    WIRE_AFTER_UNSEEN = 2, /* an earlier call of this thread was not seen to return */
+    WIRE_MAY_REPEAT = 1,    /* a free that may only pass on one that was seen already */
+    WIRE_FOR_ALLOCATOR = 4, /* a mapping call that serves the heap */
+    WIRE_AFTER_UNSEEN = 2,  /* an earlier call of this thread was not seen to return */
 };
 
 struct wire_header {
@@ -185,6 +188,13 @@ struct wire_library {
     __u64 dynamic_address;
     __u64 inode; /* 0 if unknown */
     char path[WIRE_PATH_SIZE];
+};
+
+/* What the caller of exit() still has: its stack, and the registers that calls preserve. */
+struct wire_exit {
+    struct wire_header header;
+    __u64 sp;
+    __u64 kept[6];
 };
 
 struct wire_lifecycle {

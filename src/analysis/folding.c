@@ -1,6 +1,9 @@
 #include "analysis/folding.h"
 
+#include <inttypes.h>
+
 #include "analysis/short_name.h"
+#include "base/text.h"
 
 enum {
     /* In a stripped file a wrapper's own helpers have no names. This many may lie inside one. */
@@ -125,4 +128,34 @@ frame_indexes folding_callers(struct folding *folding, const struct profile_stac
             vector_push(&callers, frame);
     }
     return callers;
+}
+
+char *describe_place(const struct profile_frame *frame, const char *file)
+{
+    if (file && frame->line)
+        return string_format("%s:%u", file, frame->line);
+    if (frame->module)
+        return string_format("%s+0x%" PRIx64, path_basename(frame->module), frame->offset);
+    return string_format("generated code at 0x%" PRIx64, frame->offset);
+}
+
+char *folding_describe_frame(struct folding *folding, uint32_t index)
+{
+    const struct profile_frame *frame = &folding->profile->frames.items[index];
+    const char *name = folding_name(folding, index);
+    char *place = describe_place(frame, frame->file ? path_basename(frame->file) : NULL);
+
+    if (!name)
+        return place;
+
+    char *caller = frame->line ? string_format("%s (%s)", name, place) : string_copy(name);
+    free(place);
+    return caller;
+}
+
+char *folding_describe_site(struct folding *folding, const struct profile_stack *stack)
+{
+    if (!stack->depth)
+        return string_copy("[no stack]");
+    return folding_describe_frame(folding, stack->frames[folding_blame(folding, stack)]);
 }

@@ -21,6 +21,12 @@ const char *folding_name(struct folding *folding, uint32_t frame);
 /* The depth of the first frame in the user's own code, or of the best there is. 0 if empty. */
 size_t folding_blame(struct folding *folding, const struct profile_stack *stack);
 
+/* "function (file:line)", or what is known of them. The caller frees the result. */
+char *folding_describe_frame(struct folding *folding, uint32_t index);
+char *folding_describe_site(struct folding *folding, const struct profile_stack *stack);
+/* "file:line" with `file` as given, or else "module+offset". */
+char *describe_place(const struct profile_frame *frame, const char *file);
+
 typedef VECTOR(uint32_t) frame_indexes;
 
 /* The callers beyond `depth`, without runtime frames and with each function once. */

@@ -1,13 +1,24 @@
 #include "analysis/grouping.h"
 
 const char *const sort_key_names[SORT_KEY_COUNT] = {
-    [SORT_LIVE] = "live",   [SORT_PEAK] = "peak",           [SORT_ALLOCATED] = "allocated",
-    [SORT_COUNT] = "count", [SORT_TEMPORARY] = "temporary",
+    [SORT_LIVE] = "live",     [SORT_PEAK] = "peak",           [SORT_ALLOCATED] = "allocated",
+    [SORT_COUNT] = "count",   [SORT_TEMPORARY] = "temporary", [SORT_LOST] = "lost",
+    [SORT_GROWTH] = "growth",
 };
 
-uint64_t sort_weight(const struct site_figures *figures, enum sort_key key)
+static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
 {
+    const struct site_figures *figures = &site->figures;
+
     switch (key) {
+    case SORT_LOST:
+        return site->scan.amounts[REACH_LOST].bytes + site->holds.bytes;
+    case SORT_GROWTH:
+        return site->suppressed ? 0 : figures->tally.live_bytes;
+    case SORT_GROWING:
+    case SORT_STEADY:
+        return figures->tally.live_bytes - scan_leaked_bytes(&site->scan) -
+               site->scan.amounts[REACH_SUPPRESSED].bytes;
     case SORT_PEAK:
         return figures->bytes_at_peak;
     case SORT_ALLOCATED:
@@ -26,6 +37,7 @@ struct group_key {
     const char *name;
     const char *file_or_module;
     uint64_t line_or_offset;
+    uint64_t variant; /* the storage, and whether it is suppressed */
 };
 
 static struct group_key key_of(struct folding *folding, const struct profile *profile,
@@ -37,8 +49,8 @@ static struct group_key key_of(struct folding *folding, const struct profile *pr
     const struct profile_frame *frame = profile_frame_at(profile, stack, depth);
     const char *name = folding_name(folding, stack->frames[depth]);
     if (frame->file && frame->line)
-        return (struct group_key){name, frame->file, frame->line};
-    return (struct group_key){name, frame->module, frame->offset};
+        return (struct group_key){name, frame->file, frame->line, 0};
+    return (struct group_key){name, frame->module, frame->offset, 0};
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -52,15 +64,55 @@ static int compare_groups(const void *left, const void *right)
 static void add_site(struct site_group *group, const struct profile_site *site, size_t depth,
                      enum sort_key key)
 {
-    uint64_t weight = sort_weight(&site->figures, key);
+    uint64_t weight = sort_weight(site, key);
+    uint64_t blocks = site->figures.tally.live_blocks;
 
     site_figures_add(&group->figures, &site->figures);
+    scan_figures_add(&group->scan, &site->scan);
+    amount_add(&group->holds, site->holds);
+    for (size_t i = 0; site->history && i < GROWTH_SAMPLES; i++)
+        group->history.live_bytes[i] += site->history->live_bytes[i];
+    if (blocks) {
+        double share = (double)blocks / (double)group->figures.tally.live_blocks;
+
+        group->age_ns =
+            (uint64_t)((double)group->age_ns * (1 - share) + (double)site->age_ns * share);
+    }
     group->weight += weight;
     group->paths += weight > 0;
-    if (!group->heaviest || weight > sort_weight(&group->heaviest->figures, key)) {
+
+    bool is_heaviest = !group->heaviest || weight > sort_weight(group->heaviest, key);
+    if (is_heaviest) {
         group->heaviest = site;
         group->blamed_depth = depth;
     }
+    if (site->holder && (is_heaviest || !group->holder))
+        group->holder = site->holder;
+}
+
+static void judge_group(struct site_group *group, const struct growth_clock *clock,
+                        enum sort_key key)
+{
+    group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes);
+    /* Where lost blocks explain the growth, the others are not growing. */
+    if (group->growth.trend == TREND_GROWING && (key == SORT_GROWING || key == SORT_STEADY) &&
+        (group->heaviest->suppressed ||
+         scan_leaked_bytes(&group->scan) > group->growth.gained_bytes / 2))
+        group->growth = (struct growth){.trend = TREND_STEADY};
+
+    bool grows = group->growth.trend == TREND_GROWING;
+    if (key == SORT_GROWTH && group->weight)
+        group->weight = group->growth.gained_bytes;
+    else if ((key == SORT_GROWING && !grows) || (key == SORT_STEADY && grows))
+        group->weight = 0;
+}
+
+static bool matters(const struct profile_site *site, const struct ranking_request *request)
+{
+    bool is_about_live = request->key == SORT_LIVE || request->key >= SORT_LOST;
+
+    return (request->storage == STORAGE_ANY || site->storage == request->storage) &&
+           (sort_weight(site, request->key) || !is_about_live || site->history);
 }
 
 struct ranking ranking_create(struct folding *folding, const struct ranking_request *request)
@@ -69,11 +121,13 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
     struct interner keys = {0};
 
     VECTOR_FOR_EACH(site, &request->process->sites) {
-        if (site->storage != request->storage)
+        if (!matters(site, request))
             continue;
 
         size_t depth = folding_blame(folding, &site->stack);
         struct group_key key = key_of(folding, request->profile, &site->stack, depth);
+        key.variant = site->storage * 2 + site->suppressed;
+
         size_t index =
             request->each_site ? ranking.groups.count : interner_add(&keys, &key, sizeof(key));
         if (index >= ranking.groups.count)
@@ -82,6 +136,8 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
     }
     interner_free(&keys);
 
+    VECTOR_FOR_EACH(group, &ranking.groups)
+        judge_group(group, &request->process->clock, request->key);
     vector_sort(&ranking.groups, compare_groups);
     while (ranking.groups.count && !vector_last(&ranking.groups)->weight)
         ranking.groups.count--;

@@ -9,19 +9,30 @@ enum sort_key {
     SORT_ALLOCATED,
     SORT_COUNT,
     SORT_TEMPORARY,
+    SORT_LOST,   /* with what the lost blocks alone hold */
+    SORT_GROWTH, /* what a growing group has gained */
     SORT_KEY_COUNT,
+    /* The live bytes that are neither lost nor suppressed, of the groups with that trend. */
+    SORT_GROWING,
+    SORT_STEADY,
 };
+
+#define STORAGE_ANY STORAGE_COUNT
 
 extern const char *const sort_key_names[SORT_KEY_COUNT];
 
-uint64_t sort_weight(const struct site_figures *figures, enum sort_key key);
-
 struct site_group {
     struct site_figures figures;
+    struct scan_figures scan;
+    struct amount holds;
+    struct growth_history history;
+    struct growth growth; /* judged for the group as a whole */
+    uint64_t age_ns;
     uint64_t weight;
     size_t paths;                        /* the sites that add to the weight */
     const struct profile_site *heaviest; /* stands for the group */
-    size_t blamed_depth;                 /* in that site's stack */
+    const struct profile_holder *holder;
+    size_t blamed_depth; /* in the heaviest site's stack */
 };
 
 struct ranking {

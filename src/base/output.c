@@ -26,14 +26,14 @@ struct output {
 
 static bool fail(const struct output *output, int cause, struct error *error)
 {
-    const char *fix = "choose another place with -o";
+    const char *fix = "choose another place";
 
     if (cause == ENOSPC || cause == EDQUOT)
-        fix = "free some space, or choose another place with -o";
+        fix = "free some space, or choose another place";
     else if (cause == ENOENT)
-        fix = "create its folder, or choose another place with -o";
+        fix = "create its folder, or choose another place";
     else if (cause == EISDIR)
-        fix = "give -o a file name";
+        fix = "give a file name";
     return error_set(error, "cannot write %s: %s; %s", output->path, strerror(cause), fix);
 }
 
@@ -112,7 +112,7 @@ static bool locate_file(struct output *output, struct error *error)
             return true;
         if (status.st_uid != 0 && status.st_uid != geteuid())
             return error_set(error,
-                             "cannot write %s: it is another user's symbolic link; give -o the "
+                             "cannot write %s: it is another user's symbolic link; give the "
                              "real path",
                              output->path);
         ssize_t length = readlinkat(output->folder, output->name, path, sizeof(path) - 1);
@@ -167,13 +167,13 @@ static bool open_target(struct output *output, struct error *error)
     bool exists = stat(output->path, &status) == 0;
 
     if (!*output->path)
-        return error_set(error, "the output's name is empty; give -o a file name, or - for stdout");
+        return error_set(error, "the output's name is empty; give a file name, or - for stdout");
     if (strcmp(output->path, "-") == 0 || names_descriptor(output->path))
         return open_stream(output, false, error);
     if (S_ISDIR(status.st_mode))
         return fail(output, EISDIR, error);
     if (S_ISBLK(status.st_mode))
-        return error_set(error, "cannot write %s: it is a disk; give -o a file name", output->path);
+        return error_set(error, "cannot write %s: it is a disk; give a file name", output->path);
     if (!locate_file(output, error))
         return false;
     if (!exists || S_ISREG(status.st_mode))

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "capture/inspection.h"
 #include "capture/launch.h"
 #include "capture/stack_store.h"
 #include "ledger/event.h"
@@ -18,7 +19,8 @@ struct capture_options {
     const struct custom_allocator *custom; /* may be NULL */
     bool follow;
     bool launches;
-    bool keep_ptrace; /* beyond a launched command's start */
+    bool scan_at_exit; /* which takes ptrace */
+    bool keep_ptrace;  /* beyond a launched command's start */
 };
 
 struct capture_sink {
@@ -30,6 +32,9 @@ struct capture_sink {
     void *(*add_process)(void *context, const struct process_facts *facts, void *parent);
     void (*apply)(void *process, const struct event *event);
     void (*prefetch)(void *process, uint64_t address);
+    bool (*is_resizing)(void *process);
+    /* The process is stopped, and all its events have been applied. May release it early. */
+    void (*scan)(void *process, struct inspection *inspection);
     /* Every probe is live. A launched command waits until this returns. */
     void (*ready)(void *context);
 };
@@ -45,6 +50,8 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error);
 bool capture_step(struct capture *capture, struct error *error);
 /* Delivers everything that has happened so far. */
 void capture_catch_up(struct capture *capture);
+/* Pauses each process for the sink to scan. After a final scan a process sends no more events. */
+void capture_scan(struct capture *capture, bool is_final);
 bool capture_has_processes(const struct capture *capture);
 /* Ends recording, delivers what is left, and begins to remove the probes. */
 void capture_stop(struct capture *capture);

@@ -86,6 +86,9 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping)
     char *dash;
     mapping->start = strtoull(fields[0], &dash, 16);
     mapping->end = strtoull(*dash ? dash + 1 : dash, NULL, 16);
+    mapping->readable = strchr(fields[1], 'r') != NULL;
+    mapping->writable = strchr(fields[1], 'w') != NULL;
+    mapping->shared = strchr(fields[1], 's') != NULL;
     mapping->executable = strchr(fields[1], 'x') != NULL;
     mapping->file_offset = strtoull(fields[2], NULL, 16);
     mapping->inode = strtoull(fields[4], NULL, 10);
@@ -190,21 +193,32 @@ struct proc_resident proc_read_resident(uint32_t pid)
     return (struct proc_resident){resident * page_size, (resident - shared) * page_size};
 }
 
+number_list proc_list_numbers(uint32_t pid, const char *folder)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/%s", pid, folder);
+    DIR *entries = opendir(path);
+    number_list numbers = {0};
+
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (entry->d_name[0] != '.')
+            vector_push(&numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
+    }
+    if (entries)
+        closedir(entries);
+    return numbers;
+}
+
 uint32_t proc_find_thread(uint32_t pid, uint32_t except)
 {
-    AUTO_FREE char *path = string_format("/proc/%u/task", pid);
-    DIR *tasks = opendir(path);
+    number_list tids = proc_list_numbers(pid, "task");
+    struct proc_status status;
     uint32_t found = 0;
 
-    for (const struct dirent *entry; tasks && !found && (entry = readdir(tasks));) {
-        uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        struct proc_status status;
-
-        if (tid && tid != except && proc_read_status(tid, &status) && status.has_memory)
-            found = tid;
+    VECTOR_FOR_EACH(tid, &tids) {
+        if (!found && *tid != except && proc_read_status(*tid, &status) && status.has_memory)
+            found = *tid;
     }
-    if (tasks)
-        closedir(tasks);
+    vector_free(&tids);
     return found;
 }
 

@@ -27,7 +27,10 @@ struct proc_mapping {
     uint64_t end;
     uint64_t file_offset;
     uint64_t inode;
+    bool readable;
+    bool writable;
     bool executable;
+    bool shared;
     const char *path; /* empty for anonymous memory */
 };
 
@@ -55,6 +58,10 @@ string_list proc_read_command(uint32_t pid);
 /* Zeros if unknown. */
 struct proc_resident proc_read_resident(uint32_t pid);
 
+typedef VECTOR(uint32_t) number_list;
+
+/* The entries of a folder such as "task" or "fd". */
+number_list proc_list_numbers(uint32_t pid, const char *folder);
 /* The oldest thread that is not exiting, other than `except`; 0 if there is none. */
 uint32_t proc_find_thread(uint32_t pid, uint32_t except);
 /* Whether a stopped thread is inside this system call. */

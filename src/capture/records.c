@@ -37,11 +37,12 @@ static void add_stack(struct capture *capture, struct process *process,
         frames = capture->unwinder.frames;
     }
     if (event->kind == EVENT_MAPPED && passes_allocator(&capture->stacks, frames, count)) {
-        event->kind = EVENT_UNMAPPED;
+        event->internal = true;
         return;
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
-    event->internal |= count && stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
+    event->internal |= event->kind != EVENT_MAPPED && count &&
+                       stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
 }
 
 static void handle_call(struct capture *capture, struct process *process,
@@ -53,7 +54,7 @@ static void handle_call(struct capture *capture, struct process *process,
         .time_ns = capture_relative_ns(capture, call->time_ns),
         .address = call->address,
         .size = call->size,
-        .internal = call->header.flags & WIRE_MAY_REPEAT,
+        .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
     };
 
     if (call->drops != process->drops_seen)
@@ -73,6 +74,12 @@ static void handle_call(struct capture *capture, struct process *process,
         if (event.address == (uintptr_t)MAP_FAILED)
             event.address = 0;
     }
+    /* The allocator's own ranges need not be exact, only never stale. */
+    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event.kind == EVENT_REMAP_BEGUN)
+        event.kind = EVENT_UNMAPPED;
+    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event.kind == EVENT_REMAP_ENDED &&
+        event.address)
+        event.kind = EVENT_MAPPED;
     if (call->stack_state != WIRE_STACK_NONE)
         add_stack(capture, process, call, &event);
     capture->sink.apply(process->receiver, &event);
@@ -95,6 +102,8 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
         unwinder_begin_copy(&capture->unwinder, (const void *)header);
     else if (header->type == WIRE_STACK_PAGE)
         unwinder_add_page(&capture->unwinder, (const void *)header);
+    else if (header->type == WIRE_EXIT_CALLED)
+        process->exit_call = *(const struct wire_exit *)header;
     else if (header->type == WIRE_LIBRARY)
         address_space_add_library(&process->space, (const void *)header);
     else

@@ -27,6 +27,8 @@ struct process {
     uint32_t drops_seen;
     bool loading; /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked;
+    bool scanned; /* for the last time */
+    struct wire_exit exit_call;
 
     /* While either is set, calls may be under way that no probe has seen begin. */
     uint64_t unsettled_until_ns;
@@ -101,6 +103,9 @@ void lifecycle_free(struct capture *capture);
 
 /* records.c: `whole` also waits for records that are still being written. */
 void records_drain(struct capture *capture, bool whole);
+
+/* scanning.c */
+void scanning_at_exit(struct capture *capture, uint32_t pid);
 
 /* stops.c: returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);

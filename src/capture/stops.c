@@ -29,18 +29,38 @@ static void keep_loader_holdable(struct process *process, const struct stop *sto
     }
 }
 
+/* An exec kills the other threads, and waits for them. */
+static bool is_replacing_program(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    bool found = false;
+
+    VECTOR_FOR_EACH(tid, &tids)
+        found |= tids.count > 1 &&
+                 (proc_is_in_call(*tid, SYS_execve) || proc_is_in_call(*tid, SYS_execveat));
+    vector_free(&tids);
+    return found;
+}
+
+/* The memory is still there at this stop, even after a fatal signal. */
 static void serve_exit(struct capture *capture, uint32_t tid)
 {
-    struct process *process;
+    struct proc_status status = {0};
 
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
-        if (process->anchor != tid)
-            continue;
-        process_sample_resident(capture, process);
-        /* Any other way to exit takes every thread along. */
-        if (proc_is_in_call(tid, SYS_exit))
+    proc_read_status(tid, &status);
+
+    struct process *process = lifecycle_find(capture, status.tgid);
+    if (!process || !process->facts || process->scanned)
+        return;
+    /* Any other way to exit takes every thread along. */
+    if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
+        if (tid == process->anchor)
             process_change_anchor(capture, process, true);
+        return;
     }
+    process_sample_resident(capture, process);
+    if (capture->options.scan_at_exit && !capture->stopped && !is_replacing_program(process->pid))
+        scanning_at_exit(capture, process->pid);
 }
 
 /* Returns whether the thread is to stay ptraced. */

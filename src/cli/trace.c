@@ -9,6 +9,7 @@
 #include "cli/dump_files.h"
 #include "cli/signals.h"
 #include "cli/trace_options.h"
+#include "report/heap_snapshot.h"
 
 struct run {
     struct trace_options options;
@@ -21,6 +22,7 @@ struct run {
     struct inheritance inheritance;
     struct signals signals;
     struct dump_files dumps;
+    struct output *heap_snapshot;
     struct tracer *tracer;
     struct profile *profile;
     int end_signal; /* what asked memtrace to end, or 0 */
@@ -68,6 +70,32 @@ static void announce(void *context)
                                                              : "; press Ctrl-C for the report");
 }
 
+static struct tracer *start_tracer(struct run *run, struct launch *launch, struct error *error)
+{
+    const struct trace_options *options = &run->options;
+    bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
+                                                    : options->follow == CHOICE_YES;
+    bool scan = options->scan == CHOICE_DEFAULT ? launch != NULL : options->scan == CHOICE_YES;
+    struct tracer_options tracer_options = {
+        .capture = {.ring_size = options->ring_size,
+                    .custom = &options->allocator,
+                    .follow = follow,
+                    .launches = launch != NULL,
+                    .scan_at_exit = scan,
+                    .keep_ptrace = follow || scan},
+        .launch = launch,
+        .pids = &options->pids,
+        .use_debuginfod = options->debuginfod,
+        .scan_at_stop = scan,
+        .scan_for_profiles = options->scan == CHOICE_YES,
+        .keep_graphs = run->heap_snapshot != NULL,
+        .on_ready = announce,
+        .context = run,
+    };
+
+    return tracer_start(&tracer_options, error);
+}
+
 static bool start(struct run *run, struct error *error)
 {
     const struct trace_options *options = &run->options;
@@ -89,22 +117,21 @@ static bool start(struct run *run, struct error *error)
                          error))
         return false;
 
-    bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
-                                                    : options->follow == CHOICE_YES;
-    struct tracer_options tracer_options = {
-        .capture = {.ring_size = options->ring_size,
-                    .custom = &options->allocator,
-                    .follow = follow,
-                    .launches = launch != NULL,
-                    .keep_ptrace = follow || options->scan != CHOICE_NO},
-        .launch = launch,
-        .pids = &options->pids,
-        .use_debuginfod = options->debuginfod,
-        .on_ready = announce,
-        .context = run,
-    };
-    run->tracer = tracer_start(&tracer_options, error);
+    if (options->heap_snapshot_path) {
+        run->heap_snapshot = output_open(options->heap_snapshot_path, run->invoker, error);
+        if (!run->heap_snapshot)
+            return error_prefix(error, "--heap-snapshot: ");
+    }
+    run->tracer = start_tracer(run, launch, error);
     return run->tracer != NULL;
+}
+
+static struct profile *take_profile(struct run *run)
+{
+    struct profile *profile = tracer_profile(run->tracer);
+
+    suppressions_apply(&run->options.suppressions, profile);
+    return profile;
 }
 
 static bool is_time_up(const struct run *run)
@@ -124,7 +151,7 @@ static void trace_until_end(struct run *run)
         int signal = signals_wait(&run->signals, tracer_descriptor(run->tracer), &over);
 
         if (signal == SIGUSR1) {
-            struct profile *profile = tracer_profile(run->tracer);
+            struct profile *profile = take_profile(run);
 
             dump_files_write_numbered(&run->dumps, profile);
             profile_destroy(profile);
@@ -141,12 +168,50 @@ static void trace_until_end(struct run *run)
     }
 }
 
-/* The report comes even if the dump fails. Returns whether that was written. */
+static void write_heap_snapshot(FILE *out, const void *context)
+{
+    const struct run *run = context;
+
+    heap_snapshot_write(out, run->profile, heap_snapshot_subject(run->profile),
+                        &run->options.text.folding);
+}
+
+static bool publish_heap_snapshot(struct run *run)
+{
+    const struct profile_process *subject = heap_snapshot_subject(run->profile);
+    struct error error;
+
+    if (!subject)
+        error_set(&error, "no heap snapshot was written, since no process was scanned; with -p, "
+                          "end the trace while the process runs");
+    if (!subject || !output_write(run->heap_snapshot, write_heap_snapshot, run, &error)) {
+        cli_say("%s", error.message);
+        return false;
+    }
+    cli_say("wrote %s, of pid %u", output_path(run->heap_snapshot), subject->facts.pid);
+    return true;
+}
+
+static int check_conditions(const struct run *run)
+{
+    string_list reasons = {0};
+    enum outcome outcome = conditions_check(&run->options.conditions, run->profile,
+                                            &run->options.text.folding, &reasons);
+
+    VECTOR_FOR_EACH(reason, &reasons)
+        cli_say("%s", *reason);
+    string_list_free(&reasons);
+    if (outcome == OUTCOME_PASSED)
+        return STATUS_OK;
+    return outcome == OUTCOME_FAILED ? STATUS_CONDITION_HOLDS : STATUS_UNDECIDED;
+}
+
+/* The report comes even if the dump fails. Returns whether every file was written. */
 static bool publish(struct run *run)
 {
     struct error error;
 
-    run->profile = tracer_profile(run->tracer);
+    run->profile = take_profile(run);
 
     bool written = dump_files_write(&run->dumps, run->profile, &error);
     char *text = NULL;
@@ -162,7 +227,7 @@ static bool publish(struct run *run)
         cli_say("%s", error.message);
     else if (!output_is_stream(run->dumps.output))
         cli_say("wrote %s", output_path(run->dumps.output));
-    return written;
+    return (!run->heap_snapshot || publish_heap_snapshot(run)) && written;
 }
 
 /* Each signal that ends memtrace reaches the command once. Returns one that came twice, or 0. */
@@ -248,9 +313,10 @@ static int execute(struct run *run)
         signals_drop_echo(run->end_signal, run->end_signal_ns);
 
     bool written = publish(run);
+    int verdict = check_conditions(run);
     if (run->launch.pid)
-        return finish_command(run, written);
-    return written ? STATUS_OK : STATUS_FAILED;
+        return finish_command(run, written) ?: verdict;
+    return written ? verdict : STATUS_FAILED;
 }
 
 int trace_command(int argc, char **argv)
@@ -263,6 +329,7 @@ int trace_command(int argc, char **argv)
     profile_destroy(run.profile);
     tracer_destroy(run.tracer);
     dump_files_close(&run.dumps);
+    output_destroy(run.heap_snapshot);
     signals_close(&run.signals);
     user_destroy(run.invoker);
     user_destroy(run.chosen_user);

@@ -19,7 +19,11 @@ enum option_key {
     KEY_FOLD,
     KEY_FOLLOW,
     KEY_NO_FOLLOW,
+    KEY_SCAN,
     KEY_NO_SCAN,
+    KEY_FAIL_ON,
+    KEY_SUPPRESSIONS,
+    KEY_HEAP_SNAPSHOT,
     KEY_RING_SIZE,
     KEY_USER,
     KEY_ALLOCATOR,
@@ -32,8 +36,9 @@ static const struct argp_option option_table[] = {
     {"duration", 'd', "TIME", 0, "Stop tracing after TIME: 30s, 5m, 1h", 0},
     {"follow", KEY_FOLLOW, NULL, 0, "Trace child processes (the default from Linux 6.10)", 0},
     {"no-follow", KEY_NO_FOLLOW, NULL, 0, "Do not trace child processes", 0},
-    {"no-scan", KEY_NO_SCAN, NULL, 0,
-     "With --no-follow: stop ptracing the command once it has started, so a debugger can attach",
+    {"scan", KEY_SCAN, NULL, 0,
+     "Pause the target at the end to find lost blocks (the default for a command)", 0},
+    {"no-scan", KEY_NO_SCAN, NULL, 0, "Do not scan; with --no-follow, a debugger can then attach",
      0},
     {"user", KEY_USER, "NAME", 0, "Run the command as this user (default: whoever ran sudo)", 0},
     {"allocator", KEY_ALLOCATOR, "FUNCTIONS", 0,
@@ -44,8 +49,14 @@ static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Output:", 2},
     {"output", 'o', "FILE", 0,
      "Write the dump here (default memtrace.COMM.PID.json); - is stdout, and .gz compresses", 0},
+    {"fail-on", KEY_FAIL_ON, "LIST", 0,
+     "Exit with 23 on any of leak,finding,peak=SIZE,growth=SIZE, or 24 if undecided", 0},
+    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks, as leak:PATTERN lines", 0},
+    {"heap-snapshot", KEY_HEAP_SNAPSHOT, "FILE", 0,
+     "Write the scanned blocks for Chrome's DevTools", 0},
     {"top", KEY_TOP, "N", 0, "List N entries in each section of the report", 0},
-    {"sort", KEY_SORT, "KEY", 0, "List by live (default), peak, allocated, count or temporary", 0},
+    {"sort", KEY_SORT, "KEY", 0,
+     "List by live (default), peak, lost, growth, allocated, count or temporary", 0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS", 0},
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
@@ -68,8 +79,9 @@ static bool parse_sort(const char *text, enum sort_key *key, struct error *error
         if (strcmp(text, sort_key_names[*key]) == 0)
             return true;
     }
-    return error_set(error, "cannot sort by '%s'; use live, peak, allocated, count or temporary",
-                     text);
+    return error_set(
+        error, "cannot sort by '%s'; use live, peak, lost, growth, allocated, count or temporary",
+        text);
 }
 
 static bool parse_ring_size(const char *text, uint32_t *size, struct error *error)
@@ -131,8 +143,17 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_NO_FOLLOW:
         options->follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
         return true;
+    case KEY_SCAN:
     case KEY_NO_SCAN:
-        options->scan = CHOICE_NO;
+        options->scan = key == KEY_SCAN ? CHOICE_YES : CHOICE_NO;
+        return true;
+    case KEY_FAIL_ON:
+        return conditions_parse(&options->conditions, value, error) ||
+               error_prefix(error, "--fail-on: ");
+    case KEY_SUPPRESSIONS:
+        return suppressions_read(&options->suppressions, value, error);
+    case KEY_HEAP_SNAPSHOT:
+        options->heap_snapshot_path = value;
         return true;
     case KEY_RING_SIZE:
         return parse_ring_size(value, &options->ring_size, error);
@@ -158,6 +179,8 @@ static void fit_to_terminal(struct text_options *text, int descriptor)
 
     text->colour = isatty(descriptor) && !(no_colour && *no_colour) &&
                    !(terminal && strcmp(terminal, "dumb") == 0);
+    const char *locale = getenv("LC_ALL") ?: getenv("LC_CTYPE") ?: getenv("LANG");
+    text->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
     text->width =
         ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
 }
@@ -177,6 +200,10 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, s
         return error_set(error, "both -p and a command were given; choose one");
     if (options->user_name && !options->command)
         return error_set(error, "--user applies to a launched command; leave it out with -p");
+    if (options->heap_snapshot_path && options->scan == CHOICE_NO)
+        return error_set(error, "--heap-snapshot needs a scan; leave out --no-scan");
+    if (options->heap_snapshot_path)
+        options->scan = CHOICE_YES;
     return true;
 }
 
@@ -184,5 +211,6 @@ void trace_options_free(struct trace_options *options)
 {
     vector_free(&options->pids);
     custom_allocator_free(&options->allocator);
+    suppressions_free(&options->suppressions);
     string_list_free(&options->text.folding.wrappers);
 }

@@ -1,6 +1,8 @@
 /* The command line of a traced run. */
 #pragma once
 
+#include "analysis/conditions.h"
+#include "analysis/suppressions.h"
 #include "cli/cli.h"
 #include "report/text_report.h"
 
@@ -21,6 +23,9 @@ struct trace_options {
     bool debuginfod;
     enum choice follow;
     enum choice scan;
+    const char *heap_snapshot_path;
+    struct conditions conditions;
+    struct suppressions suppressions;
     struct text_options text;
 };
 

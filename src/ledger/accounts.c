@@ -21,7 +21,9 @@ uint32_t accounts_site(struct accounts *accounts, struct stack_id stack, enum st
     known = word_map_obtain(&accounts->site_indexes, sizeof(*known), storage_key | stack.value);
     if (accounts->site_indexes.count > known_count) {
         known->index = accounts->sites.count;
-        vector_push(&accounts->sites, (struct site){.stack = stack, .storage = storage});
+        vector_push(
+            &accounts->sites,
+            (struct site){.stack = stack, .storage = storage, .id = (uint32_t)known->index});
     }
     return (uint32_t)known->index;
 }
@@ -103,6 +105,7 @@ void accounts_inherit(struct accounts *child, const struct accounts *parent, uin
     VECTOR_FOR_EACH(site, &child->sites) {
         site->figures = (struct site_figures){.tally = live_part(&site->figures.tally)};
         site->peaks_noted = 0;
+        site->history = NULL;
     }
 }
 
@@ -113,6 +116,8 @@ void accounts_settle(struct accounts *accounts)
     VECTOR_FOR_EACH(site, &accounts->sites) {
         if (site->figures.tally.frees || site->figures.tally.live_blocks)
             accounts->sites.items[kept++] = *site;
+        else
+            free(site->history);
     }
     accounts->sites.items = memory_resize(accounts->sites.items, kept, sizeof(struct site));
     accounts->sites.count = accounts->sites.capacity = kept;
@@ -121,6 +126,8 @@ void accounts_settle(struct accounts *accounts)
 
 void accounts_free(struct accounts *accounts)
 {
+    VECTOR_FOR_EACH(site, &accounts->sites)
+        free(site->history);
     vector_free(&accounts->sites);
     word_map_free(&accounts->site_indexes);
 }

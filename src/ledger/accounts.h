@@ -5,6 +5,7 @@
 #include "base/word_map.h"
 #include "ledger/event.h"
 #include "ledger/figures.h"
+#include "ledger/growth.h"
 
 struct site {
     struct stack_id stack;
@@ -15,6 +16,9 @@ struct site {
      * held then, and notes that before its next change.
      */
     uint64_t peaks_noted;
+    uint32_t id;              /* its first index, which it keeps when the accounts are settled */
+    unsigned __int128 id_sum; /* of its live heap blocks */
+    struct growth_history *history; /* NULL while all zeros */
 };
 
 struct accounts {

@@ -2,6 +2,7 @@
 
 enum {
     REGION_BITS = 17,
+    DIGIT_BITS = 9,
     NEAR_BYTES = 4096,
     BLOCK_ALIGNMENT = 8,
 };
@@ -188,6 +189,60 @@ struct block *block_table_next(const struct block_table *table, struct block_cur
         cursor->blocks = &region->blocks;
         cursor->next_block = 0;
     }
+}
+
+static int compare_regions(const void *left, const void *right)
+{
+    return ORDER((*(struct region *const *)left)->key, (*(struct region *const *)right)->key);
+}
+
+typedef VECTOR(const struct block *) block_pointers;
+
+/* One pass of a radix sort. Two of them cover a region's addresses. */
+static void sort_by_digit(block_pointers *sorted, const block_pointers *blocks, unsigned shift)
+{
+    enum {
+        DIGITS = 1 << DIGIT_BITS
+    };
+    uint32_t starts[DIGITS + 1] = {0};
+
+    VECTOR_FOR_EACH(block, blocks)
+        starts[((*block)->address >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        starts[digit] += starts[digit - 1];
+    vector_reserve(sorted, blocks->count);
+    sorted->count = blocks->count;
+    VECTOR_FOR_EACH(block, blocks)
+        sorted->items[starts[((*block)->address >> shift) % DIGITS]++] = *block;
+}
+
+void block_table_visit_in_order(struct block_table *table, block_visitor *visitor, void *context,
+                                bool consume)
+{
+    VECTOR(struct region *) regions = {0};
+    block_pointers blocks = {0};
+    block_pointers spare = {0};
+    void *record;
+
+    for (size_t i = 0; (record = word_map_next(&table->regions, sizeof(struct region), &i));)
+        vector_push(&regions, record);
+    vector_sort(&regions, compare_regions);
+    VECTOR_FOR_EACH(region, &regions) {
+        blocks.count = 0;
+        for (size_t i = 0; (record = word_map_next(&(*region)->blocks, sizeof(struct block), &i));)
+            vector_push(&blocks, record);
+        sort_by_digit(&spare, &blocks, 0);
+        sort_by_digit(&blocks, &spare, DIGIT_BITS);
+        VECTOR_FOR_EACH(block, &blocks)
+            visitor(context, *block);
+        if (consume)
+            word_map_free(&(*region)->blocks);
+    }
+    vector_free(&regions);
+    vector_free(&blocks);
+    vector_free(&spare);
+    if (consume)
+        block_table_free(table);
 }
 
 void block_table_copy(struct block_table *copy, const struct block_table *table)

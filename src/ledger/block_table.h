@@ -67,5 +67,11 @@ struct block_cursor {
 /* Visits the live blocks, starting from a zeroed cursor. Returns NULL at the end. */
 struct block *block_table_next(const struct block_table *table, struct block_cursor *cursor);
 
+typedef void block_visitor(void *context, const struct block *block);
+
+/* Visits live and closed blocks in order of address. `consume` empties the table as it goes. */
+void block_table_visit_in_order(struct block_table *table, block_visitor *visitor, void *context,
+                                bool consume);
+
 void block_table_copy(struct block_table *copy, const struct block_table *table);
 void block_table_free(struct block_table *table);

@@ -33,7 +33,7 @@ struct event {
     uint64_t address;
     uint64_t size;
     struct stack_id stack;
-    /* A free by the allocator itself, which may name a block that the program does not hold. */
+    /* By the allocator itself: a mapping that serves the heap, or a free that may repeat one. */
     bool internal;
     /* An mremap that leaves the old range mapped. */
     bool keeps_source;

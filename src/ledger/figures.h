@@ -29,6 +29,41 @@ struct site_figures {
     uint64_t temporary;     /* freed before its thread allocated again */
 };
 
+enum reachability {
+    REACH_LOST,
+    REACH_INDIRECT,
+    REACH_POSSIBLE,
+    REACH_REACHABLE,
+    REACH_SUPPRESSED,
+    REACH_COUNT,
+};
+
+struct amount {
+    uint64_t blocks;
+    uint64_t bytes;
+};
+
+struct scan_figures {
+    struct amount amounts[REACH_COUNT];
+};
+
+static inline void amount_add(struct amount *sum, struct amount part)
+{
+    sum->blocks += part.blocks;
+    sum->bytes += part.bytes;
+}
+
+static inline void scan_figures_add(struct scan_figures *sum, const struct scan_figures *part)
+{
+    for (int i = 0; i < REACH_COUNT; i++)
+        amount_add(&sum->amounts[i], part->amounts[i]);
+}
+
+static inline uint64_t scan_leaked_bytes(const struct scan_figures *scan)
+{
+    return scan->amounts[REACH_LOST].bytes + scan->amounts[REACH_INDIRECT].bytes;
+}
+
 struct timeline_point {
     uint64_t time_ns;
     uint64_t heap_bytes;

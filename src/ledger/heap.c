@@ -5,6 +5,7 @@ static void uncount(struct ledger *ledger, const struct block *block)
 {
     accounts_subtract(&ledger->accounts, block->site, block->size, true);
     ledger->accounts.sites.items[block->site].figures.temporary += block->newest;
+    ledger->accounts.sites.items[block->site].id_sum -= block->id;
     ledger->group->heap_bytes -= block->size;
 }
 
@@ -59,6 +60,7 @@ void heap_allocate(struct ledger *ledger, const struct event *event, struct stac
     thread->newest_id = ledger->last_id;
 
     accounts_add(&ledger->accounts, site, block->size, event->time_ns);
+    ledger->accounts.sites.items[site].id_sum += ledger->last_id;
     group->heap_bytes += block->size;
     if (group->heap_bytes > group->peak_bytes)
         group->peak_bytes = group->heap_bytes;

@@ -7,6 +7,7 @@
 
 enum {
     FIRST_SEARCH_CREDIT = 1 << 25,
+    FIRST_SAMPLE_INTERVAL_NS = 8000000,
     BLOCK_OVERHEAD = 32,
     NOTEWORTHY_GROWTH = 16 << 20,
 };
@@ -38,12 +39,14 @@ static uint64_t heap_bytes(const struct ledger *ledger)
     return ledger->accounts.totals[STORAGE_MALLOC].tally.live_bytes;
 }
 
-static struct ledger *create_empty(struct ledger_group *group, bool seen_all)
+static struct ledger *create_empty(struct ledger_group *group, bool seen_all, uint64_t time_ns)
 {
     struct ledger *ledger = memory_zeroed(1, sizeof(*ledger));
 
     ledger->group = group;
     ledger->seen_all = seen_all;
+    ledger->start_ns = ledger->next_sample_ns = time_ns;
+    ledger->clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS;
     ledger->tables = memory_zeroed(1, sizeof(*ledger->tables));
     ledger->tables->search_credit = FIRST_SEARCH_CREDIT;
     return ledger;
@@ -51,7 +54,7 @@ static struct ledger *create_empty(struct ledger_group *group, bool seen_all)
 
 struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64_t time_ns)
 {
-    struct ledger *ledger = create_empty(group, from_start);
+    struct ledger *ledger = create_empty(group, from_start, time_ns);
 
     record_point(ledger, time_ns);
     return ledger;
@@ -59,12 +62,13 @@ struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64
 
 struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns)
 {
-    struct ledger *child = create_empty(parent->group, parent->seen_all);
+    struct ledger *child = create_empty(parent->group, parent->seen_all, time_ns);
     struct ledger_group *group = child->group;
     const struct ledger_thread *thread;
 
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
+    range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
     accounts_inherit(&child->accounts, &parent->accounts, time_ns);
     child->last_id = parent->last_id;
     child->last_mapping_id = parent->last_mapping_id;
@@ -95,6 +99,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
         return;
     block_table_free(&tables->blocks);
     range_table_free(&tables->ranges);
+    range_table_free(&tables->allocator_ranges);
     word_map_free(&tables->threads);
     interner_free(&tables->finding_keys);
     free(tables);
@@ -158,6 +163,8 @@ static uint64_t footprint(const struct ledger *ledger)
 
 void ledger_apply(struct ledger *ledger, const struct event *event)
 {
+    if (event->time_ns >= ledger->next_sample_ns)
+        history_advance(ledger, event->time_ns);
     switch (event->kind) {
     case EVENT_ALLOCATED:
         heap_allocate(ledger, event, event->stack);
@@ -252,14 +259,22 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
     struct ledger_summary summary = {.dropped_events = ledger->dropped_events,
                                      .untracked_frees = ledger->untracked_frees,
                                      .rss_bytes = ledger->rss_bytes};
+    uint64_t now = ledger->tables ? time_ns : ledger->end_ns;
+    uint64_t last_sample_ns =
+        ledger->clock.count ? (ledger->clock.count - 1) * ledger->clock.interval_ns : 0;
 
+    summary.clock = ledger->clock;
+    summary.clock.elapsed_ns =
+        MAX(now > ledger->start_ns ? now - ledger->start_ns : 0, last_sample_ns);
     memcpy(summary.totals, accounts->totals, sizeof(summary.totals));
     for (uint32_t i = 0; i < accounts->sites.count; i++) {
         const struct site *site = &accounts->sites.items[i];
 
         if (site->figures.tally.frees || site->figures.tally.live_blocks)
-            vector_push(&summary.sites, (struct ledger_site){site->stack, site->storage,
-                                                             accounts_figures(accounts, i)});
+            vector_push(&summary.sites,
+                        (struct ledger_site){
+                            site->stack, site->storage, accounts_figures(accounts, i), site->id,
+                            history_age_ns(ledger, site, summary.clock.elapsed_ns), site->history});
     }
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
     describe_limits(ledger, &summary.notes);
@@ -268,7 +283,6 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
     /* The last point is the present, whether or not it is the highest of its interval. */
     const timeline_points *points = &ledger->timeline.points;
     uint64_t after_last = vector_last(points)->time_ns + 1;
-    uint64_t now = ledger->tables ? time_ns : ledger->end_ns;
     vector_append(&summary.timeline, points->items, points->count);
     vector_push(&summary.timeline, present_point(ledger, now > after_last ? now : after_last));
     return summary;

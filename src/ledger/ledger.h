@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include "base/span.h"
 #include "ledger/event.h"
 #include "ledger/figures.h"
+#include "ledger/growth.h"
+#include "ledger/listed_block.h"
 #include "ledger/timeline.h"
 
 struct ledger;
@@ -39,6 +42,9 @@ struct ledger_site {
     struct stack_id stack;
     enum storage storage;
     struct site_figures figures;
+    uint32_t id;                          /* as in a listed block */
+    uint64_t age_ns;                      /* of its average live block, roughly */
+    const struct growth_history *history; /* the ledger's own, until its next event; may be NULL */
 };
 
 /* A copy of a ledger's state. Its cost is per site, not per block. */
@@ -50,6 +56,7 @@ struct ledger_summary {
     VECTOR(struct ledger_site) sites;
     VECTOR(struct ledger_finding) findings;
     timeline_points timeline;
+    struct growth_clock clock;
     string_list notes; /* limits that were reached, and memory that no event explains */
 };
 
@@ -65,3 +72,17 @@ void ledger_prefetch(const struct ledger *ledger, uint64_t address);
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns);
 void ledger_summary_free(struct ledger_summary *summary);
+
+struct ledger_contents {
+    block_list blocks; /* in order of address */
+    span_list allocator_memory;
+    span_list freed; /* listed only if some calls went unseen */
+    bool seen_all;
+    bool dropped;
+};
+
+/* `consume` frees the block table on the way, for when no event will follow. */
+struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume);
+void ledger_contents_free(struct ledger_contents *contents);
+/* Whether a thread is inside realloc. */
+bool ledger_is_resizing(const struct ledger *ledger);

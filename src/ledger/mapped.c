@@ -12,6 +12,18 @@ static void uncount(void *context, const struct mapping *mapping, uint64_t bytes
     accounts_subtract(&ledger->accounts, mapping->site, bytes, ended);
 }
 
+static void ignore(void *context __attribute__((unused)),
+                   const struct mapping *mapping __attribute__((unused)),
+                   uint64_t bytes __attribute__((unused)), bool ended __attribute__((unused)))
+{
+}
+
+static void clear_range(struct ledger *ledger, uint64_t start, uint64_t end, uint64_t newest_id)
+{
+    range_table_remove(&ledger->tables->ranges, start, end, newest_id, uncount, ledger);
+    range_table_remove(&ledger->tables->allocator_ranges, start, end, newest_id, ignore, NULL);
+}
+
 void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id)
 {
     uint64_t end = (address + size + PAGE_BYTES - 1) & ~(uint64_t)(PAGE_BYTES - 1);
@@ -19,7 +31,7 @@ void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint6
     /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
     if (address % PAGE_BYTES || !size || end < address || (size | end) >> 47)
         return;
-    range_table_remove(&ledger->tables->ranges, address, end, newest_id, uncount, ledger);
+    clear_range(ledger, address, end, newest_id);
 }
 
 void mapped_add(struct ledger *ledger, const struct event *event, struct stack_id stack)
@@ -29,8 +41,14 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
 
     if (end <= event->address)
         return;
-    range_table_remove(ranges, event->address, ((end - 1) | (PAGE_BYTES - 1)) + 1, UINT64_MAX,
-                       uncount, ledger);
+    clear_range(ledger, event->address, ((end - 1) | (PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    if (event->internal) {
+        /* One that is left out only makes a scan more cautious. */
+        if (ledger->tables->allocator_ranges.piece_count < ledger->group->limits.mapping_pieces)
+            range_table_add(&ledger->tables->allocator_ranges,
+                            (struct mapping){.address = event->address, .size = event->size});
+        return;
+    }
     if (ranges->piece_count >= ledger->group->limits.mapping_pieces) {
         ledger->reached[LIMIT_MAPPINGS] = true;
         ledger->dropped_events++;

@@ -36,6 +36,7 @@ struct ledger_thread {
 struct ledger_tables {
     struct block_table blocks;
     struct range_table ranges;
+    struct range_table allocator_ranges;
     struct word_map threads;
     struct interner finding_keys;
     uint64_t search_credit; /* table entries that bad frees may still have searched */
@@ -55,6 +56,10 @@ struct ledger {
     uint64_t first_anonymous;
     uint64_t peak_anonymous;
     uint64_t peak_footprint; /* the most memory that the traced calls can explain */
+    struct growth_clock clock;
+    uint64_t id_marks[GROWTH_SAMPLES]; /* the newest block's id at each sample */
+    uint64_t next_sample_ns;
+    uint64_t start_ns;
     uint64_t end_ns;
     bool seen_all; /* every call since the process started */
     bool reached[LIMIT_COUNT];
@@ -74,6 +79,10 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
 void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id);
 void mapped_begin_remap(struct ledger *ledger, const struct event *event);
 void mapped_end_remap(struct ledger *ledger, const struct event *event);
+
+/* Takes the samples that are due by this time. */
+void history_advance(struct ledger *ledger, uint64_t time_ns);
+uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns);
 
 /* Judges a free or realloc of an address where no block is live. */
 void findings_judge_free(struct ledger *ledger, const struct event *event);

@@ -163,6 +163,11 @@ static const struct allocator_function mappings[] = {
     {0},
 };
 
+static const struct allocator_function program_exit[] = {
+    {"exit", {WIRE_PROGRAM_EXIT, NONE, NONE, NONE}},
+    {0},
+};
+
 static const struct allocator_function loader[] = {
     {"_dl_debug_state", {WIRE_LOADER, NONE, NONE, NONE}},
     {0},
@@ -203,7 +208,7 @@ const struct allocator allocator_table[] = {
      NULL,
      {NULL}},
     {"glibc", NULL, {"gnu_get_libc_version", "_int_malloc"}, {standard}, NULL, {NULL}},
-    {NULL, NULL, {"__libc_start_main"}, {mappings}, NULL, {NULL}},
+    {NULL, NULL, {"__libc_start_main"}, {mappings, program_exit}, NULL, {NULL}},
     {NULL, NULL, {"_dl_debug_state"}, {loader}, NULL, {NULL}},
 };
 

@@ -13,6 +13,10 @@ static void read_segments(struct object *object)
     GElf_Phdr header;
 
     for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD && !object->extent.end)
+            object->extent.start = header.p_vaddr;
+        if (header.p_type == PT_LOAD)
+            object->extent.end = header.p_vaddr + header.p_memsz;
         if (header.p_type == PT_INTERP)
             object->has_interpreter = true;
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && header.p_offset < file_size)

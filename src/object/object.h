@@ -42,6 +42,7 @@ struct object {
     enum object_kind kind;
     bool has_interpreter;
     uint64_t entry;
+    struct address_range extent; /* of all that is loaded */
     VECTOR(struct segment) code;
 
     /* These belong to the one thread that traces, which fills the last two on demand. */

@@ -16,12 +16,14 @@ enum landmark {
     FREE,
     PROCESS_EXIT,
     THREAD_EXIT,
+    MAIN_ARENA,
     LANDMARK_COUNT,
 };
 
 static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "_dl_debug_state",      "_r_debug", "_dl_debug_addr", "__malloc_arena_thread_freeres",
     "gnu_get_libc_version", "free",     "exit",           "pthread_exit",
+    "main_arena",
 };
 
 struct planning {
@@ -95,7 +97,7 @@ static bool add_function(struct planning *planning, const char *prefix,
 
     /* A return probe turns an exception into an abort, and nothing says that custom code has none.
      */
-    bool returns = action != WIRE_RELEASE && action != WIRE_UNMAP && action != WIRE_LOADER;
+    bool returns = action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_PROGRAM_EXIT;
     bool by_exits = returns && (action == WIRE_NEW || custom || planning->policy.no_return_probes);
     vector_push(&planning->cookies, (union wire_cookie){.action = action,
                                                         .pointer_argument = signature.pointer,
@@ -132,7 +134,7 @@ static void add_internals(struct planning *planning, const struct allocator *all
 {
     if (allocator->library &&
         text_starts_with(path_basename(planning->object->path), allocator->library)) {
-        vector_push(&planning->plan->allocator_code, (struct address_range){0, UINT64_MAX});
+        planning->plan->is_allocator_library = true;
     } else if (allocator->internals[0]) {
         planning->allocator = allocator;
         elf_file_visit_symbols(planning->debug_file ?: planning->object->elf, note_internal,
@@ -230,6 +232,7 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
     if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
         plan->shared_free = landmark(planning, FREE).start;
+    plan->main_arena = landmark(planning, MAIN_ARENA);
     plan->process_exit = landmark(planning, PROCESS_EXIT).start;
     plan->thread_exit = landmark(planning, THREAD_EXIT).start;
 }
@@ -274,6 +277,8 @@ enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
 {
     const struct probe_plan *plan = probe_plan_for(object);
 
+    if (plan->is_allocator_library)
+        return FRAME_IN_ALLOCATOR;
     VECTOR_FOR_EACH(code, &plan->allocator_code) {
         if (address_range_holds(*code, address))
             return FRAME_IN_ALLOCATOR;

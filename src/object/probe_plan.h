@@ -32,6 +32,8 @@ struct probe_plan {
     uint64_t thread_exit;
 
     VECTOR(struct address_range) allocator_code;
+    bool is_allocator_library;
+    struct address_range main_arena;     /* glibc's, where it has a symbol */
     uint64_t shared_free;                /* glibc's free, in a shared libc */
     struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
 };

@@ -105,6 +105,16 @@ static struct object_names *names_for(struct symbolizer *symbolizer, const struc
     return known->names;
 }
 
+const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
+                              uint64_t address)
+{
+    const struct symbol *symbol =
+        object ? symbol_table_find(&names_for(symbolizer, object)->symbols, address) : NULL;
+    AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
+
+    return interner_string(&symbolizer->strings, name);
+}
+
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
                         uint64_t address, source_frames *frames)
 {
@@ -117,10 +127,6 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *obje
         vector_push(frames, (struct source_frame){0});
 
     /* The symbol is the name that callers use; DWARF may have an internal alias. */
-    const struct symbol *symbol = names ? symbol_table_find(&names->symbols, address) : NULL;
-    if (symbol) {
-        AUTO_FREE char *function = demangle_symbol(symbol->name);
-
-        vector_last(frames)->function = interner_string(&symbolizer->strings, function);
-    }
+    vector_last(frames)->function =
+        symbolizer_symbol(symbolizer, object, address) ?: vector_last(frames)->function;
 }

@@ -23,6 +23,10 @@ typedef VECTOR(struct source_frame) source_frames;
 struct symbolizer *symbolizer_create(struct debuginfod *server);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
+/* The variable or vtable that covers `address`, or NULL. */
+const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
+                              uint64_t address);
+
 /* Replaces `frames` with at least one frame, innermost first. `object` may be NULL. */
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
                         uint64_t address, source_frames *frames);

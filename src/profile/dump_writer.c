@@ -55,17 +55,75 @@ static void put_tally(struct json_writer *json, const struct tally *tally)
     json_put_number(json, "live_bytes", tally->live_bytes);
 }
 
-static void put_totals(struct json_writer *json, const char *key, const struct totals *totals)
+static void put_amount(struct json_writer *json, struct amount amount)
+{
+    json_put_number(json, "blocks", amount.blocks);
+    json_put_number(json, "bytes", amount.bytes);
+}
+
+static void put_scan(struct json_writer *json, const struct scan_figures *scan)
+{
+    static const char *const names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
+                                                   "suppressed"};
+
+    if (!scan) {
+        json_put_null(json, "scan");
+        return;
+    }
+    json_open(json, "scan", '{');
+    for (size_t i = 0; i < REACH_COUNT; i++) {
+        json_open(json, names[i], '{');
+        put_amount(json, scan->amounts[i]);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
+static void put_totals(struct json_writer *json, const char *key, const struct totals *totals,
+                       const struct scan_figures *scan)
 {
     json_open(json, key, '{');
     put_tally(json, &totals->tally);
     json_put_number(json, "peak_bytes", totals->peak_bytes);
     json_put_number(json, "peak_time_ns", totals->peak_time_ns);
-    json_put_null(json, "scan");
+    put_scan(json, scan);
     json_close(json, '}');
 }
 
-static void put_site(struct json_writer *json, const struct profile_site *site)
+static void put_growth(struct json_writer *json, const struct growth_clock *clock,
+                       const struct profile_site *site)
+{
+    static const char *const trends[] = {NULL, "steady", "growing"};
+    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes);
+
+    json_open(json, "growth", '{');
+    json_put_string(json, "trend", trends[growth.trend]);
+    json_put_number(json, "gained_bytes", growth.gained_bytes);
+    json_put_number(json, "bytes_per_second", growth.bytes_per_second);
+    json_put_nonzero(json, "age_ns", site->age_ns);
+    json_open(json, "history", '[');
+    for (size_t i = 0; i < clock->count; i++)
+        json_put_number(json, NULL, site->history ? site->history->live_bytes[i] : 0);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void put_holder(struct json_writer *json, const struct profile_holder *holder)
+{
+    json_open(json, "held_by", '{');
+    json_put_string(json, "root", root_kind_names[holder->root]);
+    json_put_string(json, "name", holder->name);
+    json_put_nonzero(json, "thread", holder->tid);
+    json_open(json, "sites", '[');
+    for (size_t i = 0; i < holder->site_count; i++)
+        json_put_number(json, NULL, holder->sites[i]);
+    json_close(json, ']');
+    json_put_bool(json, "shortened", holder->shortened);
+    json_close(json, '}');
+}
+
+static void put_site(struct json_writer *json, const struct profile_process *process,
+                     const struct profile_site *site)
 {
     open_row(json);
     put_stack(json, "stack", &site->stack);
@@ -74,11 +132,28 @@ static void put_site(struct json_writer *json, const struct profile_site *site)
     json_put_null(json, "pool");
     json_put_null(json, "scope");
     json_put_null(json, "origin");
-    json_put_null(json, "type");
+    json_put_string(json, "type", site->type);
+    if (site->type)
+        json_put_number(json, "type_blocks", site->type_blocks);
     put_tally(json, &site->figures.tally);
     json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
     json_put_number(json, "temporary", site->figures.temporary);
-    json_put_null(json, "scan");
+    put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
+    if (site->history || site->figures.tally.live_blocks)
+        put_growth(json, &process->clock, site);
+    if (site->holder)
+        put_holder(json, site->holder);
+    if (site->suppressed)
+        json_put_bool(json, "suppressed", true);
+    json_close(json, '}');
+}
+
+static void put_holding(struct json_writer *json, const struct profile_holding *holding)
+{
+    open_row(json);
+    json_put_number(json, "holder", holding->holder);
+    json_put_number(json, "held", holding->held);
+    put_amount(json, holding->amount);
     json_close(json, '}');
 }
 
@@ -150,13 +225,17 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
 
 static void put_process(struct json_writer *json, const struct profile_process *process)
 {
+    struct scan_figures scan = profile_process_scan(process);
+
     open_row(json);
     put_facts(json, &process->facts);
     json_put_number(json, "dropped_events", process->dropped_events);
     json_put_number(json, "untracked_frees", process->untracked_frees);
     json_put_nonzero(json, "rss_bytes", process->rss_bytes);
-    put_totals(json, "heap", &process->totals[STORAGE_MALLOC]);
-    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED]);
+    json_put_number(json, "history_interval_ns", process->clock.interval_ns);
+    json_put_nonzero(json, "scan_pause_ns", process->pause_ns);
+    put_totals(json, "heap", &process->totals[STORAGE_MALLOC], process->scanned ? &scan : NULL);
+    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED], NULL);
     json_open(json, "pools", '{');
     json_close(json, '}');
     json_open(json, "scopes", '{');
@@ -164,7 +243,11 @@ static void put_process(struct json_writer *json, const struct profile_process *
 
     json_open(json, "sites", '[');
     VECTOR_FOR_EACH(site, &process->sites)
-        put_site(json, site);
+        put_site(json, process, site);
+    json_close(json, ']');
+    json_open(json, "holdings", '[');
+    VECTOR_FOR_EACH(holding, &process->holdings)
+        put_holding(json, holding);
     json_close(json, ']');
     json_open(json, "findings", '[');
     VECTOR_FOR_EACH(finding, &process->findings)
@@ -191,6 +274,7 @@ void dump_write(FILE *out, const struct profile *profile)
     json_put_number(json, "duration_ns", profile->duration_ns);
     json_put_number(json, "peak_bytes", profile->peak_bytes);
     put_strings(json, "notes", &profile->notes);
+    put_strings(json, "unused_suppressions", &profile->unused_suppressions);
     json_open(json, "frames", '[');
     VECTOR_FOR_EACH(frame, &profile->frames)
         put_frame(json, frame);

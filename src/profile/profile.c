@@ -26,11 +26,22 @@ void profile_destroy(struct profile *profile)
         vector_free(&process->sites);
         vector_free(&process->findings);
         vector_free(&process->timeline);
+        vector_free(&process->holdings);
     }
     vector_free(&profile->processes);
     vector_free(&profile->frames);
     string_list_free(&profile->notes);
+    string_list_free(&profile->unused_suppressions);
     interner_free(&profile->strings);
-    arena_free(&profile->stack_frames);
+    arena_free(&profile->arena);
     free(profile);
+}
+
+struct scan_figures profile_process_scan(const struct profile_process *process)
+{
+    struct scan_figures sum = {0};
+
+    VECTOR_FOR_EACH(site, &process->sites)
+        scan_figures_add(&sum, &site->scan);
+    return sum;
 }

@@ -8,8 +8,10 @@
 
 #include "base/interner.h"
 #include "ledger/figures.h"
+#include "ledger/growth.h"
 #include "ledger/process_facts.h"
 #include "ledger/timeline.h"
+#include "scan/graph.h"
 
 /* What is unknown is NULL or 0. Equal strings are the same pointer. */
 struct profile_frame {
@@ -30,10 +32,43 @@ struct profile_stack {
     bool complete;
 };
 
+/* How a site's blocks are reached. Sites are indexes into those of the process. */
+struct profile_holder {
+    enum root_kind root;
+    const char *name; /* of a global */
+    uint32_t tid;
+    const uint32_t *sites; /* on the way, from the root on */
+    uint32_t site_count;
+    bool shortened;
+};
+
 struct profile_site {
     struct profile_stack stack;
     enum storage storage;
     struct site_figures figures;
+    const struct growth_history *history; /* NULL for all zeros */
+    uint64_t age_ns;
+    bool suppressed;
+
+    /* From a scan */
+    struct scan_figures scan;
+    struct amount holds; /* the indirect blocks that its lost ones lead */
+    const struct profile_holder *holder;
+    const char *type; /* the commonest C++ class */
+    uint64_t type_blocks;
+};
+
+struct profile_holding {
+    uint32_t holder;
+    uint32_t held;
+    struct amount amount;
+};
+
+/* Borrowed from the run, and not part of the dump. */
+struct profile_graph {
+    const struct heap_graph *blocks; /* NULL unless it was asked for */
+    const uint32_t *site_indexes;    /* by a listed block's site */
+    const char *const *type_names;
 };
 
 struct profile_finding {
@@ -52,6 +87,11 @@ struct profile_process {
     VECTOR(struct profile_site) sites;
     VECTOR(struct profile_finding) findings;
     timeline_points timeline;
+    struct growth_clock clock;
+    bool scanned;
+    uint64_t pause_ns;
+    VECTOR(struct profile_holding) holdings;
+    struct profile_graph graph;
 };
 
 struct profile {
@@ -59,11 +99,12 @@ struct profile {
     uint64_t duration_ns;
     uint64_t peak_bytes;
     string_list notes;
+    string_list unused_suppressions;
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_process) processes;
 
     struct interner strings;
-    struct arena stack_frames;
+    struct arena arena;
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
@@ -71,6 +112,7 @@ extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
+struct scan_figures profile_process_scan(const struct profile_process *process);
 
 static inline const struct profile_frame *
 profile_frame_at(const struct profile *profile, const struct profile_stack *stack, size_t depth)

@@ -1,6 +1,5 @@
 #include "report/text_page.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -63,15 +62,6 @@ static const char *short_path(const struct page *page, const char *path)
     return path;
 }
 
-static char *describe_place(const struct profile_frame *frame, const char *file)
-{
-    if (file && frame->line)
-        return string_format("%s:%u", file, frame->line);
-    if (frame->module)
-        return string_format("%s+0x%" PRIx64, path_basename(frame->module), frame->offset);
-    return string_format("generated code at 0x%" PRIx64, frame->offset);
-}
-
 void page_frame(struct page *page, const struct profile_stack *stack, size_t depth)
 {
     if (depth >= stack->depth) {
@@ -107,20 +97,6 @@ void page_source(struct page *page, const struct profile_process *process,
     page_end_line(page);
 }
 
-static char *describe_caller(struct page *page, uint32_t index)
-{
-    const struct profile_frame *frame = &page->profile->frames.items[index];
-    const char *name = folding_name(page->folding, index);
-    char *place = describe_place(frame, frame->file ? path_basename(frame->file) : NULL);
-
-    if (!name)
-        return place;
-
-    char *caller = frame->line ? string_format("%s (%s)", name, place) : string_copy(name);
-    free(place);
-    return caller;
-}
-
 void page_callers(struct page *page, const struct profile_stack *stack, size_t depth,
                   const char *introduction)
 {
@@ -128,7 +104,7 @@ void page_callers(struct page *page, const struct profile_stack *stack, size_t d
     frame_indexes callers = folding_callers(page->folding, stack, depth, MAX_CALLERS + 1);
 
     for (size_t i = 0; i < callers.count; i++) {
-        AUTO_FREE char *caller = describe_caller(page, callers.items[i]);
+        AUTO_FREE char *caller = folding_describe_frame(page->folding, callers.items[i]);
         size_t needed = text_length(caller) + strlen(arrow) + strlen(" ...");
 
         if (i > 0 && (i == MAX_CALLERS || page->column + needed > page->options->width)) {

@@ -49,5 +49,9 @@ void page_ending(struct page *page, const struct process_facts *facts);
 
 /* The sections */
 void text_coverage(struct page *page);
+void text_totals(struct page *page);
+/* The lines under an entry on its growth, and on what holds it or what it holds. */
+void text_evidence(struct page *page, const struct profile_process *process,
+                   const struct site_group *group, enum sort_key key, size_t column);
 void text_findings(struct page *page);
 void text_sites(struct page *page, const struct profile_process *process, bool brief);

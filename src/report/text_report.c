@@ -56,6 +56,7 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
     process_order order = processes_by_size(profile);
 
     text_coverage(&page);
+    text_totals(&page);
     text_findings(&page);
     if (order.count > 1)
         print_processes(&page, &order);

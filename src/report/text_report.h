@@ -10,6 +10,7 @@ struct text_options {
     enum sort_key sort;
     struct folding_options folding;
     bool colour;
+    bool unicode;
     size_t width;
 };
 

@@ -1,5 +1,6 @@
 /* The report's lists for one process: the largest sites, the peak, and its mappings. */
 #include "analysis/coverage.h"
+#include "analysis/short_name.h"
 #include "base/units.h"
 #include "report/text_page.h"
 
@@ -14,6 +15,7 @@ struct list {
     enum sort_key key;
     size_t fitting; /* entries that fit the first screen */
     bool detailed;
+    const char *title; /* printed with the total, unless the list is empty; may be NULL */
 };
 
 static struct formatted format_weight(uint64_t weight, enum sort_key key)
@@ -25,11 +27,19 @@ static void print_measure(struct page *page, const struct list *list, const stru
                           const struct site_group *group)
 {
     const struct tally *tally = &group->figures.tally;
-    const char *block = list->storage == STORAGE_MAPPED ? "mapping" : "block";
+    const char *block = group->heaviest->storage == STORAGE_MAPPED ? "mapping" : "block";
+    const struct amount *amounts = group->scan.amounts;
+    uint64_t blocks = tally->live_blocks;
+
+    if (list->key == SORT_LOST)
+        blocks = amounts[REACH_LOST].blocks + group->holds.blocks;
+    else if (list->key > SORT_KEY_COUNT)
+        blocks -= amounts[REACH_LOST].blocks + amounts[REACH_INDIRECT].blocks +
+                  amounts[REACH_SUPPRESSED].blocks;
 
     page_print(page, STYLE_PLAIN, "  (%s", format_share(group->weight, ranking->total_weight).text);
-    if (list->key == SORT_LIVE)
-        page_print(page, STYLE_PLAIN, ", %s", format_counted(tally->live_blocks, block).text);
+    if (list->key == SORT_LIVE || list->key >= SORT_LOST)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(blocks, block).text);
     else if (list->key == SORT_COUNT)
         page_print(page, STYLE_PLAIN, ", %s", format_size(tally->allocated_bytes).text);
     else if (list->key != SORT_PEAK)
@@ -38,6 +48,13 @@ static void print_measure(struct page *page, const struct list *list, const stru
     if (group->paths > 1)
         page_print(page, STYLE_PLAIN, ", %s", format_counted(group->paths, "path").text);
     page_print(page, STYLE_PLAIN, ")");
+    if (group->heaviest->type && list->detailed) {
+        const struct profile_site *site = group->heaviest;
+        AUTO_FREE char *type = short_name(site->type);
+
+        page_print(page, STYLE_NAME, "  %s%s",
+                   site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
+    }
 }
 
 /* What the blamed line called, and who called it along the heaviest path. */
@@ -96,14 +113,24 @@ static void print_group(struct page *page, const struct list *list, const struct
                     profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
         print_context(page, group);
     }
+    if (list->detailed && list->key >= SORT_LOST)
+        text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
 }
 
-static void print_list(struct page *page, const struct list *list)
+/* Returns whether it had entries. */
+static bool print_list(struct page *page, const struct list *list)
 {
     struct ranking ranking = ranking_create(
         page->folding, &(struct ranking_request){page->profile, list->process, list->storage,
                                                  list->key, page->options->folding.unfold});
     size_t limit = page_limit(page, list->fitting);
+    bool has_entries = ranking.groups.count > 0;
+
+    if (has_entries && list->title) {
+        page_print(page, list->key == SORT_LOST ? STYLE_ALARM : STYLE_HEADING, "%s  ", list->title);
+        page_print(page, STYLE_PLAIN, "%s", format_size(ranking.total_weight).text);
+        page_end_line(page);
+    }
 
     for (size_t i = 0; i < ranking.groups.count && i < limit; i++)
         print_group(page, list, &ranking, &ranking.groups.items[i]);
@@ -114,6 +141,7 @@ static void print_list(struct page *page, const struct list *list)
         page_end_line(page);
     }
     ranking_free(&ranking);
+    return has_entries;
 }
 
 static void print_live_heading(struct page *page, const struct profile_process *process)
@@ -142,7 +170,7 @@ static void print_heading(struct page *page, const struct profile_process *proce
 {
     const struct totals *heap = &process->totals[STORAGE_MALLOC];
 
-    if (key == SORT_LIVE || !process->facts.allocators.count) {
+    if (key == SORT_LIVE || key >= SORT_LOST || !process->facts.allocators.count) {
         print_live_heading(page, process);
     } else if (key == SORT_PEAK) {
         page_print(page, STYLE_HEADING, "PEAK  ");
@@ -174,9 +202,21 @@ static void print_mapped(struct page *page, const struct profile_process *proces
                format_counted(mapped->tally.live_blocks, "mapping").text,
                format_size(mapped->peak_bytes).text, show_peak ? ", made of" : "");
     page_end_line(page);
-    print_list(page,
-               &(struct list){process, STORAGE_MAPPED, show_peak ? SORT_PEAK : SORT_LIVE,
-                              brief ? 1 : 2, mapped->tally.live_bytes > heap->tally.live_bytes});
+    print_list(page, &(struct list){process, STORAGE_MAPPED, show_peak ? SORT_PEAK : SORT_LIVE,
+                                    brief ? 1 : 2,
+                                    mapped->tally.live_bytes > heap->tally.live_bytes, NULL});
+}
+
+static void print_by_verdict(struct page *page, const struct profile_process *process, bool brief)
+{
+    size_t fitting = brief ? 2 : 3;
+    bool crowded =
+        print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_LOST, fitting, true, "LOST"});
+
+    crowded |= print_list(
+        page, &(struct list){process, STORAGE_ANY, SORT_GROWING, fitting, true, "GROWING"});
+    print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_STEADY,
+                                    crowded ? fitting - 1 : fitting + 1, true, "STEADY"});
 }
 
 void text_sites(struct page *page, const struct profile_process *process, bool brief)
@@ -189,14 +229,25 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
     page_process_name(page, &process->facts);
     page_print(page, STYLE_PLAIN, ", ");
     page_ending(page, &process->facts);
+    if (process->scanned && process->facts.ending == ENDING_NONE)
+        page_print(page, STYLE_PLAIN, "; paused %s for the scan",
+                   format_duration(process->pause_ns).text);
     page_end_line(page);
-    print_list(page, &(struct list){process, STORAGE_MALLOC, key, brief ? 3 : 5, true});
+    if (key == SORT_LIVE)
+        print_by_verdict(page, process, brief);
+    else
+        print_list(page, &(struct list){process, key == SORT_GROWTH ? STORAGE_ANY : STORAGE_MALLOC,
+                                        key, brief ? 3 : 5, true,
+                                        key == SORT_LOST     ? "LOST"
+                                        : key == SORT_GROWTH ? "GAINED"
+                                                             : NULL});
 
     if (key != SORT_PEAK && process->totals[STORAGE_MALLOC].peak_bytes) {
         page_end_line(page);
         print_heading(page, process, SORT_PEAK);
         page_end_line(page);
-        print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, false});
+        print_list(page,
+                   &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, false, NULL});
     }
     print_mapped(page, process, brief);
 }

@@ -1,10 +1,12 @@
 #include "trace/snapshot.h"
 
 #include "base/clock.h"
+#include "trace/scan_notes.h"
 
 struct snapshot {
     struct profile *profile; /* whose stacks still hold the capture's frame ids */
     frame_list frames;
+    wanted_names names;
 };
 
 static struct profile_stack unnamed_stack(const struct stack_store *stacks, struct stack_id id)
@@ -14,22 +16,31 @@ static struct profile_stack unnamed_stack(const struct stack_store *stacks, stru
     return (struct profile_stack){stack.frames, stack.depth, stack.complete};
 }
 
-static struct profile_process copy_process(const struct traced_process *traced,
+static struct profile_process copy_process(struct snapshot *snapshot,
+                                           const struct traced_process *traced,
                                            const struct stack_store *stacks, uint64_t now_ns)
 {
     struct ledger_summary summary = ledger_summarize(traced->ledger, now_ns);
     struct profile_process process = {.facts = process_facts_copy(traced->facts),
                                       .dropped_events = summary.dropped_events,
                                       .untracked_frees = summary.untracked_frees,
-                                      .rss_bytes = summary.rss_bytes};
+                                      .rss_bytes = summary.rss_bytes,
+                                      .clock = summary.clock};
 
     if (process.facts.ending == ENDING_NONE)
         process.facts.end_ns = now_ns;
     memcpy(process.totals, summary.totals, sizeof(process.totals));
     vector_reserve(&process.sites, summary.sites.count);
     VECTOR_FOR_EACH(site, &summary.sites)
-        vector_push(&process.sites, (struct profile_site){unnamed_stack(stacks, site->stack),
-                                                          site->storage, site->figures});
+        vector_push(&process.sites,
+                    (struct profile_site){
+                        .stack = unnamed_stack(stacks, site->stack),
+                        .storage = site->storage,
+                        .figures = site->figures,
+                        .history = site->history ? arena_copy(&snapshot->profile->arena,
+                                                              site->history, sizeof(*site->history))
+                                                 : NULL,
+                        .age_ns = site->age_ns});
     VECTOR_FOR_EACH(finding, &summary.findings)
         vector_push(&process.findings, (struct profile_finding){
                                            finding->figures, unnamed_stack(stacks, finding->stack),
@@ -43,6 +54,7 @@ static struct profile_process copy_process(const struct traced_process *traced,
             "no known allocator was found, so nothing is known of the heap; see --allocator");
     VECTOR_FOR_EACH(note, &summary.notes)
         string_list_add_once(&process.facts.notes, *note);
+    scan_notes_copy(snapshot->profile, &process, &traced->result, &summary, &snapshot->names);
     ledger_summary_free(&summary);
     return process;
 }
@@ -73,7 +85,8 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     profile->peak_bytes = peak_bytes;
     capture_describe_limits(capture, &profile->notes);
     VECTOR_FOR_EACH(traced, processes)
-        vector_push(&profile->processes, copy_process(traced, stacks, profile->duration_ns));
+        vector_push(&profile->processes,
+                    copy_process(snapshot, *traced, stacks, profile->duration_ns));
     vector_append(&snapshot->frames, stacks->frames.items, stacks->frames.count);
     return snapshot;
 }
@@ -130,7 +143,7 @@ static void name_stack(struct naming *naming, struct profile_stack *stack)
             vector_push(&naming->stack, run->first + i);
     }
     stack->depth = (uint32_t)naming->stack.count;
-    stack->frames = arena_copy(&naming->snapshot->profile->stack_frames, naming->stack.items,
+    stack->frames = arena_copy(&naming->snapshot->profile->arena, naming->stack.items,
                                naming->stack.count * sizeof(uint32_t));
 }
 
@@ -151,6 +164,8 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct symboliz
             name_stack(&naming, &finding->freed_at);
         }
     }
+    scan_notes_name(profile, &snapshot->names, symbolizer);
+    vector_free(&snapshot->names);
     free(naming.runs);
     vector_free(&naming.resolved);
     vector_free(&naming.stack);

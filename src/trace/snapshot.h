@@ -10,13 +10,7 @@
 #include "ledger/ledger.h"
 #include "object/symbolizer.h"
 #include "profile/profile.h"
-
-struct traced_process {
-    const struct process_facts *facts;
-    struct ledger *ledger;
-};
-
-typedef VECTOR(struct traced_process) traced_processes;
+#include "trace/traced_process.h"
 
 struct snapshot;
 

@@ -34,22 +34,34 @@ struct tracer {
 static void *add_process(void *context, const struct process_facts *facts, void *parent)
 {
     struct tracer *tracer = context;
-    struct ledger *ledger = parent
-                                ? ledger_fork(parent, facts->start_ns)
-                                : ledger_create(&tracer->group, facts->from_start, facts->start_ns);
+    struct traced_process *process = memory_zeroed(1, sizeof(*process));
 
-    vector_push(&tracer->processes, (struct traced_process){facts, ledger});
-    return ledger;
+    process->facts = facts;
+    process->keep_graph = tracer->options.keep_graphs;
+    process->ledger = parent
+                          ? ledger_fork(((struct traced_process *)parent)->ledger, facts->start_ns)
+                          : ledger_create(&tracer->group, facts->from_start, facts->start_ns);
+    return vector_push(&tracer->processes, process);
 }
 
-static void apply(void *ledger, const struct event *event)
+static void apply(void *process, const struct event *event)
 {
-    ledger_apply(ledger, event);
+    ledger_apply(((struct traced_process *)process)->ledger, event);
 }
 
-static void prefetch(void *ledger, uint64_t address)
+static void prefetch(void *process, uint64_t address)
 {
-    ledger_prefetch(ledger, address);
+    ledger_prefetch(((struct traced_process *)process)->ledger, address);
+}
+
+static bool is_resizing(void *process)
+{
+    return ledger_is_resizing(((struct traced_process *)process)->ledger);
+}
+
+static void scan(void *process, struct inspection *inspection)
+{
+    traced_process_scan(process, inspection);
 }
 
 static void ready(void *context)
@@ -75,6 +87,19 @@ static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
     pthread_mutex_unlock(&tracer->lock);
 }
 
+/* A scan of a process that runs on holds for this snapshot only. */
+static void serve_snapshot(struct tracer *tracer)
+{
+    capture_catch_up(tracer->capture);
+    if (tracer->options.scan_for_profiles)
+        capture_scan(tracer->capture, false);
+    publish(tracer, take_snapshot(tracer), false);
+    VECTOR_FOR_EACH(process, &tracer->processes) {
+        if (!(*process)->result.is_final)
+            traced_process_forget_scan(*process);
+    }
+}
+
 static bool begin(struct tracer *tracer)
 {
     if (tracer->options.launch)
@@ -95,11 +120,12 @@ static void *trace(void *argument)
         working = capture_step(tracer->capture, &tracer->failure);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
-            capture_catch_up(tracer->capture);
-            publish(tracer, take_snapshot(tracer), false);
+            serve_snapshot(tracer);
         }
     }
     tracer->failed = !working;
+    if (working && tracer->options.scan_at_stop)
+        capture_scan(tracer->capture, true);
     capture_stop(tracer->capture);
     publish(tracer, NULL, true);
     eventfd_write(tracer->over_descriptor, 1);
@@ -109,7 +135,7 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer, add_process, apply, prefetch, ready};
+    struct capture_sink sink = {tracer, add_process, apply, prefetch, is_resizing, scan, ready};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
@@ -156,7 +182,7 @@ void tracer_destroy(struct tracer *tracer)
     symbolizer_destroy(tracer->symbolizer);
     debuginfod_destroy(tracer->debuginfod);
     VECTOR_FOR_EACH(process, &tracer->processes)
-        ledger_destroy(process->ledger);
+        traced_process_destroy(*process);
     vector_free(&tracer->processes);
     capture_destroy(tracer->capture);
     cleanup_descriptor(&tracer->over_descriptor);

@@ -16,6 +16,9 @@ struct tracer_options {
     struct launch *launch; /* or else: */
     const pid_list *pids;
     bool use_debuginfod;
+    bool scan_at_stop;      /* the processes that are still running */
+    bool scan_for_profiles; /* those taken while tracing goes on */
+    bool keep_graphs;
     /* Called on the tracing thread, once every probe is live. */
     void (*on_ready)(void *context);
     void *context;

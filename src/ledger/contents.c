@@ -1,0 +1,73 @@
+/* Lists a ledger's blocks and the allocator's mappings, for a scan. */
+#include <malloc.h>
+
+#include "ledger/state.h"
+
+enum {
+    TRIM_EVERY = 1 << 16
+};
+
+struct listing {
+    struct ledger_contents *contents;
+    bool consume;
+    size_t trimmed_at;
+};
+
+static void list_block(void *context, const struct block *block)
+{
+    struct listing *listing = context;
+    struct ledger_contents *contents = listing->contents;
+
+    if (block->live)
+        vector_push(&contents->blocks, (struct listed_block){.address = block->address,
+                                                             .size = block->size,
+                                                             .site = block->site});
+    else if (!contents->seen_all)
+        vector_push(&contents->freed, (struct span){block->address, block->address + block->size});
+    /* The list takes the place of the table, instead of adding to memtrace's peak. */
+    if (listing->consume && contents->blocks.count >
+                                listing->trimmed_at + TRIM_EVERY + contents->blocks.capacity / 16) {
+        malloc_trim(0);
+        listing->trimmed_at = contents->blocks.count;
+    }
+}
+
+static void list_range(void *context, const struct mapping *mapping __attribute__((unused)),
+                       uint64_t start, uint64_t end)
+{
+    vector_push((span_list *)context, (struct span){start, end});
+}
+
+struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume)
+{
+    struct ledger_contents contents = {.seen_all = ledger->seen_all,
+                                       .dropped = ledger->dropped_events > 0};
+    struct listing listing = {&contents, consume, 0};
+
+    vector_reserve(&contents.blocks, ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks);
+    block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);
+    range_table_visit(&ledger->tables->allocator_ranges, list_range, &contents.allocator_memory);
+    if (consume) {
+        ledger->seen_all = false;
+        malloc_trim(0);
+    }
+    return contents;
+}
+
+bool ledger_is_resizing(const struct ledger *ledger)
+{
+    const struct ledger_thread *thread;
+
+    for (size_t i = 0; (thread = word_map_next(&ledger->tables->threads, sizeof(*thread), &i));) {
+        if (thread->realloc.address)
+            return true;
+    }
+    return false;
+}
+
+void ledger_contents_free(struct ledger_contents *contents)
+{
+    vector_free(&contents->blocks);
+    vector_free(&contents->freed);
+    vector_free(&contents->allocator_memory);
+}

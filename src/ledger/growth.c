@@ -1,0 +1,52 @@
+#include "ledger/growth.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+enum {
+    SHORTEST_MS = 200,
+    NEW_HIGHS = 3,
+    LAST_QUARTER_SHARE = 16, /* even growth would put a quarter of the gain there */
+};
+
+struct growth growth_judge(const struct growth_clock *clock, const struct growth_history *history,
+                           uint64_t present_bytes)
+{
+    static const struct growth_history zeros;
+    const uint64_t *samples = (history ? history : &zeros)->live_bytes;
+    uint64_t high = 0;
+    uint64_t early_high = 0;
+    uint32_t half = 0;
+    uint32_t new_highs = 0;
+
+    if (clock->elapsed_ns < SHORTEST_MS * MILLISECOND_NS)
+        return (struct growth){.trend = TREND_UNKNOWN};
+    for (uint32_t i = 0; i <= clock->count; i++) {
+        uint64_t time_ns = i < clock->count ? i * clock->interval_ns : clock->elapsed_ns;
+        uint64_t bytes = i < clock->count ? samples[i] : present_bytes;
+
+        if (time_ns <= clock->elapsed_ns / 2)
+            half = i;
+        else
+            new_highs += bytes > high;
+        high = MAX(high, bytes);
+        if (time_ns <= clock->elapsed_ns / 4 * 3)
+            early_high = high;
+    }
+    if (new_highs < NEW_HIGHS || present_bytes <= early_high ||
+        present_bytes - early_high < (present_bytes - samples[0]) / LAST_QUARTER_SHARE)
+        return (struct growth){.trend = TREND_STEADY};
+
+    double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
+    return (struct growth){TREND_GROWING, present_bytes - samples[0],
+                           (uint64_t)((double)(present_bytes - samples[half]) / seconds)};
+}
+
+void growth_halve(uint64_t samples[GROWTH_SAMPLES])
+{
+    for (size_t i = 0; i < GROWTH_SAMPLES / 2; i++)
+        samples[i] = samples[2 * i];
+    memset(samples + GROWTH_SAMPLES / 2, 0, GROWTH_SAMPLES / 2 * sizeof(*samples));
+}

@@ -1,0 +1,60 @@
+/* Samples every site's live bytes at the growth clock's ticks, and estimates the age of blocks. */
+#include "ledger/state.h"
+
+static void take_sample(struct ledger *ledger)
+{
+    uint32_t index = ledger->clock.count++;
+
+    ledger->id_marks[index] = ledger->last_id;
+    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
+        if (!site->history && site->figures.tally.live_bytes)
+            site->history = memory_zeroed(1, sizeof(*site->history));
+        if (site->history)
+            site->history->live_bytes[index] = site->figures.tally.live_bytes;
+    }
+}
+
+static void double_interval(struct ledger *ledger)
+{
+    growth_halve(ledger->id_marks);
+    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
+        if (site->history)
+            growth_halve(site->history->live_bytes);
+    }
+    ledger->clock.count /= 2;
+    ledger->clock.interval_ns *= 2;
+}
+
+void history_advance(struct ledger *ledger, uint64_t time_ns)
+{
+    while (time_ns >= ledger->next_sample_ns) {
+        if (ledger->clock.count == GROWTH_SAMPLES)
+            double_interval(ledger);
+        take_sample(ledger);
+        ledger->next_sample_ns = ledger->start_ns + ledger->clock.count * ledger->clock.interval_ns;
+    }
+}
+
+/* Blocks carry no time, but their ids count up, and each tick notes how far they had come. */
+uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns)
+{
+    const struct growth_clock *clock = &ledger->clock;
+    const uint64_t *marks = ledger->id_marks;
+    uint32_t before = 0;
+
+    if (site->storage != STORAGE_MALLOC || !site->figures.tally.live_blocks)
+        return 0;
+
+    uint64_t id = (uint64_t)(site->id_sum / site->figures.tally.live_blocks);
+    if (!clock->count || id <= marks[0])
+        return elapsed_ns;
+    while (before + 1 < clock->count && marks[before + 1] < id)
+        before++;
+
+    bool is_last = before + 1 == clock->count;
+    uint64_t start_ns = before * clock->interval_ns;
+    uint64_t span_ns = is_last ? elapsed_ns - start_ns : clock->interval_ns;
+    uint64_t ids = (is_last ? ledger->last_id : marks[before + 1]) - marks[before];
+    double share = ((double)(id - marks[before]) - 0.5) / (double)ids;
+    return elapsed_ns - start_ns - (uint64_t)((double)span_ns * share);
+}

@@ -1,0 +1,213 @@
+#include "report/heap_snapshot.h"
+
+#include <inttypes.h>
+
+#include "base/json_writer.h"
+
+/* The nodes are the root, one for each kind of root, one for what is lost, and the blocks. */
+enum {
+    LOST_GROUP = ROOT_KIND_COUNT,
+    GROUP_COUNT,
+    FIRST_BLOCK_NODE = 1 + GROUP_COUNT,
+    NODE_FIELDS = 7,
+    NODE_OBJECT = 3,    /* indexes into the type lists of the header */
+    NODE_SYNTHETIC = 9, /* for the root alone: DevTools hides what only such nodes hold */
+    EDGE_ELEMENT = 1,
+};
+
+/* Readers parse this text by position, so the order of the keys matters. */
+static const char header[] =
+    "{\"snapshot\":{\"meta\":{\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_"
+    "count\","
+    "\"trace_node_id\",\"detachedness\"],\"node_types\":[[\"hidden\",\"array\",\"string\","
+    "\"object\","
+    "\"code\",\"closure\",\"regexp\",\"number\",\"native\",\"synthetic\"],\"string\",\"number\","
+    "\"number\",\"number\",\"number\",\"number\"],\"edge_fields\":[\"type\",\"name_or_index\","
+    "\"to_node\"],\"edge_types\":[[\"context\",\"element\",\"property\",\"internal\",\"hidden\","
+    "\"shortcut\",\"weak\"],\"string_or_number\",\"node\"],\"trace_function_info_fields\":[],"
+    "\"trace_node_fields\":[],\"sample_fields\":[],\"location_fields\":[\"object_index\","
+    "\"script_id\",\"line\",\"column\"]},";
+
+struct writing {
+    const struct profile *profile;
+    const struct profile_process *process;
+    const struct heap_graph *graph;
+    struct folding *folding;
+    struct json_writer *json;
+    struct interner strings;
+    uint32_t *site_names; /* plus one, and 0 until needed */
+    uint64_t group_sizes[GROUP_COUNT];
+    uint64_t extra_nodes; /* sizes are 32 bits, so a larger block continues in further nodes */
+};
+
+static uint32_t string_index(struct writing *writing, const char *text)
+{
+    return interner_add(&writing->strings, text, strlen(text) + 1);
+}
+
+static uint32_t name_with_storage(struct writing *writing, const char *name, enum storage storage)
+{
+    AUTO_FREE char *text = string_format("%s [%s]", name, storage_names[storage]);
+
+    return string_index(writing, text);
+}
+
+static uint32_t block_name(struct writing *writing, size_t block)
+{
+    const struct profile_graph *graph = &writing->process->graph;
+    uint32_t index = graph->site_indexes[writing->graph->blocks.items[block].site];
+    const struct profile_site *site = &writing->process->sites.items[index];
+    uint32_t type = writing->graph->types[block];
+
+    if (type && graph->type_names[type - 1])
+        return name_with_storage(writing, graph->type_names[type - 1], site->storage);
+    if (!writing->site_names[index]) {
+        AUTO_FREE char *name = folding_describe_site(writing->folding, &site->stack);
+
+        writing->site_names[index] = name_with_storage(writing, name, site->storage) + 1;
+    }
+    return writing->site_names[index] - 1;
+}
+
+static uint64_t extra_parts(uint64_t size)
+{
+    return size ? (size - 1) / INT32_MAX : 0;
+}
+
+static void put_node(struct writing *writing, uint64_t node, uint32_t name, uint64_t size,
+                     uint64_t edges)
+{
+    const uint64_t fields[NODE_FIELDS] = {node == 0 ? NODE_SYNTHETIC : NODE_OBJECT, name,
+                                          2 * node + 1, size, edges};
+
+    json_break_line(writing->json);
+    for (size_t i = 0; i < NODE_FIELDS; i++)
+        json_put_number(writing->json, NULL, fields[i]);
+}
+
+static void put_nodes(struct writing *writing)
+{
+    const struct heap_graph *graph = writing->graph;
+    uint64_t node = 0;
+
+    put_node(writing, node++, string_index(writing, ""), 0, GROUP_COUNT);
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        AUTO_FREE char *name = group == LOST_GROUP
+                                   ? string_copy("(lost)")
+                                   : string_format("(%s roots)", root_kind_names[group]);
+
+        put_node(writing, node++, string_index(writing, name), 0, writing->group_sizes[group]);
+    }
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        uint64_t size = graph->blocks.items[i].size;
+
+        put_node(writing, node++, block_name(writing, i), size - extra_parts(size) * INT32_MAX,
+                 graph->first_edges[i + 1] - graph->first_edges[i] + extra_parts(size));
+    }
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        for (uint64_t part = 0; part < extra_parts(graph->blocks.items[i].size); part++)
+            put_node(writing, node++, block_name(writing, i), INT32_MAX, 0);
+    }
+}
+
+static void put_edge(struct writing *writing, uint64_t *position, uint64_t node)
+{
+    json_break_line(writing->json);
+    json_put_number(writing->json, NULL, EDGE_ELEMENT);
+    json_put_number(writing->json, NULL, (*position)++);
+    json_put_number(writing->json, NULL, node * NODE_FIELDS);
+}
+
+static void put_edges(struct writing *writing)
+{
+    const struct heap_graph *graph = writing->graph;
+    uint64_t next_part = FIRST_BLOCK_NODE + graph->blocks.count;
+    uint64_t position = 0;
+
+    for (size_t group = 0; group < GROUP_COUNT; group++)
+        put_edge(writing, &position, 1 + group);
+    for (size_t group = 0; group < LOST_GROUP; group++) {
+        position = 0;
+        VECTOR_FOR_EACH(root, &graph->roots) {
+            if (root->kind == group)
+                put_edge(writing, &position, FIRST_BLOCK_NODE + root->edge.target);
+        }
+    }
+    position = 0;
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        if (graph->marks[i].verdict == REACH_LOST)
+            put_edge(writing, &position, FIRST_BLOCK_NODE + i);
+    }
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        position = 0;
+        for (uint32_t e = graph->first_edges[i]; e < graph->first_edges[i + 1]; e++)
+            put_edge(writing, &position, FIRST_BLOCK_NODE + graph->edges.items[e].target);
+        for (uint64_t part = 0; part < extra_parts(graph->blocks.items[i].size); part++)
+            put_edge(writing, &position, next_part++);
+    }
+}
+
+static void put_array(struct writing *writing, const char *key, void (*put_items)(struct writing *))
+{
+    json_open(writing->json, key, '[');
+    if (put_items)
+        put_items(writing);
+    json_close(writing->json, ']');
+}
+
+static void put_strings(struct writing *writing)
+{
+    VECTOR_FOR_EACH(text, &writing->strings.entries) {
+        json_break_line(writing->json);
+        json_put_string(writing->json, NULL, (const char *)(*text)->bytes);
+    }
+}
+
+void heap_snapshot_write(FILE *out, const struct profile *profile,
+                         const struct profile_process *process,
+                         const struct folding_options *options)
+{
+    const struct heap_graph *graph = process->graph.blocks;
+    AUTO_FREE struct json_writer *json = memory_zeroed(1, sizeof(*json));
+    AUTO_FREE uint32_t *site_names = memory_zeroed(process->sites.count, sizeof(*site_names));
+    struct writing writing = {
+        profile, process, graph, folding_create(profile, options), json, .site_names = site_names};
+
+    VECTOR_FOR_EACH(root, &graph->roots)
+        writing.group_sizes[root->kind]++;
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        writing.group_sizes[LOST_GROUP] += graph->marks[i].verdict == REACH_LOST;
+        writing.extra_nodes += extra_parts(graph->blocks.items[i].size);
+    }
+    fprintf(out,
+            "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64
+            ",\"trace_function_count\":0},\n",
+            header, FIRST_BLOCK_NODE + graph->blocks.count + writing.extra_nodes,
+            GROUP_COUNT + graph->roots.count + writing.group_sizes[LOST_GROUP] +
+                graph->edges.count + writing.extra_nodes);
+    json->out = out;
+    put_array(&writing, "nodes", put_nodes);
+    put_array(&writing, "edges", put_edges);
+    put_array(&writing, "trace_function_infos", NULL);
+    put_array(&writing, "trace_tree", NULL);
+    put_array(&writing, "samples", NULL);
+    put_array(&writing, "locations", NULL);
+    put_array(&writing, "strings", put_strings);
+    json_close(json, '}');
+    json_finish(json);
+    interner_free(&writing.strings);
+    folding_destroy(writing.folding);
+}
+
+const struct profile_process *heap_snapshot_subject(const struct profile *profile)
+{
+    const struct profile_process *largest = NULL;
+
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->graph.blocks &&
+            (!largest || process->totals[STORAGE_MALLOC].tally.live_bytes >
+                             largest->totals[STORAGE_MALLOC].tally.live_bytes))
+            largest = process;
+    }
+    return largest;
+}

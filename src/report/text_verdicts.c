@@ -1,0 +1,170 @@
+/* The report's totals of lost, growing and steady memory, and the evidence under an entry. */
+#include <sys/param.h>
+
+#include "analysis/coverage.h"
+#include "analysis/short_name.h"
+#include "analysis/verdicts.h"
+#include "base/units.h"
+#include "report/text_page.h"
+
+enum {
+    SPARK_WIDTH = 16
+};
+
+static void print_lost_total(struct page *page, const struct verdicts *verdicts)
+{
+    struct coverage coverage = coverage_of_profile(page->profile);
+    uint64_t leaked = scan_leaked_bytes(&verdicts->scan);
+
+    page_print(page, leaked ? STYLE_ALARM : STYLE_HEADING, "LOST ");
+    if (!verdicts->scanned_processes) {
+        page_print(page, STYLE_WARNING,
+                   coverage.late_processes ? "unknown (add --scan)" : "unknown (not scanned)");
+        return;
+    }
+    page_print(page, STYLE_PLAIN, "%s", format_size(leaked).text);
+    if (coverage.dropped_events)
+        page_print(page, STYLE_WARNING, " (uncertain)");
+    else if (verdicts->unscanned_processes)
+        page_print(page, STYLE_WARNING, " (%s not scanned)",
+                   format_counted(verdicts->unscanned_processes, "process").text);
+    else if (coverage.late_processes)
+        page_print(page, STYLE_WARNING, " since attaching");
+}
+
+void text_totals(struct page *page)
+{
+    struct verdicts verdicts = verdicts_of_profile(page->folding, page->profile);
+    const struct amount *amounts = verdicts.scan.amounts;
+
+    if (coverage_of_profile(page->profile).blind_processes == page->profile->processes.count)
+        return;
+    page_end_line(page);
+    print_lost_total(page, &verdicts);
+    page_print(page, STYLE_HEADING, "   GROWING ");
+    page_print(page, STYLE_PLAIN, "%s",
+               verdicts.growth_known ? format_size(verdicts.growing_bytes).text
+                                     : "unknown (too brief)");
+    page_print(page, STYLE_HEADING, "   STEADY ");
+    page_print(page, STYLE_PLAIN, "%s", format_size(verdicts.steady_bytes).text);
+    if (amounts[REACH_SUPPRESSED].blocks)
+        page_print(page, STYLE_PLAIN, "   suppressed %s",
+                   format_size(amounts[REACH_SUPPRESSED].bytes).text);
+    page_end_line(page);
+    VECTOR_FOR_EACH(pattern, &page->profile->unused_suppressions) {
+        page_print(page, STYLE_WARNING, "  unused suppression: leak:%s", *pattern);
+        page_end_line(page);
+    }
+}
+
+static void print_sparkline(struct page *page, const struct growth_clock *clock,
+                            const struct site_group *group)
+{
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char plain[] = "_.-:=+*#";
+    uint64_t values[SPARK_WIDTH];
+    uint64_t highest = 1;
+
+    for (size_t i = 0; i < SPARK_WIDTH; i++) {
+        size_t sample = i * clock->count / (SPARK_WIDTH - 1);
+
+        values[i] = sample < clock->count ? group->history.live_bytes[sample]
+                                          : group->figures.tally.live_bytes;
+        highest = MAX(highest, values[i]);
+    }
+    for (size_t i = 0; i < SPARK_WIDTH; i++) {
+        size_t level = (size_t)((double)values[i] / (double)highest * 7 + 0.5);
+
+        if (page->options->unicode)
+            page_print(page, STYLE_PLACE, "%s", bars[level]);
+        else
+            page_print(page, STYLE_PLACE, "%c", plain[level]);
+    }
+}
+
+static void print_site_name(struct page *page, const struct profile_site *site)
+{
+    AUTO_FREE char *name = folding_describe_site(page->folding, &site->stack);
+
+    page_print(page, STYLE_PLAIN, "%s", name);
+}
+
+static void print_holder(struct page *page, const struct profile_process *process,
+                         const struct site_group *group)
+{
+    static const char *const roots[ROOT_KIND_COUNT] = {
+        "a global",     "the stack",     "a thread-local variable",    "a register",
+        "an epoll set", "mapped memory", "memory that was not traced",
+    };
+    const struct profile_holder *holder = group->holder;
+    AUTO_FREE char *previous = folding_describe_site(page->folding, &group->heaviest->stack);
+    AUTO_FREE char *global = holder->name ? short_name(holder->name) : NULL;
+
+    page_print(page, STYLE_FAINT, "held by ");
+    page_print(page, STYLE_PLAIN, "%s%s", global ? "the global " : "",
+               global ? global : roots[holder->root]);
+    if (holder->tid)
+        page_print(page, STYLE_PLAIN, " of thread %u", holder->tid);
+    for (size_t i = 0; i < holder->site_count; i++) {
+        char *name =
+            folding_describe_site(page->folding, &process->sites.items[holder->sites[i]].stack);
+        bool repeats = strcmp(name, previous) == 0;
+
+        free(previous);
+        previous = name;
+        if (!repeats && page->column + strlen(name) + strlen(" ->  ...") > page->options->width) {
+            page_print(page, STYLE_FAINT, " ...");
+            return;
+        }
+        if (!repeats)
+            page_print(page, STYLE_PLAIN, " -> %s", name);
+    }
+    if (holder->shortened)
+        page_print(page, STYLE_FAINT, " ...");
+}
+
+static void print_holdings(struct page *page, const struct profile_process *process,
+                           const struct site_group *group)
+{
+    const struct profile_holding *largest = NULL;
+
+    VECTOR_FOR_EACH(holding, &process->holdings) {
+        if (&process->sites.items[holding->holder] == group->heaviest &&
+            (!largest || holding->amount.bytes > largest->amount.bytes))
+            largest = holding;
+    }
+    page_print(page, STYLE_PLAIN, "%s itself, and it alone holds %s in %s",
+               format_size(group->scan.amounts[REACH_LOST].bytes).text,
+               format_size(group->holds.bytes).text,
+               format_counted(group->holds.blocks, "block").text);
+    if (largest) {
+        page_print(page, STYLE_PLAIN, ", as from ");
+        print_site_name(page, &process->sites.items[largest->held]);
+    }
+}
+
+void text_evidence(struct page *page, const struct profile_process *process,
+                   const struct site_group *group, enum sort_key key, size_t column)
+{
+    uint64_t possible = group->scan.amounts[REACH_POSSIBLE].bytes;
+
+    if (group->growth.trend == TREND_GROWING) {
+        page_indent(page, column);
+        print_sparkline(page, &process->clock, group);
+        page_print(page, STYLE_PLAIN, "  +%s/s", format_size(group->growth.bytes_per_second).text);
+        if (group->age_ns)
+            page_print(page, STYLE_PLAIN, ", blocks about %s old",
+                       format_duration(group->age_ns).text);
+        page_end_line(page);
+    }
+    if (key == SORT_LOST ? !group->holds.blocks : !group->holder)
+        return;
+    page_indent(page, column);
+    if (key == SORT_LOST)
+        print_holdings(page, process, group);
+    else
+        print_holder(page, process, group);
+    if (key != SORT_LOST && possible > group->weight / 2)
+        page_print(page, STYLE_FAINT, " (interior pointers only)");
+    page_end_line(page);
+}

@@ -1,0 +1,208 @@
+/* Gives each block its verdict, as memcheck defines them, and finds who holds what. */
+#include "scan/scan.h"
+
+enum {
+    SITES_WITH_PATHS = 256,
+    MAX_PATH_STEPS = 1 << 24, /* for all paths together */
+    MAX_HOLDINGS = 1 << 20,
+};
+
+/* A block's parent is a block, or with this bit a root edge. An indirect block's is its leader. */
+#define ROOT_PARENT (UINT32_C(1) << 31)
+
+struct judging {
+    struct scan *scan;
+    struct heap_graph *graph;
+    uint32_t *queue;
+    uint32_t *parents;
+    size_t queued;
+};
+
+static bool counts_as_start(const struct heap_graph *graph, struct edge edge)
+{
+    return edge.kind == POINTER_START ||
+           (edge.kind == POINTER_SECOND_WORD && graph->marks[edge.target].has_length);
+}
+
+static void reach(struct judging *judging, struct edge edge, uint32_t parent,
+                  enum reachability verdict)
+{
+    struct block_marks *marks = &judging->graph->marks[edge.target];
+
+    if (marks->visited || (verdict == REACH_REACHABLE && !counts_as_start(judging->graph, edge)))
+        return;
+    marks->visited = true;
+    marks->verdict = verdict;
+    judging->parents[edge.target] = parent;
+    judging->queue[judging->queued++] = edge.target;
+}
+
+/* Breadth first, so paths are short. */
+static void spread(struct judging *judging, size_t first, enum reachability verdict)
+{
+    const struct heap_graph *graph = judging->graph;
+
+    for (size_t i = first; i < judging->queued; i++) {
+        uint32_t block = judging->queue[i];
+
+        for (uint32_t e = graph->first_edges[block]; e < graph->first_edges[block + 1]; e++)
+            reach(judging, graph->edges.items[e], block, verdict);
+    }
+}
+
+/* Globals go first, since a name says more than a stack slot that happens to be nearer. */
+static void mark_from_roots(struct judging *judging, enum reachability verdict)
+{
+    const struct heap_graph *graph = judging->graph;
+
+    for (enum root_kind kind = 0; kind < ROOT_KIND_COUNT; kind++) {
+        size_t first = kind == 0 ? 0 : judging->queued;
+
+        for (uint32_t i = 0; i < graph->roots.count; i++) {
+            if (graph->roots.items[i].kind == kind)
+                reach(judging, graph->roots.items[i].edge, ROOT_PARENT | i, verdict);
+        }
+        spread(judging, first, verdict);
+    }
+}
+
+static uint32_t leader_of(uint32_t *parents, uint32_t block)
+{
+    while (parents[block] != block)
+        block = parents[block] = parents[parents[block]];
+    return block;
+}
+
+/* Each unreached block leads what it reaches, until another one turns out to reach it. */
+static void mark_lost_structure(struct judging *judging, uint32_t leader)
+{
+    struct heap_graph *graph = judging->graph;
+    size_t first = judging->queued;
+
+    reach(judging, (struct edge){leader, POINTER_START}, leader, REACH_LOST);
+    for (size_t i = first; i < judging->queued; i++) {
+        uint32_t block = judging->queue[i];
+
+        for (uint32_t e = graph->first_edges[block]; e < graph->first_edges[block + 1]; e++) {
+            uint32_t target = graph->edges.items[e].target;
+
+            reach(judging, graph->edges.items[e], leader, REACH_INDIRECT);
+            if (target != leader && graph->marks[target].verdict == REACH_LOST) {
+                graph->marks[target].verdict = REACH_INDIRECT;
+                judging->parents[target] = leader;
+            }
+        }
+    }
+}
+
+static void note_holding(struct judging *judging, uint32_t block)
+{
+    const struct listed_block *blocks = judging->graph->blocks.items;
+    struct word_map *holdings = &judging->scan->holdings;
+    uint32_t holder = blocks[leader_of(judging->parents, block)].site;
+    uint64_t key = ((uint64_t)holder + 1) << 32 | blocks[block].site;
+    struct holding *holding = holdings->count < MAX_HOLDINGS
+                                  ? word_map_obtain(holdings, sizeof(*holding), key)
+                                  : word_map_find(holdings, sizeof(*holding), key);
+
+    if (holding) {
+        holding->holder = holder;
+        holding->held = blocks[block].site;
+        amount_add(&holding->amount, (struct amount){1, blocks[block].size});
+    }
+}
+
+static void count_verdicts(struct judging *judging)
+{
+    const struct heap_graph *graph = judging->graph;
+
+    for (uint32_t i = 0; i < graph->blocks.count; i++) {
+        struct site_scan *site = scan_site(judging->scan, graph->blocks.items[i].site);
+
+        amount_add(&site->figures.amounts[graph->marks[i].verdict],
+                   (struct amount){1, graph->blocks.items[i].size});
+        if (graph->marks[i].verdict == REACH_INDIRECT)
+            note_holding(judging, i);
+    }
+}
+
+static uint64_t held_bytes(const struct site_scan *site)
+{
+    return site->figures.amounts[REACH_REACHABLE].bytes +
+           site->figures.amounts[REACH_POSSIBLE].bytes;
+}
+
+static int compare_held(const void *left, const void *right)
+{
+    return ORDER(held_bytes(*(struct site_scan *const *)right),
+                 held_bytes(*(struct site_scan *const *)left));
+}
+
+/* Keeps the sites nearest to the root, each once. */
+static void trace_path(struct judging *judging, uint32_t block, struct holder_path *path,
+                       size_t *steps)
+{
+    const struct listed_block *blocks = judging->graph->blocks.items;
+
+    for (block = judging->parents[block]; !(block & ROOT_PARENT); block = judging->parents[block]) {
+        size_t at = 0;
+
+        if (++*steps > MAX_PATH_STEPS)
+            return;
+        while (at < path->site_count && path->sites[at] != blocks[block].site)
+            at++;
+        if (at == MAX_PATH_SITES) {
+            path->shortened = true;
+            at--;
+        }
+        path->site_count += at == path->site_count;
+        memmove(path->sites + 1, path->sites, at * sizeof(path->sites[0]));
+        path->sites[0] = blocks[block].site;
+    }
+    path->root = judging->graph->roots.items[block & ~ROOT_PARENT];
+    path->found = true;
+}
+
+static void find_paths(struct judging *judging, size_t reached)
+{
+    VECTOR(struct site_scan *) largest = {0};
+    struct scanned_site *entry;
+    size_t steps = 0;
+
+    for (size_t i = 0; (entry = word_map_next(&judging->scan->sites, sizeof(*entry), &i));)
+        vector_push(&largest, &entry->scan);
+    vector_sort(&largest, compare_held);
+    for (size_t i = 0; i < largest.count && i < SITES_WITH_PATHS; i++)
+        largest.items[i]->path = memory_zeroed(1, sizeof(struct holder_path));
+    vector_free(&largest);
+
+    for (size_t i = 0; i < reached && steps <= MAX_PATH_STEPS; i++) {
+        uint32_t block = judging->queue[i];
+        struct holder_path *path =
+            scan_site(judging->scan, judging->graph->blocks.items[block].site)->path;
+
+        if (path && !path->found)
+            trace_path(judging, block, path, &steps);
+    }
+}
+
+void scan_judge(struct scan *scan)
+{
+    struct heap_graph *graph = scan->graph;
+    struct judging judging = {scan, graph,
+                              memory_resize(NULL, graph->blocks.count, sizeof(uint32_t)),
+                              memory_zeroed(graph->blocks.count, sizeof(uint32_t)), 0};
+
+    mark_from_roots(&judging, REACH_REACHABLE);
+    mark_from_roots(&judging, REACH_POSSIBLE);
+
+    size_t reached = judging.queued;
+    for (uint32_t i = 0; i < graph->blocks.count; i++) {
+        if (!graph->marks[i].visited)
+            mark_lost_structure(&judging, i);
+    }
+    count_verdicts(&judging);
+    find_paths(&judging, reached);
+    free(judging.queue);
+    free(judging.parents);
+}

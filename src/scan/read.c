@@ -1,0 +1,189 @@
+/* The one pass over the process's memory, in order of address. */
+#include <sys/param.h>
+
+#include "scan/block_finder.h"
+#include "scan/types.h"
+
+enum {
+    CHUNK_BYTES = 256 << 10,
+    SURVEY_BYTES = 1 << 30,
+    PAGE_BYTES = 4096,
+    MAX_EDGES = 1 << 30,
+    MAX_ROOT_EDGES = 1 << 28,
+};
+
+struct pass {
+    struct scan *scan;
+    const struct scan_plan *plan;
+    const struct memory_reader *reader;
+    struct block_finder finder;
+    struct typing typing;
+    uint32_t block;   /* the first that does not end before the position */
+    uint32_t started; /* blocks whose first edge is known */
+    size_t root;      /* the first root area that does not end before the position */
+    uint64_t *buffer;
+};
+
+static void add_root_edge(struct pass *pass, struct root_edge edge)
+{
+    if (pass->scan->graph->roots.count < MAX_ROOT_EDGES)
+        vector_push(&pass->scan->graph->roots, edge);
+    else
+        pass->scan->reached_limit = true;
+}
+
+/* A free chunk's header begins in the last word of the block before it. */
+static bool is_chunk_header(const struct heap_graph *graph, struct edge edge, uint64_t word)
+{
+    const struct listed_block *block = &graph->blocks.items[edge.target];
+
+    return edge.kind != POINTER_START && word % 16 == 0 &&
+           (uint64_t)block->address + (uint64_t)block->size - word <= 8;
+}
+
+/* `words` holds the memory from `span.start` on, which lies outside every block. */
+static void read_roots(struct pass *pass, struct span span, const uint64_t *words)
+{
+    const struct scan_plan *plan = pass->plan;
+    struct edge edge;
+
+    while (pass->root < plan->roots.count && plan->roots.items[pass->root].span.end <= span.start)
+        pass->root++;
+    for (size_t i = pass->root; i < plan->roots.count && plan->roots.items[i].span.start < span.end;
+         i++) {
+        const struct root_area *area = &plan->roots.items[i];
+        uint64_t end = MIN(span.end, area->span.end);
+
+        for (uint64_t at = roundup(MAX(span.start, area->span.start), 8); at + 8 <= end; at += 8) {
+            uint64_t word = words[(at - span.start) / 8];
+
+            if (block_finder_find(&pass->finder, word, &edge) &&
+                !(area->has_chunk_pointers && is_chunk_header(pass->scan->graph, edge, word)))
+                add_root_edge(pass, (struct root_edge){at, edge, area->kind, area->tid});
+        }
+    }
+}
+
+static void start_blocks(struct pass *pass, uint32_t last)
+{
+    struct heap_graph *graph = pass->scan->graph;
+
+    while (pass->started <= last)
+        graph->first_edges[pass->started++] = (uint32_t)graph->edges.count;
+}
+
+static void read_block(struct pass *pass, struct span span, const uint64_t *words)
+{
+    struct heap_graph *graph = pass->scan->graph;
+    const struct listed_block *block = &graph->blocks.items[pass->block];
+    size_t count = (span.end - span.start) / 8;
+    struct edge edge;
+
+    start_blocks(pass, pass->block);
+    if (count && span.start == block->address) {
+        /* What new[] and some wrappers put before the data: a count of elements, or of bytes. */
+        graph->marks[pass->block].has_length =
+            words[0] && words[0] < block->size && ((uint64_t)block->size - 8) % words[0] == 0;
+        typing_note(&pass->typing, pass->block, words[0]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!block_finder_find(&pass->finder, words[i], &edge) || edge.target == pass->block)
+            continue;
+        if (graph->edges.count < MAX_EDGES)
+            vector_push(&graph->edges, edge);
+        else
+            pass->scan->reached_limit = true;
+    }
+}
+
+static void read_chunk(struct pass *pass, struct span chunk)
+{
+    const block_list *blocks = &pass->scan->graph->blocks;
+
+    for (uint64_t at = chunk.start; at < chunk.end;) {
+        const uint64_t *words = pass->buffer + (at - chunk.start) / 8;
+        struct span block = {UINT64_MAX, UINT64_MAX};
+
+        if (pass->block < blocks->count) {
+            block.start = blocks->items[pass->block].address;
+            block.end = block.start + (uint64_t)blocks->items[pass->block].size;
+        }
+
+        uint64_t end = MIN(chunk.end, at < block.start ? block.start : block.end);
+        if (at < block.start)
+            read_roots(pass, (struct span){at, end}, words);
+        else if (at < block.end)
+            read_block(pass, (struct span){at, end}, words);
+        else
+            pass->block++;
+        at = MAX(at, roundup(end, 8));
+    }
+}
+
+static void read_present(struct pass *pass, struct span span)
+{
+    const struct memory_reader *reader = pass->reader;
+
+    for (uint64_t at = span.start; at < span.end; at += CHUNK_BYTES) {
+        struct span chunk = {at, MIN(span.end, at + CHUNK_BYTES)};
+
+        if (reader->read(reader->context, at, pass->buffer, chunk.end - at)) {
+            read_chunk(pass, chunk);
+            continue;
+        }
+        for (uint64_t page = at; page < chunk.end; page += PAGE_BYTES) {
+            if (reader->read(reader->context, page, pass->buffer, PAGE_BYTES))
+                read_chunk(pass, (struct span){page, page + PAGE_BYTES});
+        }
+    }
+}
+
+static void read_memory(struct pass *pass)
+{
+    span_list present = {0};
+
+    VECTOR_FOR_EACH(span, &pass->plan->memory) {
+        for (uint64_t at = span->start; at < span->end; at += SURVEY_BYTES) {
+            present.count = 0;
+            pass->reader->find_present(pass->reader->context,
+                                       (struct span){at, MIN(span->end, at + SURVEY_BYTES)},
+                                       &present);
+            VECTOR_FOR_EACH(part, &present)
+                read_present(pass, *part);
+        }
+    }
+    vector_free(&present);
+}
+
+struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
+                       const struct memory_reader *reader, bool type_each_block)
+{
+    struct scan *scan = memory_zeroed(1, sizeof(*scan));
+    struct heap_graph *graph = scan->graph = memory_zeroed(1, sizeof(*graph));
+    struct pass pass = {.scan = scan,
+                        .plan = plan,
+                        .reader = reader,
+                        .typing = {.scan = scan, .plan = plan, .reader = reader},
+                        .buffer = memory_resize(NULL, 1, CHUNK_BYTES)};
+    size_t count = blocks->count;
+    struct edge edge;
+
+    graph->blocks = *blocks;
+    *blocks = (block_list){0};
+    graph->first_edges = memory_zeroed(count + 1, sizeof(*graph->first_edges));
+    graph->marks = memory_zeroed(count, sizeof(*graph->marks));
+    graph->types = type_each_block ? memory_zeroed(count, sizeof(*graph->types)) : NULL;
+
+    block_finder_init(&pass.finder, &graph->blocks);
+    if (count)
+        read_memory(&pass);
+    start_blocks(&pass, (uint32_t)count);
+    VECTOR_FOR_EACH(word, &plan->words) {
+        if (block_finder_find(&pass.finder, word->value, &edge))
+            add_root_edge(&pass, (struct root_edge){0, edge, word->kind, word->tid});
+    }
+    block_finder_free(&pass.finder);
+    typing_free(&pass.typing);
+    free(pass.buffer);
+    return scan;
+}

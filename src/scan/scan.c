@@ -1,0 +1,51 @@
+#include "scan/scan.h"
+
+const char *const root_kind_names[ROOT_KIND_COUNT] = {
+    "global", "stack", "thread_local", "register", "epoll", "mapping", "older",
+};
+
+struct site_scan *scan_site(struct scan *scan, uint32_t site)
+{
+    struct scanned_site *entry = word_map_obtain(&scan->sites, sizeof(*entry), (uint64_t)site + 1);
+
+    entry->scan.site = site;
+    return &entry->scan;
+}
+
+void heap_graph_destroy(struct heap_graph *graph)
+{
+    if (!graph)
+        return;
+    vector_free(&graph->blocks);
+    vector_free(&graph->edges);
+    vector_free(&graph->roots);
+    free(graph->first_edges);
+    free(graph->marks);
+    free(graph->types);
+    free(graph);
+}
+
+void scan_destroy(struct scan *scan)
+{
+    struct scanned_site *entry;
+
+    if (!scan)
+        return;
+    for (size_t i = 0; (entry = word_map_next(&scan->sites, sizeof(*entry), &i));)
+        free(entry->scan.path);
+    VECTOR_FOR_EACH(type, &scan->types)
+        free(type->mangled);
+    vector_free(&scan->types);
+    word_map_free(&scan->sites);
+    word_map_free(&scan->holdings);
+    heap_graph_destroy(scan->graph);
+    free(scan);
+}
+
+void scan_plan_free(struct scan_plan *plan)
+{
+    vector_free(&plan->memory);
+    vector_free(&plan->roots);
+    vector_free(&plan->words);
+    vector_free(&plan->modules);
+}

@@ -1,0 +1,93 @@
+/*
+ * The reachability scan. scan_read goes once through the process's memory and keeps only the
+ * pointers that it finds, so the process can go on before scan_judge works on them.
+ */
+#pragma once
+
+#include "base/span.h"
+#include "base/word_map.h"
+#include "scan/graph.h"
+
+struct memory_reader {
+    void *context;
+    /* Adds the parts of a range that exist. Reading the others would create them. */
+    void (*find_present)(void *context, struct span range, span_list *present);
+    bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
+};
+
+struct root_area {
+    struct span span;
+    enum root_kind kind;
+    uint32_t tid;
+    bool has_chunk_pointers; /* glibc's bins, which point at the header before a free block */
+};
+
+struct root_word {
+    uint64_t value;
+    enum root_kind kind;
+    uint32_t tid;
+};
+
+struct scan_plan {
+    span_list memory;               /* merged: everything that may hold a pointer */
+    VECTOR(struct root_area) roots; /* in order and apart; blocks within them are not roots */
+    VECTOR(struct root_word) words;
+    span_list modules; /* merged: where vtables can be */
+};
+
+enum {
+    MAX_PATH_SITES = 6
+};
+
+/* How a site's first reachable block is held. */
+struct holder_path {
+    bool found;
+    bool shortened;
+    struct root_edge root;
+    uint32_t site_count;
+    uint32_t sites[MAX_PATH_SITES]; /* from the root on, without the site itself */
+};
+
+struct site_scan {
+    uint32_t site;
+    struct scan_figures figures;
+    struct holder_path *path; /* for the largest sites */
+    uint32_t type;            /* the commonest, as an index into `types` plus one, or 0 */
+    uint64_t type_blocks;
+};
+
+/* The indirect blocks of one site that are held by the lost blocks of another. */
+struct holding {
+    uint64_t key;
+    uint32_t holder;
+    uint32_t held;
+    struct amount amount;
+};
+
+struct scan_type {
+    uint64_t vtable;
+    char *mangled; /* from the RTTI, or NULL */
+};
+
+struct scan {
+    struct heap_graph *graph;
+    struct word_map sites;    /* of struct scanned_site */
+    struct word_map holdings; /* of struct holding */
+    VECTOR(struct scan_type) types;
+    bool reached_limit; /* too many pointers to keep, so there is no verdict */
+};
+
+struct scanned_site {
+    uint64_t key;
+    struct site_scan scan;
+};
+
+/* Takes over the blocks, which must be in order of address. */
+struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
+                       const struct memory_reader *reader, bool type_each_block);
+void scan_judge(struct scan *scan);
+void scan_destroy(struct scan *scan);
+
+/* Adds the site if it is new. */
+struct site_scan *scan_site(struct scan *scan, uint32_t site);
+void scan_plan_free(struct scan_plan *plan);

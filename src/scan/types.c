@@ -1,0 +1,83 @@
+#include "scan/types.h"
+
+enum {
+    MAX_CANDIDATES = 1 << 18,
+    MAX_NAME_BYTES = 2048,
+    NAME_PIECE = 64,
+};
+
+struct word_entry {
+    uint64_t key;
+    uint64_t value;
+};
+
+static char *read_name(const struct memory_reader *reader, uint64_t address)
+{
+    char name[MAX_NAME_BYTES];
+
+    /* In aligned pieces, so that none reaches into a page that is not there. */
+    for (size_t length = 0, piece; length + NAME_PIECE <= sizeof(name); length += piece) {
+        piece = NAME_PIECE - (address + length) % NAME_PIECE;
+        if (!reader->read(reader->context, address + length, name + length, piece))
+            break;
+        if (memchr(name + length, '\0', piece))
+            return string_copy(name + (name[0] == '*'));
+    }
+    return NULL;
+}
+
+/* In the Itanium ABI a vtable pointer follows the offset to the object's top, and its type_info. */
+static uint32_t identify(struct typing *typing, uint64_t pointer)
+{
+    const struct memory_reader *reader = typing->reader;
+    const span_list *modules = &typing->plan->modules;
+    struct scan_type type = {.vtable = pointer};
+    uint64_t header[3];
+    uint64_t info[2];
+
+    if (!reader->read(reader->context, pointer - 16, header, sizeof(header)) || header[0] != 0 ||
+        !span_list_holds(modules, header[2]))
+        return 0;
+    if (span_list_holds(modules, header[1]) &&
+        reader->read(reader->context, header[1], info, sizeof(info)) &&
+        span_list_holds(modules, info[0]) && span_list_holds(modules, info[1]))
+        type.mangled = read_name(reader, info[1]);
+    /* Without RTTI the vtable's symbol may still tell. */
+    if (!type.mangled && header[1] != 0)
+        return 0;
+    vector_push(&typing->scan->types, type);
+    return (uint32_t)typing->scan->types.count;
+}
+
+void typing_note(struct typing *typing, uint32_t block, uint64_t first_word)
+{
+    struct heap_graph *graph = typing->scan->graph;
+
+    if (first_word % 8 || !span_list_holds(&typing->plan->modules, first_word))
+        return;
+
+    struct word_entry *known = word_map_find(&typing->candidates, sizeof(*known), first_word);
+    if (!known && typing->candidates.count < MAX_CANDIDATES) {
+        known = word_map_obtain(&typing->candidates, sizeof(*known), first_word);
+        known->value = identify(typing, first_word);
+    }
+    if (!known || !known->value)
+        return;
+
+    uint32_t type = (uint32_t)known->value;
+    struct site_scan *site = scan_site(typing->scan, graph->blocks.items[block].site);
+    struct word_entry *count =
+        word_map_obtain(&typing->counts, sizeof(*count), (uint64_t)site->site << 32 | type);
+    if (++count->value > site->type_blocks) {
+        site->type = type;
+        site->type_blocks = count->value;
+    }
+    if (graph->types)
+        graph->types[block] = type;
+}
+
+void typing_free(struct typing *typing)
+{
+    word_map_free(&typing->candidates);
+    word_map_free(&typing->counts);
+}

@@ -1,0 +1,142 @@
+#include "trace/scan_notes.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "object/demangle.h"
+
+struct copying {
+    struct profile *profile;
+    const struct scan_result *result;
+    wanted_names *wanted;
+    const uint32_t *site_indexes;
+};
+
+static void want_name(struct copying *copying, struct wanted_name wanted)
+{
+    VECTOR_FOR_EACH(module, &copying->result->modules) {
+        if (module->object &&
+            address_range_holds(module->object->extent, wanted.address - module->bias)) {
+            wanted.object = module->object;
+            wanted.address -= module->bias;
+            vector_push(copying->wanted, wanted);
+            return;
+        }
+    }
+}
+
+static void want_type(struct copying *copying, const char **name, uint32_t index)
+{
+    const struct scan_type *type = &copying->result->scan->types.items[index];
+
+    want_name(copying,
+              (struct wanted_name){name, NULL, type->vtable, true,
+                                   interner_string(&copying->profile->strings, type->mangled)});
+}
+
+static const struct profile_holder *copy_path(struct copying *copying,
+                                              const struct holder_path *path)
+{
+    struct profile_holder *holder = arena_allocate(&copying->profile->arena, sizeof(*holder));
+    uint32_t *sites = arena_allocate(&copying->profile->arena, path->site_count * sizeof(*sites));
+
+    *holder = (struct profile_holder){.root = path->root.kind,
+                                      .tid = path->root.tid,
+                                      .sites = sites,
+                                      .site_count = path->site_count,
+                                      .shortened = path->shortened};
+    for (size_t i = 0; i < path->site_count; i++)
+        sites[i] = copying->site_indexes[path->sites[i]];
+    if (holder->root == ROOT_GLOBAL)
+        want_name(copying,
+                  (struct wanted_name){.name = &holder->name, .address = path->root.address});
+    return holder;
+}
+
+static const uint32_t *index_sites(struct profile *profile, const struct ledger_summary *summary)
+{
+    size_t count = summary->sites.count ? vector_last(&summary->sites)->id + 1 : 0;
+    uint32_t *indexes = arena_allocate(&profile->arena, count * sizeof(*indexes));
+
+    for (uint32_t i = 0; i < summary->sites.count; i++)
+        indexes[summary->sites.items[i].id] = i;
+    return indexes;
+}
+
+static void copy_graph(struct copying *copying, struct profile_process *process)
+{
+    const struct scan *scan = copying->result->scan;
+    const char **names =
+        arena_allocate(&copying->profile->arena, scan->types.count * sizeof(*names));
+
+    process->graph = (struct profile_graph){scan->graph, copying->site_indexes, names};
+    for (uint32_t i = 0; i < scan->types.count; i++) {
+        names[i] = NULL;
+        want_type(copying, &names[i], i);
+    }
+}
+
+void scan_notes_copy(struct profile *profile, struct profile_process *process,
+                     const struct scan_result *result, const struct ledger_summary *summary,
+                     wanted_names *wanted)
+{
+    const struct scan *scan = result->scan;
+    const struct scanned_site *scanned;
+    const struct holding *holding;
+
+    if (scan && scan->reached_limit)
+        string_list_add_once(&process->facts.notes, "not scanned: reached the limit of pointers");
+    if (!scan || scan->reached_limit)
+        return;
+
+    struct copying copying = {profile, result, wanted, index_sites(profile, summary)};
+    process->scanned = true;
+    process->pause_ns = result->pause_ns;
+    for (size_t i = 0; (scanned = word_map_next(&scan->sites, sizeof(*scanned), &i));) {
+        const struct site_scan *found = &scanned->scan;
+        struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];
+
+        site->scan = found->figures;
+        site->type_blocks = found->type_blocks;
+        if (found->type)
+            want_type(&copying, &site->type, found->type - 1);
+        if (found->path && found->path->found)
+            site->holder = copy_path(&copying, found->path);
+    }
+    for (size_t i = 0; (holding = word_map_next(&scan->holdings, sizeof(*holding), &i));) {
+        struct profile_holding copy = {copying.site_indexes[holding->holder],
+                                       copying.site_indexes[holding->held], holding->amount};
+
+        vector_push(&process->holdings, copy);
+        amount_add(&process->sites.items[copy.holder].holds, copy.amount);
+    }
+    if (scan->graph)
+        copy_graph(&copying, process);
+}
+
+static char *find_name(const struct wanted_name *wanted, struct symbolizer *symbolizer)
+{
+    static const char vtable[] = "vtable for ";
+    AUTO_FREE char *mangled =
+        wanted->mangled_type ? string_format("_ZTV%s", wanted->mangled_type) : NULL;
+    AUTO_FREE char *symbol =
+        mangled ? demangle_symbol(mangled)
+                : string_copy(symbolizer_symbol(symbolizer, wanted->object, wanted->address));
+
+    if (wanted->is_type)
+        return symbol && text_starts_with(symbol, vtable) ? string_copy(symbol + strlen(vtable))
+                                                          : NULL;
+    return symbol ? string_copy(symbol)
+                  : string_format("%s+0x%" PRIx64, path_basename(wanted->object->path),
+                                  wanted->address);
+}
+
+void scan_notes_name(struct profile *profile, const wanted_names *wanted,
+                     struct symbolizer *symbolizer)
+{
+    VECTOR_FOR_EACH(each, wanted) {
+        AUTO_FREE char *name = find_name(each, symbolizer);
+
+        *each->name = interner_string(&profile->strings, name);
+    }
+}

@@ -1,0 +1,24 @@
+/* Carries a scan's results into a profile. Names come later, off the tracing thread. */
+#pragma once
+
+#include "object/symbolizer.h"
+#include "profile/profile.h"
+#include "trace/traced_process.h"
+
+/* A global or a vtable whose name belongs at `name`. */
+struct wanted_name {
+    const char **name;
+    const struct object *object;
+    uint64_t address;
+    bool is_type;
+    const char *mangled_type; /* if RTTI has told */
+};
+
+typedef VECTOR(struct wanted_name) wanted_names;
+
+/* The process must have its sites, in the summary's order. */
+void scan_notes_copy(struct profile *profile, struct profile_process *process,
+                     const struct scan_result *result, const struct ledger_summary *summary,
+                     wanted_names *wanted);
+void scan_notes_name(struct profile *profile, const wanted_names *wanted,
+                     struct symbolizer *symbolizer);

@@ -1,0 +1,25 @@
+/* What a run keeps of one process: its facts, its ledger and its latest scan. */
+#pragma once
+
+#include "capture/capture.h"
+#include "ledger/ledger.h"
+
+struct scan_result {
+    struct scan *scan; /* NULL if there is none; has its graph only if that was asked for */
+    VECTOR(struct module) modules;
+    uint64_t pause_ns;
+    bool is_final;
+};
+
+struct traced_process {
+    const struct process_facts *facts;
+    struct ledger *ledger;
+    struct scan_result result;
+    bool keep_graph;
+};
+
+typedef VECTOR(struct traced_process *) traced_processes;
+
+void traced_process_scan(struct traced_process *process, struct inspection *inspection);
+void traced_process_forget_scan(struct traced_process *process);
+void traced_process_destroy(struct traced_process *process);
