@@ -28,7 +28,7 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
 	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
-	stacks-clang stacks-split stacks-debug-frame stacks-musl tree
+	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 

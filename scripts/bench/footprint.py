@@ -1,6 +1,7 @@
 """What memtrace itself needs: memory, and time to attach."""
 
 import time
+from dataclasses import dataclass
 from statistics import median
 
 from .tools import (
@@ -21,30 +22,54 @@ from .tools import (
 MILLION = 10**6
 
 
+@dataclass
+class Holding:
+    peak_bytes: int
+    exit_seconds: float  # from the target's last command to the tool's exit
+    cpu_share: float  # of the tool's first process, to the target's time
+
+
+def hold_and_exit(setup: Setup, tool: str, blocks: int) -> Holding:
+    with running(setup, tool, setup.workload) as run:
+        assert run.stdin
+        ask(run, "hold 1")
+        time.sleep(0.2)
+        cpu_before = own_cpu_ns(run.pid)
+        cost = ask(run, f"hold {blocks}")
+        time.sleep(0.5)
+        share = (own_cpu_ns(run.pid) - cpu_before) / blocks / cost
+        peaks = tree_peak_bytes(run.pid)
+        run.stdin.close()
+        start = time.monotonic()
+        while run.poll() is None:
+            for pid, size in tree_peak_bytes(run.pid).items():
+                peaks[pid] = max(size, peaks.get(pid, 0))
+            time.sleep(0.002)
+        return Holding(sum(peaks.values()), time.monotonic() - start, share)
+
+
 def memory(setup: Setup) -> None:
-    """Growth of the high-water mark of a tool's processes, less that of the untraced run."""
+    """Each figure is net of a run with one block, and memory also of the untraced run's."""
+    sizes = (MILLION, 10 * MILLION)
     tools = ("untraced", "memtrace", "heaptrack", "valgrind")
-    growth: dict[str, list[float]] = {tool: [] for tool in tools}
-    shares = []
-    for tool in tools:
-        with running(setup, tool, setup.workload) as run:
-            ask(run, "hold 1")
-            time.sleep(0.5)
-            base = tree_peak_bytes(run.pid)
-            for more, total in ((MILLION, MILLION), (9 * MILLION, 10 * MILLION)):
-                cpu_before = own_cpu_ns(run.pid)
-                cost = ask(run, f"hold {more}")
-                time.sleep(1)
-                growth[tool].append((tree_peak_bytes(run.pid) - base) / total)
-                if tool == "memtrace":
-                    shares.append(f"{(own_cpu_ns(run.pid) - cpu_before) / more / cost:.3f}")
+    runs = {(t, size): hold_and_exit(setup, t, size) for t in tools for size in (1, *sizes)}
+
+    def per_block(tool: str, size: int) -> float:
+        return (runs[tool, size].peak_bytes - runs[tool, 1].peak_bytes) / size
 
     rows = [["", "1 million", "10 million"]]
     for tool in tools[1:]:
-        extra = [mine - plain for mine, plain in zip(growth[tool], growth["untraced"])]
+        extra = [per_block(tool, size) - per_block("untraced", size) for size in sizes]
         rows.append([tool, *(f"{each:.1f} B" for each in extra)])
+    shares = [f"{runs['memtrace', size].cpu_share:.3f}" for size in sizes]
     rows.append(["memtrace's own CPU to the target's", *shares])
-    print_table("Memory for each live block", rows)
+    print_table("Peak memory for each live block, the scan at exit included", rows)
+
+    rows = [["", "1 million", "10 million", "ratio"]]
+    for tool in ("memtrace", "valgrind"):
+        small, large = (runs[tool, n].exit_seconds - runs[tool, 1].exit_seconds for n in sizes)
+        rows.append([tool, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}"])
+    print_table("The scan at exit", rows)
 
 
 def churn(setup: Setup) -> None:

@@ -61,13 +61,16 @@ def time_program(setup: Setup, tool: str, command: list[str]) -> tuple[float, fl
 
 
 def programs(setup: Setup) -> None:
-    rows = [["", *TOOLS, "memtrace to memleak"]]
+    rows = [["", *TOOLS, "to memleak", "to valgrind"]]
     quality = [["", "allocations", "whole stacks", "dropped", "own CPU to added time"]]
     for name, command in PROGRAMS.items():
         rounds = [{tool: time_program(setup, tool, command) for tool in TOOLS} for _ in range(3)]
         times = {tool: median(each[tool][0] for each in rounds) for tool in TOOLS}
-        ratio = median(each["memtrace"][0] / each["memleak"][0] for each in rounds)
-        rows.append([name, *(f"{times[tool]:.2f} s" for tool in TOOLS), f"{ratio:.2f}"])
+        ratios = [
+            f"{median(each['memtrace'][0] / each[peer][0] for each in rounds):.2f}"
+            for peer in ("memleak", "valgrind")
+        ]
+        rows.append([name, *(f"{times[tool]:.2f} s" for tool in TOOLS), *ratios])
 
         process = setup.dump()["processes"][0]
         count = process["heap"]["allocations"]

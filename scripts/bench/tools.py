@@ -98,7 +98,7 @@ def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess
     prefixes: dict[str, list[object]] = {
         "memtrace": [setup.build / "memtrace", "-o", "dump.json", "--"],
         "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
-        "valgrind": ["valgrind", "-q"],
+        "valgrind": ["valgrind", "-q", "--leak-check=full", "--log-file=valgrind-log"],
     }
     libc = setup.private_libc(tool)
     gate = ["sh", "-c", 'read -r _ && exec "$@"', "sh"]
@@ -138,9 +138,14 @@ def memory_bytes(pid: int, field: str) -> int:
     return 0
 
 
-def tree_peak_bytes(pid: int) -> int:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return memory_bytes(pid, "VmHWM") + sum(tree_peak_bytes(int(child)) for child in children)
+def tree_peak_bytes(pid: int) -> dict[int, int]:
+    """The high-water mark of each process that is still there."""
+    peaks = {}
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        peaks[pid] = memory_bytes(pid, "VmHWM")
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            peaks.update(tree_peak_bytes(int(child)))
+    return peaks
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:

@@ -28,9 +28,18 @@ struct coverage coverage_of_process(const struct profile_process *process)
 struct coverage coverage_of_profile(const struct profile *profile)
 {
     struct coverage coverage = {0};
+    const struct profile_process *largest = NULL;
+    bool any_running = false;
 
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        any_running |= process->facts.ending == ENDING_NONE;
+        if (!largest || process->rss_bytes > largest->rss_bytes)
+            largest = process;
+    }
+    coverage.bytes_of = any_running || profile->processes.count == 1 ? NULL : largest;
     VECTOR_FOR_EACH(process, &profile->processes)
-        add_process(&coverage, process, process->facts.ending != ENDING_EXEC);
+        add_process(&coverage, process,
+                    any_running ? process->facts.ending == ENDING_NONE : process == largest);
     return coverage;
 }
 

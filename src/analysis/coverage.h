@@ -6,6 +6,7 @@
 struct coverage {
     uint64_t traced_bytes; /* live heap and mapped bytes */
     uint64_t resident_bytes;
+    const struct profile_process *bytes_of; /* set if the two above are of one among several */
     uint64_t allocations;
     uint64_t cut_allocations; /* those whose stack is not complete */
     uint64_t dropped_events;
@@ -15,7 +16,8 @@ struct coverage {
 };
 
 struct coverage coverage_of_process(const struct profile_process *process);
-/* Bytes are those of each pid's last program. */
+/* Bytes are those of the running processes. Ended ones did not coexist, so the largest stands in.
+ */
 struct coverage coverage_of_profile(const struct profile *profile);
 
 /* Whether "nothing is live" would be a fact about the process, and not only about the trace. */

@@ -11,7 +11,7 @@ struct inspection {
     struct pause pause;
     uint32_t pid;
     uint32_t tid;                      /* a stopped thread */
-    const struct wire_exit *exit_call; /* set if a thread has called exit() */
+    const struct wire_exit *exit_call; /* set if a thread has come to the end of exit() */
     uint64_t started_ns;
     bool is_final; /* no event will follow */
     int pagemap;

@@ -39,7 +39,7 @@ static void record_facts(struct capture *capture, struct process *process,
     vector_push(&capture->facts, facts);
     facts->pid = process->pid;
     facts->parent_pid = process->parent_pid;
-    facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid);
+    facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid) ?: string_copy("?");
     facts->command =
         parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->anchor);
     facts->from_start = capture->ptracing;

@@ -1,8 +1,9 @@
 /* Pauses processes, and hands them to the sink to be scanned. */
-#include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "capture/procfs.h"
 #include "capture/state.h"
 
 enum {
@@ -57,7 +58,8 @@ static bool try_scan(struct capture *capture, uint32_t pid, bool is_final, bool 
         process_report_drops(capture, process, process->space.shared->drops);
         again = !insist && capture->sink.is_resizing(process->receiver);
         inspection.code = &process->space.code;
-        inspection.exit_call = process->exit_call.sp ? &process->exit_call : NULL;
+        if (process->exit_call.sp && proc_is_in_call(process->exit_call.header.tid, SYS_exit_group))
+            inspection.exit_call = &process->exit_call;
         inspection.is_final = is_final;
         if (!again && is_final) {
             process_silence(process);
@@ -81,6 +83,8 @@ void capture_scan(struct capture *capture, bool is_final)
     VECTOR(uint32_t) pids = {0};
     struct process *process;
 
+    /* A child that is forked from here on would inherit a ledger that has given up its blocks. */
+    capture->stopped |= is_final;
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         vector_push(&pids, process->pid);
     VECTOR_FOR_EACH(pid, &pids) {

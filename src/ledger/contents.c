@@ -4,14 +4,23 @@
 #include "ledger/state.h"
 
 enum {
-    TRIM_EVERY = 1 << 16
+    TRIM_EVERY = 1 << 15,
+    SMALLEST_UNMAPPED = 1 << 16,
 };
 
 struct listing {
+    const struct ledger *ledger;
     struct ledger_contents *contents;
     bool consume;
     size_t trimmed_at;
 };
+
+/* An allocator gives large blocks back to the kernel, and anything may be mapped there since. */
+static bool is_surely_unused(const struct ledger *ledger, const struct block *closed)
+{
+    return closed->size < SMALLEST_UNMAPPED &&
+           !range_table_find(&ledger->tables->ranges, closed->address);
+}
 
 static void list_block(void *context, const struct block *block)
 {
@@ -22,7 +31,7 @@ static void list_block(void *context, const struct block *block)
         vector_push(&contents->blocks, (struct listed_block){.address = block->address,
                                                              .size = block->size,
                                                              .site = block->site});
-    else if (!contents->seen_all)
+    else if (!contents->seen_all && is_surely_unused(listing->ledger, block))
         vector_push(&contents->freed, (struct span){block->address, block->address + block->size});
     /* The list takes the place of the table, instead of adding to memtrace's peak. */
     if (listing->consume && contents->blocks.count >
@@ -42,7 +51,7 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume)
 {
     struct ledger_contents contents = {.seen_all = ledger->seen_all,
                                        .dropped = ledger->dropped_events > 0};
-    struct listing listing = {&contents, consume, 0};
+    struct listing listing = {ledger, &contents, consume, 0};
 
     vector_reserve(&contents.blocks, ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks);
     block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);

@@ -15,6 +15,8 @@ static void print_line(struct page *page, const struct coverage *coverage)
         format_size(coverage->traced_bytes).text);
     if (coverage->resident_bytes)
         page_print(page, STYLE_PLAIN, ", resident %s", format_size(coverage->resident_bytes).text);
+    if (coverage->bytes_of)
+        page_print(page, STYLE_PLAIN, " in %s", coverage->bytes_of->facts.comm);
     page_print(page, STYLE_PLAIN, "; ");
     page_print(page, coverage->dropped_events ? STYLE_ALARM : STYLE_PLAIN, "%s dropped",
                format_counted(coverage->dropped_events, "event").text);

@@ -135,7 +135,7 @@ void page_whole_stack(struct page *page, const struct profile_stack *stack, size
 
 void page_process_name(struct page *page, const struct process_facts *facts)
 {
-    page_print(page, STYLE_NAME, "%s", facts->comm ? facts->comm : "?");
+    page_print(page, STYLE_NAME, "%s", facts->comm);
     page_print(page, STYLE_PLAIN, " (pid %u)", facts->pid);
 }
 

@@ -7,6 +7,7 @@
 enum {
     DETAIL_COLUMN = 12,
     NEAR_CALLERS = 8,
+    MAX_TYPE_COLUMNS = 40,
 };
 
 struct list {
@@ -50,7 +51,8 @@ static void print_measure(struct page *page, const struct list *list, const stru
     page_print(page, STYLE_PLAIN, ")");
     if (group->heaviest->type && list->detailed) {
         const struct profile_site *site = group->heaviest;
-        AUTO_FREE char *type = short_name(site->type);
+        AUTO_FREE char *type = strlen(site->type) > MAX_TYPE_COLUMNS ? short_name(site->type)
+                                                                     : string_copy(site->type);
 
         page_print(page, STYLE_NAME, "  %s%s",
                    site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);

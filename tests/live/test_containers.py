@@ -52,7 +52,7 @@ def trace(lab, target, command):
     (site,) = dump.process["sites"]
     assert (site["live_bytes"], site["stack_complete"]) == (3000, True)
     modules = [dump.frames[index]["module"] for index in site["stack"]]
-    live = tracer.report.split("LIVE NOW")[1].split("\n\n")[0].splitlines()[1:]
+    live = tracer.report.split("LIVE NOW")[1].splitlines()[2:5]
     return named_pid, modules, [re.sub(r"\S*/heap\.c", "heap.c", line) for line in live]
 
 

@@ -13,7 +13,7 @@ from harness import FIXTURES, ROOT, fixture, line_of
 def entries(report, heading="LIVE AT EXIT"):
     """The first line of each entry in a section."""
     section = report.split(heading)[1].split("\n\n")[0].splitlines()[1:]
-    return [line.strip() for line in section if not line.startswith(" " * 12)]
+    return [line.strip() for line in section if re.match(r" {0,11}\d", line)]
 
 
 def test_one_leak_by_128_paths_is_one_entry(lab):

@@ -36,7 +36,7 @@ def test_redis_growth_is_named_and_matches_its_own_count(lab):
     assert abs(process["heap"]["live_bytes"] - growth) < 0.15 * growth
     assert "jemalloc" in process["allocators"]
     assert (process["findings"], process["dropped_events"]) == ([], 0)
-    first_entry = "\n".join(live_section(tracer.report).splitlines()[1:3])
+    first_entry = "\n".join(live_section(tracer.report).splitlines()[2:4])
     assert re.match(r" *\S+ MiB  _sdsnewlen", first_entry) and "StringObject" in first_entry
 
 

@@ -144,4 +144,4 @@ def test_cxx_names_through_operator_new(lab, build):
 def test_both_rust_manglings(lab, build, name):
     run = lab.trace(fixture(build))
     assert 500000 <= run.dump.total("live_bytes", name) < 510000
-    assert "names::Sessions::open" in run.report.split("LIVE AT EXIT")[1].splitlines()[1]
+    assert "names::Sessions::open" in run.report.split("LIVE AT EXIT")[1].splitlines()[2]

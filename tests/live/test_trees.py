@@ -122,8 +122,9 @@ def test_a_child_that_cannot_be_traced_is_named_and_left_alone(lab):
 
 def test_a_shell_loop_is_traced_exactly(lab):
     script = f"for i in $(seq 30); do {fixture('tree')[0]} leak; done"
-    dump = lab.trace(["bash", "-c", script], "--follow").dump
-    assert (dump.total("live_bytes", "leak"), dump.findings) == (30 * 4000, [])
+    run = lab.trace(["bash", "-c", script], "--follow")
+    assert (run.dump.total("live_bytes", "leak"), run.dump.findings) == (30 * 4000, [])
+    assert " in bash; " in run.report.splitlines()[1]
 
 
 class Terminal:
