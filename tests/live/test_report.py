@@ -32,7 +32,7 @@ def test_one_leak_by_128_paths_is_one_entry(lab):
 
 @pytest.mark.parametrize("build", ["folding", "folding-clang"])
 def test_standard_library_and_templates_are_folded(lab, build):
-    report = lab.trace(fixture(build, "containers")).report
+    report = lab.trace(fixture(build, "containers"), "--no-scan").report
     listed = "\n".join(entries(report))
     assert re.search(
         rf"64.0 KiB  shop::Cart::add  \S*:{line_of('folding.cc', 'push_back')} ", listed

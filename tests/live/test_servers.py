@@ -20,7 +20,9 @@ def live_section(report):
 
 def test_redis_growth_is_named_and_matches_its_own_count(lab):
     address = ["-s", lab.folder / "socket"]
-    server = lab.start(["redis-server", "--port", 0, "--unixsocket", address[1], "--save", ""])
+    # Debian's redis-server is this link. Its package would also start a service.
+    (lab.folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
+    server = lab.start(["./redis-server", "--port", 0, "--unixsocket", address[1], "--save", ""])
     wait_until(address[1].exists)
 
     def used_memory():
@@ -53,7 +55,8 @@ def test_nginx_with_two_workers(lab):
     path = lab.folder / "socket"
     (lab.folder / "nginx.conf").write_text(NGINX % path)
     run = lab.launch(
-        ["/usr/sbin/nginx", "-e", "stderr", "-p", lab.folder, "-c", "nginx.conf"], "--follow"
+        [ROOT / "build/nginx/usr/sbin/nginx", "-e", "stderr", "-p", lab.folder, "-c", "nginx.conf"],
+        "--follow",
     )
     master = run.wait_for_tracing()
     wait_until(lambda: len(open(f"/proc/{master}/task/{master}/children").read().split()) == 2)
