@@ -10,6 +10,7 @@ enum {
     SETTLE_MS = 200,
     SETTLE_MS_PER_THREAD = 10,
     MAX_FILE_VIEWS = 4096,
+    ANCHOR_TRIES = 8,
 };
 
 static const struct file_view *file_view_for(struct capture *capture, uint32_t pid)
@@ -245,31 +246,53 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
     }
 }
 
+static bool attach_to_thread(struct capture *capture, struct process *process, uint32_t tid,
+                             uint32_t ticket, link_list *links)
+{
+    programs_set_anchor(capture->programs, process->pid, tid);
+    VECTOR_FOR_EACH(object, &process->probed) {
+        struct link_request request = {*object, tid, ticket, .perf_links = true};
+
+        if (!links_attach(capture->programs, &request, links)) {
+            link_closer_add(capture->closer, links);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Links of either kind go silent when the thread that they are tied to exits. */
 void process_change_anchor(struct capture *capture, struct process *process, bool in_time)
 {
     volatile struct wire_process *shared = process->space.shared;
-    uint32_t tid = proc_find_thread(process->pid, process->anchor);
     link_list links = {0};
-    bool attached = true;
+    bool attached = false;
+    uint32_t tid = 0;
 
-    if (!tid || !shared || capture->stopped)
+    if (!shared || capture->stopped)
         return;
-    process->anchor = process->space.code.tid = tid;
-    programs_set_anchor(capture->programs, process->pid, tid);
 
-    uint32_t ticket = shared->ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
-    VECTOR_FOR_EACH(object, &process->probed) {
-        struct link_request request = {*object, tid, ticket, .perf_links = true};
-
-        attached = attached && links_attach(capture->programs, &request, &links);
+    /* The chosen thread may be on its way out too. Links that are closing need a ticket apart. */
+    uint32_t ticket = shared->ticket;
+    for (int tries = 0; !attached && tries < ANCHOR_TRIES; tries++) {
+        tid = proc_find_thread(process->pid, process->anchor);
+        if (!tid)
+            return;
+        ticket = ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
+        attached = attach_to_thread(capture, process, tid, ticket, &links);
     }
+    process->anchor = process->space.code.tid = tid;
     shared->perf_links = true;
     shared->previous_ticket = shared->ticket;
     shared->ticket = ticket;
     link_closer_add(capture->closer, &process->links);
     process->links = links;
-    if (!in_time || !attached) {
+    if (!attached) {
+        string_list_add_once(
+            &process->facts->notes,
+            "no call was seen after the thread that the probes were tied to exited");
+        process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = 1});
+    } else if (!in_time) {
         string_list_add_once(&process->facts->notes,
                              "the thread that the probes were tied to exited; calls may have been "
                              "missed until they were moved to another");

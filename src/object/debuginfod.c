@@ -8,9 +8,9 @@
 /* The library is loaded on demand: it brings curl and a TLS stack, which most runs never need. */
 struct debuginfod {
     void *(*begin)(void);
-    int (*find)(void *session, const unsigned char *build_id, int length, char **path);
-    void (*end)(void *session);
-    void *session;
+    int (*find)(void *handle, const unsigned char *build_id, int length, char **path);
+    void (*end)(void *handle);
+    void *handle;
 };
 
 struct debuginfod *debuginfod_create(struct error *error)
@@ -31,8 +31,8 @@ struct debuginfod *debuginfod_create(struct error *error)
         client.end = dlsym(library, "debuginfod_end");
     }
     if (client.begin && client.find && client.end)
-        client.session = client.begin();
-    if (!client.session) {
+        client.handle = client.begin();
+    if (!client.handle) {
         error_set(error, "--debuginfod cannot load libdebuginfod.so.1; install libdebuginfod1");
         return NULL;
     }
@@ -42,14 +42,14 @@ struct debuginfod *debuginfod_create(struct error *error)
 void debuginfod_destroy(struct debuginfod *client)
 {
     if (client)
-        client->end(client->session);
+        client->end(client->handle);
     free(client);
 }
 
 int debuginfod_fetch(struct debuginfod *client, const char *build_id)
 {
     /* A length of 0 says that the id is in hex. */
-    int descriptor = client->find(client->session, (const unsigned char *)build_id, 0, NULL);
+    int descriptor = client->find(client->handle, (const unsigned char *)build_id, 0, NULL);
 
     return descriptor < 0 ? -1 : descriptor;
 }

@@ -16,6 +16,7 @@ def sections(path):
 
 
 def trace_damaged(lab, content):
+    lab.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # libelf leaks a broken string table
     program = lab.folder / "damaged"
     program.unlink(missing_ok=True)
     program.write_bytes(content)

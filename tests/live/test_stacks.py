@@ -139,9 +139,9 @@ def test_cxx_names_through_operator_new(lab, build):
 
 @pytest.mark.parametrize(
     "build, name",
-    [("names-legacy", "names::Sessions::open"), ("names-v0", "<names::Sessions>::open")],
+    [("names-legacy", "names::Accounts::open"), ("names-v0", "<names::Accounts>::open")],
 )
 def test_both_rust_manglings(lab, build, name):
     run = lab.trace(fixture(build))
     assert 500000 <= run.dump.total("live_bytes", name) < 510000
-    assert "names::Sessions::open" in run.report.split("LIVE AT EXIT")[1].splitlines()[2]
+    assert "names::Accounts::open" in run.report.split("LIVE AT EXIT")[1].splitlines()[2]

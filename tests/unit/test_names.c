@@ -21,7 +21,7 @@ TEST(symbols_are_demangled)
         {"fopen@@GLIBC_2.2.5", "fopen"},
         {"_Znwm", "operator new(unsigned long)"},
         {"_ZN4shop3addEi.isra.0", "shop::add(int)"},
-        {"_ZN5names8Sessions4open17h0123456789abcdefE", "names::Sessions::open"},
+        {"_ZN5names8Accounts4open17h0123456789abcdefE", "names::Accounts::open"},
         {"_ZN5names4open17h0123456789abcdefE.llvm.123", "names::open"},
         {"_RNvCs1234_5names4open", "names::open"},
         {"_Zbroken", "_Zbroken"},
@@ -47,7 +47,7 @@ TEST(names_are_shortened)
         {"my_operator(int)", "my_operator"},
         {"<alloc::vec::Vec<T,A> as core::clone::Clone>::clone", "alloc::vec::Vec::clone"},
         {"<T as alloc::string::ToString>::to_string", "alloc::string::ToString::to_string"},
-        {"<names::Sessions>::open", "names::Sessions::open"},
+        {"<names::Accounts>::open", "names::Accounts::open"},
         {"<[u8]>::to_vec", "core::slice::to_vec"},
         {"std::rt::start::<fn() -> (), u8>::{closure#0}", "std::rt::start::{closure#0}"},
     };
