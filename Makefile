@@ -7,15 +7,17 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
-PACKAGES := libbpf libdw libelf zlib
+PACKAGES := libbpf libdw libelf zlib yajl libprotobuf-c ncursesw
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
-	-Isrc -Iinclude -isystem $(BUILD)/bpf -pthread
+	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -pthread
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-sign-compare \
 	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
 SOURCES := $(wildcard src/*/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
+PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
+PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table report diff start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
@@ -42,6 +44,25 @@ $(BUILD)/bpf/memtrace.bpf.o: bpf/memtrace.bpf.c
 $(SKELETON): $(BUILD)/bpf/memtrace.bpf.o
 	$(BPFTOOL) gen object $(@D)/linked.o $<
 	$(BPFTOOL) gen skeleton $(@D)/linked.o name memtrace_bpf > $@
+
+$(PPROF_HEADER) $(PPROF_HEADER:.h=.c) &: src/report/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/generated/pprof.pb-c.o: $(PPROF_HEADER:.h=.c)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/src/report/pprof.o: $(PPROF_HEADER)
+
+# The page with its style and scripts in place, and a NUL where the data goes.
+$(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRIPTS)
+	@mkdir -p $(@D)
+	sed -e '/\/\* STYLE /r src/page/style.css' $(PAGE_SCRIPTS:%=-e '/\/\* SCRIPTS /r %') \
+		-e 's/"DATA"/\x00/' $< > $@
+
+# Link-time optimization would assemble this file elsewhere.
+$(BUILD)/src/report/html_page.o: $(BUILD)/generated/page.html
+$(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -Wa,-I$(BUILD)/generated
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace

@@ -5,6 +5,7 @@
  * A free is sent on entry and an allocation on return, so the ring's order never has two owners of
  * one address. realloc and mremap send both.
  */
+#include "cost.bpf.h"
 #include "lifecycle.bpf.h"
 #include "loader.bpf.h"
 #include "open_calls.bpf.h"
@@ -118,19 +119,12 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
     return true;
 }
 
-SEC("uprobe")
-int on_entry(struct pt_regs *regs)
+static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie,
+                                  struct wire_process *process, struct thread *thread)
 {
-    union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    struct wire_process *process = process_for(cookie);
-    struct thread *thread = thread_for(process, cookie);
-
-    keep_task_stack(regs);
-    if (!thread)
-        return 0;
     if (cookie.action == WIRE_LOADER) {
         report_loader_change(process, thread);
-        return 0;
+        return;
     }
 
     __u64 slot = return_slot_at_entry(regs, cookie);
@@ -138,14 +132,14 @@ int on_entry(struct pt_regs *regs)
     if (cookie.action == WIRE_PROGRAM_EXIT)
         report_exit_call(thread, regs, slot);
     if (!process->recording || cookie.action == WIRE_PROGRAM_EXIT)
-        return 0;
+        return;
 
     enum nesting nesting = thread->open_count
                                ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
                                : OUTERMOST;
     __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
     if (nesting == INNER)
-        return 0;
+        return;
 
     load_arguments(thread, regs);
     if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
@@ -153,7 +147,7 @@ int on_entry(struct pt_regs *regs)
 
     __u64 pointer = thread->arguments[cookie.pointer_argument];
     if (!pointer || !begin_release(thread, cookie, pointer))
-        return 0;
+        return;
     if (pointer == thread->newest_block)
         thread->newest_block = 0;
     thread->call.header.flags |= flags;
@@ -165,7 +159,6 @@ int on_entry(struct pt_regs *regs)
         walk_stack(process, thread);
     }
     send_call(process, thread);
-    return 0;
 }
 
 static long measure_string(__u32 index, struct thread **context)
@@ -214,26 +207,18 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
     return true;
 }
 
-/* Runs as a return probe, and as an ordinary probe at exits. */
-SEC("uretprobe")
-int on_return(struct pt_regs *regs)
+static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie,
+                                  struct wire_process *process, struct thread *thread)
 {
-    union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    struct wire_process *process = process_for(cookie);
-    struct thread *thread = thread_for(process, cookie);
     __u64 slot = return_slot_at_return(regs, cookie);
-
-    keep_task_stack(regs);
-    if (!thread)
-        return 0;
 
     /* Exits can be shared with a function that has a return probe, which then tells the result. */
     if (cookie.action == WIRE_EXIT && !is_own_exit(thread, slot))
-        return 0;
+        return;
 
     struct open_call *call = close_call(thread, slot);
     if (!call || !begin_result(process, thread, call, return_value(regs, cookie)))
-        return 0;
+        return;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;
 
@@ -246,5 +231,35 @@ int on_return(struct pt_regs *regs)
         walk_stack(process, thread);
     }
     send_call(process, thread);
+}
+
+static __always_inline int serve_hit(struct pt_regs *regs, bool is_entry)
+{
+    union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+    struct wire_process *process = process_for(cookie);
+    struct thread *thread = thread_for(process, cookie);
+
+    keep_task_stack(regs);
+    if (!thread)
+        return 0;
+    cost_begin(thread);
+    if (is_entry)
+        enter(regs, cookie, process, thread);
+    else
+        leave(regs, cookie, process, thread);
+    cost_end(process, thread, cookie);
     return 0;
+}
+
+SEC("uprobe")
+int on_entry(struct pt_regs *regs)
+{
+    return serve_hit(regs, true);
+}
+
+/* Runs as a return probe, and as an ordinary probe at exits. */
+SEC("uretprobe")
+int on_return(struct pt_regs *regs)
+{
+    return serve_hit(regs, false);
 }

@@ -47,6 +47,8 @@ struct thread {
     struct recent_free recent_free;
     __u32 ticket; /* the latest that it has met */
     __u32 lost_return;
+    __u64 hits; /* since the last one that was timed */
+    __u64 timed_since_ns;
     __u64 arguments[8];
     __u64 clock_tick; /* the jiffy in which call.time_ns was read */
 

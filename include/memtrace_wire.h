@@ -53,7 +53,8 @@ union wire_cookie {
         __u32 by_exits : 1;     /* its return is seen at WIRE_EXIT probes */
         __u32 custom : 1;       /* the user named this function */
         __u32 pushed_words : 8; /* between the stack pointer and the return address */
-        __u32 unused : 8;
+        __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
+        __u32 unused : 7;
         __u32 ticket;
     };
 };
@@ -75,7 +76,7 @@ struct wire_process {
     __u32 has_custom;
     __u64 debug_address;    /* of the loader's struct r_debug */
     __u64 debug_is_pointer; /* the address is that of a pointer to it */
-    __u64 padding;
+    __u64 cost_ns;          /* of its probes so far; written by BPF */
 };
 
 /* ---- Unwind rules ---- */
@@ -222,6 +223,7 @@ struct wire_shared {
     __u32 lifecycle_drops;
     __u32 command_pid;
     __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
+    __u32 trap_ns[2]; /* by the cookie's `stepped` */
     __u32 always_zero;
     __u32 unused;
 };

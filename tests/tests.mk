@@ -99,5 +99,5 @@ TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c+
 .PHONY: tidy
 tidy: $(TIDY_SOURCES:%=tidy/%)
 
-tidy/%: % $(SKELETON)
+tidy/%: % $(SKELETON) $(PPROF_HEADER)
 	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$report"; exit 1; }

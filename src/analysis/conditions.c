@@ -43,8 +43,10 @@ struct check {
 };
 
 /* Programs that were replaced by exec, such as `env`, need not have been seen. */
-static const char *find_blindness(const struct profile *profile)
+const char *conditions_blindness(const struct profile *profile)
 {
+    if (coverage_of_profile(profile).dropped_events)
+        return "events were dropped";
     if (!profile->processes.count || profile->notes.count)
         return "the trace is incomplete";
     VECTOR_FOR_EACH(process, &profile->processes) {
@@ -63,7 +65,7 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
     struct folding *folding = folding_create(profile, folding_options);
     struct verdicts verdicts = verdicts_of_profile(folding, profile);
     bool dropped = coverage_of_profile(profile).dropped_events > 0;
-    const char *blind = dropped ? "events were dropped" : find_blindness(profile);
+    const char *blind = conditions_blindness(profile);
     uint64_t leaked = scan_leaked_bytes(&verdicts.scan);
     enum outcome outcome = OUTCOME_PASSED;
     uint64_t findings = 0;

@@ -5,6 +5,7 @@ static void add_process(struct coverage *coverage, const struct profile_process 
 {
     for (size_t storage = 0; with_bytes && storage < STORAGE_COUNT; storage++)
         coverage->traced_bytes += process->totals[storage].tally.live_bytes;
+    coverage->traced_bytes += with_bytes ? process->hidden_bytes : 0;
     coverage->resident_bytes += with_bytes ? process->rss_bytes : 0;
     VECTOR_FOR_EACH(site, &process->sites) {
         coverage->allocations += site->figures.tally.allocations;

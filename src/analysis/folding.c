@@ -19,7 +19,7 @@ struct frame_notes {
 struct folding {
     const struct profile *profile;
     const struct folding_options *options;
-    struct frame_notes *frames;
+    VECTOR(struct frame_notes) frames;
     struct interner names;
 };
 
@@ -27,10 +27,16 @@ struct folding *folding_create(const struct profile *profile, const struct foldi
 {
     struct folding *folding = memory_zeroed(1, sizeof(*folding));
 
-    folding->profile = profile;
     folding->options = options;
-    folding->frames = memory_zeroed(profile->frames.count, sizeof(*folding->frames));
+    folding_move_to(folding, profile);
     return folding;
+}
+
+void folding_move_to(struct folding *folding, const struct profile *profile)
+{
+    folding->profile = profile;
+    while (folding->frames.count < profile->frames.count)
+        vector_push(&folding->frames, (struct frame_notes){0});
 }
 
 void folding_destroy(struct folding *folding)
@@ -38,14 +44,14 @@ void folding_destroy(struct folding *folding)
     if (!folding)
         return;
     interner_free(&folding->names);
-    free(folding->frames);
+    vector_free(&folding->frames);
     free(folding);
 }
 
 static const struct frame_notes *notes_for(struct folding *folding, uint32_t index)
 {
     const struct profile_frame *frame = &folding->profile->frames.items[index];
-    struct frame_notes *notes = &folding->frames[index];
+    struct frame_notes *notes = &folding->frames.items[index];
 
     if (!notes->known) {
         AUTO_FREE char *name = frame->function ? short_name(frame->function) : NULL;
@@ -61,6 +67,11 @@ static const struct frame_notes *notes_for(struct folding *folding, uint32_t ind
 const char *folding_name(struct folding *folding, uint32_t frame)
 {
     return notes_for(folding, frame)->name;
+}
+
+enum ownership folding_ownership(struct folding *folding, uint32_t frame)
+{
+    return notes_for(folding, frame)->ownership;
 }
 
 /* The outermost frame of a whole stack is start-up code, even where it has no name. */

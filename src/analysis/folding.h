@@ -14,9 +14,12 @@ struct folding;
 struct folding *folding_create(const struct profile *profile,
                                const struct folding_options *options);
 void folding_destroy(struct folding *folding);
+/* Goes on with a later profile of the same run, whose frames keep their indexes. */
+void folding_move_to(struct folding *folding, const struct profile *profile);
 
 /* The function's name for display, or NULL. Equal names are the same pointer. */
 const char *folding_name(struct folding *folding, uint32_t frame);
+enum ownership folding_ownership(struct folding *folding, uint32_t frame);
 
 /* The depth of the first frame in the user's own code, or of the best there is. 0 if empty. */
 size_t folding_blame(struct folding *folding, const struct profile_stack *stack);

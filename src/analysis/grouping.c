@@ -6,6 +6,9 @@ const char *const sort_key_names[SORT_KEY_COUNT] = {
     [SORT_GROWTH] = "growth",
 };
 
+const char *const grouping_names[GROUPING_COUNT] = {"line", "function", "module", "stack",
+                                                    "callers"};
+
 static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
 {
     const struct site_figures *figures = &site->figures;
@@ -27,27 +30,25 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return figures->tally.allocations;
     case SORT_TEMPORARY:
         return figures->temporary;
+    case SORT_EVERY:
+        return figures->tally.live_bytes + 1;
     default:
         return figures->tally.live_bytes;
     }
 }
 
-/* A line of source, or where there is none, a place in a module. */
-struct group_key {
-    const char *name;
-    const char *file_or_module;
-    uint64_t line_or_offset;
-    uint64_t variant; /* the storage, and whether it is suppressed */
-};
-
-static struct group_key key_of(struct folding *folding, const struct profile *profile,
+static struct group_key key_of(struct folding *folding, const struct ranking_request *request,
                                const struct profile_stack *stack, size_t depth)
 {
     if (!stack->depth)
         return (struct group_key){0};
 
-    const struct profile_frame *frame = profile_frame_at(profile, stack, depth);
+    const struct profile_frame *frame = profile_frame_at(request->profile, stack, depth);
     const char *name = folding_name(folding, stack->frames[depth]);
+    if (request->grouping == GROUP_MODULE)
+        return (struct group_key){NULL, frame->module, 0, 0};
+    if (request->grouping == GROUP_FUNCTION && name)
+        return (struct group_key){name, frame->file ?: frame->module, 0, 0};
     if (frame->file && frame->line)
         return (struct group_key){name, frame->file, frame->line, 0};
     return (struct group_key){name, frame->module, frame->offset, 0};
@@ -115,32 +116,51 @@ static bool matters(const struct profile_site *site, const struct ranking_reques
            (sort_weight(site, request->key) || !is_about_live || site->history);
 }
 
+static void put_in_order(struct ranking *ranking, size_t site_count)
+{
+    AUTO_FREE uint32_t *places = memory_zeroed(ranking->groups.count, sizeof(*places));
+
+    vector_sort(&ranking->groups, compare_groups);
+    VECTOR_FOR_EACH(group, &ranking->groups)
+        places[group->arrival] =
+            group->weight ? (uint32_t)(group - ranking->groups.items) : NO_GROUP;
+    for (size_t i = 0; i < site_count; i++) {
+        if (ranking->site_groups[i] != NO_GROUP)
+            ranking->site_groups[i] = places[ranking->site_groups[i]];
+    }
+    while (ranking->groups.count && !vector_last(&ranking->groups)->weight)
+        ranking->groups.count--;
+}
+
 struct ranking ranking_create(struct folding *folding, const struct ranking_request *request)
 {
-    struct ranking ranking = {0};
+    const struct profile_process *process = request->process;
+    struct ranking ranking = {.site_groups =
+                                  memory_resize(NULL, process->sites.count, sizeof(uint32_t))};
     struct interner keys = {0};
 
-    VECTOR_FOR_EACH(site, &request->process->sites) {
+    VECTOR_FOR_EACH(site, &process->sites) {
+        ranking.site_groups[site - process->sites.items] = NO_GROUP;
         if (!matters(site, request))
             continue;
 
         size_t depth = folding_blame(folding, &site->stack);
-        struct group_key key = key_of(folding, request->profile, &site->stack, depth);
+        struct group_key key = key_of(folding, request, &site->stack, depth);
         key.variant = site->storage * 2 + site->suppressed;
 
-        size_t index =
-            request->each_site ? ranking.groups.count : interner_add(&keys, &key, sizeof(key));
+        size_t index = request->grouping == GROUP_STACK ? ranking.groups.count
+                                                        : interner_add(&keys, &key, sizeof(key));
         if (index >= ranking.groups.count)
-            vector_push(&ranking.groups, (struct site_group){0});
+            vector_push(&ranking.groups,
+                        (struct site_group){.key = key, .arrival = (uint32_t)index});
+        ranking.site_groups[site - process->sites.items] = (uint32_t)index;
         add_site(&ranking.groups.items[index], site, depth, request->key);
     }
     interner_free(&keys);
 
     VECTOR_FOR_EACH(group, &ranking.groups)
-        judge_group(group, &request->process->clock, request->key);
-    vector_sort(&ranking.groups, compare_groups);
-    while (ranking.groups.count && !vector_last(&ranking.groups)->weight)
-        ranking.groups.count--;
+        judge_group(group, &process->clock, request->key);
+    put_in_order(&ranking, process->sites.count);
     ranking.total_weight = ranking_remainder(&ranking, 0);
     return ranking;
 }
@@ -157,4 +177,26 @@ uint64_t ranking_remainder(const struct ranking *ranking, size_t first)
 void ranking_free(struct ranking *ranking)
 {
     vector_free(&ranking->groups);
+    free(ranking->site_groups);
+    ranking->site_groups = NULL;
+}
+
+uint64_t *site_weights(struct folding *folding, const struct ranking_request *request)
+{
+    const struct profile_process *process = request->process;
+    uint64_t *weights = memory_zeroed(process->sites.count, sizeof(*weights));
+    bool by_growth = request->key == SORT_GROWTH;
+    struct ranking growing = by_growth ? ranking_create(folding, request) : (struct ranking){0};
+
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct profile_site *site = &process->sites.items[i];
+        uint64_t before = by_growth && site->history ? site->history->live_bytes[0] : 0;
+        uint64_t weight = sort_weight(site, request->key);
+
+        if (matters(site, request) && weight > before &&
+            (!by_growth || growing.site_groups[i] != NO_GROUP))
+            weights[i] = weight - before;
+    }
+    ranking_free(&growing);
+    return weights;
 }

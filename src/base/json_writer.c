@@ -5,6 +5,14 @@
 
 #include "base/text.h"
 
+struct json_writer *json_writer_create(FILE *out)
+{
+    struct json_writer *json = memory_zeroed(1, sizeof(*json));
+
+    json->out = out;
+    return json;
+}
+
 static void flush(struct json_writer *json)
 {
     fwrite(json->buffer, 1, json->used, json->out);
@@ -113,7 +121,7 @@ void json_put_string(struct json_writer *json, const char *key, const char *text
         size_t length = text_decode(text, &character);
         char escape[12];
 
-        if (!length || text_is_control(character)) {
+        if (!length || text_is_control(character) || (json->in_html && character == '<')) {
             snprintf(escape, sizeof(escape), "\\u%04x", length ? character : 0xfffd);
             put(json, escape, 6);
         } else {
@@ -124,6 +132,14 @@ void json_put_string(struct json_writer *json, const char *key, const char *text
         text += length ? length : 1;
     }
     put(json, "\"", 1);
+}
+
+void json_put_strings(struct json_writer *json, const char *key, const string_list *list)
+{
+    json_open(json, key, '[');
+    VECTOR_FOR_EACH(text, list)
+        json_put_string(json, NULL, *text);
+    json_close(json, ']');
 }
 
 void json_break_line(struct json_writer *json)

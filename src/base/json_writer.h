@@ -8,13 +8,19 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/vector.h"
+
 struct json_writer {
     FILE *out;
+    bool in_html; /* escapes <, so that no string can end a script element */
     bool after_value;
     bool break_line;
     size_t used;
     char buffer[1 << 16];
 };
+
+/* The caller frees it. */
+struct json_writer *json_writer_create(FILE *out);
 
 /* `key` is NULL inside an array and for the document itself. */
 void json_open(struct json_writer *json, const char *key, char bracket);
@@ -28,6 +34,7 @@ void json_put_nonzero(struct json_writer *json, const char *key, uint64_t value)
 void json_put_hex(struct json_writer *json, const char *key, uint64_t value);
 /* NULL is null. A byte that is not UTF-8 becomes U+FFFD. */
 void json_put_string(struct json_writer *json, const char *key, const char *text);
+void json_put_strings(struct json_writer *json, const char *key, const string_list *list);
 
 /* Starts the next value on a new line. */
 void json_break_line(struct json_writer *json);

@@ -53,6 +53,16 @@ char *string_format(const char *format, ...)
     return text;
 }
 
+FILE *text_buffer_open(struct text_buffer *buffer)
+{
+    return buffer->out = checked(open_memstream(&buffer->text, &buffer->size));
+}
+
+char *text_buffer_close(struct text_buffer *buffer)
+{
+    return checked(fclose(buffer->out) == 0 ? buffer->text : NULL);
+}
+
 void cleanup_memory(void *variable)
 {
     free(*(void **)variable);

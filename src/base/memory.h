@@ -24,6 +24,17 @@ char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)
 char *string_vformat(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0), returns_nonnull));
 
+/* A stream that collects a string. */
+struct text_buffer {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+FILE *text_buffer_open(struct text_buffer *buffer) __attribute__((returns_nonnull));
+/* The caller frees the result. */
+char *text_buffer_close(struct text_buffer *buffer) __attribute__((returns_nonnull));
+
 void cleanup_memory(void *variable);
 void cleanup_descriptor(const int *descriptor);
 void cleanup_file(FILE **file);

@@ -22,6 +22,7 @@ struct output {
     int folder; /* -1 for a stream */
     int stream; /* -1 for a file, and for a FIFO that has no reader yet */
     const struct user *owner;
+    bool is_compressed;
 };
 
 static bool fail(const struct output *output, int cause, struct error *error)
@@ -187,8 +188,11 @@ struct output *output_open(const char *path, const struct user *owner, struct er
 {
     struct output *output = memory_zeroed(1, sizeof(*output));
 
-    *output =
-        (struct output){.path = string_copy(path), .folder = -1, .stream = -1, .owner = owner};
+    *output = (struct output){.path = string_copy(path),
+                              .folder = -1,
+                              .stream = -1,
+                              .owner = owner,
+                              .is_compressed = text_ends_with(path, ".gz")};
     if (!open_target(output, error)) {
         output_destroy(output);
         return NULL;
@@ -227,7 +231,7 @@ static int write_descriptor(const struct output *output, int descriptor, output_
                             const void *context)
 {
     int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
-    struct sink sink = {gzdopen(copy, text_ends_with(output->path, ".gz") ? "wb3" : "wbT"), 0};
+    struct sink sink = {gzdopen(copy, output->is_compressed ? "wb3" : "wbT"), 0};
 
     if (!sink.file) {
         cleanup_descriptor(&copy);
@@ -276,4 +280,22 @@ bool output_is_stream(const struct output *output)
 const char *output_path(const struct output *output)
 {
     return output->path;
+}
+
+void output_compress(struct output *output)
+{
+    output->is_compressed = true;
+}
+
+bool output_is_terminal(const struct output *output)
+{
+    return output->stream >= 0 && isatty(output->stream);
+}
+
+bool output_replaces(const struct output *output, const struct stat *file)
+{
+    struct stat present;
+
+    return output->folder >= 0 && fstatat(output->folder, output->name, &present, 0) == 0 &&
+           present.st_dev == file->st_dev && present.st_ino == file->st_ino;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/user.h"
@@ -24,5 +25,10 @@ void output_destroy(struct output *output);
 bool output_write(struct output *output, output_writer *writer, const void *context,
                   struct error *error);
 
+/* Whatever its name. */
+void output_compress(struct output *output);
+
 bool output_is_stream(const struct output *output);
+bool output_is_terminal(const struct output *output);
+bool output_replaces(const struct output *output, const struct stat *file);
 const char *output_path(const struct output *output);

@@ -13,6 +13,7 @@
 #include "capture/procfs.h"
 #include "capture/seccomp_hazard.h"
 #include "capture/state.h"
+#include "capture/trap_cost.h"
 
 enum {
     POLL_MS = 20,
@@ -54,6 +55,7 @@ static bool set_up(struct capture *capture, struct error *error)
         !poll_on(capture, capture->waker) || !poll_on(capture, capture->child_signals))
         return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
                          strerror(errno));
+    trap_cost_measure(capture->programs, capture->closer);
     capture->origin_ns = clock_now_ns();
     return true;
 }
@@ -200,9 +202,9 @@ void capture_catch_up(struct capture *capture)
     }
 }
 
-bool capture_has_processes(const struct capture *capture)
+size_t capture_process_count(const struct capture *capture)
 {
-    return capture->processes.count > 0;
+    return capture->processes.count;
 }
 
 void capture_stop(struct capture *capture)

@@ -34,7 +34,7 @@ struct capture_sink {
     void (*prefetch)(void *process, uint64_t address);
     bool (*is_resizing)(void *process);
     /* The process is stopped, and all its events have been applied. May release it early. */
-    void (*scan)(void *process, struct inspection *inspection);
+    void (*scan)(void *context, void *process, struct inspection *inspection);
     /* Every probe is live. A launched command waits until this returns. */
     void (*ready)(void *context);
 };
@@ -52,7 +52,7 @@ bool capture_step(struct capture *capture, struct error *error);
 void capture_catch_up(struct capture *capture);
 /* Pauses each process for the sink to scan. After a final scan a process sends no more events. */
 void capture_scan(struct capture *capture, bool is_final);
-bool capture_has_processes(const struct capture *capture);
+size_t capture_process_count(const struct capture *capture);
 /* Ends recording, delivers what is left, and begins to remove the probes. */
 void capture_stop(struct capture *capture);
 

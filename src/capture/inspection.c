@@ -48,7 +48,8 @@ static void find_present(void *context, struct span range, span_list *present)
 
 struct memory_reader inspection_reader(struct inspection *inspection)
 {
-    return (struct memory_reader){inspection, find_present, read_memory};
+    return (struct memory_reader){
+        .context = inspection, .find_present = find_present, .read = read_memory};
 }
 
 void inspection_release(struct inspection *inspection)

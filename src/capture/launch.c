@@ -28,6 +28,10 @@ __attribute__((noreturn)) static void run_child(const struct launch_request *req
 
     while (read(channel, &go, 1) < 0 && errno == EINTR)
         continue;
+    for (int i = STDIN_FILENO; i <= STDERR_FILENO; i++) {
+        if (request->streams[i] >= 0)
+            dup2(request->streams[i], i);
+    }
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
     failure.changing_user = request->user && !become(request->user);

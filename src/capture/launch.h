@@ -20,6 +20,7 @@ struct launch_request {
     char *const *arguments;
     const struct user *user; /* NULL: memtrace's own */
     const struct inheritance *inheritance;
+    int streams[3]; /* in place of stdin, stdout and stderr, or -1 */
 };
 
 struct launch {

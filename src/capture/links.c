@@ -84,6 +84,24 @@ bool links_attach(struct programs *programs, const struct link_request *request,
            attach_kind(uprobes.on_entry, request, PROBE_ENTRY, links);
 }
 
+bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
+                          link_list *links)
+{
+    struct batch batch = {.path = "/proc/self/exe", .tid = (uint32_t)getpid()};
+    bool perf_links = !programs->multi_links;
+    struct uprobe_programs uprobes;
+
+    vector_append(&batch.offsets, offsets, count);
+    while (batch.cookies.count < count)
+        vector_push(&batch.cookies, 0);
+
+    bool attached = programs_for_links(programs, perf_links, &uprobes) &&
+                    (perf_links ? attach_perf : attach_multi)(uprobes.on_entry, &batch, links);
+    vector_free(&batch.offsets);
+    vector_free(&batch.cookies);
+    return attached;
+}
+
 void link_close(struct link link)
 {
     if (link.perf)

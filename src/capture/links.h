@@ -26,4 +26,8 @@ struct link_request {
 /* Adds to `links`, also when it fails part of the way and sets errno. */
 bool links_attach(struct programs *programs, const struct link_request *request, link_list *links);
 
+/* Probes that do nothing, in memtrace's own program and process. */
+bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
+                          link_list *links);
+
 void link_close(struct link link);

@@ -181,13 +181,24 @@ static bool place_probes(struct capture *capture, struct process *process,
     if (!claim_slot(capture, process))
         return error_set(error, "memtrace already traces its limit of %d processes at once",
                          WIRE_MAX_PROCESSES);
-    if (!check_program(capture, process, error))
+    /* A held child has just the code that its parent had. */
+    const struct address_space *inherited = capture->ptracing && origin->parent &&
+                                                    origin->parent->space.shared &&
+                                                    !capture->policy.no_return_probes
+                                                ? &origin->parent->space
+                                                : NULL;
+    if (inherited)
+        vector_append(&space->code.modules, inherited->code.modules.items,
+                      inherited->code.modules.count);
+    else if (!check_program(capture, process, error))
         return false;
 
     /* A running process can load a library before the loader's probe is in place. */
     for (int pass = capture->ptracing ? 1 : 0; pass < 2; pass++) {
-        space->code.modules.count = 0;
-        code_map_read_present(&space->code);
+        if (!inherited) {
+            space->code.modules.count = 0;
+            code_map_read_present(&space->code);
+        }
         if (!probe_new_objects(capture, process, error))
             return false;
     }
@@ -315,6 +326,8 @@ void process_sample_resident(struct capture *capture, struct process *process)
 {
     struct proc_resident resident = proc_read_resident(process->anchor);
 
+    if (process->space.shared)
+        process->facts->overhead_ns = process->space.shared->cost_ns;
     if (process->facts && resident.bytes)
         process_send(capture, process,
                      (struct event){.kind = EVENT_RESIDENT,
@@ -347,6 +360,7 @@ void process_unprobe(struct capture *capture, struct process *process)
     if (space->shared) {
         process_silence(process);
         process_report_drops(capture, process, space->shared->drops);
+        process->facts->overhead_ns = space->shared->cost_ns;
         capture->slots[space->slot] = NULL;
         address_space_free(space);
         space->shared = NULL;

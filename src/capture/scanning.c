@@ -66,7 +66,7 @@ static bool try_scan(struct capture *capture, uint32_t pid, bool is_final, bool 
             process->scanned = true;
         }
         if (!again)
-            capture->sink.scan(process->receiver, &inspection);
+            capture->sink.scan(capture->sink.context, process->receiver, &inspection);
     }
     inspection_release(&inspection);
     return again;

@@ -29,6 +29,7 @@ int cli_fail(const struct error *error)
 
 struct parsing {
     const struct cli_parser *parser;
+    VECTOR(struct argp_option) options;
     struct error *error;
     bool described;
     int next_before; /* where the option that is being read starts */
@@ -55,7 +56,7 @@ static void describe_bad_option(struct parsing *parsing, const struct argp_state
     const char *argument = state->argv[parsing->next_before];
 
     error_set(parsing->error,
-              lacks_value(parsing->parser->options, argument)
+              lacks_value(parsing->options.items, argument)
                   ? "option %s needs a value; see `%s --help`"
                   : "cannot understand option %s; see `%s --help`",
               argument, parsing->parser->name);
@@ -99,15 +100,24 @@ bool cli_parse(const struct cli_parser *parser, int argc, char **argv, struct er
     };
     static const struct argp common = {.options = common_options, .parser = parse_common};
     static const struct argp_child children[] = {{.argp = &common}, {0}};
-    const struct argp argp = {.options = parser->options,
+    struct parsing parsing = {.parser = parser, .error = error, .next_before = 1};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(parser->tables); i++) {
+        for (const struct argp_option *option = parser->tables[i]; option && !is_end(option);
+             option++)
+            vector_push(&parsing.options, *option);
+    }
+    vector_push(&parsing.options, (struct argp_option){0});
+
+    const struct argp argp = {.options = parsing.options.items,
                               .parser = parse_own,
                               .args_doc = parser->usage,
                               .doc = parser->description,
                               .children = children};
-    struct parsing parsing = {.parser = parser, .error = error, .next_before = 1};
-
-    return argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL,
-                      &parsing) == 0;
+    bool parsed = argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_NO_ERRS | ARGP_NO_HELP, NULL,
+                             &parsing) == 0;
+    vector_free(&parsing.options);
+    return parsed;
 }
 
 bool cli_parse_pids(const char *text, pid_list *pids, struct error *error)

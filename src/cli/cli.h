@@ -17,6 +17,9 @@ enum exit_status {
 };
 
 int trace_command(int argc, char **argv);
+int top_command(int argc, char **argv);
+int report_command(int argc, char **argv);
+int diff_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 
 /* One line on stderr, after "memtrace: ". */
@@ -32,7 +35,7 @@ struct cli_parser {
     const char *name;
     const char *usage;
     const char *description;
-    const struct argp_option *options;
+    const struct argp_option *tables[3];
     bool (*handle)(void *context, int key, char *value, struct argp_state *state,
                    struct error *error);
     void *context;

@@ -91,7 +91,7 @@ int doctor_command(int argc, char **argv)
     pid_list pids = {0};
     struct cli_parser parser = {
         "memtrace doctor", NULL,   "Show what works here, what does not, and the fix.",
-        options,           handle, &pids};
+        {options},         handle, &pids};
     struct error error;
     int status = STATUS_OK;
 

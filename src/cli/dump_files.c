@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "memtrace_wire.h"
 #include "profile/dump.h"
 
 static char *default_name(const char *comm, uint32_t pid)
@@ -73,15 +73,13 @@ static char *numbered_name(const char *path, unsigned number)
 }
 
 /* A stream carries one document, the last, so these then go to files with the default name. */
-void dump_files_write_numbered(struct dump_files *files, const struct profile *profile)
+char *dump_files_write_numbered(struct dump_files *files, const struct profile *profile)
 {
     const char *base =
         output_is_stream(files->output) ? files->default_name : output_path(files->output);
     AUTO_FREE char *path = numbered_name(base, ++files->numbered);
     struct error error;
 
-    if (write_to(files, path, profile, &error))
-        cli_say("wrote %s", path);
-    else
-        cli_say("%s", error.message);
+    return write_to(files, path, profile, &error) ? string_format("wrote %s", path)
+                                                  : string_copy(error.message);
 }

@@ -4,6 +4,16 @@
 
 #include "cli/cli.h"
 
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"top", top_command},
+    {"report", report_command},
+    {"diff", diff_command},
+    {"doctor", doctor_command},
+};
+
 /* A closed standard descriptor would be the next one opened, and receive our messages. */
 static void reserve_standard_descriptors(void)
 {
@@ -19,7 +29,9 @@ int main(int argc, char **argv)
     /* A fixed threshold lets a table that has grown give its old memory back. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     reserve_standard_descriptors();
-    if (argc > 1 && strcmp(argv[1], "doctor") == 0)
-        return doctor_command(argc - 1, argv + 1);
+    for (size_t i = 0; argc > 1 && i < ARRAY_LENGTH(commands); i++) {
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    }
     return trace_command(argc, argv);
 }

@@ -26,8 +26,8 @@ static bool is_job_control(int signal)
     return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-bool signals_open(struct signals *signals, struct launch *launch, struct inheritance *inheritance,
-                  struct error *error)
+bool signals_open(struct signals *signals, struct launch *launch, struct screen *screen,
+                  struct inheritance *inheritance, struct error *error)
 {
     const struct sigaction by_default = {.sa_handler = SIG_DFL};
     sigset_t handled;
@@ -38,9 +38,10 @@ bool signals_open(struct signals *signals, struct launch *launch, struct inherit
     sigaddset(&handled, SIGUSR1);
     if (!is_ignored(SIGHUP))
         sigaddset(&handled, SIGHUP);
+    if (launch || screen)
+        sigaddset(&handled, SIGTSTP);
     if (launch) {
         sigaddset(&handled, SIGQUIT);
-        sigaddset(&handled, SIGTSTP);
         sigaddset(&handled, SIGTTIN);
         sigaddset(&handled, SIGTTOU);
     }
@@ -54,7 +55,8 @@ bool signals_open(struct signals *signals, struct launch *launch, struct inherit
     sigaction(SIGCHLD, &by_default, &inheritance->child_action);
 
     *signals = (struct signals){.descriptor = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK),
-                                .launch = launch};
+                                .launch = launch,
+                                .screen = screen};
     return signals->descriptor >= 0 ||
            error_set(error, "cannot receive signals: %s; raise `ulimit -n`", strerror(errno));
 }
@@ -84,12 +86,17 @@ static void follow_suspension(struct signals *signals)
 
     if (!signal)
         return;
-    if (launch->stopped || launch->reaped) {
+    if (!launch || launch->stopped || launch->reaped) {
         sigset_t set = only(signal);
+
+        if (signals->screen)
+            screen_hide(signals->screen, true);
 
         raise(signal);
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
         pthread_sigmask(SIG_BLOCK, &set, NULL);
+        if (signals->screen)
+            screen_hide(signals->screen, false);
     } else if (clock_now_ns() < signals->suspend_deadline_ns) {
         return;
     }

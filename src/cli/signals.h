@@ -1,20 +1,20 @@
-/* memtrace's own signals, read in its main loop, and what becomes of them for a launched command.
- */
+/* memtrace's own signals, and what becomes of them for a launched command. */
 #pragma once
 
 #include "trace/tracer.h"
+#include "tui/screen.h"
 
 struct signals {
     int descriptor;
     struct launch *launch; /* NULL when attached */
+    struct screen *screen; /* if there is one to hide in a suspension */
     int suspend_signal;    /* a job-control signal that waits for the command to stop too */
     uint64_t suspend_deadline_ns;
 };
 
-/* Blocks the signals, and notes in `inheritance` how they were. Call it before any thread starts.
- */
-bool signals_open(struct signals *signals, struct launch *launch, struct inheritance *inheritance,
-                  struct error *error);
+/* Blocks the signals before any thread starts, and notes in `inheritance` how they were. */
+bool signals_open(struct signals *signals, struct launch *launch, struct screen *screen,
+                  struct inheritance *inheritance, struct error *error);
 void signals_close(struct signals *signals);
 
 /*

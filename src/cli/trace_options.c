@@ -1,28 +1,24 @@
 #include "cli/trace_options.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
+#include "tui/screen.h"
 
 enum {
     SMALLEST_RING = 64 << 10,
     DEFAULT_RING = 32 << 20,
     LARGEST_RING = 1 << 30,
-    DEFAULT_WIDTH = 120,
+    SHORTEST_INTERVAL_MS = 100,
 };
 
 enum option_key {
-    KEY_TOP = 256,
-    KEY_SORT,
-    KEY_UNFOLD,
-    KEY_FOLD,
-    KEY_FOLLOW,
+    KEY_FOLLOW = FIRST_COMMAND_KEY,
     KEY_NO_FOLLOW,
     KEY_SCAN,
     KEY_NO_SCAN,
-    KEY_FAIL_ON,
-    KEY_SUPPRESSIONS,
+    KEY_REFRESH,
     KEY_HEAP_SNAPSHOT,
     KEY_RING_SIZE,
     KEY_USER,
@@ -49,39 +45,46 @@ static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Output:", 2},
     {"output", 'o', "FILE", 0,
      "Write the dump here (default memtrace.COMM.PID.json); - is stdout, and .gz compresses", 0},
-    {"fail-on", KEY_FAIL_ON, "LIST", 0,
-     "Exit with 23 on any of leak,finding,peak=SIZE,growth=SIZE, or 24 if undecided", 0},
-    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks, as leak:PATTERN lines", 0},
+    {"interval", 'i', "TIME", 0, "Also print a plain summary this often", 0},
     {"heap-snapshot", KEY_HEAP_SNAPSHOT, "FILE", 0,
      "Write the scanned blocks for Chrome's DevTools", 0},
-    {"top", KEY_TOP, "N", 0, "List N entries in each section of the report", 0},
-    {"sort", KEY_SORT, "KEY", 0,
-     "List by live (default), peak, lost, growth, allocated, count or temporary", 0},
-    {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS", 0},
-    {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
+    {0},
+};
+
+static const struct argp_option top_option_table[] = {
+    {NULL, 0, NULL, 0, "The screen:", 3},
+    {"refresh", KEY_REFRESH, "TIME", 0, "Refresh this often (default 1s, down to 250ms)", 0},
     {0},
 };
 
 static const char usage[] = "-- COMMAND [ARG...]\n"
-                            "-p PID[,PID...]\n"
-                            "doctor [-p PID]";
+                            "-p PID[,PID...]";
 
 static const char description[] =
     "Trace a program's allocations, and report its leaks, its peak and its bad frees."
     "\vThe report goes to stderr when the target ends, or on Ctrl-C. SIGUSR1 writes a numbered "
-    "dump "
-    "and goes on. The exit status is the command's own, or 125 if memtrace fails.";
+    "dump and goes on. The exit status is the command's own, or 125 if memtrace fails.\n\n"
+    "Other commands, each with its own --help:\n"
+    "  memtrace top TARGET      the same, with a live view\n"
+    "  memtrace report DUMP     as text, JSON, HTML, pprof, folded or massif\n"
+    "  memtrace diff OLD NEW    what grew and what shrank\n"
+    "  memtrace doctor          what works here, what does not, and the fix";
 
-static bool parse_sort(const char *text, enum sort_key *key, struct error *error)
+static const char top_description[] =
+    "Watch a program's allocations live. The key h lists the others."
+    "\vWithout a terminal, or with -i, it prints plain summaries. At the end it writes the dump "
+    "and "
+    "prints the report.";
+
+static bool parse_period(const char *option, const char *text, uint64_t shortest_ms,
+                         uint64_t *nanoseconds, struct error *error)
 {
-    for (*key = 0; *key < SORT_KEY_COUNT; (*key)++) {
-        if (strcmp(text, sort_key_names[*key]) == 0)
-            return true;
-    }
-    return error_set(
-        error, "cannot sort by '%s'; use live, peak, lost, growth, allocated, count or temporary",
-        text);
+    if (!parse_duration(text, nanoseconds, error))
+        return error_prefix(error, "%s: ", option);
+    return *nanoseconds >= shortest_ms * MILLISECOND_NS ||
+           error_set(error, "%s %s is too short; give %s or more", option, text,
+                     format_duration(shortest_ms * MILLISECOND_NS).text);
 }
 
 static bool parse_ring_size(const char *text, uint32_t *size, struct error *error)
@@ -113,8 +116,9 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
                    struct error *error)
 {
     struct trace_options *options = context;
-    uint64_t number;
 
+    if (view_options_has(key))
+        return view_options_handle(&options->view, key, value, error);
     switch (key) {
     case 'p':
         return cli_parse_pids(value, &options->pids, error);
@@ -126,19 +130,11 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case 'o':
         options->output_path = value;
         return true;
-    case KEY_TOP:
-        if (!parse_count(value, INT32_MAX, &number) || !number)
-            return error_set(error, "--top '%s' is not a count; give a number from 1 up", value);
-        options->text.top = number;
-        return true;
-    case KEY_SORT:
-        return parse_sort(value, &options->text.sort, error);
-    case KEY_UNFOLD:
-        options->text.folding.unfold = true;
-        return true;
-    case KEY_FOLD:
-        string_list_add_once(&options->text.folding.wrappers, value);
-        return true;
+    case 'i':
+        return parse_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
+                            error);
+    case KEY_REFRESH:
+        return parse_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
     case KEY_FOLLOW:
     case KEY_NO_FOLLOW:
         options->follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
@@ -147,11 +143,6 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_NO_SCAN:
         options->scan = key == KEY_SCAN ? CHOICE_YES : CHOICE_NO;
         return true;
-    case KEY_FAIL_ON:
-        return conditions_parse(&options->conditions, value, error) ||
-               error_prefix(error, "--fail-on: ");
-    case KEY_SUPPRESSIONS:
-        return suppressions_read(&options->suppressions, value, error);
     case KEY_HEAP_SNAPSHOT:
         options->heap_snapshot_path = value;
         return true;
@@ -171,31 +162,24 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     }
 }
 
-static void fit_to_terminal(struct text_options *text, int descriptor)
+bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
+                         struct error *error)
 {
-    const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    struct winsize size;
+    struct cli_parser parser = {is_top ? "memtrace top" : "memtrace",
+                                usage,
+                                is_top ? top_description : description,
+                                {option_table, view_option_table, is_top ? top_option_table : NULL},
+                                handle,
+                                options};
 
-    text->colour = isatty(descriptor) && !(no_colour && *no_colour) &&
-                   !(terminal && strcmp(terminal, "dumb") == 0);
-    const char *locale = getenv("LC_ALL") ?: getenv("LC_CTYPE") ?: getenv("LANG");
-    text->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
-    text->width =
-        ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
-}
-
-bool trace_options_parse(struct trace_options *options, int argc, char **argv, struct error *error)
-{
-    struct cli_parser parser = {"memtrace", usage, description, option_table, handle, options};
-
-    *options = (struct trace_options){.ring_size = DEFAULT_RING};
-    fit_to_terminal(&options->text, STDERR_FILENO);
+    *options = (struct trace_options){
+        .is_top = is_top, .refresh_ns = SECOND_NS, .ring_size = DEFAULT_RING};
+    view_options_fit(&options->view, STDERR_FILENO);
     if (!cli_parse(&parser, argc, argv, error))
         return false;
     if (!options->command && !options->pids.count)
-        return error_set(error,
-                         "nothing to trace; write `memtrace -- COMMAND` or `memtrace -p PID`");
+        return error_set(error, "nothing to trace; write `%s -- COMMAND` or `%s -p PID`",
+                         parser.name, parser.name);
     if (options->command && options->pids.count)
         return error_set(error, "both -p and a command were given; choose one");
     if (options->user_name && !options->command)
@@ -211,6 +195,5 @@ void trace_options_free(struct trace_options *options)
 {
     vector_free(&options->pids);
     custom_allocator_free(&options->allocator);
-    suppressions_free(&options->suppressions);
-    string_list_free(&options->text.folding.wrappers);
+    view_options_free(&options->view);
 }

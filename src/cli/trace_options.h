@@ -1,10 +1,7 @@
 /* The command line of a traced run. */
 #pragma once
 
-#include "analysis/conditions.h"
-#include "analysis/suppressions.h"
-#include "cli/cli.h"
-#include "report/text_report.h"
+#include "cli/view_options.h"
 
 enum choice {
     CHOICE_DEFAULT,
@@ -24,10 +21,12 @@ struct trace_options {
     enum choice follow;
     enum choice scan;
     const char *heap_snapshot_path;
-    struct conditions conditions;
-    struct suppressions suppressions;
-    struct text_options text;
+    bool is_top;
+    uint64_t interval_ns;
+    uint64_t refresh_ns;
+    struct view_options view;
 };
 
-bool trace_options_parse(struct trace_options *options, int argc, char **argv, struct error *error);
+bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
+                         struct error *error);
 void trace_options_free(struct trace_options *options);

@@ -61,6 +61,11 @@ void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uin
 
     tally_add(&site->figures.tally, bytes);
     tally_add(&totals->tally, bytes);
+    if (site->storage == STORAGE_MALLOC) {
+        while (accounts->sizes.count <= size_class_of(bytes))
+            vector_push(&accounts->sizes, (struct tally){0});
+        tally_add(&accounts->sizes.items[size_class_of(bytes)], bytes);
+    }
     if (totals->tally.live_bytes > totals->peak_bytes) {
         totals->peak_bytes = totals->tally.live_bytes;
         totals->peak_time_ns = time_ns;
@@ -74,6 +79,8 @@ void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t bytes
 
     tally_subtract(&site->figures.tally, bytes, ended);
     tally_subtract(&accounts->totals[site->storage].tally, bytes, ended);
+    if (site->storage == STORAGE_MALLOC)
+        tally_subtract(&accounts->sizes.items[size_class_of(bytes)], bytes, ended);
 }
 
 struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index)
@@ -101,6 +108,8 @@ void accounts_inherit(struct accounts *child, const struct accounts *parent, uin
         child->totals[storage] = (struct totals){live, live.live_bytes, time_ns};
         child->peak_count[storage] = 1;
     }
+    VECTOR_FOR_EACH(class, &parent->sizes)
+        vector_push(&child->sizes, live_part(class));
     vector_append(&child->sites, parent->sites.items, parent->sites.count);
     VECTOR_FOR_EACH(site, &child->sites) {
         site->figures = (struct site_figures){.tally = live_part(&site->figures.tally)};
@@ -129,5 +138,6 @@ void accounts_free(struct accounts *accounts)
     VECTOR_FOR_EACH(site, &accounts->sites)
         free(site->history);
     vector_free(&accounts->sites);
+    vector_free(&accounts->sizes);
     word_map_free(&accounts->site_indexes);
 }

@@ -26,6 +26,7 @@ struct accounts {
     uint64_t peak_count[STORAGE_COUNT];
     VECTOR(struct site) sites;
     struct word_map site_indexes;
+    size_classes sizes;
 };
 
 /* Past `site_limit`, new stacks share one site without a stack. */

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "base/vector.h"
+
 enum storage {
     STORAGE_MALLOC,
     STORAGE_MAPPED,
@@ -16,6 +18,19 @@ struct tally {
     uint64_t live_blocks;
     uint64_t live_bytes;
 };
+
+/* Heap blocks by size. Class 0 is up to 8 bytes, and each next one up to twice as many. */
+typedef VECTOR(struct tally) size_classes;
+
+static inline unsigned size_class_of(uint64_t size)
+{
+    return size <= 8 ? 0 : 61 - (unsigned)__builtin_clzll(size - 1);
+}
+
+static inline uint64_t size_class_limit(size_t class)
+{
+    return UINT64_C(8) << class;
+}
 
 struct totals {
     struct tally tally;
@@ -89,13 +104,18 @@ struct finding_figures {
     uint64_t block_id;
 };
 
+static inline void tally_merge(struct tally *sum, const struct tally *part)
+{
+    sum->allocations += part->allocations;
+    sum->frees += part->frees;
+    sum->allocated_bytes += part->allocated_bytes;
+    sum->live_blocks += part->live_blocks;
+    sum->live_bytes += part->live_bytes;
+}
+
 static inline void site_figures_add(struct site_figures *sum, const struct site_figures *part)
 {
-    sum->tally.allocations += part->tally.allocations;
-    sum->tally.frees += part->tally.frees;
-    sum->tally.allocated_bytes += part->tally.allocated_bytes;
-    sum->tally.live_blocks += part->tally.live_blocks;
-    sum->tally.live_bytes += part->tally.live_bytes;
+    tally_merge(&sum->tally, &part->tally);
     sum->bytes_at_peak += part->bytes_at_peak;
     sum->temporary += part->temporary;
 }

@@ -277,6 +277,7 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
                             history_age_ns(ledger, site, summary.clock.elapsed_ns), site->history});
     }
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
+    vector_append(&summary.sizes, accounts->sizes.items, accounts->sizes.count);
     describe_limits(ledger, &summary.notes);
     describe_unexplained_growth(ledger, &summary.notes);
 
@@ -293,5 +294,6 @@ void ledger_summary_free(struct ledger_summary *summary)
     vector_free(&summary->sites);
     vector_free(&summary->findings);
     vector_free(&summary->timeline);
+    vector_free(&summary->sizes);
     string_list_free(&summary->notes);
 }

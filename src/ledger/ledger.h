@@ -56,6 +56,7 @@ struct ledger_summary {
     VECTOR(struct ledger_site) sites;
     VECTOR(struct ledger_finding) findings;
     timeline_points timeline;
+    size_classes sizes;
     struct growth_clock clock;
     string_list notes; /* limits that were reached, and memory that no event explains */
 };

@@ -22,6 +22,7 @@ struct process_facts {
     bool from_start;
     uint64_t start_ns; /* since tracing began */
     uint64_t end_ns;
+    uint64_t overhead_ns; /* what the probes have cost it, as estimated */
     enum ending ending;
     int ending_number;
     string_list allocators;

@@ -178,6 +178,7 @@ static void add_probe(struct planning *planning, enum probe_kind kind, uint64_t 
 {
     const struct segment *segment = object_segment_at(planning->object, address);
 
+    cookie.stepped = kind != PROBE_RETURN && !probe_site_is_emulated(planning->object, address);
     vector_push(&planning->plan->probes,
                 (struct probe){kind, address - segment->address + segment->file_offset, cookie});
 }

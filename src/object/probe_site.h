@@ -20,6 +20,8 @@ struct probe_site {
 
 void probe_sites_choose(const struct object *object, struct probe_site *sites, size_t count);
 
+bool probe_site_is_emulated(const struct object *object, uint64_t address);
+
 /* Whether the instruction that ends at `return_address` is a direct call to `target`. */
 bool probe_site_is_direct_call(const struct object *object, uint64_t return_address,
                                uint64_t target);

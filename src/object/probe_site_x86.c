@@ -186,6 +186,14 @@ void probe_sites_choose(const struct object *object, struct probe_site *sites, s
     }
 }
 
+bool probe_site_is_emulated(const struct object *object, uint64_t address)
+{
+    struct decoder decoder = {.object = object};
+    struct instruction instruction;
+
+    return decoder_read(&decoder, address, &instruction) && is_emulated(&instruction);
+}
+
 bool probe_site_is_direct_call(const struct object *object, uint64_t return_address,
                                uint64_t target)
 {

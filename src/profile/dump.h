@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
+#include "base/progress.h"
 #include "profile/profile.h"
 
 enum {
@@ -10,3 +12,6 @@ enum {
 };
 
 void dump_write(FILE *out, const struct profile *profile);
+
+/* Reads a dump, plain or compressed, to its end. The error's subject is "it", for the file. */
+struct profile *dump_read(int descriptor, struct progress *progress, struct error *error);

@@ -2,14 +2,6 @@
 
 #include "base/json_writer.h"
 
-static void put_strings(struct json_writer *json, const char *key, const string_list *list)
-{
-    json_open(json, key, '[');
-    VECTOR_FOR_EACH(text, list)
-        json_put_string(json, NULL, *text);
-    json_close(json, ']');
-}
-
 static void open_row(struct json_writer *json)
 {
     json_break_line(json);
@@ -63,16 +55,13 @@ static void put_amount(struct json_writer *json, struct amount amount)
 
 static void put_scan(struct json_writer *json, const struct scan_figures *scan)
 {
-    static const char *const names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
-                                                   "suppressed"};
-
     if (!scan) {
         json_put_null(json, "scan");
         return;
     }
     json_open(json, "scan", '{');
     for (size_t i = 0; i < REACH_COUNT; i++) {
-        json_open(json, names[i], '{');
+        json_open(json, reachability_names[i], '{');
         put_amount(json, scan->amounts[i]);
         json_close(json, '}');
     }
@@ -179,6 +168,10 @@ static void put_finding(struct json_writer *json, const struct profile_finding *
     json_put_bool(json, "stack_complete", finding->stack.complete);
     put_optional_stack(json, "allocated_at", &finding->allocated_at);
     put_optional_stack(json, "freed_at", &finding->freed_at);
+    if (finding->allocated_at.frames && !finding->allocated_at.complete)
+        json_put_bool(json, "allocated_at_complete", false);
+    if (finding->freed_at.frames && !finding->freed_at.complete)
+        json_put_bool(json, "freed_at_complete", false);
     json_close(json, '}');
 }
 
@@ -190,6 +183,20 @@ static void put_point(struct json_writer *json, const struct timeline_point *poi
     json_put_number(json, "mapped_bytes", point->mapped_bytes);
     json_put_nonzero(json, "rss_bytes", point->rss_bytes);
     json_close(json, '}');
+}
+
+static void put_sizes(struct json_writer *json, const size_classes *sizes)
+{
+    json_open(json, "sizes", '[');
+    for (size_t class = 0; class < sizes->count; class ++) {
+        if (!sizes->items[class].frees && !sizes->items[class].live_blocks)
+            continue;
+        open_row(json);
+        json_put_number(json, "up_to", size_class_limit(class));
+        put_tally(json, &sizes->items[class]);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void put_ending(struct json_writer *json, const struct process_facts *facts)
@@ -214,13 +221,14 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     json_put_number(json, "pid", facts->pid);
     json_put_nonzero(json, "parent_pid", facts->parent_pid);
     json_put_string(json, "comm", facts->comm);
-    put_strings(json, "command", &facts->command);
+    json_put_strings(json, "command", &facts->command);
     put_ending(json, facts);
     json_put_bool(json, "from_start", facts->from_start);
     json_put_number(json, "start_ns", facts->start_ns);
     json_put_number(json, "end_ns", facts->end_ns);
-    put_strings(json, "allocators", &facts->allocators);
-    put_strings(json, "notes", &facts->notes);
+    json_put_number(json, "overhead_ns", facts->overhead_ns);
+    json_put_strings(json, "allocators", &facts->allocators);
+    json_put_strings(json, "notes", &facts->notes);
 }
 
 static void put_process(struct json_writer *json, const struct profile_process *process)
@@ -232,6 +240,8 @@ static void put_process(struct json_writer *json, const struct profile_process *
     json_put_number(json, "dropped_events", process->dropped_events);
     json_put_number(json, "untracked_frees", process->untracked_frees);
     json_put_nonzero(json, "rss_bytes", process->rss_bytes);
+    if (process->hidden_bytes)
+        json_put_number(json, "hidden_bytes", process->hidden_bytes);
     json_put_number(json, "history_interval_ns", process->clock.interval_ns);
     json_put_nonzero(json, "scan_pause_ns", process->pause_ns);
     put_totals(json, "heap", &process->totals[STORAGE_MALLOC], process->scanned ? &scan : NULL);
@@ -253,6 +263,7 @@ static void put_process(struct json_writer *json, const struct profile_process *
     VECTOR_FOR_EACH(finding, &process->findings)
         put_finding(json, finding);
     json_close(json, ']');
+    put_sizes(json, &process->sizes);
     json_open(json, "timeline", '[');
     VECTOR_FOR_EACH(point, &process->timeline)
         put_point(json, point);
@@ -262,9 +273,8 @@ static void put_process(struct json_writer *json, const struct profile_process *
 
 void dump_write(FILE *out, const struct profile *profile)
 {
-    AUTO_FREE struct json_writer *json = memory_zeroed(1, sizeof(*json));
+    AUTO_FREE struct json_writer *json = json_writer_create(out);
 
-    json->out = out;
     json_open(json, NULL, '{');
     json_put_string(json, "format", "memtrace");
     json_put_number(json, "version", DUMP_VERSION);
@@ -273,8 +283,10 @@ void dump_write(FILE *out, const struct profile *profile)
     json_put_string(json, "started_at", profile->started_at);
     json_put_number(json, "duration_ns", profile->duration_ns);
     json_put_number(json, "peak_bytes", profile->peak_bytes);
-    put_strings(json, "notes", &profile->notes);
-    put_strings(json, "unused_suppressions", &profile->unused_suppressions);
+    if (profile->filter)
+        json_put_string(json, "filter", profile->filter);
+    json_put_strings(json, "notes", &profile->notes);
+    json_put_strings(json, "unused_suppressions", &profile->unused_suppressions);
     json_open(json, "frames", '[');
     VECTOR_FOR_EACH(frame, &profile->frames)
         put_frame(json, frame);

@@ -5,6 +5,9 @@ const char *const storage_names[STORAGE_COUNT] = {
     [STORAGE_MAPPED] = "mapped",
 };
 
+const char *const reachability_names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
+                                                     "suppressed"};
+
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_DOUBLE_FREE] = "double_free",
     [FINDING_UNKNOWN_FREE] = "unknown_free",
@@ -17,17 +20,22 @@ struct profile *profile_create(void)
     return memory_zeroed(1, sizeof(struct profile));
 }
 
+void profile_process_free(struct profile_process *process)
+{
+    process_facts_free(&process->facts);
+    vector_free(&process->sites);
+    vector_free(&process->findings);
+    vector_free(&process->timeline);
+    vector_free(&process->sizes);
+    vector_free(&process->holdings);
+}
+
 void profile_destroy(struct profile *profile)
 {
     if (!profile)
         return;
-    VECTOR_FOR_EACH(process, &profile->processes) {
-        process_facts_free(&process->facts);
-        vector_free(&process->sites);
-        vector_free(&process->findings);
-        vector_free(&process->timeline);
-        vector_free(&process->holdings);
-    }
+    VECTOR_FOR_EACH(process, &profile->processes)
+        profile_process_free(process);
     vector_free(&profile->processes);
     vector_free(&profile->frames);
     string_list_free(&profile->notes);
@@ -44,4 +52,23 @@ struct scan_figures profile_process_scan(const struct profile_process *process)
     VECTOR_FOR_EACH(site, &process->sites)
         scan_figures_add(&sum, &site->scan);
     return sum;
+}
+
+void profile_number_sites(struct profile *profile)
+{
+    uint32_t number = 0;
+
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        VECTOR_FOR_EACH(site, &process->sites)
+            site->number = ++number;
+    }
+}
+
+time_t profile_start_time(const struct profile *profile)
+{
+    struct tm parts = {0};
+
+    if (!profile->started_at || !strptime(profile->started_at, "%Y-%m-%dT%H:%M:%SZ", &parts))
+        return 0;
+    return timegm(&parts);
 }

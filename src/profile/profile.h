@@ -44,6 +44,7 @@ struct profile_holder {
 
 struct profile_site {
     struct profile_stack stack;
+    uint32_t number; /* from 1, across the processes of a dump that was read */
     enum storage storage;
     struct site_figures figures;
     const struct growth_history *history; /* NULL for all zeros */
@@ -87,6 +88,8 @@ struct profile_process {
     VECTOR(struct profile_site) sites;
     VECTOR(struct profile_finding) findings;
     timeline_points timeline;
+    size_classes sizes;
+    uint64_t hidden_bytes; /* live at the sites that a filter has left out */
     struct growth_clock clock;
     bool scanned;
     uint64_t pause_ns;
@@ -98,6 +101,7 @@ struct profile {
     const char *started_at; /* ISO 8601, in UTC */
     uint64_t duration_ns;
     uint64_t peak_bytes;
+    const char *filter; /* which sites are left, in words, or NULL for all */
     string_list notes;
     string_list unused_suppressions;
     VECTOR(struct profile_frame) frames;
@@ -108,10 +112,15 @@ struct profile {
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
+extern const char *const reachability_names[REACH_COUNT];
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
+void profile_process_free(struct profile_process *process);
+void profile_number_sites(struct profile *profile);
+/* 0 if unknown. */
+time_t profile_start_time(const struct profile *profile);
 struct scan_figures profile_process_scan(const struct profile_process *process);
 
 static inline const struct profile_frame *

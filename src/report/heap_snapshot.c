@@ -168,7 +168,7 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
                          const struct folding_options *options)
 {
     const struct heap_graph *graph = process->graph.blocks;
-    AUTO_FREE struct json_writer *json = memory_zeroed(1, sizeof(*json));
+    AUTO_FREE struct json_writer *json = json_writer_create(out);
     AUTO_FREE uint32_t *site_names = memory_zeroed(process->sites.count, sizeof(*site_names));
     struct writing writing = {
         profile, process, graph, folding_create(profile, options), json, .site_names = site_names};
@@ -185,7 +185,7 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
             header, FIRST_BLOCK_NODE + graph->blocks.count + writing.extra_nodes,
             GROUP_COUNT + graph->roots.count + writing.group_sizes[LOST_GROUP] +
                 graph->edges.count + writing.extra_nodes);
-    json->out = out;
+
     put_array(&writing, "nodes", put_nodes);
     put_array(&writing, "edges", put_edges);
     put_array(&writing, "trace_function_infos", NULL);

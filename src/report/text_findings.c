@@ -10,17 +10,9 @@ enum {
 
 static void print_title(struct page *page, const struct finding_figures *figures)
 {
-    struct formatted size = format_size(figures->size);
+    AUTO_FREE char *title = words_for_finding(figures);
 
-    if (figures->kind == FINDING_DOUBLE_FREE)
-        page_print(page, STYLE_ALARM, "  double free of a block of %s", size.text);
-    else if (figures->kind == FINDING_INTERIOR_FREE)
-        page_print(page, STYLE_ALARM, "  free of an interior address, %s into a block of %s",
-                   format_size(figures->address - figures->block_address).text, size.text);
-    else if (figures->kind == FINDING_MISMATCHED_FREE)
-        page_print(page, STYLE_ALARM, "  free of mapped memory, in a mapping of %s", size.text);
-    else
-        page_print(page, STYLE_ALARM, "  free of an unknown address");
+    page_print(page, STYLE_ALARM, "  %s", title);
     page_print(page, STYLE_PLAIN, " (0x%" PRIx64, figures->address);
     if (figures->block_id)
         page_print(page, STYLE_PLAIN, ", block %" PRIu64, figures->block_id);
@@ -49,7 +41,6 @@ static void print_finding(struct page *page, const struct profile_process *proce
                           const struct profile_finding *finding)
 {
     const struct profile_stack *stack = &finding->stack;
-    enum finding_kind kind = finding->figures.kind;
 
     print_title(page, &finding->figures);
     if (page->profile->processes.count > 1) {
@@ -57,10 +48,11 @@ static void print_finding(struct page *page, const struct profile_process *proce
         page_process_name(page, &process->facts);
     }
     page_end_line(page);
-    print_stack(page, kind == FINDING_MISMATCHED_FREE ? "mapped at" : "allocated at",
-                &finding->allocated_at);
-    print_stack(page, "first freed at", &finding->freed_at);
-    print_stack(page, kind == FINDING_DOUBLE_FREE ? "freed again at" : "freed at", stack);
+    for (size_t i = 0; i < FINDING_STACKS; i++) {
+        struct labelled_stack each = words_for_finding_stack(finding, i);
+
+        print_stack(page, each.label, each.stack);
+    }
     if (stack->depth && !page->options->folding.unfold)
         page_source(page, process,
                     profile_frame_at(page->profile, stack, folding_blame(page->folding, stack)),

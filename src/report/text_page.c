@@ -1,6 +1,7 @@
 #include "report/text_page.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "report/source_line.h"
@@ -10,9 +11,9 @@ enum {
     MAX_PATH_COLUMNS = 40,
 };
 
-static const char *const style_codes[] = {
-    [STYLE_HEADING] = "1", [STYLE_ALARM] = "1;31", [STYLE_WARNING] = "33",
-    [STYLE_NAME] = "1",    [STYLE_PLACE] = "36",   [STYLE_FAINT] = "2",
+const char *const style_codes[STYLE_COUNT] = {
+    [STYLE_PLAIN] = "0", [STYLE_HEADING] = "1", [STYLE_ALARM] = "1;31", [STYLE_WARNING] = "33",
+    [STYLE_NAME] = "1",  [STYLE_PLACE] = "36",  [STYLE_FAINT] = "2",
 };
 
 void page_print(struct page *page, enum style style, const char *format, ...)
@@ -48,8 +49,7 @@ size_t page_limit(const struct page *page, size_t fitting)
     return page->options->top ? page->options->top : fitting;
 }
 
-/* Relative to the working folder where the file lies below it, and else its last parts. */
-static const char *short_path(const struct page *page, const char *path)
+const char *page_short_path(const struct page *page, const char *path)
 {
     const char *here = page->working_folder;
 
@@ -72,7 +72,7 @@ void page_frame(struct page *page, const struct profile_stack *stack, size_t dep
     const struct profile_frame *frame = profile_frame_at(page->profile, stack, depth);
     const char *name = folding_name(page->folding, stack->frames[depth]);
     AUTO_FREE char *place =
-        describe_place(frame, frame->file ? short_path(page, frame->file) : NULL);
+        describe_place(frame, frame->file ? page_short_path(page, frame->file) : NULL);
     if (name)
         page_print(page, STYLE_NAME, "%s  ", name);
     page_print(page, STYLE_PLACE, "%s", place);
@@ -141,16 +141,17 @@ void page_process_name(struct page *page, const struct process_facts *facts)
 
 void page_ending(struct page *page, const struct process_facts *facts)
 {
-    const char *signal = facts->ending == ENDING_SIGNAL ? sigabbrev_np(facts->ending_number) : NULL;
+    page_print(page, STYLE_PLAIN, "%s", words_for_ending(facts).text);
+}
 
-    if (signal)
-        page_print(page, STYLE_PLAIN, "killed by SIG%s", signal);
-    else if (facts->ending == ENDING_SIGNAL)
-        page_print(page, STYLE_PLAIN, "killed by signal %d", facts->ending_number);
-    else if (facts->ending == ENDING_CODE)
-        page_print(page, STYLE_PLAIN, "exit status %d", facts->ending_number);
-    else if (facts->ending == ENDING_EXEC)
-        page_print(page, STYLE_PLAIN, "replaced by exec");
-    else
-        page_print(page, STYLE_PLAIN, facts->ending == ENDING_NONE ? "still running" : "ended");
+struct page page_open(FILE *out, const struct profile *profile, const struct text_options *options)
+{
+    return (struct page){
+        out, profile, options, folding_create(profile, &options->folding), getcwd(NULL, 0), 0};
+}
+
+void page_close(struct page *page)
+{
+    folding_destroy(page->folding);
+    free(page->working_folder);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/text_report.h"
+#include "report/words.h"
 
 enum style {
     STYLE_PLAIN,
@@ -11,6 +12,7 @@ enum style {
     STYLE_NAME,
     STYLE_PLACE,
     STYLE_FAINT,
+    STYLE_COUNT,
 };
 
 struct page {
@@ -18,9 +20,15 @@ struct page {
     const struct profile *profile;
     const struct text_options *options;
     struct folding *folding;
-    const char *working_folder;
+    char *working_folder;
     size_t column;
 };
+
+/* The parameters of each style's escape sequence. */
+extern const char *const style_codes[STYLE_COUNT];
+
+struct page page_open(FILE *out, const struct profile *profile, const struct text_options *options);
+void page_close(struct page *page);
 
 /* Whatever the arguments hold, only text reaches the terminal. Lines end with page_end_line. */
 void page_print(struct page *page, enum style style, const char *format, ...)
@@ -31,6 +39,8 @@ void page_indent(struct page *page, size_t column);
 /* The user's --top, or else `fitting`. */
 size_t page_limit(const struct page *page, size_t fitting);
 
+/* Relative to the working folder where the file lies below it, and else its last parts. */
+const char *page_short_path(const struct page *page, const char *path);
 /* "function  file:line", or what is known of them. */
 void page_frame(struct page *page, const struct profile_stack *stack, size_t depth);
 /* A line with the frame's source text, if the file is at hand. */
@@ -49,9 +59,15 @@ void page_ending(struct page *page, const struct process_facts *facts);
 
 /* The sections */
 void text_coverage(struct page *page);
+void text_coverage_line(struct page *page);
+void text_warnings(struct page *page);
 void text_totals(struct page *page);
 /* The lines under an entry on its growth, and on what holds it or what it holds. */
 void text_evidence(struct page *page, const struct profile_process *process,
                    const struct site_group *group, enum sort_key key, size_t column);
 void text_findings(struct page *page);
 void text_sites(struct page *page, const struct profile_process *process, bool brief);
+void text_callers(struct page *page, const struct ranking_request *request);
+/* One site with every figure and frame. */
+void text_site(struct page *page, const struct profile_process *process,
+               const struct profile_site *site);

@@ -1,7 +1,5 @@
 #include "report/text_report.h"
 
-#include <unistd.h>
-
 #include "analysis/coverage.h"
 #include "base/units.h"
 #include "report/text_page.h"
@@ -50,9 +48,7 @@ static void print_processes(struct page *page, const process_order *order)
 
 void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
-    AUTO_FREE char *working_folder = getcwd(NULL, 0);
-    struct page page = {
-        out, profile, options, folding_create(profile, &options->folding), working_folder, 0};
+    struct page page = page_open(out, profile, options);
     process_order order = processes_by_size(profile);
 
     text_coverage(&page);
@@ -65,5 +61,5 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
             text_sites(&page, order.items[i], i > 0);
     }
     vector_free(&order);
-    folding_destroy(page.folding);
+    page_close(&page);
 }

@@ -8,6 +8,8 @@
 struct text_options {
     size_t top; /* entries in each list; 0 fits them to one screen */
     enum sort_key sort;
+    enum grouping grouping;
+    enum storage storage; /* of the main lists */
     struct folding_options folding;
     bool colour;
     bool unicode;
@@ -16,3 +18,7 @@ struct text_options {
 
 void text_report_write(FILE *out, const struct profile *profile,
                        const struct text_options *options);
+/* The site must be one of the process's. */
+void text_site_write(FILE *out, const struct profile *profile,
+                     const struct profile_process *process, const struct profile_site *site,
+                     const struct text_options *options);

@@ -1,6 +1,7 @@
 /* The report's lists for one process: the largest sites, the peak, and its mappings. */
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/text_page.h"
 
@@ -18,11 +19,6 @@ struct list {
     bool detailed;
     const char *title; /* printed with the total, unless the list is empty; may be NULL */
 };
-
-static struct formatted format_weight(uint64_t weight, enum sort_key key)
-{
-    return key == SORT_COUNT || key == SORT_TEMPORARY ? format_count(weight) : format_size(weight);
-}
 
 static void print_measure(struct page *page, const struct list *list, const struct ranking *ranking,
                           const struct site_group *group)
@@ -46,8 +42,11 @@ static void print_measure(struct page *page, const struct list *list, const stru
     else if (list->key != SORT_PEAK)
         page_print(page, STYLE_PLAIN, ", %s",
                    format_counted(tally->allocations, "allocation").text);
-    if (group->paths > 1)
-        page_print(page, STYLE_PLAIN, ", %s", format_counted(group->paths, "path").text);
+    if (group->paths > 1 || page->options->grouping == GROUP_FUNCTION ||
+        page->options->grouping == GROUP_MODULE)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(group->paths, "stack").text);
+    if (group->heaviest->number)
+        page_print(page, STYLE_PLAIN, ", site %u", group->heaviest->number);
     page_print(page, STYLE_PLAIN, ")");
     if (group->heaviest->type && list->detailed) {
         const struct profile_site *site = group->heaviest;
@@ -74,7 +73,7 @@ static void print_context(struct page *page, const struct site_group *group)
     page_indent(page, DETAIL_COLUMN);
     if (callee)
         page_print(page, STYLE_FAINT, "via %s%s", callee, has_callers ? ", " : "");
-    page_callers(page, stack, depth, group->paths > 1 ? "largest path from " : "from ");
+    page_callers(page, stack, depth, group->paths > 1 ? "largest stack from " : "from ");
     page_end_line(page);
 }
 
@@ -97,12 +96,36 @@ static void print_named_caller(struct page *page, const struct site_group *group
     vector_free(&callers);
 }
 
+/* An entry for a whole function or module says which of its lines is the largest. */
+static void print_wide_group(struct page *page, const struct list *list,
+                             const struct ranking *ranking, const struct site_group *group)
+{
+    if (group->key.name)
+        page_print(page, STYLE_NAME, "%s  ", group->key.name);
+    page_print(page, STYLE_PLACE, "%s", path_basename(group->key.file_or_module ?: "[unknown]"));
+    print_measure(page, list, ranking, group);
+    page_end_line(page);
+    if (!list->detailed)
+        return;
+    page_indent(page, DETAIL_COLUMN);
+    page_print(page, STYLE_FAINT, "largest at ");
+    page_frame(page, &group->heaviest->stack, group->blamed_depth);
+    page_end_line(page);
+    if (list->key >= SORT_LOST)
+        text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
+}
+
 static void print_group(struct page *page, const struct list *list, const struct ranking *ranking,
                         const struct site_group *group)
 {
     const struct profile_stack *stack = &group->heaviest->stack;
 
-    page_print(page, STYLE_HEADING, "%10s  ", format_weight(group->weight, list->key).text);
+    page_print(page, STYLE_HEADING, "%10s  ", words_for_weight(group->weight, list->key).text);
+    if (page->options->grouping == GROUP_MODULE ||
+        (page->options->grouping == GROUP_FUNCTION && group->key.name)) {
+        print_wide_group(page, list, ranking, group);
+        return;
+    }
     page_frame(page, stack, group->blamed_depth);
     print_measure(page, list, ranking, group);
     if (!list->detailed && !page->options->folding.unfold)
@@ -122,9 +145,12 @@ static void print_group(struct page *page, const struct list *list, const struct
 /* Returns whether it had entries. */
 static bool print_list(struct page *page, const struct list *list)
 {
-    struct ranking ranking = ranking_create(
-        page->folding, &(struct ranking_request){page->profile, list->process, list->storage,
-                                                 list->key, page->options->folding.unfold});
+    enum grouping grouping =
+        page->options->grouping == GROUP_CALLERS ? GROUP_LINE : page->options->grouping;
+    struct ranking_request request = {
+        page->profile, list->process, list->storage, list->key,
+        grouping == GROUP_LINE && page->options->folding.unfold ? GROUP_STACK : grouping};
+    struct ranking ranking = ranking_create(page->folding, &request);
     size_t limit = page_limit(page, list->fitting);
     bool has_entries = ranking.groups.count > 0;
 
@@ -138,7 +164,7 @@ static bool print_list(struct page *page, const struct list *list)
         print_group(page, list, &ranking, &ranking.groups.items[i]);
     if (ranking.groups.count > limit) {
         page_print(page, STYLE_FAINT, "%10s  in %s",
-                   format_weight(ranking_remainder(&ranking, limit), list->key).text,
+                   words_for_weight(ranking_remainder(&ranking, limit), list->key).text,
                    format_counted(ranking.groups.count - limit, "more place").text);
         page_end_line(page);
     }
@@ -221,10 +247,35 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
                                     crowded ? fitting - 1 : fitting + 1, true, "STEADY"});
 }
 
+/* With --storage, one list of that storage takes the place of all others. */
+static void print_storage(struct page *page, const struct profile_process *process, bool brief)
+{
+    const struct text_options *options = page->options;
+    const struct totals *totals = &process->totals[options->storage];
+
+    page_end_line(page);
+    page_print(page, STYLE_HEADING, "STORAGE %s  ", storage_names[options->storage]);
+    page_print(page, STYLE_PLAIN, "%s live, peak %s, in ",
+               format_size(totals->tally.live_bytes).text, format_size(totals->peak_bytes).text);
+    page_process_name(page, &process->facts);
+    page_print(page, STYLE_PLAIN, "; by %s", sort_key_names[options->sort]);
+    page_end_line(page);
+    if (options->grouping == GROUP_CALLERS)
+        text_callers(page, &(struct ranking_request){page->profile, process, options->storage,
+                                                     options->sort, GROUP_LINE});
+    else
+        print_list(page, &(struct list){process, options->storage, options->sort, brief ? 3 : 5,
+                                        true, NULL});
+}
+
 void text_sites(struct page *page, const struct profile_process *process, bool brief)
 {
     enum sort_key key = page->options->sort;
 
+    if (page->options->storage != STORAGE_MALLOC) {
+        print_storage(page, process, brief);
+        return;
+    }
     page_end_line(page);
     print_heading(page, process, key);
     page_print(page, STYLE_PLAIN, " in ");
@@ -235,7 +286,10 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
         page_print(page, STYLE_PLAIN, "; paused %s for the scan",
                    format_duration(process->pause_ns).text);
     page_end_line(page);
-    if (key == SORT_LIVE)
+    if (page->options->grouping == GROUP_CALLERS)
+        text_callers(page, &(struct ranking_request){page->profile, process, STORAGE_MALLOC, key,
+                                                     GROUP_LINE});
+    else if (key == SORT_LIVE)
         print_by_verdict(page, process, brief);
     else
         print_list(page, &(struct list){process, key == SORT_GROWTH ? STORAGE_ANY : STORAGE_MALLOC,

@@ -1,6 +1,4 @@
 /* The report's totals of lost, growing and steady memory, and the evidence under an entry. */
-#include <sys/param.h>
-
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
 #include "analysis/verdicts.h"
@@ -11,45 +9,26 @@ enum {
     SPARK_WIDTH = 16
 };
 
-static void print_lost_total(struct page *page, const struct verdicts *verdicts)
-{
-    struct coverage coverage = coverage_of_profile(page->profile);
-    uint64_t leaked = scan_leaked_bytes(&verdicts->scan);
-
-    page_print(page, leaked ? STYLE_ALARM : STYLE_HEADING, "LOST ");
-    if (!verdicts->scanned_processes) {
-        page_print(page, STYLE_WARNING,
-                   coverage.late_processes ? "unknown (add --scan)" : "unknown (not scanned)");
-        return;
-    }
-    page_print(page, STYLE_PLAIN, "%s", format_size(leaked).text);
-    if (coverage.dropped_events)
-        page_print(page, STYLE_WARNING, " (uncertain)");
-    else if (verdicts->unscanned_processes)
-        page_print(page, STYLE_WARNING, " (%s not scanned)",
-                   format_counted(verdicts->unscanned_processes, "process").text);
-    else if (coverage.late_processes)
-        page_print(page, STYLE_WARNING, " since attaching");
-}
-
 void text_totals(struct page *page)
 {
     struct verdicts verdicts = verdicts_of_profile(page->folding, page->profile);
-    const struct amount *amounts = verdicts.scan.amounts;
+    struct verdict_words words = words_for_verdicts(page->profile, &verdicts);
+    struct amount suppressed = verdicts.scan.amounts[REACH_SUPPRESSED];
 
     if (coverage_of_profile(page->profile).blind_processes == page->profile->processes.count)
         return;
     page_end_line(page);
-    print_lost_total(page, &verdicts);
+    page_print(page, scan_leaked_bytes(&verdicts.scan) ? STYLE_ALARM : STYLE_HEADING, "LOST ");
+    page_print(page, verdicts.scanned_processes ? STYLE_PLAIN : STYLE_WARNING, "%s",
+               words.lost.text);
+    if (*words.lost_caveat.text)
+        page_print(page, STYLE_WARNING, " %s", words.lost_caveat.text);
     page_print(page, STYLE_HEADING, "   GROWING ");
-    page_print(page, STYLE_PLAIN, "%s",
-               verdicts.growth_known ? format_size(verdicts.growing_bytes).text
-                                     : "unknown (too brief)");
+    page_print(page, STYLE_PLAIN, "%s", words.growing.text);
     page_print(page, STYLE_HEADING, "   STEADY ");
-    page_print(page, STYLE_PLAIN, "%s", format_size(verdicts.steady_bytes).text);
-    if (amounts[REACH_SUPPRESSED].blocks)
-        page_print(page, STYLE_PLAIN, "   suppressed %s",
-                   format_size(amounts[REACH_SUPPRESSED].bytes).text);
+    page_print(page, STYLE_PLAIN, "%s", words.steady.text);
+    if (suppressed.blocks)
+        page_print(page, STYLE_PLAIN, "   suppressed %s", format_size(suppressed.bytes).text);
     page_end_line(page);
     VECTOR_FOR_EACH(pattern, &page->profile->unused_suppressions) {
         page_print(page, STYLE_WARNING, "  unused suppression: leak:%s", *pattern);
@@ -60,26 +39,17 @@ void text_totals(struct page *page)
 static void print_sparkline(struct page *page, const struct growth_clock *clock,
                             const struct site_group *group)
 {
-    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    static const char plain[] = "_.-:=+*#";
     uint64_t values[SPARK_WIDTH];
-    uint64_t highest = 1;
 
     for (size_t i = 0; i < SPARK_WIDTH; i++) {
         size_t sample = i * clock->count / (SPARK_WIDTH - 1);
 
         values[i] = sample < clock->count ? group->history.live_bytes[sample]
                                           : group->figures.tally.live_bytes;
-        highest = MAX(highest, values[i]);
     }
-    for (size_t i = 0; i < SPARK_WIDTH; i++) {
-        size_t level = (size_t)((double)values[i] / (double)highest * 7 + 0.5);
 
-        if (page->options->unicode)
-            page_print(page, STYLE_PLACE, "%s", bars[level]);
-        else
-            page_print(page, STYLE_PLACE, "%c", plain[level]);
-    }
+    AUTO_FREE char *line = words_for_sparkline(values, SPARK_WIDTH, page->options->unicode);
+    page_print(page, STYLE_PLACE, "%s", line);
 }
 
 static void print_site_name(struct page *page, const struct profile_site *site)

@@ -127,6 +127,7 @@ static void read_present(struct pass *pass, struct span span)
     for (uint64_t at = span.start; at < span.end; at += CHUNK_BYTES) {
         struct span chunk = {at, MIN(span.end, at + CHUNK_BYTES)};
 
+        progress_reach(reader->progress, pass->block);
         if (reader->read(reader->context, at, pass->buffer, chunk.end - at)) {
             read_chunk(pass, chunk);
             continue;

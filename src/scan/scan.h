@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "base/span.h"
 #include "base/word_map.h"
 #include "scan/graph.h"
@@ -13,6 +14,7 @@ struct memory_reader {
     /* Adds the parts of a range that exist. Reading the others would create them. */
     void (*find_present)(void *context, struct span range, span_list *present);
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
+    struct progress *progress; /* counts the blocks that have been passed */
 };
 
 struct root_area {

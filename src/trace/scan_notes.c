@@ -53,7 +53,8 @@ static const struct profile_holder *copy_path(struct copying *copying,
     return holder;
 }
 
-static const uint32_t *index_sites(struct profile *profile, const struct ledger_summary *summary)
+const uint32_t *scan_notes_index_sites(struct profile *profile,
+                                       const struct ledger_summary *summary)
 {
     size_t count = summary->sites.count ? vector_last(&summary->sites)->id + 1 : 0;
     uint32_t *indexes = arena_allocate(&profile->arena, count * sizeof(*indexes));
@@ -77,19 +78,19 @@ static void copy_graph(struct copying *copying, struct profile_process *process)
 }
 
 void scan_notes_copy(struct profile *profile, struct profile_process *process,
-                     const struct scan_result *result, const struct ledger_summary *summary,
+                     const struct scan_result *result, const uint32_t *site_indexes,
                      wanted_names *wanted)
 {
     const struct scan *scan = result->scan;
     const struct scanned_site *scanned;
     const struct holding *holding;
 
-    if (scan && scan->reached_limit)
+    if (scan->reached_limit) {
         string_list_add_once(&process->facts.notes, "not scanned: reached the limit of pointers");
-    if (!scan || scan->reached_limit)
         return;
+    }
 
-    struct copying copying = {profile, result, wanted, index_sites(profile, summary)};
+    struct copying copying = {profile, result, wanted, site_indexes};
     process->scanned = true;
     process->pause_ns = result->pause_ns;
     for (size_t i = 0; (scanned = word_map_next(&scan->sites, sizeof(*scanned), &i));) {

@@ -16,9 +16,12 @@ struct wanted_name {
 
 typedef VECTOR(struct wanted_name) wanted_names;
 
+/* For each of the ledger's site ids, its place in the summary. */
+const uint32_t *scan_notes_index_sites(struct profile *profile,
+                                       const struct ledger_summary *summary);
 /* The process must have its sites, in the summary's order. */
 void scan_notes_copy(struct profile *profile, struct profile_process *process,
-                     const struct scan_result *result, const struct ledger_summary *summary,
+                     const struct scan_result *result, const uint32_t *site_indexes,
                      wanted_names *wanted);
 void scan_notes_name(struct profile *profile, const wanted_names *wanted,
                      struct symbolizer *symbolizer);

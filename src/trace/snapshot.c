@@ -3,10 +3,18 @@
 #include "base/clock.h"
 #include "trace/scan_notes.h"
 
+/* A scan of a process that runs on. Judging it is slow, so the snapshot takes it along. */
+struct carried_scan {
+    size_t process;
+    struct scan_result result;
+    const uint32_t *site_indexes;
+};
+
 struct snapshot {
     struct profile *profile; /* whose stacks still hold the capture's frame ids */
     frame_list frames;
     wanted_names names;
+    VECTOR(struct carried_scan) scans;
 };
 
 static struct profile_stack unnamed_stack(const struct stack_store *stacks, struct stack_id id)
@@ -16,8 +24,7 @@ static struct profile_stack unnamed_stack(const struct stack_store *stacks, stru
     return (struct profile_stack){stack.frames, stack.depth, stack.complete};
 }
 
-static struct profile_process copy_process(struct snapshot *snapshot,
-                                           const struct traced_process *traced,
+static struct profile_process copy_process(struct snapshot *snapshot, struct traced_process *traced,
                                            const struct stack_store *stacks, uint64_t now_ns)
 {
     struct ledger_summary summary = ledger_summarize(traced->ledger, now_ns);
@@ -47,6 +54,7 @@ static struct profile_process copy_process(struct snapshot *snapshot,
                                            unnamed_stack(stacks, finding->allocated_at),
                                            unnamed_stack(stacks, finding->freed_at)});
     vector_append(&process.timeline, summary.timeline.items, summary.timeline.count);
+    vector_append(&process.sizes, summary.sizes.items, summary.sizes.count);
 
     if (!process.facts.allocators.count && !process.facts.notes.count)
         string_list_add_once(
@@ -54,7 +62,18 @@ static struct profile_process copy_process(struct snapshot *snapshot,
             "no known allocator was found, so nothing is known of the heap; see --allocator");
     VECTOR_FOR_EACH(note, &summary.notes)
         string_list_add_once(&process.facts.notes, *note);
-    scan_notes_copy(snapshot->profile, &process, &traced->result, &summary, &snapshot->names);
+    if (traced->result.scan) {
+        const uint32_t *indexes = scan_notes_index_sites(snapshot->profile, &summary);
+
+        if (traced->result.is_final) {
+            scan_notes_copy(snapshot->profile, &process, &traced->result, indexes,
+                            &snapshot->names);
+        } else {
+            vector_push(&snapshot->scans, (struct carried_scan){snapshot->profile->processes.count,
+                                                                traced->result, indexes});
+            traced->result = (struct scan_result){0};
+        }
+    }
     ledger_summary_free(&summary);
     return process;
 }
@@ -91,84 +110,21 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     return snapshot;
 }
 
-/* A captured frame becomes a run of profile frames: one for each inlined call, and its own. */
-struct frame_run {
-    uint32_t first;
-    uint32_t count;
-};
-
-struct naming {
-    struct snapshot *snapshot;
-    struct symbolizer *symbolizer;
-    struct frame_run *runs;
-    source_frames resolved;
-    VECTOR(uint32_t) stack;
-};
-
-static struct frame_run name_frame(struct naming *naming, const struct frame *frame)
-{
-    struct profile *profile = naming->snapshot->profile;
-    struct interner *strings = &profile->strings;
-    const struct object *object = frame->object;
-    uint32_t first = (uint32_t)profile->frames.count;
-
-    symbolizer_resolve(naming->symbolizer, object, frame->address, &naming->resolved);
-    VECTOR_FOR_EACH(source, &naming->resolved)
-        vector_push(&profile->frames,
-                    (struct profile_frame){
-                        .function = interner_string(strings, source->function),
-                        .file = interner_string(strings, source->file),
-                        .line = source->line,
-                        .inlined = source->inlined,
-                        .module = interner_string(strings, object ? object->path : NULL),
-                        .build_id = interner_string(strings, object ? object->build_id : NULL),
-                        .offset = frame->address,
-                        .module_time = object ? object->status.st_mtime : 0,
-                    });
-    return (struct frame_run){first, (uint32_t)naming->resolved.count};
-}
-
-static void name_stack(struct naming *naming, struct profile_stack *stack)
-{
-    if (!stack->frames)
-        return;
-    naming->stack.count = 0;
-    for (size_t depth = 0; depth < stack->depth; depth++) {
-        uint32_t index = stack->frames[depth] - 1;
-        struct frame_run *run = &naming->runs[index];
-
-        if (!run->count)
-            *run = name_frame(naming, &naming->snapshot->frames.items[index]);
-        for (uint32_t i = 0; i < run->count; i++)
-            vector_push(&naming->stack, run->first + i);
-    }
-    stack->depth = (uint32_t)naming->stack.count;
-    stack->frames = arena_copy(&naming->snapshot->profile->arena, naming->stack.items,
-                               naming->stack.count * sizeof(uint32_t));
-}
-
-struct profile *snapshot_into_profile(struct snapshot *snapshot, struct symbolizer *symbolizer)
+struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
+                                      struct symbolizer *symbolizer, struct progress *progress)
 {
     struct profile *profile = snapshot->profile;
-    struct naming naming = {.snapshot = snapshot,
-                            .symbolizer = symbolizer,
-                            .runs =
-                                memory_zeroed(snapshot->frames.count, sizeof(struct frame_run))};
 
-    VECTOR_FOR_EACH(process, &profile->processes) {
-        VECTOR_FOR_EACH(site, &process->sites)
-            name_stack(&naming, &site->stack);
-        VECTOR_FOR_EACH(finding, &process->findings) {
-            name_stack(&naming, &finding->stack);
-            name_stack(&naming, &finding->allocated_at);
-            name_stack(&naming, &finding->freed_at);
-        }
+    VECTOR_FOR_EACH(carried, &snapshot->scans) {
+        scan_result_judge(&carried->result, false, progress);
+        scan_notes_copy(profile, &profile->processes.items[carried->process], &carried->result,
+                        carried->site_indexes, &snapshot->names);
+        scan_result_free(&carried->result);
     }
+    namer_name_profile(namer, &snapshot->frames, profile);
     scan_notes_name(profile, &snapshot->names, symbolizer);
+    vector_free(&snapshot->scans);
     vector_free(&snapshot->names);
-    free(naming.runs);
-    vector_free(&naming.resolved);
-    vector_free(&naming.stack);
     vector_free(&snapshot->frames);
     free(snapshot);
     return profile;

@@ -1,6 +1,6 @@
 /*
  * A copy of every ledger at one moment. Taking it is quick, and is all that the tracing thread
- * does; naming its frames is slow, and happens elsewhere.
+ * does; naming its frames and judging its scans are slow, and happen elsewhere.
  */
 #pragma once
 
@@ -8,8 +8,7 @@
 
 #include "capture/capture.h"
 #include "ledger/ledger.h"
-#include "object/symbolizer.h"
-#include "profile/profile.h"
+#include "trace/namer.h"
 #include "trace/traced_process.h"
 
 struct snapshot;
@@ -17,4 +16,5 @@ struct snapshot;
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
                                uint64_t peak_bytes);
 /* Consumes the snapshot. The capture must still exist. */
-struct profile *snapshot_into_profile(struct snapshot *snapshot, struct symbolizer *symbolizer);
+struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
+                                      struct symbolizer *symbolizer, struct progress *progress);

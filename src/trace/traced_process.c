@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-void traced_process_scan(struct traced_process *process, struct inspection *inspection)
+void traced_process_scan(struct traced_process *process, struct inspection *inspection,
+                         struct progress *progress)
 {
     struct scan_result *result = &process->result;
     bool in_realloc = ledger_is_resizing(process->ledger);
@@ -14,8 +15,11 @@ void traced_process_scan(struct traced_process *process, struct inspection *insp
         contents.blocks.count ? inspection_plan(inspection, &heap) : (struct scan_plan){0};
     struct memory_reader reader = inspection_reader(inspection);
 
-    traced_process_forget_scan(process);
+    scan_result_free(result);
+    reader.progress = progress;
+    progress_begin(progress, "scanning memory", contents.blocks.count);
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
+    progress_end(progress);
     result->is_final = inspection->is_final;
     vector_append(&result->modules, inspection->code->modules.items,
                   inspection->code->modules.count);
@@ -23,25 +27,32 @@ void traced_process_scan(struct traced_process *process, struct inspection *insp
     result->pause_ns = clock_now_ns() - inspection->started_ns;
     scan_plan_free(&plan);
     ledger_contents_free(&contents);
+    if (result->is_final)
+        scan_result_judge(result, process->keep_graph, progress);
+}
 
+void scan_result_judge(struct scan_result *result, bool keep_graph, struct progress *progress)
+{
+    progress_begin(progress, "following pointers", 0);
     if (!result->scan->reached_limit)
         scan_judge(result->scan);
-    if (!process->keep_graph || !result->is_final) {
+    if (!keep_graph) {
         heap_graph_destroy(result->scan->graph);
         result->scan->graph = NULL;
     }
+    progress_end(progress);
 }
 
-void traced_process_forget_scan(struct traced_process *process)
+void scan_result_free(struct scan_result *result)
 {
-    scan_destroy(process->result.scan);
-    vector_free(&process->result.modules);
-    process->result = (struct scan_result){0};
+    scan_destroy(result->scan);
+    vector_free(&result->modules);
+    *result = (struct scan_result){0};
 }
 
 void traced_process_destroy(struct traced_process *process)
 {
-    traced_process_forget_scan(process);
+    scan_result_free(&process->result);
     ledger_destroy(process->ledger);
     free(process);
 }

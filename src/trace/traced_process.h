@@ -20,6 +20,10 @@ struct traced_process {
 
 typedef VECTOR(struct traced_process *) traced_processes;
 
-void traced_process_scan(struct traced_process *process, struct inspection *inspection);
-void traced_process_forget_scan(struct traced_process *process);
+/* Judges a final scan at once, and leaves another to the caller. */
+void traced_process_scan(struct traced_process *process, struct inspection *inspection,
+                         struct progress *progress);
 void traced_process_destroy(struct traced_process *process);
+
+void scan_result_judge(struct scan_result *result, bool keep_graph, struct progress *progress);
+void scan_result_free(struct scan_result *result);

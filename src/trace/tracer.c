@@ -12,12 +12,14 @@ struct tracer {
     struct capture *capture;
     struct debuginfod *debuginfod;
     struct symbolizer *symbolizer;
+    struct namer *namer;
     pthread_t thread;
     bool joinable;
     int over_descriptor;
     _Atomic uint64_t ready_ns;
     _Atomic bool wants_stop;
     _Atomic bool wants_snapshot;
+    _Atomic bool wants_scan;
 
     /* The tracing thread's, until it is over */
     struct ledger_group group;
@@ -59,9 +61,14 @@ static bool is_resizing(void *process)
     return ledger_is_resizing(((struct traced_process *)process)->ledger);
 }
 
-static void scan(void *process, struct inspection *inspection)
+/* While other processes run on, the terminal is theirs. */
+static void scan(void *context, void *process, struct inspection *inspection)
 {
-    traced_process_scan(process, inspection);
+    struct tracer *tracer = context;
+    bool is_awaited =
+        tracer->wants_stop || tracer->wants_scan || capture_process_count(tracer->capture) == 1;
+
+    traced_process_scan(process, inspection, is_awaited ? tracer->options.progress : NULL);
 }
 
 static void ready(void *context)
@@ -87,17 +94,13 @@ static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
     pthread_mutex_unlock(&tracer->lock);
 }
 
-/* A scan of a process that runs on holds for this snapshot only. */
 static void serve_snapshot(struct tracer *tracer)
 {
     capture_catch_up(tracer->capture);
-    if (tracer->options.scan_for_profiles)
+    if (tracer->wants_scan)
         capture_scan(tracer->capture, false);
+    tracer->wants_scan = false;
     publish(tracer, take_snapshot(tracer), false);
-    VECTOR_FOR_EACH(process, &tracer->processes) {
-        if (!(*process)->result.is_final)
-            traced_process_forget_scan(*process);
-    }
 }
 
 static bool begin(struct tracer *tracer)
@@ -116,7 +119,7 @@ static void *trace(void *argument)
     struct tracer *tracer = argument;
     bool working = begin(tracer);
 
-    while (working && !tracer->wants_stop && capture_has_processes(tracer->capture)) {
+    while (working && !tracer->wants_stop && capture_process_count(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
@@ -141,6 +144,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     tracer->group.limits = ledger_default_limits;
     tracer->debuginfod = options->use_debuginfod ? debuginfod_create(error) : NULL;
     tracer->symbolizer = symbolizer_create(tracer->debuginfod);
+    tracer->namer = namer_create(tracer->symbolizer, options->progress);
     tracer->over_descriptor = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&tracer->lock, NULL);
     pthread_cond_init(&tracer->changed, NULL);
@@ -179,6 +183,7 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_stop(tracer, &ignored);
+    namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);
     debuginfod_destroy(tracer->debuginfod);
     VECTOR_FOR_EACH(process, &tracer->processes)
@@ -191,8 +196,9 @@ void tracer_destroy(struct tracer *tracer)
     free(tracer);
 }
 
-struct profile *tracer_profile(struct tracer *tracer)
+struct profile *tracer_profile(struct tracer *tracer, bool with_scan)
 {
+    tracer->wants_scan = with_scan;
     tracer->wants_snapshot = true;
     capture_wake(tracer->capture);
 
@@ -202,7 +208,8 @@ struct profile *tracer_profile(struct tracer *tracer)
     struct snapshot *snapshot = tracer->snapshot ? tracer->snapshot : take_snapshot(tracer);
     tracer->snapshot = NULL;
     pthread_mutex_unlock(&tracer->lock);
-    return snapshot_into_profile(snapshot, tracer->symbolizer);
+    return snapshot_into_profile(snapshot, tracer->namer, tracer->symbolizer,
+                                 tracer->options.progress);
 }
 
 int tracer_descriptor(const struct tracer *tracer)

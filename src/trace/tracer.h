@@ -16,9 +16,9 @@ struct tracer_options {
     struct launch *launch; /* or else: */
     const pid_list *pids;
     bool use_debuginfod;
-    bool scan_at_stop;      /* the processes that are still running */
-    bool scan_for_profiles; /* those taken while tracing goes on */
+    bool scan_at_stop; /* the processes that are still running */
     bool keep_graphs;
+    struct progress *progress;
     /* Called on the tracing thread, once every probe is live. */
     void (*on_ready)(void *context);
     void *context;
@@ -35,8 +35,11 @@ uint64_t tracer_ready_ns(const struct tracer *tracer);
 
 /* Stops recording and lets go of the targets. Fails if the run has. */
 bool tracer_stop(struct tracer *tracer, struct error *error);
-/* Works before and after tracer_stop. The profile must not outlive the tracer. */
-struct profile *tracer_profile(struct tracer *tracer);
+/*
+ * Works before and after tracer_stop. The profile must not outlive the tracer. A scan of processes
+ * that run on holds for this profile only.
+ */
+struct profile *tracer_profile(struct tracer *tracer, bool with_scan);
 
 void tracer_wait_unprobed(struct tracer *tracer);
 uint64_t tracer_command_signalled_ns(const struct tracer *tracer, int signal);

@@ -1,0 +1,275 @@
+#include "analysis/activity.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+enum {
+    KEPT_UPDATES = 8,
+    GROWTH_SECONDS = 5,
+};
+
+/* A process has an entry of its own, whose group key is zero but for the variant. */
+struct entry_key {
+    uint64_t pid;
+    uint64_t start_ns;
+    struct group_key group;
+    const uint32_t *stack; /* where nothing is merged */
+};
+
+struct entry {
+    uint64_t id;
+    uint64_t live_bytes[KEPT_UPDATES]; /* newest first */
+    uint64_t live_blocks;
+    uint64_t allocations;
+    uint64_t overhead_ns;
+    struct amount baseline;
+    uint64_t lost_bytes;
+};
+
+struct entries {
+    struct interner keys;
+    VECTOR(struct entry) list;
+};
+
+struct activity_past {
+    struct entries entries;
+    uint64_t times_ns[KEPT_UPDATES];
+    uint64_t last_id;
+};
+
+struct update {
+    struct activity *activity;
+    struct entries before;
+    uint64_t now_ns;
+    size_t growth_age; /* in updates */
+    double seconds;    /* since the last one */
+};
+
+static void push_front(uint64_t *values, uint64_t value)
+{
+    memmove(values + 1, values, (KEPT_UPDATES - 1) * sizeof(*values));
+    values[0] = value;
+}
+
+static double seconds_between(uint64_t start_ns, uint64_t end_ns)
+{
+    return (double)(end_ns > start_ns ? end_ns - start_ns : 1) / SECOND_NS;
+}
+
+/* Only entries that are still there are carried over, so ended processes leave nothing behind. */
+static struct entry *carry_over(struct update *update, const struct entry_key *key)
+{
+    struct activity_past *past = update->activity->past;
+    uint32_t index = interner_find(&update->before.keys, key, sizeof(*key));
+    uint32_t place = interner_add(&past->entries.keys, key, sizeof(*key));
+
+    if (place >= past->entries.list.count)
+        vector_push(&past->entries.list, index < update->before.list.count
+                                             ? update->before.list.items[index]
+                                             : (struct entry){.id = ++past->last_id});
+    return &past->entries.list.items[place];
+}
+
+static struct movement advance(struct update *update, struct entry *entry,
+                               const struct tally *tally)
+{
+    uint64_t then_ns = update->activity->past->times_ns[update->growth_age];
+    int64_t gain = (int64_t)(tally->live_bytes - entry->live_bytes[update->growth_age]);
+    struct movement movement = {
+        .bytes_per_second = (int64_t)((double)gain / seconds_between(then_ns, update->now_ns)),
+        .allocations_per_second =
+            (uint64_t)((double)(tally->allocations - entry->allocations) / update->seconds + 0.5),
+        .bytes_since = (int64_t)(tally->live_bytes - entry->baseline.bytes),
+        .blocks_since = (int64_t)(tally->live_blocks - entry->baseline.blocks),
+        .lost_bytes = entry->lost_bytes,
+    };
+
+    push_front(entry->live_bytes, tally->live_bytes);
+    entry->live_blocks = tally->live_blocks;
+    entry->allocations = tally->allocations;
+    return movement;
+}
+
+static void name_row(struct activity *activity, struct activity_row *row)
+{
+    const struct site_group *group = &row->group;
+    const struct profile_stack *stack = &group->heaviest->stack;
+    const struct profile_frame *frame =
+        stack->depth ? profile_frame_at(activity->profile, stack, group->blamed_depth) : NULL;
+
+    row->name = group->key.name ?: "";
+    if (!frame)
+        row->place = string_copy("[no stack]");
+    else if (activity->grouping == GROUP_MODULE ||
+             (activity->grouping == GROUP_FUNCTION && *row->name))
+        row->place = string_copy(path_basename(group->key.file_or_module ?: "generated code"));
+    else
+        row->place = describe_place(frame, frame->file ? path_basename(frame->file) : NULL);
+}
+
+static struct ranking rank(struct activity *activity, const struct profile_process *process)
+{
+    return ranking_create(activity->folding,
+                          &(struct ranking_request){activity->profile, process, STORAGE_ANY,
+                                                    SORT_EVERY, activity->grouping});
+}
+
+static void add_rows(struct update *update, const struct profile_process *process)
+{
+    struct activity *activity = update->activity;
+    struct ranking ranking = rank(activity, process);
+
+    VECTOR_FOR_EACH(group, &ranking.groups) {
+        struct entry *entry = carry_over(
+            update, &(struct entry_key){
+                        process->facts.pid, process->facts.start_ns, group->key,
+                        activity->grouping == GROUP_STACK ? group->heaviest->stack.frames : NULL});
+
+        if (process->scanned)
+            entry->lost_bytes = scan_leaked_bytes(&group->scan);
+
+        struct activity_row row = {.id = entry->id,
+                                   .process = process,
+                                   .group = *group,
+                                   .movement = advance(update, entry, &group->figures.tally)};
+        name_row(activity, &row);
+        activity->lost_bytes += entry->lost_bytes;
+        vector_push(&activity->rows, row);
+    }
+    ranking_free(&ranking);
+}
+
+static void add_process(struct update *update, const struct profile_process *process)
+{
+    struct activity *activity = update->activity;
+    const struct process_facts *facts = &process->facts;
+    struct entry *entry = carry_over(
+        update, &(struct entry_key){facts->pid, facts->start_ns, {.variant = UINT64_MAX}, NULL});
+    struct activity_process added = {
+        entry->id, process, advance(update, entry, &process->totals[STORAGE_MALLOC].tally),
+        seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
+
+    entry->overhead_ns = facts->overhead_ns;
+    vector_push(&activity->processes, added);
+    for (size_t storage = 0; storage < STORAGE_COUNT; storage++)
+        activity->bytes[storage] += process->totals[storage].tally.live_bytes;
+    activity->resident_bytes += process->rss_bytes;
+    activity->allocations_per_second += added.movement.allocations_per_second;
+    activity->overhead += added.overhead;
+    if (process->scanned)
+        activity->scan_ns = update->now_ns;
+    add_rows(update, process);
+}
+
+static void clear(struct activity *activity)
+{
+    VECTOR_FOR_EACH(row, &activity->rows)
+        free(row->place);
+    activity->rows.count = activity->processes.count = 0;
+    memset(activity->bytes, 0, sizeof(activity->bytes));
+    activity->resident_bytes = activity->allocations_per_second = activity->lost_bytes = 0;
+    activity->findings = activity->dropped_events = 0;
+    activity->overhead = 0;
+    profile_destroy(activity->profile);
+}
+
+static void free_entries(struct entries *entries)
+{
+    interner_free(&entries->keys);
+    vector_free(&entries->list);
+}
+
+void activity_update(struct activity *activity, struct profile *profile)
+{
+    struct activity_past *past = activity->past;
+    struct update update = {activity, past->entries, profile->duration_ns, 0,
+                            seconds_between(past->times_ns[0], profile->duration_ns)};
+    process_order order = processes_by_size(profile);
+    bool any_running = false;
+
+    clear(activity);
+    activity->profile = profile;
+    activity->folding = activity->folding ?: folding_create(profile, activity->options);
+    folding_move_to(activity->folding, profile);
+    past->entries = (struct entries){0};
+    /* The time before the first update has the start-up in it, which is not recent growth. */
+    while (update.growth_age + 1 < KEPT_UPDATES && past->times_ns[update.growth_age + 1] &&
+           update.now_ns - past->times_ns[update.growth_age + 1] <= GROWTH_SECONDS * SECOND_NS)
+        update.growth_age++;
+
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        any_running |= process->facts.ending == ENDING_NONE;
+        activity->findings += process->findings.count;
+        activity->dropped_events += process->dropped_events;
+    }
+    VECTOR_FOR_EACH(process, &order) {
+        if (any_running ? (*process)->facts.ending == ENDING_NONE
+                        : (*process)->facts.ending != ENDING_EXEC)
+            add_process(&update, *process);
+    }
+    push_front(past->times_ns, update.now_ns);
+    memmove(activity->heap_samples, activity->heap_samples + 1,
+            (ACTIVITY_SAMPLES - 1) * sizeof(uint64_t));
+    activity->heap_samples[ACTIVITY_SAMPLES - 1] = activity->bytes[STORAGE_MALLOC];
+    free_entries(&update.before);
+    vector_free(&order);
+}
+
+void activity_mark(struct activity *activity)
+{
+    activity->baseline_ns = activity->past->times_ns[0];
+    VECTOR_FOR_EACH(entry, &activity->past->entries.list)
+        entry->baseline = (struct amount){entry->live_blocks, entry->live_bytes[0]};
+    VECTOR_FOR_EACH(row, &activity->rows)
+        row->movement.bytes_since = row->movement.blocks_since = 0;
+    VECTOR_FOR_EACH(process, &activity->processes)
+        process->movement.bytes_since = process->movement.blocks_since = 0;
+}
+
+static int compare_sites(const void *left, const void *right)
+{
+    const struct profile_site *a = *(const struct profile_site *const *)left;
+    const struct profile_site *b = *(const struct profile_site *const *)right;
+
+    return ORDER(b->figures.tally.live_bytes, a->figures.tally.live_bytes)
+               ?: ORDER(b->figures.tally.allocations, a->figures.tally.allocations) ?: ORDER(a, b);
+}
+
+site_list activity_sites(struct activity *activity, const struct activity_row *row)
+{
+    const struct profile_process *process = row->process;
+    struct ranking ranking = rank(activity, process);
+    uint32_t group = ranking.site_groups[row->group.heaviest - process->sites.items];
+    site_list sites = {0};
+
+    for (size_t i = 0; i < process->sites.count; i++) {
+        if (ranking.site_groups[i] == group)
+            vector_push(&sites, &process->sites.items[i]);
+    }
+    ranking_free(&ranking);
+    vector_sort(&sites, compare_sites);
+    return sites;
+}
+
+struct activity *activity_create(const struct folding_options *options, enum grouping grouping)
+{
+    struct activity *activity = memory_zeroed(1, sizeof(*activity));
+
+    activity->options = options;
+    activity->grouping = grouping == GROUP_CALLERS ? GROUP_LINE : grouping;
+    activity->past = memory_zeroed(1, sizeof(*activity->past));
+    return activity;
+}
+
+void activity_destroy(struct activity *activity)
+{
+    if (!activity)
+        return;
+    clear(activity);
+    vector_free(&activity->rows);
+    vector_free(&activity->processes);
+    folding_destroy(activity->folding);
+    free_entries(&activity->past->entries);
+    free(activity->past);
+    free(activity);
+}

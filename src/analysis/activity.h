@@ -1,0 +1,69 @@
+/* Follows the profiles of one run, and works out what is happening now: rates and recent growth. */
+#pragma once
+
+#include "analysis/coverage.h"
+#include "analysis/grouping.h"
+
+/* What an entry has done lately. */
+struct movement {
+    int64_t bytes_per_second; /* over the last few seconds */
+    uint64_t allocations_per_second;
+    int64_t bytes_since; /* the baseline */
+    int64_t blocks_since;
+    uint64_t lost_bytes; /* at the last scan */
+};
+
+struct activity_row {
+    uint64_t id; /* the same in each update */
+    const struct profile_process *process;
+    struct site_group group;
+    const char *name;
+    char *place;
+    struct movement movement;
+};
+
+struct activity_process {
+    uint64_t id;
+    const struct profile_process *process;
+    struct movement movement;
+    double overhead; /* as a share of one core */
+};
+
+enum {
+    ACTIVITY_SAMPLES = 20
+};
+
+struct activity {
+    const struct folding_options *options;
+    enum grouping grouping;
+    struct profile *profile; /* NULL before the first update */
+    struct folding *folding;
+
+    /* Of the running processes, or if there is none, of those that ended. Largest first. */
+    VECTOR(struct activity_process) processes;
+    VECTOR(struct activity_row) rows;
+    uint64_t bytes[STORAGE_COUNT];
+    uint64_t resident_bytes;
+    uint64_t allocations_per_second;
+    uint64_t lost_bytes;
+    uint64_t dropped_events;
+    uint64_t findings;
+    double overhead;
+    uint64_t heap_samples[ACTIVITY_SAMPLES]; /* oldest first */
+
+    uint64_t baseline_ns; /* 0 if there is none, like the next */
+    uint64_t scan_ns;
+    struct activity_past *past;
+};
+
+struct activity *activity_create(const struct folding_options *options, enum grouping grouping);
+void activity_destroy(struct activity *activity);
+
+/* Takes the profile over. Its frames must have the indexes that they had in the last one. */
+void activity_update(struct activity *activity, struct profile *profile);
+/* Marks the present as the baseline. */
+void activity_mark(struct activity *activity);
+
+/* The row's sites, largest first. */
+typedef VECTOR(const struct profile_site *) site_list;
+site_list activity_sites(struct activity *activity, const struct activity_row *row);

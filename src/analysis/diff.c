@@ -1,0 +1,235 @@
+#include "analysis/diff.h"
+
+#include <sys/param.h>
+
+#include "analysis/pairing.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum {
+    NEAR_CALLERS = 8
+};
+
+typedef VECTOR(struct place) place_list;
+
+struct gathering {
+    const struct diff_request *request;
+    struct folding *folding;
+    const struct profile *profile;
+    struct interner *families;
+    struct interner keys;
+    place_list places;
+};
+
+/* A library without its version. Programs get renamed, so they all share one name. */
+static char *module_family(const struct profile_frame *frame)
+{
+    const char *name = path_basename(frame->module ?: "");
+    const char *suffix = strstr(name, ".so");
+
+    return suffix ? string_format("%.*s", (int)(suffix - name), name)
+                  : string_copy(frame->module ? "[program]" : "[generated]");
+}
+
+/* A frame without a name is known by its module and its nearest caller that has one. */
+static uint32_t family_of(struct gathering *gathering, const struct profile_site *site,
+                          size_t depth)
+{
+    const struct profile_stack *stack = &site->stack;
+    bool by_module = gathering->request->grouping == GROUP_MODULE;
+    AUTO_FREE char *module = NULL;
+    const char *name = NULL;
+
+    for (size_t at = depth; !by_module && !name && at < MIN(stack->depth, depth + NEAR_CALLERS);
+         at++)
+        name = folding_name(gathering->folding, stack->frames[at]);
+    if (stack->depth && (by_module || !folding_name(gathering->folding, stack->frames[depth])))
+        module = module_family(profile_frame_at(gathering->profile, stack, depth));
+
+    AUTO_FREE char *key = string_format("%d %s/%s", site->storage, module ?: "", name ?: "");
+    return interner_add(gathering->families, key, strlen(key));
+}
+
+static void gather_site(struct gathering *gathering, const struct profile_process *process,
+                        const struct profile_site *site, uint64_t weight)
+{
+    size_t depth = folding_blame(gathering->folding, &site->stack);
+    const struct profile_frame *frame =
+        site->stack.depth ? profile_frame_at(gathering->profile, &site->stack, depth) : NULL;
+    uint32_t family = family_of(gathering, site, depth);
+    struct group_key key = {.variant = family};
+
+    if (frame && gathering->request->grouping == GROUP_LINE) {
+        key.file_or_module = frame->line ? frame->file : frame->module;
+        key.line_or_offset = frame->line ?: frame->offset;
+    }
+
+    size_t index = interner_add(&gathering->keys, &key, sizeof(key));
+    if (index >= gathering->places.count)
+        vector_push(&gathering->places, (struct place){.family = family});
+
+    struct place *place = &gathering->places.items[index];
+    place->weight += weight;
+    place->paths += weight > 0;
+    tally_merge(&place->tally, &site->figures.tally);
+    if (!place->heaviest || weight > place->heaviest_weight) {
+        place->heaviest = site;
+        place->heaviest_weight = weight;
+        place->process = process;
+        place->blamed_depth = depth;
+        place->frame = frame;
+    }
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left;
+    const struct place *b = right;
+
+    return ORDER(a->family, b->family) ?: place_order(a, b);
+}
+
+/* Places without weight come along, since they help to pair up their neighbours. */
+static place_list gather(struct diff *diff, enum side side, struct interner *families)
+{
+    const struct diff_request *request = &diff->request;
+    struct gathering gathering = {.request = request,
+                                  .folding = diff->foldings[side],
+                                  .profile = request->profiles[side],
+                                  .families = families};
+
+    VECTOR_FOR_EACH(process, &gathering.profile->processes) {
+        AUTO_FREE uint64_t *weights =
+            site_weights(gathering.folding,
+                         &(struct ranking_request){gathering.profile, process, request->storage,
+                                                   request->key, GROUP_LINE});
+
+        for (size_t i = 0; i < process->sites.count; i++) {
+            gather_site(&gathering, process, &process->sites.items[i], weights[i]);
+            diff->totals[side] += weights[i];
+        }
+    }
+    interner_free(&gathering.keys);
+    vector_sort(&gathering.places, compare_places);
+    return gathering.places;
+}
+
+static void add_change(void *context, const struct place *before, const struct place *after)
+{
+    struct diff *diff = context;
+    struct change change = {
+        {before ? *before : (struct place){0}, after ? *after : (struct place){0}}};
+    int64_t amount = change_amount(&change);
+
+    if (amount)
+        vector_push(&diff->changes, change);
+    else
+        diff->unchanged += change.sides[SIDE_NEW].weight > 0;
+    if (amount > 0)
+        diff->gained += (uint64_t)amount;
+    else
+        diff->lost -= (uint64_t)amount;
+}
+
+static struct place_run take_family(const place_list *places, size_t *next, uint32_t family)
+{
+    struct place_run run = {*next < places->count ? &places->items[*next] : NULL, 0};
+
+    for (; *next < places->count && places->items[*next].family == family; (*next)++)
+        run.count++;
+    return run;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+
+    return ORDER(change_amount(b), change_amount(a))
+               ?: compare_places(&a->sides[change_side(a)], &b->sides[change_side(b)]);
+}
+
+static bool has_unknown_build(const struct profile *known, const struct profile *other)
+{
+    struct interner builds = {0};
+    bool found = false;
+
+    VECTOR_FOR_EACH(frame, &known->frames)
+        interner_string(&builds, frame->build_id);
+    VECTOR_FOR_EACH(frame, &other->frames)
+        found |= frame->build_id && interner_find(&builds, frame->build_id,
+                                                  strlen(frame->build_id) + 1) == INTERNER_ABSENT;
+    interner_free(&builds);
+    return found;
+}
+
+struct diff *diff_create(const struct diff_request *request)
+{
+    struct diff *diff = memory_copy(&(struct diff){.request = *request}, sizeof(*diff));
+    struct interner families = {0};
+    place_list places[SIDE_COUNT];
+    size_t next[SIDE_COUNT] = {0};
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        diff->foldings[side] = folding_create(request->profiles[side], request->folding);
+        places[side] = gather(diff, side, &families);
+    }
+    for (uint32_t family = 0; family < interner_count(&families); family++)
+        pair_places(take_family(&places[SIDE_OLD], &next[SIDE_OLD], family),
+                    take_family(&places[SIDE_NEW], &next[SIDE_NEW], family),
+                    request->grouping != GROUP_LINE, add_change, diff);
+    vector_sort(&diff->changes, compare_changes);
+    diff->rebuilt = has_unknown_build(request->profiles[SIDE_OLD], request->profiles[SIDE_NEW]) &&
+                    has_unknown_build(request->profiles[SIDE_NEW], request->profiles[SIDE_OLD]);
+    vector_free(&places[SIDE_OLD]);
+    vector_free(&places[SIDE_NEW]);
+    interner_free(&families);
+    return diff;
+}
+
+void diff_destroy(struct diff *diff)
+{
+    if (!diff)
+        return;
+    folding_destroy(diff->foldings[SIDE_OLD]);
+    folding_destroy(diff->foldings[SIDE_NEW]);
+    vector_free(&diff->changes);
+    free(diff);
+}
+
+static enum outcome check_growth(const struct diff_request *request, uint64_t limit,
+                                 string_list *reasons)
+{
+    const struct profile *before = request->profiles[SIDE_OLD];
+    const struct profile *after = request->profiles[SIDE_NEW];
+    const char *blind = conditions_blindness(before) ?: conditions_blindness(after);
+    struct diff *diff = diff_create(&(struct diff_request){
+        {before, after}, request->folding, SORT_LIVE, request->storage, GROUP_LINE});
+    uint64_t gained = diff->gained;
+
+    diff_destroy(diff);
+    if (blind) {
+        vector_push(reasons, string_format("--fail-on growth cannot be decided: %s", blind));
+        return OUTCOME_UNDECIDED;
+    }
+    if (gained <= limit)
+        return OUTCOME_PASSED;
+    vector_push(reasons, string_format("--fail-on growth holds: %s gained by the places that grew",
+                                       format_size(gained).text));
+    return OUTCOME_FAILED;
+}
+
+enum outcome diff_check(const struct diff_request *request, const struct conditions *conditions,
+                        string_list *reasons)
+{
+    struct conditions others = *conditions;
+
+    others.growth = false;
+
+    enum outcome growth = conditions->growth
+                              ? check_growth(request, conditions->growth_bytes, reasons)
+                              : OUTCOME_PASSED;
+    enum outcome rest =
+        conditions_check(&others, request->profiles[SIDE_NEW], request->folding, reasons);
+    return MAX(growth, rest);
+}

@@ -1,0 +1,68 @@
+/*
+ * What changed between two profiles. Addresses and line numbers do not survive a rebuild, so places
+ * are matched by function first, and then paired up within it. docs/diff.md has the rule.
+ */
+#pragma once
+
+#include "analysis/conditions.h"
+#include "analysis/grouping.h"
+
+enum side {
+    SIDE_OLD,
+    SIDE_NEW,
+    SIDE_COUNT,
+};
+
+/* One line of one profile, in all its processes. */
+struct place {
+    uint64_t weight;
+    struct tally tally;
+    size_t paths;
+    const struct profile_site *heaviest; /* NULL if this side does not have the place */
+    const struct profile_process *process;
+    uint64_t heaviest_weight;
+    size_t blamed_depth;
+    const struct profile_frame *frame; /* NULL without a stack */
+    uint32_t family;                   /* equal for the places of one function, on both sides */
+};
+
+struct change {
+    struct place sides[SIDE_COUNT];
+};
+
+struct diff_request {
+    const struct profile *profiles[SIDE_COUNT];
+    const struct folding_options *folding;
+    enum sort_key key;
+    enum storage storage;
+    enum grouping grouping; /* by line, function or module */
+};
+
+struct diff {
+    struct diff_request request;
+    struct folding *foldings[SIDE_COUNT];
+    VECTOR(struct change) changes; /* from the largest gain to the largest loss */
+    uint64_t totals[SIDE_COUNT];
+    uint64_t gained;
+    uint64_t lost;
+    size_t unchanged;
+    bool rebuilt; /* a module has another build id */
+};
+
+struct diff *diff_create(const struct diff_request *request);
+void diff_destroy(struct diff *diff);
+
+static inline int64_t change_amount(const struct change *change)
+{
+    return (int64_t)(change->sides[SIDE_NEW].weight - change->sides[SIDE_OLD].weight);
+}
+
+/* The side that describes the change: the new one, unless the place is gone. */
+static inline enum side change_side(const struct change *change)
+{
+    return change->sides[SIDE_NEW].heaviest ? SIDE_NEW : SIDE_OLD;
+}
+
+/* `growth` is judged between the two, and the other conditions on the new profile. */
+enum outcome diff_check(const struct diff_request *request, const struct conditions *conditions,
+                        string_list *reasons);

@@ -1,0 +1,86 @@
+/* memtrace diff OLD NEW */
+#include "cli/reading.h"
+
+struct comparison {
+    const struct reading *reading;
+    struct named_diff named;
+};
+
+static bool check_options(const struct reading *reading, struct error *error)
+{
+    if (!reading->format->write_diff)
+        return error_set(error, "a diff cannot be written as %s; use text, json, html or folded",
+                         reading->format->name);
+    if (reading->view.text.grouping > GROUP_MODULE)
+        return error_set(error, "a diff groups by line, function or module; for whole stacks, use "
+                                "--format html or folded");
+    return !reading->site || error_set(error, "--site applies to one dump; use `memtrace report`");
+}
+
+/* A dump without a scan has no lost bytes, which would read as a leak that came or went. */
+static bool check_scans(const struct reading *reading, struct error *error)
+{
+    for (size_t side = 0; side < SIDE_COUNT && reading->view.text.sort == SORT_LOST; side++) {
+        bool scanned = false;
+
+        VECTOR_FOR_EACH(process, &reading->dumps[side].profile->processes)
+            scanned |= process->scanned;
+        if (!scanned)
+            return error_set(error,
+                             "%s has no scan, so its lost bytes are unknown; trace with --scan",
+                             reading->dumps[side].path);
+    }
+    return true;
+}
+
+static void write_diff(FILE *out, const void *context)
+{
+    const struct comparison *comparison = context;
+
+    comparison->reading->format->write_diff(out, &comparison->named,
+                                            &comparison->reading->view.text);
+}
+
+static int run(struct reading *reading, int argc, char **argv)
+{
+    const struct text_options *text = &reading->view.text;
+    const struct loaded_dump *dumps = reading->dumps;
+    string_list reasons = {0};
+    struct error error;
+
+    if (!reading_parse(reading, argc, argv, &error) || !check_options(reading, &error) ||
+        !reading_load(reading, &error) || !check_scans(reading, &error))
+        return cli_fail(&error);
+
+    struct diff_request request = {{dumps[SIDE_OLD].profile, dumps[SIDE_NEW].profile},
+                                   &text->folding,
+                                   text->sort,
+                                   text->storage,
+                                   text->grouping};
+    struct diff *diff = diff_create(&request);
+    struct comparison comparison = {reading, {diff, {dumps[SIDE_OLD].path, dumps[SIDE_NEW].path}}};
+    bool written = reading_write(reading, write_diff, &comparison, &error);
+
+    diff_destroy(diff);
+    if (!written)
+        return cli_fail(&error);
+    return view_options_conclude(diff_check(&request, &reading->view.conditions, &reasons),
+                                 &reasons);
+}
+
+int diff_command(int argc, char **argv)
+{
+    struct reading reading = {
+        .command = "memtrace diff",
+        .usage = "OLD NEW",
+        .description =
+            "Show what grew and what shrank between two dumps, also of different builds."
+            "\vThe formats are text, json, html and folded. --fail-on growth=SIZE judges "
+            "the difference, and the other conditions judge NEW.",
+        .dump_count = SIDE_COUNT,
+    };
+    int status = run(&reading, argc, argv);
+
+    reading_free(&reading);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* What a run shows while it goes on: the screen of `top`, plain summaries, or nothing. */
+#pragma once
+
+#include "analysis/activity.h"
+#include "cli/command_output.h"
+#include "cli/progress_line.h"
+#include "cli/trace_options.h"
+#include "tui/screen.h"
+
+struct live_view {
+    struct screen *screen;     /* or else: */
+    struct activity *activity; /* for plain summaries */
+    FILE *summaries;
+    struct text_options text;
+    struct command_output output;
+    struct progress_line line;
+    uint64_t interval_ns; /* 0 if there is nothing to show */
+    uint64_t shown_ns;
+    uint64_t earliest_ns;
+};
+
+/* Call it before any thread starts. */
+bool live_view_open(struct live_view *view, const struct trace_options *options,
+                    const struct user *owner, struct error *error);
+/* Gives the terminal back. */
+void live_view_close(struct live_view *view);
+
+struct screen_wishes live_view_wishes(struct live_view *view);
+bool live_view_is_due(const struct live_view *view, uint64_t ready_ns);
+/* Takes the profile over. `asked_ns` is when work on it began. */
+void live_view_show(struct live_view *view, struct profile *profile, bool was_scanned,
+                    uint64_t asked_ns);
+void live_view_say(struct live_view *view, const char *message);

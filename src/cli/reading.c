@@ -1,0 +1,215 @@
+#include "cli/reading.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "profile/dump.h"
+#include "report/words.h"
+
+enum option_key {
+    KEY_FUNCTION = FIRST_COMMAND_KEY,
+    KEY_MODULE,
+    KEY_MIN_SIZE,
+    KEY_MAX_SIZE,
+    KEY_MIN_AGE,
+    KEY_MAX_AGE,
+    KEY_SITE,
+};
+
+static const struct argp_option option_table[] = {
+    {NULL, 0, NULL, 0, "Output:", 1},
+    {"format", 'f', "FORMAT", 0,
+     "text, json, html, pprof, folded or massif (default: by the ending of -o, or else text)", 0},
+    {"output", 'o', "FILE", 0, "Write here and not to stdout; .gz compresses", 0},
+    {"site", KEY_SITE, "N", 0, "Show one site of a report in full", 0},
+    {NULL, 0, NULL, 0, "Keep only the sites:", 2},
+    {"pid", 'p', "PID", 0, "Of this process", 0},
+    {"function", KEY_FUNCTION, "PATTERN", 0, "With a matching function in their stack", 0},
+    {"module", KEY_MODULE, "PATTERN", 0, "With a matching program or library in their stack", 0},
+    {"min-size", KEY_MIN_SIZE, "SIZE", 0, "Whose average block is at least this large", 0},
+    {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Whose average block is at most this large", 0},
+    {"min-age", KEY_MIN_AGE, "TIME", 0, "Whose average live block is at least this old", 0},
+    {"max-age", KEY_MAX_AGE, "TIME", 0, "Whose average live block is at most this old", 0},
+    {0},
+};
+
+static bool parse_number(const char *option, const char *text, uint32_t *number,
+                         struct error *error)
+{
+    uint64_t value;
+
+    if (!parse_count(text, UINT32_MAX, &value) || !value)
+        return error_set(error, "%s '%s' is not a number from 1 up; the report lists them", option,
+                         text);
+    *number = (uint32_t)value;
+    return true;
+}
+
+static bool parse_limit(int key, const char *text, struct filter *filter, struct error *error)
+{
+    const struct {
+        const char *option;
+        bool (*parse)(const char *text, uint64_t *value, struct error *error);
+        uint64_t *value;
+    } limits[] =
+        {
+            {"--min-size", parse_size, &filter->min_size},
+            {"--max-size", parse_size, &filter->max_size},
+            {"--min-age", parse_duration, &filter->min_age_ns},
+            {"--max-age", parse_duration, &filter->max_age_ns},
+        },
+      *limit = &limits[key - KEY_MIN_SIZE];
+
+    if (!limit->parse(text, limit->value, error))
+        return error_prefix(error, "%s: ", limit->option);
+    return *limit->value || key == KEY_MIN_SIZE || key == KEY_MIN_AGE ||
+           error_set(error, "%s is zero; give more, or leave it out", limit->option);
+}
+
+static bool handle(void *context, int key, char *value,
+                   struct argp_state *state __attribute__((unused)), struct error *error)
+{
+    struct reading *reading = context;
+
+    if (view_options_has(key))
+        return view_options_handle(&reading->view, key, value, error);
+    switch (key) {
+    case 'f':
+        reading->format = format_named(value);
+        return reading->format ||
+               error_set(error,
+                         "there is no format '%s'; use text, json, html, pprof, folded or massif",
+                         value);
+    case 'o':
+        reading->output_path = value;
+        return true;
+    case 'p':
+        return parse_number("-p", value, &reading->filter.pid, error);
+    case KEY_SITE:
+        return parse_number("--site", value, &reading->site, error);
+    case KEY_FUNCTION:
+    case KEY_MODULE:
+        string_list_add_once(
+            key == KEY_MODULE ? &reading->filter.modules : &reading->filter.functions, value);
+        return true;
+    case ARGP_KEY_ARG:
+        if (reading->given == reading->dump_count)
+            return error_set(error, "'%s' is one file too many; write `%s %s`", value,
+                             reading->command, reading->usage);
+        reading->dumps[reading->given++].path = value;
+        return true;
+    default:
+        return parse_limit(key, value, &reading->filter, error);
+    }
+}
+
+bool reading_parse(struct reading *reading, int argc, char **argv, struct error *error)
+{
+    struct cli_parser parser = {
+        reading->command, reading->usage, reading->description, {option_table, view_option_table},
+        handle,           reading};
+
+    reading->output_path = "-";
+    if (!cli_parse(&parser, argc, argv, error))
+        return false;
+    if (reading->given < reading->dump_count)
+        return error_set(error, "a dump is missing; write `%s %s`", reading->command,
+                         reading->usage);
+    reading->format = reading->format ?: format_for_path(reading->output_path);
+    view_options_fit(&reading->view, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);
+    return true;
+}
+
+/* Whoever wrote a dump chose the paths in it, so root reads them with the rights of its owner. */
+static struct file_view *view_for(const struct stat *dump)
+{
+    bool as_owner = geteuid() == 0;
+    struct file_view view = {.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
+                             .uid = as_owner ? dump->st_uid : geteuid(),
+                             .gid = as_owner ? dump->st_gid : getegid()};
+
+    return memory_copy(&view, sizeof(view));
+}
+
+static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)
+{
+    AUTO_CLOSE int descriptor = strcmp(dump->path, "-") == 0
+                                    ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+                                    : open(dump->path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return error_set(error, "%s; %s", strerror(errno),
+                         errno == EACCES ? "ask its owner for a copy" : "give the name of a dump");
+    if (output_replaces(reading->output, &status))
+        return error_set(error, "-o would replace it; choose another name for the output");
+    dump->profile = dump_read(descriptor, &reading->line.progress, error);
+    if (!dump->profile)
+        return false;
+    dump->files = view_for(&status);
+    VECTOR_FOR_EACH(process, &dump->profile->processes)
+        process->facts.files = dump->files;
+    suppressions_apply(&reading->view.suppressions, dump->profile);
+    return filter_apply(&reading->filter, dump->profile, error);
+}
+
+bool reading_load(struct reading *reading, struct error *error)
+{
+    reading->invoker = user_behind_sudo();
+    reading->output = output_open(reading->output_path, reading->invoker, error);
+    if (!reading->output)
+        return false;
+    if (reading->format->is_compressed && output_is_terminal(reading->output))
+        return error_set(error, "%s is a binary format; add -o FILE", reading->format->name);
+    if (reading->format->is_compressed)
+        output_compress(reading->output);
+    progress_line_start(&reading->line);
+    for (struct loaded_dump *dump = reading->dumps; dump < reading->dumps + reading->given;
+         dump++) {
+        if (!load(reading, dump, error))
+            return error_prefix(error,
+                                "cannot read %s: ", strcmp(dump->path, "-") ? dump->path : "stdin");
+    }
+    return true;
+}
+
+static void say_warnings(const struct reading *reading)
+{
+    for (size_t i = 0; i < reading->given; i++) {
+        string_list warnings = words_for_warnings(reading->dumps[i].profile, 4);
+
+        VECTOR_FOR_EACH(warning, &warnings)
+            cli_say("%s: %s", reading->dumps[i].path, *warning);
+        string_list_free(&warnings);
+    }
+}
+
+bool reading_write(struct reading *reading, output_writer *writer, const void *context,
+                   struct error *error)
+{
+    bool to_file = !output_is_stream(reading->output);
+
+    if (reading->format->is_bare)
+        say_warnings(reading);
+    progress_begin(to_file ? &reading->line.progress : NULL, "writing", 0);
+
+    bool written = output_write(reading->output, writer, context, error);
+    progress_end(&reading->line.progress);
+    if (written && to_file)
+        cli_say("wrote %s", reading->output_path);
+    return written;
+}
+
+void reading_free(struct reading *reading)
+{
+    progress_line_stop(&reading->line);
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        profile_destroy(reading->dumps[i].profile);
+        file_view_destroy(reading->dumps[i].files);
+    }
+    output_destroy(reading->output);
+    user_destroy(reading->invoker);
+    filter_free(&reading->filter);
+    view_options_free(&reading->view);
+}

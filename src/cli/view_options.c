@@ -1,0 +1,130 @@
+#include "cli/view_options.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+enum {
+    DEFAULT_WIDTH = 120
+};
+
+enum option_key {
+    KEY_TOP = UINT8_MAX + 1,
+    KEY_SORT,
+    KEY_GROUP,
+    KEY_STORAGE,
+    KEY_UNFOLD,
+    KEY_FOLD,
+    KEY_FAIL_ON,
+    KEY_SUPPRESSIONS,
+};
+
+const struct argp_option view_option_table[] = {
+    {NULL, 0, NULL, 0, "The report:", 8},
+    {"top", KEY_TOP, "N", 0, "List N entries in each section", 0},
+    {"sort", KEY_SORT, "KEY", 0,
+     "List by live (default), peak, lost, growth, allocated, count or temporary", 0},
+    {"group", KEY_GROUP, "KEY", 0,
+     "Merge stacks by line (default), function, module or callers, or keep each stack apart", 0},
+    {"storage", KEY_STORAGE, "CLASS", 0, "Show malloc (default) or mapped memory", 0},
+    {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
+    {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
+    {"fail-on", KEY_FAIL_ON, "LIST", 0,
+     "Exit with 23 on any of leak,finding,peak=SIZE,growth=SIZE, or 24 if undecided", 0},
+    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks, as leak:PATTERN lines", 0},
+    {0},
+};
+
+/* Returns `count` if the text is none of the names. */
+static unsigned choose(const char *refusal, const char *text, const char *const *names,
+                       unsigned count, struct error *error)
+{
+    struct text_buffer buffer;
+
+    for (unsigned i = 0; i < count; i++) {
+        if (strcasecmp(text, names[i]) == 0)
+            return i;
+    }
+
+    FILE *out = text_buffer_open(&buffer);
+    for (unsigned i = 0; i < count; i++)
+        fprintf(out, "%s%s", !i ? "" : i + 1 < count ? ", " : " or ", names[i]);
+
+    AUTO_FREE char *list = text_buffer_close(&buffer);
+    error_set(error, "%s '%s'; use %s", refusal, text, list);
+    return count;
+}
+
+bool view_options_handle(struct view_options *options, int key, const char *value,
+                         struct error *error)
+{
+    struct text_options *text = &options->text;
+    uint64_t number;
+
+    switch (key) {
+    case KEY_TOP:
+        if (!parse_count(value, INT32_MAX, &number) || !number)
+            return error_set(error, "--top '%s' is not a count; give a number from 1 up", value);
+        text->top = number;
+        return true;
+    case KEY_SORT:
+        text->sort = choose("cannot sort by", value, sort_key_names, SORT_KEY_COUNT, error);
+        return text->sort < SORT_KEY_COUNT;
+    case KEY_GROUP:
+        text->grouping = choose("cannot group by", value, grouping_names, GROUPING_COUNT, error);
+        return text->grouping < GROUPING_COUNT;
+    case KEY_STORAGE:
+        text->storage =
+            choose("there is no storage class", value, storage_names, STORAGE_COUNT, error);
+        return text->storage < STORAGE_COUNT;
+    case KEY_UNFOLD:
+        text->folding.unfold = true;
+        return true;
+    case KEY_FOLD:
+        string_list_add_once(&text->folding.wrappers, value);
+        return true;
+    case KEY_FAIL_ON:
+        return conditions_parse(&options->conditions, value, error) ||
+               error_prefix(error, "--fail-on: ");
+    default:
+        return suppressions_read(&options->suppressions, value, error);
+    }
+}
+
+static const char *nonempty_variable(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value ? value : NULL;
+}
+
+void view_options_fit(struct view_options *options, int descriptor)
+{
+    struct text_options *text = &options->text;
+    const char *locale =
+        nonempty_variable("LC_ALL") ?: nonempty_variable("LC_CTYPE") ?: nonempty_variable("LANG");
+    struct winsize size;
+
+    text->colour = isatty(descriptor) && !nonempty_variable("NO_COLOR") &&
+                   strcmp(getenv("TERM") ?: "", "dumb") != 0;
+    text->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
+    text->width =
+        ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
+}
+
+void view_options_free(struct view_options *options)
+{
+    suppressions_free(&options->suppressions);
+    string_list_free(&options->text.folding.wrappers);
+}
+
+int view_options_conclude(enum outcome outcome, string_list *reasons)
+{
+    VECTOR_FOR_EACH(reason, reasons)
+        cli_say("%s", *reason);
+    string_list_free(reasons);
+    if (outcome == OUTCOME_PASSED)
+        return STATUS_OK;
+    return outcome == OUTCOME_FAILED ? STATUS_CONDITION_HOLDS : STATUS_UNDECIDED;
+}

@@ -1,0 +1,34 @@
+/* The options that shape a report, which every command that prints one shares. */
+#pragma once
+
+#include "analysis/conditions.h"
+#include "analysis/suppressions.h"
+#include "cli/cli.h"
+#include "report/text_report.h"
+
+/* A command's own keys start here. */
+enum {
+    FIRST_COMMAND_KEY = 512
+};
+
+struct view_options {
+    struct conditions conditions;
+    struct suppressions suppressions;
+    struct text_options text;
+};
+
+extern const struct argp_option view_option_table[];
+
+static inline bool view_options_has(int key)
+{
+    return key > UINT8_MAX && key < FIRST_COMMAND_KEY;
+}
+
+bool view_options_handle(struct view_options *options, int key, const char *value,
+                         struct error *error);
+/* Chooses colour, characters and width for the descriptor, which may be -1. */
+void view_options_fit(struct view_options *options, int descriptor);
+void view_options_free(struct view_options *options);
+
+/* Prints why, and returns the exit status. Frees the reasons. */
+int view_options_conclude(enum outcome outcome, string_list *reasons);

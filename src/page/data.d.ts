@@ -1,0 +1,92 @@
+// The data that src/report/html.c and html_diff.c put into the page.
+
+interface Coverage {
+  coverage: string;
+  startedAt: string | null;
+  warnings: string[];
+}
+
+/** Stacks as a tree from the outermost caller in. Node 0 is the root. */
+interface Nodes {
+  nodeFrames: number[];
+  /** From a node's index back to its parent's. */
+  nodeSteps: number[];
+}
+
+/** Name, place, and whose code it is: 0 a wrapper, 1 a runtime, 2 a package, 3 the user's own. */
+type Frame = [string, string, number];
+
+type VerdictName = "lost" | "growing" | "steady";
+
+/** A line of source, with all the stacks that lead to it. */
+interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidence?: string }>> {
+  frame: number;
+  storage: string;
+  blocks: number;
+  temporary: number;
+  rate: number;
+  type?: string;
+  source?: string;
+}
+
+interface Finding {
+  title: string;
+  count: number;
+  address: string;
+  stacks: { label: string; node: number; blamed: number }[];
+}
+
+type SizeClass = Record<"count" | "allocated" | "blocks" | "live", number>;
+
+interface ProcessData {
+  comm: string;
+  pid: number;
+  command: string[];
+  ending: string;
+  peak: number;
+  /** Time, then heap, mapped and resident bytes. */
+  timeline: [number, number, number, number][];
+  /** Up to 8 bytes, up to 16, and so on. */
+  sizes: SizeClass[];
+  findings: Finding[];
+  places: PlaceData[];
+  /** For each site: its place, node, blamed depth and number, then each of WEIGHTS. */
+  sites: number[];
+}
+
+interface ReportData extends Coverage, Nodes {
+  kind: "report";
+  title: string;
+  storage: string;
+  sort: string;
+  filtered: boolean;
+  peak: number;
+  verdicts: Record<VerdictName, string> & { lostCaveat: string; scanned: boolean };
+  /** Largest first. */
+  processes: ProcessData[];
+  frames: Frame[];
+}
+
+interface Change {
+  name: string;
+  place: string;
+  before: number;
+  after: number;
+  stacks: number;
+  source?: string;
+  callers?: string[];
+}
+
+interface DiffData extends Nodes {
+  kind: "diff";
+  title: string;
+  weight: string;
+  counts: boolean;
+  grew: number;
+  shrank: number;
+  sides: (Coverage & { name: string; total: number })[];
+  changes: Change[];
+  labels: string[];
+  /** For each stack: its node, its old weight and its new one. */
+  stacks: number[];
+}

@@ -1,0 +1,219 @@
+// The report on one dump.
+
+/** The weights of a site, in the order of its columns in the data. */
+const WEIGHTS = [
+  { key: "live", label: "Live", format: formatSize },
+  { key: "peak", label: "At peak", format: formatSize },
+  { key: "lost", label: "Lost", format: formatSize },
+  { key: "allocated", label: "Allocated", format: formatSize },
+  { key: "count", label: "Count", format: formatCount },
+];
+const SITE = { place: 0, node: 1, blamed: 2, number: 3, weights: 4, width: 4 + WEIGHTS.length };
+const LISTED_STACKS = 50;
+/** @type {[VerdictName, string, string][]} */
+const VERDICTS = [
+  ["lost", "Lost", "Nothing points to it any more."],
+  ["growing", "Growing", "Still in use, and more all the time."],
+  ["steady", "Steady", "Still in use, and not growing."],
+];
+
+/** @typedef {PlaceData & {process: ProcessData, sites: number[], weights: number[]}} Place */
+
+/** @param {ProcessData} process */
+function processName(process) {
+  return `${visible(process.comm)} (pid ${process.pid})`;
+}
+
+/** With the sums of their sites. @param {ProcessData} process @returns {Place[]} */
+function placesOf(process) {
+  const places = process.places.map((place) => ({
+    ...place,
+    process,
+    sites: /** @type {number[]} */ ([]),
+    weights: WEIGHTS.map(() => 0),
+  }));
+  for (let at = 0; at < process.sites.length; at += SITE.width) {
+    const { sites, weights } = places[process.sites[at + SITE.place]];
+    sites.push(at);
+    for (let i = 0; i < weights.length; i++) weights[i] += process.sites[at + SITE.weights + i];
+  }
+  return places;
+}
+
+class Report {
+  /** @param {ReportData} data */
+  constructor(data) {
+    this.data = data;
+    this.tree = new CallTree(data, data.frames.map((frame) => frame[0]), data.frames.map((frame) => frame[2]));
+    this.firstWeight = Math.max(WEIGHTS.findIndex(({ key }) => key === data.sort), 0);
+    this.body = el("div", { class: "body" });
+    this.show(data.processes);
+  }
+
+  parts() {
+    const { processes } = this.data;
+    const names = processes.map((process) => `${processName(process)}, ${process.ending}`);
+    const options = [`All ${processes.length} processes`, ...names].map((name) => el("option", {}, name));
+    const picker = el("select", { "aria-label": "Process" }, ...options);
+    picker.addEventListener("change", () =>
+      this.show(picker.selectedIndex ? [processes[picker.selectedIndex - 1]] : processes),
+    );
+    const subtitle = processes.length === 1 ? `pid ${processes[0].pid}, ${processes[0].ending}` : "";
+    return [
+      pageHeader(this.data.title, subtitle, processes.length > 1 && picker),
+      el("p", { class: "command" }, visible(processes[0]?.command.join(" ") ?? "")),
+      coverageBlock("Coverage", this.data),
+      this.body,
+    ];
+  }
+
+  /** @param {ProcessData[]} processes */
+  show(processes) {
+    const places = processes.flatMap(placesOf);
+    const table = this.table(places);
+    const unfiltered = this.data.filtered ? "of all sites" : "";
+    const several = processes.length > 1 ? `of the largest, ${processName(processes[0])}` : "";
+    this.body.replaceChildren();
+    fill(this.body, {}, [
+      el("div", { class: "cards" }, ...VERDICTS.map((verdict) => this.card(verdict, processes, places, table))),
+      this.findings(processes),
+      processes.length > 0 &&
+        el("div", { class: "charts" }, timelineSection(processes[0], several || unfiltered), sizesSection(processes, unfiltered)),
+      this.flame(places).element,
+      table.element,
+    ]);
+  }
+
+  /**
+   * @param {[VerdictName, string, string]} verdict
+   * @param {ProcessData[]} processes
+   * @param {Place[]} places
+   * @param {Table<Place>} table
+   */
+  card([name, title, meaning], processes, places, table) {
+    const { verdicts, frames } = this.data;
+    /** @param {Place} place */
+    const bytes = (place) => place[name]?.bytes ?? 0;
+    const listed = places.filter(bytes).sort((a, b) => bytes(b) - bytes(a));
+    const entries = listed.slice(0, 3).map((place, rank) => {
+      const [label, where] = frames[place.frame];
+      const link = fill(button("", () => table.reveal(`${label} ${where} `)), {}, nameAndPlace(label, where));
+      const evidence = rank === 0 && place[name]?.evidence;
+      return el("li", {}, el("b", {}, formatSize(bytes(place))), link, rank === 0 && sourceLine(place.source),
+        evidence && el("p", { class: "evidence" }, evidence));
+    });
+    const caveat = name === "lost" ? verdicts.lostCaveat : "";
+    const scope = processes.length < this.data.processes.length ? " in all processes" : "";
+    return el(
+      "section",
+      { class: `card ${listed.length ? name : ""}`, id: name },
+      el("h2", {}, title),
+      el("p", { class: "figure" }, verdicts[name], el("small", {}, ` ${caveat}${scope}`)),
+      el("p", { class: "faint" }, meaning),
+      el("ol", {}, ...entries),
+    );
+  }
+
+  /** Innermost first. @param {number} node @param {number} blamed */
+  stack(node, blamed) {
+    const list = el("ol", { class: "stack" });
+    for (let depth = 0; node; node -= this.data.nodeSteps[node], depth++) {
+      const [name, place, owner] = this.data.frames[this.data.nodeFrames[node]];
+      const kind = depth === blamed ? "blamed" : owner < 2 ? "faint" : "";
+      list.append(el("li", { class: kind }, ...nameAndPlace(name, place)));
+    }
+    return list;
+  }
+
+  /** @param {ProcessData[]} processes */
+  findings(processes) {
+    const entries = processes.flatMap((process) =>
+      process.findings.map((finding) => {
+        const times = finding.count > 1 ? `, ${formatCount(finding.count)} times` : "";
+        const facts = `${finding.address} in ${processName(process)}${times}`;
+        const entry = el("details", {}, el("summary", {}, el("b", {}, finding.title), el("span", { class: "faint" }, facts)));
+        const columns = () =>
+          finding.stacks.map(({ label, node, blamed }) => el("div", {}, el("h3", {}, label), this.stack(node, blamed)));
+        entry.addEventListener("toggle", () => entry.append(el("div", { class: "stacks" }, ...columns())), { once: true });
+        return entry;
+      }),
+    );
+    entries[0]?.setAttribute("open", "");
+    return entries.length > 0 && section("findings", "Findings", [el("span", { class: "faint" }, formatCount(entries.length))], ...entries);
+  }
+
+  /** @param {Place[]} places */
+  flame(places) {
+    const { storage, verdicts } = this.data;
+    const views = WEIGHTS.map(({ key, label, format }, weight) => ({
+      label,
+      format,
+      empty: key === "lost" && !verdicts.scanned ? "Unknown: there was no scan." : "No traced block counts here.",
+      sums: () =>
+        this.tree.sum((add) => {
+          for (const { process, sites } of places.filter((place) => place.storage === storage))
+            for (const at of sites) add(process.sites[at + SITE.node], process.sites[at + SITE.weights + weight]);
+        }),
+    }));
+    const variables = ["--runtime", "--runtime", "--package", "--own"];
+    return new Flame(this.tree, views, this.firstWeight, {
+      colour: (node) => [variables[this.tree.owners[this.tree.labels[node]]], 1],
+      legend: [["--own", "your code"], ["--package", "packages"], ["--runtime", "runtime and wrappers"]],
+    });
+  }
+
+  /** @param {Place} place */
+  details({ process: { sites }, ...place }) {
+    /** @param {number} at @param {number} weight */
+    const weigh = (at, weight) => sites[at + SITE.weights + weight];
+    const largest = place.sites.sort((a, b) => weigh(b, 0) - weigh(a, 0) || weigh(b, 3) - weigh(a, 3)).slice(0, LISTED_STACKS);
+    const options = largest.map((at, i) => {
+      const number = sites[at + SITE.number] ? ` (site ${sites[at + SITE.number]})` : "";
+      const figures = `${formatSize(weigh(at, 0))} live, ${formatCounted(weigh(at, 4), "allocation")}`;
+      return el("option", {}, `Stack ${i + 1} of ${formatCount(place.sites.length)}${number}: ${figures}`);
+    });
+    const picker = el("select", { "aria-label": "Stack" }, ...options);
+    const holder = el("div");
+    const draw = () => {
+      const at = largest[picker.selectedIndex];
+      holder.replaceChildren(this.stack(sites[at + SITE.node], sites[at + SITE.blamed]));
+    };
+    picker.addEventListener("change", draw);
+    draw();
+    const evidence = VERDICTS.map(([name]) => place[name]?.evidence ?? "").join("");
+    return [sourceLine(place.source), evidence && el("p", { class: "evidence" }, evidence), picker, holder];
+  }
+
+  /** @param {Place[]} places */
+  table(places) {
+    const { frames, processes } = this.data;
+    /** @param {Place} place */
+    const tags = (place) => [
+      ...(place.lost ? ["lost"] : []),
+      ...(place.growing ? ["growing"] : []),
+      ...(place.storage === "malloc" ? [] : [place.storage]),
+    ];
+    /** @type {Column<Place>[]} */
+    const columns = [
+      ...WEIGHTS.map(({ label, format }, i) => ({ label, format, value: (/** @type {Place} */ place) => place.weights[i] })),
+      { label: "Blocks", value: (place) => place.blocks, format: formatCount },
+      { label: "Growth", value: (place) => place.rate, format: (rate) => `+${formatSize(rate)}/s` },
+      { label: "Temporary", value: (place) => place.temporary, format: formatCount },
+      { label: "Stacks", value: (place) => place.sites.length, format: formatCount },
+    ];
+    return new Table({
+      title: "Sites",
+      rows: places,
+      columns,
+      sorted: this.firstWeight,
+      text: (place) => [...frames[place.frame].slice(0, 2), place.type ?? "", ...tags(place), place.process.comm].join(" "),
+      name: (place) => [
+        ...nameAndPlace(frames[place.frame][0], frames[place.frame][1]),
+        ...tags(place).map((tag) => el("span", { class: `tag ${tag}` }, tag)),
+        place.type && el("code", { class: "faint" }, visible(place.type)),
+        processes.length > 1 && el("span", { class: "faint" }, processName(place.process)),
+      ],
+      details: (place) => this.details(place),
+    });
+  }
+}

@@ -1,0 +1,48 @@
+// What both reports share, and the start.
+
+/** @param {string} title @param {string} subtitle @param {Child} control */
+function pageHeader(title, subtitle, control) {
+  const theme = button("Light / dark", () => {
+    setTheme(document.documentElement.dataset.theme !== "dark");
+});
+  return el(
+    "header",
+    {},
+    el("h1", {}, el("span", { class: "faint" }, "memtrace "), visible(title)),
+    el("span", { class: "faint" }, subtitle),
+    el("span", { class: "spacer" }),
+    control,
+    theme,
+  );
+}
+
+/** @param {string} label @param {Coverage} facts */
+function coverageBlock(label, { coverage, startedAt, warnings }) {
+  return el(
+    "div",
+    { class: "coverage" },
+    el("p", {}, el("b", {}, `${label}: `), coverage, el("span", { class: "faint" }, visible(startedAt ?? ""))),
+    ...warnings.map((warning) => el("p", { class: "warning" }, visible(warning))),
+  );
+}
+
+/** @param {boolean} dark */
+function setTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  document.dispatchEvent(new Event("theme"));
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
+setTheme(prefersDark.matches);
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+  event.preventDefault();
+  document.querySelector("input")?.focus();
+});
+
+/** @type {ReportData | DiffData} */
+const pageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
+document.title = `${visible(pageData.title)} – memtrace`;
+document.body.append(el("main", {}, ...(pageData.kind === "diff" ? diffParts(pageData) : new Report(pageData).parts())));

@@ -1,0 +1,407 @@
+#include "profile/dump_rows.h"
+
+#include <sys/param.h>
+
+enum {
+    MAX_ROWS = 1 << 25, /* in any one array */
+    MAX_PROCESSES = 1 << 17,
+    MAX_STACK_DEPTH = 1 << 16,
+};
+
+/* More than an address space holds, and small enough that sums of it stay exact. */
+#define MAX_LIVE (UINT64_C(1) << 56)
+
+static void read_frame(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+
+    vector_push(&rows->profile->frames,
+                (struct profile_frame){
+                    .function = field_text(fields, row, "function"),
+                    .file = field_text(fields, row, "file"),
+                    .line = (uint32_t)field_bounded(fields, row, "line", UINT32_MAX),
+                    .inlined = field_bool(fields, row, "inlined"),
+                    .module = field_text(fields, row, "module"),
+                    .build_id = field_text(fields, row, "build_id"),
+                    .offset = field_hex(fields, row, "offset"),
+                });
+}
+
+static struct profile_stack read_stack(struct dump_rows *rows, const struct json_value *row,
+                                       const char *key, const char *complete_key)
+{
+    struct profile_stack stack = {.complete = !json_member(row, complete_key) ||
+                                              field_bool(&rows->fields, row, complete_key)};
+
+    stack.frames = field_indexes(&rows->fields, row, key, &rows->profile->arena, &stack.depth);
+    if (stack.depth > MAX_STACK_DEPTH)
+        fields_reject(&rows->fields, key, "is more than %d frames deep", MAX_STACK_DEPTH);
+    return stack;
+}
+
+static struct tally read_tally(struct fields *fields, const struct json_value *row)
+{
+    fields_require(fields, row, "live_bytes");
+    return (struct tally){
+        .allocations = field_count(fields, row, "allocations"),
+        .frees = field_count(fields, row, "frees"),
+        .allocated_bytes = field_count(fields, row, "allocated_bytes"),
+        .live_blocks = field_bounded(fields, row, "live_blocks", MAX_LIVE),
+        .live_bytes = field_bounded(fields, row, "live_bytes", MAX_LIVE),
+    };
+}
+
+static struct amount read_amount(struct fields *fields, const struct json_value *object)
+{
+    return (struct amount){field_bounded(fields, object, "blocks", MAX_LIVE),
+                           field_bounded(fields, object, "bytes", MAX_LIVE)};
+}
+
+static void read_scan(struct fields *fields, const struct json_value *row,
+                      struct profile_site *site)
+{
+    const struct json_value *scan = field_of_type(fields, row, "scan", JSON_OBJECT);
+    struct amount sum = {0};
+
+    for (size_t i = 0; scan && i < REACH_COUNT; i++) {
+        site->scan.amounts[i] =
+            read_amount(fields, field_of_type(fields, scan, reachability_names[i], JSON_OBJECT));
+        amount_add(&sum, site->scan.amounts[i]);
+    }
+    if (sum.bytes > site->figures.tally.live_bytes || sum.blocks > site->figures.tally.live_blocks)
+        fields_reject(fields, "scan", "adds up to more than is live");
+}
+
+static void read_growth(struct dump_rows *rows, const struct json_value *row,
+                        struct profile_site *site)
+{
+    struct fields *fields = &rows->fields;
+    const struct json_value *growth = field_of_type(fields, row, "growth", JSON_OBJECT);
+    const struct json_value *samples = field_of_type(fields, growth, "history", JSON_ARRAY);
+    struct growth_history history = {0};
+    uint32_t count = 0;
+
+    site->age_ns = field_count(fields, growth, "age_ns");
+    JSON_FOR_EACH(sample, samples) {
+        if (sample->type == JSON_COUNT && sample->count <= MAX_LIVE && count < GROWTH_SAMPLES)
+            history.live_bytes[count++] = sample->count;
+        else
+            fields_reject(fields, "growth.history", "is not up to %d sizes", GROWTH_SAMPLES);
+    }
+    if (samples)
+        site->history = arena_copy(&rows->profile->arena, &history, sizeof(history));
+    rows->process.clock.count = MAX(rows->process.clock.count, count);
+}
+
+static const struct profile_holder *read_holder(struct dump_rows *rows,
+                                                const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    const struct json_value *object = field_of_type(fields, row, "held_by", JSON_OBJECT);
+
+    if (!object)
+        return NULL;
+
+    struct profile_holder holder = {
+        .root = field_choice(fields, object, "root", root_kind_names, ROOT_KIND_COUNT),
+        .name = field_text(fields, object, "name"),
+        .tid = (uint32_t)field_bounded(fields, object, "thread", UINT32_MAX),
+        .shortened = field_bool(fields, object, "shortened"),
+    };
+    holder.sites =
+        field_indexes(fields, object, "sites", &rows->profile->arena, &holder.site_count);
+    return arena_copy(&rows->profile->arena, &holder, sizeof(holder));
+}
+
+static void read_site(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    struct profile_site site = {
+        .stack = read_stack(rows, row, "stack", "stack_complete"),
+        .storage = field_choice(fields, row, "storage", storage_names, STORAGE_COUNT),
+        .figures = {.tally = read_tally(fields, row),
+                    .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", MAX_LIVE),
+                    .temporary = field_count(fields, row, "temporary")},
+        .suppressed = field_bool(fields, row, "suppressed"),
+        .holder = read_holder(rows, row),
+        .type = field_text(fields, row, "type"),
+        .type_blocks = field_count(fields, row, "type_blocks"),
+    };
+
+    read_scan(fields, row, &site);
+    read_growth(rows, row, &site);
+    vector_push(&rows->process.sites, site);
+}
+
+static void read_holding(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+
+    vector_push(&rows->process.holdings,
+                (struct profile_holding){(uint32_t)field_bounded(fields, row, "holder", UINT32_MAX),
+                                         (uint32_t)field_bounded(fields, row, "held", UINT32_MAX),
+                                         read_amount(fields, row)});
+}
+
+static void read_finding(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    struct finding_figures figures = {
+        .kind = field_choice(fields, row, "kind", finding_kind_names, FINDING_KIND_COUNT),
+        .count = field_count(fields, row, "count"),
+        .address = field_hex(fields, row, "address"),
+        .block_address = field_hex(fields, row, "block_address"),
+        .size = field_count(fields, row, "size"),
+        .block_id = field_count(fields, row, "block_id"),
+    };
+
+    vector_push(
+        &rows->process.findings,
+        (struct profile_finding){figures, read_stack(rows, row, "stack", "stack_complete"),
+                                 read_stack(rows, row, "allocated_at", "allocated_at_complete"),
+                                 read_stack(rows, row, "freed_at", "freed_at_complete")});
+}
+
+static void read_point(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    timeline_points *timeline = &rows->process.timeline;
+    struct timeline_point point = {field_count(fields, row, "time_ns"),
+                                   field_bounded(fields, row, "heap_bytes", MAX_LIVE),
+                                   field_bounded(fields, row, "mapped_bytes", MAX_LIVE),
+                                   field_bounded(fields, row, "rss_bytes", MAX_LIVE)};
+
+    if (timeline->count && point.time_ns < vector_last(timeline)->time_ns)
+        fields_reject(fields, "time_ns", "goes back in time");
+    vector_push(timeline, point);
+}
+
+static void read_size_class(struct dump_rows *rows, const struct json_value *row)
+{
+    size_t class = size_class_of(field_bounded(&rows->fields, row, "up_to", MAX_LIVE));
+
+    while (rows->process.sizes.count <= class)
+        vector_push(&rows->process.sizes, (struct tally){0});
+    rows->process.sizes.items[class] = read_tally(&rows->fields, row);
+}
+
+static void read_ending(struct fields *fields, const struct json_value *row,
+                        struct process_facts *facts)
+{
+    const struct json_value *ended = field_of_type(fields, row, "ended", JSON_OBJECT);
+
+    if (field_bool(fields, ended, "exec")) {
+        facts->ending = ENDING_EXEC;
+    } else if (json_member(ended, "signal")) {
+        facts->ending = ENDING_SIGNAL;
+        facts->ending_number = (int)field_bounded(fields, ended, "signal", UINT8_MAX);
+    } else if (ended) {
+        facts->ending = json_member(ended, "code") ? ENDING_CODE : ENDING_UNKNOWN;
+        facts->ending_number = (int)field_bounded(fields, ended, "code", UINT8_MAX);
+    }
+}
+
+static struct process_facts read_facts(struct fields *fields, const struct json_value *row)
+{
+    struct process_facts facts = {
+        .pid = (uint32_t)field_bounded(fields, row, "pid", UINT32_MAX),
+        .parent_pid = (uint32_t)field_bounded(fields, row, "parent_pid", UINT32_MAX),
+        .comm = string_copy(field_text(fields, row, "comm") ?: "?"),
+        .command = field_strings(fields, row, "command"),
+        .from_start = field_bool(fields, row, "from_start"),
+        .start_ns = field_count(fields, row, "start_ns"),
+        .end_ns = field_count(fields, row, "end_ns"),
+        .overhead_ns = field_count(fields, row, "overhead_ns"),
+        .allocators = field_strings(fields, row, "allocators"),
+        .notes = field_strings(fields, row, "notes"),
+    };
+
+    read_ending(fields, row, &facts);
+    return facts;
+}
+
+static struct totals read_totals(struct fields *fields, const struct json_value *row,
+                                 const char *key)
+{
+    const struct json_value *object = field_of_type(fields, row, key, JSON_OBJECT);
+
+    fields_require(fields, row, key);
+    return (struct totals){read_tally(fields, object),
+                           field_bounded(fields, object, "peak_bytes", MAX_LIVE),
+                           field_count(fields, object, "peak_time_ns")};
+}
+
+/* Its objects have been taken, so whatever is left in such an array is something else. */
+static void check_rows(struct fields *fields, const struct json_value *object, const char *key)
+{
+    const struct json_value *array = field_of_type(fields, object, key, JSON_ARRAY);
+
+    if (array && array->inside)
+        fields_reject(fields, key, "holds something other than objects");
+}
+
+static void read_process(struct dump_rows *rows, const struct json_value *row);
+
+static const struct row_kind {
+    const char *key;
+    size_t depth;
+    void (*read)(struct dump_rows *rows, const struct json_value *row);
+    size_t count_offset;
+} row_kinds[] = {
+#define IN_PROFILE(member) offsetof(struct profile, member.count)
+#define IN_PROCESS(member) offsetof(struct profile_process, member.count)
+    {"sites", 4, read_site, IN_PROCESS(sites)},
+    {"frames", 2, read_frame, IN_PROFILE(frames)},
+    {"timeline", 4, read_point, IN_PROCESS(timeline)},
+    {"holdings", 4, read_holding, IN_PROCESS(holdings)},
+    {"findings", 4, read_finding, IN_PROCESS(findings)},
+    {"sizes", 4, read_size_class, IN_PROCESS(sizes)},
+    {"processes", 2, read_process, IN_PROFILE(processes)},
+};
+
+static void read_process(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    struct profile_process *process = &rows->process;
+    struct growth_clock *clock = &process->clock;
+
+    process->facts = read_facts(fields, row);
+    process->dropped_events = field_count(fields, row, "dropped_events");
+    process->untracked_frees = field_count(fields, row, "untracked_frees");
+    process->rss_bytes = field_count(fields, row, "rss_bytes");
+    process->hidden_bytes = field_count(fields, row, "hidden_bytes");
+    process->pause_ns = field_count(fields, row, "scan_pause_ns");
+    process->totals[STORAGE_MALLOC] = read_totals(fields, row, "heap");
+    process->totals[STORAGE_MAPPED] = read_totals(fields, row, "mapped");
+    process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
+
+    /* Without samples, no time is long enough to judge growth. */
+    clock->interval_ns = field_bounded(fields, row, "history_interval_ns", MAX_LIVE);
+    if (clock->interval_ns && process->facts.end_ns > process->facts.start_ns)
+        clock->elapsed_ns = process->facts.end_ns - process->facts.start_ns;
+    if (clock->count)
+        clock->elapsed_ns = MAX(clock->elapsed_ns, (clock->count - 1) * clock->interval_ns);
+
+    fields_require(fields, row, "sites");
+    for (size_t i = 0; i < ARRAY_LENGTH(row_kinds); i++) {
+        if (row_kinds[i].depth == 4)
+            check_rows(fields, row, row_kinds[i].key);
+    }
+    vector_push(&rows->profile->processes, *process);
+    *process = (struct profile_process){0};
+}
+
+static void read_row(struct dump_rows *rows, const struct row_kind *kind,
+                     const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    const char *owner = kind->depth == 2 ? (char *)rows->profile : (char *)&rows->process;
+    size_t index = *(const size_t *)(owner + kind->count_offset);
+    size_t process = rows->profile->processes.count;
+    size_t limit = kind->read == read_process ? MAX_PROCESSES : MAX_ROWS;
+
+    if (index < limit)
+        kind->read(rows, row);
+    else
+        fields->failed = !error_set(&fields->error, " is past the limit of %zu", limit);
+    if (fields->failed && kind->depth == 2)
+        error_prefix(&fields->error, ".%s[%zu]", kind->key, index);
+    else if (fields->failed)
+        error_prefix(&fields->error, ".processes[%zu].%s[%zu]", process, kind->key, index);
+}
+
+static bool is_key(const char *key, const char *wanted)
+{
+    return key && strcmp(key, wanted) == 0;
+}
+
+bool dump_rows_take(void *context, const struct json_value *object, const char *const *path,
+                    size_t depth)
+{
+    struct dump_rows *rows = context;
+
+    if (path[depth - 1] || (depth == 4 && (!is_key(path[0], "processes") || path[1])))
+        return false;
+    for (const struct row_kind *kind = row_kinds; kind < row_kinds + ARRAY_LENGTH(row_kinds);
+         kind++) {
+        if (kind->depth == depth && is_key(path[depth - 2], kind->key)) {
+            /* After a fault the rest is still skipped through: the version may explain it. */
+            if (!rows->fields.failed)
+                read_row(rows, kind, object);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_indexes(struct fields *fields, const uint32_t *indexes, size_t count,
+                          size_t bound, const char *key, const char *of)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (indexes[i] >= bound)
+            fields_reject(fields, key, "has the index %u, and there are %zu %s", indexes[i], bound,
+                          of);
+    }
+}
+
+static void check_stack(struct dump_rows *rows, const struct profile_stack *stack, const char *key)
+{
+    check_indexes(&rows->fields, stack->frames, stack->depth, rows->profile->frames.count, key,
+                  "frames");
+}
+
+static void check_process(struct dump_rows *rows, struct profile_process *process)
+{
+    struct fields *fields = &rows->fields;
+    size_t site_count = process->sites.count;
+
+    VECTOR_FOR_EACH(site, &process->sites) {
+        check_stack(rows, &site->stack, "sites[].stack");
+        if (site->holder)
+            check_indexes(fields, site->holder->sites, site->holder->site_count, site_count,
+                          "sites[].held_by.sites", "sites");
+    }
+    VECTOR_FOR_EACH(finding, &process->findings) {
+        check_stack(rows, &finding->stack, "findings[].stack");
+        check_stack(rows, &finding->allocated_at, "findings[].allocated_at");
+        check_stack(rows, &finding->freed_at, "findings[].freed_at");
+    }
+    VECTOR_FOR_EACH(holding, &process->holdings) {
+        check_indexes(fields, (uint32_t[]){holding->holder, holding->held}, 2, site_count,
+                      "holdings", "sites");
+        if (!fields->failed)
+            amount_add(&process->sites.items[holding->holder].holds, holding->amount);
+    }
+}
+
+/* A dump has no file times, but no module can be newer than the trace that ran it. */
+static void date_modules(struct profile *profile)
+{
+    time_t start = profile_start_time(profile);
+
+    VECTOR_FOR_EACH(frame, &profile->frames)
+        frame->module_time = start ? start + 1 : 0;
+}
+
+void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
+{
+    struct fields *fields = &rows->fields;
+    struct profile *profile = rows->profile;
+
+    profile->started_at = field_text(fields, document, "started_at");
+    profile->duration_ns = field_count(fields, document, "duration_ns");
+    profile->peak_bytes = field_count(fields, document, "peak_bytes");
+    profile->filter = field_text(fields, document, "filter");
+    profile->notes = field_strings(fields, document, "notes");
+    profile->unused_suppressions = field_strings(fields, document, "unused_suppressions");
+    fields_require(fields, document, "processes");
+    check_rows(fields, document, "processes");
+    check_rows(fields, document, "frames");
+    for (size_t i = 0; i < profile->processes.count && !fields->failed; i++) {
+        check_process(rows, &profile->processes.items[i]);
+        if (fields->failed)
+            error_prefix(&fields->error, ".processes[%zu]", i);
+    }
+    date_modules(profile);
+    profile_number_sites(profile);
+}

@@ -1,0 +1,17 @@
+/* Turns the objects of a dump into the parts of a profile, for the reader. */
+#pragma once
+
+#include "profile/fields.h"
+#include "profile/profile.h"
+
+struct dump_rows {
+    struct fields fields;
+    struct profile *profile;
+    struct profile_process process; /* whose rows are arriving; it comes last itself */
+};
+
+/* A json_taker. */
+bool dump_rows_take(void *rows, const struct json_value *object, const char *const *path,
+                    size_t depth);
+/* Reads the document's own members, and checks the indexes, which can point ahead. */
+void dump_rows_finish(struct dump_rows *rows, const struct json_value *document);

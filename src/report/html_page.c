@@ -1,0 +1,85 @@
+#include "report/html_page.h"
+
+#include "report/source_line.h"
+
+enum {
+    TEXT_WIDTH = 160
+};
+
+/* The Makefile puts the page together, with a NUL where the data goes. */
+__asm__(".section .rodata\n"
+        "html_template:\n"
+        ".incbin \"page.html\"\n"
+        ".byte 0\n"
+        ".previous");
+extern const char html_template[];
+
+struct json_writer *html_page_begin(FILE *out, const char *kind, const char *title)
+{
+    struct json_writer *json = json_writer_create(out);
+
+    fputs(html_template, out);
+    json->in_html = true;
+    json_open(json, NULL, '{');
+    json_put_string(json, "kind", kind);
+    json_put_string(json, "title", title);
+    return json;
+}
+
+void html_page_end(struct json_writer *json)
+{
+    json_close(json, '}');
+    json_finish(json);
+    fputs(html_template + strlen(html_template) + 1, json->out);
+    free(json);
+}
+
+void html_put_nodes(struct json_writer *json, const struct stack_tree *tree)
+{
+    json_open(json, "nodeFrames", '[');
+    VECTOR_FOR_EACH(node, &tree->nodes)
+        json_put_number(json, NULL, node->label);
+    json_close(json, ']');
+    json_open(json, "nodeSteps", '[');
+    VECTOR_FOR_EACH(node, &tree->nodes)
+        json_put_number(json, NULL, (size_t)(node - tree->nodes.items) - node->parent);
+    json_close(json, ']');
+}
+
+void html_put_coverage(struct json_writer *json, struct page *page)
+{
+    string_list warnings = words_for_warnings(page->profile, 20);
+    struct text_buffer buffer;
+
+    page->out = text_buffer_open(&buffer);
+    text_coverage_line(page);
+
+    AUTO_FREE char *line = text_buffer_close(&buffer);
+    json_put_string(json, "coverage", line);
+    json_put_string(json, "startedAt", page->profile->started_at);
+    json_put_strings(json, "warnings", &warnings);
+    string_list_free(&warnings);
+}
+
+void html_put_source(struct json_writer *json, const struct profile_process *process,
+                     const struct profile_frame *frame)
+{
+    bool is_newer;
+    AUTO_FREE char *text = source_line_read(process->facts.files, frame, TEXT_WIDTH, &is_newer);
+    AUTO_FREE char *line =
+        text ? string_format("%s%s", text, is_newer ? "  [the file is newer than the program]" : "")
+             : NULL;
+
+    if (line)
+        json_put_string(json, "source", line);
+}
+
+struct text_options html_text_options(const struct text_options *options)
+{
+    struct text_options plain = *options;
+
+    plain.colour = false;
+    plain.unicode = true;
+    plain.width = TEXT_WIDTH;
+    return plain;
+}

@@ -1,0 +1,121 @@
+/* One site in full. */
+#include "report/text_page.h"
+
+enum {
+    VALUE_COLUMN = 13,
+    FRAME_COLUMN = 5,
+};
+
+static void begin_row(struct page *page, const char *label)
+{
+    page_print(page, STYLE_FAINT, "  %s", label);
+    page_indent(page, VALUE_COLUMN);
+}
+
+static void print_amount(struct page *page, const char *label, struct amount amount)
+{
+    begin_row(page, label);
+    page_print(page, STYLE_PLAIN, "%s in %s", format_size(amount.bytes).text,
+               format_counted(amount.blocks, "block").text);
+}
+
+static void print_figures(struct page *page, const struct profile_process *process,
+                          const struct profile_site *site)
+{
+    const struct site_figures *figures = &site->figures;
+    const struct tally *tally = &figures->tally;
+
+    print_amount(page, "live", (struct amount){tally->live_blocks, tally->live_bytes});
+    if (site->age_ns)
+        page_print(page, STYLE_PLAIN, ", about %s old", format_duration(site->age_ns).text);
+    page_end_line(page);
+    for (size_t i = 0; i < REACH_COUNT; i++) {
+        if (site->scan.amounts[i].blocks) {
+            print_amount(page, reachability_names[i], site->scan.amounts[i]);
+            page_end_line(page);
+        }
+    }
+    begin_row(page, "at peak");
+    page_print(
+        page, STYLE_PLAIN, "%s (%s)", format_size(figures->bytes_at_peak).text,
+        format_share(figures->bytes_at_peak, process->totals[site->storage].peak_bytes).text);
+    page_end_line(page);
+    print_amount(page, "allocated", (struct amount){tally->allocations, tally->allocated_bytes});
+    page_print(page, STYLE_PLAIN, "; %s freed, %s temporary", format_count(tally->frees).text,
+               format_count(figures->temporary).text);
+    page_end_line(page);
+    if (site->type) {
+        begin_row(page, "type");
+        page_print(page, STYLE_NAME, "%s", site->type);
+        page_print(page, STYLE_PLAIN, " (%s)", format_counted(site->type_blocks, "block").text);
+        page_end_line(page);
+    }
+}
+
+static void print_evidence(struct page *page, const struct profile_process *process,
+                           const struct profile_site *site)
+{
+    struct site_group group = {.figures = site->figures,
+                               .scan = site->scan,
+                               .holds = site->holds,
+                               .weight = site->figures.tally.live_bytes,
+                               .heaviest = site,
+                               .holder = site->holder};
+
+    if (site->history)
+        group.history = *site->history;
+    group.growth = growth_judge(&process->clock, site->history, group.weight);
+    text_evidence(page, process, &group, site->holds.blocks ? SORT_LOST : SORT_STEADY, 2);
+}
+
+static void print_frames(struct page *page, const struct profile_process *process,
+                         const struct profile_stack *stack)
+{
+    size_t blamed = folding_blame(page->folding, stack);
+
+    for (size_t depth = 0; depth < stack->depth; depth++) {
+        const struct profile_frame *frame = profile_frame_at(page->profile, stack, depth);
+
+        page_print(page, STYLE_ALARM, "%s", depth == blamed ? "  >" : "");
+        page_indent(page, FRAME_COLUMN - 1);
+        page_frame(page, stack, depth);
+        if (frame->inlined && !page->options->folding.unfold)
+            page_print(page, STYLE_FAINT, " (inlined)");
+        page_end_line(page);
+        page_source(page, process, frame, FRAME_COLUMN + 1);
+    }
+    if (!stack->complete || !stack->depth) {
+        page_indent(page, FRAME_COLUMN - 1);
+        page_print(page, STYLE_WARNING, stack->depth ? "[stack cut]" : "[no stack]");
+        page_end_line(page);
+    }
+}
+
+void text_site(struct page *page, const struct profile_process *process,
+               const struct profile_site *site)
+{
+    if (site->number)
+        page_print(page, STYLE_HEADING, "SITE %u  ", site->number);
+    page_print(page, STYLE_PLAIN, "%s%s memory of ", site->suppressed ? "suppressed " : "",
+               site->storage == STORAGE_MALLOC ? "heap" : storage_names[site->storage]);
+    page_process_name(page, &process->facts);
+    page_print(page, STYLE_PLAIN, ", ");
+    page_ending(page, &process->facts);
+    page_end_line(page);
+    print_figures(page, process, site);
+    print_evidence(page, process, site);
+    page_end_line(page);
+    print_frames(page, process, &site->stack);
+}
+
+void text_site_write(FILE *out, const struct profile *profile,
+                     const struct profile_process *process, const struct profile_site *site,
+                     const struct text_options *options)
+{
+    struct page page = page_open(out, profile, options);
+
+    text_coverage(&page);
+    page_end_line(&page);
+    text_site(&page, process, site);
+    page_close(&page);
+}

@@ -1,0 +1,177 @@
+#include "report/words.h"
+
+#include <sys/param.h>
+
+#include "analysis/coverage.h"
+
+static struct formatted fixed(const char *text)
+{
+    struct formatted result;
+
+    snprintf(result.text, sizeof(result.text), "%s", text);
+    return result;
+}
+
+static void warn_of_processes(const struct profile *profile, size_t limit, string_list *warnings)
+{
+    size_t count = 0;
+
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        const struct process_facts *facts = &process->facts;
+
+        VECTOR_FOR_EACH(note, &facts->notes) {
+            if (count++ >= limit)
+                continue;
+            vector_push(warnings,
+                        profile->processes.count > 1
+                            ? string_format("%s (pid %u): %s", facts->comm, facts->pid, *note)
+                            : string_copy(*note));
+        }
+    }
+    if (count > limit)
+        vector_push(warnings, string_format("%s like these: see the dump",
+                                            format_counted(count - limit, "more note").text));
+}
+
+string_list words_for_warnings(const struct profile *profile, size_t limit)
+{
+    struct coverage coverage = coverage_of_profile(profile);
+    string_list warnings = {0};
+
+    if (coverage.dropped_events)
+        vector_push(&warnings, string_copy("events were dropped, so figures are uncertain and bad "
+                                           "frees may be missed; raise --ring-size"));
+    if (coverage.late_processes)
+        vector_push(&warnings,
+                    string_format("blocks from before the attach are not counted (%s of unknown "
+                                  "blocks ignored)",
+                                  format_counted(coverage.untracked_frees, "free").text));
+    if (profile->filter)
+        vector_push(&warnings, string_format("the figures are of %s", profile->filter));
+    VECTOR_FOR_EACH(note, &profile->notes)
+        vector_push(&warnings, string_copy(*note));
+    warn_of_processes(profile, limit, &warnings);
+    return warnings;
+}
+
+struct verdict_words words_for_verdicts(const struct profile *profile,
+                                        const struct verdicts *verdicts)
+{
+    struct coverage coverage = coverage_of_profile(profile);
+    struct verdict_words words = {
+        .lost = format_size(scan_leaked_bytes(&verdicts->scan)),
+        .growing = verdicts->growth_known ? format_size(verdicts->growing_bytes)
+                                          : fixed("unknown (too brief)"),
+        .steady = format_size(verdicts->steady_bytes),
+    };
+
+    if (coverage.blind_processes == profile->processes.count)
+        words.lost = words.growing = words.steady = fixed("unknown");
+    else if (!verdicts->scanned_processes)
+        words.lost =
+            fixed(coverage.late_processes ? "unknown (add --scan)" : "unknown (not scanned)");
+    else if (coverage.dropped_events)
+        words.lost_caveat = fixed("(uncertain)");
+    else if (verdicts->unscanned_processes)
+        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(%.40s not scanned)",
+                 format_counted(verdicts->unscanned_processes, "process").text);
+    else if (coverage.late_processes)
+        words.lost_caveat = fixed("since attaching");
+    return words;
+}
+
+char *words_for_finding(const struct finding_figures *figures)
+{
+    struct formatted size = format_size(figures->size);
+
+    switch (figures->kind) {
+    case FINDING_DOUBLE_FREE:
+        return string_format("double free of a block of %s", size.text);
+    case FINDING_INTERIOR_FREE:
+        return string_format("free of an interior address, %s into a block of %s",
+                             format_size(figures->address - figures->block_address).text,
+                             size.text);
+    case FINDING_MISMATCHED_FREE:
+        return string_format("free of mapped memory, in a mapping of %s", size.text);
+    default:
+        return string_copy("free of an unknown address");
+    }
+}
+
+struct labelled_stack words_for_finding_stack(const struct profile_finding *finding, size_t index)
+{
+    enum finding_kind kind = finding->figures.kind;
+    const struct labelled_stack stacks[FINDING_STACKS] = {
+        {kind == FINDING_MISMATCHED_FREE ? "mapped at" : "allocated at", &finding->allocated_at},
+        {"first freed at", &finding->freed_at},
+        {kind == FINDING_DOUBLE_FREE ? "freed again at" : "freed at", &finding->stack},
+    };
+
+    return stacks[index];
+}
+
+struct formatted words_for_ending(const struct process_facts *facts)
+{
+    const char *signal = facts->ending == ENDING_SIGNAL ? sigabbrev_np(facts->ending_number) : NULL;
+    struct formatted words;
+
+    if (facts->ending == ENDING_NONE || facts->ending == ENDING_UNKNOWN)
+        return fixed(facts->ending == ENDING_NONE ? "still running" : "ended");
+    if (facts->ending == ENDING_EXEC)
+        return fixed("replaced by exec");
+    if (signal)
+        snprintf(words.text, sizeof(words.text), "killed by SIG%s", signal);
+    else
+        snprintf(words.text, sizeof(words.text),
+                 facts->ending == ENDING_SIGNAL ? "killed by signal %d" : "exit status %d",
+                 facts->ending_number);
+    return words;
+}
+
+struct formatted words_for_weight(uint64_t weight, enum sort_key key)
+{
+    return sort_key_counts_blocks(key) ? format_count(weight) : format_size(weight);
+}
+
+struct formatted words_for_change(int64_t change, enum sort_key key)
+{
+    uint64_t size = change < 0 ? -(uint64_t)change : (uint64_t)change;
+    struct formatted words;
+
+    snprintf(words.text, sizeof(words.text), "%s%.60s",
+             change < 0 ? "-"
+             : change   ? "+"
+                        : "",
+             words_for_weight(size, key).text);
+    return words;
+}
+
+const char *words_for_key(enum sort_key key)
+{
+    static const char *const words[SORT_KEY_COUNT] = {
+        [SORT_LIVE] = "live bytes",
+        [SORT_PEAK] = "bytes at the peak",
+        [SORT_ALLOCATED] = "bytes allocated",
+        [SORT_COUNT] = "allocations",
+        [SORT_TEMPORARY] = "temporary blocks",
+        [SORT_LOST] = "lost bytes",
+        [SORT_GROWTH] = "bytes gained",
+    };
+
+    return words[key];
+}
+
+char *words_for_sparkline(const uint64_t *values, size_t count, bool unicode)
+{
+    static const char *const levels[2][8] = {{"_", ".", "-", ":", "=", "+", "*", "#"},
+                                             {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"}};
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    uint64_t highest = 1;
+
+    for (size_t i = 0; i < count; i++)
+        highest = MAX(highest, values[i]);
+    for (size_t i = 0; i < count; i++)
+        fputs(levels[unicode][(size_t)((double)values[i] / (double)highest * 7 + 0.5)], out);
+    return text_buffer_close(&buffer);
+}

@@ -1,0 +1,42 @@
+/* What several views say in the same words. Strings are the caller's to free. */
+#pragma once
+
+#include "analysis/verdicts.h"
+#include "base/units.h"
+
+/* A sentence for each way in which the profile falls short, with at most `limit` of its processes'
+ * notes. */
+string_list words_for_warnings(const struct profile *profile, size_t limit);
+
+struct verdict_words {
+    struct formatted lost;
+    struct formatted lost_caveat; /* may be empty */
+    struct formatted growing;
+    struct formatted steady;
+};
+
+struct verdict_words words_for_verdicts(const struct profile *profile,
+                                        const struct verdicts *verdicts);
+
+char *words_for_finding(const struct finding_figures *figures);
+
+enum {
+    FINDING_STACKS = 3
+};
+
+struct labelled_stack {
+    const char *label;
+    const struct profile_stack *stack;
+};
+
+/* In order of time. */
+struct labelled_stack words_for_finding_stack(const struct profile_finding *finding, size_t index);
+
+struct formatted words_for_ending(const struct process_facts *facts);
+struct formatted words_for_weight(uint64_t weight, enum sort_key key);
+/* With its sign. */
+struct formatted words_for_change(int64_t change, enum sort_key key);
+/* What the weight is of: "live bytes". */
+const char *words_for_key(enum sort_key key);
+/* A character for each value, from zero up to the highest. */
+char *words_for_sparkline(const uint64_t *values, size_t count, bool unicode);

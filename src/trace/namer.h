@@ -1,0 +1,18 @@
+/*
+ * Turns captured stacks into stacks of named frames. It remembers its work, so a profile that
+ * follows another costs only what is new, and a frame keeps its index from one to the next.
+ */
+#pragma once
+
+#include "base/progress.h"
+#include "capture/stack_store.h"
+#include "object/symbolizer.h"
+#include "profile/profile.h"
+
+struct namer;
+
+struct namer *namer_create(struct symbolizer *symbolizer, struct progress *progress);
+void namer_destroy(struct namer *namer);
+
+/* The profile's stacks hold ids from `captured` before. After, it borrows from the namer. */
+void namer_name_profile(struct namer *namer, const frame_list *captured, struct profile *profile);

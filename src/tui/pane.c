@@ -1,0 +1,157 @@
+/* The pages that cover the list: a stack, the findings, a scan, the command's output, and help. */
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "tui/view.h"
+
+enum {
+    OUTPUT_BYTES = 64 << 10,
+    LISTED_FINDINGS = 200,
+    LISTED_ENTRIES = 10,
+};
+
+static void print_help(struct page *page, const struct view *view)
+{
+    const char *const lines[][2] = {
+        {"Up Down j k", "select a site; also PgUp, PgDn, Home and End"},
+        {"Enter", "its stacks in full, with their source lines"},
+        {"> < F6", "sort by the next or the last column; M sorts by live bytes"},
+        {"I", "invert the order"},
+        {"/ \\ F4", "filter by function, file or process name"},
+        {"Tab", "list one process, then the next, then all"},
+        {"Z Space", "pause the display; tracing goes on"},
+        {"m u", "mark a baseline and show the change since; unmark"},
+        {"f", "findings: double frees and other bad ones"},
+        {"s S", "scan for lost blocks, which pauses the target; show it again"},
+        {"w", "write a dump"},
+        {"o", "the output of a launched command"},
+        {"- +", "refresh faster or slower"},
+        {"Ctrl-L", "redraw"},
+        {"q F10", view->options.launched ? "print the report and interrupt the command, like Ctrl-C"
+                                         : "detach and print the report"},
+        {"", ""},
+        {"GROWTH", "the change in live bytes over the last few seconds"},
+        {"PEAK", "the site's share when its process's heap, or mappings, peaked"},
+        {"growing", "it has kept reaching new highs over the whole trace"},
+        {"OVERHEAD", "what the probes cost the target, as a share of one core"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
+        page_print(page, STYLE_HEADING, " %-13s", lines[i][0]);
+        page_print(page, STYLE_PLAIN, "%s", lines[i][1]);
+        page_end_line(page);
+    }
+}
+
+static void print_stack(struct page *page, struct view *view, char **title)
+{
+    const struct activity_row *row = list_selection(view);
+
+    if (!row || row->id != view->selected_id) {
+        page_print(page, STYLE_PLAIN, "Its process has ended.");
+        return;
+    }
+
+    site_list sites = activity_sites(view->activity, row);
+    for (size_t i = 0; view->stack_frames && i < sites.count; i++) {
+        if (sites.items[i]->stack.frames == view->stack_frames)
+            view->stack_index = i;
+    }
+    view->stack_index = MIN(view->stack_index, sites.count - 1);
+    view->stack_frames = sites.items[view->stack_index]->stack.frames;
+    *title = string_format("Stack %s of %s", format_count(view->stack_index + 1).text,
+                           format_count(sites.count).text);
+    text_site(page, row->process, sites.items[view->stack_index]);
+    vector_free(&sites);
+}
+
+static void print_findings(struct sheet *sheet, const struct view *view)
+{
+    sheet->options.top = LISTED_FINDINGS;
+    text_findings(&sheet->page);
+    if (!view->activity->findings)
+        page_print(&sheet->page, STYLE_PLAIN, "No bad free has been seen.");
+    page_end_line(&sheet->page);
+    text_warnings(&sheet->page);
+}
+
+static void print_output(struct page *page, int file)
+{
+    AUTO_FREE char *text = memory_zeroed(OUTPUT_BYTES + 1, 1);
+    off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
+    ssize_t length = size > 0 ? pread(file, text, OUTPUT_BYTES, MAX(size - OUTPUT_BYTES, 0)) : 0;
+
+    if (length <= 0)
+        page_print(page, STYLE_FAINT, "Nothing has been written to the terminal.");
+    for (ssize_t i = 0; i < length; i++)
+        text[i] = (char)(!text[i] || text[i] == '\t' || text[i] == '\r' ? ' ' : text[i]);
+    for (char *rest = text; rest && *rest;) {
+        page_print(page, STYLE_PLAIN, "%s", strsep(&rest, "\n"));
+        page_end_line(page);
+    }
+}
+
+/* A scan holds for one profile, so its report is kept as text. */
+void pane_note_scan(struct view *view)
+{
+    struct sheet sheet;
+    struct page *page = sheet_open(&sheet, view);
+
+    sheet.options.top = sheet.options.top ?: LISTED_ENTRIES;
+    text_report_write(page->out, page->profile, &sheet.options);
+    free(view->scan_report);
+    view->scan_report = text_buffer_close(&sheet.buffer);
+    view->pane = PANE_SCAN;
+    view->pane_top = 0;
+}
+
+static char *print_pane(struct view *view, char **title)
+{
+    struct sheet sheet;
+    struct page *page = sheet_open(&sheet, view);
+
+    if (view->pane == PANE_STACK)
+        print_stack(page, view, title);
+    else if (view->pane == PANE_FINDINGS)
+        print_findings(&sheet, view);
+    else if (view->pane == PANE_SCAN)
+        fputs(view->scan_report ?: "There has been no scan; s starts one.", page->out);
+    else if (view->pane == PANE_OUTPUT)
+        print_output(page, view->options.command_output);
+    else
+        print_help(page, view);
+    return text_buffer_close(&sheet.buffer);
+}
+
+void pane_draw(struct view *view)
+{
+    static const char *const titles[] = {[PANE_STACK] = "Stack",
+                                         [PANE_FINDINGS] = "Findings",
+                                         [PANE_SCAN] = "The last scan",
+                                         [PANE_OUTPUT] = "The command's output",
+                                         [PANE_HELP] = "Keys and columns"};
+    AUTO_FREE char *title = NULL;
+    AUTO_FREE char *text = print_pane(view, &title);
+    const char *line = text + strspn(text, "\n");
+    size_t room = view->page_rows = MAX(view->height, 4) - 3;
+    size_t count = 0;
+
+    for (const char *at = line; *at; at += *at == '\n', count++)
+        at = strchrnul(at, '\n');
+
+    /* The output stays at its end for as long as the user leaves it there. */
+    size_t last_top = MAX(count, room) - room;
+    size_t top = MIN(view->pane_top, last_top);
+    view->pane_top = view->pane == PANE_OUTPUT && top == last_top ? SIZE_MAX : top;
+    view->pane_last_top = last_top;
+
+    AUTO_FREE char *heading =
+        last_top ? string_format(" %s, lines %zu to %zu of %zu", title ?: titles[view->pane],
+                                 top + 1, top + room, count)
+                 : string_format(" %s", title ?: titles[view->pane]);
+    terminal_draw(view->terminal, 1, heading, LOOK_TITLES);
+    for (size_t i = 0; i < top; i++)
+        line = strchr(line, '\n') + 1;
+    for (size_t row = 0; row < room && *line; row++)
+        line = terminal_draw(view->terminal, row + 2, line, LOOK_PLAIN);
+}
