@@ -35,6 +35,20 @@ void history_advance(struct ledger *ledger, uint64_t time_ns)
     }
 }
 
+void history_settle(struct ledger *ledger)
+{
+    uint64_t elapsed_ns = ledger->end_ns > ledger->start_ns ? ledger->end_ns - ledger->start_ns : 0;
+
+    if (growth_judge(&(struct growth_clock){.elapsed_ns = elapsed_ns}, NULL, 0).trend !=
+        TREND_UNKNOWN)
+        return;
+    ledger->history_is_gone = true;
+    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
+        free(site->history);
+        site->history = NULL;
+    }
+}
+
 /* Blocks carry no time, but their ids count up, and each tick notes how far they had come. */
 uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns)
 {

@@ -107,6 +107,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     ledger->end_ns = time_ns;
     ledger->group->heap_bytes -= heap_bytes(ledger);
     accounts_settle(&ledger->accounts);
+    history_settle(ledger);
 }
 
 void ledger_destroy(struct ledger *ledger)
@@ -276,6 +277,8 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
                             site->stack, site->storage, accounts_figures(accounts, i), site->id,
                             history_age_ns(ledger, site, summary.clock.elapsed_ns), site->history});
     }
+    if (ledger->history_is_gone)
+        summary.clock.count = 0;
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
     vector_append(&summary.sizes, accounts->sizes.items, accounts->sizes.count);
     describe_limits(ledger, &summary.notes);

@@ -59,6 +59,7 @@ struct ledger {
     struct growth_clock clock;
     uint64_t id_marks[GROWTH_SAMPLES]; /* the newest block's id at each sample */
     uint64_t next_sample_ns;
+    bool history_is_gone;
     uint64_t start_ns;
     uint64_t end_ns;
     bool seen_all; /* every call since the process started */
@@ -82,6 +83,8 @@ void mapped_end_remap(struct ledger *ledger, const struct event *event);
 
 /* Takes the samples that are due by this time. */
 void history_advance(struct ledger *ledger, uint64_t time_ns);
+/* Drops the samples of a process that has ended too soon for a verdict. */
+void history_settle(struct ledger *ledger);
 uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns);
 
 /* Judges a free or realloc of an address where no block is live. */
