@@ -62,7 +62,7 @@ $(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRI
 
 # Link-time optimization would assemble this file elsewhere.
 $(BUILD)/src/report/html_page.o: $(BUILD)/generated/page.html
-$(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -Wa,-I$(BUILD)/generated
+$(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -I$(BUILD)/generated
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace

@@ -4,7 +4,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: units sanitized fixtures test-vm bench
+.PHONY: units sanitized fuzz fixtures test-vm bench
 
 units: $(UNITS)
 
@@ -19,6 +19,23 @@ $(UNITS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
 -include $(UNITS:=.d)
+
+# The dump's reader, and every writer on what it accepts. The corpus stays in the build folder.
+FUZZ_SECONDS ?= 10
+FUZZED := $(filter $(addprefix $(BUILD)/,src/base/% src/profile/% src/analysis/% src/report/% \
+	generated/% src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o),$(OBJECTS))
+
+$(BUILD)/fuzz_dump: $(BUILD)/tests/fuzz/fuzz_dump.o $(FUZZED)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+-include $(BUILD)/tests/fuzz/fuzz_dump.d
+
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(BUILD)/fuzz/fuzz_dump
+	mkdir -p $(BUILD)/fuzz/corpus
+	$(BUILD)/fuzz/fuzz_dump -seed=1 -verbosity=0 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/samples
 
 # Fixtures are built as releases are: optimized, and without frame pointers.
 F := $(BUILD)/fixtures
@@ -92,7 +109,7 @@ bench: all $(BUILD)/bench/workload
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
-TIDY_SOURCES := $(SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c docs/examples/*.c scripts/bench/*.c \
+TIDY_SOURCES := $(SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17,$(PROJECT_FLAGS)))
 

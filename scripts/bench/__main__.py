@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, speed
+from . import footprint, speed, views
 from .tools import Setup
 
 SECTIONS: dict[str, Callable[[Setup], None]] = {
@@ -15,6 +15,9 @@ SECTIONS: dict[str, Callable[[Setup], None]] = {
     "memory": footprint.memory,
     "churn": footprint.churn,
     "attach": footprint.attach,
+    "report": views.report,
+    "page": views.page,
+    "top": views.top,
 }
 
 

@@ -5,6 +5,7 @@
  *   loop THREADS PAIRS   malloc and free, 20 frames deep
  *   hold BLOCKS          allocate blocks and keep them
  *   churn PAIRS          replace blocks of a fixed set, at ever new addresses
+ *   stacks COUNT         allocate and keep one block from each of as many stacks
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 enum {
     MAX_THREADS = 64,
     CHURN_SLOTS = 50000,
+    STACK_DIGITS = 12,
 };
 
 static long operations;
@@ -88,6 +90,32 @@ static void churn(void)
     }
 }
 
+static void descend(long number, int digits);
+
+#define DIGIT(digit)                                                                               \
+    __attribute__((noinline)) static void digit_##digit(long number, int digits)                   \
+    {                                                                                              \
+        descend(number, digits);                                                                   \
+        __asm__ volatile("# " #digit);                                                             \
+    }
+
+/* clang-format off */
+DIGIT(0) DIGIT(1) DIGIT(2) DIGIT(3) DIGIT(4) DIGIT(5) DIGIT(6) DIGIT(7)
+
+/* Spells the number in calls, from its last octal digit on, so that stacks part early. */
+__attribute__((noinline)) static void descend(long number, int digits)
+/* clang-format on */
+{
+    static void (*const next[])(long, int) = {digit_0, digit_1, digit_2, digit_3,
+                                              digit_4, digit_5, digit_6, digit_7};
+
+    if (digits)
+        next[number % 8](number / 8, digits - 1);
+    else
+        held = malloc(64);
+    __asm__ volatile("");
+}
+
 static double now_ns(void)
 {
     struct timespec now;
@@ -108,8 +136,11 @@ int main(void)
             loop(strtol(line + 4, NULL, 10));
         else if (strncmp(line, "hold", 4) == 0)
             hold();
-        else
+        else if (strncmp(line, "churn", 5) == 0)
             churn();
+        else
+            for (long i = 0; i < operations; i++)
+                descend(i, STACK_DIGITS);
         printf("= %f\n", (now_ns() - start) / (double)operations);
         fflush(stdout);
     }

@@ -35,6 +35,7 @@ struct activity_past {
     struct entries entries;
     uint64_t times_ns[KEPT_UPDATES];
     uint64_t last_id;
+    uint64_t updates;
 };
 
 struct update {
@@ -192,8 +193,8 @@ void activity_update(struct activity *activity, struct profile *profile)
     activity->folding = activity->folding ?: folding_create(profile, activity->options);
     folding_move_to(activity->folding, profile);
     past->entries = (struct entries){0};
-    /* The time before the first update has the start-up in it, which is not recent growth. */
-    while (update.growth_age + 1 < KEPT_UPDATES && past->times_ns[update.growth_age + 1] &&
+    /* The time up to the second update has the start-up in it, which is not recent growth. */
+    while (update.growth_age + 1 < KEPT_UPDATES && update.growth_age + 2 < past->updates &&
            update.now_ns - past->times_ns[update.growth_age + 1] <= GROWTH_SECONDS * SECOND_NS)
         update.growth_age++;
 
@@ -208,6 +209,7 @@ void activity_update(struct activity *activity, struct profile *profile)
             add_process(&update, *process);
     }
     push_front(past->times_ns, update.now_ns);
+    past->updates++;
     memmove(activity->heap_samples, activity->heap_samples + 1,
             (ACTIVITY_SAMPLES - 1) * sizeof(uint64_t));
     activity->heap_samples[ACTIVITY_SAMPLES - 1] = activity->bytes[STORAGE_MALLOC];

@@ -1,7 +1,5 @@
 #include "analysis/call_tree.h"
 
-#include "base/text.h"
-
 struct adding {
     struct call_tree *tree;
     struct folding *folding;
@@ -24,7 +22,7 @@ static uint32_t label_frame(struct adding *adding, uint32_t index)
         AUTO_FREE char *place = NULL;
 
         if (!name && adding->tree->by_module)
-            place = string_format("[%s]", path_basename(frame->module ?: "generated code"));
+            place = diff_module_name(frame);
         else if (!name)
             place = describe_place(frame, NULL);
         adding->frame_labels[index] = label_for(adding->tree, name ?: place) + 1;

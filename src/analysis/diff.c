@@ -21,13 +21,12 @@ struct gathering {
     place_list places;
 };
 
-/* A library without its version. Programs get renamed, so they all share one name. */
-static char *module_family(const struct profile_frame *frame)
+char *diff_module_name(const struct profile_frame *frame)
 {
     const char *name = path_basename(frame->module ?: "");
     const char *suffix = strstr(name, ".so");
 
-    return suffix ? string_format("%.*s", (int)(suffix - name), name)
+    return suffix ? string_format("[%.*s]", (int)(suffix - name), name)
                   : string_copy(frame->module ? "[program]" : "[generated]");
 }
 
@@ -44,7 +43,7 @@ static uint32_t family_of(struct gathering *gathering, const struct profile_site
          at++)
         name = folding_name(gathering->folding, stack->frames[at]);
     if (stack->depth && (by_module || !folding_name(gathering->folding, stack->frames[depth])))
-        module = module_family(profile_frame_at(gathering->profile, stack, depth));
+        module = diff_module_name(profile_frame_at(gathering->profile, stack, depth));
 
     AUTO_FREE char *key = string_format("%d %s/%s", site->storage, module ?: "", name ?: "");
     return interner_add(gathering->families, key, strlen(key));

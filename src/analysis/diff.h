@@ -52,6 +52,9 @@ struct diff {
 struct diff *diff_create(const struct diff_request *request);
 void diff_destroy(struct diff *diff);
 
+/* A library without its version. Programs get renamed, so they all share one name. */
+char *diff_module_name(const struct profile_frame *frame);
+
 static inline int64_t change_amount(const struct change *change)
 {
     return (int64_t)(change->sides[SIDE_NEW].weight - change->sides[SIDE_OLD].weight);

@@ -120,7 +120,7 @@ static const char *append_rust_owner(name_buffer *name, const char *function)
     return rest;
 }
 
-char *short_name(const char *function)
+static char *shorten(const char *function)
 {
     name_buffer name = {0};
     const char *rest =
@@ -131,4 +131,13 @@ char *short_name(const char *function)
         vector_append(&name, function, strlen(function));
     vector_push(&name, '\0');
     return name.items;
+}
+
+/* A symbol can be any bytes, and one that no demangler has written is left alone. */
+char *short_name(const char *function)
+{
+    bool is_demangled = *function == '<' ? strstr(function, ">::") != NULL
+                                         : strpbrk(function, "<([") || strstr(function, "::");
+
+    return is_demangled ? shorten(function) : string_copy(function);
 }

@@ -41,7 +41,12 @@ function chartFrame(width, top, bytes) {
  * @param {(index: number) => Child[]} describe
  */
 function readableChart(label, paint, describe) {
-  const chart = el("div", { class: "chart", tabindex: 0, role: "application", "aria-label": label });
+  const chart = el("div", {
+    class: "chart",
+    tabindex: 0,
+    role: "application",
+    "aria-label": label,
+  });
   const readout = el("p", { class: "readout", "aria-live": "polite" });
   const cursor = svg("line", { class: "cursor", y1: CHART.top, y2: CHART.height - CHART.bottom });
   /** @type {number[]} */
@@ -63,7 +68,9 @@ function readableChart(label, paint, describe) {
     point(painted.first);
   };
   chart.addEventListener("mousemove", (event) => {
-    const distances = xs.map((x) => Math.abs(x - event.clientX + chart.getBoundingClientRect().left));
+    const distances = xs.map((x) =>
+      Math.abs(x - event.clientX + chart.getBoundingClientRect().left),
+    );
     point(distances.indexOf(Math.min(...distances)));
   });
   chart.addEventListener("keydown", (event) => {
@@ -88,7 +95,9 @@ function paintTimeline(points, width) {
   for (let tick = 0; tick <= 4; tick++) {
     const place = { x: CHART.left + (room * tick) / 4, y: CHART.height - 6 };
     const anchor = tick === 0 ? "start" : tick === 4 ? "end" : "middle";
-    picture.append(svg("text", { ...place, "text-anchor": anchor }, formatTime(start + (span * tick) / 4)));
+    picture.append(
+      svg("text", { ...place, "text-anchor": anchor }, formatTime(start + (span * tick) / 4)),
+    );
   }
   for (const column of [3, 2, 1]) {
     const steps = points.map((point, i) => `H${xs[i].toFixed(1)}V${y(point[column]).toFixed(1)}`);
@@ -102,7 +111,11 @@ function paintTimeline(points, width) {
   const anchor = x > width / 2 ? "end" : "start";
   picture.append(
     svg("circle", { class: "peak", cx: x, cy: height, r: 4 }),
-    svg("text", { class: "peak", x, y: height - 9, "text-anchor": anchor }, `peak ${formatSize(points[first][1])}`),
+    svg(
+      "text",
+      { class: "peak", x, y: height - 9, "text-anchor": anchor },
+      `peak ${formatSize(points[first][1])}`,
+    ),
   );
   return { picture, xs, first };
 }
@@ -117,7 +130,12 @@ function timelineSection(process, remark) {
       ...SERIES.map((name, i) => {
         const bytes = process.timeline[index][i + 1];
         const figure = name === "resident" && !bytes ? "unknown" : formatSize(bytes);
-        return el("span", {}, el("i", { style: `background: var(--${name})` }), `${name} ${figure}`);
+        return el(
+          "span",
+          {},
+          el("i", { style: `background: var(--${name})` }),
+          `${name} ${figure}`,
+        );
       }),
     ],
   );
@@ -128,13 +146,27 @@ function timelineSection(process, remark) {
 function paintHistogram(values, bytes, width) {
   const top = Math.max(0, ...values);
   const { picture, y } = chartFrame(width, top, bytes);
-  const slot = (width - CHART.left) / Math.max(values.length, 1);
+  const slot = (width - CHART.left - CHART.right) / Math.max(values.length, 1);
   const xs = values.map((_, i) => CHART.left + (i + 0.5) * slot);
   values.forEach((value, i) => {
     const height = value ? Math.max(y(0) - y(value), 1) : 0;
-    picture.append(svg("rect", { class: "bar", x: xs[i] - slot * 0.4, width: slot * 0.8, y: y(0) - height, height }));
+    picture.append(
+      svg("rect", {
+        class: "bar",
+        x: xs[i] - slot * 0.4,
+        width: slot * 0.8,
+        y: y(0) - height,
+        height,
+      }),
+    );
     if (i % Math.ceil(56 / slot) === 0)
-      picture.append(svg("text", { x: xs[i], y: CHART.height - 6, "text-anchor": "middle" }, formatRoundSize(8 * 2 ** i)));
+      picture.append(
+        svg(
+          "text",
+          { x: xs[i], y: CHART.height - 6, "text-anchor": "middle" },
+          formatRoundSize(8 * 2 ** i),
+        ),
+      );
   });
   return { picture, xs, first: values.indexOf(top) };
 }
@@ -154,9 +186,18 @@ function sizesSection(processes, remark) {
   let key = keys[0];
   const { parts, draw } = readableChart(
     "Blocks by size. The arrow keys move through them.",
-    (width) => paintHistogram(classes.map((each) => each[key]), key === "live" || key === "allocated", width),
+    (width) =>
+      paintHistogram(
+        classes.map((each) => each[key]),
+        key === "live" || key === "allocated",
+        width,
+      ),
     (i) => [
-      el("b", {}, `${i ? `over ${formatRoundSize(4 * 2 ** i)}, ` : ""}up to ${formatRoundSize(8 * 2 ** i)}`),
+      el(
+        "b",
+        {},
+        `${i ? `over ${formatRoundSize(4 * 2 ** i)}, ` : ""}up to ${formatRoundSize(8 * 2 ** i)}`,
+      ),
       `${formatCount(classes[i].count)} allocated, ${formatCount(classes[i].blocks)} live (${formatSize(classes[i].live)})`,
     ],
   );
@@ -164,5 +205,10 @@ function sizesSection(processes, remark) {
     key = keys[index];
     draw();
   });
-  return section("sizes", "Block sizes", [heights, el("span", { class: "faint" }, remark)], ...parts);
+  return section(
+    "sizes",
+    "Block sizes",
+    [heights, el("span", { class: "faint" }, remark)],
+    ...parts,
+  );
 }

@@ -2,7 +2,11 @@
 
 /** @param {DiffData} data @param {(value: number) => string} format */
 function diffFlame(data, format) {
-  const tree = new CallTree(data, data.labels, data.labels.map(() => 1));
+  const tree = new CallTree(
+    data,
+    data.labels,
+    data.labels.map(() => 1),
+  );
   /** @param {(before: number, after: number) => number} weigh */
   const sum = (weigh) =>
     tree.sum((add) => {
@@ -12,7 +16,12 @@ function diffFlame(data, format) {
   const before = sum((weight) => weight);
   const after = sum((_, weight) => weight);
   const views = [
-    { label: "Changed", sums: () => sum((a, b) => Math.abs(b - a)), format, empty: "No stack has changed." },
+    {
+      label: "Changed",
+      sums: () => sum((a, b) => Math.abs(b - a)),
+      format,
+      empty: "No stack has changed.",
+    },
     { label: "New", sums: () => after, format, empty: "The new dump has nothing here." },
     { label: "Old", sums: () => before, format, empty: "The old dump has nothing here." },
   ];
@@ -23,7 +32,11 @@ function diffFlame(data, format) {
     },
     remark: (node) =>
       `${format(before[node])} → ${format(after[node])} (${formatChange(after[node] - before[node], format)})`,
-    legend: [["--grew", "grew"], ["--shrank", "shrank"], ["--runtime", "unchanged"]],
+    legend: [
+      ["--grew", "grew"],
+      ["--shrank", "shrank"],
+      ["--runtime", "unchanged"],
+    ],
   });
 }
 
@@ -33,7 +46,11 @@ function diffTable(data, format) {
     title: "Changes",
     rows: data.changes,
     columns: [
-      { label: "Change", value: (row) => row.after - row.before, format: (value) => formatChange(value, format) },
+      {
+        label: "Change",
+        value: (row) => row.after - row.before,
+        format: (value) => formatChange(value, format),
+      },
       { label: "Old", value: (row) => row.before, format },
       { label: "New", value: (row) => row.after, format },
       { label: "Stacks", value: (row) => row.stacks, format: formatCount },
@@ -43,7 +60,11 @@ function diffTable(data, format) {
     name: (row) => nameAndPlace(row.name, row.place),
     details: (row) => [
       sourceLine(row.source),
-      el("ol", { class: "stack" }, ...(row.callers ?? []).map((caller) => el("li", {}, el("code", {}, visible(caller))))),
+      el(
+        "ol",
+        { class: "stack" },
+        ...(row.callers ?? []).map((caller) => el("li", {}, el("code", {}, visible(caller)))),
+      ),
     ],
   });
 }
@@ -63,14 +84,30 @@ function diffParts(data) {
     );
   const gains = data.changes.filter((change) => change.after > change.before).length;
   const cards = [
-    card("", "Change", after.total - before.total, `${data.weight}: ${format(before.total)} → ${format(after.total)}`),
+    card(
+      "",
+      "Change",
+      after.total - before.total,
+      `${data.weight}: ${format(before.total)} → ${format(after.total)}`,
+    ),
     card("lost", "Grew", data.grew, `in ${formatCounted(gains, "place")}`),
-    card("steady", "Shrank", -data.shrank, `in ${formatCounted(data.changes.length - gains, "place")}`),
+    card(
+      "steady",
+      "Shrank",
+      -data.shrank,
+      `in ${formatCounted(data.changes.length - gains, "place")}`,
+    ),
   ];
   return [
     pageHeader(data.title, "", false),
     coverageBlock("Old", before),
     coverageBlock("New", after),
-    el("div", { class: "body" }, el("div", { class: "cards" }, ...cards), diffFlame(data, format).element, diffTable(data, format).element),
+    el(
+      "div",
+      { class: "body" },
+      el("div", { class: "cards" }, ...cards),
+      diffFlame(data, format).element,
+      diffTable(data, format).element,
+    ),
   ];
 }

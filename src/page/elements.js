@@ -53,11 +53,10 @@ function button(label, action, attributes = {}) {
  * @param {(index: number) => void} choose
  */
 function choice(title, labels, chosen, choose) {
-  const buttons = labels.map((label, index) =>
-    button(label, () => (press(index), choose(index))),
-  );
+  const buttons = labels.map((label, index) => button(label, () => (press(index), choose(index))));
   /** @param {number} index */
-  const press = (index) => buttons.forEach((b, i) => b.setAttribute("aria-pressed", `${i === index}`));
+  const press = (index) =>
+    buttons.forEach((b, i) => b.setAttribute("aria-pressed", `${i === index}`));
   press(chosen);
   return el("div", { class: "choice", role: "group", "aria-label": title }, ...buttons);
 }

@@ -65,7 +65,9 @@ class Flame {
   }
 
   listen() {
-    this.canvas.addEventListener("mousemove", (event) => this.describe(this.nodeAt(event) ?? this.cursor));
+    this.canvas.addEventListener("mousemove", (event) =>
+      this.describe(this.nodeAt(event) ?? this.cursor),
+    );
     this.canvas.addEventListener("mouseleave", () => this.describe(this.cursor));
     this.canvas.addEventListener("click", (event) => this.zoom(this.nodeAt(event) ?? this.zoomed));
     this.canvas.addEventListener("focus", () => this.draw());
@@ -78,7 +80,8 @@ class Flame {
   /** @param {MouseEvent} event */
   nodeAt({ offsetX, offsetY }) {
     const depth = Math.floor(offsetY / ROW);
-    return this.boxes.find((b) => b.depth === depth && b.x <= offsetX && offsetX < b.x + b.width)?.node;
+    return this.boxes.find((b) => b.depth === depth && b.x <= offsetX && offsetX < b.x + b.width)
+      ?.node;
   }
 
   /** Returns whether the key is one of the graph's. @param {string} key */
@@ -162,7 +165,9 @@ class Flame {
     for (let i = callers.length; i < this.boxes.length; i++) {
       let { x } = this.boxes[i];
       const depth = this.boxes[i].depth + 1;
-      for (const node of depth < MAX_ROWS ? this.tree.children(this.boxes[i].node, this.sums) : []) {
+      for (const node of depth < MAX_ROWS
+        ? this.tree.children(this.boxes[i].node, this.sums)
+        : []) {
         if (this.sums[node] * scale < 0.5) break;
         this.boxes.push({ node, x, width: this.sums[node] * scale, depth });
         x += this.sums[node] * scale;
@@ -203,7 +208,9 @@ class Flame {
    */
   drawBox(pen, { node, x, width, depth }, colour, letter) {
     const y = depth * ROW;
-    const [variable, opacity] = this.marked[this.tree.labels[node]] ? ["--match", 1] : this.style.colour(node);
+    const [variable, opacity] = this.marked[this.tree.labels[node]]
+      ? ["--match", 1]
+      : this.style.colour(node);
     const drawn = width > 3 ? width - 1 : width;
     pen.fillStyle = colour("--runtime");
     if (opacity < 1) pen.fillRect(x, y, drawn, ROW - 1);
@@ -214,7 +221,8 @@ class Flame {
     pen.fillStyle = pen.strokeStyle = colour("--text");
 
     const room = Math.floor((width - 8) / letter);
-    const name = this.tree.name(node);
+    const whole = this.tree.name(node);
+    const name = whole.length > room ? whole.replace(/^.*::/, "") : whole;
     if (room >= 3)
       pen.fillText(name.length > room ? name.slice(0, room - 1) + "…" : name, x + 4, y + ROW / 2);
     if (node === this.cursor && document.activeElement === this.canvas) {

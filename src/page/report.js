@@ -12,9 +12,9 @@ const SITE = { place: 0, node: 1, blamed: 2, number: 3, weights: 4, width: 4 + W
 const LISTED_STACKS = 50;
 /** @type {[VerdictName, string, string][]} */
 const VERDICTS = [
-  ["lost", "Lost", "Nothing points to it any more."],
-  ["growing", "Growing", "Still in use, and more all the time."],
-  ["steady", "Steady", "Still in use, and not growing."],
+  ["lost", "Lost", "Blocks that nothing points to any more."],
+  ["growing", "Growing", "Live blocks of the sites that keep reaching new highs."],
+  ["steady", "Steady", "The other live blocks."],
 ];
 
 /** @typedef {PlaceData & {process: ProcessData, sites: number[], weights: number[]}} Place */
@@ -40,12 +40,19 @@ function placesOf(process) {
   return places;
 }
 
-class Report {
+class DumpReport {
   /** @param {ReportData} data */
   constructor(data) {
     this.data = data;
-    this.tree = new CallTree(data, data.frames.map((frame) => frame[0]), data.frames.map((frame) => frame[2]));
-    this.firstWeight = Math.max(WEIGHTS.findIndex(({ key }) => key === data.sort), 0);
+    this.tree = new CallTree(
+      data,
+      data.frames.map((frame) => frame[0]),
+      data.frames.map((frame) => frame[2]),
+    );
+    this.firstWeight = Math.max(
+      WEIGHTS.findIndex(({ key }) => key === data.sort),
+      0,
+    );
     this.body = el("div", { class: "body" });
     this.show(data.processes);
   }
@@ -53,12 +60,15 @@ class Report {
   parts() {
     const { processes } = this.data;
     const names = processes.map((process) => `${processName(process)}, ${process.ending}`);
-    const options = [`All ${processes.length} processes`, ...names].map((name) => el("option", {}, name));
+    const options = [`All ${processes.length} processes`, ...names].map((name) =>
+      el("option", {}, name),
+    );
     const picker = el("select", { "aria-label": "Process" }, ...options);
     picker.addEventListener("change", () =>
       this.show(picker.selectedIndex ? [processes[picker.selectedIndex - 1]] : processes),
     );
-    const subtitle = processes.length === 1 ? `pid ${processes[0].pid}, ${processes[0].ending}` : "";
+    const subtitle =
+      processes.length === 1 ? `pid ${processes[0].pid}, ${processes[0].ending}` : "";
     return [
       pageHeader(this.data.title, subtitle, processes.length > 1 && picker),
       el("p", { class: "command" }, visible(processes[0]?.command.join(" ") ?? "")),
@@ -75,10 +85,19 @@ class Report {
     const several = processes.length > 1 ? `of the largest, ${processName(processes[0])}` : "";
     this.body.replaceChildren();
     fill(this.body, {}, [
-      el("div", { class: "cards" }, ...VERDICTS.map((verdict) => this.card(verdict, processes, places, table))),
+      el(
+        "div",
+        { class: "cards" },
+        ...VERDICTS.map((verdict) => this.card(verdict, processes, places, table)),
+      ),
       this.findings(processes),
       processes.length > 0 &&
-        el("div", { class: "charts" }, timelineSection(processes[0], several || unfiltered), sizesSection(processes, unfiltered)),
+        el(
+          "div",
+          { class: "charts" },
+          timelineSection(processes[0], several || unfiltered),
+          sizesSection(processes, unfiltered),
+        ),
       this.flame(places).element,
       table.element,
     ]);
@@ -97,10 +116,20 @@ class Report {
     const listed = places.filter(bytes).sort((a, b) => bytes(b) - bytes(a));
     const entries = listed.slice(0, 3).map((place, rank) => {
       const [label, where] = frames[place.frame];
-      const link = fill(button("", () => table.reveal(`${label} ${where} `)), {}, nameAndPlace(label, where));
+      const link = fill(
+        button("", () => table.reveal(`${label} ${where} `)),
+        {},
+        nameAndPlace(label, where),
+      );
       const evidence = rank === 0 && place[name]?.evidence;
-      return el("li", {}, el("b", {}, formatSize(bytes(place))), link, rank === 0 && sourceLine(place.source),
-        evidence && el("p", { class: "evidence" }, evidence));
+      return el(
+        "li",
+        {},
+        el("b", {}, formatSize(bytes(place))),
+        link,
+        rank === 0 && sourceLine(place.source),
+        evidence && el("p", { class: "evidence" }, evidence),
+      );
     });
     const caveat = name === "lost" ? verdicts.lostCaveat : "";
     const scope = processes.length < this.data.processes.length ? " in all processes" : "";
@@ -131,15 +160,33 @@ class Report {
       process.findings.map((finding) => {
         const times = finding.count > 1 ? `, ${formatCount(finding.count)} times` : "";
         const facts = `${finding.address} in ${processName(process)}${times}`;
-        const entry = el("details", {}, el("summary", {}, el("b", {}, finding.title), el("span", { class: "faint" }, facts)));
+        const entry = el(
+          "details",
+          {},
+          el("summary", {}, el("b", {}, finding.title), el("span", { class: "faint" }, facts)),
+        );
         const columns = () =>
-          finding.stacks.map(({ label, node, blamed }) => el("div", {}, el("h3", {}, label), this.stack(node, blamed)));
-        entry.addEventListener("toggle", () => entry.append(el("div", { class: "stacks" }, ...columns())), { once: true });
+          finding.stacks.map(({ label, node, blamed }) =>
+            el("div", {}, el("h3", {}, label), this.stack(node, blamed)),
+          );
+        entry.addEventListener(
+          "toggle",
+          () => entry.append(el("div", { class: "stacks" }, ...columns())),
+          { once: true },
+        );
         return entry;
       }),
     );
     entries[0]?.setAttribute("open", "");
-    return entries.length > 0 && section("findings", "Findings", [el("span", { class: "faint" }, formatCount(entries.length))], ...entries);
+    return (
+      entries.length > 0 &&
+      section(
+        "findings",
+        "Findings",
+        [el("span", { class: "faint" }, formatCount(entries.length))],
+        ...entries,
+      )
+    );
   }
 
   /** @param {Place[]} places */
@@ -148,17 +195,25 @@ class Report {
     const views = WEIGHTS.map(({ key, label, format }, weight) => ({
       label,
       format,
-      empty: key === "lost" && !verdicts.scanned ? "Unknown: there was no scan." : "No traced block counts here.",
+      empty:
+        key === "lost" && !verdicts.scanned
+          ? "Unknown: there was no scan."
+          : "No traced block counts here.",
       sums: () =>
         this.tree.sum((add) => {
           for (const { process, sites } of places.filter((place) => place.storage === storage))
-            for (const at of sites) add(process.sites[at + SITE.node], process.sites[at + SITE.weights + weight]);
+            for (const at of sites)
+              add(process.sites[at + SITE.node], process.sites[at + SITE.weights + weight]);
         }),
     }));
     const variables = ["--runtime", "--runtime", "--package", "--own"];
     return new Flame(this.tree, views, this.firstWeight, {
       colour: (node) => [variables[this.tree.owners[this.tree.labels[node]]], 1],
-      legend: [["--own", "your code"], ["--package", "packages"], ["--runtime", "runtime and wrappers"]],
+      legend: [
+        ["--own", "your code"],
+        ["--package", "packages"],
+        ["--runtime", "runtime and wrappers"],
+      ],
     });
   }
 
@@ -166,11 +221,17 @@ class Report {
   details({ process: { sites }, ...place }) {
     /** @param {number} at @param {number} weight */
     const weigh = (at, weight) => sites[at + SITE.weights + weight];
-    const largest = place.sites.sort((a, b) => weigh(b, 0) - weigh(a, 0) || weigh(b, 3) - weigh(a, 3)).slice(0, LISTED_STACKS);
+    const largest = place.sites
+      .sort((a, b) => weigh(b, 0) - weigh(a, 0) || weigh(b, 3) - weigh(a, 3))
+      .slice(0, LISTED_STACKS);
     const options = largest.map((at, i) => {
       const number = sites[at + SITE.number] ? ` (site ${sites[at + SITE.number]})` : "";
       const figures = `${formatSize(weigh(at, 0))} live, ${formatCounted(weigh(at, 4), "allocation")}`;
-      return el("option", {}, `Stack ${i + 1} of ${formatCount(place.sites.length)}${number}: ${figures}`);
+      return el(
+        "option",
+        {},
+        `Stack ${i + 1} of ${formatCount(place.sites.length)}${number}: ${figures}`,
+      );
     });
     const picker = el("select", { "aria-label": "Stack" }, ...options);
     const holder = el("div");
@@ -181,7 +242,12 @@ class Report {
     picker.addEventListener("change", draw);
     draw();
     const evidence = VERDICTS.map(([name]) => place[name]?.evidence ?? "").join("");
-    return [sourceLine(place.source), evidence && el("p", { class: "evidence" }, evidence), picker, holder];
+    return [
+      sourceLine(place.source),
+      evidence && el("p", { class: "evidence" }, evidence),
+      picker,
+      holder,
+    ];
   }
 
   /** @param {Place[]} places */
@@ -195,7 +261,11 @@ class Report {
     ];
     /** @type {Column<Place>[]} */
     const columns = [
-      ...WEIGHTS.map(({ label, format }, i) => ({ label, format, value: (/** @type {Place} */ place) => place.weights[i] })),
+      ...WEIGHTS.map(({ label, format }, i) => ({
+        label,
+        format,
+        value: (/** @type {Place} */ place) => place.weights[i],
+      })),
       { label: "Blocks", value: (place) => place.blocks, format: formatCount },
       { label: "Growth", value: (place) => place.rate, format: (rate) => `+${formatSize(rate)}/s` },
       { label: "Temporary", value: (place) => place.temporary, format: formatCount },
@@ -206,7 +276,13 @@ class Report {
       rows: places,
       columns,
       sorted: this.firstWeight,
-      text: (place) => [...frames[place.frame].slice(0, 2), place.type ?? "", ...tags(place), place.process.comm].join(" "),
+      text: (place) =>
+        [
+          ...frames[place.frame].slice(0, 2),
+          place.type ?? "",
+          ...tags(place),
+          place.process.comm,
+        ].join(" "),
       name: (place) => [
         ...nameAndPlace(frames[place.frame][0], frames[place.frame][1]),
         ...tags(place).map((tag) => el("span", { class: `tag ${tag}` }, tag)),

@@ -4,7 +4,7 @@
 function pageHeader(title, subtitle, control) {
   const theme = button("Light / dark", () => {
     setTheme(document.documentElement.dataset.theme !== "dark");
-});
+  });
   return el(
     "header",
     {},
@@ -21,7 +21,13 @@ function coverageBlock(label, { coverage, startedAt, warnings }) {
   return el(
     "div",
     { class: "coverage" },
-    el("p", {}, el("b", {}, `${label}: `), coverage, el("span", { class: "faint" }, visible(startedAt ?? ""))),
+    el(
+      "p",
+      {},
+      el("b", {}, `${label}: `),
+      coverage,
+      el("span", { class: "faint" }, visible(startedAt ?? "")),
+    ),
     ...warnings.map((warning) => el("p", { class: "warning" }, visible(warning))),
   );
 }
@@ -45,4 +51,10 @@ document.addEventListener("keydown", (event) => {
 /** @type {ReportData | DiffData} */
 const pageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
 document.title = `${visible(pageData.title)} – memtrace`;
-document.body.append(el("main", {}, ...(pageData.kind === "diff" ? diffParts(pageData) : new Report(pageData).parts())));
+document.body.append(
+  el(
+    "main",
+    {},
+    ...(pageData.kind === "diff" ? diffParts(pageData) : new DumpReport(pageData).parts()),
+  ),
+);

@@ -33,7 +33,11 @@ class Table {
     this.limit = PAGE_ROWS;
     this.entries = spec.rows.map((row) => ({ row, text: spec.text(row).toLowerCase() }));
     this.headers = ["Site", ...spec.columns.map((column) => column.label)].map((label, i) =>
-      el("th", { scope: "col" }, button(label, () => this.sortBy(i - 1))),
+      el(
+        "th",
+        { scope: "col" },
+        button(label, () => this.sortBy(i - 1)),
+      ),
     );
     this.body = el("tbody");
     this.count = el("span", { class: "faint" });
@@ -68,7 +72,10 @@ class Table {
   sort() {
     const value = this.spec.columns[this.sorted]?.value;
     const sign = this.descending ? -1 : 1;
-    this.entries.sort((a, b) => sign * (value ? value(a.row) - value(b.row) : +(a.text > b.text) - +(a.text < b.text)));
+    this.entries.sort(
+      (a, b) =>
+        sign * (value ? value(a.row) - value(b.row) : +(a.text > b.text) - +(a.text < b.text)),
+    );
     this.headers.forEach((header, i) => {
       if (i - 1 !== this.sorted) header.removeAttribute("aria-sort");
       else header.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
@@ -90,12 +97,18 @@ class Table {
     let details = null;
     const toggle = () => {
       details?.remove();
-      const cell = details ? null : el("td", { colspan: this.headers.length }, ...this.spec.details(row));
+      const cell = details
+        ? null
+        : el("td", { colspan: this.headers.length }, ...this.spec.details(row));
       details = cell && el("tr", { class: "details" }, cell);
       if (details) line.after(details);
       opener.setAttribute("aria-expanded", `${details !== null}`);
     };
-    const opener = fill(button("", toggle, { class: "opener", "aria-expanded": "false" }), {}, this.spec.name(row));
+    const opener = fill(
+      button("", toggle, { class: "opener", "aria-expanded": "false" }),
+      {},
+      this.spec.name(row),
+    );
     const cells = this.spec.columns.map(({ value, format }) =>
       value(row) ? el("td", {}, format(value(row))) : el("td", { class: "faint" }, "–"),
     );
@@ -115,7 +128,10 @@ class Table {
 
 /** @param {string} name @param {string} place */
 function nameAndPlace(name, place) {
-  return [el("code", { class: "name" }, visible(name)), el("code", { class: "place" }, visible(place))];
+  return [
+    el("code", { class: "name" }, visible(name)),
+    el("code", { class: "place" }, visible(place)),
+  ];
 }
 
 /** @param {string | undefined} source */

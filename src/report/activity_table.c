@@ -253,12 +253,14 @@ void activity_print_row(struct page *page, const struct activity *activity,
     }
     if (activity->processes.count > 1)
         page_print(page, STYLE_PLAIN, "%7u ", row->process->facts.pid);
-    page_print(page, STYLE_NAME, " %s%s", row->name, *row->name ? "  " : "");
-    page_print(page, STYLE_PLACE, "%s", row->place);
+    page_print(page, STYLE_WARNING, "%s",
+               group->growth.trend != TREND_GROWING ? " "
+               : page->options->unicode             ? "↑"
+                                                    : "^");
     if (group->heaviest->storage != STORAGE_MALLOC)
-        page_print(page, STYLE_FAINT, "  %s", storage_names[group->heaviest->storage]);
-    if (group->growth.trend == TREND_GROWING)
-        page_print(page, STYLE_WARNING, "  growing");
+        page_print(page, STYLE_FAINT, "[%s] ", storage_names[group->heaviest->storage]);
+    page_print(page, STYLE_NAME, "%s%s", row->name, *row->name ? "  " : "");
+    page_print(page, STYLE_PLACE, "%s", row->place);
     page_end_line(page);
 }
 

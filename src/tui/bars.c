@@ -38,8 +38,8 @@ static void print_state(struct page *page, const struct view *view)
 static void print_keys(struct page *page, const struct view *view)
 {
     static const char *const in_list[] = {
-        "h",    "Help", "Enter",    "Stack", ">",    "Sort", "/",    "Filter", "Z",    "Pause", "m",
-        "Mark", "f",    "Findings", "s",     "Scan", "w",    "Dump", "q",      "Quit", NULL};
+        "h",    "Help", "Enter",    "Open", ">",    "Sort", "/",    "Filter", "Z",    "Pause", "m",
+        "Mark", "f",    "Findings", "s",    "Scan", "w",    "Dump", "q",      "Quit", NULL};
     static const char *const in_stack[] = {"Esc",        "Back",         "Up/Down", "Scroll",
                                            "Left/Right", "Other stacks", NULL};
     static const char *const in_pane[] = {"Esc", "Back", "Up/Down", "Scroll", NULL};

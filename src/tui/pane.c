@@ -7,7 +7,8 @@
 enum {
     OUTPUT_BYTES = 64 << 10,
     LISTED_FINDINGS = 200,
-    LISTED_ENTRIES = 10,
+    HELP_COLUMN = 14,
+    WRAP_INDENT = 14,
 };
 
 static void print_help(struct page *page, const struct view *view)
@@ -32,12 +33,13 @@ static void print_help(struct page *page, const struct view *view)
         {"", ""},
         {"GROWTH", "the change in live bytes over the last few seconds"},
         {"PEAK", "the site's share when its process's heap, or mappings, peaked"},
-        {"growing", "it has kept reaching new highs over the whole trace"},
+        {view->options.text.unicode ? "↑" : "^", "a growing site: it has kept reaching new highs"},
         {"OVERHEAD", "what the probes cost the target, as a share of one core"},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(lines); i++) {
-        page_print(page, STYLE_HEADING, " %-13s", lines[i][0]);
+        page_print(page, STYLE_HEADING, " %s", lines[i][0]);
+        page_indent(page, HELP_COLUMN);
         page_print(page, STYLE_PLAIN, "%s", lines[i][1]);
         page_end_line(page);
     }
@@ -97,12 +99,38 @@ void pane_note_scan(struct view *view)
     struct sheet sheet;
     struct page *page = sheet_open(&sheet, view);
 
-    sheet.options.top = sheet.options.top ?: LISTED_ENTRIES;
     text_report_write(page->out, page->profile, &sheet.options);
     free(view->scan_report);
     view->scan_report = text_buffer_close(&sheet.buffer);
     view->pane = PANE_SCAN;
     view->pane_top = 0;
+}
+
+/* A style that is in force goes on in the next line. */
+static char *wrap(const char *text, size_t width)
+{
+    size_t indent = width > 3 * WRAP_INDENT ? WRAP_INDENT : 0;
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+    const char *style = "";
+    size_t column = 0;
+
+    for (; *text; text++) {
+        if (*text == '\033' && strchr(text, 'm')) {
+            style = text;
+            text = strchr(text, 'm');
+            fwrite(style, 1, (size_t)(text - style) + 1, out);
+            continue;
+        }
+        if (*text == '\n') {
+            column = 0;
+        } else if ((*text & 0xc0) != 0x80 && column++ == width) {
+            fprintf(out, "\n%*s%.*s", (int)indent, "", (int)strcspn(style, "m") + 1, style);
+            column = indent + 1;
+        }
+        fputc(*text, out);
+    }
+    return text_buffer_close(&buffer);
 }
 
 static char *print_pane(struct view *view, char **title)
@@ -120,7 +148,9 @@ static char *print_pane(struct view *view, char **title)
         print_output(page, view->options.command_output);
     else
         print_help(page, view);
-    return text_buffer_close(&sheet.buffer);
+
+    AUTO_FREE char *text = text_buffer_close(&sheet.buffer);
+    return wrap(text, view->width);
 }
 
 void pane_draw(struct view *view)

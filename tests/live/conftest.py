@@ -19,7 +19,13 @@ def machine():
 
 
 @pytest.fixture
-def lab(machine):
+def lab(machine, desk):
+    return desk
+
+
+@pytest.fixture
+def desk():
+    """A lab for work on dumps, which needs no root."""
     # Not pytest's own folder, which other users cannot enter.
     folder = Path(tempfile.mkdtemp(prefix="memtrace-test-"))
     folder.chmod(0o755)

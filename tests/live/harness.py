@@ -201,6 +201,18 @@ class Lab:
         tracer.wait_for_tracing()
         return tracer
 
+    def read(self, *arguments, status=0):
+        """Runs report or diff."""
+        run = self.memtrace(*arguments).finish()
+        assert run.returncode == status, run.report
+        return run
+
+    def refuse(self, *arguments):
+        """Returns the one line that memtrace fails with."""
+        run = self.read(*arguments, status=125)
+        assert run.output == "" and run.report.count("\n") == 1, run.report
+        return run.report
+
     def dump(self, name="dump.json"):
         return Dump((self.folder / name).read_text())
 

@@ -22,9 +22,9 @@ def test_one_leak_by_128_paths_is_one_entry(lab):
     first = entries(run.report)[0]
     assert first.startswith("1.2 MiB  the_leak  ")
     assert f"folding.cc:{line_of('folding.cc', 'the leak')}" in first
-    assert "128 blocks, 128 paths" in first
+    assert "128 blocks, 128 stacks" in first
     assert "| keep(xmalloc(10000));" in run.report
-    assert re.search(r"via xmalloc, largest path from branch \S+ <- many_paths ", run.report)
+    assert re.search(r"via xmalloc, largest stack from branch \S+ <- many_paths ", run.report)
     lines = run.report.splitlines()
     assert lines[0].startswith("memtrace: tracing") and lines[1].startswith("Coverage: ")
     assert len(lines) <= 24

@@ -45,6 +45,8 @@ TEST(names_are_shortened)
         {"run(int) const::{lambda(int)#1}::operator()(int) const", "run::{lambda#1}::operator()"},
         {"(anonymous namespace)::name[abi:cxx11](int)", "(anonymous namespace)::name"},
         {"my_operator(int)", "my_operator"},
+        {"</script>", "</script>"},
+        {"two words", "two words"},
         {"<alloc::vec::Vec<T,A> as core::clone::Clone>::clone", "alloc::vec::Vec::clone"},
         {"<T as alloc::string::ToString>::to_string", "alloc::string::ToString::to_string"},
         {"<names::Accounts>::open", "names::Accounts::open"},

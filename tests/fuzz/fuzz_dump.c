@@ -1,0 +1,79 @@
+/* Reads any bytes as a dump. What is accepted must survive every view, and read back the same. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "analysis/filter.h"
+#include "profile/dump.h"
+#include "report/activity_table.h"
+#include "report/formats.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static struct profile *read_bytes(const void *bytes, size_t size)
+{
+    AUTO_CLOSE int file = memfd_create("dump", 0);
+    struct error error;
+
+    if (pwrite(file, bytes, size, 0) != (ssize_t)size)
+        abort();
+    return dump_read(file, NULL, &error);
+}
+
+static void write_views(FILE *out, const struct profile *profile,
+                        const struct text_options *options)
+{
+    static const char *const names[] = {"text", "json", "html", "pprof", "folded", "massif"};
+    struct diff *diff = diff_create(&(struct diff_request){
+        {profile, profile}, &options->folding, options->sort, options->storage, GROUP_LINE});
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        const struct format *format = format_named(names[i]);
+
+        format->write(out, profile, options);
+        if (format->write_diff)
+            format->write_diff(out, &(struct named_diff){diff, {"old", "new"}}, options);
+    }
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->sites.count)
+            text_site_write(out, profile, process, vector_last(&process->sites), options);
+    }
+    diff_destroy(diff);
+}
+
+static struct profile *read_back(const struct profile *profile)
+{
+    struct text_buffer buffer;
+
+    dump_write(text_buffer_open(&buffer), profile);
+
+    AUTO_FREE char *text = text_buffer_close(&buffer);
+    struct profile *copy = read_bytes(text, buffer.size);
+    if (!copy || copy->processes.count != profile->processes.count)
+        abort();
+    return copy;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct profile *profile = read_bytes(bytes, size);
+
+    if (!profile)
+        return 0;
+
+    AUTO_FCLOSE FILE *out = fopen("/dev/null", "we");
+    struct text_options options = {.sort = size % SORT_KEY_COUNT,
+                                   .grouping = size % GROUPING_COUNT,
+                                   .storage = size % 11 == 0,
+                                   .folding.unfold = size % 3 == 0,
+                                   .width = 80};
+    struct activity *activity = activity_create(&options.folding, options.grouping);
+    struct error error;
+
+    activity_update(activity, read_back(profile));
+    activity_write_summary(out, activity, &options);
+    activity_destroy(activity);
+    filter_apply(&(struct filter){.min_size = size % 2 * 40}, profile, &error);
+    write_views(out, profile, &options);
+    profile_destroy(profile);
+    return 0;
+}

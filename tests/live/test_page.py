@@ -1,0 +1,188 @@
+"""The HTML report, in headless Chromium."""
+
+import json
+import os
+import shutil
+
+import pytest
+from harness import ROOT, wait_until
+from made_dumps import HOSTILE, SAMPLE, hostile_dump, made_dump, save, site
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.keys import Keys
+
+QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking \
+disable-component-update disable-sync window-size=1300,1400"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in QUIET.split() + ["no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(f"--{flag}")
+    driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+    yield driver
+    driver.quit()
+
+
+class Page:
+    def __init__(self, browser, desk):
+        self.browser = browser
+        self.desk = desk
+
+    def open(self, *arguments):
+        self.desk.read(*arguments, "-o", "page.html")
+        self.browser.get((self.desk.folder / "page.html").as_uri())
+        wait_until(lambda: self.text("#flame .readout"))
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def text(self, selector):
+        return " ".join(" ".join(each.text for each in self.all(selector)).split())
+
+    def press(self, *keys):
+        webdriver.ActionChains(self.browser).send_keys(*keys).perform()
+
+    def tab_to(self, label):
+        """Reaches a control by the keyboard alone."""
+        for _ in range(80):
+            self.press(Keys.TAB)
+            if self.browser.switch_to.active_element.accessible_name.startswith(label):
+                return
+        raise AssertionError(f"Tab never reaches {label}")
+
+    @property
+    def weight(self):
+        return int(self.all("#flame .readout")[0].get_attribute("data-weight"))
+
+
+@pytest.fixture
+def page(browser, desk):
+    yield Page(browser, desk)
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def test_verdicts_and_charts(page):
+    page.open("report", SAMPLE)
+    assert "39.0 KiB log_request" in page.text("#lost")
+    assert "cache_page" in page.text("#growing") and "held by the global" in page.text("#growing")
+    assert "load_tables" in page.text("#steady")
+    assert page.text("#timeline text.peak") == "peak 8.2 MiB"
+    assert len(page.all("#timeline path.line")) == 3 and page.all("#sizes rect")
+
+    page.tab_to("Memory over time")
+    page.press(Keys.HOME)
+    assert "heap 0 B" in page.text("#timeline .readout")
+    page.tab_to("Blocks by size")
+    page.press(Keys.END)
+    assert "up to 512 KiB 1 allocated, 1 live (293.0 KiB)" in page.text("#sizes .readout")
+
+
+def test_the_flame_graph_by_keyboard(page):
+    heap = json.loads(SAMPLE.read_text())["processes"][0]["heap"]
+    page.open("report", SAMPLE)
+    for label, weight in [
+        ("At peak", heap["peak_bytes"]),
+        ("Lost", heap["scan"]["lost"]["bytes"]),
+        ("Allocated", heap["allocated_bytes"]),
+        ("Count", heap["allocations"]),
+    ]:
+        page.tab_to(label)
+        page.press(Keys.ENTER)
+        assert page.weight == weight
+
+    page.open("report", SAMPLE)
+    assert page.weight == heap["live_bytes"]
+    page.press("/", "LOG_req")
+    assert page.text(".matches") == "matches hold 39.1 KiB (<1%)"
+    page.tab_to("Flame graph")
+    page.press(*[Keys.DOWN] * 6)
+    assert page.text("#flame .readout code") == "cache_page"
+    page.press(Keys.RIGHT, Keys.ENTER)
+    assert page.text("#flame .readout code") == "load_tables"
+    assert page.all("#flame .heading > button")[0].is_enabled()
+    page.press(Keys.ESCAPE)
+    assert page.weight == heap["live_bytes"]
+
+
+def test_a_click_zooms(page):
+    page.open("report", SAMPLE)
+    (canvas,) = page.all("canvas")
+
+    def click(row):
+        top = row * 20 + 10 - canvas.size["height"] // 2
+        webdriver.ActionChains(page.browser).move_to_element_with_offset(canvas, 0, top).click().perform()
+
+    click(6)
+    assert page.text("#flame .readout code") == "cache_page"
+    assert page.all("#flame .heading > button")[0].is_enabled()
+
+
+def test_the_table_sorts_filters_and_opens(page):
+    page.open("report", SAMPLE)
+    assert page.all("#sites .name")[0].text == "cache_page"
+    page.all("#sites th button")[3].send_keys(Keys.ENTER)
+    assert page.all("#sites .name")[0].text == "log_request"
+    page.tab_to("▸")
+    page.press(Keys.ENTER)
+    assert page.text(".stack .name").startswith("operator new log_request serve main")
+    assert page.text(".stack .blamed .name") == "log_request"
+    page.all("#growing li button")[0].click()
+    assert page.text("#sites .opener .name") == "cache_page" and page.all(".stack")
+
+
+def test_light_and_dark(page):
+    def background():
+        return page.all("body")[0].value_of_css_property("background-color")
+
+    shades = []
+    for scheme in ("light", "dark"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        page.open("report", SAMPLE)
+        shades.append(background())
+    page.tab_to("Light / dark")
+    page.press(Keys.ENTER)
+    assert shades[0] == background() != shades[1]
+
+
+def test_findings_and_what_is_unknown(page):
+    page.open("report", ROOT / "tests/samples/dump-v1.json", "--sort", "lost")
+    wait_until(lambda: page.all("#findings h3"))
+    assert "double free of a block of 48 B" in page.text("#findings summary")
+    assert page.text("#findings h3") == "allocated at first freed at freed again at"
+    assert "unknown (not scanned)" in page.text("#lost")
+    assert page.text("#flame .readout") == "Unknown: there was no scan."
+
+
+def test_hostile_names_stay_text(page):
+    page.open("report", save(page.desk, "dump.json", hostile_dump()), "--unfold")
+    assert HOSTILE[0] in page.text("h1") and HOSTILE[0] in page.text("#sites .name")
+    assert "\\x1b[2J" in page.text("#sites .name") and not page.all("img")
+    page.open("diff", save(page.desk, "empty.json", made_dump([])), "dump.json", "--unfold")
+    assert HOSTILE[1] in page.text("#sites .name") and not page.all("img")
+
+
+def test_several_processes_and_none(page):
+    document = made_dump([site(["a"], 100)])
+    document["processes"] += made_dump([site(["a"], 20)], comm="child")["processes"]
+    page.open("report", save(page.desk, "dump.json", document))
+    assert page.weight == 120
+    page.tab_to("Process")
+    page.press(Keys.END)
+    wait_until(lambda: page.text("#flame .readout").startswith("20 B"))
+    page.open("report", save(page.desk, "dump.json", dict(document, processes=[])))
+    assert "unknown" in page.text("#steady")
+
+
+def test_the_differential_flame_graph(page):
+    before = made_dump([site(["grows", "main"], 100), site(["goes", "main"], 50), site(["stays"], 999)])
+    after = made_dump([site(["grows", "main"], 400), site(["stays"], 999)], build_id="bb")
+    page.open("diff", save(page.desk, "old.json", before), save(page.desk, "new.json", after))
+    assert page.text(".figure") == "+250 B +300 B −50 B"
+    assert page.text("#sites .name") == "grows goes"
+    page.tab_to("Flame graph")
+    page.press(*[Keys.DOWN] * 3)
+    assert page.text("#flame .readout").endswith("grows 100 B → 400 B (+300 B)")
