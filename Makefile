@@ -7,7 +7,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
-PACKAGES := libbpf libdw libelf zlib yajl libprotobuf-c ncursesw
+PACKAGES := libbpf libdw libelf zlib libprotobuf-c ncursesw
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -pthread

@@ -35,7 +35,8 @@ fuzz:
 		$(BUILD)/fuzz/fuzz_dump
 	mkdir -p $(BUILD)/fuzz/corpus
 	$(BUILD)/fuzz/fuzz_dump -seed=1 -verbosity=0 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/samples
+		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/samples 2>$(BUILD)/fuzz/log || \
+		{ tail -60 $(BUILD)/fuzz/log; exit 1; }
 
 # Fixtures are built as releases are: optimized, and without frame pointers.
 F := $(BUILD)/fixtures

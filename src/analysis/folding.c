@@ -14,6 +14,7 @@ struct frame_notes {
     const char *name;
     enum ownership ownership;
     bool known;
+    bool may_be_users;
 };
 
 struct folding {
@@ -21,6 +22,7 @@ struct folding {
     const struct folding_options *options;
     VECTOR(struct frame_notes) frames;
     struct interner names;
+    bool has_users_code;
 };
 
 struct folding *folding_create(const struct profile *profile, const struct folding_options *options)
@@ -35,8 +37,12 @@ struct folding *folding_create(const struct profile *profile, const struct foldi
 void folding_move_to(struct folding *folding, const struct profile *profile)
 {
     folding->profile = profile;
-    while (folding->frames.count < profile->frames.count)
-        vector_push(&folding->frames, (struct frame_notes){0});
+    while (folding->frames.count < profile->frames.count) {
+        bool may_be_users = frame_may_be_users(&profile->frames.items[folding->frames.count]);
+
+        vector_push(&folding->frames, (struct frame_notes){.may_be_users = may_be_users});
+        folding->has_users_code |= may_be_users;
+    }
 }
 
 void folding_destroy(struct folding *folding)
@@ -106,7 +112,12 @@ size_t folding_blame(struct folding *folding, const struct profile_stack *stack)
 
     size_t best = skip_wrappers(folding, stack);
     enum ownership best_ownership = ownership_at(folding, stack, best);
-    for (size_t depth = best + 1; depth < stack->depth && best_ownership != OWNER_USER; depth++) {
+    enum ownership highest = folding->has_users_code ? OWNER_USER : OWNER_PACKAGE;
+    for (size_t depth = best + 1; depth < stack->depth && best_ownership < highest; depth++) {
+        if (best_ownership == OWNER_PACKAGE &&
+            !folding->frames.items[stack->frames[depth]].may_be_users)
+            continue;
+
         enum ownership ownership = ownership_at(folding, stack, depth);
 
         if (ownership > best_ownership) {

@@ -111,9 +111,10 @@ static void judge_group(struct site_group *group, const struct growth_clock *clo
 static bool matters(const struct profile_site *site, const struct ranking_request *request)
 {
     bool is_about_live = request->key == SORT_LIVE || request->key >= SORT_LOST;
+    bool has_sums = request->key == SORT_TEMPORARY; /* shows the allocations of its other sites */
 
     return (request->storage == STORAGE_ANY || site->storage == request->storage) &&
-           (sort_weight(site, request->key) || !is_about_live || site->history);
+           (sort_weight(site, request->key) || has_sums || (is_about_live && site->history));
 }
 
 static void put_in_order(struct ranking *ranking, size_t site_count)

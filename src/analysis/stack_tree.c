@@ -47,32 +47,47 @@ static int compare_nodes(const void *left, const void *right, void *context)
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
 
-    return ORDER(nodes[a].weight, nodes[b].weight) ?: ORDER(b, a);
+    return ORDER(nodes[b].weight, nodes[a].weight) ?: ORDER(a, b);
 }
 
+static void sort_children(struct stack_node *nodes, struct stack_node *parent, label_path *children)
+{
+    uint32_t *link = &parent->first_child;
+
+    children->count = 0;
+    for (uint32_t child = parent->first_child; child; child = nodes[child].next_sibling)
+        vector_push(children, child);
+    if (children->count < 2)
+        return;
+    qsort_r(children->items, children->count, sizeof(uint32_t), compare_nodes, nodes);
+    VECTOR_FOR_EACH(child, children) {
+        *link = *child;
+        link = &nodes[*child].next_sibling;
+    }
+    *link = 0;
+}
+
+/* Going backwards, a node's children are all done before it is. */
 void stack_tree_finish(struct stack_tree *tree)
 {
+    label_path children = {0};
+
     add_root(tree);
-
-    struct stack_node *nodes = tree->nodes.items;
-    size_t count = tree->nodes.count - 1;
-    AUTO_FREE uint32_t *lightest_first = memory_zeroed(count, sizeof(uint32_t));
-
     word_map_free(&tree->children);
-    for (size_t i = count; i > 0; i--) {
-        nodes[i].weight += nodes[i].own_weight;
-        nodes[nodes[i].parent].weight += nodes[i].weight;
-        nodes[nodes[i].parent].stacks += nodes[i].stacks;
-        lightest_first[i - 1] = (uint32_t)i;
-    }
-    nodes[0].weight += nodes[0].own_weight;
-    qsort_r(lightest_first, count, sizeof(uint32_t), compare_nodes, nodes);
-    for (size_t i = 0; i < count; i++) {
-        struct stack_node *node = &nodes[lightest_first[i]];
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        struct stack_node *node = &tree->nodes.items[i];
+        struct stack_node *parent = &tree->nodes.items[node->parent];
 
-        node->next_sibling = nodes[node->parent].first_child;
-        nodes[node->parent].first_child = lightest_first[i];
+        sort_children(tree->nodes.items, node, &children);
+        node->weight += node->own_weight;
+        if (!i)
+            break;
+        parent->weight += node->weight;
+        parent->stacks += node->stacks;
+        node->next_sibling = parent->first_child;
+        parent->first_child = (uint32_t)i;
     }
+    vector_free(&children);
 }
 
 void stack_tree_path(const struct stack_tree *tree, uint32_t node, label_path *path)

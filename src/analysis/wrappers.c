@@ -83,6 +83,11 @@ static bool has_prefix(const char *const *prefixes, size_t count, const char *te
 
 #define HAS_PREFIX(prefixes, text) has_prefix(prefixes, ARRAY_LENGTH(prefixes), text)
 
+bool frame_may_be_users(const struct profile_frame *frame)
+{
+    return frame->module && !HAS_PREFIX(package_folders, frame->module);
+}
+
 enum ownership frame_ownership(const struct profile_frame *frame, const char *name,
                                const string_list *extra_wrappers)
 {
@@ -93,8 +98,7 @@ enum ownership frame_ownership(const struct profile_frame *frame, const char *na
         (!frame->file && MATCHES(runtime_functions, name)) ||
         (frame->module && MATCHES(runtime_modules, path_basename(frame->module))))
         return OWNER_RUNTIME;
-    if (!frame->module || HAS_PREFIX(package_folders, frame->module) ||
-        MATCHES(package_files, frame->file))
+    if (!frame_may_be_users(frame) || MATCHES(package_files, frame->file))
         return OWNER_PACKAGE;
     return OWNER_USER;
 }

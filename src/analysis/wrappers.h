@@ -14,3 +14,5 @@ enum ownership {
 /* `name` is the short name, or NULL. `extra_wrappers` holds shell patterns. */
 enum ownership frame_ownership(const struct profile_frame *frame, const char *name,
                                const string_list *extra_wrappers);
+/* A quick test that needs no name. */
+bool frame_may_be_users(const struct profile_frame *frame);

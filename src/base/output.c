@@ -231,7 +231,7 @@ static int write_descriptor(const struct output *output, int descriptor, output_
                             const void *context)
 {
     int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 3);
-    struct sink sink = {gzdopen(copy, output->is_compressed ? "wb3" : "wbT"), 0};
+    struct sink sink = {gzdopen(copy, output->is_compressed ? "wb1" : "wbT"), 0};
 
     if (!sink.file) {
         cleanup_descriptor(&copy);

@@ -9,7 +9,7 @@
 #include "profile/dump_rows.h"
 
 enum {
-    PIECE_BYTES = 1 << 20
+    PIECE_BYTES = 256 << 10
 };
 
 #define MAX_DUMP_BYTES (UINT64_C(64) << 30)

@@ -63,7 +63,7 @@ static void read_scan(struct fields *fields, const struct json_value *row,
     const struct json_value *scan = field_of_type(fields, row, "scan", JSON_OBJECT);
     struct amount sum = {0};
 
-    for (size_t i = 0; scan && i < REACH_COUNT; i++) {
+    for (size_t i = 0; scan && site->figures.tally.live_blocks && i < REACH_COUNT; i++) {
         site->scan.amounts[i] =
             read_amount(fields, field_of_type(fields, scan, reachability_names[i], JSON_OBJECT));
         amount_add(&sum, site->scan.amounts[i]);
@@ -78,9 +78,12 @@ static void read_growth(struct dump_rows *rows, const struct json_value *row,
     struct fields *fields = &rows->fields;
     const struct json_value *growth = field_of_type(fields, row, "growth", JSON_OBJECT);
     const struct json_value *samples = field_of_type(fields, growth, "history", JSON_ARRAY);
-    struct growth_history history = {0};
     uint32_t count = 0;
 
+    if (!growth)
+        return;
+
+    struct growth_history history = {0};
     site->age_ns = field_count(fields, growth, "age_ns");
     JSON_FOR_EACH(sample, samples) {
         if (sample->type == JSON_COUNT && sample->count <= MAX_LIVE && count < GROWTH_SAMPLES)

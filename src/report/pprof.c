@@ -10,8 +10,8 @@
 #include "report/words.h"
 
 struct pprof {
-    ProtobufCBuffer sink;
     FILE *out;
+    VECTOR(uint8_t) packed;
     const struct profile *profile;
     struct folding *folding;
     struct interner strings;
@@ -22,9 +22,11 @@ struct pprof {
     VECTOR(uint64_t) stack;
 };
 
-static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+static void put_part(struct pprof *pprof, const Pprof__Profile *part)
 {
-    fwrite_unlocked(bytes, 1, size, ((struct pprof *)sink)->out);
+    vector_reserve(&pprof->packed, pprof__profile__get_packed_size(part));
+    fwrite_unlocked(pprof->packed.items, 1, pprof__profile__pack(part, pprof->packed.items),
+                    pprof->out);
 }
 
 /* Sends a profile that has one element in one of its lists. */
@@ -34,7 +36,7 @@ static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
         __typeof__(element) element_ = (element);                                                  \
         part_.n_##list = 1;                                                                        \
         part_.list = &element_;                                                                    \
-        pprof__profile__pack_to_buffer(&part_, &(pprof)->sink);                                    \
+        put_part((pprof), &part_);                                                                 \
     })
 
 /* Returns whether the key is new. Ids count from 1. */
@@ -204,7 +206,7 @@ static void put_heading(struct pprof *pprof, bool with_lost)
     heading.time_ns = (int64_t)((uint64_t)profile_start_time(profile) * SECOND_NS);
     heading.duration_ns = (int64_t)profile->duration_ns;
     heading.default_sample_type = string_index(pprof, "inuse_space");
-    pprof__profile__pack_to_buffer(&heading, &pprof->sink);
+    put_part(pprof, &heading);
 
     /* pprof takes the first mapping for the program. */
     VECTOR_FOR_EACH(frame, &profile->frames) {
@@ -218,8 +220,7 @@ static void put_heading(struct pprof *pprof, bool with_lost)
 void pprof_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     AUTO_FREE uint32_t *single_locations = memory_zeroed(profile->frames.count, sizeof(uint32_t));
-    struct pprof pprof = {.sink = {append},
-                          .out = out,
+    struct pprof pprof = {.out = out,
                           .profile = profile,
                           .folding = folding_create(profile, &options->folding),
                           .single_locations = single_locations};
@@ -239,5 +240,6 @@ void pprof_write(FILE *out, const struct profile *profile, const struct text_opt
     interner_free(&pprof.functions);
     interner_free(&pprof.locations);
     vector_free(&pprof.stack);
+    vector_free(&pprof.packed);
     folding_destroy(pprof.folding);
 }

@@ -40,7 +40,7 @@ def test_a_resaved_dump_reads_the_same(desk, content):
         (TEXT[:-3], "it is cut short"),
         (gzip.compress(TEXT)[:-4], "it is cut short"),
         (gzip.compress(TEXT)[:-8] + bytes(8), "compression is corrupt"),
-        (TEXT + TEXT, "is not valid JSON (trailing garbage)"),
+        (TEXT + TEXT, "is not valid JSON, since the document has ended"),
         (TEXT.replace(b'"sites":[', b'"sites":[,'), "line "),
         (TEXT.decode().encode("utf-16"), "UTF-16; convert it"),
         (b"\x7fELF\2\1\1", "not a memtrace dump: line 1 is not valid JSON"),

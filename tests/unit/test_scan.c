@@ -104,7 +104,7 @@ TEST(verdicts_follow_their_definitions)
         vector_push(&plan.roots, (struct root_area){.span = {BASE, BASE + ROOT_WORDS * 8}});
 
         struct scan *scan = scan_read(
-            &blocks, &plan, &(struct memory_reader){NULL, find_present, read_memory}, false);
+            &blocks, &plan, &(struct memory_reader){NULL, find_present, read_memory, NULL}, false);
         scan_judge(scan);
         for (uint32_t i = 0; i < BLOCKS; i++) {
             enum reachability verdict = expected_verdict(&model, i);
