@@ -133,7 +133,11 @@ def top(setup: Setup) -> None:
         end(target)
         end(server)
     process = setup.dump()["processes"][0]
-    figures = [process["heap"]["live_blocks"], process["heap"]["allocations"], process["dropped_events"]]
+    figures = [
+        process["heap"]["live_blocks"],
+        process["heap"]["allocations"],
+        process["dropped_events"],
+    ]
     print_table(
         "top at 250 ms on an attached process, with a scan while it allocates at full speed",
         [["live blocks", "allocations", "dropped"], [f"{each:,}" for each in figures]],

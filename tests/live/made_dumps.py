@@ -19,7 +19,9 @@ def site(stack, size, blocks=1, **more):
 def made_dump(sites, comm="app", build_id="aa", **facts):
     frames = {}
     for each in sites:
-        each["stack"] = [frames.setdefault(name, len(frames)) for name in [*each["stack"], "_start"]]
+        each["stack"] = [
+            frames.setdefault(name, len(frames)) for name in [*each["stack"], "_start"]
+        ]
 
     def frame(name, index):
         function, _, line = name.rpartition(":") if name.split(":")[-1].isdigit() else (name, "", 1)

@@ -19,7 +19,9 @@ def through_jq(*arguments):
     [
         lambda: through_jq("."),
         lambda: through_jq("-S", "--tab", "."),
-        lambda: through_jq("-c", "-a", '.later = {"sites": [{"stack": "?"}]} | .processes[].x = [[]]'),
+        lambda: through_jq(
+            "-c", "-a", '.later = {"sites": [{"stack": "?"}]} | .processes[].x = [[]]'
+        ),
         lambda: b"\xef\xbb\xbf" + through_jq(".").replace(b"\n", b"\r\n"),
         lambda: TEXT.replace(b'"frees":0,', b'"frees":0.0,').replace(b":300000,", b":3e+5,"),
         lambda: gzip.compress(TEXT),
@@ -29,7 +31,9 @@ def through_jq(*arguments):
 def test_a_resaved_dump_reads_the_same(desk, content):
     (desk.folder / "dump").write_bytes(content())
     assert desk.read("report", "dump", "--format", "json").output.encode() == TEXT
-    assert desk.memtrace("report", "-", "-f", "json").finish(stdin=content()).output.encode() == TEXT
+    assert (
+        desk.memtrace("report", "-", "-f", "json").finish(stdin=content()).output.encode() == TEXT
+    )
 
 
 @pytest.mark.parametrize(
@@ -65,14 +69,17 @@ def test_a_broken_file_is_named_with_the_cause(desk, content, cause):
         (".version = 2 | .processes[0].sites[0].stack = {}", "use a newer memtrace"),
         ("del(.version)", ".version is missing"),
         ("del(.processes)", ".processes is missing"),
-        (".processes[0].sites[1].stack[0] = 9999", ".processes[0].sites[].stack has the index 9999"),
+        (
+            ".processes[0].sites[1].stack[0] = 9999",
+            ".processes[0].sites[].stack has the index 9999",
+        ),
         (".processes[0].sites[1].stack[0] = -1", ".sites[1].stack holds something that is not an"),
         (".frames = []", "and there are 0 frames"),
         (".frames[2] = null", ".frames holds something other than objects"),
         (".frames[3].offset = 7", ".frames[3].offset is not a string"),
         ('.processes[0].sites[0].held_by = {root: "stack", sites: [99]}', "has the index 99"),
         (".processes[0].holdings = [{holder: 0, held: 99}]", ".holdings has the index 99"),
-        (".processes[0].findings = [{kind: \"double_free\", freed_at: [9999]}]", "freed_at has the"),
+        ('.processes[0].findings = [{kind: "double_free", freed_at: [9999]}]', "freed_at has the"),
         ('.processes[0].sites[2].live_bytes = "9"', ".sites[2].live_bytes is not a whole number"),
         (".processes[0].sites[2].scan.lost.bytes = 1e9", ".scan adds up to more than is live"),
         ('.processes[0].sites[0].storage = "tape"', 'has the unknown value "tape"'),
@@ -93,7 +100,10 @@ def test_a_wrong_value_is_named_by_its_path(desk, edit, cause):
         (["report", "."], "cannot read .: Is a directory"),
         (["report", "dump.json", "dump.json"], "one file too many"),
         (["report", "dump.json", "--format", "svg"], "there is no format 'svg'; use text"),
-        (["report", "dump.json", "--group", "file"], "use line, function, module, stack or callers"),
+        (
+            ["report", "dump.json", "--group", "file"],
+            "use line, function, module, stack or callers",
+        ),
         (["report", "dump.json", "--min-age", "old"], "--min-age: 'old' is not a time"),
         (["report", "dump.json", "-p", "1"], "it has no process 1"),
         (["report", "dump.json", "-o", "./dump.json", "--function", "x"], "-o would replace it"),

@@ -18,12 +18,18 @@ __attribute__((noinline)) void serve(int requests) {
 int main(int argc, char **argv) { serve(atoi(argv[1])); %s return !kept; }
 """
 OLD = PROGRAM % ("", "", "")
-NEW = PROGRAM % ("\n\n__attribute__((noinline)) void audit(void) { kept = malloc(7); }", "kept = malloc(900);", "audit();")
+NEW = PROGRAM % (
+    "\n\n__attribute__((noinline)) void audit(void) { kept = malloc(7); }",
+    "kept = malloc(900);",
+    "audit();",
+)
 
 
 def changes(lab, *arguments):
     document = json.loads(lab.read("diff", *arguments, "--format", "json").output)
-    assert document["grew"] - document["shrank"] == document["new"]["total"] - document["old"]["total"]
+    assert (
+        document["grew"] - document["shrank"] == document["new"]["total"] - document["old"]["total"]
+    )
     return document["changes"]
 
 
@@ -42,12 +48,20 @@ def test_places_match_across_a_rebuild(lab, flags):
         lab.trace([f"./app-{name}", requests], "-o", f"{name}.json")
 
     found = changes(lab, "old.json", "new.json")
-    assert [(each["change"], bool(each["old"])) for each in found] == [(64000, True), (900, False), (7, False)]
+    assert [(each["change"], bool(each["old"])) for each in found] == [
+        (64000, True),
+        (900, False),
+        (7, False),
+    ]
     if flags == ["-g"]:
         text = lab.read("diff", "old.json", "new.json").output
-        assert re.search(r"\+62.5 KiB  serve  app.c:9  \(640 B -> 63.1 KiB, \+1,000 blocks, was line 7\)", text)
+        assert re.search(
+            r"\+62.5 KiB  serve  app.c:9  \(640 B -> 63.1 KiB, \+1,000 blocks, was line 7\)", text
+        )
         assert "| for (int i = 0; i < requests; i++)" in text and "1 place unchanged" in text
-        assert [each["change"] for each in changes(lab, "old.json", "new.json", "--group", "function")] == [64900, 7]
+        assert [
+            each["change"] for each in changes(lab, "old.json", "new.json", "--group", "function")
+        ] == [64900, 7]
 
     lines = lab.read("diff", "old.json", "new.json", "--format", "folded").output.splitlines()
     weights = [tuple(map(int, line.split()[-2:])) for line in lines]
@@ -58,7 +72,9 @@ def test_places_match_across_a_rebuild(lab, flags):
 @pytest.fixture
 def pair(desk):
     def make(before, after, **facts):
-        return save(desk, "old.json", made_dump(before)), save(desk, "new.json", made_dump(after, **facts))
+        return save(desk, "old.json", made_dump(before)), save(
+            desk, "new.json", made_dump(after, **facts)
+        )
 
     return make
 
@@ -72,10 +88,17 @@ def test_in_one_build_two_lines_are_never_paired(desk, pair):
 
 @pytest.mark.parametrize(
     "limit, facts, status",
-    [("1K", {}, 0), ("1023", {}, 23), ("1G", {"dropped_events": 1}, 24), ("1G", {"allocators": []}, 24)],
+    [
+        ("1K", {}, 0),
+        ("1023", {}, 23),
+        ("1G", {"dropped_events": 1}, 24),
+        ("1G", {"allocators": []}, 24),
+    ],
 )
 def test_the_gate_counts_what_grew_and_not_what_shrank(desk, pair, limit, facts, status):
-    files = pair([site(["a"], 9000), site(["b"], 100)], [site(["a"], 10), site(["b"], 1124)], **facts)
+    files = pair(
+        [site(["a"], 9000), site(["b"], 100)], [site(["a"], 10), site(["b"], 1124)], **facts
+    )
     desk.read("diff", *files, "--fail-on", f"growth={limit}", status=status)
 
 

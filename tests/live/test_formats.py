@@ -20,7 +20,15 @@ def output_of(lab, *command):
 def pprof_total(lab, index, *flags):
     unit = "B" if "space" in index else "count"
     table = output_of(
-        lab, "go", "tool", "pprof", "-top", f"-unit={unit}", f"-sample_index={index}", *flags, "a.pprof"
+        lab,
+        "go",
+        "tool",
+        "pprof",
+        "-top",
+        f"-unit={unit}",
+        f"-sample_index={index}",
+        *flags,
+        "a.pprof",
     )
     return int(re.search(r"of (\d+)\w* total", table)[1]), table
 
@@ -49,7 +57,11 @@ def page_data(text):
 )
 def test_totals_are_equal_in_every_format(lab, command):
     processes = lab.trace(command, stdin=b"\n").dump.processes
-    total = {key: sum(each["heap"][key] for each in processes) for key in processes[0]["heap"] if key != "scan"}
+    total = {
+        key: sum(each["heap"][key] for each in processes)
+        for key in processes[0]["heap"]
+        if key != "scan"
+    }
     scans = [each["heap"]["scan"] for each in processes if each["heap"]["scan"]]
     lost = sum(scan["lost"]["bytes"] + scan["indirect"]["bytes"] for scan in scans)
     for name in ("a.pprof", "a.massif", "a.html", "a.json"):
@@ -66,7 +78,13 @@ def test_totals_are_equal_in_every_format(lab, command):
     ]:
         assert pprof_total(lab, index)[0] == expected
 
-    weights = [total["live_bytes"], total["peak_bytes"], lost, total["allocated_bytes"], total["allocations"]]
+    weights = [
+        total["live_bytes"],
+        total["peak_bytes"],
+        lost,
+        total["allocated_bytes"],
+        total["allocations"],
+    ]
     keys = ("live", "peak", "lost", "allocated", "count")
     assert [folded_total(lab, "--sort", key) for key in keys] == weights
 
@@ -78,7 +96,9 @@ def test_totals_are_equal_in_every_format(lab, command):
     ]
     assert [sum(column) for column in zip(*rows)] == weights
 
-    largest = max(processes, key=lambda each: each["heap"]["peak_bytes"] + each["mapped"]["peak_bytes"])
+    largest = max(
+        processes, key=lambda each: each["heap"]["peak_bytes"] + each["mapped"]["peak_bytes"]
+    )
     snapshots, peak, _ = ms_print_totals(lab)
     assert snapshots[peak] == max(snapshots) == largest["heap"]["peak_bytes"]
     assert snapshots[-1] == largest["heap"]["live_bytes"]
@@ -116,7 +136,9 @@ def test_root_shows_only_source_that_the_dumps_owner_may_read(lab):
         assert "the secret line" not in lab.read("report", "dump.json", "-f", name).output
 
 
-@pytest.mark.parametrize("sample", sorted((ROOT / "tests/samples").glob("dump-*.json")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "sample", sorted((ROOT / "tests/samples").glob("dump-*.json")), ids=lambda path: path.name
+)
 def test_every_sample_opens_whole(desk, sample):
     def assert_within(part, whole):
         if isinstance(part, dict):
@@ -147,7 +169,7 @@ def test_hostile_names_stay_text(desk):
         output = desk.read("report", "dump.json", "--format", name).output
         assert "\x1b" not in output and "\0" not in output
     assert output.count("</script>") == 2 and "<!--" not in output and "<img" not in output
-    assert set(HOSTILE) <= {frame[0] for frame in page_data(output)["frames"]} 
+    assert set(HOSTILE) <= {frame[0] for frame in page_data(output)["frames"]}
 
     folded = desk.read("report", "dump.json", "--format", "folded").output.splitlines()
     assert len(folded) == len(HOSTILE) and all(line.count(";") == 2 for line in folded)
@@ -190,7 +212,14 @@ def entries(text):
 @pytest.mark.parametrize(
     "group, expected",
     [
-        ("line", [("50.0 KiB", "add_item", "2"), ("40.0 KiB", "parse", ""), ("10.0 KiB", "add_item", "")]),
+        (
+            "line",
+            [
+                ("50.0 KiB", "add_item", "2"),
+                ("40.0 KiB", "parse", ""),
+                ("10.0 KiB", "add_item", ""),
+            ],
+        ),
         ("function", [("60.0 KiB", "add_item", "3"), ("40.0 KiB", "parse", "1")]),
         ("module", [("60.0 KiB", "app", "3"), ("40.0 KiB", "libparse.so.1", "1")]),
     ],
@@ -224,7 +253,9 @@ def test_grouping_by_shared_callers(desk, shop):
 )
 def test_filters(desk, shop, flags, kibibytes):
     text = desk.read("report", shop, *flags.split()).output
-    assert "traced 100.0 KiB" in text and re.search(r"! the figures are of \d of 4 sites, by --", text)
+    assert "traced 100.0 KiB" in text and re.search(
+        r"! the figures are of \d of 4 sites, by --", text
+    )
     assert folded_total(desk, *flags.split()) == kibibytes * 1024
     kept = Dump(desk.read("report", shop, "-f", "json", *flags.split()).output)
     assert kept.process["heap"]["live_bytes"] == kibibytes * 1024

@@ -113,7 +113,9 @@ def test_a_click_zooms(page):
 
     def click(row):
         top = row * 20 + 10 - canvas.size["height"] // 2
-        webdriver.ActionChains(page.browser).move_to_element_with_offset(canvas, 0, top).click().perform()
+        webdriver.ActionChains(page.browser).move_to_element_with_offset(
+            canvas, 0, top
+        ).click().perform()
 
     click(6)
     assert page.text("#flame .readout code") == "cache_page"
@@ -178,7 +180,9 @@ def test_several_processes_and_none(page):
 
 
 def test_the_differential_flame_graph(page):
-    before = made_dump([site(["grows", "main"], 100), site(["goes", "main"], 50), site(["stays"], 999)])
+    before = made_dump(
+        [site(["grows", "main"], 100), site(["goes", "main"], 50), site(["stays"], 999)]
+    )
     after = made_dump([site(["grows", "main"], 400), site(["stays"], 999)], build_id="bb")
     page.open("diff", save(page.desk, "old.json", before), save(page.desk, "new.json", after))
     assert page.text(".figure") == "+250 B +300 B −50 B"

@@ -9,7 +9,16 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, PATIENCE, Dump, fixture, is_probed, read_line, status_field, wait_until
+from harness import (
+    MEMTRACE,
+    PATIENCE,
+    Dump,
+    fixture,
+    is_probed,
+    read_line,
+    status_field,
+    wait_until,
+)
 
 
 class Terminal:
@@ -27,7 +36,9 @@ class Terminal:
 
     def tmux(self, *arguments):
         command = ["tmux", "-u", "-N", "-S", "tmux", *map(str, arguments)]
-        return subprocess.check_output(command, cwd=self.lab.folder, env=self.lab.environment, text=True)
+        return subprocess.check_output(
+            command, cwd=self.lab.folder, env=self.lab.environment, text=True
+        )
 
     def ask(self, variable):
         return self.tmux("display", "-p", f"#{{{variable}}}").strip()
@@ -48,7 +59,9 @@ class Terminal:
         return found
 
     def start(self, *arguments, prefix=""):
-        command = shlex.join(map(str, [MEMTRACE, "top", "--refresh", "250ms", "-o", "dump.json", *arguments]))
+        command = shlex.join(
+            map(str, [MEMTRACE, "top", "--refresh", "250ms", "-o", "dump.json", *arguments])
+        )
         self.press(f"stty -g > modes; {prefix} {command}", "Enter")
         self.expect("q:Quit")
         (self.pid,) = self.jobs()
@@ -100,7 +113,9 @@ def test_the_first_screen_names_the_line(top):
     top.expect(r"^\| \(\*page_cache\)\[id\] = ")
     top.press("q")
     top.expect_restored(0)
-    assert "GROWING" in top.text("-S", "-") and top.lab.dump().total("live_bytes", "cache_page(int)")
+    assert "GROWING" in top.text("-S", "-") and top.lab.dump().total(
+        "live_bytes", "cache_page(int)"
+    )
     assert not is_probed(top.target.pid)
 
 
@@ -125,7 +140,9 @@ def test_sorting_filtering_and_the_selection(top):
 
 def test_the_stack_and_the_other_pages(top):
     top.press("Enter")
-    top.expect(r"Stack 1 of 2(.*\n)+  > cache_page .*service.cc:34\n +\| \(\*page_cache.*\n(.*\n)* +serve ")
+    top.expect(
+        r"Stack 1 of 2(.*\n)+  > cache_page .*service.cc:34\n +\| \(\*page_cache.*\n(.*\n)* +serve "
+    )
     top.press("Right")
     top.expect("Stack 2 of 2")
     top.press("Escape", "F1")
@@ -164,7 +181,9 @@ def test_resizing(top):
             top.expect("cache_page")
 
 
-@pytest.mark.parametrize("ending", ["C-c", signal.SIGTERM, signal.SIGQUIT, signal.SIGABRT, "target"])
+@pytest.mark.parametrize(
+    "ending", ["C-c", signal.SIGTERM, signal.SIGQUIT, signal.SIGABRT, "target"]
+)
 def test_the_terminal_comes_back(top, ending):
     if ending == "C-c":
         top.press(ending)
@@ -200,8 +219,8 @@ def test_without_colour_or_utf8(lab, terminal):
 
 
 def test_a_commands_output_stays_off_the_screen(lab, terminal):
-    script = "echo one; echo two >&2; read -r x || echo no input; until [ -e go ]; do sleep .1; done; exit 3"
-    (lab.folder / "script").write_text(script)
+    script = "echo one; echo two >&2; read -r x || echo no input\n"
+    (lab.folder / "script").write_text(script + "until [ -e go ]; do sleep .1; done; exit 3")
     terminal.start("--", "sh", "script")
     terminal.press("o")
     terminal.expect("^one\ntwo\nno input$")
@@ -260,7 +279,9 @@ def test_plain_summaries_without_a_terminal(lab):
     lines = []
     while sum("cache_page  service.cc:34" in line for line in lines) < 2:
         lines.append(read_line(top.stdout))
-    assert re.match(r"\d\d:\d\d:\d\d  .* since attaching", lines[0]) and "\x1b" not in "".join(lines)
+    assert re.match(r"\d\d:\d\d:\d\d  .* since attaching", lines[0]) and "\x1b" not in "".join(
+        lines
+    )
     top.stdout.close()
     assert top.wait(PATIENCE) == 0 and lab.dump().process["heap"]["live_bytes"]
 
