@@ -1,4 +1,4 @@
-# `make` builds build/memtrace. It installs no packages: scripts/setup does that.
+# `make` builds build/memtrace and the gate. It installs no packages: scripts/setup does that.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -10,11 +10,13 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
 PACKAGES := libbpf libdw libelf zlib libprotobuf-c ncursesw
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -pthread
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-sign-compare \
 	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
 
-SOURCES := $(wildcard src/*/*.c)
+GATE_SOURCES := $(wildcard src/gate/*.c)
+GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
+SOURCES := $(filter-out $(GATE_SOURCES),$(wildcard src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table report diff start)
@@ -24,10 +26,18 @@ SKELETON := $(BUILD)/bpf/memtrace.skel.h
 .SECONDARY:
 .PHONY: all install clean
 
-all: $(BUILD)/memtrace
+all: $(BUILD)/memtrace $(BUILD)/libmemtrace-gate.so
 
 $(BUILD)/memtrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+# The gate runs inside other programs, so it gets flags of its own and never a sanitizer. Without
+# -fno-builtin the compiler could turn its functions into calls to themselves.
+GATE_CFLAGS ?= -O2 -g
+$(GATE_OBJECTS): override CFLAGS = $(GATE_CFLAGS) -fPIC -fno-builtin -fno-plt -fvisibility=hidden
+
+$(BUILD)/libmemtrace-gate.so: $(GATE_OBJECTS)
+	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs -o $@ $^
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -66,9 +76,10 @@ $(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -I$(BUILD)/generate
 
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
+	install -D -m 644 $(BUILD)/libmemtrace-gate.so $(DESTDIR)$(PREFIX)/lib/libmemtrace-gate.so
 
 clean:
 	rm -rf $(BUILD)
 
 -include tests/tests.mk
--include $(OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d
+-include $(OBJECTS:.o=.d) $(GATE_OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d

@@ -55,7 +55,7 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(struct bpf_raw_tracepoint_args *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+    struct thread *thread = known_thread(task);
     __u32 pid = visible_pid(task);
 
     if (thread) {
@@ -68,32 +68,40 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     return 0;
 }
 
-SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context)
+static __always_inline void report_exit(struct task_struct *task)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = visible_pid(task);
 
     __u32 *anchor = bpf_map_lookup_elem(&watched, &pid);
     if (!anchor)
-        return 0;
+        return;
     if (BPF_CORE_READ(task, signal, live.counter) == 0) {
         __u32 status = BPF_CORE_READ(task, signal, group_exit_code) ?: task->exit_code;
 
         /* Two threads can both find that none is left; one of them deletes the pid. */
         if (bpf_map_delete_elem(&watched, &pid) == 0)
             send_lifecycle(WIRE_EXITED, pid, status);
-        return 0;
+        return;
     }
     if (*anchor == visible_id(task) && !(BPF_CORE_READ(task, signal, flags) & GROUP_EXIT_FLAG) &&
         !BPF_CORE_READ(task, signal, group_exec_task))
         send_lifecycle(WIRE_ANCHOR_ENDED, pid, *anchor);
 
-    struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+    struct thread *thread = known_thread(task);
     if (thread && thread->pid && ring_waiting() < settings.drop_level) {
         begin_call(thread, WIRE_THREAD_ENDED, 0, 0);
         bpf_ringbuf_output(&ring, &thread->call, sizeof(thread->call), BPF_RB_NO_WAKEUP);
     }
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 key = (__u64)task;
+
+    report_exit(task);
+    bpf_map_delete_elem(&spare_threads, &key);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include "loader.bpf.h"
 #include "open_calls.bpf.h"
 #include "registers_x86.bpf.h"
+#include "sampling.bpf.h"
 
 /* The kernel lets only GPL-compatible programs read user memory. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -119,6 +120,40 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
     return true;
 }
 
+/* Begins the record of an entry. Returns false if it has none. */
+static __always_inline bool begin_entry(struct thread *thread, union wire_cookie cookie, __u64 slot,
+                                        __u64 probe)
+{
+    enum nesting nesting = thread->open_count
+                               ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
+                               : OUTERMOST;
+    __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
+
+    if (nesting == INNER)
+        return false;
+    if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
+        await_return(thread, cookie, slot, probe)->flags = flags;
+
+    __u64 pointer = thread->arguments[cookie.pointer_argument];
+    if (!pointer || !begin_release(thread, cookie, pointer))
+        return false;
+    if (pointer == thread->newest_block)
+        thread->newest_block = 0;
+    if (settings.sample_interval && sampler_is_newest(&thread->sampler, pointer))
+        flags |= WIRE_TEMPORARY;
+    thread->call.header.flags |= flags;
+    return true;
+}
+
+/* In sampled mode a free makes no finding, and so needs no stack. */
+static __always_inline bool entry_needs_stack(const struct wire_header *header)
+{
+    if (header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN)
+        return !settings.sample_interval;
+    return header->type == WIRE_ALLOCATED ||
+           (header->type == WIRE_REMAP_BEGUN && !(header->flags & WIRE_FOR_ALLOCATOR));
+}
+
 static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie,
                                   struct wire_process *process, struct thread *thread)
 {
@@ -134,27 +169,17 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     if (!process->recording || cookie.action == WIRE_PROGRAM_EXIT)
         return;
 
-    enum nesting nesting = thread->open_count
-                               ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
-                               : OUTERMOST;
-    __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
-    if (nesting == INNER)
-        return;
-
     load_arguments(thread, regs);
-    if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
-        await_return(thread, cookie, slot, probe)->flags = flags;
-
-    __u64 pointer = thread->arguments[cookie.pointer_argument];
-    if (!pointer || !begin_release(thread, cookie, pointer))
+    if (settings.sample_interval && cookie.action == WIRE_GATE
+            ? !begin_gate_call(process, thread)
+            : !begin_entry(thread, cookie, slot, probe))
         return;
-    if (pointer == thread->newest_block)
-        thread->newest_block = 0;
-    thread->call.header.flags |= flags;
-    if (cookie.action != WIRE_UNMAP && !flags) {
+    if (entry_needs_stack(&thread->call.header)) {
         start_cursor(thread, regs, slot, false);
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
-        if (repeats_recent_free(thread, pointer, probe) || (process->has_custom && !cookie.custom))
+        if (cookie.action != WIRE_GATE &&
+            (repeats_recent_free(thread, thread->call.address, probe) ||
+             (process->has_custom && !cookie.custom)))
             thread->call.header.flags |= WIRE_MAY_REPEAT;
         walk_stack(process, thread);
     }
@@ -225,8 +250,19 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
         thread->call.size = 1;
         bpf_loop(MAX_STRING_PAGES, measure_string, &context, 0);
     }
-    if (thread->call.header.type == WIRE_ALLOCATED ||
-        (thread->call.header.type == WIRE_MAPPED && !call->flags)) {
+
+    enum wire_type type = thread->call.header.type;
+    bool needs_stack = type == WIRE_ALLOCATED || (type == WIRE_MAPPED && !call->flags);
+    if (settings.sample_interval && (type == WIRE_ALLOCATED || type == WIRE_REALLOC_ENDED) &&
+        thread->call.address) {
+        needs_stack = takes_sample(process, thread);
+        if (!needs_stack && type == WIRE_ALLOCATED)
+            return;
+        /* This reads as a realloc that has only freed the old block. */
+        if (!needs_stack)
+            thread->call.address = thread->call.size = 0;
+    }
+    if (needs_stack) {
         start_cursor(thread, regs, slot, cookie.action != WIRE_EXIT);
         walk_stack(process, thread);
     }

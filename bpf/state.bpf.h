@@ -6,6 +6,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "memtrace_sampling.h"
 #include "memtrace_unwind.h"
 #include "memtrace_wire.h"
 
@@ -49,6 +50,7 @@ struct thread {
     __u32 lost_return;
     __u64 hits; /* since the last one that was timed */
     __u64 timed_since_ns;
+    struct sampler sampler;
     __u64 arguments[8];
     __u64 clock_tick; /* the jiffy in which call.time_ns was read */
 
@@ -86,6 +88,16 @@ struct {
     __type(value, struct thread);
 } threads SEC(".maps");
 
+/* For the threads that could not get task storage, by the address of their task. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 64);
+    __type(key, __u64);
+    __type(value, struct thread);
+} spare_threads SEC(".maps");
+
+__u64 blank_thread[sizeof(struct thread) / 8];
+
 /* The pids whose forks, execs and exits are reported, each with its anchor thread. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -115,10 +127,29 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_id(BPF_CORE_READ(task, group_leader));
 }
 
+static __always_inline struct thread *known_thread(struct task_struct *task)
+{
+    __u64 key = (__u64)task;
+
+    return bpf_task_storage_get(&threads, task, 0, 0) ?: bpf_map_lookup_elem(&spare_threads, &key);
+}
+
+/* Task storage cannot be created while a task that was preempted on this CPU is using its own. */
+static __always_inline struct thread *new_thread(struct task_struct *task)
+{
+    struct thread *thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    __u64 key = (__u64)task;
+
+    if (thread || !settings.finds_all_storage)
+        return thread;
+    bpf_map_update_elem(&spare_threads, &key, blank_thread, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&spare_threads, &key);
+}
+
 static __always_inline struct thread *current_thread(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct thread *thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct thread *thread = known_thread(task) ?: new_thread(task);
 
     if (thread && !thread->pid) {
         struct task_struct *parent = BPF_CORE_READ(task, real_parent);

@@ -34,6 +34,7 @@ enum wire_action {
     WIRE_REMAP,
     WIRE_PROGRAM_EXIT, /* exit() */
     WIRE_LOADER,       /* the dynamic loader's debugger hook */
+    WIRE_GATE,         /* the gate's probe */
     WIRE_EXIT,         /* a way out, probed in place of a return probe; may name its result */
 };
 
@@ -54,7 +55,8 @@ union wire_cookie {
         __u32 custom : 1;       /* the user named this function */
         __u32 pushed_words : 8; /* between the stack pointer and the return address */
         __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
-        __u32 unused : 7;
+        __u32 behind_gate : 1;  /* a gate would stand in for this probe */
+        __u32 unused : 6;
         __u32 ticket;
     };
 };
@@ -73,9 +75,10 @@ struct wire_process {
     __u32 loader_changes;  /* written by BPF */
     __u32 loader_handled;  /* unwind rules are trusted only while this equals loader_changes */
     __u32 perf_links;      /* which, unlike multi links, also fire in its vfork children */
-    __u32 has_custom;
+    __u16 has_custom;
+    __u16 debug_is_pointer; /* the address below is that of a pointer to it */
     __u64 debug_address;    /* of the loader's struct r_debug */
-    __u64 debug_is_pointer; /* the address is that of a pointer to it */
+    __u64 seed;             /* for sampling; never 0 */
     __u64 cost_ns;          /* of its probes so far; written by BPF */
 };
 
@@ -140,6 +143,7 @@ enum wire_flag {
     WIRE_MAY_REPEAT = 1,    /* a free that may only pass on one that was seen already */
     WIRE_FOR_ALLOCATOR = 4, /* a mapping call that serves the heap */
     WIRE_AFTER_UNSEEN = 2,  /* an earlier call of this thread was not seen to return */
+    WIRE_TEMPORARY = 8,     /* a sampled block's thread has allocated nothing since */
 };
 
 struct wire_header {
@@ -209,12 +213,14 @@ struct wire_lifecycle {
 /* ---- Settings and shared state ---- */
 
 struct wire_settings {
-    __u64 wake_level; /* bytes waiting in the ring at which the reader is woken, */
-    __u64 hold_level; /* threads are held, */
-    __u64 copy_level; /* stack copies are given up, */
-    __u64 drop_level; /* and calls are dropped, to leave room for lifecycle records */
+    __u64 wake_level;      /* bytes waiting in the ring at which the reader is woken, */
+    __u64 hold_level;      /* threads are held, */
+    __u64 copy_level;      /* stack copies are given up, */
+    __u64 drop_level;      /* and calls are dropped, to leave room for lifecycle records */
+    __u64 sample_interval; /* 0 for none */
     __u32 pid_namespace;
-    __u32 follow;
+    __u16 follow;
+    __u16 finds_all_storage; /* before Linux 6.2, task storage that exists may not be found */
 };
 
 struct wire_shared {

@@ -23,7 +23,7 @@ $(UNITS): %: %.o $(BUILD)/libmemtrace.a
 # The dump's reader, and every writer on what it accepts. The corpus stays in the build folder.
 FUZZ_SECONDS ?= 10
 FUZZED := $(filter $(addprefix $(BUILD)/,src/base/% src/profile/% src/analysis/% src/report/% \
-	generated/% src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o),$(OBJECTS))
+	generated/% src/ledger/estimate.o src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o),$(OBJECTS))
 
 $(BUILD)/fuzz_dump: $(BUILD)/tests/fuzz/fuzz_dump.o $(FUZZED)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
@@ -46,7 +46,8 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
 	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
-	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy
+	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
+	sampled sampled-static sampled-musl plugin_cxx.so own_new
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -89,6 +90,7 @@ $(F)/%-jemalloc-rjem: $(F)/%-jemalloc
 $(eval $(call fixture_variant,-1.so,c,$(CC),-shared -fPIC))
 $(eval $(call fixture_variant,-2.so,c,$(CC),-shared -fPIC -DNAME=second_plugin -DSIZE=2000))
 $(eval $(call fixture_variant,-musl.so,c,musl-gcc,-shared -fPIC))
+$(eval $(call fixture_variant,.so,cc,$(CXX),-shared -fPIC))
 
 $(F)/bare-32: tests/fixtures/bare.c | $(F)
 	$(CC) -m32 -static -nostdlib -Wall -Wextra -Werror -Wl,-e,start -o $@ $<
@@ -110,7 +112,7 @@ bench: all $(BUILD)/bench/workload
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
-TIDY_SOURCES := $(SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
+TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17,$(PROJECT_FLAGS)))
 

@@ -199,12 +199,12 @@ void activity_update(struct activity *activity, struct profile *profile)
         update.growth_age++;
 
     VECTOR_FOR_EACH(process, &profile->processes) {
-        any_running |= process->facts.ending == ENDING_NONE;
+        any_running |= process_is_traced(&process->facts);
         activity->findings += process->findings.count;
         activity->dropped_events += process->dropped_events;
     }
     VECTOR_FOR_EACH(process, &order) {
-        if (any_running ? (*process)->facts.ending == ENDING_NONE
+        if (any_running ? process_is_traced(&(*process)->facts)
                         : (*process)->facts.ending != ENDING_EXEC)
             add_process(&update, *process);
     }

@@ -50,10 +50,35 @@ const char *conditions_blindness(const struct profile *profile)
     if (!profile->processes.count || profile->notes.count)
         return "the trace is incomplete";
     VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->facts.was_let_go)
+            return "a process was not traced to its end";
         if (!process->facts.allocators.count && process->facts.ending != ENDING_EXEC)
             return "no allocator was seen in a process";
     }
     return NULL;
+}
+
+static struct variances total_variances(const struct profile *profile)
+{
+    struct site_figures sum = {0};
+
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        VECTOR_FOR_EACH(site, &process->sites)
+            site_figures_add(&sum, &site->figures);
+    }
+    return sum.variances;
+}
+
+/* Up to three intervals' worth of blocks may have had no sample at all. */
+static struct check check_size(struct check check, const struct profile *profile, uint64_t bytes,
+                               uint64_t unsure_bytes, double variance, uint64_t limit)
+{
+    check.figure = format_size(bytes);
+    check.holds &= estimate_bounds(bytes, variance).low > limit;
+    if (!check.unknown && profile->sample_interval &&
+        estimate_bounds(bytes + unsure_bytes, variance).high + 3 * profile->sample_interval > limit)
+        check.unknown = "the limit is within the error of the samples";
+    return check;
 }
 
 enum outcome conditions_check(const struct conditions *conditions, const struct profile *profile,
@@ -74,19 +99,18 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
     VECTOR_FOR_EACH(process, &profile->processes)
         findings += process->findings.count;
 
+    const char *sampled = profile->sample_interval ? "the trace is sampled" : NULL;
+    const char *unscanned = verdicts.unscanned_processes ? "a process was not scanned" : NULL;
+    struct variances variances = total_variances(profile);
+
     /* A dropped free can inflate any figure, but it cannot make a finding. */
     const struct check checks[] = {
-        {"leak", conditions->leak, leaked && !dropped,
-         blind
-             ?: verdicts.unscanned_processes ? "a process was not scanned"
-                                             : NULL,
-         format_size(leaked), "lost"},
-        {"finding", conditions->finding, findings > 0, blind, format_counted(findings, "finding"),
-         "made"},
-        {"peak", conditions->peak, profile->peak_bytes > conditions->peak_bytes && !dropped, blind,
-         format_size(profile->peak_bytes), "at the peak"},
-        {"growth", conditions->growth, verdicts.gained_bytes > conditions->growth_bytes && !dropped,
-         blind, format_size(verdicts.gained_bytes), "gained by growing sites"},
+        {"leak", conditions->leak, leaked && !dropped, blind ?: sampled ?: unscanned, format_size(leaked), "lost"},
+        {"finding", conditions->finding, findings > 0, blind ?: sampled, format_counted(findings, "finding"), "made"},
+        check_size((struct check){"peak", conditions->peak, !dropped, blind, .figure_is = "at the peak"},
+                   profile, profile->peak_bytes, 0, variances.bytes_at_peak, conditions->peak_bytes),
+        check_size((struct check){"growth", conditions->growth, !dropped, blind, .figure_is = "gained by growing sites"},
+                   profile, verdicts.gained_bytes, verdicts.undecided_bytes, variances.live_bytes, conditions->growth_bytes),
     };
     for (const struct check *check = checks; check < checks + ARRAY_LENGTH(checks); check++) {
         if (check->wanted && check->holds) {

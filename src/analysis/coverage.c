@@ -33,14 +33,14 @@ struct coverage coverage_of_profile(const struct profile *profile)
     bool any_running = false;
 
     VECTOR_FOR_EACH(process, &profile->processes) {
-        any_running |= process->facts.ending == ENDING_NONE;
+        any_running |= process_is_traced(&process->facts);
         if (!largest || process->rss_bytes > largest->rss_bytes)
             largest = process;
     }
     coverage.bytes_of = any_running || profile->processes.count == 1 ? NULL : largest;
     VECTOR_FOR_EACH(process, &profile->processes)
         add_process(&coverage, process,
-                    any_running ? process->facts.ending == ENDING_NONE : process == largest);
+                    any_running ? process_is_traced(&process->facts) : process == largest);
     return coverage;
 }
 

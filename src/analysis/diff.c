@@ -1,5 +1,6 @@
 #include "analysis/diff.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "analysis/pairing.h"
@@ -69,6 +70,7 @@ static void gather_site(struct gathering *gathering, const struct profile_proces
 
     struct place *place = &gathering->places.items[index];
     place->weight += weight;
+    place->variance += weight ? sort_variance(&site->figures, gathering->request->key) : 0;
     place->paths += weight > 0;
     tally_merge(&place->tally, &site->figures.tally);
     if (!place->heaviest || weight > place->heaviest_weight) {
@@ -113,13 +115,34 @@ static place_list gather(struct diff *diff, enum side side, struct interner *fam
     return gathering.places;
 }
 
+/* A side without a sample has no variance of its own, and gets that of the other side's weight. */
+static uint64_t error_of(const struct diff *diff, const struct change *change)
+{
+    double variance = 0;
+
+    for (enum side side = 0; side < SIDE_COUNT && diff->request.storage == STORAGE_MALLOC; side++) {
+        const struct place *other = &change->sides[!side];
+        double interval = (double)diff->request.profiles[side]->sample_interval;
+        uint64_t size = other->tally.allocated_bytes / MAX(other->tally.allocations, 1) ?: 1;
+
+        if (change->sides[side].weight || !interval)
+            variance += change->sides[side].variance;
+        else
+            variance += (double)other->weight *
+                        (sort_key_counts_blocks(diff->request.key) ? 1 : (double)size) /
+                        expm1((double)size / interval);
+    }
+    return (uint64_t)fmin(1.96 * sqrt(variance), 0x1p62);
+}
+
 static void add_change(void *context, const struct place *before, const struct place *after)
 {
     struct diff *diff = context;
     struct change change = {
-        {before ? *before : (struct place){0}, after ? *after : (struct place){0}}};
+        {before ? *before : (struct place){0}, after ? *after : (struct place){0}}, 0};
     int64_t amount = change_amount(&change);
 
+    change.error = error_of(diff, &change);
     if (amount)
         vector_push(&diff->changes, change);
     else
@@ -204,9 +227,16 @@ static enum outcome check_growth(const struct diff_request *request, uint64_t li
     const char *blind = conditions_blindness(before) ?: conditions_blindness(after);
     struct diff *diff = diff_create(&(struct diff_request){
         {before, after}, request->folding, SORT_LIVE, request->storage, GROUP_LINE});
-    uint64_t gained = diff->gained;
+    uint64_t gained = 0;
+    uint64_t possible = 3 * MAX(before->sample_interval, after->sample_interval);
 
+    VECTOR_FOR_EACH(change, &diff->changes) {
+        gained += (uint64_t)MAX(change_amount(change) - (int64_t)change->error, 0);
+        possible += (uint64_t)MAX(change_amount(change) + (int64_t)change->error, 0);
+    }
     diff_destroy(diff);
+    if (!blind && gained <= limit && possible > limit)
+        blind = "the limit is within the error of the samples";
     if (blind) {
         vector_push(reasons, string_format("--fail-on growth cannot be decided: %s", blind));
         return OUTCOME_UNDECIDED;

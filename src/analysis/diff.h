@@ -16,6 +16,7 @@ enum side {
 /* One line of one profile, in all its processes. */
 struct place {
     uint64_t weight;
+    double variance;
     struct tally tally;
     size_t paths;
     const struct profile_site *heaviest; /* NULL if this side does not have the place */
@@ -28,6 +29,7 @@ struct place {
 
 struct change {
     struct place sides[SIDE_COUNT];
+    uint64_t error; /* what chance could explain with 95% confidence, if a side is sampled */
 };
 
 struct diff_request {

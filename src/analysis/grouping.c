@@ -20,6 +20,7 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return site->suppressed ? 0 : figures->tally.live_bytes;
     case SORT_GROWING:
     case SORT_STEADY:
+    case SORT_UNDECIDED:
         return figures->tally.live_bytes - scan_leaked_bytes(&site->scan) -
                site->scan.amounts[REACH_SUPPRESSED].bytes;
     case SORT_PEAK:
@@ -91,20 +92,27 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
         group->holder = site->holder;
 }
 
-static void judge_group(struct site_group *group, const struct growth_clock *clock,
-                        enum sort_key key)
+static void judge_group(struct site_group *group, const struct ranking_request *request)
 {
-    group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes);
+    const struct growth_clock *clock = &request->process->clock;
+    enum sort_key key = request->key;
+
+    group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes,
+                                 group->figures.variances.live_bytes);
     /* Where lost blocks explain the growth, the others are not growing. */
     if (group->growth.trend == TREND_GROWING && (key == SORT_GROWING || key == SORT_STEADY) &&
         (group->heaviest->suppressed ||
          scan_leaked_bytes(&group->scan) > group->growth.gained_bytes / 2))
         group->growth = (struct growth){.trend = TREND_STEADY};
 
-    bool grows = group->growth.trend == TREND_GROWING;
+    /* An exact trace that is too brief for a trend says so once, and lists its sites as steady. */
+    enum sort_key list = group->growth.trend == TREND_GROWING ? SORT_GROWING
+                         : group->growth.trend == TREND_UNKNOWN && request->profile->sample_interval
+                             ? SORT_UNDECIDED
+                             : SORT_STEADY;
     if (key == SORT_GROWTH && group->weight)
         group->weight = group->growth.gained_bytes;
-    else if ((key == SORT_GROWING && !grows) || (key == SORT_STEADY && grows))
+    else if (key >= SORT_GROWING && key <= SORT_UNDECIDED && key != list)
         group->weight = 0;
 }
 
@@ -160,7 +168,7 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
     interner_free(&keys);
 
     VECTOR_FOR_EACH(group, &ranking.groups)
-        judge_group(group, &process->clock, request->key);
+        judge_group(group, request);
     put_in_order(&ranking, process->sites.count);
     ranking.total_weight = ranking_remainder(&ranking, 0);
     return ranking;
@@ -200,4 +208,16 @@ uint64_t *site_weights(struct folding *folding, const struct ranking_request *re
     }
     ranking_free(&growing);
     return weights;
+}
+
+double sort_variance(const struct site_figures *figures, enum sort_key key)
+{
+    const struct variances *variances = &figures->variances;
+
+    if (key == SORT_TEMPORARY && figures->tally.allocations)
+        return variances->allocations * (double)figures->temporary /
+               (double)figures->tally.allocations;
+    if (key == SORT_COUNT || key == SORT_ALLOCATED)
+        return key == SORT_COUNT ? variances->allocations : variances->allocated_bytes;
+    return key == SORT_PEAK ? variances->bytes_at_peak : variances->live_bytes;
 }

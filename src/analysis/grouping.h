@@ -15,6 +15,7 @@ enum sort_key {
     /* The live bytes that are neither lost nor suppressed, of the groups with that trend. */
     SORT_GROWING,
     SORT_STEADY,
+    SORT_UNDECIDED,
     SORT_EVERY, /* by live bytes, and none is left out */
 };
 
@@ -81,6 +82,9 @@ static inline bool sort_key_counts_blocks(enum sort_key key)
 {
     return key == SORT_COUNT || key == SORT_TEMPORARY;
 }
+
+/* Of the weight of a site or a group, in sampled mode. */
+double sort_variance(const struct site_figures *figures, enum sort_key key);
 
 /* What each site of the process weighs; 0 outside the request's storage. The caller frees it. */
 uint64_t *site_weights(struct folding *folding, const struct ranking_request *request);

@@ -22,13 +22,16 @@ struct verdicts verdicts_of_profile(struct folding *folding, const struct profil
         scan_figures_add(&verdicts.scan, &scan);
         verdicts.scanned_processes += process->scanned;
         verdicts.unscanned_processes += !process->scanned;
-        verdicts.growth_known |= growth_judge(&process->clock, NULL, 0).trend != TREND_UNKNOWN;
+        verdicts.growth_known |= growth_judge(&process->clock, NULL, 0, 0).trend != TREND_UNKNOWN;
         verdicts.growing_bytes += total_weight(folding, request);
         request.key = SORT_GROWTH;
         verdicts.gained_bytes += total_weight(folding, request);
         request.key = SORT_STEADY;
         request.storage = STORAGE_MALLOC;
         verdicts.steady_bytes += total_weight(folding, request);
+        request.key = SORT_UNDECIDED;
+        if (profile->sample_interval)
+            verdicts.undecided_bytes += total_weight(folding, request);
     }
     return verdicts;
 }

@@ -8,6 +8,7 @@ struct verdicts {
     uint64_t growing_bytes; /* heap and mapped */
     uint64_t gained_bytes;  /* by the growing sites, lost or not */
     uint64_t steady_bytes;
+    uint64_t undecided_bytes; /* in sampled mode */
     size_t scanned_processes;
     size_t unscanned_processes;
     bool growth_known; /* some process was traced long enough */

@@ -107,7 +107,6 @@ void address_space_apply_change(struct address_space *space, const struct wire_c
         code_map_apply_list(&space->code, &space->libraries, &shared->loader_changes, number);
     else if (shared->loader_changes == number)
         code_map_read_present(&space->code);
-    vector_free(&space->libraries);
     forget_rules(space, true);
     space->next_search_ns = 0;
     shared->loader_handled = number;

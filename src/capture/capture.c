@@ -40,6 +40,7 @@ static bool set_up(struct capture *capture, struct error *error)
             .multi_links = machine_has_multi_links(),
             .follow = options->follow,
             .can_hold = options->launches,
+            .sample_interval = options->sample_interval,
         },
         error);
     if (!capture->programs ||
@@ -68,7 +69,8 @@ struct capture *capture_create(const struct capture_options *options,
     capture->options = *options;
     capture->sink = *sink;
     /* A target may confine itself at any time, so such a kernel gets no return probe at all. */
-    capture->policy = (struct probe_policy){options->custom, seccomp_kills_return_probes()};
+    capture->policy = (struct probe_policy){options->custom, seccomp_kills_return_probes(),
+                                            options->sample_interval != 0};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = -1;
@@ -93,6 +95,7 @@ void capture_destroy(struct capture *capture)
         file_view_destroy(*view);
     vector_free(&capture->file_views);
     string_list_free(&capture->custom_found);
+    string_list_free(&capture->notices);
     unwinder_free(&capture->unwinder);
     stack_store_free(&capture->stacks);
     object_store_free(&capture->objects);
@@ -183,8 +186,15 @@ bool capture_step(struct capture *capture, struct error *error)
     records_drain(capture, false);
     if (capture->ptracing && stops_serve(capture))
         capture_wake(capture);
-    if (clock_now_ns() >= capture->next_sample_ns)
+    if (clock_now_ns() >= capture->next_sample_ns) {
         sample_processes(capture);
+        overhead_check(capture);
+    }
+    if (capture->announced) {
+        VECTOR_FOR_EACH(notice, &capture->notices)
+            capture->sink.notice(capture->sink.context, *notice);
+        string_list_free(&capture->notices);
+    }
     if (capture->failed)
         *error = capture->failure;
     return !capture->failed;

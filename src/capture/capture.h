@@ -19,8 +19,11 @@ struct capture_options {
     const struct custom_allocator *custom; /* may be NULL */
     bool follow;
     bool launches;
-    bool scan_at_exit; /* which takes ptrace */
-    bool keep_ptrace;  /* beyond a launched command's start */
+    bool scan_at_exit;        /* which takes ptrace */
+    bool keep_ptrace;         /* beyond a launched command's start */
+    uint64_t sample_interval; /* 0 for none */
+    uint64_t seed;
+    double max_overhead; /* in percent of a core, or 0 */
 };
 
 struct capture_sink {
@@ -37,6 +40,8 @@ struct capture_sink {
     void (*scan)(void *context, void *process, struct inspection *inspection);
     /* Every probe is live. A launched command waits until this returns. */
     void (*ready)(void *context);
+    /* What the user should know now. It comes after `ready`. */
+    void (*notice)(void *context, const char *text);
 };
 
 struct capture *capture_create(const struct capture_options *options,

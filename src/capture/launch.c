@@ -32,6 +32,8 @@ __attribute__((noreturn)) static void run_child(const struct launch_request *req
         if (request->streams[i] >= 0)
             dup2(request->streams[i], i);
     }
+    VECTOR_FOR_EACH(variable, request->variables)
+        putenv(*variable);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
     failure.changing_user = request->user && !become(request->user);

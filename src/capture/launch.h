@@ -20,7 +20,8 @@ struct launch_request {
     char *const *arguments;
     const struct user *user; /* NULL: memtrace's own */
     const struct inheritance *inheritance;
-    int streams[3]; /* in place of stdin, stdout and stderr, or -1 */
+    int streams[3];               /* in place of stdin, stdout and stderr, or -1 */
+    const string_list *variables; /* to add to its environment */
 };
 
 struct launch {

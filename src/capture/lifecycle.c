@@ -118,6 +118,21 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
         process_change_anchor(capture, process, false);
 }
 
+void lifecycle_let_go(struct capture *capture, uint32_t pid)
+{
+    const struct process *before = lifecycle_find(capture, pid);
+    const struct process_facts *facts = before ? before->facts : NULL;
+
+    records_drain(capture, true);
+
+    struct process *process = lifecycle_find(capture, pid);
+    if (!process || !facts || process->facts != facts)
+        return;
+    programs_unwatch(capture->programs, pid);
+    process->facts->was_let_go = true;
+    end_process(capture, process, ENDING_NONE, 0, clock_now_ns());
+}
+
 /* BPF ends the watch at an exit even when the ring has no room to say so. */
 void lifecycle_find_lost_exits(struct capture *capture)
 {

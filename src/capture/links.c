@@ -12,6 +12,7 @@ struct batch {
     bool at_return;
     VECTOR(uint64_t) offsets;
     VECTOR(uint64_t) cookies;
+    VECTOR(uint64_t) semaphores;
 };
 
 static bool attach_multi(const struct bpf_program *program, const struct batch *batch,
@@ -21,6 +22,7 @@ static bool attach_multi(const struct bpf_program *program, const struct batch *
         .program = bpf_program__fd(program),
         .path = batch->path,
         .offsets = batch->offsets.items,
+        .semaphore_offsets = batch->semaphores.items,
         .cookies = batch->cookies.items,
         .count = (uint32_t)batch->offsets.count,
         .at_return = batch->at_return,
@@ -37,7 +39,8 @@ static bool attach_perf(const struct bpf_program *program, const struct batch *b
 {
     for (size_t i = 0; i < batch->offsets.count; i++) {
         LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = batch->cookies.items[i],
-                    .retprobe = batch->at_return);
+                    .retprobe = batch->at_return,
+                    .ref_ctr_offset = batch->semaphores.count ? batch->semaphores.items[i] : 0);
         struct bpf_link *link = bpf_program__attach_uprobe_opts(
             program, (pid_t)batch->tid, batch->path, batch->offsets.items[i], &options);
 
@@ -58,16 +61,19 @@ static bool attach_kind(const struct bpf_program *program, const struct link_req
     VECTOR_FOR_EACH(probe, &probe_plan_for(request->object)->probes) {
         union wire_cookie cookie = probe->cookie;
 
-        if (probe->kind != kind)
+        if (probe->kind != kind ||
+            (request->gated ? cookie.behind_gate : cookie.action == WIRE_GATE))
             continue;
         cookie.ticket = request->ticket;
         cookie.for_borrower = request->for_borrower;
         vector_push(&batch.offsets, probe->file_offset);
         vector_push(&batch.cookies, cookie.bits);
+        vector_push(&batch.semaphores, probe->semaphore_offset);
     }
 
     bool attached = !batch.offsets.count ||
                     (request->perf_links ? attach_perf : attach_multi)(program, &batch, links);
+    vector_free(&batch.semaphores);
     vector_free(&batch.offsets);
     vector_free(&batch.cookies);
     return attached;

@@ -21,6 +21,7 @@ struct link_request {
     uint32_t ticket;
     bool perf_links;
     bool for_borrower;
+    bool gated; /* the gate's probe takes the place of those behind it */
 };
 
 /* Adds to `links`, also when it fails part of the way and sets errno. */

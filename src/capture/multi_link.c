@@ -30,6 +30,7 @@ int multi_link_create(const struct multi_link_request *request)
         .attach_type = MULTI_LINK_ATTACH_TYPE,
         .path = (uintptr_t)request->path,
         .offsets = (uintptr_t)request->offsets,
+        .counter_offsets = (uintptr_t)request->semaphore_offsets,
         .cookies = (uintptr_t)request->cookies,
         .count = request->count,
         .at_return = request->at_return,

@@ -12,6 +12,7 @@ struct multi_link_request {
     int program;
     const char *path;
     const uint64_t *offsets;
+    const uint64_t *semaphore_offsets; /* may be NULL */
     const uint64_t *cookies;
     uint32_t count;
     bool at_return;

@@ -5,6 +5,7 @@
 #include "capture/procfs.h"
 #include "capture/state.h"
 #include "capture/target.h"
+#include "memtrace_sampling.h"
 
 enum {
     SETTLE_MS = 200,
@@ -59,6 +60,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
         if (!ticket || capture->slots[slot])
             continue;
         capture->slots[slot] = process;
+        process->window_start_ns = clock_now_ns();
         process->space = (struct address_space){
             .stacks = &capture->stacks,
             .rule_table = capture->programs->rules,
@@ -72,6 +74,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
             .ticket = ticket,
             .pid = process->pid,
             .can_hold = capture->ptracing,
+            .seed = sampling_mix(capture->options.seed + sampling_mix(ticket)) | 1,
             /* A multi link can be tied only to the leader. */
             .perf_links = !capture->programs->multi_links || process->anchor != process->pid};
         return true;
@@ -108,7 +111,8 @@ static struct link_request request_for(const struct process *process, struct obj
     return (struct link_request){.object = object,
                                  .tid = process->anchor,
                                  .ticket = process->space.shared->ticket,
-                                 .perf_links = process->space.shared->perf_links};
+                                 .perf_links = process->space.shared->perf_links,
+                                 .gated = process->facts->sampler == SAMPLER_GATE};
 }
 
 static bool cannot_probe(const struct object *object, struct error *error)
@@ -129,10 +133,13 @@ static void locate_loader_list(struct process *process, const struct module *mod
     shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
 }
 
-static bool probe_new_objects(struct capture *capture, struct process *process, struct error *error)
+static bool probe_new_objects(struct capture *capture, struct process *process,
+                              const library_list *order, struct error *error)
 {
     size_t probed_before = process->probed.count;
 
+    if (capture->options.sample_interval)
+        gating_decide(capture, process, order);
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
@@ -145,12 +152,15 @@ static bool probe_new_objects(struct capture *capture, struct process *process, 
         if (!links_attach(capture->programs, &request, &process->links))
             return cannot_probe(module->object, error);
         vector_push(&process->probed, module->object);
+        if (capture->options.sample_interval)
+            gating_note_probed(capture, process, module->object);
         VECTOR_FOR_EACH(name, &plan->allocators)
             string_list_add_once(&process->facts->allocators, *name);
         VECTOR_FOR_EACH(symbol, &plan->custom_symbols)
             string_list_add_once(&capture->custom_found, *symbol);
     }
-    if (process->probed.count > probed_before && !capture->ptracing)
+    if (process->probed.count > probed_before && !capture->ptracing &&
+        !capture->options.sample_interval)
         allow_to_settle(process);
     return true;
 }
@@ -199,7 +209,7 @@ static bool place_probes(struct capture *capture, struct process *process,
             space->code.modules.count = 0;
             code_map_read_present(&space->code);
         }
-        if (!probe_new_objects(capture, process, error))
+        if (!probe_new_objects(capture, process, NULL, error))
             return false;
     }
     process->loading &= capture->ptracing && !origin->parent && space->shared->debug_address;
@@ -248,7 +258,8 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 
         request.tid = borrower->pid;
         request.for_borrower = true;
-        if (covered && probe_plan_for(*object)->allocators.count)
+        if (covered &&
+            (probe_plan_for(*object)->allocators.count || probe_plan_for(*object)->gate_state))
             covered = links_attach(capture->programs, &request, &borrower->links);
     }
     if (!covered) {
@@ -262,7 +273,8 @@ static bool attach_to_thread(struct capture *capture, struct process *process, u
 {
     programs_set_anchor(capture->programs, process->pid, tid);
     VECTOR_FOR_EACH(object, &process->probed) {
-        struct link_request request = {*object, tid, ticket, .perf_links = true};
+        struct link_request request = {*object, tid, ticket, .perf_links = true,
+                                       .gated = process->facts->sampler == SAMPLER_GATE};
 
         if (!links_attach(capture->programs, &request, links)) {
             link_closer_add(capture->closer, links);
@@ -318,8 +330,10 @@ void process_note_loader_change(struct capture *capture, struct process *process
 
     address_space_apply_change(&process->space, change);
     process->loading = false;
-    if (!capture->stopped && !probe_new_objects(capture, process, &error) && errno != ESRCH)
+    if (!capture->stopped &&
+        !probe_new_objects(capture, process, &process->space.libraries, &error) && errno != ESRCH)
         give_up(capture, process, &error);
+    vector_free(&process->space.libraries);
 }
 
 void process_sample_resident(struct capture *capture, struct process *process)

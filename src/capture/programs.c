@@ -2,11 +2,20 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/memory.h"
 #include "capture/multi_link.h"
 #include "memtrace.skel.h"
+
+static bool kernel_is_at_least(const char *version)
+{
+    struct utsname names;
+
+    return uname(&names) == 0 && strverscmp(names.release, version) >= 0;
+}
 
 static struct wire_settings choose_settings(const struct programs_options *options)
 {
@@ -20,8 +29,10 @@ static struct wire_settings choose_settings(const struct programs_options *optio
         .hold_level = size / 4,
         .copy_level = options->can_hold ? size / 4 * 3 : size / 2,
         .drop_level = size - size / 16,
+        .sample_interval = options->sample_interval,
         .pid_namespace = (uint32_t)pid_namespace.st_ino,
         .follow = options->follow,
+        .finds_all_storage = kernel_is_at_least("6.2"),
     };
 }
 
@@ -91,6 +102,8 @@ static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first
     skeleton->rodata->settings = first->rodata->settings;
     if (bpf_map__reuse_fd(skeleton->maps.ring, bpf_map__fd(first->maps.ring)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.spare_threads, bpf_map__fd(first->maps.spare_threads)) ==
+            0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
         return skeleton;

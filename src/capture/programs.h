@@ -11,6 +11,7 @@ struct programs_options {
     bool multi_links;
     bool follow;
     bool can_hold;
+    uint64_t sample_interval;
 };
 
 struct uprobe_programs {

@@ -20,10 +20,23 @@ static const enum event_kind event_kinds[] = {
 static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (stack_store_role(stacks, frames[i]) == FRAME_IN_ALLOCATOR)
+        enum frame_role role = stack_store_role(stacks, frames[i]);
+
+        if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_GATE)
             return true;
     }
     return false;
+}
+
+static size_t drop_gate_frames(struct capture *capture, const uint32_t *frames, size_t count)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (stack_store_role(&capture->stacks, frames[i]) != FRAME_IN_GATE)
+            capture->unwinder.frames[kept++] = frames[i];
+    }
+    return kept;
 }
 
 static void add_stack(struct capture *capture, struct process *process,
@@ -40,6 +53,10 @@ static void add_stack(struct capture *capture, struct process *process,
         event->internal = true;
         return;
     }
+    if (capture->stacks.has_gate_frames) {
+        count = drop_gate_frames(capture, frames, count);
+        frames = capture->unwinder.frames;
+    }
     event->stack = stack_store_add(&capture->stacks, frames, count);
     event->internal |= event->kind != EVENT_MAPPED && count &&
                        stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
@@ -55,6 +72,7 @@ static void handle_call(struct capture *capture, struct process *process,
         .address = call->address,
         .size = call->size,
         .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
+        .was_temporary = call->header.flags & WIRE_TEMPORARY,
     };
 
     if (call->drops != process->drops_seen)

@@ -26,6 +26,7 @@ union unwind_rule stack_store_frame(struct stack_store *store, struct object *ob
     if (object) {
         frame.rule = call_frames_rule(object, address);
         frame.role = probe_plan_frame_role(object, address);
+        store->has_gate_frames |= frame.role == FRAME_IN_GATE;
     }
     frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;
     vector_push(&store->frames, frame);

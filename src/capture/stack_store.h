@@ -36,6 +36,7 @@ struct stack_store {
     struct interner stacks;
     bool reached_frame_limit;
     bool reached_stack_limit;
+    bool has_gate_frames;
 };
 
 /* Past the limit, the rule cuts the stack. */

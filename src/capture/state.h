@@ -29,6 +29,9 @@ struct process {
     bool hold_was_blocked;
     bool scanned; /* for the last time */
     struct wire_exit exit_call;
+    bool lost_gate;
+    uint64_t window_start_ns; /* over which its overhead is taken */
+    uint64_t window_cost_ns;
 
     /* While either is set, calls may be under way that no probe has seen begin. */
     uint64_t unsettled_until_ns;
@@ -68,6 +71,9 @@ struct capture {
     bool ptracing;
     bool stopped;
     bool announced;
+    string_list notices; /* yet to be passed on */
+    bool explained_sampling;
+    bool warned_of_overhead;
     uint64_t ready_ns; /* when to say that every probe is live, or 0 */
     bool failed;
     struct error failure;
@@ -98,11 +104,21 @@ struct process *lifecycle_find(const struct capture *capture, uint32_t pid);
 struct process *lifecycle_next(const struct capture *capture, size_t *cursor);
 struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t parent_pid);
 void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *record);
+/* Stops tracing a process that runs on. */
+void lifecycle_let_go(struct capture *capture, uint32_t pid);
 void lifecycle_find_lost_exits(struct capture *capture);
 void lifecycle_free(struct capture *capture);
 
 /* records.c: `whole` also waits for records that are still being written. */
 void records_drain(struct capture *capture, bool whole);
+
+/* gating.c, in sampled mode. `order` is the loader's list, or NULL. */
+void gating_decide(struct capture *capture, struct process *process, const library_list *order);
+void gating_note_probed(struct capture *capture, struct process *process,
+                        const struct object *object);
+
+/* overhead.c */
+void overhead_check(struct capture *capture);
 
 /* scanning.c */
 void scanning_at_exit(struct capture *capture, uint32_t pid);

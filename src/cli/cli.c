@@ -43,8 +43,9 @@ static bool is_end(const struct argp_option *option)
 static bool lacks_value(const struct argp_option *options, const char *argument)
 {
     for (const struct argp_option *option = options; !is_end(option); option++) {
-        if (option->arg && (argument[1] == '-' ? strcmp(argument + 2, option->name) == 0
-                                               : argument[1] == option->key))
+        if (option->arg && !(option->flags & OPTION_ARG_OPTIONAL) &&
+            (argument[1] == '-' ? strcmp(argument + 2, option->name) == 0
+                                : argument[1] == option->key))
             return true;
     }
     return false;

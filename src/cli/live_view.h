@@ -15,7 +15,7 @@ struct live_view {
     struct command_output output;
     struct progress_line line;
     uint64_t interval_ns; /* 0 if there is nothing to show */
-    uint64_t shown_ns;
+    _Atomic uint64_t shown_ns;
     uint64_t earliest_ns;
 };
 
@@ -30,4 +30,5 @@ bool live_view_is_due(const struct live_view *view, uint64_t ready_ns);
 /* Takes the profile over. `asked_ns` is when work on it began. */
 void live_view_show(struct live_view *view, struct profile *profile, bool was_scanned,
                     uint64_t asked_ns);
+/* Any thread may call this until the view is closed. */
 void live_view_say(struct live_view *view, const char *message);

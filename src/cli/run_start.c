@@ -1,8 +1,12 @@
+#include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "capture/machine.h"
 #include "capture/procfs.h"
 #include "capture/target.h"
+#include "cli/preload.h"
 #include "cli/run.h"
+#include "memtrace_sampling.h"
 
 static bool check_target(struct run *run, struct error *error)
 {
@@ -46,6 +50,20 @@ static void announce(void *context)
                 : "; press Ctrl-C for the report");
 }
 
+static void pass_on_notice(void *context, const char *text)
+{
+    live_view_say(&((struct run *)context)->view, text);
+}
+
+static uint64_t choose_seed(void)
+{
+    uint64_t seed;
+
+    if (!parse_count(getenv("MEMTRACE_SEED") ?: "", UINT64_MAX, &seed))
+        seed = clock_now_ns();
+    return sampling_mix(seed + 1);
+}
+
 static struct tracer *start_tracer(struct run *run, struct launch *launch, struct error *error)
 {
     const struct trace_options *options = &run->options;
@@ -58,7 +76,10 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
                     .follow = follow,
                     .launches = launch != NULL,
                     .scan_at_exit = scan,
-                    .keep_ptrace = follow || scan},
+                    .keep_ptrace = follow || scan,
+                    .sample_interval = options->sample_interval,
+                    .seed = choose_seed(),
+                    .max_overhead = options->max_overhead},
         .launch = launch,
         .pids = &options->pids,
         .use_debuginfod = options->debuginfod,
@@ -66,10 +87,27 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
         .progress = &run->view.line.progress,
         .keep_graphs = run->heap_snapshot != NULL,
         .on_ready = announce,
+        .on_notice = pass_on_notice,
         .context = run,
     };
 
     return tracer_start(&tracer_options, error);
+}
+
+static bool prepare_command(struct run *run, struct error *error)
+{
+    const struct user *user = run->chosen_user ?: run->invoker;
+    string_list variables =
+        run->options.sample_interval ? preload_variables(user) : (string_list){0};
+    struct launch_request request = {run->command_path, run->options.command, user,
+                                     &run->inheritance, .variables = &variables};
+
+    command_output_streams(&run->view.output, request.streams);
+
+    bool prepared = launch_prepare(&run->launch, &request, error);
+    run->pid = run->launch.pid;
+    string_list_free(&variables);
+    return prepared;
 }
 
 bool run_start(struct run *run, struct error *error)
@@ -82,18 +120,8 @@ bool run_start(struct run *run, struct error *error)
         !signals_open(&run->signals, launch, run->view.screen, &run->inheritance, error))
         return false;
     raise_descriptor_limit(&run->inheritance.open_files);
-    if (launch) {
-        struct launch_request request = {run->command_path,
-                                         options->command,
-                                         run->chosen_user ?: run->invoker,
-                                         &run->inheritance,
-                                         {0}};
-
-        command_output_streams(&run->view.output, request.streams);
-        if (!launch_prepare(launch, &request, error))
-            return false;
-        run->pid = launch->pid;
-    }
+    if (launch && !prepare_command(run, error))
+        return false;
     if (!dump_files_open(&run->dumps, options->output_path, run->comm, run->pid, run->invoker,
                          error))
         return false;

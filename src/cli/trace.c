@@ -43,7 +43,9 @@ static bool take_turn(struct run *run, int awaited, bool *has_come)
 
     if (signal == SIGUSR1 || wishes.dump)
         write_numbered_dump(run);
-    if (wishes.scan)
+    if (wishes.scan && run->options.sample_interval)
+        live_view_say(&run->view, "a scan must know every block, so it cannot go with --sample");
+    else if (wishes.scan)
         refresh_view(run, true);
     if (wishes.quit || (signal && signal != SIGUSR1)) {
         run->end_signal = wishes.quit ? SIGINT : signal;
@@ -186,7 +188,7 @@ static int trace_with(bool is_top, int argc, char **argv)
     int status = trace_options_parse(&run.options, is_top, argc, argv, &error) ? execute(&run)
                                                                                : cli_fail(&error);
 
-    command_output_close(&run.view.output, run.profile && !run.targets_ended && !run.launch.reaped);
+    command_output_close(&run.view.output, run.profile && !run.launch.reaped);
     profile_destroy(run.profile);
     tracer_destroy(run.tracer);
     progress_line_stop(&run.view.line);

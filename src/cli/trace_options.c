@@ -1,9 +1,11 @@
 #include "cli/trace_options.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "memtrace_sampling.h"
 #include "tui/screen.h"
 
 enum {
@@ -11,6 +13,7 @@ enum {
     DEFAULT_RING = 32 << 20,
     LARGEST_RING = 1 << 30,
     SHORTEST_INTERVAL_MS = 100,
+    DEFAULT_SAMPLE_INTERVAL = 512 << 10,
 };
 
 enum option_key {
@@ -18,6 +21,8 @@ enum option_key {
     KEY_NO_FOLLOW,
     KEY_SCAN,
     KEY_NO_SCAN,
+    KEY_SAMPLE,
+    KEY_MAX_OVERHEAD,
     KEY_REFRESH,
     KEY_HEAP_SNAPSHOT,
     KEY_RING_SIZE,
@@ -36,6 +41,10 @@ static const struct argp_option option_table[] = {
      "Pause the target at the end to find lost blocks (the default for a command)", 0},
     {"no-scan", KEY_NO_SCAN, NULL, 0, "Do not scan; with --no-follow, a debugger can then attach",
      0},
+    {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
+     "Sample one block in about this many bytes (default 512K), which costs far less", 0},
+    {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
+     "Stop probing a process whose probes cost more than this share of one core", 0},
     {"user", KEY_USER, "NAME", 0, "Run the command as this user (default: whoever ran sudo)", 0},
     {"allocator", KEY_ALLOCATOR, "FUNCTIONS", 0,
      "Also trace this allocator: malloc=NAME,free=NAME[,realloc=NAME,calloc=NAME], or a prefix "
@@ -100,10 +109,34 @@ static bool parse_ring_size(const char *text, uint32_t *size, struct error *erro
     return true;
 }
 
+static bool parse_sample_interval(const char *text, uint64_t *interval, struct error *error)
+{
+    *interval = DEFAULT_SAMPLE_INTERVAL;
+    if (text && !parse_size(text, interval, error))
+        return error_prefix(error, "--sample: ");
+    return (*interval && *interval <= SAMPLING_MAX_INTERVAL) ||
+           error_set(error, "--sample=%s is out of range; give 1 byte to 1G", text);
+}
+
+static bool parse_percent(const char *text, double *percent, struct error *error)
+{
+    char *end;
+
+    *percent = strtod(text, &end);
+    return (*percent > 0 && *percent < 1e6 && (!*end || strcmp(end, "%") == 0)) ||
+           error_set(error,
+                     "--max-overhead '%s' is not a percentage above 0; write it like 5 or 0.5%%",
+                     text);
+}
+
 static bool take_command(struct trace_options *options, struct argp_state *state,
                          struct error *error)
 {
     options->command = &state->argv[state->next - 1];
+    if (strcmp(options->command[-1], "--sample") == 0 &&
+        isdigit((unsigned char)*options->command[0]))
+        return error_set(error, "the size goes after an equals sign; write --sample=%s",
+                         options->command[0]);
     if (strcmp(options->command[-1], "--") != 0)
         return error_set(error,
                          "'%s' is not a memtrace command; to trace it, write `memtrace -- %s`",
@@ -133,6 +166,10 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case 'i':
         return parse_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
                             error);
+    case KEY_SAMPLE:
+        return parse_sample_interval(value, &options->sample_interval, error);
+    case KEY_MAX_OVERHEAD:
+        return parse_percent(value, &options->max_overhead, error);
     case KEY_REFRESH:
         return parse_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
     case KEY_FOLLOW:
@@ -184,6 +221,11 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
         return error_set(error, "both -p and a command were given; choose one");
     if (options->user_name && !options->command)
         return error_set(error, "--user applies to a launched command; leave it out with -p");
+    if (options->sample_interval && (options->heap_snapshot_path || options->scan == CHOICE_YES))
+        return error_set(error, "a scan must know every block; leave out --sample, or %s",
+                         options->heap_snapshot_path ? "--heap-snapshot" : "--scan");
+    if (options->sample_interval)
+        options->scan = CHOICE_NO;
     if (options->heap_snapshot_path && options->scan == CHOICE_NO)
         return error_set(error, "--heap-snapshot needs a scan; leave out --no-scan");
     if (options->heap_snapshot_path)

@@ -16,6 +16,8 @@ struct trace_options {
     const char *user_name;
     uint64_t duration_ns;
     uint32_t ring_size;
+    uint64_t sample_interval;
+    double max_overhead;
     struct custom_allocator allocator;
     bool debuginfod;
     enum choice follow;

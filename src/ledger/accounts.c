@@ -28,43 +28,55 @@ uint32_t accounts_site(struct accounts *accounts, struct stack_id stack, enum st
     return (uint32_t)known->index;
 }
 
+static void note_peak(struct site_figures *figures)
+{
+    figures->bytes_at_peak = figures->tally.live_bytes;
+    figures->variances.bytes_at_peak = figures->variances.live_bytes;
+}
+
 static struct site *site_to_change(struct accounts *accounts, uint32_t index)
 {
     struct site *site = &accounts->sites.items[index];
 
     if (site->peaks_noted != accounts->peak_count[site->storage]) {
         site->peaks_noted = accounts->peak_count[site->storage];
-        site->figures.bytes_at_peak = site->figures.tally.live_bytes;
+        note_peak(&site->figures);
     }
     return site;
 }
 
-static void tally_add(struct tally *tally, uint64_t bytes)
+static void tally_add(struct tally *tally, struct weight weight)
 {
-    tally->allocations++;
-    tally->allocated_bytes += bytes;
-    tally->live_blocks++;
-    tally->live_bytes += bytes;
+    tally->allocations += weight.blocks;
+    tally->allocated_bytes += weight.bytes;
+    tally->live_blocks += weight.blocks;
+    tally->live_bytes += weight.bytes;
 }
 
-static void tally_subtract(struct tally *tally, uint64_t bytes, bool ended)
+static void tally_subtract(struct tally *tally, struct weight weight)
 {
-    tally->frees += ended;
-    tally->live_blocks -= ended;
-    tally->live_bytes -= bytes;
+    tally->frees += weight.blocks;
+    tally->live_blocks -= weight.blocks;
+    tally->live_bytes -= weight.bytes;
 }
 
-void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uint64_t time_ns)
+void accounts_add(struct accounts *accounts, uint32_t index, uint64_t size, struct weight weight,
+                  uint64_t time_ns)
 {
     struct site *site = site_to_change(accounts, index);
     struct totals *totals = &accounts->totals[site->storage];
 
-    tally_add(&site->figures.tally, bytes);
-    tally_add(&totals->tally, bytes);
+    tally_add(&site->figures.tally, weight);
+    tally_add(&totals->tally, weight);
+    if (weight.block_variance) {
+        site->figures.variances.allocations += weight.block_variance;
+        site->figures.variances.allocated_bytes += weight.byte_variance;
+        site->figures.variances.live_bytes += weight.byte_variance;
+    }
     if (site->storage == STORAGE_MALLOC) {
-        while (accounts->sizes.count <= size_class_of(bytes))
+        while (accounts->sizes.count <= size_class_of(size))
             vector_push(&accounts->sizes, (struct tally){0});
-        tally_add(&accounts->sizes.items[size_class_of(bytes)], bytes);
+        tally_add(&accounts->sizes.items[size_class_of(size)], weight);
     }
     if (totals->tally.live_bytes > totals->peak_bytes) {
         totals->peak_bytes = totals->tally.live_bytes;
@@ -73,14 +85,20 @@ void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uin
     }
 }
 
-void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t bytes, bool ended)
+void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t size,
+                       struct weight weight)
 {
     struct site *site = site_to_change(accounts, index);
 
-    tally_subtract(&site->figures.tally, bytes, ended);
-    tally_subtract(&accounts->totals[site->storage].tally, bytes, ended);
+    tally_subtract(&site->figures.tally, weight);
+    if (weight.block_variance) {
+        double left = site->figures.variances.live_bytes - weight.byte_variance;
+
+        site->figures.variances.live_bytes = site->figures.tally.live_blocks && left > 0 ? left : 0;
+    }
+    tally_subtract(&accounts->totals[site->storage].tally, weight);
     if (site->storage == STORAGE_MALLOC)
-        tally_subtract(&accounts->sizes.items[size_class_of(bytes)], bytes, ended);
+        tally_subtract(&accounts->sizes.items[size_class_of(size)], weight);
 }
 
 struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index)
@@ -89,7 +107,7 @@ struct site_figures accounts_figures(const struct accounts *accounts, uint32_t i
     struct site_figures figures = site->figures;
 
     if (site->peaks_noted != accounts->peak_count[site->storage])
-        figures.bytes_at_peak = figures.tally.live_bytes;
+        note_peak(&figures);
     return figures;
 }
 
@@ -112,7 +130,9 @@ void accounts_inherit(struct accounts *child, const struct accounts *parent, uin
         vector_push(&child->sizes, live_part(class));
     vector_append(&child->sites, parent->sites.items, parent->sites.count);
     VECTOR_FOR_EACH(site, &child->sites) {
-        site->figures = (struct site_figures){.tally = live_part(&site->figures.tally)};
+        site->figures =
+            (struct site_figures){.tally = live_part(&site->figures.tally),
+                                  .variances.live_bytes = site->figures.variances.live_bytes};
         site->peaks_noted = 0;
         site->history = NULL;
     }

@@ -3,8 +3,8 @@
 
 #include "base/vector.h"
 #include "base/word_map.h"
+#include "ledger/estimate.h"
 #include "ledger/event.h"
-#include "ledger/figures.h"
 #include "ledger/growth.h"
 
 struct site {
@@ -32,9 +32,11 @@ struct accounts {
 /* Past `site_limit`, new stacks share one site without a stack. */
 uint32_t accounts_site(struct accounts *accounts, struct stack_id stack, enum storage storage,
                        size_t site_limit);
-void accounts_add(struct accounts *accounts, uint32_t index, uint64_t bytes, uint64_t time_ns);
-/* `ended` is false while a part of the block remains. */
-void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t bytes, bool ended);
+/* `size` is that of the block itself. A weight has no blocks while a part of a mapping remains. */
+void accounts_add(struct accounts *accounts, uint32_t index, uint64_t size, struct weight weight,
+                  uint64_t time_ns);
+void accounts_subtract(struct accounts *accounts, uint32_t index, uint64_t size,
+                       struct weight weight);
 struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index);
 
 /* The accounts of a forked child: the same sites and live blocks, and no past. */

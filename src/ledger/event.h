@@ -14,7 +14,7 @@ enum event_kind {
     EVENT_FREED,
     /* Another thread can be given the old address before realloc or mremap returns. */
     EVENT_REALLOC_BEGUN, /* address: the old block; has the stack */
-    EVENT_REALLOC_ENDED, /* address: the result, which may be 0 */
+    EVENT_REALLOC_ENDED, /* address: the result, which may be 0; has a sample's stack */
     EVENT_MAPPED,
     EVENT_UNMAPPED,
     EVENT_REMAP_BEGUN, /* address, size: the old range; has the stack */
@@ -37,5 +37,7 @@ struct event {
     bool internal;
     /* An mremap that leaves the old range mapped. */
     bool keeps_source;
+    /* In sampled mode: the thread has allocated nothing since the block that it now frees. */
+    bool was_temporary;
     uint64_t anonymous_bytes; /* the part of the resident bytes that no file backs */
 };

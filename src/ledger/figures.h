@@ -38,8 +38,17 @@ struct totals {
     uint64_t peak_time_ns;
 };
 
+/* Of the estimates in sampled mode, and else 0. */
+struct variances {
+    double allocations;
+    double allocated_bytes;
+    double live_bytes;
+    double bytes_at_peak;
+};
+
 struct site_figures {
     struct tally tally;
+    struct variances variances;
     uint64_t bytes_at_peak; /* live here when the total of its storage class peaked */
     uint64_t temporary;     /* freed before its thread allocated again */
 };
@@ -118,4 +127,8 @@ static inline void site_figures_add(struct site_figures *sum, const struct site_
     tally_merge(&sum->tally, &part->tally);
     sum->bytes_at_peak += part->bytes_at_peak;
     sum->temporary += part->temporary;
+    sum->variances.allocations += part->variances.allocations;
+    sum->variances.allocated_bytes += part->variances.allocated_bytes;
+    sum->variances.live_bytes += part->variances.live_bytes;
+    sum->variances.bytes_at_peak += part->variances.bytes_at_peak;
 }

@@ -1,5 +1,6 @@
 #include "ledger/growth.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -11,8 +12,18 @@ enum {
     LAST_QUARTER_SHARE = 16, /* even growth would put a quarter of the gain there */
 };
 
+/*
+ * What chance alone can put between two estimates, 99 times in 100. They are taken as independent,
+ * which they are for a cache that turns over.
+ */
+static double noise_between(uint64_t earlier, uint64_t present, double variance)
+{
+    return variance > 0 && present ? 2.33 * sqrt(variance * (1 + (double)earlier / (double)present))
+                                   : 0;
+}
+
 struct growth growth_judge(const struct growth_clock *clock, const struct growth_history *history,
-                           uint64_t present_bytes)
+                           uint64_t present_bytes, double variance)
 {
     static const struct growth_history zeros;
     const uint64_t *samples = (history ? history : &zeros)->live_bytes;
@@ -35,9 +46,18 @@ struct growth growth_judge(const struct growth_clock *clock, const struct growth
         if (time_ns <= clock->elapsed_ns / 4 * 3)
             early_high = high;
     }
+
+    double noise = noise_between(samples[half], present_bytes, variance);
+    double late_gain = (double)present_bytes - (double)samples[half];
     if (new_highs < NEW_HIGHS || present_bytes <= early_high ||
-        present_bytes - early_high < (present_bytes - samples[0]) / LAST_QUARTER_SHARE)
-        return (struct growth){.trend = TREND_STEADY};
+        present_bytes - early_high < (present_bytes - samples[0]) / LAST_QUARTER_SHARE) {
+        /* Even growth would have brought half of it in the second half. */
+        bool could_grow = noise > 0 && fmax(late_gain, 0) + noise >= (double)present_bytes / 2;
+
+        return (struct growth){.trend = could_grow ? TREND_UNKNOWN : TREND_STEADY};
+    }
+    if (late_gain <= noise)
+        return (struct growth){.trend = TREND_UNKNOWN};
 
     double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
     return (struct growth){TREND_GROWING, present_bytes - samples[0],

@@ -23,7 +23,7 @@ struct growth_history {
 };
 
 enum trend {
-    TREND_UNKNOWN, /* traced too briefly */
+    TREND_UNKNOWN, /* traced too briefly, or too few samples */
     TREND_STEADY,
     TREND_GROWING,
 };
@@ -34,7 +34,8 @@ struct growth {
     uint64_t bytes_per_second; /* over the second half; 0 unless growing */
 };
 
-/* `history` may be NULL, for all zeros. docs/verdicts.md states the rule. */
+/* `history` may be NULL, for all zeros. `variance` is the present's. docs/verdicts.md has the rule.
+ */
 struct growth growth_judge(const struct growth_clock *clock, const struct growth_history *history,
-                           uint64_t present_bytes);
+                           uint64_t present_bytes, double variance);
 void growth_halve(uint64_t samples[GROWTH_SAMPLES]);

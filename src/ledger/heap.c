@@ -1,12 +1,39 @@
 /* The malloc family's events. */
 #include "ledger/state.h"
 
+static struct weight weigh(const struct ledger *ledger, const struct block *block)
+{
+    const struct sampling *sampling = &ledger->group->sampling;
+
+    return sampling->interval ? estimate_weight(sampling, block->size, block->id)
+                              : (struct weight){.blocks = 1, .bytes = block->size};
+}
+
 static void uncount(struct ledger *ledger, const struct block *block)
 {
-    accounts_subtract(&ledger->accounts, block->site, block->size, true);
-    ledger->accounts.sites.items[block->site].figures.temporary += block->newest;
-    ledger->accounts.sites.items[block->site].id_sum -= block->id;
-    ledger->group->heap_bytes -= block->size;
+    struct site *site = &ledger->accounts.sites.items[block->site];
+    struct weight weight = weigh(ledger, block);
+
+    accounts_subtract(&ledger->accounts, block->site, block->size, weight);
+    site->figures.temporary += block->newest ? weight.blocks : 0;
+    site->id_sum -= (unsigned __int128)block->id * weight.blocks;
+    ledger->group->heap_bytes -= weight.bytes;
+    ledger->live_entries--;
+}
+
+/* Between samples lie blocks that the ledger never sees, so only the sampler can tell. */
+static struct block *find_to_free(struct ledger *ledger, const struct event *event)
+{
+    struct block *block = block_table_find(&ledger->tables->blocks, event->address);
+
+    if (!block || !block->live) {
+        if (!event->internal && !ledger->group->sampling.interval)
+            findings_judge_free(ledger, event);
+        return NULL;
+    }
+    if (ledger->group->sampling.interval)
+        block->newest = event->was_temporary;
+    return block;
 }
 
 static void close_block(struct ledger *ledger, struct block *block, struct stack_id stack)
@@ -38,7 +65,7 @@ void heap_allocate(struct ledger *ledger, const struct event *event, struct stac
 
     if (previous)
         previous->newest = false;
-    if (ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks >= group->limits.live_blocks) {
+    if (ledger->live_entries >= group->limits.live_blocks) {
         ledger->reached[LIMIT_BLOCKS] = true;
         ledger->dropped_events++;
         ledger_lose_track(ledger);
@@ -59,31 +86,29 @@ void heap_allocate(struct ledger *ledger, const struct event *event, struct stac
     thread->newest_address = event->address;
     thread->newest_id = ledger->last_id;
 
-    accounts_add(&ledger->accounts, site, block->size, event->time_ns);
-    ledger->accounts.sites.items[site].id_sum += ledger->last_id;
-    group->heap_bytes += block->size;
+    struct weight weight = weigh(ledger, block);
+    accounts_add(&ledger->accounts, site, block->size, weight, event->time_ns);
+    ledger->accounts.sites.items[site].id_sum += (unsigned __int128)ledger->last_id * weight.blocks;
+    ledger->live_entries++;
+    group->heap_bytes += weight.bytes;
     if (group->heap_bytes > group->peak_bytes)
         group->peak_bytes = group->heap_bytes;
 }
 
 void heap_free(struct ledger *ledger, const struct event *event)
 {
-    struct block *block = find_live(ledger, event->address);
+    struct block *block = find_to_free(ledger, event);
 
     if (block)
         close_block(ledger, block, event->stack);
-    else if (!event->internal)
-        findings_judge_free(ledger, event);
 }
 
 void heap_begin_realloc(struct ledger *ledger, const struct event *event)
 {
-    const struct block *block = find_live(ledger, event->address);
+    const struct block *block = find_to_free(ledger, event);
 
     ledger_thread_for(ledger, event->tid)->realloc = (struct open_resize){
         .address = event->address, .id = block ? block->id : 0, .stack = event->stack};
-    if (!block && !event->internal)
-        findings_judge_free(ledger, event);
 }
 
 void heap_end_realloc(struct ledger *ledger, const struct event *event)
@@ -100,5 +125,5 @@ void heap_end_realloc(struct ledger *ledger, const struct event *event)
     if (old)
         close_block(ledger, old, begun.stack);
     if (event->address)
-        heap_allocate(ledger, event, begun.stack);
+        heap_allocate(ledger, event, event->stack.value ? event->stack : begun.stack);
 }

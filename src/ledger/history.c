@@ -39,7 +39,7 @@ void history_settle(struct ledger *ledger)
 {
     uint64_t elapsed_ns = ledger->end_ns > ledger->start_ns ? ledger->end_ns - ledger->start_ns : 0;
 
-    if (growth_judge(&(struct growth_clock){.elapsed_ns = elapsed_ns}, NULL, 0).trend !=
+    if (growth_judge(&(struct growth_clock){.elapsed_ns = elapsed_ns}, NULL, 0, 0).trend !=
         TREND_UNKNOWN)
         return;
     ledger->history_is_gone = true;

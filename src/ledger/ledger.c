@@ -71,6 +71,7 @@ struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns)
     range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
     accounts_inherit(&child->accounts, &parent->accounts, time_ns);
     child->last_id = parent->last_id;
+    child->live_entries = parent->live_entries;
     child->last_mapping_id = parent->last_mapping_id;
     child->dropped_events = parent->dropped_events;
     child->rss_bytes = parent->rss_bytes;
@@ -247,7 +248,8 @@ static void describe_unexplained_growth(const struct ledger *ledger, string_list
 {
     uint64_t growth = ledger->peak_anonymous - ledger->first_anonymous;
 
-    if (growth > NOTEWORTHY_GROWTH + 2 * ledger->peak_footprint)
+    if (growth >
+        NOTEWORTHY_GROWTH + 2 * ledger->peak_footprint + 10 * ledger->group->sampling.interval)
         vector_push(notes, string_format(
                                "resident memory grew by %s, and traced calls explain only "
                                "%s; if another allocator is at work, name it with --allocator",

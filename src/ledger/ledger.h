@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "ledger/estimate.h"
 #include "ledger/event.h"
 #include "ledger/figures.h"
 #include "ledger/growth.h"
@@ -27,6 +28,7 @@ extern const struct ledger_limits ledger_default_limits;
 /* Shared by the ledgers of one run. */
 struct ledger_group {
     struct ledger_limits limits;
+    struct sampling sampling;
     uint64_t heap_bytes; /* of all running processes */
     uint64_t peak_bytes;
 };

@@ -9,7 +9,8 @@ static void uncount(void *context, const struct mapping *mapping, uint64_t bytes
 {
     struct ledger *ledger = context;
 
-    accounts_subtract(&ledger->accounts, mapping->site, bytes, ended);
+    accounts_subtract(&ledger->accounts, mapping->site, bytes,
+                      (struct weight){.blocks = ended, .bytes = bytes});
 }
 
 static void ignore(void *context __attribute__((unused)),
@@ -60,7 +61,8 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
                                              .size = event->size,
                                              .id = ++ledger->last_mapping_id,
                                              .site = site});
-    accounts_add(&ledger->accounts, site, event->size, event->time_ns);
+    accounts_add(&ledger->accounts, site, event->size,
+                 (struct weight){.blocks = 1, .bytes = event->size}, event->time_ns);
 }
 
 void mapped_begin_remap(struct ledger *ledger, const struct event *event)

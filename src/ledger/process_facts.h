@@ -14,6 +14,13 @@ enum ending {
     ENDING_UNKNOWN,
 };
 
+enum sampler_kind {
+    SAMPLER_NONE,
+    SAMPLER_GATE,
+    SAMPLER_BPF,
+    SAMPLER_COUNT,
+};
+
 struct process_facts {
     uint32_t pid;
     uint32_t parent_pid;
@@ -25,6 +32,8 @@ struct process_facts {
     uint64_t overhead_ns; /* what the probes have cost it, as estimated */
     enum ending ending;
     int ending_number;
+    bool was_let_go; /* at end_ns, while it ran on */
+    enum sampler_kind sampler;
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */
     const struct file_view *files; /* borrowed; NULL where it is not at hand */
@@ -32,3 +41,8 @@ struct process_facts {
 
 struct process_facts process_facts_copy(const struct process_facts *facts);
 void process_facts_free(struct process_facts *facts);
+
+static inline bool process_is_traced(const struct process_facts *facts)
+{
+    return facts->ending == ENDING_NONE && !facts->was_let_go;
+}

@@ -50,6 +50,7 @@ struct ledger {
     VECTOR(struct ledger_finding) findings;
     uint64_t last_id; /* mappings count apart, since when libc maps depends on timing */
     uint64_t last_mapping_id;
+    uint64_t live_entries; /* heap blocks, each counted once even if it is a sample */
     uint64_t dropped_events;
     uint64_t untracked_frees;
     uint64_t rss_bytes;

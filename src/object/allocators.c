@@ -1,6 +1,7 @@
 #include "object/allocators.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define NONE WIRE_NO_ARGUMENT
 
@@ -213,3 +214,26 @@ const struct allocator allocator_table[] = {
 };
 
 const size_t allocator_table_length = ARRAY_LENGTH(allocator_table);
+
+bool allocator_list_is_extension(const struct allocator_function *list)
+{
+    return list == jemalloc;
+}
+
+bool allocator_name_bypasses_gate(const char *symbol)
+{
+    static const char *const tcmalloc_families[] = {
+        "tc_malloc", "tc_calloc", "tc_realloc",  "tc_free",          "tc_cfree",
+        "tc_new",    "tc_delete", "tc_memalign", "tc_posix_memalign"};
+
+    for (size_t i = 0; symbol[0] == 't' && i < ARRAY_LENGTH(tcmalloc_families); i++) {
+        if (text_starts_with(symbol, tcmalloc_families[i]))
+            return true;
+    }
+    for (const struct allocator_function *f = mimalloc;
+         text_starts_with(symbol, "mi_") && f->symbol; f++) {
+        if (strcmp(symbol, f->symbol) == 0)
+            return true;
+    }
+    return false;
+}

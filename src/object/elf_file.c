@@ -58,22 +58,22 @@ char *elf_file_build_id(Elf *elf)
     return build_id_text(bytes, length);
 }
 
-void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
+static void visit(Elf *elf, bool imports, symbol_visitor *visitor, void *context)
 {
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
         GElf_Sym symbol;
 
         if (!gelf_getshdr(section, &header) ||
-            (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
+            ((imports || header.sh_type != SHT_SYMTAB) && header.sh_type != SHT_DYNSYM))
             continue;
 
         Elf_Data *data = elf_getdata(section, NULL);
         for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
             int type = GELF_ST_TYPE(symbol.st_info);
 
-            if (symbol.st_shndx == SHN_UNDEF || !symbol.st_value ||
-                (type != STT_FUNC && type != STT_OBJECT))
+            if ((symbol.st_shndx == SHN_UNDEF) != imports ||
+                (!imports && (!symbol.st_value || (type != STT_FUNC && type != STT_OBJECT))))
                 continue;
 
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
@@ -81,6 +81,16 @@ void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
                 visitor(context, name, &symbol);
         }
     }
+}
+
+void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context)
+{
+    visit(elf, false, visitor, context);
+}
+
+void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context)
+{
+    visit(elf, true, visitor, context);
 }
 
 struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)

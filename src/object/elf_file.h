@@ -25,3 +25,4 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot);
 /* Visits each named function or variable that the file defines, in both symbol tables. */
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
 void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context);
+void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context);

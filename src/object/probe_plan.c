@@ -6,6 +6,7 @@
 #include "object/definitions.h"
 #include "object/elf_file.h"
 #include "object/probe_site.h"
+#include "object/usdt.h"
 
 enum landmark {
     LOADER_HOOK,
@@ -35,6 +36,7 @@ struct planning {
     VECTOR(struct probe_site) sites;
     VECTOR(union wire_cookie) cookies; /* one for each site */
     const struct allocator *allocator; /* whose internals are being collected */
+    bool is_library;
 };
 
 static void want_symbols(struct planning *planning)
@@ -78,7 +80,7 @@ static unsigned argument_mask(struct signature signature)
 
 /* Returns whether the object defines the function. */
 static bool add_function(struct planning *planning, const char *prefix,
-                         const struct allocator_function *function, bool custom)
+                         const struct allocator_function *function, bool custom, bool behind_gate)
 {
     struct address_range code = definitions_find(&planning->definitions, prefix, function->symbol);
     struct signature signature = function->signature;
@@ -99,12 +101,14 @@ static bool add_function(struct planning *planning, const char *prefix,
      */
     bool returns = action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_PROGRAM_EXIT;
     bool by_exits = returns && (action == WIRE_NEW || custom || planning->policy.no_return_probes);
-    vector_push(&planning->cookies, (union wire_cookie){.action = action,
-                                                        .pointer_argument = signature.pointer,
-                                                        .size_argument = signature.size,
-                                                        .count_argument = signature.count,
-                                                        .by_exits = by_exits,
-                                                        .custom = custom});
+    vector_push(&planning->cookies,
+                (union wire_cookie){.action = action,
+                                    .pointer_argument = signature.pointer,
+                                    .size_argument = signature.size,
+                                    .count_argument = signature.count,
+                                    .by_exits = by_exits,
+                                    .custom = custom,
+                                    .behind_gate = behind_gate && action < WIRE_MAP});
     vector_push(
         &planning->sites,
         (struct probe_site){
@@ -145,6 +149,7 @@ static void add_internals(struct planning *planning, const struct allocator *all
 static void add_allocator(struct planning *planning, const struct allocator *allocator)
 {
     size_t sites_before = planning->sites.count;
+    bool behind_gate = planning->is_library && !allocator->prefix;
     bool present = false;
 
     for (size_t m = 0; m < ALLOCATOR_MARKERS; m++)
@@ -153,10 +158,12 @@ static void add_allocator(struct planning *planning, const struct allocator *all
                 .start != 0;
     for (size_t l = 0; present && l < ALLOCATOR_LISTS; l++) {
         for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
-            add_function(planning, allocator->prefix, f, false);
+            add_function(planning, allocator->prefix, f, false,
+                         behind_gate && !allocator_list_is_extension(allocator->lists[l]));
     }
     if (allocator->name && planning->sites.count > sites_before) {
         vector_push(&planning->plan->allocators, allocator->name);
+        planning->plan->stands_behind_gate |= behind_gate;
         add_internals(planning, allocator);
     }
 }
@@ -166,7 +173,7 @@ static void add_custom_allocator(struct planning *planning, const struct custom_
     size_t sites_before = planning->sites.count;
 
     VECTOR_FOR_EACH(each, &custom->functions) {
-        if (add_function(planning, NULL, &each->function, true))
+        if (add_function(planning, NULL, &each->function, true, false))
             vector_push(&planning->plan->custom_symbols, each->function.symbol);
     }
     if (planning->sites.count > sites_before)
@@ -180,7 +187,7 @@ static void add_probe(struct planning *planning, enum probe_kind kind, uint64_t 
 
     cookie.stepped = kind != PROBE_RETURN && !probe_site_is_emulated(planning->object, address);
     vector_push(&planning->plan->probes,
-                (struct probe){kind, address - segment->address + segment->file_offset, cookie});
+                (struct probe){kind, address - segment->address + segment->file_offset, cookie, 0});
 }
 
 /*
@@ -190,10 +197,13 @@ static void add_probe(struct planning *planning, enum probe_kind kind, uint64_t 
 static void add_tail_call(struct planning *planning, uint64_t address, union wire_cookie function)
 {
     if (!planning->policy.no_return_probes)
-        add_probe(planning, PROBE_RETURN, address, (union wire_cookie){0});
+        add_probe(planning, PROBE_RETURN, address,
+                  (union wire_cookie){.behind_gate = function.behind_gate});
     else if (function.action == WIRE_ALLOCATE && function.count_argument != WIRE_NO_ARGUMENT)
         add_probe(planning, PROBE_EXIT, address,
-                  (union wire_cookie){.action = WIRE_EXIT, .pointer_argument = 0});
+                  (union wire_cookie){.action = WIRE_EXIT,
+                                      .pointer_argument = 0,
+                                      .behind_gate = function.behind_gate});
 }
 
 static void add_probes(struct planning *planning)
@@ -213,13 +223,16 @@ static void add_probes(struct planning *planning)
             continue;
 
         size_t known = exits.tail_calls.count;
+        size_t known_returns = exits.returns.count;
         control_flow_find_exits(planning->object, site->function, &exits);
+        for (; known_returns < exits.returns.count; known_returns++)
+            add_probe(planning, PROBE_EXIT, exits.returns.items[known_returns],
+                      (union wire_cookie){.action = WIRE_EXIT,
+                                          .pointer_argument = WIRE_NO_ARGUMENT,
+                                          .behind_gate = cookie.behind_gate});
         for (; known < exits.tail_calls.count; known++)
             add_tail_call(planning, exits.tail_calls.items[known], cookie);
     }
-    VECTOR_FOR_EACH(address, &exits.returns)
-        add_probe(planning, PROBE_EXIT, *address,
-                  (union wire_cookie){.action = WIRE_EXIT, .pointer_argument = WIRE_NO_ARGUMENT});
     vector_free(&exits.returns);
     vector_free(&exits.tail_calls);
 }
@@ -238,6 +251,30 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_exit = landmark(planning, THREAD_EXIT).start;
 }
 
+/* Returns whether the object is the gate. In exact mode it sleeps on, and is only left out of
+ * stacks. */
+static bool add_gate(struct planning *planning)
+{
+    usdt_probes probes = usdt_find(planning->object);
+    struct probe_plan *plan = planning->plan;
+
+    VECTOR_FOR_EACH(probe, &probes) {
+        if (strcmp(probe->name, "gate") != 0 || plan->gate_state)
+            continue;
+        plan->gate_state = probe->semaphore_address;
+        add_probe(planning, PROBE_ENTRY, probe->address, (union wire_cookie){.action = WIRE_GATE});
+        vector_last(&plan->probes)->semaphore_offset = probe->semaphore_offset;
+    }
+    vector_free(&probes);
+    return plan->gate_state != 0;
+}
+
+static void note_import(void *plan, const char *name,
+                        const GElf_Sym *symbol __attribute__((unused)))
+{
+    ((struct probe_plan *)plan)->bypasses_gate |= allocator_name_bypasses_gate(name);
+}
+
 const struct probe_plan *probe_plan_for(struct object *object)
 {
     if (object->probe_plan)
@@ -249,10 +286,14 @@ const struct probe_plan *probe_plan_for(struct object *object)
         return plan;
     if (object->policy)
         planning.policy = *object->policy;
+    if (add_gate(&planning))
+        return plan;
+    if (planning.policy.sampling)
+        elf_file_visit_imports(object->elf, note_import, plan);
 
     /* A stripped program may have an allocator built in. A library exports its own. */
-    bool is_stripped_program =
-        !strstr(path_basename(object->path), ".so") && !elf_file_section(object->elf, ".symtab");
+    planning.is_library = strstr(path_basename(object->path), ".so") != NULL;
+    bool is_stripped_program = !planning.is_library && !elf_file_section(object->elf, ".symtab");
     AUTO_CLOSE int debug_descriptor =
         is_stripped_program ? debug_file_open(object, object->elf, NULL) : -1;
     planning.debug_file = elf_file_open(debug_descriptor);
@@ -278,6 +319,8 @@ enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
 {
     const struct probe_plan *plan = probe_plan_for(object);
 
+    if (plan->gate_state)
+        return FRAME_IN_GATE;
     if (plan->is_allocator_library)
         return FRAME_IN_ALLOCATOR;
     VECTOR_FOR_EACH(code, &plan->allocator_code) {

@@ -8,6 +8,7 @@
 struct probe_policy {
     const struct custom_allocator *custom; /* may be NULL */
     bool no_return_probes;                 /* see each return at the function's exits instead */
+    bool sampling;
 };
 
 enum probe_kind {
@@ -19,7 +20,8 @@ enum probe_kind {
 struct probe {
     enum probe_kind kind;
     uint64_t file_offset;
-    union wire_cookie cookie; /* without a ticket */
+    union wire_cookie cookie;  /* without a ticket */
+    uint64_t semaphore_offset; /* or 0 */
 };
 
 struct probe_plan {
@@ -30,6 +32,10 @@ struct probe_plan {
     uint64_t debug_pointer;              /* musl has only a pointer to it */
     uint64_t process_exit;               /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
+
+    uint64_t gate_state;     /* its address, if the object is the gate */
+    bool stands_behind_gate; /* it is a library whose allocator a gate would wrap */
+    bool bypasses_gate;      /* it imports functions that could free a sample unseen */
 
     VECTOR(struct address_range) allocator_code;
     bool is_allocator_library;
@@ -44,6 +50,8 @@ enum frame_role {
     FRAME_IN_ALLOCATOR,
     /* glibc frees the cached chunks of an ending thread a second time from here. */
     FRAME_FREES_CACHE,
+    /* Counts as the allocator, and is never shown. */
+    FRAME_IN_GATE,
 };
 
 /* Made on first use, by the object's policy. Most objects have an empty plan. */

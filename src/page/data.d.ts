@@ -16,7 +16,7 @@ interface Nodes {
 /** Name, place, and whose code it is: 0 a wrapper, 1 a runtime, 2 a package, 3 the user's own. */
 type Frame = [string, string, number];
 
-type VerdictName = "lost" | "growing" | "steady";
+type VerdictName = "lost" | "growing" | "steady" | "undecided";
 
 /** A line of source, with all the stacks that lead to it. */
 interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidence?: string }>> {
@@ -25,6 +25,9 @@ interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidenc
   blocks: number;
   temporary: number;
   rate: number;
+  /** Of the live bytes, if they are an estimate. */
+  low?: number;
+  high?: number;
   type?: string;
   source?: string;
 }
@@ -60,6 +63,7 @@ interface ReportData extends Coverage, Nodes {
   storage: string;
   sort: string;
   filtered: boolean;
+  sampled: boolean;
   peak: number;
   verdicts: Record<VerdictName, string> & { lostCaveat: string; scanned: boolean };
   /** Largest first. */
@@ -72,6 +76,8 @@ interface Change {
   place: string;
   before: number;
   after: number;
+  /** What chance could explain, between samples. */
+  error: number;
   stacks: number;
   source?: string;
   callers?: string[];

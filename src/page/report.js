@@ -15,6 +15,7 @@ const VERDICTS = [
   ["lost", "Lost", "Blocks that nothing points to any more."],
   ["growing", "Growing", "Live blocks of the sites that keep reaching new highs."],
   ["steady", "Steady", "The other live blocks."],
+["undecided", "Undecided", "Sites with too few samples to tell."],
 ];
 
 /** @typedef {PlaceData & {process: ProcessData, sites: number[], weights: number[]}} Place */
@@ -88,7 +89,7 @@ class DumpReport {
       el(
         "div",
         { class: "cards" },
-        ...VERDICTS.map((verdict) => this.card(verdict, processes, places, table)),
+        ...VERDICTS.slice(0, this.data.sampled ? 4 : 3).map((verdict) => this.card(verdict, processes, places, table)),
       ),
       this.findings(processes),
       processes.length > 0 &&
@@ -121,11 +122,12 @@ class DumpReport {
         {},
         nameAndPlace(label, where),
       );
-      const evidence = rank === 0 && place[name]?.evidence;
+      const bounds = place.high ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n` : "";
+ const evidence = bounds + ((rank === 0 && place[name]?.evidence) || "");
       return el(
         "li",
         {},
-        el("b", {}, formatSize(bytes(place))),
+        el("b", {}, (place.high ? "~" : "") + formatSize(bytes(place))),
         link,
         rank === 0 && sourceLine(place.source),
         evidence && el("p", { class: "evidence" }, evidence),
@@ -271,7 +273,12 @@ class DumpReport {
       { label: "Temporary", value: (place) => place.temporary, format: formatCount },
       { label: "Stacks", value: (place) => place.sites.length, format: formatCount },
     ];
-    return new Table({
+    if (this.data.sampled)
+      columns.push(
+        { label: "Live, at least", value: (place) => place.low ?? place.weights[0], format: formatSize },
+        { label: "At most", value: (place) => place.high ?? place.weights[0], format: formatSize },
+      );
+return new Table({
       title: "Sites",
       rows: places,
       columns,

@@ -116,6 +116,23 @@ static const struct profile_holder *read_holder(struct dump_rows *rows,
     return arena_copy(&rows->profile->arena, &holder, sizeof(holder));
 }
 
+static double read_variance(struct fields *fields, const struct json_value *error, const char *key)
+{
+    double deviation = (double)field_bounded(fields, error, key, MAX_LIVE);
+
+    return deviation * deviation;
+}
+
+static struct variances read_variances(struct fields *fields, const struct json_value *row)
+{
+    const struct json_value *error = field_of_type(fields, row, "error", JSON_OBJECT);
+
+    return (struct variances){read_variance(fields, error, "allocations"),
+                              read_variance(fields, error, "allocated_bytes"),
+                              read_variance(fields, error, "live_bytes"),
+                              read_variance(fields, error, "bytes_at_peak")};
+}
+
 static void read_site(struct dump_rows *rows, const struct json_value *row)
 {
     struct fields *fields = &rows->fields;
@@ -123,6 +140,7 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
         .stack = read_stack(rows, row, "stack", "stack_complete"),
         .storage = field_choice(fields, row, "storage", storage_names, STORAGE_COUNT),
         .figures = {.tally = read_tally(fields, row),
+                    .variances = read_variances(fields, row),
                     .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", MAX_LIVE),
                     .temporary = field_count(fields, row, "temporary")},
         .suppressed = field_bool(fields, row, "suppressed"),
@@ -212,6 +230,7 @@ static struct process_facts read_facts(struct fields *fields, const struct json_
         .comm = string_copy(field_text(fields, row, "comm") ?: "?"),
         .command = field_strings(fields, row, "command"),
         .from_start = field_bool(fields, row, "from_start"),
+        .was_let_go = field_bool(fields, row, "let_go"),
         .start_ns = field_count(fields, row, "start_ns"),
         .end_ns = field_count(fields, row, "end_ns"),
         .overhead_ns = field_count(fields, row, "overhead_ns"),
@@ -219,6 +238,8 @@ static struct process_facts read_facts(struct fields *fields, const struct json_
         .notes = field_strings(fields, row, "notes"),
     };
 
+    if (json_member(row, "sampler"))
+        facts.sampler = field_choice(fields, row, "sampler", sampler_names, SAMPLER_COUNT);
     read_ending(fields, row, &facts);
     return facts;
 }
@@ -251,15 +272,13 @@ static const struct row_kind {
     void (*read)(struct dump_rows *rows, const struct json_value *row);
     size_t count_offset;
 } row_kinds[] = {
-#define IN_PROFILE(member) offsetof(struct profile, member.count)
-#define IN_PROCESS(member) offsetof(struct profile_process, member.count)
-    {"sites", 4, read_site, IN_PROCESS(sites)},
-    {"frames", 2, read_frame, IN_PROFILE(frames)},
-    {"timeline", 4, read_point, IN_PROCESS(timeline)},
-    {"holdings", 4, read_holding, IN_PROCESS(holdings)},
-    {"findings", 4, read_finding, IN_PROCESS(findings)},
-    {"sizes", 4, read_size_class, IN_PROCESS(sizes)},
-    {"processes", 2, read_process, IN_PROFILE(processes)},
+    {"sites", 4, read_site, offsetof(struct profile_process, sites.count)},
+    {"frames", 2, read_frame, offsetof(struct profile, frames.count)},
+    {"timeline", 4, read_point, offsetof(struct profile_process, timeline.count)},
+    {"holdings", 4, read_holding, offsetof(struct profile_process, holdings.count)},
+    {"findings", 4, read_finding, offsetof(struct profile_process, findings.count)},
+    {"sizes", 4, read_size_class, offsetof(struct profile_process, sizes.count)},
+    {"processes", 2, read_process, offsetof(struct profile, processes.count)},
 };
 
 static void read_process(struct dump_rows *rows, const struct json_value *row)
@@ -394,6 +413,11 @@ void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
     profile->started_at = field_text(fields, document, "started_at");
     profile->duration_ns = field_count(fields, document, "duration_ns");
     profile->peak_bytes = field_count(fields, document, "peak_bytes");
+    if (strcmp(field_text(fields, document, "mode") ?: "", "sampled") == 0) {
+        profile->sample_interval = field_bounded(fields, document, "sample_interval", MAX_LIVE);
+        if (!profile->sample_interval)
+            fields_reject(fields, "sample_interval", "is missing");
+    }
     profile->filter = field_text(fields, document, "filter");
     profile->notes = field_strings(fields, document, "notes");
     profile->unused_suppressions = field_strings(fields, document, "unused_suppressions");

@@ -1,5 +1,7 @@
 #include "profile/dump.h"
 
+#include <math.h>
+
 #include "base/json_writer.h"
 
 static void open_row(struct json_writer *json)
@@ -79,12 +81,16 @@ static void put_totals(struct json_writer *json, const char *key, const struct t
     json_close(json, '}');
 }
 
-static void put_growth(struct json_writer *json, const struct growth_clock *clock,
+static void put_growth(struct json_writer *json, const struct profile_process *process,
                        const struct profile_site *site)
 {
     static const char *const trends[] = {NULL, "steady", "growing"};
-    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes);
+    const struct growth_clock *clock = &process->clock;
+    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes,
+                                        site->figures.variances.live_bytes);
 
+    if (process->facts.sampler && !site->figures.tally.live_blocks)
+        growth.trend = TREND_UNKNOWN;
     json_open(json, "growth", '{');
     json_put_string(json, "trend", trends[growth.trend]);
     json_put_number(json, "gained_bytes", growth.gained_bytes);
@@ -94,6 +100,26 @@ static void put_growth(struct json_writer *json, const struct growth_clock *cloc
     for (size_t i = 0; i < clock->count; i++)
         json_put_number(json, NULL, site->history ? site->history->live_bytes[i] : 0);
     json_close(json, ']');
+    json_close(json, '}');
+}
+
+static uint64_t deviation(double variance)
+{
+    return (uint64_t)fmin(ceil(sqrt(variance)), 0x1p52);
+}
+
+static void put_error(struct json_writer *json, const struct site_figures *figures)
+{
+    double live = (double)deviation(figures->variances.live_bytes);
+    struct bounds bounds = estimate_bounds(figures->tally.live_bytes, live * live);
+
+    json_open(json, "error", '{');
+    json_put_number(json, "allocations", deviation(figures->variances.allocations));
+    json_put_number(json, "allocated_bytes", deviation(figures->variances.allocated_bytes));
+    json_put_number(json, "live_bytes", (uint64_t)live);
+    json_put_number(json, "bytes_at_peak", deviation(figures->variances.bytes_at_peak));
+    json_put_number(json, "live_bytes_low", bounds.low);
+    json_put_number(json, "live_bytes_high", bounds.high);
     json_close(json, '}');
 }
 
@@ -129,7 +155,9 @@ static void put_site(struct json_writer *json, const struct profile_process *pro
     json_put_number(json, "temporary", site->figures.temporary);
     put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
     if (site->history || site->figures.tally.live_blocks)
-        put_growth(json, &process->clock, site);
+        put_growth(json, process, site);
+    if (process->facts.sampler)
+        put_error(json, &site->figures);
     if (site->holder)
         put_holder(json, site->holder);
     if (site->suppressed)
@@ -224,6 +252,10 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     json_put_strings(json, "command", &facts->command);
     put_ending(json, facts);
     json_put_bool(json, "from_start", facts->from_start);
+    if (facts->was_let_go)
+        json_put_bool(json, "let_go", true);
+    if (facts->sampler)
+        json_put_string(json, "sampler", sampler_names[facts->sampler]);
     json_put_number(json, "start_ns", facts->start_ns);
     json_put_number(json, "end_ns", facts->end_ns);
     json_put_number(json, "overhead_ns", facts->overhead_ns);
@@ -278,8 +310,8 @@ void dump_write(FILE *out, const struct profile *profile)
     json_open(json, NULL, '{');
     json_put_string(json, "format", "memtrace");
     json_put_number(json, "version", DUMP_VERSION);
-    json_put_string(json, "mode", "exact");
-    json_put_null(json, "sample_interval");
+    json_put_string(json, "mode", profile->sample_interval ? "sampled" : "exact");
+    json_put_nonzero(json, "sample_interval", profile->sample_interval);
     json_put_string(json, "started_at", profile->started_at);
     json_put_number(json, "duration_ns", profile->duration_ns);
     json_put_number(json, "peak_bytes", profile->peak_bytes);

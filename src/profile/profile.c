@@ -8,6 +8,8 @@ const char *const storage_names[STORAGE_COUNT] = {
 const char *const reachability_names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
                                                      "suppressed"};
 
+const char *const sampler_names[SAMPLER_COUNT] = {"none", "gate", "bpf"};
+
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_DOUBLE_FREE] = "double_free",
     [FINDING_UNKNOWN_FREE] = "unknown_free",

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/interner.h"
+#include "ledger/estimate.h"
 #include "ledger/figures.h"
 #include "ledger/growth.h"
 #include "ledger/process_facts.h"
@@ -101,7 +102,8 @@ struct profile {
     const char *started_at; /* ISO 8601, in UTC */
     uint64_t duration_ns;
     uint64_t peak_bytes;
-    const char *filter; /* which sites are left, in words, or NULL for all */
+    uint64_t sample_interval; /* 0 in exact mode */
+    const char *filter;       /* which sites are left, in words, or NULL for all */
     string_list notes;
     string_list unused_suppressions;
     VECTOR(struct profile_frame) frames;
@@ -112,6 +114,7 @@ struct profile {
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
+extern const char *const sampler_names[SAMPLER_COUNT];
 extern const char *const reachability_names[REACH_COUNT];
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 

@@ -39,9 +39,9 @@ static const struct {
     const char *title;
     int width;
 } columns[COLUMN_COUNT] = {
-    [COLUMN_LIVE] = {"LIVE", 6}, [COLUMN_CHANGE] = {"CHANGE", 7}, [COLUMN_GROWTH] = {"GROWTH", 8},
-    [COLUMN_LOST] = {"LOST", 6}, [COLUMN_BLOCKS] = {"BLOCKS", 7}, [COLUMN_RATE] = {"ALLOC/s", 8},
-    [COLUMN_PEAK] = {"PEAK", 5}, [COLUMN_SITE] = {"SITE", 0},
+    [COLUMN_LIVE] = {"LIVE", 6},     [COLUMN_ERROR] = {"ERROR", 6}, [COLUMN_CHANGE] = {"CHANGE", 7},
+    [COLUMN_GROWTH] = {"GROWTH", 8}, [COLUMN_LOST] = {"LOST", 6},   [COLUMN_BLOCKS] = {"BLOCKS", 7},
+    [COLUMN_RATE] = {"ALLOC/s", 8},  [COLUMN_PEAK] = {"PEAK", 5},   [COLUMN_SITE] = {"SITE", 0},
 };
 
 static int64_t value_of(const struct activity_row *row, enum column column)
@@ -49,6 +49,7 @@ static int64_t value_of(const struct activity_row *row, enum column column)
     const struct site_figures *figures = &row->group.figures;
     const int64_t values[COLUMN_COUNT] = {
         [COLUMN_LIVE] = (int64_t)figures->tally.live_bytes,
+        [COLUMN_ERROR] = column == COLUMN_ERROR ? (int64_t)live_bytes_error(figures) : 0,
         [COLUMN_CHANGE] = row->movement.bytes_since,
         [COLUMN_GROWTH] = row->movement.bytes_per_second,
         [COLUMN_LOST] = (int64_t)row->movement.lost_bytes,
@@ -71,7 +72,7 @@ static struct formatted text_of(const struct activity_row *row, enum column colu
     if (column == COLUMN_PEAK)
         return format_share((uint64_t)value,
                             row->process->totals[row->group.heaviest->storage].peak_bytes);
-    return brief((uint64_t)value, column == COLUMN_LIVE || column == COLUMN_LOST);
+    return brief((uint64_t)value, column != COLUMN_BLOCKS && column != COLUMN_RATE);
 }
 
 enum column column_for_key(enum sort_key key)
@@ -87,7 +88,8 @@ enum column column_for_key(enum sort_key key)
 
 bool column_is_shown(const struct activity *activity, enum column column)
 {
-    return (column != COLUMN_CHANGE || activity->baseline_ns) &&
+    return (column != COLUMN_ERROR || activity->profile->sample_interval) &&
+           (column != COLUMN_CHANGE || activity->baseline_ns) &&
            (column != COLUMN_LOST || activity->scan_ns);
 }
 
@@ -185,7 +187,7 @@ static void print_process(struct page *page, const struct activity_process *each
                is_seen ? brief(each->movement.allocations_per_second, false).text : "?",
                format_overhead(each->overhead).text);
     page_print(page, STYLE_NAME, "%s", process->facts.comm);
-    if (process->facts.ending != ENDING_NONE)
+    if (!process_is_traced(&process->facts))
         page_print(page, STYLE_WARNING, ", %s", words_for_ending(&process->facts).text);
     for (size_t i = 1; i < process->facts.command.count && page->column < page->options->width; i++)
         page_print(page, STYLE_FAINT, " %.*s", (int)(page->options->width - page->column - 1),

@@ -6,6 +6,7 @@
 
 enum column {
     COLUMN_LIVE,
+    COLUMN_ERROR,
     COLUMN_CHANGE,
     COLUMN_GROWTH,
     COLUMN_LOST,

@@ -71,6 +71,7 @@ static void put_verdicts(struct html *html)
     json_put_string(html->json, "lostCaveat", words.lost_caveat.text);
     json_put_string(html->json, "growing", words.growing.text);
     json_put_string(html->json, "steady", words.steady.text);
+    json_put_string(html->json, "undecided", words.undecided.text);
     json_put_bool(html->json, "scanned", verdicts.scanned_processes > 0);
     json_close(html->json, '}');
 }
@@ -78,7 +79,10 @@ static void put_verdicts(struct html *html)
 static const struct {
     const char *name;
     enum sort_key key;
-} verdict_lists[] = {{"lost", SORT_LOST}, {"growing", SORT_GROWING}, {"steady", SORT_STEADY}};
+} verdict_lists[] = {{"lost", SORT_LOST},
+                     {"growing", SORT_GROWING},
+                     {"steady", SORT_STEADY},
+                     {"undecided", SORT_UNDECIDED}};
 
 struct rankings {
     struct ranking every;
@@ -167,6 +171,15 @@ static void put_sites(struct html *html, const struct profile_process *process,
     json_close(html->json, ']');
 }
 
+static void put_bounds(struct json_writer *json, const struct site_figures *figures)
+{
+    struct bounds bounds =
+        estimate_bounds(figures->tally.live_bytes, figures->variances.live_bytes);
+
+    json_put_number(json, "low", bounds.low);
+    json_put_number(json, "high", bounds.high);
+}
+
 static void put_places(struct html *html, const struct profile_process *process)
 {
     struct rankings rankings = rank(html, process);
@@ -186,6 +199,8 @@ static void put_places(struct html *html, const struct profile_process *process)
         json_put_number(json, "blocks", group->figures.tally.live_blocks);
         json_put_number(json, "temporary", group->figures.temporary);
         json_put_number(json, "rate", group->growth.bytes_per_second);
+        if (group->figures.variances.live_bytes > 0)
+            put_bounds(json, &group->figures);
         if (site->type)
             json_put_string(json, "type", site->type);
         if ((put_place_verdicts(html, process, &rankings, i) || html->places < DETAILED_PLACES) &&
@@ -285,6 +300,7 @@ void html_write(FILE *out, const struct profile *profile, const struct text_opti
     json_put_string(html.json, "storage", storage_names[options->storage]);
     json_put_string(html.json, "sort", sort_key_names[options->sort]);
     json_put_bool(html.json, "filtered", profile->filter != NULL);
+    json_put_bool(html.json, "sampled", profile->sample_interval != 0);
     json_put_number(html.json, "peak", profile->peak_bytes);
     html_put_coverage(html.json, &html.page);
     put_verdicts(&html);

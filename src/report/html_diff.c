@@ -68,6 +68,7 @@ static void put_change(struct json_writer *json, struct page *pages, const struc
     json_put_string(json, "place", name && where ? where : "");
     json_put_number(json, "before", change->sides[SIDE_OLD].weight);
     json_put_number(json, "after", change->sides[SIDE_NEW].weight);
+    json_put_number(json, "error", change->error);
     json_put_number(json, "stacks", place->paths);
     if (frame && (index < DETAILED_CHANGES || diff->changes.count - index <= DETAILED_CHANGES))
         put_details(json, page, place);

@@ -35,6 +35,7 @@ static void put_change(struct json_writer *json, const struct change *change)
     json_put_string(json, "module", frame->module);
     json_put_string(json, "storage", storage_names[place->heaviest->storage]);
     json_put_signed(json, "change", change_amount(change));
+    json_put_number(json, "error", change->error);
     for (enum side side = 0; side < SIDE_COUNT; side++)
         put_place(json, side_names[side], &change->sides[side]);
     json_close(json, '}');

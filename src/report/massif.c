@@ -150,7 +150,7 @@ void massif_write(FILE *out, const struct profile *profile, const struct text_op
                             folding_create(profile, &options->folding),
                             0};
 
-    fputs("desc: memtrace\ncmd:", out);
+    fprintf(out, "desc: memtrace%s\ncmd:", profile->sample_interval ? " --sample (estimates)" : "");
     if (massif.process) {
         VECTOR_FOR_EACH(argument, &massif.process->facts.command) {
             fputc(' ', out);

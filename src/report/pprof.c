@@ -157,8 +157,8 @@ static void put_sample(struct pprof *pprof, const struct profile_process *proces
         (int64_t)tally->live_blocks,          (int64_t)tally->live_bytes,
         (int64_t)site->figures.bytes_at_peak, (int64_t)scan_leaked_bytes(&site->scan),
     };
-    Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT};
-    Pprof__Label *pointers[] = {&labels[0], &labels[1]};
+    Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT, PPROF__LABEL__INIT};
+    Pprof__Label *pointers[] = {&labels[0], &labels[1], &labels[2]};
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
     locate_stack(pprof, &site->stack);
@@ -166,11 +166,15 @@ static void put_sample(struct pprof *pprof, const struct profile_process *proces
     labels[0].text = string_index(pprof, process->facts.comm);
     labels[1].key = string_index(pprof, "pid");
     labels[1].number = process->facts.pid;
+    if (site->figures.variances.live_bytes > 0) {
+        labels[2].key = string_index(pprof, "inuse_space_error");
+        labels[2].number = (int64_t)live_bytes_error(&site->figures);
+    }
     sample.n_locations = pprof->stack.count;
     sample.locations = pprof->stack.items;
     sample.n_values = ARRAY_LENGTH(values) - !with_lost;
     sample.values = values;
-    sample.n_labels = ARRAY_LENGTH(labels);
+    sample.n_labels = ARRAY_LENGTH(labels) - !labels[2].key;
     sample.labels = pointers;
     PUT_ONE(pprof, samples, &sample);
 }
@@ -202,7 +206,7 @@ static void put_heading(struct pprof *pprof, bool with_lost)
 
     Pprof__ValueType period_type = value_type(pprof, "space", "bytes");
     heading.period_type = &period_type;
-    heading.period = 1;
+    heading.period = (int64_t)(profile->sample_interval ?: 1);
     heading.time_ns = (int64_t)((uint64_t)profile_start_time(profile) * SECOND_NS);
     heading.duration_ns = (int64_t)profile->duration_ns;
     heading.default_sample_type = string_index(pprof, "inuse_space");

@@ -31,9 +31,11 @@ static void print_measure(struct page *page, const struct diff *diff, const stru
     else if (before->frame && after->frame && before->frame->line &&
              before->frame->line != after->frame->line)
         page_print(page, STYLE_PLAIN, ", was line %u", before->frame->line);
-    if (change->sides[change_side(change)].heaviest->storage != STORAGE_MALLOC)
-        page_print(page, STYLE_PLAIN, ", %s",
-                   storage_names[change->sides[change_side(change)].heaviest->storage]);
+    if (change->error)
+        page_print(page, STYLE_WARNING, ", %s %s",
+                   (uint64_t)llabs(change_amount(change)) <= change->error ? "within the error of"
+                                                                           : "error",
+                   words_for_weight(change->error, key).text);
     page_print(page, STYLE_PLAIN, ")");
 }
 

@@ -19,6 +19,12 @@ static void print_amount(struct page *page, const char *label, struct amount amo
                format_counted(amount.blocks, "block").text);
 }
 
+static void print_bounds(struct page *page, uint64_t bytes, double variance)
+{
+    if (variance > 0)
+        page_print(page, STYLE_WARNING, " (%s)", words_for_bounds(bytes, variance, SORT_LIVE).text);
+}
+
 static void print_figures(struct page *page, const struct profile_process *process,
                           const struct profile_site *site)
 {
@@ -26,6 +32,7 @@ static void print_figures(struct page *page, const struct profile_process *proce
     const struct tally *tally = &figures->tally;
 
     print_amount(page, "live", (struct amount){tally->live_blocks, tally->live_bytes});
+    print_bounds(page, tally->live_bytes, figures->variances.live_bytes);
     if (site->age_ns)
         page_print(page, STYLE_PLAIN, ", about %s old", format_duration(site->age_ns).text);
     page_end_line(page);
@@ -39,8 +46,10 @@ static void print_figures(struct page *page, const struct profile_process *proce
     page_print(
         page, STYLE_PLAIN, "%s (%s)", format_size(figures->bytes_at_peak).text,
         format_share(figures->bytes_at_peak, process->totals[site->storage].peak_bytes).text);
+    print_bounds(page, figures->bytes_at_peak, figures->variances.bytes_at_peak);
     page_end_line(page);
     print_amount(page, "allocated", (struct amount){tally->allocations, tally->allocated_bytes});
+    print_bounds(page, tally->allocated_bytes, figures->variances.allocated_bytes);
     page_print(page, STYLE_PLAIN, "; %s freed, %s temporary", format_count(tally->frees).text,
                format_count(figures->temporary).text);
     page_end_line(page);
@@ -64,7 +73,8 @@ static void print_evidence(struct page *page, const struct profile_process *proc
 
     if (site->history)
         group.history = *site->history;
-    group.growth = growth_judge(&process->clock, site->history, group.weight);
+    group.growth = growth_judge(&process->clock, site->history, group.weight,
+                                site->figures.variances.live_bytes);
     text_evidence(page, process, &group, site->holds.blocks ? SORT_LOST : SORT_STEADY, 2);
 }
 

@@ -34,7 +34,13 @@ static void print_measure(struct page *page, const struct list *list, const stru
         blocks -= amounts[REACH_LOST].blocks + amounts[REACH_INDIRECT].blocks +
                   amounts[REACH_SUPPRESSED].blocks;
 
-    page_print(page, STYLE_PLAIN, "  (%s", format_share(group->weight, ranking->total_weight).text);
+    page_print(page, STYLE_PLAIN, "  (");
+    if (sort_variance(&group->figures, list->key) > 0)
+        page_print(
+            page, STYLE_WARNING, "%s, ",
+            words_for_bounds(group->weight, sort_variance(&group->figures, list->key), list->key)
+                .text);
+    page_print(page, STYLE_PLAIN, "%s", format_share(group->weight, ranking->total_weight).text);
     if (list->key == SORT_LIVE || list->key >= SORT_LOST)
         page_print(page, STYLE_PLAIN, ", %s", format_counted(blocks, block).text);
     else if (list->key == SORT_COUNT)
@@ -120,7 +126,11 @@ static void print_group(struct page *page, const struct list *list, const struct
 {
     const struct profile_stack *stack = &group->heaviest->stack;
 
-    page_print(page, STYLE_HEADING, "%10s  ", words_for_weight(group->weight, list->key).text);
+    AUTO_FREE char *weight =
+        string_format("%s%s", sort_variance(&group->figures, list->key) > 0 ? "~" : "",
+                      words_for_weight(group->weight, list->key).text);
+
+    page_print(page, STYLE_HEADING, "%10s  ", weight);
     if (page->options->grouping == GROUP_MODULE ||
         (page->options->grouping == GROUP_FUNCTION && group->key.name)) {
         print_wide_group(page, list, ranking, group);
@@ -179,11 +189,15 @@ static void print_live_heading(struct page *page, const struct profile_process *
     enum ending ending = process->facts.ending;
 
     page_print(page, STYLE_HEADING, "%s  ",
-               ending == ENDING_NONE   ? "LIVE NOW"
-               : ending == ENDING_EXEC ? "LIVE AT EXEC"
-                                       : "LIVE AT EXIT");
+               process->facts.was_let_go ? "LIVE WHEN LET GO"
+               : ending == ENDING_NONE   ? "LIVE NOW"
+               : ending == ENDING_EXEC   ? "LIVE AT EXEC"
+                                         : "LIVE AT EXIT");
     if (coverage.blind_processes)
         page_print(page, STYLE_WARNING, "unknown, since no allocator was traced,");
+    else if (!heap->live_blocks && page->profile->sample_interval)
+        page_print(page, STYLE_WARNING, "no sampled block, so probably under %s,",
+                   format_size(3 * page->profile->sample_interval).text);
     else if (!heap->live_blocks && !coverage_is_whole(&coverage))
         page_print(page, STYLE_WARNING,
                    "unknown: no traced block is live, but not all were traced,");
@@ -245,6 +259,9 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
         page, &(struct list){process, STORAGE_ANY, SORT_GROWING, fitting, true, "GROWING"});
     print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_STEADY,
                                     crowded ? fitting - 1 : fitting + 1, true, "STEADY"});
+    if (page->profile->sample_interval)
+        print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_UNDECIDED, fitting, true,
+                                        "UNDECIDED"});
 }
 
 /* With --storage, one list of that storage takes the place of all others. */

@@ -27,6 +27,10 @@ void text_totals(struct page *page)
     page_print(page, STYLE_PLAIN, "%s", words.growing.text);
     page_print(page, STYLE_HEADING, "   STEADY ");
     page_print(page, STYLE_PLAIN, "%s", words.steady.text);
+    if (page->profile->sample_interval) {
+        page_print(page, STYLE_HEADING, "   UNDECIDED ");
+        page_print(page, STYLE_PLAIN, "%s", words.undecided.text);
+    }
     if (suppressed.blocks)
         page_print(page, STYLE_PLAIN, "   suppressed %s", format_size(suppressed.bytes).text);
     page_end_line(page);

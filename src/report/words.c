@@ -41,7 +41,13 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
     if (coverage.dropped_events)
         vector_push(&warnings, string_copy("events were dropped, so figures are uncertain and bad "
                                            "frees may be missed; raise --ring-size"));
-    if (coverage.late_processes)
+    if (profile->sample_interval)
+        vector_push(&warnings, string_format("heap figures are estimates, from one sample in %s; "
+                                             "lost blocks and bad frees cannot be seen",
+                                             format_size(profile->sample_interval).text));
+    if (coverage.late_processes && profile->sample_interval)
+        vector_push(&warnings, string_copy("blocks from before the attach are not counted"));
+    else if (coverage.late_processes)
         vector_push(&warnings,
                     string_format("blocks from before the attach are not counted (%s of unknown "
                                   "blocks ignored)",
@@ -63,10 +69,13 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
         .growing = verdicts->growth_known ? format_size(verdicts->growing_bytes)
                                           : fixed("unknown (too brief)"),
         .steady = format_size(verdicts->steady_bytes),
+        .undecided = format_size(verdicts->undecided_bytes),
     };
 
     if (coverage.blind_processes == profile->processes.count)
         words.lost = words.growing = words.steady = fixed("unknown");
+    else if (profile->sample_interval)
+        words.lost = fixed("unknown (sampled)");
     else if (!verdicts->scanned_processes)
         words.lost =
             fixed(coverage.late_processes ? "unknown (add --scan)" : "unknown (not scanned)");
@@ -115,6 +124,8 @@ struct formatted words_for_ending(const struct process_facts *facts)
     const char *signal = facts->ending == ENDING_SIGNAL ? sigabbrev_np(facts->ending_number) : NULL;
     struct formatted words;
 
+    if (facts->ending == ENDING_NONE && facts->was_let_go)
+        return fixed("no longer traced");
     if (facts->ending == ENDING_NONE || facts->ending == ENDING_UNKNOWN)
         return fixed(facts->ending == ENDING_NONE ? "still running" : "ended");
     if (facts->ending == ENDING_EXEC)
@@ -131,6 +142,16 @@ struct formatted words_for_ending(const struct process_facts *facts)
 struct formatted words_for_weight(uint64_t weight, enum sort_key key)
 {
     return sort_key_counts_blocks(key) ? format_count(weight) : format_size(weight);
+}
+
+struct formatted words_for_bounds(uint64_t weight, double variance, enum sort_key key)
+{
+    struct bounds bounds = estimate_bounds(weight, variance);
+    struct formatted words;
+
+    snprintf(words.text, sizeof(words.text), "%.28s to %.28s",
+             words_for_weight(bounds.low, key).text, words_for_weight(bounds.high, key).text);
+    return words;
 }
 
 struct formatted words_for_change(int64_t change, enum sort_key key)

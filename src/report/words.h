@@ -13,6 +13,7 @@ struct verdict_words {
     struct formatted lost_caveat; /* may be empty */
     struct formatted growing;
     struct formatted steady;
+    struct formatted undecided;
 };
 
 struct verdict_words words_for_verdicts(const struct profile *profile,
@@ -34,6 +35,8 @@ struct labelled_stack words_for_finding_stack(const struct profile_finding *find
 
 struct formatted words_for_ending(const struct process_facts *facts);
 struct formatted words_for_weight(uint64_t weight, enum sort_key key);
+/* Of an estimate, with 95% confidence. */
+struct formatted words_for_bounds(uint64_t weight, double variance, enum sort_key key);
 /* With its sign. */
 struct formatted words_for_change(int64_t change, enum sort_key key);
 /* What the weight is of: "live bytes". */

@@ -34,7 +34,7 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
                                       .rss_bytes = summary.rss_bytes,
                                       .clock = summary.clock};
 
-    if (process.facts.ending == ENDING_NONE)
+    if (process_is_traced(&process.facts))
         process.facts.end_ns = now_ns;
     memcpy(process.totals, summary.totals, sizeof(process.totals));
     vector_reserve(&process.sites, summary.sites.count);
@@ -93,7 +93,7 @@ static const char *describe_start(struct profile *profile)
 }
 
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
-                               uint64_t peak_bytes)
+                               const struct ledger_group *group)
 {
     const struct stack_store *stacks = capture_stacks(capture);
     struct snapshot *snapshot = memory_zeroed(1, sizeof(*snapshot));
@@ -101,7 +101,8 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
 
     profile->duration_ns = capture_elapsed_ns(capture);
     profile->started_at = describe_start(profile);
-    profile->peak_bytes = peak_bytes;
+    profile->peak_bytes = group->peak_bytes;
+    profile->sample_interval = group->sampling.interval;
     capture_describe_limits(capture, &profile->notes);
     VECTOR_FOR_EACH(traced, processes)
         vector_push(&profile->processes,

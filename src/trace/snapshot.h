@@ -14,7 +14,7 @@
 struct snapshot;
 
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
-                               uint64_t peak_bytes);
+                               const struct ledger_group *group);
 /* Consumes the snapshot. The capture must still exist. */
 struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
                                       struct symbolizer *symbolizer, struct progress *progress);

@@ -79,9 +79,16 @@ static void ready(void *context)
     tracer->ready_ns = clock_now_ns();
 }
 
+static void notice(void *context, const char *text)
+{
+    struct tracer *tracer = context;
+
+    tracer->options.on_notice(tracer->options.context, text);
+}
+
 static struct snapshot *take_snapshot(struct tracer *tracer)
 {
-    return snapshot_take(tracer->capture, &tracer->processes, tracer->group.peak_bytes);
+    return snapshot_take(tracer->capture, &tracer->processes, &tracer->group);
 }
 
 static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
@@ -97,7 +104,7 @@ static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
 static void serve_snapshot(struct tracer *tracer)
 {
     capture_catch_up(tracer->capture);
-    if (tracer->wants_scan)
+    if (tracer->wants_scan && !tracer->group.sampling.interval)
         capture_scan(tracer->capture, false);
     tracer->wants_scan = false;
     publish(tracer, take_snapshot(tracer), false);
@@ -138,10 +145,13 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer, add_process, apply, prefetch, is_resizing, scan, ready};
+    struct capture_sink sink = {tracer,      add_process, apply, prefetch,
+                                is_resizing, scan,        ready, notice};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
+    tracer->group.sampling =
+        (struct sampling){options->capture.sample_interval, options->capture.seed};
     tracer->debuginfod = options->use_debuginfod ? debuginfod_create(error) : NULL;
     tracer->symbolizer = symbolizer_create(tracer->debuginfod);
     tracer->namer = namer_create(tracer->symbolizer, options->progress);

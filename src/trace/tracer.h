@@ -21,6 +21,7 @@ struct tracer_options {
     struct progress *progress;
     /* Called on the tracing thread, once every probe is live. */
     void (*on_ready)(void *context);
+    void (*on_notice)(void *context, const char *text);
     void *context;
 };
 

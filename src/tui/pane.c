@@ -33,6 +33,7 @@ static void print_help(struct page *page, const struct view *view)
         {"", ""},
         {"GROWTH", "the change in live bytes over the last few seconds"},
         {"PEAK", "the site's share when its process's heap, or mappings, peaked"},
+        {"ERROR", "of LIVE in a sampled trace, upward and with 95% confidence"},
         {view->options.text.unicode ? "↑" : "^", "a growing site: it has kept reaching new highs"},
         {"OVERHEAD", "what the probes cost the target, as a share of one core"},
     };
@@ -72,7 +73,9 @@ static void print_findings(struct sheet *sheet, const struct view *view)
     sheet->options.top = LISTED_FINDINGS;
     text_findings(&sheet->page);
     if (!view->activity->findings)
-        page_print(&sheet->page, STYLE_PLAIN, "No bad free has been seen.");
+        page_print(&sheet->page, STYLE_PLAIN,
+                   sheet->page.profile->sample_interval ? "Unknown, since the trace is sampled."
+                                                        : "No bad free has been seen.");
     page_end_line(&sheet->page);
     text_warnings(&sheet->page);
 }

@@ -10,7 +10,8 @@ from harness import ROOT, wait_until
 NGINX = """
 daemon off; worker_processes 2; pid nginx.pid; error_log stderr; user root;
 events {}
-http { access_log off; client_body_temp_path .; server { listen unix:%s; return 200 "hello"; } }
+http { access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+       uwsgi_temp_path .; scgi_temp_path .; server { listen unix:%s; return 200 "hello"; } }
 """
 
 

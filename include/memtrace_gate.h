@@ -1,0 +1,33 @@
+/*
+ * What the gate and its tracer share. A service may carry an older gate than the memtrace that
+ * wakes it, so a change here needs a new GATE_MAGIC.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define GATE_MAGIC 0x31657461 /* "ate1" */
+
+/* The gate has one USDT probe, memtrace:gate(call, address, size, interval). */
+enum gate_call {
+    GATE_ALLOCATED,
+    GATE_FREED,         /* size: 1 if its thread has allocated nothing since */
+    GATE_REALLOC_BEGUN, /* likewise */
+    GATE_REALLOC_ENDED, /* size: 1 if the old block is still there */
+    GATE_CALL_COUNT,
+};
+
+/* The tracer writes these into the process before it wakes the gate. */
+struct gate_settings {
+    __u64 interval;
+    __u64 epoch; /* 16 bits and not 0; marks the samples that this tracer cares for */
+    __u64 seed;  /* a new one makes every thread draw anew */
+};
+
+/* At the address of the probe's semaphore. */
+struct gate_state {
+    __u16 semaphore; /* the kernel counts the attached probes here */
+    __u16 in_use;    /* the program's malloc is the gate's */
+    __u32 magic;
+    struct gate_settings settings;
+};

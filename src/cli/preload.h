@@ -1,0 +1,11 @@
+/* Puts the gate into a launched command's environment. */
+#pragma once
+
+#include "base/user.h"
+#include "base/vector.h"
+
+/*
+ * The variables to set, as NAME=VALUE. Without a gate that `user` can load there are none, and the
+ * reason is printed. `user` may be NULL.
+ */
+string_list preload_variables(const struct user *user);

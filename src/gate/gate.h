@@ -1,0 +1,99 @@
+/*
+ * The gate: a preloaded library that wraps the allocator, and lets only sampled calls reach a
+ * probe. It has no ledger, thread, file or lock, and makes no system call.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "memtrace_gate.h"
+#include "memtrace_sampling.h"
+
+#pragma GCC visibility push(hidden)
+
+#define EXPORTED __attribute__((visibility("default")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* ---- sampling.c ---- */
+
+extern volatile struct gate_state gate_state;
+extern THREAD_LOCAL struct sampler gate_sampler;
+
+/* Counts the bytes of a call. If this is false, gate_decide has the last word. */
+static inline bool gate_lets_pass(size_t size)
+{
+    return !gate_state.semaphore || LIKELY(gate_sampler.seed == gate_state.settings.seed &&
+                                           sampler_skip(&gate_sampler, size));
+}
+
+bool gate_decide(size_t size);
+/* Returns `block`, which may be NULL. */
+void *gate_report_sample(void *block, size_t size);
+/* Returns whether the block may have been sampled, and has then reported the call. */
+bool gate_report_release(void *block, enum gate_call call);
+void gate_report_realloc_end(void *block, bool is_still_there);
+
+/* ---- samples.c: the addresses of the sampled blocks that are live ---- */
+
+enum {
+    FILTER_SLOTS = 1 << 16
+};
+
+extern uint8_t samples_filter[FILTER_SLOTS];
+
+/* Neighbouring blocks share a cache line of the filter. */
+static inline uint8_t *samples_filter_slot(uintptr_t address)
+{
+    return &samples_filter[(uint16_t)(address >> 8 ^ address >> 20)];
+}
+
+static inline bool samples_may_hold(const void *block)
+{
+    return __atomic_load_n(samples_filter_slot((uintptr_t)block), __ATOMIC_RELAXED);
+}
+
+void samples_add(uintptr_t address, uint64_t epoch);
+/* Never false for an address that was added in this epoch. */
+bool samples_remove(uintptr_t address, uint64_t epoch);
+
+/* ---- next.c: the functions that the program would call without the gate ---- */
+
+/* clang-format off */
+#define C_FUNCTIONS(X) \
+    X(malloc) X(free) X(calloc) X(realloc) X(memalign) X(aligned_alloc) X(posix_memalign) \
+    X(valloc) X(pvalloc)
+
+#define OPERATORS(X) \
+    X(_Znwm) X(_Znam) X(_ZnwmRKSt9nothrow_t) X(_ZnamRKSt9nothrow_t) \
+    X(_ZnwmSt11align_val_t) X(_ZnamSt11align_val_t) \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t) X(_ZnamSt11align_val_tRKSt9nothrow_t) \
+    X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) \
+    X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) \
+    X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t) \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+#define NEXT_INDEX(name) NEXT_##name,
+enum next_function { C_FUNCTIONS(NEXT_INDEX) OPERATORS(NEXT_INDEX) NEXT_COUNT };
+/* clang-format on */
+
+extern void *next_functions[NEXT_COUNT];
+/* The allocator has operators of its own, which bypass its malloc and do nothing else. */
+extern bool next_owns_operators;
+
+/* Never NULL: a C function that cannot be had allocates nothing. An operator may be NULL. */
+void *next_find(enum next_function function);
+
+#define NEXT_ADDRESS(name) (__atomic_load_n(&next_functions[NEXT_##name], __ATOMIC_ACQUIRE))
+#define NEXT(name) ((__typeof__(&(name)))(NEXT_ADDRESS(name) ?: next_find(NEXT_##name)))
+
+/* ---- malloc.c: for the operators, which must not go through a malloc that comes before the gate
+ * ---- */
+
+void *gate_malloc(size_t size);
+void *gate_memalign(size_t alignment, size_t size);
+void gate_free(void *block);
+
+#pragma GCC visibility pop

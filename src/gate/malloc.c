@@ -1,0 +1,163 @@
+/* The malloc family. A call that is not sampled jumps straight on to the allocator. */
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "gate/gate.h"
+
+#define RARELY __attribute__((noinline))
+
+EXPORTED void free_sized(void *block, size_t size);
+EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
+EXPORTED void cfree(void *block);
+
+static void *report_if(bool is_sampled, void *block, size_t size)
+{
+    return is_sampled ? gate_report_sample(block, size) : block;
+}
+
+RARELY static void *consider_malloc(size_t size)
+{
+    bool is_sampled = gate_decide(size);
+
+    return report_if(is_sampled, NEXT(malloc)(size), size);
+}
+
+void *gate_malloc(size_t size)
+{
+    return gate_lets_pass(size) ? NEXT(malloc)(size) : consider_malloc(size);
+}
+
+EXPORTED void *malloc(size_t size)
+    __attribute__((alias("gate_malloc"), nothrow, leaf, malloc, alloc_size(1)));
+
+RARELY static void consider_free(void *block)
+{
+    gate_report_release(block, GATE_FREED);
+    NEXT(free)(block);
+}
+
+void gate_free(void *block)
+{
+    if (LIKELY(!samples_may_hold(block)))
+        NEXT(free)(block);
+    else
+        consider_free(block);
+}
+
+EXPORTED void free(void *block) __attribute__((alias("gate_free"), nothrow, leaf));
+
+void cfree(void *block)
+{
+    gate_free(block);
+}
+
+void free_sized(void *block, size_t size __attribute__((unused)))
+{
+    gate_free(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment __attribute__((unused)),
+                        size_t size __attribute__((unused)))
+{
+    gate_free(block);
+}
+
+/*
+ * These may be built from each other inside the allocator, and come through the gate again. The
+ * thread's count is put aside meanwhile, so that a block has only one chance.
+ */
+struct aside {
+    bool is_sampled;
+    uint64_t left;
+};
+
+static struct aside put_aside(size_t size)
+{
+    bool is_sampled = !gate_lets_pass(size) && gate_decide(size);
+    struct aside aside = {is_sampled, gate_sampler.left};
+
+    gate_sampler.left = UINT64_MAX;
+    return aside;
+}
+
+static void *take_up(struct aside aside, void *block, size_t size)
+{
+    gate_sampler.left = aside.left;
+    return report_if(aside.is_sampled, block, size);
+}
+
+EXPORTED void *calloc(size_t count, size_t size)
+{
+    struct aside aside = put_aside(count * size);
+
+    return take_up(aside, NEXT(calloc)(count, size), count * size);
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    bool was_sampled = samples_may_hold(block) && gate_report_release(block, GATE_REALLOC_BEGUN);
+    struct aside aside = put_aside(size);
+    void *result = NEXT(realloc)(block, size);
+
+    if (was_sampled)
+        gate_report_realloc_end(block, !result && size);
+    return take_up(aside, result, size);
+}
+
+EXPORTED void *realloc(void *block, size_t size)
+{
+    return reallocate(block, size);
+}
+
+EXPORTED void *reallocarray(void *block, size_t count, size_t size)
+{
+    size_t bytes;
+
+    if (!__builtin_mul_overflow(count, size, &bytes))
+        return reallocate(block, bytes);
+    errno = ENOMEM;
+    return NULL;
+}
+
+void *gate_memalign(size_t alignment, size_t size)
+{
+    struct aside aside = put_aside(size);
+
+    return take_up(aside, NEXT(memalign)(alignment, size), size);
+}
+
+EXPORTED void *memalign(size_t alignment, size_t size)
+{
+    return gate_memalign(alignment, size);
+}
+
+EXPORTED void *aligned_alloc(size_t alignment, size_t size)
+{
+    struct aside aside = put_aside(size);
+
+    return take_up(aside, NEXT(aligned_alloc)(alignment, size), size);
+}
+
+EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    struct aside aside = put_aside(size);
+    int failure = NEXT(posix_memalign)(result, alignment, size);
+
+    take_up(aside, failure ? NULL : *result, size);
+    return failure;
+}
+
+EXPORTED void *valloc(size_t size)
+{
+    struct aside aside = put_aside(size);
+
+    return take_up(aside, NEXT(valloc)(size), size);
+}
+
+EXPORTED void *pvalloc(size_t size)
+{
+    struct aside aside = put_aside(size);
+
+    return take_up(aside, NEXT(pvalloc)(size), size);
+}
