@@ -33,11 +33,13 @@ $(BUILD)/memtrace: $(OBJECTS)
 
 # The gate runs inside other programs, so it gets flags of its own and never a sanitizer. Without
 # -fno-builtin the compiler could turn its functions into calls to themselves.
-GATE_CFLAGS ?= -O2 -g
+GATE_CFLAGS ?= -O2 -g -flto
 $(GATE_OBJECTS): override CFLAGS = $(GATE_CFLAGS) -fPIC -fno-builtin -fno-plt -fvisibility=hidden
 
+$(BUILD)/src/gate/probe_x86.o: override CFLAGS += -fno-lto
+
 $(BUILD)/libmemtrace-gate.so: $(GATE_OBJECTS)
-	$(CC) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs -o $@ $^
+	$(CC) $(GATE_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs -o $@ $^
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

@@ -70,7 +70,8 @@ static __always_inline void send_call(struct wire_process *process, struct threa
     __u64 waiting = ring_waiting();
     __u64 count = frame_count(thread);
     bool loader = call->header.type == WIRE_LOADER_CHANGED;
-    bool urgent = loader || call->stack_state >= WIRE_STACK_MISSED;
+    /* Between samples there is time to learn a rule on the reader's own timer. */
+    bool urgent = loader || (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
 
     if (count > WIRE_MAX_FRAMES + 1)
         return;

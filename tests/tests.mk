@@ -108,7 +108,7 @@ $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
-bench: all $(BUILD)/bench/workload
+bench: all $(BUILD)/bench/workload $(F)/sampled
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.

@@ -5,19 +5,25 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, speed, views
+from . import footprint, sampling, speed, views
 from .tools import Setup
 
 SECTIONS: dict[str, Callable[[Setup], None]] = {
     "loop": speed.loop,
     "programs": speed.programs,
     "processes": speed.processes,
+    "overhead": speed.overhead,
+    "limit": speed.limit,
     "memory": footprint.memory,
     "churn": footprint.churn,
     "attach": footprint.attach,
     "report": views.report,
     "page": views.page,
     "top": views.top,
+    "gate": sampling.gate,
+    "sampled": sampling.sampled_programs,
+    "estimates": sampling.estimates,
+    "agreement": sampling.agreement,
 }
 
 

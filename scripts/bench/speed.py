@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from .tools import TOOLS, Setup, ask, own_cpu_ns, print_table, running
+from .tools import TOOLS, Setup, ask, end, own_cpu_ns, print_table, read_until, running, spawn
 
 INPUTS = Path(__file__).resolve().parent / "inputs"
 PROGRAMS = {
@@ -94,4 +94,48 @@ def processes(setup: Setup) -> None:
     print_table(
         "A shell loop of 200 short processes",
         [["untraced", "memtrace", "added", "ratio"], [*figures, f"{traced / plain:.1f}"]],
+    )
+
+
+def overhead(setup: Setup) -> None:
+    rows = [["", "added to the target", "estimated", "ratio"]]
+    for name, command in PROGRAMS.items():
+        timed = ["/usr/bin/time", "-f", "cpu %U %S", *command]
+        seconds = {}
+        for tool in ("untraced", "memtrace"):
+            with running(setup, tool, timed) as process:
+                seconds[tool] = sum(map(float, read_until(process, "cpu ").split()[1:]))
+                process.communicate()
+        added = seconds["memtrace"] - seconds["untraced"]
+        estimate = sum(each["overhead_ns"] for each in setup.dump()["processes"]) / 1e9
+        rows.append([name, f"{added:.2f} s", f"{estimate:.2f} s", f"{estimate / added:.2f}"])
+    print_table("The estimate of the probes' cost, against the CPU time that they add", rows)
+
+
+def limit(setup: Setup) -> None:
+    """From the start of a load that is over the limit, until the target runs at full speed."""
+    delays = []
+    for _ in range(5):
+        target = spawn(setup, setup.workload)
+        plain = min(ask(target, "loop 1 2000") for _ in range(20))
+        command = [
+            setup.build / "memtrace",
+            "--max-overhead=10",
+            "-o",
+            "/dev/null",
+            "-p",
+            target.pid,
+        ]
+        tracer = spawn(setup, command)
+        read_until(tracer, "memtrace: tracing")
+        time.sleep(0.5)
+        start = time.monotonic()
+        while ask(target, "loop 1 2000") > 5 * plain:
+            continue
+        delays.append(time.monotonic() - start)
+        end(tracer)
+        end(target)
+    print_table(
+        "--max-overhead, until the probes are gone",
+        [["median", "longest"], [f"{median(delays):.2f} s", f"{max(delays):.2f} s"]],
     )

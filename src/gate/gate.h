@@ -47,7 +47,7 @@ extern uint8_t samples_filter[FILTER_SLOTS];
 /* Neighbouring blocks share a cache line of the filter. */
 static inline uint8_t *samples_filter_slot(uintptr_t address)
 {
-    return &samples_filter[(uint16_t)(address >> 8 ^ address >> 20)];
+    return &samples_filter[(uint16_t)(address >> 11 ^ address >> 27)];
 }
 
 static inline bool samples_may_hold(const void *block)
@@ -80,8 +80,8 @@ enum next_function { C_FUNCTIONS(NEXT_INDEX) OPERATORS(NEXT_INDEX) NEXT_COUNT };
 /* clang-format on */
 
 extern void *next_functions[NEXT_COUNT];
-/* The allocator has operators of its own, which bypass its malloc and do nothing else. */
-extern bool next_owns_operators;
+/* The operators only allocate and free as malloc does, so the gate can do their work. */
+extern bool next_operators_are_plain;
 
 /* Never NULL: a C function that cannot be had allocates nothing. An operator may be NULL. */
 void *next_find(enum next_function function);

@@ -18,14 +18,17 @@ static void *report_if(bool is_sampled, void *block, size_t size)
 
 RARELY static void *consider_malloc(size_t size)
 {
-    bool is_sampled = gate_decide(size);
+    bool is_sampled = !gate_lets_pass(size) && gate_decide(size);
 
     return report_if(is_sampled, NEXT(malloc)(size), size);
 }
 
+/* Both fast paths are a few loads and a jump, with no frame. */
 void *gate_malloc(size_t size)
 {
-    return gate_lets_pass(size) ? NEXT(malloc)(size) : consider_malloc(size);
+    void *(*next)(size_t) = NEXT_ADDRESS(malloc);
+
+    return LIKELY(next && gate_lets_pass(size)) ? next(size) : consider_malloc(size);
 }
 
 EXPORTED void *malloc(size_t size)
@@ -39,8 +42,10 @@ RARELY static void consider_free(void *block)
 
 void gate_free(void *block)
 {
-    if (LIKELY(!samples_may_hold(block)))
-        NEXT(free)(block);
+    void (*next)(void *) = NEXT_ADDRESS(free);
+
+    if (LIKELY(next && !samples_may_hold(block)))
+        next(block);
     else
         consider_free(block);
 }

@@ -14,7 +14,11 @@
 static const char *const names[NEXT_COUNT] = {C_FUNCTIONS(NAME_OF) OPERATORS(NAME_OF)};
 
 void *next_functions[NEXT_COUNT];
-bool next_owns_operators;
+bool next_operators_are_plain;
+
+/* From the linker: where the gate's code begins and ends. */
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _etext[] __attribute__((visibility("hidden")));
 
 static void *found_malloc;
 static bool has_looked;
@@ -31,6 +35,25 @@ static const void *object_of(const void *function)
     Dl_info info;
 
     return dladdr(function, &info) ? info.dli_fbase : NULL;
+}
+
+/* An allocator's own are. A runtime's are too, unless the program replaces one that they call. */
+static bool are_plain(const void *operator_new)
+{
+    Dl_info info;
+
+    if (object_of(operator_new) == object_of(found_malloc))
+        return true;
+    if (!dladdr(operator_new, &info) || !info.dli_fname ||
+        (!strstr(info.dli_fname, "/libstdc++.so") && !strstr(info.dli_fname, "/libc++")))
+        return false;
+    for (size_t i = 0; i < NEXT_COUNT; i++) {
+        uintptr_t first = (uintptr_t)dlsym(RTLD_DEFAULT, names[i]);
+
+        if (first < (uintptr_t)__ehdr_start || first >= (uintptr_t)_etext)
+            return false;
+    }
+    return true;
 }
 
 static void find_operators(void *scope)
@@ -60,7 +83,7 @@ __attribute__((constructor)) static void look(void)
 
     void *operator_new = dlsym(RTLD_NEXT, names[NEXT__Znwm]);
     if (operator_new) {
-        next_owns_operators = object_of(operator_new) == object_of(found_malloc);
+        next_operators_are_plain = are_plain(operator_new);
         find_operators(RTLD_NEXT);
     }
     forget_errors();

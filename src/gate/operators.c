@@ -1,14 +1,19 @@
 /*
- * C++'s new and delete. A runtime's own call malloc and free, or a replacement in the program, so
- * the gate passes those on. An allocator's own would bypass the gate, so it does their work; only a
- * failure goes to the original, which calls the new handler and throws.
+ * C++'s new and delete. An allocator's own would bypass the gate, and a runtime's would come
+ * through it twice, so the gate does their work. Only a failure goes to the original, which calls
+ * the new handler and throws. Where the program has replaced any operator, they are all passed on.
  */
 #include <stdlib.h>
 
 #include "gate/gate.h"
 
 /* Also where the C++ runtime is too old to have this form. */
-#define DOES_THE_WORK(name) (!(NEXT_ADDRESS(name) ?: next_find(NEXT_##name)) || next_owns_operators)
+#define DOES_THE_WORK(name) (LIKELY(next_operators_are_plain) || find_and_decide(NEXT_##name))
+
+static bool find_and_decide(enum next_function function)
+{
+    return !(next_functions[function] ?: next_find(function)) || next_operators_are_plain;
+}
 
 #define NEW(name, allocate, arguments, ...)                                                        \
     EXPORTED void *name(__VA_ARGS__);                                                              \
@@ -16,7 +21,7 @@
     {                                                                                              \
         void *block = DOES_THE_WORK(name) ? (allocate) : NULL;                                     \
                                                                                                    \
-        if (!block && !NEXT_ADDRESS(name))                                                         \
+        if (!block && !NEXT(name))                                                                 \
             abort();                                                                               \
         return block ? block : NEXT(name) arguments;                                               \
     }

@@ -1,0 +1,245 @@
+"""What sampling costs, and how true its estimates are."""
+
+import contextlib
+import json
+import subprocess
+import time
+from collections import Counter
+from statistics import mean, median
+from typing import Any, Callable, Iterator
+
+from .speed import INPUTS
+from .tools import Setup, ask, end, print_table, read_until, spawn, tell
+
+Process = subprocess.Popen[str]
+
+JEMALLOC = "libjemalloc.so.2"
+HEAVY = ["/usr/bin/clang++", "-std=c++17", "-O2", "-c", f"{INPUTS}/heavy.cc", "-o", "/dev/null"]
+QUERY = (
+    "CREATE TABLE t(a INTEGER PRIMARY KEY, b TEXT); WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL"
+    " SELECT x+1 FROM c WHERE x<20000) INSERT INTO t SELECT x, printf('%d-%x', x*7919%10007, x)"
+    " FROM c; CREATE INDEX i ON t(b); DROP TABLE t; SELECT 'done';"
+)
+
+# Each variant, and the one that it is compared with. A second untraced run shows the noise.
+BASELINES = {
+    "untraced again": "untraced",
+    "gate asleep": "untraced",
+    "sampling": "untraced",
+    "heaptrack": "untraced",
+    "jemalloc prof:true": "jemalloc",
+}
+VARIANTS = ("untraced", "jemalloc", *BASELINES)
+
+
+def prefix(setup: Setup, variant: str) -> list[object]:
+    prefixes: dict[str, list[object]] = {
+        "jemalloc": ["env", f"LD_PRELOAD={JEMALLOC}"],
+        "jemalloc prof:true": ["env", f"LD_PRELOAD={JEMALLOC}", "MALLOC_CONF=prof:true"],
+        "gate asleep": ["env", f"LD_PRELOAD={setup.build}/libmemtrace-gate.so"],
+        "sampling": [setup.build / "memtrace", "--sample", "-o", "dump.json", "--"],
+        "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
+    }
+    return prefixes.get(variant, [])
+
+
+@contextlib.contextmanager
+def all_variants(setup: Setup, command: Callable[[str], list[str]]) -> Iterator[dict[str, Process]]:
+    with contextlib.ExitStack() as stack:
+        runs = {}
+        for variant in VARIANTS:
+            runs[variant] = spawn(setup, [*prefix(setup, variant), *command(variant)])
+            stack.callback(end, runs[variant])
+        yield runs
+
+
+def in_turns(turn: Callable[[str], float], seconds: float) -> list[dict[str, float]]:
+    """Short turns in changing order, until the untraced variant has had this long."""
+    rounds: list[dict[str, float]] = []
+    spent = 0.0
+    while spent < seconds:
+        shift = len(rounds) % len(VARIANTS)
+        order = VARIANTS[shift:] + VARIANTS[:shift]
+        rounds.append({})
+        for variant in order if len(rounds) % 2 else reversed(order):
+            start = time.monotonic()
+            rounds[-1][variant] = turn(variant) or time.monotonic() - start
+            spent += time.monotonic() - start if variant == "untraced" else 0
+    return rounds
+
+
+def gate(setup: Setup) -> None:
+    rows = [["", "1 thread", "2 threads"], ["untraced"], *([variant] for variant in BASELINES)]
+    with all_variants(setup, lambda _: setup.workload) as runs:
+        for threads in (1, 2):
+
+            def turn(variant: str) -> float:
+                pairs = 30_000 if variant == "heaptrack" else 1_500_000
+                return ask(runs[variant], f"loop {threads} {pairs}")
+
+            rounds = in_turns(turn, 2)
+            rows[1].append(f"{median(each['untraced'] for each in rounds):.1f} ns")
+            for row, (variant, base) in zip(rows[2:], BASELINES.items()):
+                row.append(f"{median(each[variant] - each[base] for each in rounds):+,.1f} ns")
+    print_table("A malloc/free pair of 64 bytes; prof:true is against jemalloc without it", rows)
+
+
+def slowdowns(rounds: list[dict[str, float]]) -> list[float]:
+    return [median(each[v] / each[base] for each in rounds) for v, base in BASELINES.items()]
+
+
+def redis_command(setup: Setup, socket: str) -> list[str]:
+    server = setup.scratch / "redis-server"
+    if not server.exists():
+        server.symlink_to("/usr/bin/redis-check-rdb")
+    return [str(server), "--port", "0", "--save", "", "--unixsocket", socket]
+
+
+def wait_for_redis(server: Process) -> None:
+    while "ready to accept" not in read_until(server, ""):
+        continue
+
+
+def time_redis(setup: Setup) -> list[float]:
+    """Debian's Redis has jemalloc in any case."""
+    load = "-q -t set -d 200 -r 100000 -n 8000 -P 16 -c 8".split()
+
+    def socket(variant: str) -> str:
+        return f"{setup.scratch}/redis-{VARIANTS.index(variant)}"
+
+    def turn(variant: str) -> float:
+        command = ["redis-benchmark", "-s", socket(variant), *load]
+        subprocess.run(command, check=True, capture_output=True)
+        return 0
+
+    with all_variants(setup, lambda variant: redis_command(setup, socket(variant))) as runs:
+        for run in runs.values():
+            wait_for_redis(run)
+        return slowdowns(in_turns(turn, 5))
+
+
+def time_sqlite(setup: Setup) -> list[float]:
+    def turn(variant: str) -> float:
+        tell(runs[variant], QUERY)
+        read_until(runs[variant], "done")
+        return 0
+
+    with all_variants(setup, lambda _: ["/usr/bin/sqlite3", ":memory:"]) as runs:
+        return slowdowns(in_turns(turn, 5))
+
+
+def time_clang(setup: Setup) -> list[float]:
+    """It cannot take turns, so each pair shares one core, and their CPU times are compared."""
+
+    def ratio(variant: str, base: str) -> float:
+        timer = ["taskset", "-c", "0", "/usr/bin/time", "-f", "cpu %U %S"]
+        runs = [
+            spawn(setup, [*timer, *prefix(setup, each), *HEAVY])
+            if each == "heaptrack"
+            else spawn(setup, [*prefix(setup, each), *timer, *HEAVY])
+            for each in (variant, base)
+        ]
+        seconds = [sum(map(float, read_until(run, "cpu ").split()[1:])) for run in runs]
+        for run in runs:
+            run.communicate()
+        if seconds[1] < 5:
+            print(f"(clang++ ran for only {seconds[1]:.1f} s)")
+        return seconds[0] / seconds[1]
+
+    return [
+        median(ratio(variant, base) for _ in range(5 if variant == "sampling" else 1))
+        for variant, base in BASELINES.items()
+    ]
+
+
+def sampled_programs(setup: Setup) -> None:
+    timings = {"redis-server": time_redis, "sqlite3": time_sqlite, "clang++": time_clang}
+    rows = [["", *BASELINES]]
+    for name, timing in timings.items():
+        rows.append([name, *(f"{100 * (ratio - 1):+.1f}%" for ratio in timing(setup))])
+    print_table("Real programs for 5 s or more, as the median of pairs", rows)
+
+    def start_up(variant: str) -> float:
+        command = [*prefix(setup, variant), "/usr/bin/time", "-f", "wall %e", HEAVY[0], "--version"]
+        start = time.monotonic()
+        output = spawn(setup, command).communicate()[0]
+        own[variant].append(float(output.split("wall ")[1].split()[0]))
+        return time.monotonic() - start
+
+    own: dict[str, list[float]] = {"untraced": [], "sampling": []}
+    whole = {variant: median(start_up(variant) for _ in range(5)) for variant in own}
+    rows = [[v, f"{median(own[v]):.2f} s", f"{whole[v]:.2f} s"] for v in own]
+    print_table("The fixed cost, on clang++ --version", [["", "its own time", "in all"], *rows])
+
+
+def traced(setup: Setup, flags: list[str], command: list[str], seed: int) -> Any:
+    memtrace = [setup.build / "memtrace", "--no-scan", "-o", "dump.json", *flags, "--", *command]
+    spawn(setup, memtrace, MEMTRACE_SEED=str(seed)).communicate()
+    return setup.dump()
+
+
+def estimates(setup: Setup) -> None:
+    truth = 64 << 20
+    sizes = {"hold_small": "16 B", "hold_medium": "4 KiB", "hold_large": "4 MiB"}
+    sites: dict[str, list[Any]] = {name: [] for name in sizes}
+    for seed in range(100):
+        dump = traced(setup, ["--sample"], [f"{setup.build}/fixtures/sampled", "sizes", "64"], seed)
+        for site in dump["processes"][0]["sites"]:
+            sites.get(dump["frames"][site["stack"][0]]["function"], []).append(site)
+
+    rows = [["blocks of", "mean bytes to the truth", "mean blocks", "bounds that hold it"]]
+    for (name, label), size in zip(sizes.items(), (16, 4096, 4 << 20)):
+        errors = [site["error"] for site in sites[name]]
+        held = sum(each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors)
+        bytes_ratio = mean(site["live_bytes"] for site in sites[name]) / truth
+        blocks_ratio = mean(site["live_blocks"] for site in sites[name]) * size / truth
+        rows.append(
+            [label, f"{bytes_ratio:.3f}", f"{blocks_ratio:.3f}", f"{held} of {len(errors)}"]
+        )
+    print_table("Estimates of 64 MiB at each size, over 100 seeds", rows)
+
+
+def largest_lines(setup: Setup, key: str) -> list[tuple[str, int]]:
+    """A diff against nothing lists each line with its weight."""
+    (setup.scratch / "empty.json").write_text('{"format":"memtrace","version":1,"processes":[]}')
+    command = [setup.build / "memtrace", "diff", "empty.json", "dump.json", "-f", "json"]
+    output = subprocess.check_output([*command, "--sort", key], cwd=setup.scratch)
+    dump = setup.dump()
+    weights: Counter[str] = Counter()
+    for change in json.loads(output)["changes"]:
+        stack = dump["processes"][0]["sites"][change["new"]["site"] - 1]["stack"]
+        frames = [dump["frames"][index] for index in stack]
+        frame = next(
+            f
+            for f in frames
+            if (f["function"], f["module"]) == (change["function"], change["module"])
+        )
+        weights[f"{frame['function'] or ''} {frame['line'] or frame['offset']}"] += change["change"]
+    return weights.most_common(6)
+
+
+def trace_redis(setup: Setup, flags: list[str]) -> None:
+    memtrace = [setup.build / "memtrace", "--no-scan", "-o", "dump.json", *flags, "--"]
+    server = spawn(setup, [*memtrace, *redis_command(setup, "socket")], MEMTRACE_SEED="1")
+    wait_for_redis(server)
+    load = "-q -t set,lpush,hset,zadd,sadd -d 200 -r 100000000 -n 300000 -P 32"
+    for command in (f"redis-benchmark -s socket {load}", "redis-cli -s socket shutdown"):
+        subprocess.run(command.split(), cwd=setup.scratch, check=True, capture_output=True)
+    server.communicate()
+
+
+def agreement(setup: Setup) -> None:
+    programs: dict[str, Callable[[list[str]], None]] = {
+        "redis-server": lambda flags: trace_redis(setup, flags),
+        "clang++": lambda flags: traced(setup, flags, HEAVY, 1),
+    }
+    rows = [["", "interval", "same five", "the six largest, exactly, in MiB"]]
+    for name, trace in programs.items():
+        trace([])
+        exact = largest_lines(setup, "peak")
+        weights = ", ".join(f"{weight / 2**20:.1f}" for _, weight in exact)
+        for interval in ("512K", "16K"):
+            trace([f"--sample={interval}"])
+            same = dict(exact[:5]).keys() & dict(largest_lines(setup, "peak")[:5]).keys()
+            rows.append([name, interval, f"{len(same)} of 5", weights])
+    print_table("The five largest sites at the peak, sampled against exact", rows)
