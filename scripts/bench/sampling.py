@@ -31,6 +31,12 @@ BASELINES = {
 }
 VARIANTS = ("untraced", "jemalloc", *BASELINES)
 
+# Where a process's code happens to lie changes its speed by a percent, so these run several times.
+REPEATED = ("untraced", "untraced again", "sampling")
+RUNS = 5
+
+Variants = tuple[str, ...]
+
 
 def prefix(setup: Setup, variant: str) -> list[object]:
     prefixes: dict[str, list[object]] = {
@@ -44,22 +50,26 @@ def prefix(setup: Setup, variant: str) -> list[object]:
 
 
 @contextlib.contextmanager
-def all_variants(setup: Setup, command: Callable[[str], list[str]]) -> Iterator[dict[str, Process]]:
+def started(
+    setup: Setup, variants: Variants, command: Callable[[str], list[str]]
+) -> Iterator[dict[str, Process]]:
     with contextlib.ExitStack() as stack:
         runs = {}
-        for variant in VARIANTS:
+        for variant in variants:
             runs[variant] = spawn(setup, [*prefix(setup, variant), *command(variant)])
             stack.callback(end, runs[variant])
         yield runs
 
 
-def in_turns(turn: Callable[[str], float], seconds: float) -> list[dict[str, float]]:
+def in_turns(
+    variants: Variants, turn: Callable[[str], float], seconds: float
+) -> list[dict[str, float]]:
     """Short turns in changing order, until the untraced variant has had this long."""
     rounds: list[dict[str, float]] = []
     spent = 0.0
     while spent < seconds:
-        shift = len(rounds) % len(VARIANTS)
-        order = VARIANTS[shift:] + VARIANTS[:shift]
+        shift = len(rounds) % len(variants)
+        order = variants[shift:] + variants[:shift]
         rounds.append({})
         for variant in order if len(rounds) % 2 else reversed(order):
             start = time.monotonic()
@@ -70,22 +80,23 @@ def in_turns(turn: Callable[[str], float], seconds: float) -> list[dict[str, flo
 
 def gate(setup: Setup) -> None:
     rows = [["", "1 thread", "2 threads"], ["untraced"], *([variant] for variant in BASELINES)]
-    with all_variants(setup, lambda _: setup.workload) as runs:
+    with started(setup, VARIANTS, lambda _: setup.workload) as runs:
         for threads in (1, 2):
 
             def turn(variant: str) -> float:
                 pairs = 30_000 if variant == "heaptrack" else 1_500_000
                 return ask(runs[variant], f"loop {threads} {pairs}")
 
-            rounds = in_turns(turn, 2)
+            rounds = in_turns(VARIANTS, turn, 2)
             rows[1].append(f"{median(each['untraced'] for each in rounds):.1f} ns")
             for row, (variant, base) in zip(rows[2:], BASELINES.items()):
                 row.append(f"{median(each[variant] - each[base] for each in rounds):+,.1f} ns")
     print_table("A malloc/free pair of 64 bytes; prof:true is against jemalloc without it", rows)
 
 
-def slowdowns(rounds: list[dict[str, float]]) -> list[float]:
-    return [median(each[v] / each[base] for each in rounds) for v, base in BASELINES.items()]
+def slowdowns(rounds: list[dict[str, float]]) -> dict[str, float]:
+    compared = [variant for variant in rounds[0] if variant in BASELINES]
+    return {v: median(each[v] / each[BASELINES[v]] for each in rounds) for v in compared}
 
 
 def redis_command(setup: Setup, socket: str) -> list[str]:
@@ -100,7 +111,7 @@ def wait_for_redis(server: Process) -> None:
         continue
 
 
-def time_redis(setup: Setup) -> list[float]:
+def time_redis(setup: Setup, variants: Variants) -> dict[str, float]:
     """Debian's Redis has jemalloc in any case."""
     load = "-q -t set -d 200 -r 100000 -n 8000 -P 16 -c 8".split()
 
@@ -112,23 +123,23 @@ def time_redis(setup: Setup) -> list[float]:
         subprocess.run(command, check=True, capture_output=True)
         return 0
 
-    with all_variants(setup, lambda variant: redis_command(setup, socket(variant))) as runs:
+    with started(setup, variants, lambda variant: redis_command(setup, socket(variant))) as runs:
         for run in runs.values():
             wait_for_redis(run)
-        return slowdowns(in_turns(turn, 5))
+        return slowdowns(in_turns(variants, turn, 5))
 
 
-def time_sqlite(setup: Setup) -> list[float]:
+def time_sqlite(setup: Setup, variants: Variants) -> dict[str, float]:
     def turn(variant: str) -> float:
         tell(runs[variant], QUERY)
         read_until(runs[variant], "done")
         return 0
 
-    with all_variants(setup, lambda _: ["/usr/bin/sqlite3", ":memory:"]) as runs:
-        return slowdowns(in_turns(turn, 5))
+    with started(setup, variants, lambda _: ["/usr/bin/sqlite3", ":memory:"]) as runs:
+        return slowdowns(in_turns(variants, turn, 5))
 
 
-def time_clang(setup: Setup) -> list[float]:
+def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
     """It cannot take turns, so each pair shares one core, and their CPU times are compared."""
 
     def ratio(variant: str, base: str) -> float:
@@ -146,18 +157,20 @@ def time_clang(setup: Setup) -> list[float]:
             print(f"(clang++ ran for only {seconds[1]:.1f} s)")
         return seconds[0] / seconds[1]
 
-    return [
-        median(ratio(variant, base) for _ in range(5 if variant == "sampling" else 1))
-        for variant, base in BASELINES.items()
-    ]
+    return {each: ratio(each, BASELINES[each]) for each in variants if each in BASELINES}
 
 
 def sampled_programs(setup: Setup) -> None:
     timings = {"redis-server": time_redis, "sqlite3": time_sqlite, "clang++": time_clang}
     rows = [["", *BASELINES]]
     for name, timing in timings.items():
-        rows.append([name, *(f"{100 * (ratio - 1):+.1f}%" for ratio in timing(setup))])
-    print_table("Real programs for 5 s or more, as the median of pairs", rows)
+        runs = [timing(setup, REPEATED if run else VARIANTS) for run in range(RUNS)]
+        rows.append([name])
+        for variant in BASELINES:
+            losses = [100 * (run[variant] - 1) for run in runs if variant in run]
+            spread = f" ({min(losses):+.1f} to {max(losses):+.1f})" if len(losses) > 1 else ""
+            rows[-1].append(f"{median(losses):+.1f}%{spread}")
+    print_table("Real programs for 5 s or more: the median of paired runs, and their range", rows)
 
     def start_up(variant: str) -> float:
         command = [*prefix(setup, variant), "/usr/bin/time", "-f", "wall %e", HEAVY[0], "--version"]

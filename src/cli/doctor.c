@@ -5,6 +5,7 @@
 #include "capture/seccomp_hazard.h"
 #include "capture/target.h"
 #include "cli/cli.h"
+#include "cli/preload.h"
 
 static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
 {
@@ -64,6 +65,10 @@ static bool check_machine(void)
             "others cost more; Linux 6.12.14 and 6.14 have the fix");
     else
         print_row("ok", "seccomp", "confined processes survive return probes");
+
+    AUTO_FREE char *gate = preload_find_gate();
+    print_row(gate ? "ok" : "note", "gate",
+              gate ?: GATE_NAME " is missing, so --sample costs more; `make install` brings it");
     return healthy;
 }
 

@@ -7,10 +7,7 @@
 #include "base/file_view.h"
 #include "cli/cli.h"
 
-#define GATE_NAME "libmemtrace-gate.so"
-
-/* Beside the executable, or where `make install` puts it. */
-static char *find_gate(void)
+char *preload_find_gate(void)
 {
     static const char *const places[] = {"", "/../lib"};
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
@@ -46,7 +43,7 @@ static char *prepend(const char *name, const char *value)
 
 string_list preload_variables(const struct user *user)
 {
-    AUTO_FREE char *gate = find_gate();
+    AUTO_FREE char *gate = preload_find_gate();
     string_list variables = {0};
 
     if (!gate) {

@@ -4,6 +4,11 @@
 #include "base/user.h"
 #include "base/vector.h"
 
+#define GATE_NAME "libmemtrace-gate.so"
+
+/* Beside the executable, or where `make install` puts it. NULL if it is in neither place. */
+char *preload_find_gate(void);
+
 /*
  * The variables to set, as NAME=VALUE. Without a gate that `user` can load there are none, and the
  * reason is printed. `user` may be NULL.

@@ -83,7 +83,7 @@ static void close_view(struct run *run)
     if (run->profile && run->targets_ended && !run->end_signal &&
         live_view_wishes(&run->view).is_reading) {
         refresh_view(run, false);
-        live_view_say(&run->view, "the target has ended; going back to the list prints the report");
+        live_view_say(&run->view, "tracing has ended; going back to the list prints the report");
         while (take_turn(run, -1, &unused) && !run->end_signal)
             continue;
     }

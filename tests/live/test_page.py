@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -190,3 +191,11 @@ def test_the_differential_flame_graph(page):
     page.tab_to("Flame graph")
     page.press(*[Keys.DOWN] * 3)
     assert page.text("#flame .readout").endswith("grows 100 B → 400 B (+300 B)")
+
+
+def test_estimates_come_with_their_range(page):
+    page.open("report", ROOT / "tests/samples/dump-v1-sampled.json")
+    assert "heap figures are estimates" in page.text(".warning")
+    assert "unknown (sampled)" in page.text("#lost")
+    assert re.search(r"~\S+ MiB leak_slowly .* \S+ .iB to \S+ MiB", page.text("#undecided"))
+    assert page.text("#sites th").endswith("Live, at least At most")

@@ -231,7 +231,7 @@ def test_a_commands_output_stays_off_the_screen(lab, terminal):
     terminal.press("Z")
     terminal.expect("PAUSED")
     (lab.folder / "go").touch()
-    terminal.expect("the target has ended")
+    terminal.expect("tracing has ended")
     assert lab.dump().processes[0]["ended"] == {"code": 3}
     terminal.press("Z")
     terminal.expect_restored(3)
