@@ -215,7 +215,7 @@ def estimates(setup: Setup) -> None:
 def largest_lines(setup: Setup, key: str) -> list[tuple[str, int]]:
     """A diff against nothing lists each line with its weight."""
     (setup.scratch / "empty.json").write_text('{"format":"memtrace","version":1,"processes":[]}')
-    command = [setup.build / "memtrace", "diff", "empty.json", "dump.json", "-f", "json"]
+    command = [f"{setup.build}/memtrace", "diff", "empty.json", "dump.json", "-f", "json"]
     output = subprocess.check_output([*command, "--sort", key], cwd=setup.scratch)
     dump = setup.dump()
     weights: Counter[str] = Counter()
@@ -242,7 +242,7 @@ def trace_redis(setup: Setup, flags: list[str]) -> None:
 
 
 def agreement(setup: Setup) -> None:
-    programs: dict[str, Callable[[list[str]], None]] = {
+    programs: dict[str, Callable[[list[str]], object]] = {
         "redis-server": lambda flags: trace_redis(setup, flags),
         "clang++": lambda flags: traced(setup, flags, HEAVY, 1),
     }

@@ -57,7 +57,15 @@ function diffTable(data, format) {
     ],
     sorted: 0,
     text: (row) => `${row.name} ${row.place}`,
-    name: (row) => [...nameAndPlace(row.name, row.place), row.error > 0 && el("span", { class: "tag" }, `${Math.abs(row.after - row.before) <= row.error ? "within the error of" : "error"} ${format(row.error)}`)],
+    name: (row) => [
+      ...nameAndPlace(row.name, row.place),
+      row.error > 0 &&
+        el(
+          "span",
+          { class: "tag" },
+          `${Math.abs(row.after - row.before) <= row.error ? "within the error of" : "error"} ${format(row.error)}`,
+        ),
+    ],
     details: (row) => [
       sourceLine(row.source),
       el(

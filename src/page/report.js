@@ -15,7 +15,7 @@ const VERDICTS = [
   ["lost", "Lost", "Blocks that nothing points to any more."],
   ["growing", "Growing", "Live blocks of the sites that keep reaching new highs."],
   ["steady", "Steady", "The other live blocks."],
-["undecided", "Undecided", "Sites with too few samples to tell."],
+  ["undecided", "Undecided", "Sites with too few samples to tell."],
 ];
 
 /** @typedef {PlaceData & {process: ProcessData, sites: number[], weights: number[]}} Place */
@@ -89,7 +89,9 @@ class DumpReport {
       el(
         "div",
         { class: "cards" },
-        ...VERDICTS.slice(0, this.data.sampled ? 4 : 3).map((verdict) => this.card(verdict, processes, places, table)),
+        ...VERDICTS.slice(0, this.data.sampled ? 4 : 3).map((verdict) =>
+          this.card(verdict, processes, places, table),
+        ),
       ),
       this.findings(processes),
       processes.length > 0 &&
@@ -122,8 +124,10 @@ class DumpReport {
         {},
         nameAndPlace(label, where),
       );
-      const bounds = place.high ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n` : "";
- const evidence = bounds + ((rank === 0 && place[name]?.evidence) || "");
+      const bounds = place.high
+        ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n`
+        : "";
+      const evidence = bounds + ((rank === 0 && place[name]?.evidence) || "");
       return el(
         "li",
         {},
@@ -275,10 +279,14 @@ class DumpReport {
     ];
     if (this.data.sampled)
       columns.push(
-        { label: "Live, at least", value: (place) => place.low ?? place.weights[0], format: formatSize },
+        {
+          label: "Live, at least",
+          value: (place) => place.low ?? place.weights[0],
+          format: formatSize,
+        },
         { label: "At most", value: (place) => place.high ?? place.weights[0], format: formatSize },
       );
-return new Table({
+    return new Table({
       title: "Sites",
       rows: places,
       columns,

@@ -8,9 +8,6 @@ enum {
     MAX_STACK_DEPTH = 1 << 16,
 };
 
-/* More than an address space holds, and small enough that sums of it stay exact. */
-#define MAX_LIVE (UINT64_C(1) << 56)
-
 static void read_frame(struct dump_rows *rows, const struct json_value *row)
 {
     struct fields *fields = &rows->fields;
@@ -46,15 +43,15 @@ static struct tally read_tally(struct fields *fields, const struct json_value *r
         .allocations = field_count(fields, row, "allocations"),
         .frees = field_count(fields, row, "frees"),
         .allocated_bytes = field_count(fields, row, "allocated_bytes"),
-        .live_blocks = field_bounded(fields, row, "live_blocks", MAX_LIVE),
-        .live_bytes = field_bounded(fields, row, "live_bytes", MAX_LIVE),
+        .live_blocks = field_bounded(fields, row, "live_blocks", DUMP_MAX_LIVE),
+        .live_bytes = field_bounded(fields, row, "live_bytes", DUMP_MAX_LIVE),
     };
 }
 
 static struct amount read_amount(struct fields *fields, const struct json_value *object)
 {
-    return (struct amount){field_bounded(fields, object, "blocks", MAX_LIVE),
-                           field_bounded(fields, object, "bytes", MAX_LIVE)};
+    return (struct amount){field_bounded(fields, object, "blocks", DUMP_MAX_LIVE),
+                           field_bounded(fields, object, "bytes", DUMP_MAX_LIVE)};
 }
 
 static void read_scan(struct fields *fields, const struct json_value *row,
@@ -86,7 +83,7 @@ static void read_growth(struct dump_rows *rows, const struct json_value *row,
     struct growth_history history = {0};
     site->age_ns = field_count(fields, growth, "age_ns");
     JSON_FOR_EACH(sample, samples) {
-        if (sample->type == JSON_COUNT && sample->count <= MAX_LIVE && count < GROWTH_SAMPLES)
+        if (sample->type == JSON_COUNT && sample->count <= DUMP_MAX_LIVE && count < GROWTH_SAMPLES)
             history.live_bytes[count++] = sample->count;
         else
             fields_reject(fields, "growth.history", "is not up to %d sizes", GROWTH_SAMPLES);
@@ -118,7 +115,7 @@ static const struct profile_holder *read_holder(struct dump_rows *rows,
 
 static double read_variance(struct fields *fields, const struct json_value *error, const char *key)
 {
-    double deviation = (double)field_bounded(fields, error, key, MAX_LIVE);
+    double deviation = (double)field_bounded(fields, error, key, DUMP_MAX_LIVE);
 
     return deviation * deviation;
 }
@@ -141,7 +138,7 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
         .storage = field_choice(fields, row, "storage", storage_names, STORAGE_COUNT),
         .figures = {.tally = read_tally(fields, row),
                     .variances = read_variances(fields, row),
-                    .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", MAX_LIVE),
+                    .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", DUMP_MAX_LIVE),
                     .temporary = field_count(fields, row, "temporary")},
         .suppressed = field_bool(fields, row, "suppressed"),
         .holder = read_holder(rows, row),
@@ -176,6 +173,7 @@ static void read_finding(struct dump_rows *rows, const struct json_value *row)
         .block_id = field_count(fields, row, "block_id"),
     };
 
+    fields_require(fields, row, "address");
     vector_push(
         &rows->process.findings,
         (struct profile_finding){figures, read_stack(rows, row, "stack", "stack_complete"),
@@ -188,9 +186,9 @@ static void read_point(struct dump_rows *rows, const struct json_value *row)
     struct fields *fields = &rows->fields;
     timeline_points *timeline = &rows->process.timeline;
     struct timeline_point point = {field_count(fields, row, "time_ns"),
-                                   field_bounded(fields, row, "heap_bytes", MAX_LIVE),
-                                   field_bounded(fields, row, "mapped_bytes", MAX_LIVE),
-                                   field_bounded(fields, row, "rss_bytes", MAX_LIVE)};
+                                   field_bounded(fields, row, "heap_bytes", DUMP_MAX_LIVE),
+                                   field_bounded(fields, row, "mapped_bytes", DUMP_MAX_LIVE),
+                                   field_bounded(fields, row, "rss_bytes", DUMP_MAX_LIVE)};
 
     if (timeline->count && point.time_ns < vector_last(timeline)->time_ns)
         fields_reject(fields, "time_ns", "goes back in time");
@@ -199,7 +197,7 @@ static void read_point(struct dump_rows *rows, const struct json_value *row)
 
 static void read_size_class(struct dump_rows *rows, const struct json_value *row)
 {
-    size_t class = size_class_of(field_bounded(&rows->fields, row, "up_to", MAX_LIVE));
+    size_t class = size_class_of(field_bounded(&rows->fields, row, "up_to", DUMP_MAX_LIVE));
 
     while (rows->process.sizes.count <= class)
         vector_push(&rows->process.sizes, (struct tally){0});
@@ -251,17 +249,8 @@ static struct totals read_totals(struct fields *fields, const struct json_value 
 
     fields_require(fields, row, key);
     return (struct totals){read_tally(fields, object),
-                           field_bounded(fields, object, "peak_bytes", MAX_LIVE),
+                           field_bounded(fields, object, "peak_bytes", DUMP_MAX_LIVE),
                            field_count(fields, object, "peak_time_ns")};
-}
-
-/* Its objects have been taken, so whatever is left in such an array is something else. */
-static void check_rows(struct fields *fields, const struct json_value *object, const char *key)
-{
-    const struct json_value *array = field_of_type(fields, object, key, JSON_ARRAY);
-
-    if (array && array->inside)
-        fields_reject(fields, key, "holds something other than objects");
 }
 
 static void read_process(struct dump_rows *rows, const struct json_value *row);
@@ -298,7 +287,7 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
 
     /* Without samples, no time is long enough to judge growth. */
-    clock->interval_ns = field_bounded(fields, row, "history_interval_ns", MAX_LIVE);
+    clock->interval_ns = field_bounded(fields, row, "history_interval_ns", DUMP_MAX_LIVE);
     if (clock->interval_ns && process->facts.end_ns > process->facts.start_ns)
         clock->elapsed_ns = process->facts.end_ns - process->facts.start_ns;
     if (clock->count)
@@ -307,7 +296,7 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     fields_require(fields, row, "sites");
     for (size_t i = 0; i < ARRAY_LENGTH(row_kinds); i++) {
         if (row_kinds[i].depth == 4)
-            check_rows(fields, row, row_kinds[i].key);
+            fields_check_taken(fields, row, row_kinds[i].key);
     }
     vector_push(&rows->profile->processes, *process);
     *process = (struct profile_process){0};
@@ -354,81 +343,4 @@ bool dump_rows_take(void *context, const struct json_value *object, const char *
         }
     }
     return false;
-}
-
-static void check_indexes(struct fields *fields, const uint32_t *indexes, size_t count,
-                          size_t bound, const char *key, const char *of)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (indexes[i] >= bound)
-            fields_reject(fields, key, "has the index %u, and there are %zu %s", indexes[i], bound,
-                          of);
-    }
-}
-
-static void check_stack(struct dump_rows *rows, const struct profile_stack *stack, const char *key)
-{
-    check_indexes(&rows->fields, stack->frames, stack->depth, rows->profile->frames.count, key,
-                  "frames");
-}
-
-static void check_process(struct dump_rows *rows, struct profile_process *process)
-{
-    struct fields *fields = &rows->fields;
-    size_t site_count = process->sites.count;
-
-    VECTOR_FOR_EACH(site, &process->sites) {
-        check_stack(rows, &site->stack, "sites[].stack");
-        if (site->holder)
-            check_indexes(fields, site->holder->sites, site->holder->site_count, site_count,
-                          "sites[].held_by.sites", "sites");
-    }
-    VECTOR_FOR_EACH(finding, &process->findings) {
-        check_stack(rows, &finding->stack, "findings[].stack");
-        check_stack(rows, &finding->allocated_at, "findings[].allocated_at");
-        check_stack(rows, &finding->freed_at, "findings[].freed_at");
-    }
-    VECTOR_FOR_EACH(holding, &process->holdings) {
-        check_indexes(fields, (uint32_t[]){holding->holder, holding->held}, 2, site_count,
-                      "holdings", "sites");
-        if (!fields->failed)
-            amount_add(&process->sites.items[holding->holder].holds, holding->amount);
-    }
-}
-
-/* A dump has no file times, but no module can be newer than the trace that ran it. */
-static void date_modules(struct profile *profile)
-{
-    time_t start = profile_start_time(profile);
-
-    VECTOR_FOR_EACH(frame, &profile->frames)
-        frame->module_time = start ? start + 1 : 0;
-}
-
-void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
-{
-    struct fields *fields = &rows->fields;
-    struct profile *profile = rows->profile;
-
-    profile->started_at = field_text(fields, document, "started_at");
-    profile->duration_ns = field_count(fields, document, "duration_ns");
-    profile->peak_bytes = field_count(fields, document, "peak_bytes");
-    if (strcmp(field_text(fields, document, "mode") ?: "", "sampled") == 0) {
-        profile->sample_interval = field_bounded(fields, document, "sample_interval", MAX_LIVE);
-        if (!profile->sample_interval)
-            fields_reject(fields, "sample_interval", "is missing");
-    }
-    profile->filter = field_text(fields, document, "filter");
-    profile->notes = field_strings(fields, document, "notes");
-    profile->unused_suppressions = field_strings(fields, document, "unused_suppressions");
-    fields_require(fields, document, "processes");
-    check_rows(fields, document, "processes");
-    check_rows(fields, document, "frames");
-    for (size_t i = 0; i < profile->processes.count && !fields->failed; i++) {
-        check_process(rows, &profile->processes.items[i]);
-        if (fields->failed)
-            error_prefix(&fields->error, ".processes[%zu]", i);
-    }
-    date_modules(profile);
-    profile_number_sites(profile);
 }

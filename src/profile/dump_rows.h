@@ -4,6 +4,9 @@
 #include "profile/fields.h"
 #include "profile/profile.h"
 
+/* More than an address space holds, and small enough that sums of it stay exact. */
+#define DUMP_MAX_LIVE (UINT64_C(1) << 56)
+
 struct dump_rows {
     struct fields fields;
     struct profile *profile;

@@ -124,3 +124,11 @@ const uint32_t *field_indexes(struct fields *fields, const struct json_value *ob
     }
     return indexes;
 }
+
+void fields_check_taken(struct fields *fields, const struct json_value *object, const char *key)
+{
+    const struct json_value *array = field_of_type(fields, object, key, JSON_ARRAY);
+
+    if (array && array->inside)
+        fields_reject(fields, key, "holds something other than objects");
+}

@@ -16,6 +16,9 @@ void fields_reject(struct fields *fields, const char *key, const char *format, .
     __attribute__((format(printf, 3, 4)));
 void fields_require(struct fields *fields, const struct json_value *object, const char *key);
 
+/* For an array whose objects have been taken: whatever is left in it is something else. */
+void fields_check_taken(struct fields *fields, const struct json_value *object, const char *key);
+
 const struct json_value *field_of_type(struct fields *fields, const struct json_value *object,
                                        const char *key, enum json_type type);
 uint64_t field_count(struct fields *fields, const struct json_value *object, const char *key);

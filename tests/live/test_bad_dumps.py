@@ -79,7 +79,10 @@ def test_a_broken_file_is_named_with_the_cause(desk, content, cause):
         (".frames[3].offset = 7", ".frames[3].offset is not a string"),
         ('.processes[0].sites[0].held_by = {root: "stack", sites: [99]}', "has the index 99"),
         (".processes[0].holdings = [{holder: 0, held: 99}]", ".holdings has the index 99"),
-        ('.processes[0].findings = [{kind: "double_free", freed_at: [9999]}]', "freed_at has the"),
+        (
+            '.processes[0].findings = [{kind: "double_free", address: "0x1", freed_at: [9999]}]',
+            "freed_at has the",
+        ),
         ('.processes[0].sites[2].live_bytes = "9"', ".sites[2].live_bytes is not a whole number"),
         (".processes[0].sites[2].scan.lost.bytes = 1e9", ".scan adds up to more than is live"),
         ('.processes[0].sites[0].storage = "tape"', 'has the unknown value "tape"'),

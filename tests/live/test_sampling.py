@@ -15,7 +15,9 @@ from test_allocators import PRELOADS
 
 GATE = MEMTRACE.with_name("libmemtrace-gate.so")
 MIB = 1 << 20
-FUNCTIONS = "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc".split()
+FUNCTIONS = (
+    "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign valloc".split()
+)
 each_allocator = pytest.mark.parametrize("preload", PRELOADS.values(), ids=PRELOADS.keys())
 
 
@@ -114,7 +116,9 @@ def test_estimates_are_near_and_repeat_with_their_seed(lab):
     assert totals == [dump.process["heap"]["live_bytes"]]
 
 
-@pytest.mark.parametrize("build, reason", [("sampled-static", "linked into it"), ("sampled-musl", "uses musl")])
+@pytest.mark.parametrize(
+    "build, reason", [("sampled-static", "linked into it"), ("sampled-musl", "uses musl")]
+)
 def test_without_a_gate_bpf_samples_and_says_so_once(lab, build, reason):
     command = ["sh", "-c", '"$@"; "$@"', "sh", *fixture(build, "family")]
     run, dump, process = sample(lab, command, 1, "", "--follow")
@@ -143,7 +147,11 @@ def test_attaching(lab, links, preload, sampler):
 
 def test_the_gate_sleeps_wakes_and_starts_clean(lab, links):
     target = lab.start_ready(["env", f"LD_PRELOAD={GATE}", *fixture("sampled", "steps")])
-    for interval, ending in (("1G", signal.SIGKILL), ("16K", signal.SIGINT), ("64K", signal.SIGINT)):
+    for interval, ending in (
+        ("1G", signal.SIGKILL),
+        ("16K", signal.SIGINT),
+        ("64K", signal.SIGINT),
+    ):
         assert semaphore(target.pid) == 0
         target.step()
         tracer = lab.attach(target.pid, f"--sample={interval}")
@@ -188,7 +196,17 @@ def test_a_gate_that_cannot_be_loaded_is_left_out(lab):
     (lab.folder / "private").mkdir(0o700)
     for file in (MEMTRACE, GATE):
         shutil.copy(file, lab.folder / "private")
-    command = ["private/memtrace", "--sample", "-o", "dump.json", "--user", "nobody", "--", "ls", "/"]
+    command = [
+        "private/memtrace",
+        "--sample",
+        "-o",
+        "dump.json",
+        "--user",
+        "nobody",
+        "--",
+        "ls",
+        "/",
+    ]
     run = lab.start(command).finish()
     assert "cannot read" in run.report and "ld.so" not in run.report and run.returncode == 0
     os.unlink(lab.folder / "private" / GATE.name)
@@ -204,9 +222,14 @@ def test_a_sanitized_program_still_starts(lab):
 
 def test_only_supported_verdicts_are_given(lab):
     run, dump, _ = sample(lab, fixture("sampled", "trends"), "512K")
-    trends = [dump.sites(name)[0]["growth"]["trend"] for name in ("hold_medium", "turn_over", "leak_slowly")]
+    trends = [
+        dump.sites(name)[0]["growth"]["trend"]
+        for name in ("hold_medium", "turn_over", "leak_slowly")
+    ]
     assert trends == ["growing", "steady", None]
-    assert re.search(r"LOST unknown \(sampled\).*UNDECIDED(.*\n)+UNDECIDED  .*\n.*leak_slowly", run.report)
+    assert re.search(
+        r"LOST unknown \(sampled\).*UNDECIDED(.*\n)+UNDECIDED  .*\n.*leak_slowly", run.report
+    )
     for condition, status in [
         ("leak", 24),
         ("finding", 24),
@@ -219,7 +242,10 @@ def test_only_supported_verdicts_are_given(lab):
     ]:
         lab.read("report", "dump.json", "--fail-on", condition, status=status)
 
-    assert lab.read("report", "dump.json", "-f", "json").output == (lab.folder / "dump.json").read_text()
+    assert (
+        lab.read("report", "dump.json", "-f", "json").output
+        == (lab.folder / "dump.json").read_text()
+    )
     for name in ("a.pprof", "a.folded", "a.massif"):
         assert "estimates" in lab.read("report", "dump.json", "-o", name).report
 
@@ -231,7 +257,10 @@ def test_a_diff_knows_what_chance_explains(lab):
         os.rename(lab.folder / "dump.json", lab.folder / f"{seed}.json")
     changes = json.loads(lab.read("diff", "1.json", "2.json", "-f", "json").output)["changes"]
     assert changes and all(abs(each["change"]) <= each["error"] for each in changes)
-    assert "within the error of" in lab.read("diff", "1.json", "2.json", "--fail-on", "growth=1M", status=24).output
+    assert (
+        "within the error of"
+        in lab.read("diff", "1.json", "2.json", "--fail-on", "growth=1M", status=24).output
+    )
     lab.read("diff", "1.json", "2.json", "--fail-on", "growth=100M")
     lab.read("diff", "1.json", "3.json", "--fail-on", "growth=100M", status=23)
 
