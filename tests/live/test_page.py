@@ -197,5 +197,5 @@ def test_estimates_come_with_their_range(page):
     page.open("report", ROOT / "tests/samples/dump-v1-sampled.json")
     assert "heap figures are estimates" in page.text(".warning")
     assert "unknown (sampled)" in page.text("#lost")
-    assert re.search(r"~\S+ MiB leak_slowly .* \S+ .iB to \S+ MiB", page.text("#undecided"))
+    assert re.search(r"~\S+ MiB leak_slowly.* \S+ .iB to \S+ MiB", page.text("#undecided"))
     assert page.text("#sites th").endswith("Live, at least At most")
