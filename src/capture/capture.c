@@ -16,8 +16,9 @@
 #include "capture/trap_cost.h"
 
 enum {
-    POLL_MS = 20,
-    SAMPLE_MS = 20,
+    FIRST_TICK_MS = 20,
+    LAST_TICK_MS = 150,
+    TICKS_PER_RUN = 128,
     MAX_READY_DELAY_MS = 500,
 };
 
@@ -146,6 +147,14 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
     return true;
 }
 
+/* Waking up is dear in a virtual machine, so the timer slows as the timeline gets coarser. */
+static uint64_t tick_ms(const struct capture *capture)
+{
+    uint64_t share_ms = capture_elapsed_ns(capture) / MILLISECOND_NS / TICKS_PER_RUN;
+
+    return MIN(MAX(share_ms, FIRST_TICK_MS), LAST_TICK_MS);
+}
+
 static void wait_for_work(struct capture *capture)
 {
     volatile struct wire_shared *shared = capture->programs->shared;
@@ -155,7 +164,7 @@ static void wait_for_work(struct capture *capture)
     if (ring_mark(&capture->ring) - capture->ring.position > capture->programs->settings.wake_level)
         return;
     shared->reader_asleep = true;
-    int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready), POLL_MS);
+    int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready), (int)tick_ms(capture));
     shared->reader_asleep = false;
     for (int i = 0; i < count; i++) {
         while (ready[i].data.fd == capture->child_signals &&
@@ -172,8 +181,10 @@ static void sample_processes(struct capture *capture)
         process_sample_resident(capture, process);
     if (capture->programs->shared->lifecycle_drops)
         lifecycle_find_lost_exits(capture);
+
+    uint64_t pause_ms = tick_ms(capture);
     capture->next_sample_ns =
-        clock_now_ns() + MAX(SAMPLE_MS, 2 * (uint64_t)capture->processes.count) * MILLISECOND_NS;
+        clock_now_ns() + MAX(pause_ms, 2 * (uint64_t)capture->processes.count) * MILLISECOND_NS;
 }
 
 bool capture_step(struct capture *capture, struct error *error)

@@ -27,7 +27,7 @@ static int wait_for_command(struct run *run)
             start_ns = 0;
         }
         command_output_replay(&run->view.output);
-        signal = signals_wait(&run->signals, -1, &unused);
+        signal = signals_wait(&run->signals, -1, false, &unused);
         signal_ns = clock_now_ns();
     }
     return 0;

@@ -9,6 +9,7 @@
 
 enum {
     WAIT_MS = 20,
+    IDLE_WAIT_MS = 500,
     ECHO_MS = 50,
     SAME_SIGNAL_MS = 250,
     SUSPEND_PATIENCE_MS = 2000,
@@ -103,13 +104,14 @@ static void follow_suspension(struct signals *signals)
     signals->suspend_signal = 0;
 }
 
-int signals_wait(struct signals *signals, int other, bool *other_ready)
+int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_ready)
 {
     struct pollfd sources[] = {{signals->descriptor, POLLIN, 0}, {other, POLLIN, 0}};
     struct signalfd_siginfo received;
 
     follow_suspension(signals);
-    poll(sources, ARRAY_LENGTH(sources), WAIT_MS);
+    poll(sources, ARRAY_LENGTH(sources),
+         is_idle && !signals->suspend_signal ? IDLE_WAIT_MS : WAIT_MS);
     *other_ready = sources[1].revents != 0;
     if (read(signals->descriptor, &received, sizeof(received)) != sizeof(received))
         return 0;

@@ -19,9 +19,9 @@ void signals_close(struct signals *signals);
 
 /*
  * Waits a short while, or until `other` is readable. Returns SIGUSR1, a signal that asks to end,
- * or 0. Job control is handled within.
+ * or 0. Job control is handled within. `is_idle` says that nothing is due for a second.
  */
-int signals_wait(struct signals *signals, int other, bool *other_ready);
+int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_ready);
 
 /* Tools such as timeout signal a process and then its group. This drops the second copy. */
 void signals_drop_echo(int signal, uint64_t received_ns);

@@ -11,12 +11,12 @@ static struct profile *take_profile(struct run *run, bool with_scan)
     return profile;
 }
 
-static bool is_time_up(const struct run *run)
+static bool is_time_up(const struct run *run, uint64_t margin_ns)
 {
     uint64_t ready_ns = tracer_ready_ns(run->tracer);
 
     return run->options.duration_ns && ready_ns &&
-           clock_now_ns() - ready_ns >= run->options.duration_ns;
+           clock_now_ns() + margin_ns - ready_ns >= run->options.duration_ns;
 }
 
 static void write_numbered_dump(struct run *run)
@@ -38,7 +38,9 @@ static void refresh_view(struct run *run, bool with_scan)
 /* Serves signals and keys for a short while. Returns whether the user is reading the screen. */
 static bool take_turn(struct run *run, int awaited, bool *has_come)
 {
-    int signal = signals_wait(&run->signals, awaited, has_come);
+    bool is_idle =
+        !run->view.interval_ns && tracer_ready_ns(run->tracer) && !is_time_up(run, SECOND_NS);
+    int signal = signals_wait(&run->signals, awaited, is_idle, has_come);
     struct screen_wishes wishes = live_view_wishes(&run->view);
 
     if (signal == SIGUSR1 || wishes.dump)
@@ -58,7 +60,7 @@ static void trace_until_end(struct run *run)
 {
     uint64_t command_seen_ns = clock_now_ns();
 
-    while (!run->targets_ended && !run->end_signal && !is_time_up(run)) {
+    while (!run->targets_ended && !run->end_signal && !is_time_up(run, 0)) {
         if (live_view_is_due(&run->view, tracer_ready_ns(run->tracer)))
             refresh_view(run, false);
         take_turn(run, tracer_descriptor(run->tracer), &run->targets_ended);
