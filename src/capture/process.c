@@ -60,7 +60,6 @@ static bool claim_slot(struct capture *capture, struct process *process)
         if (!ticket || capture->slots[slot])
             continue;
         capture->slots[slot] = process;
-        process->window_start_ns = clock_now_ns();
         process->space = (struct address_space){
             .stacks = &capture->stacks,
             .rule_table = capture->programs->rules,
@@ -214,6 +213,7 @@ static bool place_probes(struct capture *capture, struct process *process,
     }
     process->loading &= capture->ptracing && !origin->parent && space->shared->debug_address;
     space->shared->recording = true;
+    process->window_start_ns = clock_now_ns();
     return true;
 }
 

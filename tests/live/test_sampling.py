@@ -286,7 +286,7 @@ def test_max_overhead_lets_go_and_keeps_what_it_has(lab):
     tracer = lab.attach(target.pid, "--max-overhead", "5%", "--fail-on", "growth=1G").finish()
     process = tracer.dump.process
     assert (tracer.returncode, process["let_go"], process["ended"]) == (24, True, None)
-    assert tracer.dump.total("live_bytes", "leak_slowly") > 0
+    assert tracer.dump.total("allocations", "main") > 0
     assert "over the limit of 5%" in tracer.report and "no longer traced" in tracer.report
     assert target.poll() is None and not is_probed(target.pid)
 
