@@ -15,6 +15,8 @@
 
 /* From <term.h>, whose macros take names such as `columns`. */
 int setupterm(const char *name, int descriptor, int *status);
+struct term *set_curterm(struct term *description);
+int del_curterm(struct term *description);
 
 enum {
     ESCAPE_DELAY_MS = 25,
@@ -82,12 +84,19 @@ static bool in_background(void)
     return group > 0 && group != getpgrp();
 }
 
-struct terminal *terminal_open(bool colour, bool unicode)
+/* Starting ncurses to find out would already write to the terminal. */
+static bool can_move_cursor(void)
 {
     int status;
+    bool can = setupterm(NULL, STDOUT_FILENO, &status) == OK && capability("cup");
 
-    if (!isatty(STDOUT_FILENO) || in_background() ||
-        setupterm(NULL, STDOUT_FILENO, &status) != OK || !capability("cup"))
+    del_curterm(set_curterm(NULL));
+    return can;
+}
+
+struct terminal *terminal_open(bool colour, bool unicode)
+{
+    if (!isatty(STDOUT_FILENO) || in_background() || !can_move_cursor())
         return NULL;
 
     int keys = isatty(STDIN_FILENO) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)

@@ -291,3 +291,9 @@ def test_interval_leaves_stdout_to_the_command_and_the_dump(lab):
     assert run.output == "ready\n" and run.report.count(" SITE") >= 2
     run = lab.memtrace("top", "-i", "100ms", "-o", "-", "--", "sleep", "0.5").finish()
     assert Dump(run.output).process["comm"] == "sleep" and " SITE" in run.report
+
+
+@pytest.mark.parametrize("name", ["dumb", "unheard-of"])
+def test_a_terminal_without_a_screen_gets_summaries(terminal, name):
+    terminal.press(f"TERM={name} {MEMTRACE} top -o dump.json -- sleep 1.5; echo ended $?", "Enter")
+    terminal.expect(r"PEAK  SITE(.*\n)+ended 0", "-S", "-")
