@@ -19,10 +19,9 @@ struct entry_key {
 struct entry {
     uint64_t id;
     uint64_t live_bytes[KEPT_UPDATES]; /* newest first */
-    uint64_t live_blocks;
     uint64_t allocations;
     uint64_t overhead_ns;
-    struct amount baseline;
+    uint64_t baseline_bytes;
     uint64_t lost_bytes;
 };
 
@@ -80,13 +79,11 @@ static struct movement advance(struct update *update, struct entry *entry,
         .bytes_per_second = (int64_t)((double)gain / seconds_between(then_ns, update->now_ns)),
         .allocations_per_second =
             (uint64_t)((double)(tally->allocations - entry->allocations) / update->seconds + 0.5),
-        .bytes_since = (int64_t)(tally->live_bytes - entry->baseline.bytes),
-        .blocks_since = (int64_t)(tally->live_blocks - entry->baseline.blocks),
+        .bytes_since = (int64_t)(tally->live_bytes - entry->baseline_bytes),
         .lost_bytes = entry->lost_bytes,
     };
 
     push_front(entry->live_bytes, tally->live_bytes);
-    entry->live_blocks = tally->live_blocks;
     entry->allocations = tally->allocations;
     return movement;
 }
@@ -100,7 +97,7 @@ static void name_row(struct activity *activity, struct activity_row *row)
 
     row->name = group->key.name ?: "";
     if (!frame)
-        row->place = string_copy("[no stack]");
+        row->place = string_copy(LABEL_NO_STACK);
     else if (activity->grouping == GROUP_MODULE ||
              (activity->grouping == GROUP_FUNCTION && *row->name))
         row->place = string_copy(path_basename(group->key.file_or_module ?: "generated code"));
@@ -221,11 +218,11 @@ void activity_mark(struct activity *activity)
 {
     activity->baseline_ns = activity->past->times_ns[0];
     VECTOR_FOR_EACH(entry, &activity->past->entries.list)
-        entry->baseline = (struct amount){entry->live_blocks, entry->live_bytes[0]};
+        entry->baseline_bytes = entry->live_bytes[0];
     VECTOR_FOR_EACH(row, &activity->rows)
-        row->movement.bytes_since = row->movement.blocks_since = 0;
+        row->movement.bytes_since = 0;
     VECTOR_FOR_EACH(process, &activity->processes)
-        process->movement.bytes_since = process->movement.blocks_since = 0;
+        process->movement.bytes_since = 0;
 }
 
 static int compare_sites(const void *left, const void *right)

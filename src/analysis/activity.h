@@ -9,7 +9,6 @@ struct movement {
     int64_t bytes_per_second; /* over the last few seconds */
     uint64_t allocations_per_second;
     int64_t bytes_since; /* the baseline */
-    int64_t blocks_since;
     uint64_t lost_bytes; /* at the last scan */
 };
 

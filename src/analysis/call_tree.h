@@ -29,7 +29,3 @@ static inline uint64_t call_tree_baseline(const struct call_tree *tree, uint32_t
 {
     return node < tree->baseline.count ? tree->baseline.items[node] : 0;
 }
-
-/* What stands in for the frames that are not known. */
-#define LABEL_NO_STACK "[no stack]"
-#define LABEL_STACK_CUT "[stack cut]"

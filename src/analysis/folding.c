@@ -178,6 +178,6 @@ char *folding_describe_frame(struct folding *folding, uint32_t index)
 char *folding_describe_site(struct folding *folding, const struct profile_stack *stack)
 {
     if (!stack->depth)
-        return string_copy("[no stack]");
+        return string_copy(LABEL_NO_STACK);
     return folding_describe_frame(folding, stack->frames[folding_blame(folding, stack)]);
 }

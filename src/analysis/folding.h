@@ -3,6 +3,10 @@
 
 #include "analysis/wrappers.h"
 
+/* What stands in for the frames that are not known. */
+#define LABEL_NO_STACK "[no stack]"
+#define LABEL_STACK_CUT "[stack cut]"
+
 struct folding_options {
     bool unfold; /* blame the innermost frame, and keep names whole */
     string_list wrappers;

@@ -8,11 +8,9 @@ void text_coverage_line(struct page *page)
     const struct profile *profile = page->profile;
     const struct coverage coverage = coverage_of_profile(profile);
 
-    page_print(
-        page, STYLE_PLAIN, "%s since %s; %s %s", format_duration(profile->duration_ns).text,
-        profile->processes.count && profile->processes.items[0].facts.from_start ? "the start"
-                                                                                 : "attaching",
-        profile->sample_interval ? "estimated" : "traced", format_size(coverage.traced_bytes).text);
+    page_print(page, STYLE_PLAIN, "%s since %s; %s %s", format_duration(profile->duration_ns).text,
+               words_for_start(profile), profile->sample_interval ? "estimated" : "traced",
+               format_size(coverage.traced_bytes).text);
     if (coverage.resident_bytes)
         page_print(page, STYLE_PLAIN, ", resident %s", format_size(coverage.resident_bytes).text);
     if (coverage.bytes_of)

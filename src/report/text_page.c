@@ -65,7 +65,7 @@ const char *page_short_path(const struct page *page, const char *path)
 void page_frame(struct page *page, const struct profile_stack *stack, size_t depth)
 {
     if (depth >= stack->depth) {
-        page_print(page, STYLE_WARNING, "[no stack]");
+        page_print(page, STYLE_WARNING, LABEL_NO_STACK);
         return;
     }
 
@@ -114,7 +114,7 @@ void page_callers(struct page *page, const struct profile_stack *stack, size_t d
         page_print(page, STYLE_FAINT, "%s%s", i ? arrow : introduction, caller);
     }
     if (!stack->complete && stack->depth)
-        page_print(page, STYLE_WARNING, " [stack cut]");
+        page_print(page, STYLE_WARNING, " " LABEL_STACK_CUT);
     vector_free(&callers);
 }
 
@@ -128,7 +128,7 @@ void page_whole_stack(struct page *page, const struct profile_stack *stack, size
     }
     if (!stack->complete && stack->depth) {
         page_indent(page, column);
-        page_print(page, STYLE_WARNING, "[stack cut]");
+        page_print(page, STYLE_WARNING, LABEL_STACK_CUT);
         page_end_line(page);
     }
 }

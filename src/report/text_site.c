@@ -96,7 +96,7 @@ static void print_frames(struct page *page, const struct profile_process *proces
     }
     if (!stack->complete || !stack->depth) {
         page_indent(page, FRAME_COLUMN - 1);
-        page_print(page, STYLE_WARNING, stack->depth ? "[stack cut]" : "[no stack]");
+        page_print(page, STYLE_WARNING, stack->depth ? LABEL_STACK_CUT : LABEL_NO_STACK);
         page_end_line(page);
     }
 }

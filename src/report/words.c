@@ -119,6 +119,12 @@ struct labelled_stack words_for_finding_stack(const struct profile_finding *find
     return stacks[index];
 }
 
+const char *words_for_start(const struct profile *profile)
+{
+    return profile->processes.count && profile->processes.items[0].facts.from_start ? "the start"
+                                                                                    : "attaching";
+}
+
 struct formatted words_for_ending(const struct process_facts *facts)
 {
     const char *signal = facts->ending == ENDING_SIGNAL ? sigabbrev_np(facts->ending_number) : NULL;

@@ -33,6 +33,8 @@ struct labelled_stack {
 /* In order of time. */
 struct labelled_stack words_for_finding_stack(const struct profile_finding *finding, size_t index);
 
+/* Since when the run has been traced: "the start" or "attaching". */
+const char *words_for_start(const struct profile *profile);
 struct formatted words_for_ending(const struct process_facts *facts);
 struct formatted words_for_weight(uint64_t weight, enum sort_key key);
 /* Of an estimate, with 95% confidence. */

@@ -21,9 +21,7 @@ static void print_state(struct page *page, const struct view *view)
 
     page_print(page, STYLE_HEADING, "memtrace  ");
     page_print(page, STYLE_PLAIN, "%s since %s", format_duration(profile->duration_ns).text,
-               profile->processes.count && profile->processes.items[0].facts.from_start
-                   ? "the start"
-                   : "attaching");
+               words_for_start(profile));
     if (view->paused)
         page_print(page, STYLE_ALARM, "  PAUSED");
     if (activity->baseline_ns)
