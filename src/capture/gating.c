@@ -77,12 +77,15 @@ static const char *set_up_gate(struct capture *capture, struct process *process,
         plan_of(survey->first_library) != plan_of(survey->gate))
         return "an allocator comes before the gate in LD_PRELOAD";
 
-    /* A gate that is awake has been inherited in a fork, or serves another memtrace too. */
+    /*
+     * A gate that is awake may serve another memtrace too. A child's may be asleep although its
+     * samples count: removing anyone's probes also clears those that a child has only inherited.
+     */
     struct gate_settings settings = {capture->options.sample_interval, state.settings.epoch,
                                      process->space.shared->seed};
     if (state.semaphore && state.settings.interval && state.settings.interval != settings.interval)
         return "another memtrace is using its gate with another interval";
-    if (!state.semaphore || !settings.epoch)
+    if ((!state.semaphore && !process->inherits_samples) || !settings.epoch)
         settings.epoch = settings.epoch % UINT16_MAX + 1;
     if (pwrite(memory, &settings, sizeof(settings),
                address + (off_t)offsetof(struct gate_state, settings)) != sizeof(settings))

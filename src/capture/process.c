@@ -44,6 +44,7 @@ static void record_facts(struct capture *capture, struct process *process,
     facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid) ?: string_copy("?");
     facts->command =
         parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->anchor);
+    process->inherits_samples = parent && parent->facts->sampler == SAMPLER_GATE;
     facts->from_start = capture->ptracing;
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
     facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;

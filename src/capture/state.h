@@ -29,6 +29,7 @@ struct process {
     bool hold_was_blocked;
     bool scanned; /* for the last time */
     struct wire_exit exit_call;
+    bool inherits_samples; /* forked by a process whose gate this run has woken */
     bool lost_gate;
     uint64_t window_start_ns; /* over which its overhead is taken */
     uint64_t window_cost_ns;

@@ -104,6 +104,12 @@ def test_children_inherit_samples_and_draw_their_own(lab):
     assert len({dump.total("live_bytes", "hold_medium", process=child) for child in children}) > 1
 
 
+def test_a_childs_frees_are_seen_while_its_siblings_probes_are_removed(lab):
+    _, dump, _ = sample(lab, fixture("sampled", "fork_storm"), "4K", "", "--follow")
+    live = [dump.total("live_bytes", "fork_storm", process=each) for each in dump.processes]
+    assert live == [MIB] + [0] * 300
+
+
 def test_estimates_are_near_and_repeat_with_their_seed(lab):
     run, dump, _ = sample(lab, fixture("sampled", "sizes", 64), "512K")
     for function in ("hold_small", "hold_medium", "hold_large"):
