@@ -56,6 +56,7 @@ struct thread {
 
     struct unwind_cursor cursor;
     __u64 rule_space;
+    __u64 rule_mask;
     __u64 walked_top; /* where its last whole walk ended */
     __u64 has_holes;
     __u64 window_start;

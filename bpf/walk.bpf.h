@@ -55,9 +55,11 @@ static __always_inline bool read_stack(void *stack, __u64 address, __u64 *word)
            (fill_window(stack, address) && read_window(stack, address, word));
 }
 
-static __always_inline bool find_rule(__u64 key, union unwind_rule *rule)
+static __always_inline bool find_rule(struct thread *thread, __u64 pc, union unwind_rule *rule)
 {
-    volatile struct wire_rule_entry *ways = rules[wire_rule_bucket_index(key)].ways;
+    __u64 key = thread->rule_space | pc;
+    volatile struct wire_rule_entry *ways =
+        rules[wire_rule_bucket_index(key, thread->rule_mask)].ways;
 
 #pragma unroll
     for (int way = 0; way < WIRE_RULE_WAYS; way++) {
@@ -97,7 +99,7 @@ static __always_inline void take_plain_steps(struct thread *thread)
         union unwind_rule rule;
         __u64 cfa = sp;
 
-        if (pc >> WIRE_ADDRESS_BITS || !find_rule(thread->rule_space | pc, &rule))
+        if (pc >> WIRE_ADDRESS_BITS || !find_rule(thread, pc, &rule))
             break;
         if (rule.kind != UNWIND_SP &&
             (rule.kind != UNWIND_BP || !read_window(thread, cursor->bp.saved_at, &cfa)))
@@ -125,7 +127,7 @@ static long walk_frames(__u32 index, struct thread **context)
 
     __u64 pc = thread->cursor.pc;
     if (thread->call.frame_count < WIRE_MAX_FRAMES && !(pc >> WIRE_ADDRESS_BITS)) {
-        if (!find_rule(thread->rule_space | pc, &rule)) {
+        if (!find_rule(thread, pc, &rule)) {
             thread->call.stack_state = WIRE_STACK_MISSED;
             return 1;
         }
@@ -149,6 +151,7 @@ static __always_inline void walk_stack(struct wire_process *process, struct thre
     if (process->loader_changes == process->loader_handled) {
         call->stack_state = WIRE_STACK_WALKED;
         thread->rule_space = wire_rule_key(call->header.slot, 0);
+        thread->rule_mask = process->rule_mask;
         bpf_loop(WIRE_MAX_FRAMES + 1, walk_frames, &thread, 0);
     }
     if (call->stack_state == WIRE_STACK_MISSED) {

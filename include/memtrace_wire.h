@@ -69,12 +69,15 @@ struct wire_process {
     __u32 ticket;
     __u32 previous_ticket; /* of links that are being replaced */
     __u32 pid;             /* in memtrace's pid namespace */
-    __u32 recording;       /* set once every probe is in place */
-    __u32 can_hold;        /* memtrace is its tracer */
-    __u32 drops;           /* written by BPF */
-    __u32 loader_changes;  /* written by BPF */
-    __u32 loader_handled;  /* unwind rules are trusted only while this equals loader_changes */
-    __u32 perf_links;      /* which, unlike multi links, also fire in its vfork children */
+    __u8 recording;        /* set once every probe is in place */
+    __u8 can_hold;         /* memtrace is its tracer */
+    __u8 perf_links;       /* which, unlike multi links, also fire in its vfork children */
+    __u8 unused;
+    __u32 rule_mask; /* its rules lie in this many buckets, plus one, so that few pages hold them */
+    __u32 drops;     /* written by BPF */
+    __u32 loader_changes; /* written by BPF */
+    __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
+    __u32 unused_too;
     __u16 has_custom;
     __u16 debug_is_pointer; /* the address below is that of a pointer to it */
     __u64 debug_address;    /* of the loader's struct r_debug */
@@ -107,9 +110,13 @@ static inline __u64 wire_rule_key(__u32 slot, __u64 pc)
     return ((__u64)(slot + 1) << WIRE_ADDRESS_BITS) | pc;
 }
 
-static inline __u32 wire_rule_bucket_index(__u64 key)
+/* The slot chooses where a process's buckets begin. */
+static inline __u32 wire_rule_bucket_index(__u64 key, __u32 mask)
 {
-    return (__u32)((key * 0x9e3779b97f4a7c15ULL) >> (64 - WIRE_RULE_BUCKET_BITS));
+    __u64 spread = (key * 0x9e3779b97f4a7c15ULL) >> (64 - WIRE_RULE_BUCKET_BITS);
+
+    return (__u32)((key >> WIRE_ADDRESS_BITS) * 20251 + (spread & mask)) &
+           ((1 << WIRE_RULE_BUCKET_BITS) - 1);
 }
 
 /* ---- Ring records ---- */

@@ -5,6 +5,7 @@
 
 enum {
     MAX_RULES = 1 << 20,
+    FIRST_RULE_MASK = 255,
     MAX_LIBRARIES = 8192,
     SEARCH_INTERVAL_MS = 20,
 };
@@ -41,14 +42,29 @@ static void forget_rules(struct address_space *space, bool keep_valid)
             memcpy(word_map_obtain(&space->rules, sizeof(*learnt), learnt->key), learnt,
                    sizeof(*learnt));
         else
-            rule_table_remove(space->rule_table, learnt->key);
+            rule_table_remove(space->rule_table, space->shared->rule_mask, learnt->key);
     }
     word_map_free(&old);
 }
 
-/*
- * Looks for code that the loader did not announce. The present mappings speak for a past call only
- * if the loader has not changed them since. Returns whether it looked.
+/* A walk that meets the move only misses. */
+static void widen_if_crowded(struct address_space *space)
+{
+    uint32_t mask = space->shared->rule_mask;
+    uint32_t wider = (2 * mask + 1) | FIRST_RULE_MASK;
+    const struct learnt_rule *learnt;
+
+    if (space->rules.count < mask || wider >> WIRE_RULE_BUCKET_BITS)
+        return;
+    space->shared->rule_mask = wider;
+    for (size_t i = 0; (learnt = word_map_next(&space->rules, sizeof(*learnt), &i));) {
+        rule_table_remove(space->rule_table, mask, learnt->key);
+        rule_table_install(space->rule_table, wider, learnt->key, learnt->rule);
+    }
+}
+
+/* * Looks for code that the loader did not announce. The present mappings speak for a past call
+ * only if the loader has not changed them since. Returns whether it looked.
  */
 static bool search_for_code(struct address_space *space)
 {
@@ -80,10 +96,11 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc)
             rule = stack_store_frame(space->stacks, module->object, pc - module->bias);
         if (space->rules.count >= MAX_RULES)
             forget_rules(space, false);
+        widen_if_crowded(space);
         learnt = word_map_obtain(&space->rules, sizeof(*learnt), key);
         learnt->rule = rule;
     }
-    rule_table_install(space->rule_table, key, learnt->rule);
+    rule_table_install(space->rule_table, space->shared->rule_mask, key, learnt->rule);
     return learnt->rule;
 }
 

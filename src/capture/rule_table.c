@@ -13,10 +13,10 @@ static volatile struct wire_rule_entry *find(volatile struct wire_rule_bucket *b
     return NULL;
 }
 
-void rule_table_install(volatile struct wire_rule_bucket *table, uint64_t key,
+void rule_table_install(volatile struct wire_rule_bucket *table, uint32_t mask, uint64_t key,
                         union unwind_rule rule)
 {
-    volatile struct wire_rule_bucket *bucket = &table[wire_rule_bucket_index(key)];
+    volatile struct wire_rule_bucket *bucket = &table[wire_rule_bucket_index(key, mask)];
 
     if (find(bucket, key))
         return;
@@ -28,9 +28,9 @@ void rule_table_install(volatile struct wire_rule_bucket *table, uint64_t key,
     entry->check = key ^ rule.bits;
 }
 
-void rule_table_remove(volatile struct wire_rule_bucket *table, uint64_t key)
+void rule_table_remove(volatile struct wire_rule_bucket *table, uint32_t mask, uint64_t key)
 {
-    volatile struct wire_rule_entry *entry = find(&table[wire_rule_bucket_index(key)], key);
+    volatile struct wire_rule_entry *entry = find(&table[wire_rule_bucket_index(key, mask)], key);
 
     /* One store empties it: the key is then zero. */
     if (entry)

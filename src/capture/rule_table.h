@@ -6,6 +6,6 @@
 #include "memtrace_unwind.h"
 #include "memtrace_wire.h"
 
-void rule_table_install(volatile struct wire_rule_bucket *table, uint64_t key,
+void rule_table_install(volatile struct wire_rule_bucket *table, uint32_t mask, uint64_t key,
                         union unwind_rule rule);
-void rule_table_remove(volatile struct wire_rule_bucket *table, uint64_t key);
+void rule_table_remove(volatile struct wire_rule_bucket *table, uint32_t mask, uint64_t key);

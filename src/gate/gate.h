@@ -15,6 +15,10 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define RARELY __attribute__((noinline))
+/* What every call touches lies together: the code on one page, and the data on another. */
+#define HOT __attribute__((hot, flatten))
+#define HOT_DATA __attribute__((section(".data.hot")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /* ---- sampling.c ---- */
@@ -44,10 +48,10 @@ enum {
 
 extern uint8_t samples_filter[FILTER_SLOTS];
 
-/* Neighbouring blocks share a cache line of the filter. */
+/* A slot stands for 32 KiB, so that a whole heap's slots stay in the cache. */
 static inline uint8_t *samples_filter_slot(uintptr_t address)
 {
-    return &samples_filter[(uint16_t)(address >> 11 ^ address >> 27)];
+    return &samples_filter[(uint16_t)(address >> 15)];
 }
 
 static inline bool samples_may_hold(const void *block)

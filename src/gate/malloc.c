@@ -5,8 +5,6 @@
 
 #include "gate/gate.h"
 
-#define RARELY __attribute__((noinline))
-
 EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
 EXPORTED void cfree(void *block);
@@ -24,7 +22,7 @@ RARELY static void *consider_malloc(size_t size)
 }
 
 /* Both fast paths are a few loads and a jump, with no frame. */
-void *gate_malloc(size_t size)
+HOT void *gate_malloc(size_t size)
 {
     void *(*next)(size_t) = NEXT_ADDRESS(malloc);
 
@@ -32,7 +30,7 @@ void *gate_malloc(size_t size)
 }
 
 EXPORTED void *malloc(size_t size)
-    __attribute__((alias("gate_malloc"), nothrow, leaf, malloc, alloc_size(1)));
+    __attribute__((alias("gate_malloc"), hot, nothrow, leaf, malloc, alloc_size(1)));
 
 RARELY static void consider_free(void *block)
 {
@@ -40,7 +38,7 @@ RARELY static void consider_free(void *block)
     NEXT(free)(block);
 }
 
-void gate_free(void *block)
+HOT void gate_free(void *block)
 {
     void (*next)(void *) = NEXT_ADDRESS(free);
 
@@ -50,7 +48,7 @@ void gate_free(void *block)
         consider_free(block);
 }
 
-EXPORTED void free(void *block) __attribute__((alias("gate_free"), nothrow, leaf));
+EXPORTED void free(void *block) __attribute__((alias("gate_free"), hot, nothrow, leaf));
 
 void cfree(void *block)
 {

@@ -13,8 +13,8 @@
 
 static const char *const names[NEXT_COUNT] = {C_FUNCTIONS(NAME_OF) OPERATORS(NAME_OF)};
 
-void *next_functions[NEXT_COUNT];
-bool next_operators_are_plain;
+HOT_DATA void *next_functions[NEXT_COUNT];
+HOT_DATA bool next_operators_are_plain;
 
 /* From the linker: where the gate's code begins and ends. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));

@@ -8,32 +8,46 @@
 #include "gate/gate.h"
 
 /* Also where the C++ runtime is too old to have this form. */
-#define DOES_THE_WORK(name) (LIKELY(next_operators_are_plain) || find_and_decide(NEXT_##name))
+#define DOES_THE_WORK(name) find_and_decide(NEXT_##name)
 
 static bool find_and_decide(enum next_function function)
 {
     return !(next_functions[function] ?: next_find(function)) || next_operators_are_plain;
 }
 
+/* The rest is kept apart, so that the usual call needs no frame of its own. */
 #define NEW(name, allocate, arguments, ...)                                                        \
     EXPORTED void *name(__VA_ARGS__);                                                              \
-    void *name(__VA_ARGS__)                                                                        \
+    RARELY static void *pass_on##name(__VA_ARGS__)                                                 \
     {                                                                                              \
-        void *block = DOES_THE_WORK(name) ? (allocate) : NULL;                                     \
+        void *block = !next_operators_are_plain && DOES_THE_WORK(name) ? (allocate) : NULL;        \
                                                                                                    \
         if (!block && !NEXT(name))                                                                 \
             abort();                                                                               \
         return block ? block : NEXT(name) arguments;                                               \
+    }                                                                                              \
+    HOT void *name(__VA_ARGS__)                                                                    \
+    {                                                                                              \
+        void *block = LIKELY(next_operators_are_plain) ? (allocate) : NULL;                        \
+                                                                                                   \
+        return LIKELY(block) ? block : pass_on##name arguments;                                    \
     }
 
 #define DELETE(name, arguments, ...)                                                               \
     EXPORTED void name(__VA_ARGS__);                                                               \
-    void name(__VA_ARGS__)                                                                         \
+    RARELY static void pass_on##name(__VA_ARGS__)                                                  \
     {                                                                                              \
         if (DOES_THE_WORK(name))                                                                   \
             gate_free(block);                                                                      \
         else                                                                                       \
             NEXT(name) arguments;                                                                  \
+    }                                                                                              \
+    HOT void name(__VA_ARGS__)                                                                     \
+    {                                                                                              \
+        if (LIKELY(next_operators_are_plain))                                                      \
+            gate_free(block);                                                                      \
+        else                                                                                       \
+            pass_on##name arguments;                                                               \
     }
 
 /* Each comes for an object and for an array. */

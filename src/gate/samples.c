@@ -1,6 +1,7 @@
 /*
- * A set of addresses without a lock. A counting filter answers nearly every free with one load, and
- * buckets settle the rest. Where either is full it errs toward "sampled", which only costs a trap.
+ * A set of addresses without a lock. A coarse counting filter answers most frees with one load, a
+ * fine one nearly all others, and buckets settle the rest. Where one is full it errs toward
+ * "sampled", which only costs a trap.
  *
  * No order is needed between threads: the program itself orders a block's allocation before its
  * free.
@@ -21,6 +22,7 @@ struct bucket {
 } __attribute__((aligned(64)));
 
 uint8_t samples_filter[FILTER_SLOTS];
+static uint8_t fine_filter[FILTER_SLOTS];
 static struct bucket buckets[1 << BUCKET_BITS];
 
 static struct bucket *bucket_for(uintptr_t address)
@@ -28,15 +30,25 @@ static struct bucket *bucket_for(uintptr_t address)
     return &buckets[address * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS)];
 }
 
-/* A count that has reached its top stays there. */
-static void count(uintptr_t address, int step)
+static uint8_t *fine_slot(uintptr_t address)
 {
-    uint8_t *slot = samples_filter_slot(address);
+    return &fine_filter[(uint16_t)(address >> 9 ^ address >> 25)];
+}
+
+/* A count that has reached its top stays there. */
+static void count_in(uint8_t *slot, int step)
+{
     uint8_t before = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
     while (before != UINT8_MAX && !__atomic_compare_exchange_n(slot, &before, before + step, true,
                                                                __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
+}
+
+static void count(uintptr_t address, int step)
+{
+    count_in(samples_filter_slot(address), step);
+    count_in(fine_slot(address), step);
 }
 
 static bool replace(uint64_t *entry, uint64_t before, uint64_t after)
@@ -67,6 +79,8 @@ void samples_add(uintptr_t address, uint64_t epoch)
 
 bool samples_remove(uintptr_t address, uint64_t epoch)
 {
+    if (!__atomic_load_n(fine_slot(address), __ATOMIC_RELAXED))
+        return false;
     struct bucket *bucket = bucket_for(address);
     bool found = epoch && __atomic_load_n(&bucket->overflowed, __ATOMIC_RELAXED) == epoch;
 
