@@ -19,7 +19,7 @@ GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
 SOURCES := $(filter-out $(GATE_SOURCES),$(wildcard src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
-PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table report diff start)
+PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
@@ -79,6 +79,7 @@ $(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -I$(BUILD)/generate
 install: all
 	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
 	install -D -m 644 $(BUILD)/libmemtrace-gate.so $(DESTDIR)$(PREFIX)/lib/libmemtrace-gate.so
+	install -D -m 644 include/memtrace.h $(DESTDIR)$(PREFIX)/include/memtrace.h
 
 clean:
 	rm -rf $(BUILD)

@@ -5,6 +5,7 @@
  * A free is sent on entry and an allocation on return, so the ring's order never has two owners of
  * one address. realloc and mremap send both.
  */
+#include "annotations.bpf.h"
 #include "cost.bpf.h"
 #include "lifecycle.bpf.h"
 #include "loader.bpf.h"
@@ -18,7 +19,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 enum {
     MAX_STRING_PAGES = 1 << 16,
     MAP_FLAGS_ARGUMENT = 3,
-    MAP_FIXED_FLAG = 0x10,
+
     MAP_ANONYMOUS_FLAG = 0x20,
 };
 
@@ -146,8 +147,12 @@ static __always_inline bool begin_entry(struct thread *thread, union wire_cookie
 }
 
 /* In sampled mode a free makes no finding, and so needs no stack. */
-static __always_inline bool entry_needs_stack(const struct wire_header *header)
+static __always_inline bool entry_needs_stack(const struct wire_call *call)
 {
+    const struct wire_header *header = &call->header;
+
+    if (header->type == WIRE_ANNOTATED)
+        return annotation_needs_stack(call->size);
     if (header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN)
         return !settings.sample_interval;
     return header->type == WIRE_ALLOCATED ||
@@ -170,20 +175,22 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
         return;
 
     load_arguments(thread, regs);
-    if (settings.sample_interval && cookie.action == WIRE_GATE
+    if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
+        : settings.sample_interval && cookie.action == WIRE_GATE
             ? !begin_gate_call(process, thread)
             : !begin_entry(thread, cookie, slot, probe))
         return;
-    if (entry_needs_stack(&thread->call.header)) {
+    if (entry_needs_stack(&thread->call)) {
         start_cursor(thread, regs, slot, false);
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
-        if (cookie.action != WIRE_GATE &&
+        if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
              (process->has_custom && !cookie.custom)))
             thread->call.header.flags |= WIRE_MAY_REPEAT;
         walk_stack(process, thread);
     }
-    send_call(process, thread);
+    if (send_call(process, thread) && cookie.action == WIRE_ANNOTATE)
+        send_batch(process, thread);
 }
 
 static long measure_string(__u32 index, struct thread **context)
@@ -214,8 +221,7 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
         type = WIRE_REALLOC_ENDED;
         result = result >= call->size ? call->pointer : 0;
     } else if (call->action == WIRE_MAP) {
-        /* A file's mapping matters only where it may replace an anonymous one. */
-        if (result == -1 || !(call->map_flags & (MAP_ANONYMOUS_FLAG | MAP_FIXED_FLAG)))
+        if (result == -1)
             return false;
         type = call->map_flags & MAP_ANONYMOUS_FLAG ? WIRE_MAPPED : WIRE_UNMAPPED;
     } else if (call->action == WIRE_REMAP) {
@@ -227,7 +233,7 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
     if (call->action < WIRE_MAP)
         thread->newest_block = result;
     begin_call(thread, type, result, call->size);
-    thread->call.header.flags |= call->flags;
+    thread->call.header.flags |= call->flags | (type == WIRE_UNMAPPED ? WIRE_REPLACED : 0);
     thread->call.map_flags = call->map_flags;
     return true;
 }
@@ -255,7 +261,7 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     bool needs_stack = type == WIRE_ALLOCATED || (type == WIRE_MAPPED && !call->flags);
     if (settings.sample_interval && (type == WIRE_ALLOCATED || type == WIRE_REALLOC_ENDED) &&
         thread->call.address) {
-        needs_stack = takes_sample(process, thread);
+        needs_stack = takes_sample(process, thread, &thread->sampler);
         if (!needs_stack && type == WIRE_ALLOCATED)
             return;
         /* This reads as a realloc that has only freed the old block. */

@@ -3,22 +3,32 @@
 
 #include "walk.bpf.h"
 
+/* The index must be a constant. */
+static __always_inline __u64 argument_at(struct pt_regs *regs, int index)
+{
+    __u64 value = index == 0   ? regs->di
+                  : index == 1 ? regs->si
+                  : index == 2 ? regs->dx
+                  : index == 3 ? regs->cx
+                  : index == 4 ? regs->r8
+                               : regs->r9;
+
+    barrier_var(value);
+    return value;
+}
+
 static __always_inline void load_arguments(struct thread *thread, struct pt_regs *regs)
 {
-    thread->arguments[0] = regs->di;
-    thread->arguments[1] = regs->si;
-    thread->arguments[2] = regs->dx;
-    thread->arguments[3] = regs->cx;
-    thread->arguments[4] = regs->r8;
-    thread->arguments[5] = regs->r9;
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        thread->arguments[i] = argument_at(regs, i);
 }
 
 static __always_inline __u64 return_value(struct pt_regs *regs, union wire_cookie cookie)
 {
-    __u64 first_argument = regs->di;
+    __u64 first_argument = argument_at(regs, 0);
     __u64 result = regs->ax;
 
-    barrier_var(first_argument);
     barrier_var(result);
     return cookie.action == WIRE_EXIT && cookie.pointer_argument == 0 ? first_argument : result;
 }

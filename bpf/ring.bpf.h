@@ -17,18 +17,26 @@ static __always_inline __u64 wakeup_flag(bool wanted)
     return BPF_RB_FORCE_WAKEUP;
 }
 
+static __always_inline bool can_hold(struct wire_process *process)
+{
+    return process->can_hold && bpf_get_current_task_btf()->ptrace;
+}
+
 /*
  * Stops the current thread, on its way back to user mode, until the reader has caught up. The
- * tracer swallows as many of these signals as were counted, so a real SIGURG still arrives.
+ * tracer swallows as many of these signals as were counted, so a real SIGURG still arrives. SIGSTOP
+ * would outlive a tracer that is killed, so it serves only where the user has asked for a stop.
  */
-static __noinline void hold_thread(struct wire_process *process)
+static __noinline void hold_thread(struct wire_process *process, bool insist)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 unusable = task->blocked.sig[0] | task->pending.signal.sig[0];
+    bool is_blocked = (task->blocked.sig[0] >> (WIRE_HOLD_SIGNAL - 1)) & 1;
+    __u32 signal = is_blocked ? WIRE_STOP_SIGNAL : WIRE_HOLD_SIGNAL;
 
-    if (!process->can_hold || !task->ptrace || (unusable >> (WIRE_HOLD_SIGNAL - 1)) & 1)
+    if (!can_hold(process) || (is_blocked && !insist) ||
+        (task->pending.signal.sig[0] >> (signal - 1)) & 1)
         return;
-    if (bpf_send_signal_thread(WIRE_HOLD_SIGNAL) == 0)
+    if (bpf_send_signal_thread(signal) == 0)
         __sync_fetch_and_add(&shared.holds_sent, 1);
 }
 
@@ -60,8 +68,8 @@ static __always_inline __u64 frame_count(struct thread *thread)
     return count;
 }
 
-/* Sends the call that was begun, with whatever stack has been added to it. */
-static __always_inline void send_call(struct wire_process *process, struct thread *thread)
+/* Sends the call that was begun, with whatever stack has been added to it. Fails by a drop. */
+static __always_inline bool send_call(struct wire_process *process, struct thread *thread)
 {
     enum {
         LARGE_COPY = 256 * 1024
@@ -74,7 +82,7 @@ static __always_inline void send_call(struct wire_process *process, struct threa
     bool urgent = loader || (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
 
     if (count > WIRE_MAX_FRAMES + 1)
-        return;
+        return false;
     /* The clock costs three function calls and the tick none, so time moves by ticks. */
     __u64 tick = bpf_jiffies64();
     if (tick != thread->clock_tick) {
@@ -82,11 +90,21 @@ static __always_inline void send_call(struct wire_process *process, struct threa
         call->time_ns = bpf_ktime_get_ns();
     }
     call->drops = process->drops;
-    if ((waiting > settings.drop_level && !loader) ||
+    if (settings.awaited_types && (settings.awaited_types >> call->header.type) & 1 &&
+        can_hold(process))
+        call->header.flags |= WIRE_AWAITED;
+
+    bool dropped =
+        (waiting > settings.drop_level && !loader) ||
         bpf_ringbuf_output(&ring, call, sizeof(*call) + count * sizeof(thread->frames[0]),
-                           wakeup_flag(urgent || waiting > settings.wake_level)))
+                           wakeup_flag(urgent || waiting > settings.wake_level));
+    bool awaited = settings.awaited_types && (call->header.flags & WIRE_AWAITED);
+
+    if (dropped)
         count_drop(process);
+
     /* Waiting for the rule is cheaper than repeating a large copy. */
-    if (loader || waiting > settings.hold_level || thread->copied_bytes > LARGE_COPY)
-        hold_thread(process);
+    if (awaited || loader || waiting > settings.hold_level || thread->copied_bytes > LARGE_COPY)
+        hold_thread(process, awaited);
+    return !dropped;
 }

@@ -27,13 +27,15 @@ _Static_assert(WIRE_ALLOCATED + GATE_FREED == WIRE_FREED &&
                "the gate's calls are in the order of the records");
 
 /* Whether the block of the call that was begun is a sample. */
-static __noinline bool takes_sample(struct wire_process *process, struct thread *thread)
+static __noinline bool takes_sample(struct wire_process *process, struct thread *thread,
+                                    struct sampler *sampler)
 {
-    struct sampler *sampler = &thread->sampler;
 
     /* A process has a seed of its own, and the order of its threads is not known here. */
     if (sampler->seed != process->seed)
-        sampler_start(sampler, process->seed, thread->tid - thread->pid, settings.sample_interval);
+        sampler_start(sampler, process->seed,
+                      2 * (__u64)(thread->tid - thread->pid) + (sampler != &thread->sampler),
+                      settings.sample_interval);
     if (sampler_skip(sampler, thread->call.size))
         return false;
     sampler_draw(sampler, settings.sample_interval);

@@ -51,6 +51,7 @@ struct thread {
     __u64 hits; /* since the last one that was timed */
     __u64 timed_since_ns;
     struct sampler sampler;
+    struct sampler pool_sampler;
     __u64 arguments[8];
     __u64 clock_tick; /* the jiffy in which call.time_ns was read */
 

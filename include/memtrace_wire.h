@@ -6,6 +6,8 @@
 
 #include <linux/types.h>
 
+#include "memtrace_annotation.h"
+
 enum {
     WIRE_MAX_FRAMES = 768,
     WIRE_MAX_PROCESSES = 4096, /* traced at one time; a power of two */
@@ -16,6 +18,8 @@ enum {
     WIRE_RULE_WAYS = 4,
     WIRE_HOLD_SIGNAL = 23, /* SIGURG: ignored by default, so harmless if the tracer dies */
     WIRE_SIGNAL_COUNT = 16,
+    WIRE_STOP_SIGNAL = 19, /* SIGSTOP */
+    WIRE_BLOCKS_PER_RECORD = 255,
 };
 
 /* ---- Probes ---- */
@@ -35,6 +39,7 @@ enum wire_action {
     WIRE_PROGRAM_EXIT, /* exit() */
     WIRE_LOADER,       /* the dynamic loader's debugger hook */
     WIRE_GATE,         /* the gate's probe */
+    WIRE_ANNOTATE,     /* the probe of memtrace.h */
     WIRE_EXIT,         /* a way out, probed in place of a return probe; may name its result */
 };
 
@@ -131,12 +136,16 @@ enum wire_type {
     WIRE_UNMAPPED,
     WIRE_REMAP_BEGUN,
     WIRE_REMAP_ENDED,
+    WIRE_ANNOTATED, /* size: the call */
     WIRE_THREAD_ENDED,
     WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
     /* Sent ahead of the call that they belong to. */
     WIRE_STACK_REGISTERS,
     WIRE_STACK_PAGE,
     WIRE_LIBRARY,
+    WIRE_ANNOTATION,
+
+    WIRE_BLOCKS,      /* follows the call of its batch */
     WIRE_EXIT_CALLED, /* struct wire_exit */
     /* struct wire_lifecycle */
     WIRE_FORKED,
@@ -151,6 +160,8 @@ enum wire_flag {
     WIRE_FOR_ALLOCATOR = 4, /* a mapping call that serves the heap */
     WIRE_AFTER_UNSEEN = 2,  /* an earlier call of this thread was not seen to return */
     WIRE_TEMPORARY = 8,     /* a sampled block's thread has allocated nothing since */
+    WIRE_REPLACED = 16,     /* unmapped by mapping a file there */
+    WIRE_AWAITED = 32,      /* the thread waits until the record has been read */
 };
 
 struct wire_header {
@@ -202,6 +213,27 @@ struct wire_library {
     char path[WIRE_PATH_SIZE];
 };
 
+/* Only the used part of `texts` is sent. */
+struct wire_annotation {
+    struct wire_header header;
+    __u32 call;
+    __u16 second_text; /* where it starts */
+    __u8 states[ANNOTATION_TEXTS];
+    __u64 arguments[ANNOTATION_ARGUMENTS];
+    char texts[ANNOTATION_TEXTS * (ANNOTATION_TEXT_SIZE + 1)];
+};
+
+struct wire_block {
+    __u64 address;
+    __u64 size;
+};
+
+struct wire_blocks {
+    struct wire_header header;
+    __u64 count; /* 0 if the rest of the batch cannot be read */
+    struct wire_block blocks[WIRE_BLOCKS_PER_RECORD];
+};
+
 /* What the caller of exit() still has: its stack, and the registers that calls preserve. */
 struct wire_exit {
     struct wire_header header;
@@ -225,6 +257,7 @@ struct wire_settings {
     __u64 copy_level;      /* stack copies are given up, */
     __u64 drop_level;      /* and calls are dropped, to leave room for lifecycle records */
     __u64 sample_interval; /* 0 for none */
+    __u32 awaited_types;   /* a bit for each type of call at which a thread may be halted */
     __u32 pid_namespace;
     __u16 follow;
     __u16 finds_all_storage; /* before Linux 6.2, task storage that exists may not be found */

@@ -40,14 +40,14 @@ fuzz:
 
 # Fixtures are built as releases are: optimized, and without frame pointers.
 F := $(BUILD)/fixtures
-FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -Werror -pthread
-FIXTURE_HEADER := tests/fixtures/fixture.h
+FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iinclude
+FIXTURE_HEADER := tests/fixtures/fixture.h include/memtrace.h
 FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap heap-static host \
 	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
 	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
-	sampled sampled-static sampled-musl plugin_cxx.so own_new
+	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -92,6 +92,12 @@ $(eval $(call fixture_variant,-2.so,c,$(CC),-shared -fPIC -DNAME=second_plugin -
 $(eval $(call fixture_variant,-musl.so,c,musl-gcc,-shared -fPIC))
 $(eval $(call fixture_variant,.so,cc,$(CXX),-shared -fPIC))
 
+$(F)/every_call.so: tests/fixtures/every_call.c $(FIXTURE_HEADER) | $(F)
+	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -DENTRY=entry -o $@ $<
+
+$(F)/%: docs/examples/%.c $(FIXTURE_HEADER) | $(F)
+	$(CC) $(FIXTURE_FLAGS) -o $@ $<
+
 $(F)/bare-32: tests/fixtures/bare.c | $(F)
 	$(CC) -m32 -static -nostdlib -Wall -Wextra -Werror -Wl,-e,start -o $@ $<
 
@@ -108,13 +114,13 @@ $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
-bench: all $(BUILD)/bench/workload $(F)/sampled
+bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
 TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
-TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17,$(PROJECT_FLAGS)))
+TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
 
 .PHONY: tidy
 tidy: $(TIDY_SOURCES:%=tidy/%)

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import footprint, sampling, speed, views
+from . import annotated, footprint, sampling, speed, views
 from .tools import Setup
 
 SECTIONS: dict[str, Callable[[Setup], None]] = {
@@ -24,6 +24,7 @@ SECTIONS: dict[str, Callable[[Setup], None]] = {
     "sampled": sampling.sampled_programs,
     "estimates": sampling.estimates,
     "agreement": sampling.agreement,
+    "annotations": annotated.annotations,
 }
 
 

@@ -1,5 +1,7 @@
 #include "analysis/activity.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -23,6 +25,11 @@ struct entry {
     uint64_t overhead_ns;
     uint64_t baseline_bytes;
     uint64_t lost_bytes;
+
+    uint64_t frames;
+    struct frame_figures in_frames;
+    double allocations_per_frame;
+    double frees_per_frame;
 };
 
 struct entries {
@@ -78,7 +85,9 @@ static struct movement advance(struct update *update, struct entry *entry,
     struct movement movement = {
         .bytes_per_second = (int64_t)((double)gain / seconds_between(then_ns, update->now_ns)),
         .allocations_per_second =
-            (uint64_t)((double)(tally->allocations - entry->allocations) / update->seconds + 0.5),
+            (uint64_t)((double)(tally->allocations - MIN(entry->allocations, tally->allocations)) /
+                           update->seconds +
+                       0.5),
         .bytes_since = (int64_t)(tally->live_bytes - entry->baseline_bytes),
         .lost_bytes = entry->lost_bytes,
     };
@@ -86,6 +95,24 @@ static struct movement advance(struct update *update, struct entry *entry,
     push_front(entry->live_bytes, tally->live_bytes);
     entry->allocations = tally->allocations;
     return movement;
+}
+
+/* Frames may be slower than updates, so the figures stay until another has ended. */
+static void advance_frames(struct entry *entry, uint64_t frames, struct activity_row *row)
+{
+    const struct frame_figures *now = &row->group.figures.in_frames;
+
+    if (frames > entry->frames) {
+        entry->allocations_per_frame =
+            ((double)now->allocations - (double)entry->in_frames.allocations) /
+            (double)(frames - entry->frames);
+        entry->frees_per_frame = ((double)now->frees - (double)entry->in_frames.frees) /
+                                 (double)(frames - entry->frames);
+        entry->frames = frames;
+        entry->in_frames = *now;
+    }
+    row->movement.allocations_per_frame = entry->allocations_per_frame;
+    row->movement.frees_per_frame = entry->frees_per_frame;
 }
 
 static void name_row(struct activity *activity, struct activity_row *row)
@@ -96,7 +123,9 @@ static void name_row(struct activity *activity, struct activity_row *row)
         stack->depth ? profile_frame_at(activity->profile, stack, group->blamed_depth) : NULL;
 
     row->name = group->key.name ?: "";
-    if (!frame)
+    if (grouping_is_by_label(activity->grouping))
+        row->place = string_copy("");
+    else if (!frame)
         row->place = string_copy(LABEL_NO_STACK);
     else if (activity->grouping == GROUP_MODULE ||
              (activity->grouping == GROUP_FUNCTION && *row->name))
@@ -130,6 +159,7 @@ static void add_rows(struct update *update, const struct profile_process *proces
                                    .process = process,
                                    .group = *group,
                                    .movement = advance(update, entry, &group->figures.tally)};
+        advance_frames(entry, frames_measured(&process->frames), &row);
         name_row(activity, &row);
         activity->lost_bytes += entry->lost_bytes;
         vector_push(&activity->rows, row);
@@ -154,6 +184,8 @@ static void add_process(struct update *update, const struct profile_process *pro
     activity->resident_bytes += process->rss_bytes;
     activity->allocations_per_second += added.movement.allocations_per_second;
     activity->overhead += added.overhead;
+    if (process->frames.ended > activity->frames.ended)
+        activity->frames = process->frames;
     if (process->scanned)
         activity->scan_ns = update->now_ns;
     add_rows(update, process);
@@ -168,6 +200,7 @@ static void clear(struct activity *activity)
     activity->resident_bytes = activity->allocations_per_second = activity->lost_bytes = 0;
     activity->findings = activity->dropped_events = 0;
     activity->overhead = 0;
+    activity->frames = (struct frame_totals){0};
     profile_destroy(activity->profile);
 }
 
@@ -255,7 +288,7 @@ struct activity *activity_create(const struct folding_options *options, enum gro
     struct activity *activity = memory_zeroed(1, sizeof(*activity));
 
     activity->options = options;
-    activity->grouping = grouping == GROUP_CALLERS ? GROUP_LINE : grouping;
+    activity->grouping = grouping;
     activity->past = memory_zeroed(1, sizeof(*activity->past));
     return activity;
 }

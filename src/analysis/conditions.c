@@ -63,20 +63,23 @@ static struct variances total_variances(const struct profile *profile)
     struct site_figures sum = {0};
 
     VECTOR_FOR_EACH(process, &profile->processes) {
-        VECTOR_FOR_EACH(site, &process->sites)
-            site_figures_add(&sum, &site->figures);
+        VECTOR_FOR_EACH(site, &process->sites) {
+            if (!storage_is_pool(site->storage))
+                site_figures_add(&sum, &site->figures);
+        }
     }
     return sum.variances;
 }
 
-/* Up to three intervals' worth of blocks may have had no sample at all. */
 static struct check check_size(struct check check, const struct profile *profile, uint64_t bytes,
                                uint64_t unsure_bytes, double variance, uint64_t limit)
 {
     check.figure = format_size(bytes);
     check.holds &= estimate_bounds(bytes, variance).low > limit;
     if (!check.unknown && profile->sample_interval &&
-        estimate_bounds(bytes + unsure_bytes, variance).high + 3 * profile->sample_interval > limit)
+        estimate_bounds(bytes + unsure_bytes, variance).high +
+                estimate_unseen_bytes(profile->sample_interval) >
+            limit)
         check.unknown = "the limit is within the error of the samples";
     return check;
 }

@@ -3,7 +3,7 @@
 static void add_process(struct coverage *coverage, const struct profile_process *process,
                         bool with_bytes)
 {
-    for (size_t storage = 0; with_bytes && storage < STORAGE_COUNT; storage++)
+    for (size_t storage = 0; with_bytes && storage < STORAGE_POOLED; storage++)
         coverage->traced_bytes += process->totals[storage].tally.live_bytes;
     coverage->traced_bytes += with_bytes ? process->hidden_bytes : 0;
     coverage->resident_bytes += with_bytes ? process->rss_bytes : 0;

@@ -120,7 +120,7 @@ static uint64_t error_of(const struct diff *diff, const struct change *change)
 {
     double variance = 0;
 
-    for (enum side side = 0; side < SIDE_COUNT && diff->request.storage == STORAGE_MALLOC; side++) {
+    for (enum side side = 0; side < SIDE_COUNT && diff->request.storage != STORAGE_MAPPED; side++) {
         const struct place *other = &change->sides[!side];
         double interval = (double)diff->request.profiles[side]->sample_interval;
         uint64_t size = other->tally.allocated_bytes / MAX(other->tally.allocations, 1) ?: 1;
@@ -228,7 +228,7 @@ static enum outcome check_growth(const struct diff_request *request, uint64_t li
     struct diff *diff = diff_create(&(struct diff_request){
         {before, after}, request->folding, SORT_LIVE, request->storage, GROUP_LINE});
     uint64_t gained = 0;
-    uint64_t possible = 3 * MAX(before->sample_interval, after->sample_interval);
+    uint64_t possible = estimate_unseen_bytes(MAX(before->sample_interval, after->sample_interval));
 
     VECTOR_FOR_EACH(change, &diff->changes) {
         gained += (uint64_t)MAX(change_amount(change) - (int64_t)change->error, 0);

@@ -5,6 +5,7 @@
 #include "analysis/short_name.h"
 #include "analysis/suppressions.h"
 #include "base/units.h"
+#include "base/word_map.h"
 
 enum {
     MATCHES_FUNCTION = 1,
@@ -50,6 +51,8 @@ static bool keeps(const struct filtering *filtering, const struct profile_site *
 
     for (size_t depth = 0; missing && depth < site->stack.depth; depth++)
         missing &= ~filtering->frame_matches[site->stack.frames[depth]];
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        missing |= filter->labels[i].count && !any_matches(&filter->labels[i], site->labels.of[i]);
     if (missing || size < filter->min_size || (filter->max_size && size > filter->max_size))
         return false;
     if (!filter->min_age_ns && !filter->max_age_ns)
@@ -99,6 +102,38 @@ static void renumber(struct profile *profile, struct profile_process *process,
     }
 }
 
+struct kept_totals {
+    uint64_t name;
+    struct totals totals;
+};
+
+/* Keeps those that a site names. A scope's figures are no sum of its sites', so they stay whole. */
+static void keep_named(named_totals_list *list, const struct profile_process *process,
+                       enum label label)
+{
+    struct word_map sums = {0};
+    struct kept_totals *sum;
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (!site->labels.of[label])
+            continue;
+        sum = word_map_obtain(&sums, sizeof(*sum), (uintptr_t)site->labels.of[label]);
+        tally_merge(&sum->totals.tally, &site->figures.tally);
+        sum->totals.peak_bytes += site->figures.bytes_at_peak;
+    }
+    VECTOR_FOR_EACH(each, list) {
+        sum = word_map_find(&sums, sizeof(*sum), (uintptr_t)each->name);
+        if (!sum)
+            continue;
+        sum->totals.peak_time_ns = each->totals.peak_time_ns;
+        list->items[kept++] =
+            (struct named_totals){each->name, label == LABEL_POOL ? sum->totals : each->totals};
+    }
+    list->count = kept;
+    word_map_free(&sums);
+}
+
 static void filter_process(struct filtering *filtering, struct profile_process *process)
 {
     size_t count = process->sites.count;
@@ -117,7 +152,8 @@ static void filter_process(struct filtering *filtering, struct profile_process *
         struct profile_site site = process->sites.items[i];
 
         if (!kept[i]) {
-            process->hidden_bytes += site.figures.tally.live_bytes;
+            process->hidden_bytes +=
+                storage_is_pool(site.storage) ? 0 : site.figures.tally.live_bytes;
             site = (struct profile_site){
                 .stack = site.stack, .number = site.number, .storage = site.storage};
         }
@@ -130,6 +166,8 @@ static void filter_process(struct filtering *filtering, struct profile_process *
     }
     filtering->sites_before += count;
     renumber(filtering->profile, process, indexes);
+    keep_named(&process->pools, process, LABEL_POOL);
+    keep_named(&process->scopes, process, LABEL_SCOPE);
 }
 
 /* The programs of one pid follow each other, so the largest peak is also that of all. */
@@ -167,6 +205,10 @@ static void describe(const struct filtering *filtering)
         fprintf(out, " --function %s", *pattern);
     VECTOR_FOR_EACH(pattern, &filter->modules)
         fprintf(out, " --module %s", *pattern);
+    for (size_t i = 0; i < LABEL_COUNT; i++) {
+        VECTOR_FOR_EACH(pattern, &filter->labels[i])
+            fprintf(out, " --%s %s", label_names[i], *pattern);
+    }
     if (filter->min_size)
         fprintf(out, " --min-size %s", format_size(filter->min_size).text);
     if (filter->max_size)
@@ -182,12 +224,21 @@ static void describe(const struct filtering *filtering)
     profile->filter = interner_string(&profile->strings, text);
 }
 
+static bool narrows_sites(const struct filter *filter)
+{
+    size_t patterns = filter->functions.count + filter->modules.count;
+
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        patterns += filter->labels[i].count;
+    return patterns || filter->min_size || filter->max_size || filter->min_age_ns ||
+           filter->max_age_ns;
+}
+
 bool filter_apply(const struct filter *filter, struct profile *profile, struct error *error)
 {
     if (filter->pid && !keep_pid(profile, filter->pid, error))
         return false;
-    if (!filter->functions.count && !filter->modules.count && !filter->min_size &&
-        !filter->max_size && !filter->min_age_ns && !filter->max_age_ns)
+    if (!narrows_sites(filter))
         return true;
 
     AUTO_FREE uint8_t *frame_matches = memory_zeroed(profile->frames.count, 1);
@@ -204,4 +255,6 @@ void filter_free(struct filter *filter)
 {
     string_list_free(&filter->functions);
     string_list_free(&filter->modules);
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        string_list_free(&filter->labels[i]);
 }

@@ -8,6 +8,7 @@ struct filter {
     uint32_t pid;
     string_list functions; /* patterns as in suppressions; any frame may match any of them */
     string_list modules;
+    string_list labels[LABEL_COUNT];
     uint64_t min_size; /* of a site's average block */
     uint64_t max_size;
     uint64_t min_age_ns; /* of its average live block */

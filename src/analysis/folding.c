@@ -75,6 +75,11 @@ const char *folding_name(struct folding *folding, uint32_t frame)
     return notes_for(folding, frame)->name;
 }
 
+const char *folding_keep(struct folding *folding, const char *text)
+{
+    return interner_string(&folding->names, text);
+}
+
 enum ownership folding_ownership(struct folding *folding, uint32_t frame)
 {
     return notes_for(folding, frame)->ownership;
@@ -97,7 +102,9 @@ static size_t skip_wrappers(struct folding *folding, const struct profile_stack 
     for (size_t depth = 0; depth < stack->depth && depth <= after + MAX_NAMELESS_HELPERS; depth++) {
         const struct frame_notes *notes = notes_for(folding, stack->frames[depth]);
 
-        if (notes->ownership == OWNER_WRAPPER)
+        /* The function that announces a block and is named for allocating is the pool itself. */
+        if (notes->ownership == OWNER_WRAPPER ||
+            (stack->is_announced && notes->name && strcasestr(notes->name, "alloc")))
             after = depth + 1;
         else if (notes->name)
             break;

@@ -6,8 +6,8 @@ const char *const sort_key_names[SORT_KEY_COUNT] = {
     [SORT_GROWTH] = "growth",
 };
 
-const char *const grouping_names[GROUPING_COUNT] = {"line", "function", "module", "stack",
-                                                    "callers"};
+const char *const grouping_names[GROUPING_COUNT] = {
+    "line", "function", "module", "stack", "callers", "pool", "scope", "origin", "type", "storage"};
 
 static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
 {
@@ -33,6 +33,8 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return figures->temporary;
     case SORT_EVERY:
         return figures->tally.live_bytes + 1;
+    case SORT_IN_FRAMES:
+        return figures->in_frames.allocations + figures->in_frames.frees;
     default:
         return figures->tally.live_bytes;
     }
@@ -47,12 +49,40 @@ static struct group_key key_of(struct folding *folding, const struct ranking_req
     const struct profile_frame *frame = profile_frame_at(request->profile, stack, depth);
     const char *name = folding_name(folding, stack->frames[depth]);
     if (request->grouping == GROUP_MODULE)
-        return (struct group_key){NULL, frame->module, 0, 0};
+        return (struct group_key){.file_or_module = frame->module};
     if (request->grouping == GROUP_FUNCTION && name)
-        return (struct group_key){name, frame->file ?: frame->module, 0, 0};
+        return (struct group_key){name, .file_or_module = frame->file ?: frame->module};
     if (frame->file && frame->line)
-        return (struct group_key){name, frame->file, frame->line, 0};
-    return (struct group_key){name, frame->module, frame->offset, 0};
+        return (struct group_key){name, frame->file, .line_or_offset = frame->line};
+    return (struct group_key){name, frame->module, .line_or_offset = frame->offset};
+}
+
+static struct group_key key_of_label(struct folding *folding, enum grouping grouping,
+                                     const struct profile_site *site)
+{
+    static const char *const missing[LABEL_COUNT] = {"[no pool]", "[no scope]", "[no origin]",
+                                                     "[no type]"};
+    size_t label = grouping - GROUP_POOL;
+
+    if (grouping == GROUP_STORAGE)
+        return (struct group_key){.name = storage_names[site->storage]};
+    return (struct group_key){.name =
+                                  folding_keep(folding, site->labels.of[label]) ?: missing[label]};
+}
+
+/* The three classes of pools share an entry for a label. */
+static struct group_key key_of_site(struct folding *folding, const struct ranking_request *request,
+                                    const struct profile_site *site, size_t depth)
+{
+    bool by_label = grouping_is_by_label(request->grouping);
+    struct group_key key = by_label ? key_of_label(folding, request->grouping, site)
+                                    : key_of(folding, request, &site->stack, depth);
+
+    key.variant =
+        (by_label && storage_is_pool(site->storage) ? STORAGE_POOLED : site->storage) * 2 +
+        site->suppressed;
+    key.pool = by_label ? NULL : folding_keep(folding, site->labels.of[LABEL_POOL]);
+    return key;
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -80,6 +110,8 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
         group->age_ns =
             (uint64_t)((double)group->age_ns * (1 - share) + (double)site->age_ns * share);
     }
+    for (size_t i = 0; weight && group->weight && i < LABEL_COUNT; i++)
+        group->mixed_labels |= (unsigned)(site->labels.of[i] != group->heaviest->labels.of[i]) << i;
     group->weight += weight;
     group->paths += weight > 0;
 
@@ -121,7 +153,7 @@ static bool matters(const struct profile_site *site, const struct ranking_reques
     bool is_about_live = request->key == SORT_LIVE || request->key >= SORT_LOST;
     bool has_sums = request->key == SORT_TEMPORARY; /* shows the allocations of its other sites */
 
-    return (request->storage == STORAGE_ANY || site->storage == request->storage) &&
+    return storage_is_among(site->storage, request->storage) &&
            (sort_weight(site, request->key) || has_sums || (is_about_live && site->history));
 }
 
@@ -154,8 +186,7 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
             continue;
 
         size_t depth = folding_blame(folding, &site->stack);
-        struct group_key key = key_of(folding, request, &site->stack, depth);
-        key.variant = site->storage * 2 + site->suppressed;
+        struct group_key key = key_of_site(folding, request, site, depth);
 
         size_t index = request->grouping == GROUP_STACK ? ranking.groups.count
                                                         : interner_add(&keys, &key, sizeof(key));

@@ -16,7 +16,8 @@ enum sort_key {
     SORT_GROWING,
     SORT_STEADY,
     SORT_UNDECIDED,
-    SORT_EVERY, /* by live bytes, and none is left out */
+    SORT_EVERY,     /* by live bytes, and none is left out */
+    SORT_IN_FRAMES, /* the allocations and frees there */
 };
 
 enum grouping {
@@ -24,23 +25,43 @@ enum grouping {
     GROUP_FUNCTION,
     GROUP_MODULE,
     GROUP_STACK,   /* merges nothing */
-    GROUP_CALLERS, /* a tree, so not for a ranking */
+    GROUP_CALLERS, /* a tree; a ranking is then by line */
+    GROUP_POOL,    /* these four are in the order of the labels */
+    GROUP_SCOPE,
+    GROUP_ORIGIN,
+    GROUP_TYPE,
+    GROUP_STORAGE,
     GROUPING_COUNT,
 };
 
+static inline bool grouping_is_by_label(enum grouping grouping)
+{
+    return grouping >= GROUP_POOL;
+}
+
+/* In place of one storage class. Weights may be added up within any but the first. */
 #define STORAGE_ANY STORAGE_COUNT
+#define STORAGE_OWN (STORAGE_COUNT + 1) /* the heap and the mappings */
+#define STORAGE_POOLS (STORAGE_COUNT + 2)
+
+static inline bool storage_is_among(enum storage storage, enum storage choice)
+{
+    return storage == choice || choice == STORAGE_ANY ||
+           choice == (storage_is_pool(storage) ? STORAGE_POOLS : STORAGE_OWN);
+}
 
 #define NO_GROUP UINT32_MAX
 
 extern const char *const sort_key_names[SORT_KEY_COUNT];
 extern const char *const grouping_names[GROUPING_COUNT];
 
-/* A line of source, or where there is none, a place in a module. Lasts as long as the folding. */
+/* A line of source, a place in a module that has none, or a label. Lasts as long as the folding. */
 struct group_key {
     const char *name;
     const char *file_or_module;
     uint64_t line_or_offset;
     uint64_t variant; /* the storage, and whether it is suppressed */
+    const char *pool;
 };
 
 struct site_group {
@@ -56,7 +77,8 @@ struct site_group {
     size_t paths;                        /* the sites that add to the weight */
     const struct profile_site *heaviest; /* stands for the group */
     const struct profile_holder *holder;
-    size_t blamed_depth; /* in the heaviest site's stack */
+    unsigned mixed_labels; /* a bit for each in which the sites that add to the weight differ */
+    size_t blamed_depth;   /* in the heaviest site's stack */
 };
 
 struct ranking {

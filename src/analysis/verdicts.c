@@ -15,7 +15,7 @@ struct verdicts verdicts_of_profile(struct folding *folding, const struct profil
 
     VECTOR_FOR_EACH(process, &profile->processes) {
         struct scan_figures scan = profile_process_scan(process);
-        struct ranking_request request = {profile, process, STORAGE_ANY, SORT_GROWING, GROUP_LINE};
+        struct ranking_request request = {profile, process, STORAGE_OWN, SORT_GROWING, GROUP_LINE};
 
         if (process->facts.ending == ENDING_EXEC)
             continue;

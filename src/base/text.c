@@ -90,3 +90,8 @@ const char *path_basename(const char *path)
 
     return slash ? slash + 1 : path;
 }
+
+bool path_is_library(const char *path)
+{
+    return strstr(path_basename(path), ".so") != NULL;
+}

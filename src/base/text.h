@@ -22,3 +22,4 @@ size_t text_length(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *path_basename(const char *path);
+bool path_is_library(const char *path);

@@ -41,6 +41,7 @@ static bool set_up(struct capture *capture, struct error *error)
             .multi_links = machine_has_multi_links(),
             .follow = options->follow,
             .can_hold = options->launches,
+            .awaited_types = halting_awaited_types(options),
             .sample_interval = options->sample_interval,
         },
         error);
@@ -57,6 +58,7 @@ static bool set_up(struct capture *capture, struct error *error)
         !poll_on(capture, capture->waker) || !poll_on(capture, capture->child_signals))
         return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
                          strerror(errno));
+    capture->supervisor.shared = capture->programs->shared;
     trap_cost_measure(capture->programs, capture->closer);
     capture->origin_ns = clock_now_ns();
     return true;
@@ -98,6 +100,7 @@ void capture_destroy(struct capture *capture)
     string_list_free(&capture->custom_found);
     string_list_free(&capture->notices);
     unwinder_free(&capture->unwinder);
+    vector_free(&capture->annotations);
     stack_store_free(&capture->stacks);
     object_store_free(&capture->objects);
     cleanup_descriptor(&capture->poller);
@@ -123,7 +126,7 @@ static struct process *watch(struct capture *capture, uint32_t pid, struct error
 
 bool capture_launch(struct capture *capture, struct launch *launch, struct error *error)
 {
-    capture->supervisor = (struct supervisor){launch, capture->programs->shared, 0};
+    capture->supervisor.launch = launch;
     capture->programs->shared->command_pid = launch->pid;
     if (!watch(capture, launch->pid, error) || !supervisor_seize(&capture->supervisor, error))
         return false;
@@ -139,7 +142,9 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
 
     if (!process)
         return false;
-    if (!process_trace(capture, process, &(struct process_origin){.time_ns = now}, error))
+    capture->has_seized = capture->options.halts != 0;
+    if ((capture->has_seized && !supervisor_seize_running(pid, error)) ||
+        !process_trace(capture, process, &(struct process_origin){.time_ns = now}, error))
         return error_prefix(error, "process %u: ", pid);
     capture->ready_ns =
         MAX(MAX(capture->ready_ns, now),
@@ -195,7 +200,7 @@ bool capture_step(struct capture *capture, struct error *error)
     }
     wait_for_work(capture);
     records_drain(capture, false);
-    if (capture->ptracing && stops_serve(capture))
+    if (capture_is_tracer(capture) && stops_serve(capture))
         capture_wake(capture);
     if (clock_now_ns() >= capture->next_sample_ns) {
         sample_processes(capture);
@@ -240,7 +245,7 @@ void capture_stop(struct capture *capture)
     capture->stopped = true;
     capture_catch_up(capture);
     /* A hold that is still on its way would reach the program as a stray SIGURG. */
-    for (int turn = 0; capture->ptracing && turn < 100; turn++) {
+    for (int turn = 0; capture_is_tracer(capture) && turn < 100; turn++) {
         if (!stops_serve(capture) &&
             capture->supervisor.holds_seen == capture->programs->shared->holds_sent)
             break;
@@ -248,6 +253,7 @@ void capture_stop(struct capture *capture)
     }
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         process_unprobe(capture, process);
+    halting_let_go(capture);
 }
 
 uint64_t capture_elapsed_ns(const struct capture *capture)

@@ -14,6 +14,13 @@
 
 struct capture;
 
+/* The calls at which the sink may call capture_halt. Any of these includes annotations. */
+enum {
+    HALT_AT_ALLOCATION = 1,
+    HALT_AT_RELEASE = 2,
+    HALT_AT_ANNOTATION = 4,
+};
+
 struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
@@ -24,6 +31,7 @@ struct capture_options {
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
     double max_overhead; /* in percent of a core, or 0 */
+    unsigned halts;      /* which take ptrace */
 };
 
 struct capture_sink {
@@ -57,6 +65,13 @@ bool capture_step(struct capture *capture, struct error *error);
 void capture_catch_up(struct capture *capture);
 /* Pauses each process for the sink to scan. After a final scan a process sends no more events. */
 void capture_scan(struct capture *capture, bool is_final);
+/*
+ * For an event that `is_held`: keeps its thread in that call. Once that has happened the capture is
+ * to be stopped, which leaves the process stopped too.
+ */
+void capture_halt(struct capture *capture, uint32_t tid);
+bool capture_has_halted(const struct capture *capture);
+
 size_t capture_process_count(const struct capture *capture);
 /* Ends recording, delivers what is left, and begins to remove the probes. */
 void capture_stop(struct capture *capture);

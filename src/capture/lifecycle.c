@@ -98,7 +98,8 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
 {
     struct process *process = lifecycle_find(capture, record->pid);
     char comm[WIRE_COMM_SIZE + 1] = "";
-    struct process_origin origin = {.comm = comm, .time_ns = record->time_ns};
+    struct process_origin origin = {
+        .comm = comm, .parent_tid = record->header.tid, .time_ns = record->time_ns};
     int status = (int)record->detail;
 
     memcpy(comm, record->comm, WIRE_COMM_SIZE);

@@ -79,7 +79,8 @@ static bool attach_kind(const struct bpf_program *program, const struct link_req
     return attached;
 }
 
-/* Entries come last, so that no call is entered whose return would go unseen. */
+/* Entries follow returns, so that no call is entered whose return would go unseen. The newest link
+ * runs first. */
 bool links_attach(struct programs *programs, const struct link_request *request, link_list *links)
 {
     struct uprobe_programs uprobes;
@@ -87,7 +88,9 @@ bool links_attach(struct programs *programs, const struct link_request *request,
     return programs_for_links(programs, request->perf_links, &uprobes) &&
            attach_kind(uprobes.on_return, request, PROBE_RETURN, links) &&
            attach_kind(uprobes.on_return, request, PROBE_EXIT, links) &&
-           attach_kind(uprobes.on_entry, request, PROBE_ENTRY, links);
+           attach_kind(uprobes.on_entry, request, PROBE_ENTRY, links) &&
+           (!bpf_program__autoload(uprobes.before_annotation) ||
+            attach_kind(uprobes.before_annotation, request, PROBE_BEFORE_ANNOTATION, links));
 }
 
 bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,

@@ -31,3 +31,4 @@ void pause_end(struct pause *pause);
 /* For a stopped thread. */
 void paused_thread_read_registers(struct paused_thread *thread);
 void paused_thread_hide_interruption(const struct paused_thread *thread);
+void paused_thread_finish_return(uint32_t tid);

@@ -7,8 +7,11 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include "capture/procfs.h"
+
 enum {
     RED_ZONE = 128,
+    TRAMPOLINE_CALL_END = 13,     /* after three pushes, a move and the system call */
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
     VECTOR_STATE_WORDS = 2048,
 };
@@ -50,4 +53,30 @@ void paused_thread_hide_interruption(const struct paused_thread *thread)
             ptrace(PTRACE_SETREGS, thread->tid, 0, &all);
         }
     }
+}
+
+static bool is_in_return_trampoline(uint32_t tid, uint64_t pc)
+{
+    struct proc_maps maps = proc_read_maps(tid);
+    const struct proc_mapping *mapping = proc_maps_find(&maps, pc);
+    bool is_there = mapping && strcmp(mapping->path, "[uprobes]") == 0 &&
+                    pc == mapping->start + TRAMPOLINE_CALL_END;
+
+    proc_maps_free(&maps);
+    return is_there;
+}
+
+/* From Linux 6.11 a return probe ends in `pop r11; pop rcx; ret`, which no debugger can unwind. */
+void paused_thread_finish_return(uint32_t tid)
+{
+    struct user_regs_struct all;
+
+    if (ptrace(PTRACE_GETREGS, tid, 0, &all) != 0 || !is_in_return_trampoline(tid, all.rip))
+        return;
+    all.r11 = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, all.rsp, 0);
+    all.rcx = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, all.rsp + 8, 0);
+    all.rip = (uint64_t)ptrace(PTRACE_PEEKDATA, tid, all.rsp + 16, 0);
+    all.rsp += 24;
+    all.orig_rax = UINT64_MAX;
+    ptrace(PTRACE_SETREGS, tid, 0, &all);
 }

@@ -50,6 +50,10 @@ static void record_facts(struct capture *capture, struct process *process,
     facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;
     process->receiver =
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
+    if (parent)
+        process_send(capture, process,
+                     (struct event){
+                         .kind = EVENT_FORKED, .tid = process->pid, .address = origin->parent_tid});
 }
 
 static bool claim_slot(struct capture *capture, struct process *process)
@@ -73,7 +77,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
         *process->space.shared = (struct wire_process){
             .ticket = ticket,
             .pid = process->pid,
-            .can_hold = capture->ptracing,
+            .can_hold = capture_is_tracer(capture),
             .seed = sampling_mix(capture->options.seed + sampling_mix(ticket)) | 1,
             /* A multi link can be tied only to the leader. */
             .perf_links = !capture->programs->multi_links || process->anchor != process->pid};
@@ -152,6 +156,8 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
         if (!links_attach(capture->programs, &request, &process->links))
             return cannot_probe(module->object, error);
         vector_push(&process->probed, module->object);
+        if (plan->is_annotated)
+            process_send(capture, process, (struct event){.kind = EVENT_ANNOTATIONS_FOUND});
         if (capture->options.sample_interval)
             gating_note_probed(capture, process, module->object);
         VECTOR_FOR_EACH(name, &plan->allocators)
@@ -180,6 +186,17 @@ static bool check_program(struct capture *capture, struct process *process, stru
            (!capture->policy.no_return_probes || target_check_confinement(process->anchor, error));
 }
 
+/* A held child has just the code that its parent had. */
+static bool inherit_code(const struct capture *capture, struct process *process,
+                         const struct process *parent)
+{
+    if (!capture->ptracing || !parent || !parent->space.shared || capture->policy.no_return_probes)
+        return false;
+    vector_append(&process->space.code.modules, parent->space.code.modules.items,
+                  parent->space.code.modules.count);
+    return true;
+}
+
 static bool place_probes(struct capture *capture, struct process *process,
                          const struct process_origin *origin, struct error *error)
 {
@@ -191,16 +208,9 @@ static bool place_probes(struct capture *capture, struct process *process,
     if (!claim_slot(capture, process))
         return error_set(error, "memtrace already traces its limit of %d processes at once",
                          WIRE_MAX_PROCESSES);
-    /* A held child has just the code that its parent had. */
-    const struct address_space *inherited = capture->ptracing && origin->parent &&
-                                                    origin->parent->space.shared &&
-                                                    !capture->policy.no_return_probes
-                                                ? &origin->parent->space
-                                                : NULL;
-    if (inherited)
-        vector_append(&space->code.modules, inherited->code.modules.items,
-                      inherited->code.modules.count);
-    else if (!check_program(capture, process, error))
+    bool inherited = inherit_code(capture, process, origin->parent);
+
+    if (!inherited && !check_program(capture, process, error))
         return false;
 
     /* A running process can load a library before the loader's probe is in place. */

@@ -30,6 +30,7 @@ static struct wire_settings choose_settings(const struct programs_options *optio
         .copy_level = options->can_hold ? size / 4 * 3 : size / 2,
         .drop_level = size - size / 16,
         .sample_interval = options->sample_interval,
+        .awaited_types = options->awaited_types,
         .pid_namespace = (uint32_t)pid_namespace.st_ino,
         .follow = options->follow,
         .finds_all_storage = kernel_is_at_least("6.2"),
@@ -49,11 +50,13 @@ static bool load(struct programs *programs, const struct programs_options *optio
     skeleton->rodata->settings = programs->settings = choose_settings(options);
     bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
+    bpf_program__set_autoload(skeleton->progs.before_annotation, kernel_is_at_least("6.0"));
     if (options->multi_links) {
         enum bpf_attach_type type = (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE;
 
         bpf_program__set_expected_attach_type(skeleton->progs.on_entry, type);
         bpf_program__set_expected_attach_type(skeleton->progs.on_return, type);
+        bpf_program__set_expected_attach_type(skeleton->progs.before_annotation, type);
     }
     /* This attaches the tracepoints. The uprobes name no file, so libbpf leaves them alone. */
     if (memtrace_bpf__load(skeleton) != 0 || memtrace_bpf__attach(skeleton) != 0)
@@ -121,7 +124,8 @@ bool programs_for_links(struct programs *programs, bool perf_links, struct uprob
         skeleton = programs->perf_skeleton;
     }
     if (skeleton)
-        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_return};
+        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_return,
+                                            skeleton->progs.before_annotation};
     return skeleton != NULL;
 }
 

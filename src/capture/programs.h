@@ -11,12 +11,14 @@ struct programs_options {
     bool multi_links;
     bool follow;
     bool can_hold;
+    uint32_t awaited_types;
     uint64_t sample_interval;
 };
 
 struct uprobe_programs {
     struct bpf_program *on_entry;
     struct bpf_program *on_return;
+    struct bpf_program *before_annotation; /* not loaded before Linux 6.0 */
 };
 
 struct programs {

@@ -14,6 +14,7 @@ static const enum event_kind event_kinds[] = {
     [WIRE_REMAP_BEGUN] = EVENT_REMAP_BEGUN,
     [WIRE_REMAP_ENDED] = EVENT_REMAP_ENDED,
     [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
+    [WIRE_ANNOTATED] = EVENT_ANNOTATED,
 };
 
 /* free has no return probe, so BPF cannot tell what it maps, such as a thread's first arena. */
@@ -73,6 +74,8 @@ static void handle_call(struct capture *capture, struct process *process,
         .size = call->size,
         .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
         .was_temporary = call->header.flags & WIRE_TEMPORARY,
+        .is_replaced = call->header.flags & WIRE_REPLACED,
+        .is_held = call->header.flags & WIRE_AWAITED,
     };
 
     if (call->drops != process->drops_seen)
@@ -100,7 +103,10 @@ static void handle_call(struct capture *capture, struct process *process,
         event.kind = EVENT_MAPPED;
     if (call->stack_state != WIRE_STACK_NONE)
         add_stack(capture, process, call, &event);
-    capture->sink.apply(process->receiver, &event);
+    if (event.kind == EVENT_ANNOTATED)
+        annotations_send(capture, process, call, event);
+    else
+        capture->sink.apply(process->receiver, &event);
 }
 
 static void handle_record(struct capture *capture, const struct wire_header *header)
@@ -122,6 +128,10 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
         unwinder_add_page(&capture->unwinder, (const void *)header);
     else if (header->type == WIRE_EXIT_CALLED)
         process->exit_call = *(const struct wire_exit *)header;
+    else if (header->type == WIRE_ANNOTATION)
+        annotations_keep(capture, (const void *)header);
+    else if (header->type == WIRE_BLOCKS)
+        annotations_send_blocks(capture, process, (const void *)header);
     else if (header->type == WIRE_LIBRARY)
         address_space_add_library(&process->space, (const void *)header);
     else

@@ -23,7 +23,7 @@ static bool begin(struct capture *capture, struct process *process, struct inspe
     *inspection =
         (struct inspection){.pid = process->pid, .started_ns = clock_now_ns(), .pagemap = -1};
 
-    bool stopped = pause_begin(&inspection->pause, process->pid, capture->ptracing,
+    bool stopped = pause_begin(&inspection->pause, process->pid, capture_is_tracer(capture),
                                PATIENCE_MS * MILLISECOND_NS);
     VECTOR_FOR_EACH(thread, &inspection->pause.threads) {
         if (thread->stopped && !inspection->tid)
@@ -89,7 +89,7 @@ void capture_scan(struct capture *capture, bool is_final)
         vector_push(&pids, process->pid);
     VECTOR_FOR_EACH(pid, &pids) {
         for (int tries = 1; try_scan(capture, *pid, is_final, tries == TRIES); tries++) {
-            if (capture->ptracing)
+            if (capture_is_tracer(capture))
                 stops_serve(capture);
             clock_sleep_ns(MILLISECOND_NS);
         }

@@ -6,6 +6,7 @@
 #include "capture/ring.h"
 #include "capture/supervisor.h"
 #include "capture/unwinder.h"
+#include "memtrace_sampling.h"
 
 enum {
     MAX_RECORDED_PROCESSES = 1 << 16
@@ -61,6 +62,8 @@ struct capture {
     struct object_store objects;
     struct stack_store stacks;
     struct unwinder unwinder;
+    VECTOR(struct wire_annotation) annotations; /* whose second record is yet to come */
+    struct sampler batch_sampler;
     VECTOR(struct file_view *) file_views;
     VECTOR(struct process_facts *) facts;
     struct word_map processes;
@@ -69,7 +72,10 @@ struct capture {
     uint64_t skipped_processes;
 
     struct supervisor supervisor;
-    bool ptracing;
+    bool ptracing; /* a launched command, so that no process runs before its probes are in place */
+    bool has_seized; /* running processes, only to halt them */
+    bool has_halted;
+    uint32_t halt_tid;
     bool stopped;
     bool announced;
     string_list notices; /* yet to be passed on */
@@ -84,6 +90,7 @@ struct capture {
 struct process_origin {
     const char *comm;       /* in case the process is already gone */
     struct process *parent; /* set for a fork */
+    uint32_t parent_tid;
     uint64_t time_ns;
 };
 
@@ -118,6 +125,18 @@ void gating_decide(struct capture *capture, struct process *process, const libra
 void gating_note_probed(struct capture *capture, struct process *process,
                         const struct object *object);
 
+/* annotations.c */
+void annotations_keep(struct capture *capture, const struct wire_annotation *record);
+void annotations_send(struct capture *capture, struct process *process,
+                      const struct wire_call *call, struct event event);
+void annotations_send_blocks(struct capture *capture, struct process *process,
+                             const struct wire_blocks *record);
+
+/* halting.c: `takes` returns whether this is the stop at which the thread stays. */
+uint32_t halting_awaited_types(const struct capture_options *options);
+bool halting_takes(struct capture *capture, const struct stop *stop);
+void halting_let_go(const struct capture *capture);
+
 /* overhead.c */
 void overhead_check(struct capture *capture);
 
@@ -126,6 +145,11 @@ void scanning_at_exit(struct capture *capture, uint32_t pid);
 
 /* stops.c: returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);
+
+static inline bool capture_is_tracer(const struct capture *capture)
+{
+    return capture->ptracing || capture->has_seized;
+}
 
 static inline uint64_t capture_relative_ns(const struct capture *capture, uint64_t time_ns)
 {

@@ -77,6 +77,8 @@ static bool serve(struct capture *capture, const struct stop *stop)
     struct process *process = lifecycle_find(capture, stop->tid);
     if (!process)
         return !is_leader(stop->tid);
+    if (!capture->ptracing)
+        return true;
     keep_loader_holdable(process, stop);
     if (capture->announced || !process->space.shared || process->loading)
         return true;
@@ -98,6 +100,9 @@ bool stops_serve(struct capture *capture)
             return false;
 
         bool keep = serve(capture, &stop);
+        if (halting_takes(capture, &stop))
+            return false;
+
         /* A command that cannot be probed must not run: it may not be safe to run twice. */
         if (capture->failed)
             kill((pid_t)capture->supervisor.launch->pid, SIGKILL);

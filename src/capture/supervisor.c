@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+#include "capture/procfs.h"
 
 bool supervisor_seize(struct supervisor *supervisor, struct error *error)
 {
@@ -15,6 +18,33 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
                          "strace, or start the command first and use -p",
                          strerror(errno));
     return true;
+}
+
+/* A thread that is seized passes that on to those it starts, so a round without news is the last.
+ */
+bool supervisor_seize_running(uint32_t pid, struct error *error)
+{
+    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    bool refused = false;
+
+    for (bool found = true; found && !refused;) {
+        number_list tids = proc_list_numbers(pid, "task");
+
+        found = false;
+        VECTOR_FOR_EACH(tid, &tids) {
+            struct proc_status status;
+
+            if (ptrace(PTRACE_SEIZE, *tid, 0, options) == 0)
+                found = true;
+            else if (proc_read_status(*tid, &status) && status.has_memory)
+                refused |= status.tracer_pid != (uint32_t)gettid();
+        }
+        vector_free(&tids);
+    }
+    return !refused ||
+           error_set(
+               error,
+               "--on-match stop needs ptrace, which was refused; detach any debugger from it");
 }
 
 /* Urgent data on a socket raises the same signal, but BPF has not counted that one. */
@@ -36,7 +66,7 @@ static struct stop classify(struct supervisor *supervisor, uint32_t tid, int sta
 
     switch (status >> 8) {
     case 0:
-        if (signal == WIRE_HOLD_SIGNAL && is_hold(supervisor, tid))
+        if ((signal == WIRE_HOLD_SIGNAL || signal == WIRE_STOP_SIGNAL) && is_hold(supervisor, tid))
             stop.kind = STOP_HOLD;
         else
             stop.signal = signal;
@@ -77,11 +107,12 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
              */
             if (stop->kind == STOP_EXEC)
                 waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
-            if (tid == launch->pid)
+            if (launch && tid == launch->pid)
                 launch->stopped = stop->job_control;
             return true;
         }
-        if (waitid(P_PID, tid, &change, options) == 0 && tid == launch->pid && !launch->reaped)
+        if (waitid(P_PID, tid, &change, options) == 0 && launch && tid == launch->pid &&
+            !launch->reaped)
             launch_note_end(launch, &change);
     }
 }
@@ -94,6 +125,13 @@ void supervisor_resume(const struct stop *stop)
 void supervisor_release(const struct stop *stop)
 {
     ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal);
+}
+
+void supervisor_keep(const struct stop *stop)
+{
+    siginfo_t change;
+
+    waitid(P_PID, stop->tid, &change, WSTOPPED | WNOHANG | __WALL);
 }
 
 bool supervisor_mask_holds(uint32_t tid, bool blocked)

@@ -26,17 +26,22 @@ struct stop {
 };
 
 struct supervisor {
-    struct launch *launch;
+    struct launch *launch; /* may be NULL */
     volatile struct wire_shared *shared;
     uint32_t holds_seen;
 };
 
 bool supervisor_seize(struct supervisor *supervisor, struct error *error);
 
-/* Returns false if no thread is waiting. Each stop must be resumed or released before the next. */
+/* Every thread of a process that was not launched, without stopping any. */
+bool supervisor_seize_running(uint32_t pid, struct error *error);
+
+/* Returns false if no thread is waiting. Each stop must be resumed, released or kept before the
+ * next. */
 bool supervisor_next(struct supervisor *supervisor, struct stop *stop);
 void supervisor_resume(const struct stop *stop);
 void supervisor_release(const struct stop *stop);
+void supervisor_keep(const struct stop *stop);
 
 /* Blocks or unblocks the hold signal in a stopped thread. Returns whether it was blocked. */
 bool supervisor_mask_holds(uint32_t tid, bool blocked);

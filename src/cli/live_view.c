@@ -118,3 +118,11 @@ void live_view_say(struct live_view *view, const char *message)
     else
         cli_say("%s", message);
 }
+
+void live_view_log(struct live_view *view, const char *line)
+{
+    if (view->screen && view->shown_ns && isatty(STDERR_FILENO))
+        screen_say(view->screen, line);
+    else
+        fputs(line, stderr);
+}

@@ -32,3 +32,6 @@ void live_view_show(struct live_view *view, struct profile *profile, bool was_sc
                     uint64_t asked_ns);
 /* Any thread may call this until the view is closed. */
 void live_view_say(struct live_view *view, const char *message);
+
+/* A line for stderr. If that is the screen's terminal, it is only shown there. */
+void live_view_log(struct live_view *view, const char *line);

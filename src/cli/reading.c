@@ -15,6 +15,7 @@ enum option_key {
     KEY_MIN_AGE,
     KEY_MAX_AGE,
     KEY_SITE,
+    KEY_LABEL, /* and one more for each after the first */
 };
 
 static const struct argp_option option_table[] = {
@@ -27,6 +28,10 @@ static const struct argp_option option_table[] = {
     {"pid", 'p', "PID", 0, "Of this process", 0},
     {"function", KEY_FUNCTION, "PATTERN", 0, "With a matching function in their stack", 0},
     {"module", KEY_MODULE, "PATTERN", 0, "With a matching program or library in their stack", 0},
+    {"pool", KEY_LABEL + LABEL_POOL, "PATTERN", 0, "Of a matching pool", 0},
+    {"scope", KEY_LABEL + LABEL_SCOPE, "PATTERN", 0, "In a matching scope", 0},
+    {"origin", KEY_LABEL + LABEL_ORIGIN, "PATTERN", 0, "Tagged with a matching origin", 0},
+    {"type", KEY_LABEL + LABEL_TYPE, "PATTERN", 0, "Of a matching type", 0},
     {"min-size", KEY_MIN_SIZE, "SIZE", 0, "Whose average block is at least this large", 0},
     {"max-size", KEY_MAX_SIZE, "SIZE", 0, "Whose average block is at most this large", 0},
     {"min-age", KEY_MIN_AGE, "TIME", 0, "Whose average live block is at least this old", 0},
@@ -93,6 +98,9 @@ static bool handle(void *context, int key, char *value,
         string_list_add_once(
             key == KEY_MODULE ? &reading->filter.modules : &reading->filter.functions, value);
         return true;
+    case KEY_LABEL ... KEY_LABEL + LABEL_COUNT - 1:
+        string_list_add_once(&reading->filter.labels[key - KEY_LABEL], value);
+        return true;
     case ARGP_KEY_ARG:
         if (reading->given == reading->dump_count)
             return error_set(error, "'%s' is one file too many; write `%s %s`", value,
@@ -116,6 +124,8 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
     if (reading->given < reading->dump_count)
         return error_set(error, "a dump is missing; write `%s %s`", reading->command,
                          reading->usage);
+    if (reading->filter.labels[LABEL_POOL].count && !reading->view.has_storage)
+        reading->view.text.storage = STORAGE_POOLS;
     reading->format = reading->format ?: format_for_path(reading->output_path);
     view_options_fit(&reading->view, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);
     return true;

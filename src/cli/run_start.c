@@ -55,6 +55,11 @@ static void pass_on_notice(void *context, const char *text)
     live_view_say(&((struct run *)context)->view, text);
 }
 
+static void log_match(void *context, const char *line)
+{
+    live_view_log(&((struct run *)context)->view, line);
+}
+
 static uint64_t choose_seed(void)
 {
     uint64_t seed;
@@ -70,13 +75,15 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
     bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
                                                     : options->follow == CHOICE_YES;
     bool scan = options->scan == CHOICE_DEFAULT ? launch != NULL : options->scan == CHOICE_YES;
+    unsigned halts = watcher_halts(&options->watches);
     struct tracer_options tracer_options = {
         .capture = {.ring_size = options->ring_size,
                     .custom = &options->allocator,
                     .follow = follow,
                     .launches = launch != NULL,
                     .scan_at_exit = scan,
-                    .keep_ptrace = follow || scan,
+                    .keep_ptrace = follow || scan || halts,
+                    .halts = halts,
                     .sample_interval = options->sample_interval,
                     .seed = choose_seed(),
                     .max_overhead = options->max_overhead},
@@ -86,6 +93,10 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
         .scan_at_stop = scan,
         .progress = &run->view.line.progress,
         .keep_graphs = run->heap_snapshot != NULL,
+        .watcher = {options->watches.list.count ? &options->watches : NULL,
+                    {options->watches.command, run->invoker, run->view.screen != NULL},
+                    log_match,
+                    run},
         .on_ready = announce,
         .on_notice = pass_on_notice,
         .context = run,

@@ -156,6 +156,24 @@ static bool publish(struct run *run)
     return (!run->heap_snapshot || publish_heap_snapshot(run)) && written;
 }
 
+/* A debugger that follows this line at once finds no probe and no tracer. */
+static void conclude_watches(struct run *run, string_list *complaints)
+{
+    const struct watcher *watcher = tracer_watcher(run->tracer);
+
+    VECTOR_FOR_EACH(complaint, complaints)
+        cli_say("%s", *complaint);
+    string_list_free(complaints);
+    run->halt = watcher ? watcher_halt(watcher) : NULL;
+    if (!run->halt)
+        return;
+    tracer_wait_unprobed(run->tracer);
+    fputs(run->halt->line, stderr);
+    cli_say("stopped pid %u in the matching call; look with `gdb -p %u`, or resume it with `kill "
+            "-CONT %u`",
+            run->halt->pid, run->halt->tid, run->halt->pid);
+}
+
 static int execute(struct run *run)
 {
     struct error error;
@@ -176,7 +194,14 @@ static int execute(struct run *run)
     if (run->launch.pid && run->end_signal)
         signals_drop_echo(run->end_signal, run->end_signal_ns);
 
+    string_list complaints = {0};
+
+    if (tracer_watcher(run->tracer))
+        watcher_finish(tracer_watcher(run->tracer), &complaints);
+
     bool written = publish(run);
+
+    conclude_watches(run, &complaints);
     int verdict = check_conditions(run);
     if (run->launch.pid)
         return run_finish_command(run, written) ?: verdict;

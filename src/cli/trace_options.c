@@ -29,6 +29,8 @@ enum option_key {
     KEY_USER,
     KEY_ALLOCATOR,
     KEY_DEBUGINFOD,
+    KEY_WATCH,
+    KEY_ON_MATCH,
 };
 
 static const struct argp_option option_table[] = {
@@ -58,6 +60,12 @@ static const struct argp_option option_table[] = {
     {"heap-snapshot", KEY_HEAP_SNAPSHOT, "FILE", 0,
      "Write the scanned blocks for Chrome's DevTools", 0},
     {"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS", 0},
+    {"watch", KEY_WATCH, "EXPR", 0,
+     "Act on an event: alloc, close, adapt, leak or finding, then conditions such as size>50M, "
+     "id=412 or origin=layers*",
+     0},
+    {"on-match", KEY_ON_MATCH, "ACTION", 0,
+     "log a JSON line (default), run:COMMAND with it on stdin, or stop for gdb", 0},
     {0},
 };
 
@@ -191,6 +199,14 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_DEBUGINFOD:
         options->debuginfod = true;
         return true;
+    case KEY_WATCH:
+        return watches_add(&options->watches, value, error);
+    case KEY_ON_MATCH:
+        if (options->on_match && strcmp(options->on_match, value) != 0)
+            return error_set(error,
+                             "--on-match was given twice, and holds for every watch; choose one");
+        options->on_match = value;
+        return watches_set_action(&options->watches, value, error);
     case KEY_USER:
         options->user_name = value;
         return true;
@@ -221,6 +237,12 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
         return error_set(error, "both -p and a command were given; choose one");
     if (options->user_name && !options->command)
         return error_set(error, "--user applies to a launched command; leave it out with -p");
+    if (options->on_match && !options->watches.list.count)
+        return error_set(error, "--on-match has nothing to match; add a --watch");
+    if (options->sample_interval && watches_use_field(&options->watches, FIELD_ID))
+        return error_set(
+            error,
+            "samples are numbered by chance, so a watch cannot name an id; leave out --sample");
     if (options->sample_interval && (options->heap_snapshot_path || options->scan == CHOICE_YES))
         return error_set(error, "a scan must know every block; leave out --sample, or %s",
                          options->heap_snapshot_path ? "--heap-snapshot" : "--scan");
@@ -236,6 +258,7 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
 void trace_options_free(struct trace_options *options)
 {
     vector_free(&options->pids);
+    watches_free(&options->watches);
     custom_allocator_free(&options->allocator);
     view_options_free(&options->view);
 }

@@ -23,6 +23,8 @@ struct trace_options {
     enum choice follow;
     enum choice scan;
     const char *heap_snapshot_path;
+    struct watches watches;
+    const char *on_match;
     bool is_top;
     uint64_t interval_ns;
     uint64_t refresh_ns;

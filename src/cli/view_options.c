@@ -26,8 +26,12 @@ const struct argp_option view_option_table[] = {
     {"sort", KEY_SORT, "KEY", 0,
      "List by live (default), peak, lost, growth, allocated, count or temporary", 0},
     {"group", KEY_GROUP, "KEY", 0,
-     "Merge stacks by line (default), function, module or callers, or keep each stack apart", 0},
-    {"storage", KEY_STORAGE, "CLASS", 0, "Show malloc (default) or mapped memory", 0},
+     "Merge stacks by line (default), function, module, callers, scope, origin, type, pool or "
+     "storage, or keep each stack apart",
+     0},
+    {"storage", KEY_STORAGE, "CLASS", 0,
+     "Show malloc (default), mapped, pooled, inline or foreign memory, or the last three as pools",
+     0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
     {"fail-on", KEY_FAIL_ON, "LIST", 0,
@@ -75,6 +79,11 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
         text->grouping = choose("cannot group by", value, grouping_names, GROUPING_COUNT, error);
         return text->grouping < GROUPING_COUNT;
     case KEY_STORAGE:
+        options->has_storage = true;
+        if (strcasecmp(value, "pools") == 0) {
+            text->storage = STORAGE_POOLS;
+            return true;
+        }
         text->storage =
             choose("there is no storage class", value, storage_names, STORAGE_COUNT, error);
         return text->storage < STORAGE_COUNT;

@@ -15,6 +15,7 @@ struct view_options {
     struct conditions conditions;
     struct suppressions suppressions;
     struct text_options text;
+    bool has_storage; /* from the command line */
 };
 
 extern const struct argp_option view_option_table[];

@@ -1,7 +1,7 @@
 /* Lists a ledger's blocks and the allocator's mappings, for a scan. */
 #include <malloc.h>
 
-#include "ledger/state.h"
+#include "ledger/annotations.h"
 
 enum {
     TRIM_EVERY = 1 << 15,
@@ -47,15 +47,35 @@ static void list_range(void *context, const struct mapping *mapping __attribute_
     vector_push((span_list *)context, (struct span){start, end});
 }
 
-struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume)
+static int compare_pool_blocks(const void *left, const void *right)
+{
+    const struct any_block *a = left;
+    const struct any_block *b = right;
+
+    return ORDER(a->address, b->address) ?: ORDER(b->size, a->size) ?: ORDER(a->id, b->id);
+}
+
+static void list_pool_blocks(const struct pool_table *table, any_block_list *blocks)
+{
+    for (uint32_t pool = 0; pool < table->newest.count; pool++) {
+        for (const struct pool_block *each = pool_table_newest(table, pool); each;
+             each = pool_table_older(table, each))
+            vector_push(blocks, each->block);
+    }
+    vector_sort(blocks, compare_pool_blocks);
+}
+
+struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools)
 {
     struct ledger_contents contents = {.seen_all = ledger->seen_all,
                                        .dropped = ledger->dropped_events > 0};
     struct listing listing = {ledger, &contents, consume, 0};
 
-    vector_reserve(&contents.blocks, ledger->accounts.totals[STORAGE_MALLOC].tally.live_blocks);
+    vector_reserve(&contents.blocks, ledger_tally(ledger, STORAGE_MALLOC)->live_blocks);
     block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);
     range_table_visit(&ledger->tables->allocator_ranges, list_range, &contents.allocator_memory);
+    if (with_pools && ledger->annotations)
+        list_pool_blocks(&ledger->annotations->pools, &contents.pool_blocks);
     if (consume) {
         ledger->seen_all = false;
         malloc_trim(0);
@@ -77,6 +97,7 @@ bool ledger_is_resizing(const struct ledger *ledger)
 void ledger_contents_free(struct ledger_contents *contents)
 {
     vector_free(&contents->blocks);
+    vector_free(&contents->pool_blocks);
     vector_free(&contents->freed);
     vector_free(&contents->allocator_memory);
 }

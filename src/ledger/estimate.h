@@ -30,3 +30,9 @@ struct bounds estimate_bounds(uint64_t estimate, double variance);
 
 /* From the live bytes up to their upper bound, which is the further one. */
 uint64_t live_bytes_error(const struct site_figures *figures);
+
+/* The most that may have had no sample at all, with 95% confidence. */
+static inline uint64_t estimate_unseen_bytes(uint64_t interval)
+{
+    return 3 * interval;
+}

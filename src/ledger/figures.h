@@ -4,12 +4,22 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "ledger/labels.h"
 
 enum storage {
     STORAGE_MALLOC,
     STORAGE_MAPPED,
+    STORAGE_POOLED, /* these three are in the order of memtrace.h */
+    STORAGE_INLINE,
+    STORAGE_FOREIGN,
     STORAGE_COUNT,
 };
+
+/* A pool's blocks may lie in the heap or in a mapping, so they are never added to those. */
+static inline bool storage_is_pool(enum storage storage)
+{
+    return storage >= STORAGE_POOLED;
+}
 
 struct tally {
     uint64_t allocations;
@@ -17,6 +27,7 @@ struct tally {
     uint64_t allocated_bytes;
     uint64_t live_blocks;
     uint64_t live_bytes;
+    uint64_t cancelled;
 };
 
 /* Heap blocks by size. Class 0 is up to 8 bytes, and each next one up to twice as many. */
@@ -38,6 +49,42 @@ struct totals {
     uint64_t peak_time_ns;
 };
 
+/* Of a pool or a scope. */
+struct named_totals {
+    const char *name;
+    struct totals totals;
+};
+
+typedef VECTOR(struct named_totals) named_totals_list;
+
+/* Frame N is the one that the Nth memtrace_frame ends. The first is not measured. */
+struct frame_totals {
+    uint64_t ended;
+    uint64_t worst; /* the first with the most allocations, or 0 */
+    uint64_t worst_allocations;
+    uint64_t worst_frees;
+};
+
+static inline uint64_t frames_measured(const struct frame_totals *frames)
+{
+    return frames->ended ? frames->ended - 1 : 0;
+}
+
+struct frame_figures {
+    uint64_t allocations; /* in all measured frames together */
+    uint64_t frees;
+    uint64_t worst_allocations; /* in the worst frame of the process */
+};
+
+/* Copies or conversions of one kind, between two origins. Each name may be NULL. */
+struct adaptation_figures {
+    const char *what;
+    const char *from;
+    const char *to;
+    uint64_t count;
+    uint64_t bytes;
+};
+
 /* Of the estimates in sampled mode, and else 0. */
 struct variances {
     double allocations;
@@ -49,8 +96,9 @@ struct variances {
 struct site_figures {
     struct tally tally;
     struct variances variances;
-    uint64_t bytes_at_peak; /* live here when the total of its storage class peaked */
+    uint64_t bytes_at_peak; /* live here when its heap, mapped total or pool peaked */
     uint64_t temporary;     /* freed before its thread allocated again */
+    struct frame_figures in_frames;
 };
 
 enum reachability {
@@ -100,10 +148,12 @@ enum finding_kind {
     FINDING_UNKNOWN_FREE,
     FINDING_INTERIOR_FREE,
     FINDING_MISMATCHED_FREE,
+    FINDING_USE_AFTER_CLOSE,
+    FINDING_ESCAPED,
     FINDING_KIND_COUNT,
 };
 
-/* Repeats with the same stacks are counted; the rest describes the first. */
+/* Repeats with the same stacks and labels are counted; the rest describes the first. */
 struct finding_figures {
     enum finding_kind kind;
     uint64_t count;
@@ -111,6 +161,9 @@ struct finding_figures {
     uint64_t block_address; /* 0, like the two below, where no block is involved */
     uint64_t size;
     uint64_t block_id;
+    uint64_t bytes; /* of all the blocks that escaped */
+    struct labels labels;
+    const char *given_pool; /* that was told to free it */
 };
 
 static inline void tally_merge(struct tally *sum, const struct tally *part)
@@ -120,6 +173,7 @@ static inline void tally_merge(struct tally *sum, const struct tally *part)
     sum->allocated_bytes += part->allocated_bytes;
     sum->live_blocks += part->live_blocks;
     sum->live_bytes += part->live_bytes;
+    sum->cancelled += part->cancelled;
 }
 
 static inline void site_figures_add(struct site_figures *sum, const struct site_figures *part)
@@ -127,6 +181,9 @@ static inline void site_figures_add(struct site_figures *sum, const struct site_
     tally_merge(&sum->tally, &part->tally);
     sum->bytes_at_peak += part->bytes_at_peak;
     sum->temporary += part->temporary;
+    sum->in_frames.allocations += part->in_frames.allocations;
+    sum->in_frames.frees += part->in_frames.frees;
+    sum->in_frames.worst_allocations += part->in_frames.worst_allocations;
     sum->variances.allocations += part->variances.allocations;
     sum->variances.allocated_bytes += part->variances.allocated_bytes;
     sum->variances.live_bytes += part->variances.live_bytes;

@@ -1,22 +1,14 @@
 /* The malloc family's events. */
 #include "ledger/state.h"
 
-static struct weight weigh(const struct ledger *ledger, const struct block *block)
+static void uncount(struct ledger *ledger, const struct block *block, struct stack_id stack)
 {
-    const struct sampling *sampling = &ledger->group->sampling;
+    struct weight weight = ledger_uncount(
+        ledger, &(struct any_block){block->id, block->address, block->size, block->site}, stack,
+        false);
 
-    return sampling->interval ? estimate_weight(sampling, block->size, block->id)
-                              : (struct weight){.blocks = 1, .bytes = block->size};
-}
-
-static void uncount(struct ledger *ledger, const struct block *block)
-{
-    struct site *site = &ledger->accounts.sites.items[block->site];
-    struct weight weight = weigh(ledger, block);
-
-    accounts_subtract(&ledger->accounts, block->site, block->size, weight);
-    site->figures.temporary += block->newest ? weight.blocks : 0;
-    site->id_sum -= (unsigned __int128)block->id * weight.blocks;
+    ledger->accounts.sites.items[block->site].figures.temporary +=
+        block->newest ? weight.blocks : 0;
     ledger->group->heap_bytes -= weight.bytes;
     ledger->live_entries--;
 }
@@ -38,15 +30,24 @@ static struct block *find_to_free(struct ledger *ledger, const struct event *eve
 
 static void close_block(struct ledger *ledger, struct block *block, struct stack_id stack)
 {
-    uncount(ledger, block);
+    uncount(ledger, block, stack);
     block_table_close(&ledger->tables->blocks, block, stack, ledger->group->limits.closed_blocks);
 }
 
-static struct block *find_live(struct ledger *ledger, uint64_t address)
+static struct block *find_live(const struct ledger *ledger, uint64_t address)
 {
     struct block *block = block_table_find(&ledger->tables->blocks, address);
 
     return block && block->live ? block : NULL;
+}
+
+bool heap_find(const struct ledger *ledger, uint64_t address, struct any_block *found)
+{
+    const struct block *block = address ? find_live(ledger, address) : NULL;
+
+    if (block)
+        *found = (struct any_block){block->id, address, block->size, block->site};
+    return block != NULL;
 }
 
 /* NULL if that allocation has ended, even if its address is in use again. */
@@ -57,7 +58,17 @@ static struct block *find_allocation(struct ledger *ledger, uint64_t address, ui
     return block && block->id == id ? block : NULL;
 }
 
-void heap_allocate(struct ledger *ledger, const struct event *event, struct stack_id stack)
+static uint32_t labelled_site(struct ledger *ledger, const struct event *event,
+                              struct stack_id stack, struct labels_id tags)
+{
+    struct labels labels = label_store_get(&ledger->group->labels, tags);
+
+    labels.of[LABEL_SCOPE] = scopes_innermost(ledger, event->tid);
+    return ledger_site_for(ledger, stack, STORAGE_MALLOC, &labels);
+}
+
+static void allocate(struct ledger *ledger, const struct event *event, struct stack_id stack,
+                     struct labels_id tags)
 {
     struct ledger_group *group = ledger->group;
     struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
@@ -72,11 +83,12 @@ void heap_allocate(struct ledger *ledger, const struct event *event, struct stac
         return;
     }
 
-    uint32_t site = ledger_site_for(ledger, stack, STORAGE_MALLOC);
+    uint32_t site = ledger->annotations ? labelled_site(ledger, event, stack, tags)
+                                        : ledger_site_for(ledger, stack, STORAGE_MALLOC, NULL);
     struct block *block = block_table_obtain(&ledger->tables->blocks, event->address);
     /* The old owner's realloc has not returned yet, or its free was not seen. */
     if (block->live)
-        uncount(ledger, block);
+        uncount(ledger, block, (struct stack_id){0});
     *block = (struct block){.address = event->address,
                             .size = event->size,
                             .id = ++ledger->last_id,
@@ -86,13 +98,18 @@ void heap_allocate(struct ledger *ledger, const struct event *event, struct stac
     thread->newest_address = event->address;
     thread->newest_id = ledger->last_id;
 
-    struct weight weight = weigh(ledger, block);
-    accounts_add(&ledger->accounts, site, block->size, weight, event->time_ns);
-    ledger->accounts.sites.items[site].id_sum += (unsigned __int128)ledger->last_id * weight.blocks;
+    struct weight weight =
+        ledger_count(ledger, &(struct any_block){block->id, block->address, block->size, site});
+
     ledger->live_entries++;
     group->heap_bytes += weight.bytes;
     if (group->heap_bytes > group->peak_bytes)
         group->peak_bytes = group->heap_bytes;
+}
+
+void heap_allocate(struct ledger *ledger, const struct event *event)
+{
+    allocate(ledger, event, event->stack, (struct labels_id){0});
 }
 
 void heap_free(struct ledger *ledger, const struct event *event)
@@ -107,23 +124,31 @@ void heap_begin_realloc(struct ledger *ledger, const struct event *event)
 {
     const struct block *block = find_to_free(ledger, event);
 
+    if (ledger->annotations)
+        annotations_note_realloc(ledger, event->address, event->stack);
+
     ledger_thread_for(ledger, event->tid)->realloc = (struct open_resize){
-        .address = event->address, .id = block ? block->id : 0, .stack = event->stack};
+        .address = event->address,
+        .id = block ? block->id : 0,
+        .stack = event->stack,
+        .tags = block ? ledger_site(ledger, block->site)->labels : (struct labels_id){0}};
 }
 
 void heap_end_realloc(struct ledger *ledger, const struct event *event)
 {
     struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
     struct open_resize begun = thread->realloc;
+    struct block *old = find_allocation(ledger, begun.address, begun.id);
 
     thread->realloc = (struct open_resize){0};
     /* NULL is a failure, except from realloc(p, 0), which frees. */
-    if (!event->address && event->size)
+    if (!event->address && event->size) {
+        if (old && ledger->annotations)
+            annotations_note_reuse(ledger, old->address, old->size ?: 1);
         return;
-
-    struct block *old = find_allocation(ledger, begun.address, begun.id);
+    }
     if (old)
         close_block(ledger, old, begun.stack);
     if (event->address)
-        heap_allocate(ledger, event, event->stack.value ? event->stack : begun.stack);
+        allocate(ledger, event, event->stack.value ? event->stack : begun.stack, begun.tags);
 }

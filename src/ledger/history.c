@@ -56,7 +56,7 @@ uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, ui
     const uint64_t *marks = ledger->id_marks;
     uint32_t before = 0;
 
-    if (site->storage != STORAGE_MALLOC || !site->figures.tally.live_blocks)
+    if (site->storage == STORAGE_MAPPED || !site->figures.tally.live_blocks)
         return 0;
 
     uint64_t id = (uint64_t)(site->id_sum / site->figures.tally.live_blocks);

@@ -2,14 +2,12 @@
 
 #include <sys/param.h>
 
-#include "base/units.h"
 #include "ledger/state.h"
 
 enum {
     FIRST_SEARCH_CREDIT = 1 << 25,
     FIRST_SAMPLE_INTERVAL_NS = 8000000,
     BLOCK_OVERHEAD = 32,
-    NOTEWORTHY_GROWTH = 16 << 20,
 };
 
 const struct ledger_limits ledger_default_limits = {
@@ -17,16 +15,19 @@ const struct ledger_limits ledger_default_limits = {
     .closed_blocks = 1 << 17,
     .mapping_pieces = 1 << 22,
     .sites = 1 << 22,
-    .findings = 1000,
+    .findings = 10000,
     .threads = 1 << 17,
+    .names = 1 << 14,
+    .tags = 1 << 16,
+    .pool_blocks = 1 << 27,
+    .adaptations = 1 << 16,
 };
 
 static struct timeline_point present_point(const struct ledger *ledger, uint64_t time_ns)
 {
-    const struct totals *totals = ledger->accounts.totals;
-
-    return (struct timeline_point){time_ns, totals[STORAGE_MALLOC].tally.live_bytes,
-                                   totals[STORAGE_MAPPED].tally.live_bytes, ledger->rss_bytes};
+    return (struct timeline_point){time_ns, ledger_tally(ledger, STORAGE_MALLOC)->live_bytes,
+                                   ledger_tally(ledger, STORAGE_MAPPED)->live_bytes,
+                                   ledger->rss_bytes};
 }
 
 static void record_point(struct ledger *ledger, uint64_t time_ns)
@@ -36,7 +37,7 @@ static void record_point(struct ledger *ledger, uint64_t time_ns)
 
 static uint64_t heap_bytes(const struct ledger *ledger)
 {
-    return ledger->accounts.totals[STORAGE_MALLOC].tally.live_bytes;
+    return ledger_tally(ledger, STORAGE_MALLOC)->live_bytes;
 }
 
 static struct ledger *create_empty(struct ledger_group *group, bool seen_all, uint64_t time_ns)
@@ -45,7 +46,7 @@ static struct ledger *create_empty(struct ledger_group *group, bool seen_all, ui
 
     ledger->group = group;
     ledger->seen_all = seen_all;
-    ledger->start_ns = ledger->next_sample_ns = time_ns;
+    ledger->start_ns = ledger->next_sample_ns = ledger->time_ns = time_ns;
     ledger->clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS;
     ledger->tables = memory_zeroed(1, sizeof(*ledger->tables));
     ledger->tables->search_credit = FIRST_SEARCH_CREDIT;
@@ -69,10 +70,15 @@ struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns)
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
     range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
-    accounts_inherit(&child->accounts, &parent->accounts, time_ns);
-    child->last_id = parent->last_id;
+    accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, parent->last_mapping_id,
+                     time_ns);
+    child->annotations = parent->annotations ? annotations_copy(parent->annotations) : NULL;
+    VECTOR_FOR_EACH(scope, &parent->scopes)
+        vector_push(&child->scopes,
+                    (struct named_totals){scope->name, totals_inherited(&scope->totals, time_ns)});
+    child->last_id = child->inherited_id = parent->last_id;
     child->live_entries = parent->live_entries;
-    child->last_mapping_id = parent->last_mapping_id;
+    child->last_mapping_id = child->inherited_mapping_id = parent->last_mapping_id;
     child->dropped_events = parent->dropped_events;
     child->rss_bytes = parent->rss_bytes;
     /* The child allocated none of these, so none is a temporary of its own. */
@@ -104,7 +110,9 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     word_map_free(&tables->threads);
     interner_free(&tables->finding_keys);
     free(tables);
+    annotations_destroy(ledger->annotations);
     ledger->tables = NULL;
+    ledger->annotations = NULL;
     ledger->end_ns = time_ns;
     ledger->group->heap_bytes -= heap_bytes(ledger);
     accounts_settle(&ledger->accounts);
@@ -119,6 +127,8 @@ void ledger_destroy(struct ledger *ledger)
     accounts_free(&ledger->accounts);
     timeline_free(&ledger->timeline);
     vector_free(&ledger->findings);
+    vector_free(&ledger->scopes);
+    vector_free(&ledger->adaptations);
     free(ledger);
 }
 
@@ -126,15 +136,33 @@ void ledger_lose_track(struct ledger *ledger)
 {
     ledger->seen_all = false;
     block_table_forget_closed(&ledger->tables->blocks);
+    if (ledger->annotations)
+        annotations_lose_track(ledger->annotations, ledger->event->kind == EVENT_DROPPED);
 }
 
-uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage)
+uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage,
+                         const struct labels *labels)
 {
-    uint32_t site = accounts_site(&ledger->accounts, stack, storage, ledger->group->limits.sites);
+    struct accounts *accounts = &ledger->accounts;
+    struct label_store *store = &ledger->group->labels;
+    size_t limit = ledger->group->limits.sites;
+    const char *pool = labels ? labels->of[LABEL_POOL] : NULL;
+    bool has_room = !labels || interner_count(&store->sets) < limit;
+    struct labels_id id =
+        labels && has_room ? label_store_add(store, labels) : (struct labels_id){0};
+    uint32_t index = has_room ? accounts_find_site(accounts, stack, storage, id) : ACCOUNTS_ABSENT;
 
-    if (ledger->accounts.sites.items[site].stack.value != stack.value)
+    if (index == ACCOUNTS_ABSENT && (!has_room || accounts->sites.count >= limit)) {
         ledger->reached[LIMIT_SITES] = true;
-    return site;
+        stack.value = 0;
+        id = label_store_add(store, &(struct labels){{[LABEL_POOL] = pool}});
+        index = accounts_find_site(accounts, stack, storage, id);
+    }
+    if (index != ACCOUNTS_ABSENT)
+        return index;
+    return accounts_add_site(
+        accounts,
+        (struct site){stack, storage, id, .pool = pool ? accounts_pool(accounts, pool) : 0});
 }
 
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid)
@@ -153,23 +181,22 @@ static void end_thread(struct ledger *ledger, uint32_t tid)
     struct ledger_thread *thread = ledger_thread_for(ledger, tid);
 
     word_map_remove(&ledger->tables->threads, sizeof(*thread), thread);
+    if (ledger->annotations)
+        annotations_end_thread(ledger, tid);
 }
 
 static uint64_t footprint(const struct ledger *ledger)
 {
-    const struct totals *totals = ledger->accounts.totals;
-
-    return heap_bytes(ledger) + totals[STORAGE_MALLOC].tally.live_blocks * BLOCK_OVERHEAD +
-           totals[STORAGE_MAPPED].tally.live_bytes;
+    return heap_bytes(ledger) + ledger_tally(ledger, STORAGE_MALLOC)->live_blocks * BLOCK_OVERHEAD +
+           ledger_tally(ledger, STORAGE_MAPPED)->live_bytes;
 }
 
-void ledger_apply(struct ledger *ledger, const struct event *event)
+/* Returns whether the timeline may have changed. */
+static bool dispatch(struct ledger *ledger, const struct event *event)
 {
-    if (event->time_ns >= ledger->next_sample_ns)
-        history_advance(ledger, event->time_ns);
     switch (event->kind) {
     case EVENT_ALLOCATED:
-        heap_allocate(ledger, event, event->stack);
+        heap_allocate(ledger, event);
         break;
     case EVENT_FREED:
         heap_free(ledger, event);
@@ -185,6 +212,8 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
         break;
     case EVENT_UNMAPPED:
         mapped_remove(ledger, event->address, event->size, UINT64_MAX);
+        if (event->is_replaced && ledger->annotations)
+            annotations_note_reuse(ledger, event->address, event->size);
         break;
     case EVENT_REMAP_BEGUN:
         mapped_begin_remap(ledger, event);
@@ -197,20 +226,47 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
         ledger->first_anonymous = ledger->first_anonymous ?: event->anonymous_bytes;
         ledger->peak_anonymous = MAX(ledger->peak_anonymous, event->anonymous_bytes);
         break;
+    case EVENT_ANNOTATIONS_FOUND:
+        annotations_begin(ledger);
+        return false;
+    case EVENT_ANNOTATED:
+    case EVENT_BATCHED:
+    case EVENT_BATCH_CUT:
+        annotations_apply(ledger, event);
+        return false;
+    case EVENT_FORKED:
+        if (ledger->annotations)
+            annotations_keep_thread(ledger, (uint32_t)event->address, event->tid);
+        return false;
     case EVENT_PROCESS_ENDED:
         end_process(ledger, event->time_ns);
-        return;
+        return false;
     case EVENT_THREAD_ENDED:
         end_thread(ledger, event->tid);
-        return;
+        return false;
     case EVENT_DROPPED:
         ledger->dropped_events += event->size;
         ledger_lose_track(ledger);
-        return;
+        return false;
     case EVENT_UNSEEN:
         ledger_lose_track(ledger);
-        return;
+        return false;
     }
+    return true;
+}
+
+void ledger_apply(struct ledger *ledger, const struct event *event)
+{
+    if (event->time_ns >= ledger->next_sample_ns)
+        history_advance(ledger, event->time_ns);
+    ledger->event = event;
+    ledger->time_ns = event->time_ns ?: ledger->time_ns;
+
+    bool has_changed = dispatch(ledger, event);
+
+    ledger->event = NULL;
+    if (!has_changed)
+        return;
     ledger->tables->search_credit += 4;
     ledger->peak_footprint = MAX(ledger->peak_footprint, footprint(ledger));
     record_point(ledger, event->time_ns);
@@ -221,39 +277,21 @@ void ledger_prefetch(const struct ledger *ledger, uint64_t address)
     block_table_prefetch(&ledger->tables->blocks, address);
 }
 
-static void describe_limits(const struct ledger *ledger, string_list *notes)
+static struct ledger_site summarize_site(const struct ledger *ledger, uint32_t index,
+                                         uint64_t elapsed_ns)
 {
-    const struct ledger_limits *limits = &ledger->group->limits;
-    const struct {
-        size_t limit;
-        const char *what;
-    } rows[LIMIT_COUNT] = {
-        [LIMIT_BLOCKS] = {limits->live_blocks, "live blocks; further ones count as dropped events"},
-        [LIMIT_MAPPINGS] = {limits->mapping_pieces,
-                            "mappings; further ones count as dropped events"},
-        [LIMIT_SITES] = {limits->sites, "sites; further ones share a site without a stack"},
-        [LIMIT_FINDINGS] = {limits->findings, "distinct findings; further ones are not listed"},
-        [LIMIT_THREADS] = {limits->threads, "threads; counts of temporary blocks may be too high"},
-    };
+    const struct site *site = ledger_site(ledger, index);
+    struct ledger_site summary = {site->stack,
+                                  site->storage,
+                                  ledger_labels(ledger, index),
+                                  accounts_figures(&ledger->accounts, index),
+                                  site->id,
+                                  history_age_ns(ledger, site, elapsed_ns),
+                                  site->history};
 
-    for (size_t i = 0; i < LIMIT_COUNT; i++) {
-        if (ledger->reached[i])
-            vector_push(notes, string_format("reached the limit of %s %s",
-                                             format_count(rows[i].limit).text, rows[i].what));
-    }
-}
-
-/* Allocators round up and keep free memory, so only a wide gap says anything. */
-static void describe_unexplained_growth(const struct ledger *ledger, string_list *notes)
-{
-    uint64_t growth = ledger->peak_anonymous - ledger->first_anonymous;
-
-    if (growth >
-        NOTEWORTHY_GROWTH + 2 * ledger->peak_footprint + 10 * ledger->group->sampling.interval)
-        vector_push(notes, string_format(
-                               "resident memory grew by %s, and traced calls explain only "
-                               "%s; if another allocator is at work, name it with --allocator",
-                               format_size(growth).text, format_size(ledger->peak_footprint).text));
+    if (site->worst_frame != ledger->frames.worst)
+        summary.figures.in_frames.worst_allocations = 0;
+    return summary;
 }
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
@@ -269,22 +307,22 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
     summary.clock = ledger->clock;
     summary.clock.elapsed_ns =
         MAX(now > ledger->start_ns ? now - ledger->start_ns : 0, last_sample_ns);
-    memcpy(summary.totals, accounts->totals, sizeof(summary.totals));
+    for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
+        summary.totals[storage] = accounts->books[storage].totals;
     for (uint32_t i = 0; i < accounts->sites.count; i++) {
-        const struct site *site = &accounts->sites.items[i];
-
-        if (site->figures.tally.frees || site->figures.tally.live_blocks)
-            vector_push(&summary.sites,
-                        (struct ledger_site){
-                            site->stack, site->storage, accounts_figures(accounts, i), site->id,
-                            history_age_ns(ledger, site, summary.clock.elapsed_ns), site->history});
+        if (site_has_held_blocks(&accounts->sites.items[i]))
+            vector_push(&summary.sites, summarize_site(ledger, i, summary.clock.elapsed_ns));
     }
+    VECTOR_FOR_EACH(pool, &accounts->pools)
+        vector_push(&summary.pools, (struct named_totals){pool->pool, pool->totals});
+    vector_append(&summary.scopes, ledger->scopes.items, ledger->scopes.count);
+    vector_append(&summary.adaptations, ledger->adaptations.items, ledger->adaptations.count);
+    summary.frames = ledger->frames;
     if (ledger->history_is_gone)
         summary.clock.count = 0;
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
     vector_append(&summary.sizes, accounts->sizes.items, accounts->sizes.count);
-    describe_limits(ledger, &summary.notes);
-    describe_unexplained_growth(ledger, &summary.notes);
+    notes_describe(ledger, &summary.notes);
 
     /* The last point is the present, whether or not it is the highest of its interval. */
     const timeline_points *points = &ledger->timeline.points;
@@ -297,6 +335,9 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
 void ledger_summary_free(struct ledger_summary *summary)
 {
     vector_free(&summary->sites);
+    vector_free(&summary->pools);
+    vector_free(&summary->scopes);
+    vector_free(&summary->adaptations);
     vector_free(&summary->findings);
     vector_free(&summary->timeline);
     vector_free(&summary->sizes);

@@ -9,7 +9,9 @@
 #include "ledger/event.h"
 #include "ledger/figures.h"
 #include "ledger/growth.h"
+#include "ledger/label_store.h"
 #include "ledger/listed_block.h"
+#include "ledger/occurrence.h"
 #include "ledger/timeline.h"
 
 struct ledger;
@@ -21,6 +23,10 @@ struct ledger_limits {
     size_t sites;
     size_t findings;
     size_t threads;
+    size_t names; /* these two are of the whole run */
+    size_t tags;
+    size_t pool_blocks;
+    size_t adaptations;
 };
 
 extern const struct ledger_limits ledger_default_limits;
@@ -29,7 +35,8 @@ extern const struct ledger_limits ledger_default_limits;
 struct ledger_group {
     struct ledger_limits limits;
     struct sampling sampling;
-    uint64_t heap_bytes; /* of all running processes */
+    struct label_store labels; /* which the caller frees */
+    uint64_t heap_bytes;       /* of all running processes */
     uint64_t peak_bytes;
 };
 
@@ -40,9 +47,15 @@ struct ledger_finding {
     struct stack_id freed_at;
 };
 
+struct ledger_adaptation {
+    struct adaptation_figures figures;
+    struct stack_id stack;
+};
+
 struct ledger_site {
     struct stack_id stack;
     enum storage storage;
+    struct labels labels;
     struct site_figures figures;
     uint32_t id;                          /* as in a listed block */
     uint64_t age_ns;                      /* of its average live block, roughly */
@@ -51,7 +64,11 @@ struct ledger_site {
 
 /* A copy of a ledger's state. Its cost is per site, not per block. */
 struct ledger_summary {
-    struct totals totals[STORAGE_COUNT];
+    struct totals totals[STORAGE_POOLED];
+    named_totals_list pools;
+    named_totals_list scopes;
+    struct frame_totals frames;
+    VECTOR(struct ledger_adaptation) adaptations;
     uint64_t dropped_events;
     uint64_t untracked_frees;
     uint64_t rss_bytes;
@@ -60,7 +77,7 @@ struct ledger_summary {
     timeline_points timeline;
     size_classes sizes;
     struct growth_clock clock;
-    string_list notes; /* limits that were reached, and memory that no event explains */
+    string_list notes;
 };
 
 /* `from_start` says that no allocation came before the first event. */
@@ -70,6 +87,11 @@ struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns);
 void ledger_destroy(struct ledger *ledger);
 
 void ledger_apply(struct ledger *ledger, const struct event *event);
+void ledger_observe(struct ledger *ledger, struct observer observer);
+
+/* Tells the observer of a live heap block that a scan has found lost. */
+void ledger_tell_lost(struct ledger *ledger, uint64_t address);
+
 /* A hint that an event for this address is on its way. */
 void ledger_prefetch(const struct ledger *ledger, uint64_t address);
 
@@ -77,7 +99,8 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
 void ledger_summary_free(struct ledger_summary *summary);
 
 struct ledger_contents {
-    block_list blocks; /* in order of address */
+    block_list blocks;          /* in order of address */
+    any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
     span_list allocator_memory;
     span_list freed; /* listed only if some calls went unseen */
     bool seen_all;
@@ -85,7 +108,7 @@ struct ledger_contents {
 };
 
 /* `consume` frees the block table on the way, for when no event will follow. */
-struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume);
+struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools);
 void ledger_contents_free(struct ledger_contents *contents);
 /* Whether a thread is inside realloc. */
 bool ledger_is_resizing(const struct ledger *ledger);

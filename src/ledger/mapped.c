@@ -9,20 +9,15 @@ static void uncount(void *context, const struct mapping *mapping, uint64_t bytes
 {
     struct ledger *ledger = context;
 
-    accounts_subtract(&ledger->accounts, mapping->site, bytes,
-                      (struct weight){.blocks = ended, .bytes = bytes});
-}
-
-static void ignore(void *context __attribute__((unused)),
-                   const struct mapping *mapping __attribute__((unused)),
-                   uint64_t bytes __attribute__((unused)), bool ended __attribute__((unused)))
-{
+    accounts_subtract(&ledger->accounts,
+                      &(struct any_block){mapping->id, mapping->address, bytes, mapping->site},
+                      (struct weight){.blocks = ended, .bytes = bytes}, false);
 }
 
 static void clear_range(struct ledger *ledger, uint64_t start, uint64_t end, uint64_t newest_id)
 {
     range_table_remove(&ledger->tables->ranges, start, end, newest_id, uncount, ledger);
-    range_table_remove(&ledger->tables->allocator_ranges, start, end, newest_id, ignore, NULL);
+    range_table_remove(&ledger->tables->allocator_ranges, start, end, newest_id, NULL, NULL);
 }
 
 void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id)
@@ -43,6 +38,8 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
     if (end <= event->address)
         return;
     clear_range(ledger, event->address, ((end - 1) | (PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    if (ledger->annotations)
+        annotations_note_reuse(ledger, event->address, event->size);
     if (event->internal) {
         /* One that is left out only makes a scan more cautious. */
         if (ledger->tables->allocator_ranges.piece_count < ledger->group->limits.mapping_pieces)
@@ -56,12 +53,13 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
         return;
     }
 
-    uint32_t site = ledger_site_for(ledger, stack, STORAGE_MAPPED);
+    uint32_t site = ledger_site_for(ledger, stack, STORAGE_MAPPED, NULL);
     range_table_add(ranges, (struct mapping){.address = event->address,
                                              .size = event->size,
                                              .id = ++ledger->last_mapping_id,
                                              .site = site});
-    accounts_add(&ledger->accounts, site, event->size,
+    accounts_add(&ledger->accounts,
+                 &(struct any_block){ledger->last_mapping_id, event->address, event->size, site},
                  (struct weight){.blocks = 1, .bytes = event->size}, event->time_ns);
 }
 
@@ -73,7 +71,7 @@ void mapped_begin_remap(struct ledger *ledger, const struct event *event)
     thread->remap = (struct open_resize){0};
     if (range_table_find(&ledger->tables->ranges, event->address))
         thread->remap = (struct open_resize){event->address, event->size, ledger->last_mapping_id,
-                                             event->stack};
+                                             .stack = event->stack};
 }
 
 void mapped_end_remap(struct ledger *ledger, const struct event *event)

@@ -80,12 +80,26 @@ void range_table_remove(struct range_table *table, uint64_t start, uint64_t end,
             add_piece(table, (struct piece){whole.start, from, whole.mapping});
         if (to < whole.end)
             add_piece(table, (struct piece){to, whole.end, whole.mapping});
-        listener(context, whole.mapping, to - from, whole.mapping->piece_count == 1);
+        if (listener)
+            listener(context, whole.mapping, to - from, whole.mapping->piece_count == 1);
         free_piece(piece);
     }
 }
 
-const struct mapping *range_table_find(const struct range_table *table, uint64_t address)
+void range_table_put(struct range_table *table, struct mapping mapping)
+{
+    range_table_remove(table, mapping.address, mapping.address + mapping.size, UINT64_MAX, NULL,
+                       NULL);
+    range_table_add(table, mapping);
+}
+
+void range_table_take(struct range_table *table, struct mapping mapping)
+{
+    range_table_remove(table, mapping.address, mapping.address + mapping.size, mapping.id, NULL,
+                       NULL);
+}
+
+struct mapping *range_table_find(const struct range_table *table, uint64_t address)
 {
     const struct piece *piece = find_overlap(table, address, address + 1);
 

@@ -13,7 +13,31 @@ enum ledger_limit {
     LIMIT_SITES,
     LIMIT_FINDINGS,
     LIMIT_THREADS,
+    LIMIT_NAMES,
+    LIMIT_TAGS,
+    LIMIT_POOL_BLOCKS,
+    LIMIT_ADAPTATIONS,
+    LIMIT_CLOSED,
     LIMIT_COUNT,
+};
+
+/* Of memtrace.h */
+enum misuse {
+    MISUSE_NULL_NAME,
+    MISUSE_UNREADABLE_TEXT,
+    MISUSE_LONG_TEXT,
+    MISUSE_STRAY_LEAVE,
+    MISUSE_OPEN_SCOPE,
+    MISUSE_DEEP_SCOPE,
+    MISUSE_UNKNOWN_SCOPE,
+    MISUSE_UNKNOWN_BLOCK,
+    MISUSE_IMPOSSIBLE_BLOCK,
+    MISUSE_REPEATED_BLOCK,
+    MISUSE_UNKNOWN_STORAGE,
+    MISUSE_HUGE_BATCH,
+    MISUSE_UNREADABLE_BATCH,
+    MISUSE_UNKNOWN_CALL,
+    MISUSE_COUNT,
 };
 
 /* A realloc or mremap that has not returned yet. */
@@ -22,6 +46,7 @@ struct open_resize {
     uint64_t size;
     uint64_t id; /* realloc: of the old block. mremap: of the newest mapping so far. */
     struct stack_id stack;
+    struct labels_id tags; /* which the new block keeps */
 };
 
 struct ledger_thread {
@@ -44,12 +69,22 @@ struct ledger_tables {
 
 struct ledger {
     struct ledger_group *group;
-    struct ledger_tables *tables; /* NULL once ended */
+    struct ledger_tables *tables;    /* NULL once ended */
+    struct annotations *annotations; /* likewise, and while no code uses memtrace.h */
     struct accounts accounts;
     struct timeline timeline;
     VECTOR(struct ledger_finding) findings;
-    uint64_t last_id; /* mappings count apart, since when libc maps depends on timing */
+    named_totals_list scopes;
+    struct frame_totals frames;
+    VECTOR(struct ledger_adaptation) adaptations;
+
+    struct observer observer;
+    const struct event *event; /* that is being applied */
+    uint64_t time_ns;          /* of the latest that has one */
+    uint64_t last_id;          /* mappings count apart, since when libc maps depends on timing */
     uint64_t last_mapping_id;
+    uint64_t inherited_id; /* the two above, at the fork */
+    uint64_t inherited_mapping_id;
     uint64_t live_entries; /* heap blocks, each counted once even if it is a sample */
     uint64_t dropped_events;
     uint64_t untracked_frees;
@@ -65,14 +100,52 @@ struct ledger {
     uint64_t end_ns;
     bool seen_all; /* every call since the process started */
     bool reached[LIMIT_COUNT];
+    uint64_t misuses[MISUSE_COUNT];
 };
 
 /* From here on an unknown address proves nothing, nor does one that was closed before. */
 void ledger_lose_track(struct ledger *ledger);
-uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage);
+/* `labels` may be NULL. Past the limit, new sites share one without stack, scope or tags. */
+uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage,
+                         const struct labels *labels);
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid);
 
-void heap_allocate(struct ledger *ledger, const struct event *event, struct stack_id stack);
+static inline const struct site *ledger_site(const struct ledger *ledger, uint32_t index)
+{
+    return &ledger->accounts.sites.items[index];
+}
+
+static inline struct labels ledger_labels(const struct ledger *ledger, uint32_t site)
+{
+    return label_store_get(&ledger->group->labels, ledger_site(ledger, site)->labels);
+}
+
+static inline const struct tally *ledger_tally(const struct ledger *ledger, enum storage storage)
+{
+    return &ledger->accounts.books[storage].totals.tally;
+}
+
+static inline bool ledger_knows_every_block(const struct ledger *ledger)
+{
+    return ledger->seen_all && !ledger->group->sampling.interval;
+}
+
+static inline bool ledger_is_observed(const struct ledger *ledger, enum occurrence_kind kind)
+{
+    return ledger->observer.kinds >> kind & 1;
+}
+
+/* blocks.c. A block that ends without a stack is not remembered as closed. */
+struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block);
+struct weight ledger_count(struct ledger *ledger, const struct any_block *block);
+struct weight ledger_uncount(struct ledger *ledger, const struct any_block *block,
+                             struct stack_id stack, bool cancelled);
+/* `block` may be NULL. */
+void ledger_tell(const struct ledger *ledger, struct occurrence occurrence,
+                 const struct any_block *block);
+
+bool heap_find(const struct ledger *ledger, uint64_t address, struct any_block *found);
+void heap_allocate(struct ledger *ledger, const struct event *event);
 void heap_free(struct ledger *ledger, const struct event *event);
 void heap_begin_realloc(struct ledger *ledger, const struct event *event);
 void heap_end_realloc(struct ledger *ledger, const struct event *event);
@@ -90,3 +163,26 @@ uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, ui
 
 /* Judges a free or realloc of an address where no block is live. */
 void findings_judge_free(struct ledger *ledger, const struct event *event);
+
+/* `block` may be NULL. */
+void findings_record(struct ledger *ledger, struct ledger_finding finding,
+                     const struct any_block *block);
+
+void notes_describe(const struct ledger *ledger, string_list *notes);
+
+/* All but the first two need `ledger->annotations`. */
+void annotations_begin(struct ledger *ledger);
+void annotations_apply(struct ledger *ledger, const struct event *event);
+void annotations_note_birth(struct ledger *ledger, const struct any_block *block);
+void annotations_note_end(struct ledger *ledger, const struct any_block *block,
+                          struct stack_id stack, bool cancelled);
+void annotations_note_realloc(struct ledger *ledger, uint64_t address, struct stack_id stack);
+void annotations_note_reuse(struct ledger *ledger, uint64_t address, uint64_t size);
+void annotations_end_thread(struct ledger *ledger, uint32_t tid);
+/* In a forked child: the one thread that goes on. */
+void annotations_keep_thread(struct ledger *ledger, uint32_t parent_tid, uint32_t tid);
+void annotations_lose_track(struct annotations *annotations, bool dropped);
+struct annotations *annotations_copy(const struct annotations *annotations);
+void annotations_destroy(struct annotations *annotations);
+const char *scopes_innermost(const struct ledger *ledger, uint32_t tid);
+bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *block);

@@ -251,22 +251,30 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_exit = landmark(planning, THREAD_EXIT).start;
 }
 
-/* Returns whether the object is the gate. In exact mode it sleeps on, and is only left out of
- * stacks. */
-static bool add_gate(struct planning *planning)
+static void add_usdt_probe(struct planning *planning, enum probe_kind kind,
+                           const struct usdt_probe *probe, enum wire_action action)
+{
+    add_probe(planning, kind, probe->address, (union wire_cookie){.action = action});
+    vector_last(&planning->plan->probes)->semaphore_offset = probe->semaphore_offset;
+}
+
+/* In exact mode a gate sleeps on, and is only left out of stacks. */
+static void add_usdt_probes(struct planning *planning)
 {
     usdt_probes probes = usdt_find(planning->object);
     struct probe_plan *plan = planning->plan;
 
     VECTOR_FOR_EACH(probe, &probes) {
-        if (strcmp(probe->name, "gate") != 0 || plan->gate_state)
-            continue;
-        plan->gate_state = probe->semaphore_address;
-        add_probe(planning, PROBE_ENTRY, probe->address, (union wire_cookie){.action = WIRE_GATE});
-        vector_last(&plan->probes)->semaphore_offset = probe->semaphore_offset;
+        if (strcmp(probe->name, "gate") == 0 && !plan->gate_state) {
+            plan->gate_state = probe->semaphore_address;
+            add_usdt_probe(planning, PROBE_ENTRY, probe, WIRE_GATE);
+        } else if (strcmp(probe->name, "annotation") == 0 && !plan->is_annotated) {
+            plan->is_annotated = true;
+            add_usdt_probe(planning, PROBE_ENTRY, probe, WIRE_ANNOTATE);
+            add_usdt_probe(planning, PROBE_BEFORE_ANNOTATION, probe, WIRE_ANNOTATE);
+        }
     }
     vector_free(&probes);
-    return plan->gate_state != 0;
 }
 
 static void note_import(void *plan, const char *name,
@@ -286,13 +294,14 @@ const struct probe_plan *probe_plan_for(struct object *object)
         return plan;
     if (object->policy)
         planning.policy = *object->policy;
-    if (add_gate(&planning))
+    add_usdt_probes(&planning);
+    if (plan->gate_state)
         return plan;
     if (planning.policy.sampling)
         elf_file_visit_imports(object->elf, note_import, plan);
 
     /* A stripped program may have an allocator built in. A library exports its own. */
-    planning.is_library = strstr(path_basename(object->path), ".so") != NULL;
+    planning.is_library = path_is_library(object->path);
     bool is_stripped_program = !planning.is_library && !elf_file_section(object->elf, ".symtab");
     AUTO_CLOSE int debug_descriptor =
         is_stripped_program ? debug_file_open(object, object->elf, NULL) : -1;

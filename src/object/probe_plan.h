@@ -15,6 +15,7 @@ enum probe_kind {
     PROBE_RETURN,
     PROBE_EXIT,
     PROBE_ENTRY,
+    PROBE_BEFORE_ANNOTATION,
 };
 
 struct probe {
@@ -34,6 +35,7 @@ struct probe_plan {
     uint64_t thread_exit;
 
     uint64_t gate_state;     /* its address, if the object is the gate */
+    bool is_annotated;       /* it was built with memtrace.h */
     bool stands_behind_gate; /* it is a library whose allocator a gate would wrap */
     bool bypasses_gate;      /* it imports functions that could free a sample unseen */
 

@@ -28,18 +28,26 @@ interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidenc
   /** Of the live bytes, if they are an estimate. */
   low?: number;
   high?: number;
-  type?: string;
+  labels?: string;
+  /** Allocations and frees in all measured frames, and allocations in the worst. */
+  inFrames?: [number, number, number];
   source?: string;
 }
 
 interface Finding {
   title: string;
+  labels: string;
   count: number;
   address: string;
   stacks: { label: string; node: number; blamed: number }[];
 }
 
 type SizeClass = Record<"count" | "allocated" | "blocks" | "live", number>;
+
+type NamedTotals = { name: string } & Record<
+  "live" | "peak" | "blocks" | "count" | "cancelled",
+  number
+>;
 
 interface ProcessData {
   comm: string;
@@ -52,6 +60,11 @@ interface ProcessData {
   /** Up to 8 bytes, up to 16, and so on. */
   sizes: SizeClass[];
   findings: Finding[];
+  pools: NamedTotals[];
+  scopes: NamedTotals[];
+  adaptations: { name: string; place: string; bytes: number; count: number }[];
+  frames: string | null;
+  measuredFrames: number;
   places: PlaceData[];
   /** For each site: its place, node, blamed depth and number, then each of WEIGHTS. */
   sites: number[];

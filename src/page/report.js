@@ -55,6 +55,7 @@ class DumpReport {
       0,
     );
     this.body = el("div", { class: "body" });
+    this.shown = data.processes;
     this.show(data.processes);
   }
 
@@ -80,6 +81,8 @@ class DumpReport {
 
   /** @param {ProcessData[]} processes */
   show(processes) {
+    this.shown = processes;
+
     const places = processes.flatMap(placesOf);
     const table = this.table(places);
     const unfiltered = this.data.filtered ? "of all sites" : "";
@@ -102,7 +105,9 @@ class DumpReport {
           sizesSection(processes, unfiltered),
         ),
       this.flame(places).element,
+      ...frameSummaries(processes),
       table.element,
+      ...annotationSections(processes),
     ]);
   }
 
@@ -169,7 +174,13 @@ class DumpReport {
         const entry = el(
           "details",
           {},
-          el("summary", {}, el("b", {}, finding.title), el("span", { class: "faint" }, facts)),
+          el(
+            "summary",
+            {},
+            el("b", {}, visible(finding.title)),
+            el("code", {}, visible(finding.labels)),
+            el("span", { class: "faint" }, facts),
+          ),
         );
         const columns = () =>
           finding.stacks.map(({ label, node, blamed }) =>
@@ -198,6 +209,9 @@ class DumpReport {
   /** @param {Place[]} places */
   flame(places) {
     const { storage, verdicts } = this.data;
+    const classes = storage === "pools" ? ["pooled", "inline", "foreign"] : [storage];
+    /** @param {Place} place */
+    const isShown = (place) => classes.includes(place.storage);
     const views = WEIGHTS.map(({ key, label, format }, weight) => ({
       label,
       format,
@@ -207,7 +221,7 @@ class DumpReport {
           : "No traced block counts here.",
       sums: () =>
         this.tree.sum((add) => {
-          for (const { process, sites } of places.filter((place) => place.storage === storage))
+          for (const { process, sites } of places.filter(isShown))
             for (const at of sites)
               add(process.sites[at + SITE.node], process.sites[at + SITE.weights + weight]);
         }),
@@ -276,6 +290,7 @@ class DumpReport {
       { label: "Growth", value: (place) => place.rate, format: (rate) => `+${formatSize(rate)}/s` },
       { label: "Temporary", value: (place) => place.temporary, format: formatCount },
       { label: "Stacks", value: (place) => place.sites.length, format: formatCount },
+      ...frameColumns(this.shown),
     ];
     if (this.data.sampled)
       columns.push(
@@ -294,14 +309,14 @@ class DumpReport {
       text: (place) =>
         [
           ...frames[place.frame].slice(0, 2),
-          place.type ?? "",
+          place.labels ?? "",
           ...tags(place),
           place.process.comm,
         ].join(" "),
       name: (place) => [
         ...nameAndPlace(frames[place.frame][0], frames[place.frame][1]),
         ...tags(place).map((tag) => el("span", { class: `tag ${tag}` }, tag)),
-        place.type && el("code", { class: "faint" }, visible(place.type)),
+        place.labels && el("code", { class: "faint" }, visible(place.labels)),
         processes.length > 1 && el("span", { class: "faint" }, processName(place.process)),
       ],
       details: (place) => this.details(place),

@@ -13,13 +13,14 @@ const PAGE_ROWS = 25;
 /**
  * @template T
  * @typedef {object} TableSpec
+ * @property {string} [id] of a table that is not of sites
  * @property {string} title
  * @property {T[]} rows
  * @property {Column<T>[]} columns
  * @property {number} sorted the first column to sort by
  * @property {(row: T) => string} text what the filter searches, and the first column sorts by
  * @property {(row: T) => Child[]} name
- * @property {(row: T) => Child[]} details
+ * @property {(row: T) => Child[]} [details]
  */
 
 /** @template T */
@@ -32,12 +33,13 @@ class Table {
     this.query = "";
     this.limit = PAGE_ROWS;
     this.entries = spec.rows.map((row) => ({ row, text: spec.text(row).toLowerCase() }));
-    this.headers = ["Site", ...spec.columns.map((column) => column.label)].map((label, i) =>
-      el(
-        "th",
-        { scope: "col" },
-        button(label, () => this.sortBy(i - 1)),
-      ),
+    this.headers = [spec.id ? "Name" : "Site", ...spec.columns.map((column) => column.label)].map(
+      (label, i) =>
+        el(
+          "th",
+          { scope: "col" },
+          button(label, () => this.sortBy(i - 1)),
+        ),
     );
     this.body = el("tbody");
     this.count = el("span", { class: "faint" });
@@ -47,13 +49,13 @@ class Table {
       this.draw();
       this.body.children[shown]?.querySelector("button")?.focus();
     });
-    this.filter = searchBox("Filter by function or file", (query) => {
+    this.filter = searchBox(spec.id ? "Filter by name" : "Filter by function or file", (query) => {
       this.query = query;
       this.draw();
     });
     const table = el("table", {}, el("thead", {}, el("tr", {}, ...this.headers)), this.body);
     this.element = section(
-      "sites",
+      spec.id ?? "sites",
       spec.title,
       [this.count, el("span", { class: "spacer" }), this.filter],
       el("div", { class: "scroller" }, table),
@@ -99,13 +101,15 @@ class Table {
       details?.remove();
       const cell = details
         ? null
-        : el("td", { colspan: this.headers.length }, ...this.spec.details(row));
+        : el("td", { colspan: this.headers.length }, ...(this.spec.details?.(row) ?? []));
       details = cell && el("tr", { class: "details" }, cell);
       if (details) line.after(details);
       opener.setAttribute("aria-expanded", `${details !== null}`);
     };
     const opener = fill(
-      button("", toggle, { class: "opener", "aria-expanded": "false" }),
+      this.spec.details
+        ? button("", toggle, { class: "opener", "aria-expanded": "false" })
+        : el("span", { class: "plain" }),
       {},
       this.spec.name(row),
     );

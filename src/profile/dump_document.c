@@ -33,6 +33,8 @@ static void check_process(struct dump_rows *rows, struct profile_process *proces
         check_stack(rows, &finding->allocated_at, "findings[].allocated_at");
         check_stack(rows, &finding->freed_at, "findings[].freed_at");
     }
+    VECTOR_FOR_EACH(adaptation, &process->adaptations)
+        check_stack(rows, &adaptation->stack, "adaptations[].stack");
     VECTOR_FOR_EACH(holding, &process->holdings) {
         check_indexes(fields, (uint32_t[]){holding->holder, holding->held}, 2, site_count,
                       "holdings", "sites");

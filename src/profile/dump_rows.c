@@ -45,6 +45,7 @@ static struct tally read_tally(struct fields *fields, const struct json_value *r
         .allocated_bytes = field_count(fields, row, "allocated_bytes"),
         .live_blocks = field_bounded(fields, row, "live_blocks", DUMP_MAX_LIVE),
         .live_bytes = field_bounded(fields, row, "live_bytes", DUMP_MAX_LIVE),
+        .cancelled = field_count(fields, row, "cancelled"),
     };
 }
 
@@ -130,6 +131,24 @@ static struct variances read_variances(struct fields *fields, const struct json_
                               read_variance(fields, error, "bytes_at_peak")};
 }
 
+static struct labels read_labels(struct fields *fields, const struct json_value *row)
+{
+    struct labels labels;
+
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        labels.of[i] = field_text(fields, row, label_names[i]);
+    return labels;
+}
+
+static struct frame_figures read_frame_figures(struct fields *fields, const struct json_value *row)
+{
+    const struct json_value *object = field_of_type(fields, row, "in_frames", JSON_OBJECT);
+
+    return (struct frame_figures){field_count(fields, object, "allocations"),
+                                  field_count(fields, object, "frees"),
+                                  field_count(fields, object, "worst_allocations")};
+}
+
 static void read_site(struct dump_rows *rows, const struct json_value *row)
 {
     struct fields *fields = &rows->fields;
@@ -139,10 +158,11 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
         .figures = {.tally = read_tally(fields, row),
                     .variances = read_variances(fields, row),
                     .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", DUMP_MAX_LIVE),
-                    .temporary = field_count(fields, row, "temporary")},
+                    .temporary = field_count(fields, row, "temporary"),
+                    .in_frames = read_frame_figures(fields, row)},
         .suppressed = field_bool(fields, row, "suppressed"),
         .holder = read_holder(rows, row),
-        .type = field_text(fields, row, "type"),
+        .labels = read_labels(fields, row),
         .type_blocks = field_count(fields, row, "type_blocks"),
     };
 
@@ -171,6 +191,9 @@ static void read_finding(struct dump_rows *rows, const struct json_value *row)
         .block_address = field_hex(fields, row, "block_address"),
         .size = field_count(fields, row, "size"),
         .block_id = field_count(fields, row, "block_id"),
+        .bytes = field_count(fields, row, "bytes"),
+        .labels = read_labels(fields, row),
+        .given_pool = field_text(fields, row, "given_pool"),
     };
 
     fields_require(fields, row, "address");
@@ -179,6 +202,19 @@ static void read_finding(struct dump_rows *rows, const struct json_value *row)
         (struct profile_finding){figures, read_stack(rows, row, "stack", "stack_complete"),
                                  read_stack(rows, row, "allocated_at", "allocated_at_complete"),
                                  read_stack(rows, row, "freed_at", "freed_at_complete")});
+}
+
+static void read_adaptation(struct dump_rows *rows, const struct json_value *row)
+{
+    struct fields *fields = &rows->fields;
+    struct adaptation_figures figures = {
+        field_text(fields, row, "what"), field_text(fields, row, "from"),
+        field_text(fields, row, "to"), field_count(fields, row, "count"),
+        field_count(fields, row, "bytes")};
+
+    vector_push(
+        &rows->process.adaptations,
+        (struct profile_adaptation){figures, read_stack(rows, row, "stack", "stack_complete")});
 }
 
 static void read_point(struct dump_rows *rows, const struct json_value *row)
@@ -242,15 +278,42 @@ static struct process_facts read_facts(struct fields *fields, const struct json_
     return facts;
 }
 
-static struct totals read_totals(struct fields *fields, const struct json_value *row,
-                                 const char *key)
+static struct totals read_totals(struct fields *fields, const struct json_value *object)
 {
-    const struct json_value *object = field_of_type(fields, row, key, JSON_OBJECT);
-
-    fields_require(fields, row, key);
     return (struct totals){read_tally(fields, object),
                            field_bounded(fields, object, "peak_bytes", DUMP_MAX_LIVE),
                            field_count(fields, object, "peak_time_ns")};
+}
+
+static struct totals read_storage_totals(struct fields *fields, const struct json_value *row,
+                                         const char *key)
+{
+    fields_require(fields, row, key);
+    return read_totals(fields, field_of_type(fields, row, key, JSON_OBJECT));
+}
+
+static named_totals_list read_named_totals(struct fields *fields, const struct json_value *row,
+                                           const char *key)
+{
+    const struct json_value *object = field_of_type(fields, row, key, JSON_OBJECT);
+    named_totals_list list = {0};
+
+    JSON_FOR_EACH(member, object) {
+        if (member->type != JSON_OBJECT)
+            fields_reject(fields, key, "holds something other than objects");
+        vector_push(&list, (struct named_totals){member->key, read_totals(fields, member)});
+    }
+    return list;
+}
+
+static struct frame_totals read_frame_totals(struct fields *fields, const struct json_value *row)
+{
+    const struct json_value *object = field_of_type(fields, row, "frame_marks", JSON_OBJECT);
+
+    return (struct frame_totals){field_count(fields, object, "count"),
+                                 field_count(fields, object, "worst"),
+                                 field_count(fields, object, "worst_allocations"),
+                                 field_count(fields, object, "worst_frees")};
 }
 
 static void read_process(struct dump_rows *rows, const struct json_value *row);
@@ -266,6 +329,7 @@ static const struct row_kind {
     {"timeline", 4, read_point, offsetof(struct profile_process, timeline.count)},
     {"holdings", 4, read_holding, offsetof(struct profile_process, holdings.count)},
     {"findings", 4, read_finding, offsetof(struct profile_process, findings.count)},
+    {"adaptations", 4, read_adaptation, offsetof(struct profile_process, adaptations.count)},
     {"sizes", 4, read_size_class, offsetof(struct profile_process, sizes.count)},
     {"processes", 2, read_process, offsetof(struct profile, processes.count)},
 };
@@ -282,8 +346,12 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     process->rss_bytes = field_count(fields, row, "rss_bytes");
     process->hidden_bytes = field_count(fields, row, "hidden_bytes");
     process->pause_ns = field_count(fields, row, "scan_pause_ns");
-    process->totals[STORAGE_MALLOC] = read_totals(fields, row, "heap");
-    process->totals[STORAGE_MAPPED] = read_totals(fields, row, "mapped");
+    process->totals[STORAGE_MALLOC] = read_storage_totals(fields, row, "heap");
+    process->totals[STORAGE_MAPPED] = read_storage_totals(fields, row, "mapped");
+    process->pools = read_named_totals(fields, row, "pools");
+    process->scopes = read_named_totals(fields, row, "scopes");
+    process->frames = read_frame_totals(fields, row);
+    profile_process_note_pools(process);
     process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
 
     /* Without samples, no time is long enough to judge growth. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/json_writer.h"
+#include "profile/dump_parts.h"
 
 static void open_row(struct json_writer *json)
 {
@@ -10,9 +10,9 @@ static void open_row(struct json_writer *json)
     json_open(json, NULL, '{');
 }
 
-static void put_frame(struct json_writer *json, const struct profile_frame *frame)
+void dump_put_frame(struct json_writer *json, const struct profile_frame *frame)
 {
-    open_row(json);
+    json_open(json, NULL, '{');
     json_put_string(json, "function", frame->function);
     json_put_string(json, "file", frame->file);
     json_put_nonzero(json, "line", frame->line);
@@ -21,6 +21,12 @@ static void put_frame(struct json_writer *json, const struct profile_frame *fram
     json_put_string(json, "build_id", frame->build_id);
     json_put_hex(json, "offset", frame->offset);
     json_close(json, '}');
+}
+
+void dump_put_labels(struct json_writer *json, const struct labels *labels)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        json_put_string(json, label_names[i], labels->of[i]);
 }
 
 static void put_stack(struct json_writer *json, const char *key, const struct profile_stack *stack)
@@ -71,10 +77,12 @@ static void put_scan(struct json_writer *json, const struct scan_figures *scan)
 }
 
 static void put_totals(struct json_writer *json, const char *key, const struct totals *totals,
-                       const struct scan_figures *scan)
+                       const struct scan_figures *scan, bool can_cancel)
 {
     json_open(json, key, '{');
     put_tally(json, &totals->tally);
+    if (can_cancel)
+        json_put_number(json, "cancelled", totals->tally.cancelled);
     json_put_number(json, "peak_bytes", totals->peak_bytes);
     json_put_number(json, "peak_time_ns", totals->peak_time_ns);
     put_scan(json, scan);
@@ -137,6 +145,15 @@ static void put_holder(struct json_writer *json, const struct profile_holder *ho
     json_close(json, '}');
 }
 
+static void put_frame_figures(struct json_writer *json, const struct frame_figures *figures)
+{
+    json_open(json, "in_frames", '{');
+    json_put_number(json, "allocations", figures->allocations);
+    json_put_number(json, "frees", figures->frees);
+    json_put_number(json, "worst_allocations", figures->worst_allocations);
+    json_close(json, '}');
+}
+
 static void put_site(struct json_writer *json, const struct profile_process *process,
                      const struct profile_site *site)
 {
@@ -144,13 +161,12 @@ static void put_site(struct json_writer *json, const struct profile_process *pro
     put_stack(json, "stack", &site->stack);
     json_put_bool(json, "stack_complete", site->stack.complete);
     json_put_string(json, "storage", storage_names[site->storage]);
-    json_put_null(json, "pool");
-    json_put_null(json, "scope");
-    json_put_null(json, "origin");
-    json_put_string(json, "type", site->type);
-    if (site->type)
+    dump_put_labels(json, &site->labels);
+    if (site->type_blocks && site->labels.of[LABEL_TYPE])
         json_put_number(json, "type_blocks", site->type_blocks);
     put_tally(json, &site->figures.tally);
+    if (storage_is_pool(site->storage))
+        json_put_number(json, "cancelled", site->figures.tally.cancelled);
     json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
     json_put_number(json, "temporary", site->figures.temporary);
     put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
@@ -158,6 +174,8 @@ static void put_site(struct json_writer *json, const struct profile_process *pro
         put_growth(json, process, site);
     if (process->facts.sampler)
         put_error(json, &site->figures);
+    if (process->frames.ended)
+        put_frame_figures(json, &site->figures.in_frames);
     if (site->holder)
         put_holder(json, site->holder);
     if (site->suppressed)
@@ -190,8 +208,11 @@ static void put_finding(struct json_writer *json, const struct profile_finding *
         json_put_null(json, "size");
     }
     json_put_nonzero(json, "block_id", figures->block_id);
-    json_put_null(json, "scope");
-    json_put_null(json, "origin");
+    dump_put_labels(json, &figures->labels);
+    if (figures->given_pool)
+        json_put_string(json, "given_pool", figures->given_pool);
+    if (figures->kind == FINDING_ESCAPED)
+        json_put_number(json, "bytes", figures->bytes);
     put_stack(json, "stack", &finding->stack);
     json_put_bool(json, "stack_complete", finding->stack.complete);
     put_optional_stack(json, "allocated_at", &finding->allocated_at);
@@ -263,6 +284,44 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     json_put_strings(json, "notes", &facts->notes);
 }
 
+static void put_named_totals(struct json_writer *json, const char *key,
+                             const named_totals_list *list)
+{
+    json_open(json, key, '{');
+    VECTOR_FOR_EACH(each, list) {
+        json_break_line(json);
+        put_totals(json, each->name, &each->totals, NULL, true);
+    }
+    json_close(json, '}');
+}
+
+static void put_frame_totals(struct json_writer *json, const struct frame_totals *frames)
+{
+    json_open(json, "frame_marks", '{');
+    json_put_number(json, "count", frames->ended);
+    json_put_nonzero(json, "worst", frames->worst);
+    json_put_number(json, "worst_allocations", frames->worst_allocations);
+    json_put_number(json, "worst_frees", frames->worst_frees);
+    json_close(json, '}');
+}
+
+static void put_adaptations(struct json_writer *json, const struct profile_process *process)
+{
+    json_open(json, "adaptations", '[');
+    VECTOR_FOR_EACH(each, &process->adaptations) {
+        open_row(json);
+        json_put_string(json, "what", each->figures.what);
+        json_put_string(json, "from", each->figures.from);
+        json_put_string(json, "to", each->figures.to);
+        json_put_number(json, "count", each->figures.count);
+        json_put_number(json, "bytes", each->figures.bytes);
+        put_stack(json, "stack", &each->stack);
+        json_put_bool(json, "stack_complete", each->stack.complete);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void put_process(struct json_writer *json, const struct profile_process *process)
 {
     struct scan_figures scan = profile_process_scan(process);
@@ -276,12 +335,15 @@ static void put_process(struct json_writer *json, const struct profile_process *
         json_put_number(json, "hidden_bytes", process->hidden_bytes);
     json_put_number(json, "history_interval_ns", process->clock.interval_ns);
     json_put_nonzero(json, "scan_pause_ns", process->pause_ns);
-    put_totals(json, "heap", &process->totals[STORAGE_MALLOC], process->scanned ? &scan : NULL);
-    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED], NULL);
-    json_open(json, "pools", '{');
-    json_close(json, '}');
-    json_open(json, "scopes", '{');
-    json_close(json, '}');
+    put_totals(json, "heap", &process->totals[STORAGE_MALLOC], process->scanned ? &scan : NULL,
+               false);
+    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED], NULL, false);
+    put_named_totals(json, "pools", &process->pools);
+    put_named_totals(json, "scopes", &process->scopes);
+    if (process->frames.ended)
+        put_frame_totals(json, &process->frames);
+    if (process->adaptations.count)
+        put_adaptations(json, process);
 
     json_open(json, "sites", '[');
     VECTOR_FOR_EACH(site, &process->sites)
@@ -320,8 +382,10 @@ void dump_write(FILE *out, const struct profile *profile)
     json_put_strings(json, "notes", &profile->notes);
     json_put_strings(json, "unused_suppressions", &profile->unused_suppressions);
     json_open(json, "frames", '[');
-    VECTOR_FOR_EACH(frame, &profile->frames)
-        put_frame(json, frame);
+    VECTOR_FOR_EACH(frame, &profile->frames) {
+        json_break_line(json);
+        dump_put_frame(json, frame);
+    }
     json_close(json, ']');
     json_open(json, "processes", '[');
     VECTOR_FOR_EACH(process, &profile->processes)

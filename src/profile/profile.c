@@ -1,8 +1,8 @@
 #include "profile/profile.h"
 
 const char *const storage_names[STORAGE_COUNT] = {
-    [STORAGE_MALLOC] = "malloc",
-    [STORAGE_MAPPED] = "mapped",
+    [STORAGE_MALLOC] = "malloc", [STORAGE_MAPPED] = "mapped",   [STORAGE_POOLED] = "pooled",
+    [STORAGE_INLINE] = "inline", [STORAGE_FOREIGN] = "foreign",
 };
 
 const char *const reachability_names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
@@ -11,10 +11,9 @@ const char *const reachability_names[REACH_COUNT] = {"lost", "indirect", "possib
 const char *const sampler_names[SAMPLER_COUNT] = {"none", "gate", "bpf"};
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
-    [FINDING_DOUBLE_FREE] = "double_free",
-    [FINDING_UNKNOWN_FREE] = "unknown_free",
-    [FINDING_INTERIOR_FREE] = "interior_free",
-    [FINDING_MISMATCHED_FREE] = "mismatched_free",
+    [FINDING_DOUBLE_FREE] = "double_free",         [FINDING_UNKNOWN_FREE] = "unknown_free",
+    [FINDING_INTERIOR_FREE] = "interior_free",     [FINDING_MISMATCHED_FREE] = "mismatched_free",
+    [FINDING_USE_AFTER_CLOSE] = "use_after_close", [FINDING_ESCAPED] = "escaped",
 };
 
 struct profile *profile_create(void)
@@ -30,6 +29,9 @@ void profile_process_free(struct profile_process *process)
     vector_free(&process->timeline);
     vector_free(&process->sizes);
     vector_free(&process->holdings);
+    vector_free(&process->pools);
+    vector_free(&process->scopes);
+    vector_free(&process->adaptations);
 }
 
 void profile_destroy(struct profile *profile)
@@ -54,6 +56,37 @@ struct scan_figures profile_process_scan(const struct profile_process *process)
     VECTOR_FOR_EACH(site, &process->sites)
         scan_figures_add(&sum, &site->scan);
     return sum;
+}
+
+void profile_process_note_pools(struct profile_process *process)
+{
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (storage_is_pool(site->storage)) {
+            site->stack.is_announced = true;
+            tally_merge(&process->totals[site->storage].tally, &site->figures.tally);
+            process->totals[site->storage].peak_bytes += site->figures.bytes_at_peak;
+        }
+    }
+}
+
+struct totals profile_process_pools(const struct profile_process *process)
+{
+    struct totals sum = {0};
+
+    for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
+        tally_merge(&sum.tally, &process->totals[storage].tally);
+        sum.peak_bytes += process->totals[storage].peak_bytes;
+    }
+    return sum;
+}
+
+uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site)
+{
+    for (size_t i = 0; site->labels.of[LABEL_POOL] && i < process->pools.count; i++) {
+        if (process->pools.items[i].name == site->labels.of[LABEL_POOL])
+            return process->pools.items[i].totals.peak_bytes;
+    }
+    return process->totals[site->storage].peak_bytes;
 }
 
 void profile_number_sites(struct profile *profile)

@@ -31,6 +31,7 @@ struct profile_stack {
     const uint32_t *frames;
     uint32_t depth;
     bool complete;
+    bool is_announced; /* it ends in a call of memtrace_alloc */
 };
 
 /* How a site's blocks are reached. Sites are indexes into those of the process. */
@@ -47,6 +48,7 @@ struct profile_site {
     struct profile_stack stack;
     uint32_t number; /* from 1, across the processes of a dump that was read */
     enum storage storage;
+    struct labels labels;
     struct site_figures figures;
     const struct growth_history *history; /* NULL for all zeros */
     uint64_t age_ns;
@@ -56,8 +58,7 @@ struct profile_site {
     struct scan_figures scan;
     struct amount holds; /* the indirect blocks that its lost ones lead */
     const struct profile_holder *holder;
-    const char *type; /* the commonest C++ class */
-    uint64_t type_blocks;
+    uint64_t type_blocks; /* set if its type is the commonest C++ class, and not a tag */
 };
 
 struct profile_holding {
@@ -71,6 +72,7 @@ struct profile_graph {
     const struct heap_graph *blocks; /* NULL unless it was asked for */
     const uint32_t *site_indexes;    /* by a listed block's site */
     const char *const *type_names;
+    const any_block_list *pool_blocks; /* in order of address, and outer ones first */
 };
 
 struct profile_finding {
@@ -80,12 +82,22 @@ struct profile_finding {
     struct profile_stack freed_at;
 };
 
+struct profile_adaptation {
+    struct adaptation_figures figures;
+    struct profile_stack stack;
+};
+
 struct profile_process {
     struct process_facts facts;
     uint64_t dropped_events;
     uint64_t untracked_frees;
     uint64_t rss_bytes;
-    struct totals totals[STORAGE_COUNT];
+    struct totals
+        totals[STORAGE_COUNT]; /* those of pools are sums of sites, whose peaks differ in time */
+    named_totals_list pools;
+    named_totals_list scopes;
+    struct frame_totals frames;
+    VECTOR(struct profile_adaptation) adaptations;
     VECTOR(struct profile_site) sites;
     VECTOR(struct profile_finding) findings;
     timeline_points timeline;
@@ -122,6 +134,19 @@ struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 void profile_process_free(struct profile_process *process);
 void profile_number_sites(struct profile *profile);
+
+/* Marks the stacks of the pools' sites, and sets the totals of their storage classes. */
+void profile_process_note_pools(struct profile_process *process);
+/* The sum of those totals. */
+struct totals profile_process_pools(const struct profile_process *process);
+
+/* Of its heap, mapped total or pool. */
+uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site);
+
+/* Whether a block allocated here is one that libc keeps for itself, and so cannot escape a scope.
+ */
+bool stack_is_kept_by_runtime(const struct profile_frame *frames,
+                              const struct profile_stack *stack);
 /* 0 if unknown. */
 time_t profile_start_time(const struct profile *profile);
 struct scan_figures profile_process_scan(const struct profile_process *process);

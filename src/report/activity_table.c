@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 
+#include <math.h>
+
 #include "base/text.h"
 
 enum {
     SUMMARY_PROCESSES = 5,
     SUMMARY_ROWS = 10,
+    RATE_SCALE = 100,
 };
 
 /* At most five characters, as in 37.2M. */
@@ -39,9 +42,12 @@ static const struct {
     const char *title;
     int width;
 } columns[COLUMN_COUNT] = {
-    [COLUMN_LIVE] = {"LIVE", 6},     [COLUMN_ERROR] = {"ERROR", 6}, [COLUMN_CHANGE] = {"CHANGE", 7},
-    [COLUMN_GROWTH] = {"GROWTH", 8}, [COLUMN_LOST] = {"LOST", 6},   [COLUMN_BLOCKS] = {"BLOCKS", 7},
-    [COLUMN_RATE] = {"ALLOC/s", 8},  [COLUMN_PEAK] = {"PEAK", 5},   [COLUMN_SITE] = {"SITE", 0},
+    [COLUMN_LIVE] = {"LIVE", 6},          [COLUMN_ERROR] = {"ERROR", 6},
+    [COLUMN_CHANGE] = {"CHANGE", 7},      [COLUMN_GROWTH] = {"GROWTH", 8},
+    [COLUMN_LOST] = {"LOST", 6},          [COLUMN_BLOCKS] = {"BLOCKS", 7},
+    [COLUMN_RATE] = {"ALLOC/s", 8},       [COLUMN_FRAME_ALLOCATIONS] = {"ALLOC/f", 7},
+    [COLUMN_FRAME_FREES] = {"FREE/f", 6}, [COLUMN_PEAK] = {"PEAK", 5},
+    [COLUMN_SITE] = {"SITE", 0},
 };
 
 static int64_t value_of(const struct activity_row *row, enum column column)
@@ -55,6 +61,9 @@ static int64_t value_of(const struct activity_row *row, enum column column)
         [COLUMN_LOST] = (int64_t)row->movement.lost_bytes,
         [COLUMN_BLOCKS] = (int64_t)figures->tally.live_blocks,
         [COLUMN_RATE] = (int64_t)row->movement.allocations_per_second,
+        [COLUMN_FRAME_ALLOCATIONS] =
+            (int64_t)ceil(row->movement.allocations_per_frame * RATE_SCALE),
+        [COLUMN_FRAME_FREES] = (int64_t)ceil(row->movement.frees_per_frame * RATE_SCALE),
         [COLUMN_PEAK] = (int64_t)figures->bytes_at_peak,
     };
 
@@ -69,9 +78,14 @@ static struct formatted text_of(const struct activity_row *row, enum column colu
         return (struct formatted){"-"};
     if (column == COLUMN_CHANGE || column == COLUMN_GROWTH)
         return brief_change(value, column == COLUMN_GROWTH ? "/s" : "");
+    if (column == COLUMN_FRAME_ALLOCATIONS || column == COLUMN_FRAME_FREES)
+        return value < 1000 * (int64_t)RATE_SCALE ? words_for_rate((uint64_t)value, RATE_SCALE)
+                                                  : brief((uint64_t)value / RATE_SCALE, false);
     if (column == COLUMN_PEAK)
         return format_share((uint64_t)value,
-                            row->process->totals[row->group.heaviest->storage].peak_bytes);
+                            row->group.key.pool || !storage_is_pool(row->group.heaviest->storage)
+                                ? profile_site_peak(row->process, row->group.heaviest)
+                                : profile_process_pools(row->process).peak_bytes);
     return brief((uint64_t)value, column != COLUMN_BLOCKS && column != COLUMN_RATE);
 }
 
@@ -90,7 +104,9 @@ bool column_is_shown(const struct activity *activity, enum column column)
 {
     return (column != COLUMN_ERROR || activity->profile->sample_interval) &&
            (column != COLUMN_CHANGE || activity->baseline_ns) &&
-           (column != COLUMN_LOST || activity->scan_ns);
+           (column != COLUMN_LOST || activity->scan_ns) &&
+           ((column != COLUMN_FRAME_ALLOCATIONS && column != COLUMN_FRAME_FREES) ||
+            activity->frames.ended);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -113,6 +129,7 @@ static bool is_listed(const struct activity *activity, const struct activity_row
     const char *filter = order->filter;
 
     return !filter || strcasestr(row->name, filter) || strcasestr(row->place, filter) ||
+           strcasestr(row->group.key.pool ?: "", filter) ||
            (activity->processes.count > 1 && strcasestr(row->process->facts.comm, filter));
 }
 
@@ -147,6 +164,26 @@ static void print_figure(struct page *page, const char *label, enum style style,
     page_print(page, style, "%s", figure);
 }
 
+static void print_annotated(struct page *page, const struct activity *activity)
+{
+    const struct frame_totals *frames = &activity->frames;
+
+    for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
+        if (activity->bytes[storage])
+            print_figure(page, storage_names[storage], STYLE_HEADING,
+                         brief(activity->bytes[storage], true).text);
+    }
+    if (frames->ended)
+        print_figure(page, "frames", STYLE_HEADING, brief(frames->ended, false).text);
+    if (frames->worst) {
+        print_figure(page, "worst", STYLE_HEADING,
+                     format_counted(frames->worst_allocations, "allocation").text);
+        page_print(page, STYLE_FAINT, " in frame %" PRIu64, frames->worst);
+    }
+    if (page->column)
+        page_end_line(page);
+}
+
 void activity_print_header(struct page *page, const struct activity *activity)
 {
     AUTO_FREE char *spark =
@@ -172,6 +209,7 @@ void activity_print_header(struct page *page, const struct activity *activity)
         page_print(page, STYLE_FAINT, " %s ago", format_duration(now_ns - activity->scan_ns).text);
     }
     page_end_line(page);
+    print_annotated(page, activity);
 }
 
 static void print_process(struct page *page, const struct activity_process *each, bool is_chosen)
@@ -260,7 +298,8 @@ void activity_print_row(struct page *page, const struct activity *activity,
                : page->options->unicode             ? "↑"
                                                     : "^");
     if (group->heaviest->storage != STORAGE_MALLOC)
-        page_print(page, STYLE_FAINT, "[%s] ", storage_names[group->heaviest->storage]);
+        page_print(page, STYLE_FAINT, "[%s] ",
+                   group->key.pool ?: storage_names[group->heaviest->storage]);
     page_print(page, STYLE_NAME, "%s%s", row->name, *row->name ? "  " : "");
     page_print(page, STYLE_PLACE, "%s", row->place);
     page_end_line(page);

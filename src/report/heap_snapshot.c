@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 
+#include "analysis/block_nesting.h"
 #include "base/json_writer.h"
 
-/* The nodes are the root, one for each kind of root, one for what is lost, and the blocks. */
+/* The nodes are the root, a group for each kind of root, two more, the heap's blocks and the
+ * pools'. */
 enum {
     LOST_GROUP = ROOT_KIND_COUNT,
+    POOL_GROUP, /* of those that lie in no other block */
     GROUP_COUNT,
     FIRST_BLOCK_NODE = 1 + GROUP_COUNT,
     NODE_FIELDS = 7,
@@ -36,6 +39,7 @@ struct writing {
     struct json_writer *json;
     struct interner strings;
     uint32_t *site_names; /* plus one, and 0 until needed */
+    struct block_nesting nesting;
     uint64_t group_sizes[GROUP_COUNT];
     uint64_t extra_nodes; /* sizes are 32 bits, so a larger block continues in further nodes */
 };
@@ -55,16 +59,21 @@ static uint32_t name_with_storage(struct writing *writing, const char *name, enu
 static uint32_t block_name(struct writing *writing, size_t block)
 {
     const struct profile_graph *graph = &writing->process->graph;
-    uint32_t index = graph->site_indexes[writing->graph->blocks.items[block].site];
+    size_t heap_count = writing->graph->blocks.count;
+    uint32_t index =
+        graph
+            ->site_indexes[block < heap_count ? writing->graph->blocks.items[block].site
+                                              : graph->pool_blocks->items[block - heap_count].site];
     const struct profile_site *site = &writing->process->sites.items[index];
-    uint32_t type = writing->graph->types[block];
+    const char *tagged_type = site->type_blocks ? NULL : site->labels.of[LABEL_TYPE];
+    uint32_t type = block < heap_count && !tagged_type ? writing->graph->types[block] : 0;
 
     if (type && graph->type_names[type - 1])
         return name_with_storage(writing, graph->type_names[type - 1], site->storage);
     if (!writing->site_names[index]) {
-        AUTO_FREE char *name = folding_describe_site(writing->folding, &site->stack);
+        AUTO_FREE char *place = folding_describe_site(writing->folding, &site->stack);
 
-        writing->site_names[index] = name_with_storage(writing, name, site->storage) + 1;
+        writing->site_names[index] = name_with_storage(writing, tagged_type ?: site->labels.of[LABEL_ORIGIN] ?: place, site->storage) + 1;
     }
     return writing->site_names[index] - 1;
 }
@@ -85,27 +94,34 @@ static void put_node(struct writing *writing, uint64_t node, uint32_t name, uint
         json_put_number(writing->json, NULL, fields[i]);
 }
 
+static uint64_t pointer_count(const struct heap_graph *graph, size_t block)
+{
+    return block < graph->blocks.count ? graph->first_edges[block + 1] - graph->first_edges[block]
+                                       : 0;
+}
+
 static void put_nodes(struct writing *writing)
 {
-    const struct heap_graph *graph = writing->graph;
+    const struct block_nesting *nesting = &writing->nesting;
     uint64_t node = 0;
 
     put_node(writing, node++, string_index(writing, ""), 0, GROUP_COUNT);
     for (size_t group = 0; group < GROUP_COUNT; group++) {
-        AUTO_FREE char *name = group == LOST_GROUP
-                                   ? string_copy("(lost)")
+        AUTO_FREE char *name = group >= LOST_GROUP
+                                   ? string_copy(group == LOST_GROUP ? "(lost)" : "(pools)")
                                    : string_format("(%s roots)", root_kind_names[group]);
 
         put_node(writing, node++, string_index(writing, name), 0, writing->group_sizes[group]);
     }
-    for (size_t i = 0; i < graph->blocks.count; i++) {
-        uint64_t size = graph->blocks.items[i].size;
+    for (size_t i = 0; i < nesting->count; i++) {
+        uint64_t size = block_nesting_own_size(nesting, i);
 
         put_node(writing, node++, block_name(writing, i), size - extra_parts(size) * INT32_MAX,
-                 graph->first_edges[i + 1] - graph->first_edges[i] + extra_parts(size));
+                 pointer_count(writing->graph, i) + block_nesting_inside(nesting, i).count +
+                     extra_parts(size));
     }
-    for (size_t i = 0; i < graph->blocks.count; i++) {
-        for (uint64_t part = 0; part < extra_parts(graph->blocks.items[i].size); part++)
+    for (size_t i = 0; i < nesting->count; i++) {
+        for (uint64_t part = 0; part < extra_parts(block_nesting_own_size(nesting, i)); part++)
             put_node(writing, node++, block_name(writing, i), INT32_MAX, 0);
     }
 }
@@ -118,10 +134,18 @@ static void put_edge(struct writing *writing, uint64_t *position, uint64_t node)
     json_put_number(writing->json, NULL, node * NODE_FIELDS);
 }
 
+static void put_edges_inside(struct writing *writing, uint64_t *position, size_t block)
+{
+    struct inner_blocks inner = block_nesting_inside(&writing->nesting, block);
+
+    for (size_t i = 0; i < inner.count; i++)
+        put_edge(writing, position, FIRST_BLOCK_NODE + inner.items[i].block);
+}
+
 static void put_edges(struct writing *writing)
 {
     const struct heap_graph *graph = writing->graph;
-    uint64_t next_part = FIRST_BLOCK_NODE + graph->blocks.count;
+    uint64_t next_part = FIRST_BLOCK_NODE + writing->nesting.count;
     uint64_t position = 0;
 
     for (size_t group = 0; group < GROUP_COUNT; group++)
@@ -138,11 +162,16 @@ static void put_edges(struct writing *writing)
         if (graph->marks[i].verdict == REACH_LOST)
             put_edge(writing, &position, FIRST_BLOCK_NODE + i);
     }
-    for (size_t i = 0; i < graph->blocks.count; i++) {
+    position = 0;
+    put_edges_inside(writing, &position, NESTING_NONE);
+    for (size_t i = 0; i < writing->nesting.count; i++) {
         position = 0;
-        for (uint32_t e = graph->first_edges[i]; e < graph->first_edges[i + 1]; e++)
-            put_edge(writing, &position, FIRST_BLOCK_NODE + graph->edges.items[e].target);
-        for (uint64_t part = 0; part < extra_parts(graph->blocks.items[i].size); part++)
+        for (uint64_t e = 0; e < pointer_count(graph, i); e++)
+            put_edge(writing, &position,
+                     FIRST_BLOCK_NODE + graph->edges.items[graph->first_edges[i] + e].target);
+        put_edges_inside(writing, &position, i);
+        for (uint64_t part = 0; part < extra_parts(block_nesting_own_size(&writing->nesting, i));
+             part++)
             put_edge(writing, &position, next_part++);
     }
 }
@@ -170,21 +199,28 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
     const struct heap_graph *graph = process->graph.blocks;
     AUTO_FREE struct json_writer *json = json_writer_create(out);
     AUTO_FREE uint32_t *site_names = memory_zeroed(process->sites.count, sizeof(*site_names));
-    struct writing writing = {
-        profile, process, graph, folding_create(profile, options), json, .site_names = site_names};
+    struct writing writing = {profile,
+                              process,
+                              graph,
+                              folding_create(profile, options),
+                              json,
+                              .site_names = site_names,
+                              .nesting =
+                                  block_nesting_create(&graph->blocks, process->graph.pool_blocks)};
 
     VECTOR_FOR_EACH(root, &graph->roots)
         writing.group_sizes[root->kind]++;
-    for (size_t i = 0; i < graph->blocks.count; i++) {
+    for (size_t i = 0; i < graph->blocks.count; i++)
         writing.group_sizes[LOST_GROUP] += graph->marks[i].verdict == REACH_LOST;
-        writing.extra_nodes += extra_parts(graph->blocks.items[i].size);
-    }
+    writing.group_sizes[POOL_GROUP] = block_nesting_inside(&writing.nesting, NESTING_NONE).count;
+    for (size_t i = 0; i < writing.nesting.count; i++)
+        writing.extra_nodes += extra_parts(block_nesting_own_size(&writing.nesting, i));
     fprintf(out,
             "%s\"node_count\":%" PRIu64 ",\"edge_count\":%" PRIu64
             ",\"trace_function_count\":0},\n",
-            header, FIRST_BLOCK_NODE + graph->blocks.count + writing.extra_nodes,
+            header, FIRST_BLOCK_NODE + writing.nesting.count + writing.extra_nodes,
             GROUP_COUNT + graph->roots.count + writing.group_sizes[LOST_GROUP] +
-                graph->edges.count + writing.extra_nodes);
+                graph->edges.count + process->graph.pool_blocks->count + writing.extra_nodes);
 
     put_array(&writing, "nodes", put_nodes);
     put_array(&writing, "edges", put_edges);
@@ -195,6 +231,7 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
     put_array(&writing, "strings", put_strings);
     json_close(json, '}');
     json_finish(json);
+    block_nesting_free(&writing.nesting);
     interner_free(&writing.strings);
     folding_destroy(writing.folding);
 }

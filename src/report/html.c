@@ -100,7 +100,7 @@ static struct rankings rank(struct html *html, const struct profile_process *pro
     rankings.twins = memory_zeroed(rankings.every.groups.count, sizeof(*rankings.twins));
     for (size_t i = 0; i < ARRAY_LENGTH(verdict_lists); i++) {
         request.key = verdict_lists[i].key;
-        request.storage = request.key == SORT_GROWING ? STORAGE_ANY : STORAGE_MALLOC;
+        request.storage = request.key == SORT_GROWING ? STORAGE_OWN : STORAGE_MALLOC;
         rankings.by_verdict[i] = ranking_create(html->page.folding, &request);
         VECTOR_FOR_EACH(group, &rankings.by_verdict[i].groups)
             rankings.twins[rankings.every.site_groups[group->heaviest - process->sites.items]][i] =
@@ -180,6 +180,24 @@ static void put_bounds(struct json_writer *json, const struct site_figures *figu
     json_put_number(json, "high", bounds.high);
 }
 
+static void put_annotated_place(struct json_writer *json, const struct profile_process *process,
+                                const struct site_group *group)
+{
+    const struct frame_figures *figures = &group->figures.in_frames;
+    AUTO_FREE char *words = words_for_labels(&group->heaviest->labels);
+    AUTO_FREE char *labels = string_format("%s%s", group->mixed_labels ? "such as " : "", words);
+
+    if (*words)
+        json_put_string(json, "labels", labels);
+    if (!process->frames.ended)
+        return;
+    json_open(json, "inFrames", '[');
+    json_put_number(json, NULL, figures->allocations);
+    json_put_number(json, NULL, figures->frees);
+    json_put_number(json, NULL, figures->worst_allocations);
+    json_close(json, ']');
+}
+
 static void put_places(struct html *html, const struct profile_process *process)
 {
     struct rankings rankings = rank(html, process);
@@ -201,8 +219,7 @@ static void put_places(struct html *html, const struct profile_process *process)
         json_put_number(json, "rate", group->growth.bytes_per_second);
         if (group->figures.variances.live_bytes > 0)
             put_bounds(json, &group->figures);
-        if (site->type)
-            json_put_string(json, "type", site->type);
+        put_annotated_place(json, process, group);
         if ((put_place_verdicts(html, process, &rankings, i) || html->places < DETAILED_PLACES) &&
             site->stack.depth)
             html_put_source(
@@ -225,10 +242,13 @@ static void put_findings(struct html *html, const struct profile_process *proces
     json_open(json, "findings", '[');
     VECTOR_FOR_EACH(finding, &process->findings) {
         AUTO_FREE char *title = words_for_finding(&finding->figures);
+        AUTO_FREE char *labels = words_for_labels(&finding->figures.labels);
 
         json_open(json, NULL, '{');
         json_put_string(json, "title", title);
-        json_put_number(json, "count", finding->figures.count);
+        json_put_string(json, "labels", labels);
+        json_put_number(json, "count",
+                        finding->figures.kind == FINDING_ESCAPED ? 1 : finding->figures.count);
         json_put_hex(json, "address", finding->figures.address);
         json_open(json, "stacks", '[');
         for (size_t i = 0; i < FINDING_STACKS; i++) {
@@ -285,6 +305,7 @@ static void put_process(struct html *html, const struct profile_process *process
     json_put_number(json, "peak", process->totals[STORAGE_MALLOC].peak_bytes);
     put_charts(json, process);
     put_findings(html, process);
+    html_put_annotations(json, &html->page, process);
     put_places(html, process);
     json_close(json, '}');
 }
@@ -297,7 +318,7 @@ void html_write(FILE *out, const struct profile *profile, const struct text_opti
                             out, "report", order.count ? order.items[0]->facts.comm : "memtrace"),
                         .page = page_open(NULL, profile, &plain)};
 
-    json_put_string(html.json, "storage", storage_names[options->storage]);
+    json_put_string(html.json, "storage", words_for_storage(options->storage));
     json_put_string(html.json, "sort", sort_key_names[options->sort]);
     json_put_bool(html.json, "filtered", profile->filter != NULL);
     json_put_bool(html.json, "sampled", profile->sample_interval != 0);

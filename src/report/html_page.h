@@ -10,6 +10,8 @@ struct json_writer *html_page_begin(FILE *out, const char *kind, const char *tit
 void html_page_end(struct json_writer *json);
 
 /* Arrays of each node's label and of the distance to its parent. */
+void html_put_annotations(struct json_writer *json, struct page *page,
+                          const struct profile_process *process);
 void html_put_nodes(struct json_writer *json, const struct stack_tree *tree);
 /* The coverage line and the warnings. */
 void html_put_coverage(struct json_writer *json, struct page *page);

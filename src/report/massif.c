@@ -121,13 +121,16 @@ static void put_snapshots(struct massif *massif)
 {
     const struct profile_process *process = massif->process;
     enum storage storage = massif->options->storage;
-    uint64_t peak_ns = process->totals[storage].peak_time_ns;
+    uint64_t peak_ns =
+        storage_is_pool(storage) ? process->facts.start_ns : process->totals[storage].peak_time_ns;
     uint64_t end_ns = process->facts.end_ns;
     bool before_peak = true;
 
-    /* The timeline is of all sites, so a filtered profile has only its two detailed moments. */
+    /* The timeline is of all heap and mapped sites, so others have only the two detailed moments.
+     */
     VECTOR_FOR_EACH(point, &process->timeline) {
-        if (massif->profile->filter || point == vector_last(&process->timeline))
+        if (massif->profile->filter || storage_is_pool(storage) ||
+            point == vector_last(&process->timeline))
             break;
         if (before_peak && point->time_ns >= peak_ns)
             put_detailed(massif, peak_ns, SORT_PEAK);

@@ -148,6 +148,14 @@ static const char *const sample_types[][2] = {
     {"inuse_space", "bytes"},   {"peak_space", "bytes"},  {"lost_space", "bytes"},
 };
 
+static Pprof__Label *add_label(struct pprof *pprof, Pprof__Sample *sample, const char *key)
+{
+    Pprof__Label *label = sample->labels[sample->n_labels++];
+
+    label->key = string_index(pprof, key);
+    return label;
+}
+
 static void put_sample(struct pprof *pprof, const struct profile_process *process,
                        const struct profile_site *site, bool with_lost)
 {
@@ -157,25 +165,29 @@ static void put_sample(struct pprof *pprof, const struct profile_process *proces
         (int64_t)tally->live_blocks,          (int64_t)tally->live_bytes,
         (int64_t)site->figures.bytes_at_peak, (int64_t)scan_leaked_bytes(&site->scan),
     };
-    Pprof__Label labels[] = {PPROF__LABEL__INIT, PPROF__LABEL__INIT, PPROF__LABEL__INIT};
-    Pprof__Label *pointers[] = {&labels[0], &labels[1], &labels[2]};
+    Pprof__Label labels[3 + LABEL_COUNT];
+    Pprof__Label *pointers[ARRAY_LENGTH(labels)];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
     locate_stack(pprof, &site->stack);
-    labels[0].key = string_index(pprof, "comm");
-    labels[0].text = string_index(pprof, process->facts.comm);
-    labels[1].key = string_index(pprof, "pid");
-    labels[1].number = process->facts.pid;
-    if (site->figures.variances.live_bytes > 0) {
-        labels[2].key = string_index(pprof, "inuse_space_error");
-        labels[2].number = (int64_t)live_bytes_error(&site->figures);
+    sample.labels = pointers;
+    for (size_t i = 0; i < ARRAY_LENGTH(labels); i++)
+        pprof__label__init(pointers[i] = &labels[i]);
+    add_label(pprof, &sample, "comm")->text = string_index(pprof, process->facts.comm);
+    add_label(pprof, &sample, "pid")->number = process->facts.pid;
+    if (site->figures.variances.live_bytes > 0)
+        add_label(pprof, &sample, "inuse_space_error")->number =
+            (int64_t)live_bytes_error(&site->figures);
+    for (size_t i = 0; i < LABEL_COUNT; i++) {
+        if (site->labels.of[i] && *site->labels.of[i] && (i != LABEL_TYPE || !site->type_blocks))
+            add_label(pprof, &sample, label_names[i])->text =
+                string_index(pprof, site->labels.of[i]);
     }
     sample.n_locations = pprof->stack.count;
     sample.locations = pprof->stack.items;
     sample.n_values = ARRAY_LENGTH(values) - !with_lost;
     sample.values = values;
-    sample.n_labels = ARRAY_LENGTH(labels) - !labels[2].key;
-    sample.labels = pointers;
+
     PUT_ONE(pprof, samples, &sample);
 }
 
@@ -214,7 +226,7 @@ static void put_heading(struct pprof *pprof, bool with_lost)
 
     /* pprof takes the first mapping for the program. */
     VECTOR_FOR_EACH(frame, &profile->frames) {
-        if (frame->module && !strstr(path_basename(frame->module), ".so")) {
+        if (frame->module && !path_is_library(frame->module)) {
             mapping_id(pprof, frame);
             break;
         }
@@ -235,7 +247,7 @@ void pprof_write(FILE *out, const struct profile *profile, const struct text_opt
     put_heading(&pprof, scanned);
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {
-            if (site->storage == options->storage)
+            if (storage_is_among(site->storage, options->storage))
                 put_sample(&pprof, process, site, scanned);
         }
     }

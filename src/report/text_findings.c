@@ -1,11 +1,11 @@
-/* The report's section on bad frees. */
+/* The report's section on bad frees, uses after close and escaped blocks. */
 #include <inttypes.h>
 
 #include "base/units.h"
 #include "report/text_page.h"
 
 enum {
-    STACK_COLUMN = 19
+    STACK_COLUMN = 20
 };
 
 static void print_title(struct page *page, const struct finding_figures *figures)
@@ -17,7 +17,7 @@ static void print_title(struct page *page, const struct finding_figures *figures
     if (figures->block_id)
         page_print(page, STYLE_PLAIN, ", block %" PRIu64, figures->block_id);
     page_print(page, STYLE_PLAIN, ")");
-    if (figures->count > 1)
+    if (figures->count > 1 && figures->kind != FINDING_ESCAPED)
         page_print(page, STYLE_PLAIN, ", %s", format_counted(figures->count, "time").text);
 }
 
@@ -40,7 +40,9 @@ static void print_stack(struct page *page, const char *label, const struct profi
 static void print_finding(struct page *page, const struct profile_process *process,
                           const struct profile_finding *finding)
 {
-    const struct profile_stack *stack = &finding->stack;
+    const struct profile_stack *stack =
+        finding->figures.kind == FINDING_ESCAPED ? NULL : &finding->stack;
+    AUTO_FREE char *labels = words_for_labels(&finding->figures.labels);
 
     print_title(page, &finding->figures);
     if (page->profile->processes.count > 1) {
@@ -48,12 +50,16 @@ static void print_finding(struct page *page, const struct profile_process *proce
         page_process_name(page, &process->facts);
     }
     page_end_line(page);
+    if (*labels) {
+        page_print(page, STYLE_NAME, "    %s", labels);
+        page_end_line(page);
+    }
     for (size_t i = 0; i < FINDING_STACKS; i++) {
         struct labelled_stack each = words_for_finding_stack(finding, i);
 
         print_stack(page, each.label, each.stack);
     }
-    if (stack->depth && !page->options->folding.unfold)
+    if (stack && stack->depth && !page->options->folding.unfold)
         page_source(page, process,
                     profile_frame_at(page->profile, stack, folding_blame(page->folding, stack)),
                     STACK_COLUMN);

@@ -68,6 +68,11 @@ void text_evidence(struct page *page, const struct profile_process *process,
 void text_findings(struct page *page);
 void text_sites(struct page *page, const struct profile_process *process, bool brief);
 void text_callers(struct page *page, const struct ranking_request *request);
+void text_named_totals(struct page *page, const named_totals_list *list, const char *title,
+                       const char *caveat);
+void text_frames(struct page *page, const struct profile_process *process);
+void text_adaptations(struct page *page, const struct profile_process *process);
+
 /* One site with every figure and frame. */
 void text_site(struct page *page, const struct profile_process *process,
                const struct profile_site *site);

@@ -30,6 +30,7 @@ static void print_figures(struct page *page, const struct profile_process *proce
 {
     const struct site_figures *figures = &site->figures;
     const struct tally *tally = &figures->tally;
+    uint64_t frames = frames_measured(&process->frames);
 
     print_amount(page, "live", (struct amount){tally->live_blocks, tally->live_bytes});
     print_bounds(page, tally->live_bytes, figures->variances.live_bytes);
@@ -43,9 +44,8 @@ static void print_figures(struct page *page, const struct profile_process *proce
         }
     }
     begin_row(page, "at peak");
-    page_print(
-        page, STYLE_PLAIN, "%s (%s)", format_size(figures->bytes_at_peak).text,
-        format_share(figures->bytes_at_peak, process->totals[site->storage].peak_bytes).text);
+    page_print(page, STYLE_PLAIN, "%s (%s)", format_size(figures->bytes_at_peak).text,
+               format_share(figures->bytes_at_peak, profile_site_peak(process, site)).text);
     print_bounds(page, figures->bytes_at_peak, figures->variances.bytes_at_peak);
     page_end_line(page);
     print_amount(page, "allocated", (struct amount){tally->allocations, tally->allocated_bytes});
@@ -53,10 +53,30 @@ static void print_figures(struct page *page, const struct profile_process *proce
     page_print(page, STYLE_PLAIN, "; %s freed, %s temporary", format_count(tally->frees).text,
                format_count(figures->temporary).text);
     page_end_line(page);
-    if (site->type) {
-        begin_row(page, "type");
-        page_print(page, STYLE_NAME, "%s", site->type);
-        page_print(page, STYLE_PLAIN, " (%s)", format_counted(site->type_blocks, "block").text);
+    if (tally->cancelled) {
+        begin_row(page, "cancelled");
+        page_print(page, STYLE_PLAIN, "%s", format_counted(tally->cancelled, "block").text);
+        page_end_line(page);
+    }
+    if (frames) {
+        begin_row(page, "per frame");
+        page_print(page, STYLE_PLAIN, "%s allocated, %s freed; %s allocated in the worst frame",
+                   words_for_rate(figures->in_frames.allocations, frames).text,
+                   words_for_rate(figures->in_frames.frees, frames).text,
+                   format_count(figures->in_frames.worst_allocations).text);
+        page_end_line(page);
+    }
+}
+
+static void print_labels(struct page *page, const struct profile_site *site)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++) {
+        if (!site->labels.of[i])
+            continue;
+        begin_row(page, label_names[i]);
+        page_print(page, STYLE_NAME, "%s", site->labels.of[i]);
+        if (i == LABEL_TYPE && site->type_blocks)
+            page_print(page, STYLE_PLAIN, " (%s)", format_counted(site->type_blocks, "block").text);
         page_end_line(page);
     }
 }
@@ -113,6 +133,7 @@ void text_site(struct page *page, const struct profile_process *process,
     page_ending(page, &process->facts);
     page_end_line(page);
     print_figures(page, process, site);
+    print_labels(page, site);
     print_evidence(page, process, site);
     page_end_line(page);
     print_frames(page, process, &site->stack);

@@ -26,6 +26,8 @@ static void print_measure(struct page *page, const struct list *list, const stru
     const struct tally *tally = &group->figures.tally;
     const char *block = group->heaviest->storage == STORAGE_MAPPED ? "mapping" : "block";
     const struct amount *amounts = group->scan.amounts;
+    const struct profile_site *site = group->heaviest;
+    const char *found_type = site->labels.of[LABEL_TYPE];
     uint64_t blocks = tally->live_blocks;
 
     if (list->key == SORT_LOST)
@@ -50,18 +52,42 @@ static void print_measure(struct page *page, const struct list *list, const stru
                    format_counted(tally->allocations, "allocation").text);
     if (group->paths > 1 || page->options->grouping == GROUP_FUNCTION ||
         page->options->grouping == GROUP_MODULE)
-        page_print(page, STYLE_PLAIN, ", %s", format_counted(group->paths, "stack").text);
+        page_print(page, STYLE_PLAIN, ", %s",
+                   format_counted(group->paths, group->mixed_labels ? "site" : "stack").text);
     if (group->heaviest->number)
         page_print(page, STYLE_PLAIN, ", site %u", group->heaviest->number);
     page_print(page, STYLE_PLAIN, ")");
-    if (group->heaviest->type && list->detailed) {
-        const struct profile_site *site = group->heaviest;
-        AUTO_FREE char *type = strlen(site->type) > MAX_TYPE_COLUMNS ? short_name(site->type)
-                                                                     : string_copy(site->type);
+    if (site->type_blocks && found_type && list->detailed &&
+        page->options->grouping != GROUP_TYPE) {
+        AUTO_FREE char *type = strlen(found_type) > MAX_TYPE_COLUMNS ? short_name(found_type)
+                                                                     : string_copy(found_type);
 
         page_print(page, STYLE_NAME, "  %s%s",
                    site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
     }
+}
+
+/* Those that the program has given, and that the entry is not named for. */
+static void print_labels(struct page *page, const struct site_group *group)
+{
+    enum grouping grouping = page->options->grouping;
+    struct labels labels = group->heaviest->labels;
+
+    if (group->heaviest->type_blocks)
+        labels.of[LABEL_TYPE] = NULL;
+    if (grouping_is_by_label(grouping) && grouping != GROUP_STORAGE)
+        labels.of[grouping - GROUP_POOL] = NULL;
+
+    AUTO_FREE char *words = words_for_labels(&labels);
+
+    if (!*words)
+        return;
+    page_indent(page, DETAIL_COLUMN);
+    page_print(page, STYLE_FAINT, "%s", group->mixed_labels ? "such as " : "");
+    page_print(page, STYLE_PLAIN, "%s", words);
+    if (group->heaviest->storage > STORAGE_POOLED)
+        page_print(page, STYLE_FAINT, " (%s)", storage_names[group->heaviest->storage]);
+    page_end_line(page);
 }
 
 /* What the blamed line called, and who called it along the heaviest path. */
@@ -102,13 +128,17 @@ static void print_named_caller(struct page *page, const struct site_group *group
     vector_free(&callers);
 }
 
-/* An entry for a whole function or module says which of its lines is the largest. */
+/* An entry for a whole function, module or label says which of its lines is the largest. */
 static void print_wide_group(struct page *page, const struct list *list,
                              const struct ranking *ranking, const struct site_group *group)
 {
+    bool by_label = grouping_is_by_label(page->options->grouping);
+
     if (group->key.name)
-        page_print(page, STYLE_NAME, "%s  ", group->key.name);
-    page_print(page, STYLE_PLACE, "%s", path_basename(group->key.file_or_module ?: "[unknown]"));
+        page_print(page, STYLE_NAME, "%s%s", group->key.name, by_label ? "" : "  ");
+    if (!by_label)
+        page_print(page, STYLE_PLACE, "%s",
+                   path_basename(group->key.file_or_module ?: "[unknown]"));
     print_measure(page, list, ranking, group);
     page_end_line(page);
     if (!list->detailed)
@@ -117,6 +147,7 @@ static void print_wide_group(struct page *page, const struct list *list,
     page_print(page, STYLE_FAINT, "largest at ");
     page_frame(page, &group->heaviest->stack, group->blamed_depth);
     page_end_line(page);
+    print_labels(page, group);
     if (list->key >= SORT_LOST)
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
 }
@@ -131,7 +162,7 @@ static void print_group(struct page *page, const struct list *list, const struct
                       words_for_weight(group->weight, list->key).text);
 
     page_print(page, STYLE_HEADING, "%10s  ", weight);
-    if (page->options->grouping == GROUP_MODULE ||
+    if (page->options->grouping == GROUP_MODULE || grouping_is_by_label(page->options->grouping) ||
         (page->options->grouping == GROUP_FUNCTION && group->key.name)) {
         print_wide_group(page, list, ranking, group);
         return;
@@ -148,6 +179,8 @@ static void print_group(struct page *page, const struct list *list, const struct
                     profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
         print_context(page, group);
     }
+    if (list->detailed)
+        print_labels(page, group);
     if (list->detailed && list->key >= SORT_LOST)
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
 }
@@ -155,8 +188,7 @@ static void print_group(struct page *page, const struct list *list, const struct
 /* Returns whether it had entries. */
 static bool print_list(struct page *page, const struct list *list)
 {
-    enum grouping grouping =
-        page->options->grouping == GROUP_CALLERS ? GROUP_LINE : page->options->grouping;
+    enum grouping grouping = page->options->grouping;
     struct ranking_request request = {
         page->profile, list->process, list->storage, list->key,
         grouping == GROUP_LINE && page->options->folding.unfold ? GROUP_STACK : grouping};
@@ -197,7 +229,7 @@ static void print_live_heading(struct page *page, const struct profile_process *
         page_print(page, STYLE_WARNING, "unknown, since no allocator was traced,");
     else if (!heap->live_blocks && page->profile->sample_interval)
         page_print(page, STYLE_WARNING, "no sampled block, so probably under %s,",
-                   format_size(3 * page->profile->sample_interval).text);
+                   format_size(estimate_unseen_bytes(page->profile->sample_interval)).text);
     else if (!heap->live_blocks && !coverage_is_whole(&coverage))
         page_print(page, STYLE_WARNING,
                    "unknown: no traced block is live, but not all were traced,");
@@ -256,7 +288,7 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
         print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_LOST, fitting, true, "LOST"});
 
     crowded |= print_list(
-        page, &(struct list){process, STORAGE_ANY, SORT_GROWING, fitting, true, "GROWING"});
+        page, &(struct list){process, STORAGE_OWN, SORT_GROWING, fitting, true, "GROWING"});
     print_list(page, &(struct list){process, STORAGE_MALLOC, SORT_STEADY,
                                     crowded ? fitting - 1 : fitting + 1, true, "STEADY"});
     if (page->profile->sample_interval)
@@ -264,16 +296,43 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
                                         "UNDECIDED"});
 }
 
+static void print_annotated(struct page *page, const struct profile_process *process, bool brief)
+{
+    enum sort_key key = page->options->sort;
+
+    if (key == SORT_LOST || (key == SORT_LIVE && !profile_process_pools(process).tally.live_bytes))
+        key = SORT_PEAK;
+    if (process->pools.count) {
+        text_named_totals(page, &process->pools, "POOLS",
+                          "not added to the heap, in which they may lie");
+        print_list(page, &(struct list){process, STORAGE_POOLS, key, brief ? 2 : 3, true,
+                                        key == SORT_PEAK   ? "AT THEIR PEAKS"
+                                        : key == SORT_LIVE ? "LIVE IN POOLS"
+                                                           : NULL});
+    }
+    if (process->scopes.count)
+        text_named_totals(page, &process->scopes, "SCOPES",
+                          page->profile->filter ? "of all sites" : "");
+    if (process->frames.ended)
+        text_frames(page, process);
+    if (process->adaptations.count)
+        text_adaptations(page, process);
+}
+
 /* With --storage, one list of that storage takes the place of all others. */
 static void print_storage(struct page *page, const struct profile_process *process, bool brief)
 {
     const struct text_options *options = page->options;
-    const struct totals *totals = &process->totals[options->storage];
+    struct totals totals = options->storage == STORAGE_POOLS ? profile_process_pools(process)
+                                                             : process->totals[options->storage];
 
     page_end_line(page);
-    page_print(page, STYLE_HEADING, "STORAGE %s  ", storage_names[options->storage]);
-    page_print(page, STYLE_PLAIN, "%s live, peak %s, in ",
-               format_size(totals->tally.live_bytes).text, format_size(totals->peak_bytes).text);
+    page_print(page, STYLE_HEADING, "STORAGE %s  ", words_for_storage(options->storage));
+    page_print(page, STYLE_PLAIN, "%s live, %s %s, in ", format_size(totals.tally.live_bytes).text,
+               storage_is_pool(options->storage) && process->pools.count > 1
+                   ? "the pools' peaks add up to"
+                   : "peak",
+               format_size(totals.peak_bytes).text);
     page_process_name(page, &process->facts);
     page_print(page, STYLE_PLAIN, "; by %s", sort_key_names[options->sort]);
     page_end_line(page);
@@ -291,6 +350,8 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
 
     if (page->options->storage != STORAGE_MALLOC) {
         print_storage(page, process, brief);
+        if (storage_is_pool(page->options->storage) && process->pools.count)
+            text_named_totals(page, &process->pools, "POOLS", "");
         return;
     }
     page_end_line(page);
@@ -309,7 +370,7 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
     else if (key == SORT_LIVE)
         print_by_verdict(page, process, brief);
     else
-        print_list(page, &(struct list){process, key == SORT_GROWTH ? STORAGE_ANY : STORAGE_MALLOC,
+        print_list(page, &(struct list){process, key == SORT_GROWTH ? STORAGE_OWN : STORAGE_MALLOC,
                                         key, brief ? 3 : 5, true,
                                         key == SORT_LOST     ? "LOST"
                                         : key == SORT_GROWTH ? "GAINED"
@@ -323,4 +384,5 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
                    &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, false, NULL});
     }
     print_mapped(page, process, brief);
+    print_annotated(page, process, brief);
 }

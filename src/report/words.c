@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include <math.h>
+
 #include "analysis/coverage.h"
 
 static struct formatted fixed(const char *text)
@@ -101,22 +103,91 @@ char *words_for_finding(const struct finding_figures *figures)
                              format_size(figures->address - figures->block_address).text,
                              size.text);
     case FINDING_MISMATCHED_FREE:
+        if (figures->given_pool)
+            return string_format("free to pool %s of %s block of %s", figures->given_pool,
+                                 figures->labels.of[LABEL_POOL] ? "another pool's" : "a heap",
+                                 size.text);
+        if (figures->labels.of[LABEL_POOL])
+            return string_format("free to the heap of a pool's block of %s", size.text);
         return string_format("free of mapped memory, in a mapping of %s", size.text);
+    case FINDING_USE_AFTER_CLOSE:
+        return string_format("use after close of a block of %s", size.text);
+    case FINDING_ESCAPED:
+        if (figures->count > 1)
+            return string_format("%s of %s in all escaped their scope",
+                                 format_counted(figures->count, "block").text,
+                                 format_size(figures->bytes).text);
+        return string_format("a block of %s escaped its scope", size.text);
     default:
+        if (figures->given_pool)
+            return string_format("free to pool %s of an unknown address", figures->given_pool);
         return string_copy("free of an unknown address");
     }
 }
 
 struct labelled_stack words_for_finding_stack(const struct profile_finding *finding, size_t index)
 {
+    static const char *const last_labels[FINDING_KIND_COUNT] = {
+        [FINDING_DOUBLE_FREE] = "freed again at",
+        [FINDING_USE_AFTER_CLOSE] = "used at",
+        [FINDING_ESCAPED] = "scope closed at",
+    };
     enum finding_kind kind = finding->figures.kind;
     const struct labelled_stack stacks[FINDING_STACKS] = {
-        {kind == FINDING_MISMATCHED_FREE ? "mapped at" : "allocated at", &finding->allocated_at},
-        {"first freed at", &finding->freed_at},
-        {kind == FINDING_DOUBLE_FREE ? "freed again at" : "freed at", &finding->stack},
+        {kind == FINDING_MISMATCHED_FREE && !finding->figures.block_id ? "mapped at"
+                                                                       : "allocated at",
+         &finding->allocated_at},
+        {kind == FINDING_USE_AFTER_CLOSE ? "closed at" : "first freed at", &finding->freed_at},
+        {last_labels[kind] ?: "freed at", &finding->stack},
     };
 
     return stacks[index];
+}
+
+char *words_for_labels(const struct labels *labels)
+{
+    static const enum label order[LABEL_COUNT] = {LABEL_ORIGIN, LABEL_TYPE, LABEL_SCOPE,
+                                                  LABEL_POOL};
+    static const char *const introductions[LABEL_COUNT] = {"pool ", "scope ", "", ""};
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    for (size_t i = 0; i < LABEL_COUNT; i++) {
+        if (labels->of[order[i]])
+            fprintf(out, "%s%s%s", ftell(out) ? ", " : "", introductions[order[i]],
+                    labels->of[order[i]]);
+    }
+    return text_buffer_close(&buffer);
+}
+
+char *words_for_adaptation(const struct adaptation_figures *figures)
+{
+    return string_format("%s: %s -> %s", figures->what ?: "copy", figures->from ?: "[no origin]",
+                         figures->to ?: "[no origin]");
+}
+
+char *words_for_frames(const struct frame_totals *frames)
+{
+    struct formatted ended = format_count(frames->ended);
+
+    if (!frames->worst)
+        return string_format("%s ended, with no allocation seen after the first", ended.text);
+    return string_format("%s ended; the worst after the first was frame %s, with %s and %s",
+                         ended.text, format_count(frames->worst).text,
+                         format_counted(frames->worst_allocations, "allocation").text,
+                         format_counted(frames->worst_frees, "free").text);
+}
+
+struct formatted words_for_rate(uint64_t count, uint64_t frames)
+{
+    double rate = frames ? (double)count / (double)frames : 0;
+    struct formatted words = {"<0.1"};
+
+    if (rate >= 100 || !frames || count % frames == 0)
+        return format_count((uint64_t)fmin(rate + 0.5, 0x1p63));
+    if (rate >= 0.1)
+        snprintf(words.text, sizeof(words.text), "%.1f", rate);
+    return words;
 }
 
 const char *words_for_start(const struct profile *profile)
@@ -171,6 +242,11 @@ struct formatted words_for_change(int64_t change, enum sort_key key)
                         : "",
              words_for_weight(size, key).text);
     return words;
+}
+
+const char *words_for_storage(enum storage storage)
+{
+    return storage == STORAGE_POOLS ? "pools" : storage_names[storage];
 }
 
 const char *words_for_key(enum sort_key key)

@@ -21,6 +21,13 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
 
 char *words_for_finding(const struct finding_figures *figures);
 
+/* "layers[3].weight, Array{Float64,2}, scope model, pool tensors", or less, or nothing. */
+char *words_for_labels(const struct labels *labels);
+
+char *words_for_adaptation(const struct adaptation_figures *figures);
+char *words_for_frames(const struct frame_totals *frames);
+struct formatted words_for_rate(uint64_t count, uint64_t frames);
+
 enum {
     FINDING_STACKS = 3
 };
@@ -41,6 +48,9 @@ struct formatted words_for_weight(uint64_t weight, enum sort_key key);
 struct formatted words_for_bounds(uint64_t weight, double variance, enum sort_key key);
 /* With its sign. */
 struct formatted words_for_change(int64_t change, enum sort_key key);
+/* One class, or STORAGE_POOLS. */
+const char *words_for_storage(enum storage storage);
+
 /* What the weight is of: "live bytes". */
 const char *words_for_key(enum sort_key key);
 /* A character for each value, from zero up to the highest. */

@@ -68,10 +68,13 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
     return (struct frame_run){first, (uint32_t)namer->resolved.count};
 }
 
-static void name_stack(struct namer *namer, const frame_list *captured, struct profile_stack *stack)
+void namer_name_stack(struct namer *namer, const frame_list *captured, struct profile_stack *stack)
 {
     if (!stack->frames || !stack->depth)
         return;
+
+    while (namer->runs.count < captured->count)
+        vector_push(&namer->runs, (struct frame_run){0});
 
     struct named_stack *named =
         word_map_obtain(&namer->stacks, sizeof(*named), (uintptr_t)stack->frames);
@@ -99,23 +102,28 @@ void namer_name_profile(struct namer *namer, const frame_list *captured, struct 
     uint64_t total = 0;
     uint64_t done = 0;
 
-    while (namer->runs.count < captured->count)
-        vector_push(&namer->runs, (struct frame_run){0});
     VECTOR_FOR_EACH(process, &profile->processes)
         total += process->sites.count;
     progress_begin(namer->progress, "naming frames", total);
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {
-            name_stack(namer, captured, &site->stack);
+            namer_name_stack(namer, captured, &site->stack);
             if (++done % 16 == 0)
                 progress_reach(namer->progress, done);
         }
+        VECTOR_FOR_EACH(adaptation, &process->adaptations)
+            namer_name_stack(namer, captured, &adaptation->stack);
         VECTOR_FOR_EACH(finding, &process->findings) {
-            name_stack(namer, captured, &finding->stack);
-            name_stack(namer, captured, &finding->allocated_at);
-            name_stack(namer, captured, &finding->freed_at);
+            namer_name_stack(namer, captured, &finding->stack);
+            namer_name_stack(namer, captured, &finding->allocated_at);
+            namer_name_stack(namer, captured, &finding->freed_at);
         }
     }
     vector_append(&profile->frames, namer->frames.items, namer->frames.count);
     progress_end(namer->progress);
+}
+
+const struct profile_frame *namer_frames(const struct namer *namer)
+{
+    return namer->frames.items;
 }

@@ -16,3 +16,8 @@ void namer_destroy(struct namer *namer);
 
 /* The profile's stacks hold ids from `captured` before. After, it borrows from the namer. */
 void namer_name_profile(struct namer *namer, const frame_list *captured, struct profile *profile);
+
+/* The same for one stack, whose indexes are into the frames below. These move when more is named.
+ */
+void namer_name_stack(struct namer *namer, const frame_list *captured, struct profile_stack *stack);
+const struct profile_frame *namer_frames(const struct namer *namer);

@@ -70,7 +70,8 @@ static void copy_graph(struct copying *copying, struct profile_process *process)
     const char **names =
         arena_allocate(&copying->profile->arena, scan->types.count * sizeof(*names));
 
-    process->graph = (struct profile_graph){scan->graph, copying->site_indexes, names};
+    process->graph = (struct profile_graph){scan->graph, copying->site_indexes, names,
+                                            &copying->result->pool_blocks};
     for (uint32_t i = 0; i < scan->types.count; i++) {
         names[i] = NULL;
         want_type(copying, &names[i], i);
@@ -98,9 +99,10 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
         struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];
 
         site->scan = found->figures;
-        site->type_blocks = found->type_blocks;
-        if (found->type)
-            want_type(&copying, &site->type, found->type - 1);
+        if (found->type && !site->labels.of[LABEL_TYPE]) {
+            site->type_blocks = found->type_blocks;
+            want_type(&copying, &site->labels.of[LABEL_TYPE], found->type - 1);
+        }
         if (found->path && found->path->found)
             site->holder = copy_path(&copying, found->path);
     }

@@ -21,7 +21,19 @@ static struct profile_stack unnamed_stack(const struct stack_store *stacks, stru
 {
     struct raw_stack stack = stack_store_get(stacks, id);
 
-    return (struct profile_stack){stack.frames, stack.depth, stack.complete};
+    return (struct profile_stack){stack.frames, stack.depth, stack.complete, false};
+}
+
+static void copy_annotations(struct profile_process *process, const struct ledger_summary *summary,
+                             const struct stack_store *stacks)
+{
+    vector_append(&process->pools, summary->pools.items, summary->pools.count);
+    vector_append(&process->scopes, summary->scopes.items, summary->scopes.count);
+    VECTOR_FOR_EACH(each, &summary->adaptations)
+        vector_push(&process->adaptations,
+                    (struct profile_adaptation){each->figures, unnamed_stack(stacks, each->stack)});
+    process->frames = summary->frames;
+    profile_process_note_pools(process);
 }
 
 static struct profile_process copy_process(struct snapshot *snapshot, struct traced_process *traced,
@@ -36,13 +48,14 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
 
     if (process_is_traced(&process.facts))
         process.facts.end_ns = now_ns;
-    memcpy(process.totals, summary.totals, sizeof(process.totals));
+    memcpy(process.totals, summary.totals, sizeof(summary.totals));
     vector_reserve(&process.sites, summary.sites.count);
     VECTOR_FOR_EACH(site, &summary.sites)
         vector_push(&process.sites,
                     (struct profile_site){
                         .stack = unnamed_stack(stacks, site->stack),
                         .storage = site->storage,
+                        .labels = site->labels,
                         .figures = site->figures,
                         .history = site->history ? arena_copy(&snapshot->profile->arena,
                                                               site->history, sizeof(*site->history))
@@ -53,6 +66,7 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
                                            finding->figures, unnamed_stack(stacks, finding->stack),
                                            unnamed_stack(stacks, finding->allocated_at),
                                            unnamed_stack(stacks, finding->freed_at)});
+    copy_annotations(&process, &summary, stacks);
     vector_append(&process.timeline, summary.timeline.items, summary.timeline.count);
     vector_append(&process.sizes, summary.sizes.items, summary.sizes.count);
 
@@ -111,19 +125,34 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     return snapshot;
 }
 
+static void excuse_runtime_blocks(const struct profile *profile, struct profile_process *process)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(finding, &process->findings) {
+        if (finding->figures.kind != FINDING_ESCAPED ||
+            !stack_is_kept_by_runtime(profile->frames.items, &finding->allocated_at))
+            process->findings.items[kept++] = *finding;
+    }
+    process->findings.count = kept;
+}
+
 struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
                                       struct symbolizer *symbolizer, struct progress *progress)
 {
     struct profile *profile = snapshot->profile;
 
     VECTOR_FOR_EACH(carried, &snapshot->scans) {
-        scan_result_judge(&carried->result, false, progress);
+        scan_result_judge(&carried->result, progress);
+        scan_result_drop_graph(&carried->result);
         scan_notes_copy(profile, &profile->processes.items[carried->process], &carried->result,
                         carried->site_indexes, &snapshot->names);
         scan_result_free(&carried->result);
     }
     namer_name_profile(namer, &snapshot->frames, profile);
     scan_notes_name(profile, &snapshot->names, symbolizer);
+    VECTOR_FOR_EACH(process, &profile->processes)
+        excuse_runtime_blocks(profile, process);
     vector_free(&snapshot->scans);
     vector_free(&snapshot->names);
     vector_free(&snapshot->frames);

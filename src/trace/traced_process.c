@@ -2,12 +2,22 @@
 
 #include "base/clock.h"
 
+static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
+{
+    for (size_t i = 0; i < graph->blocks.count; i++) {
+        if (graph->marks[i].verdict == REACH_LOST || graph->marks[i].verdict == REACH_INDIRECT)
+            ledger_tell_lost(ledger, graph->blocks.items[i].address);
+    }
+}
+
 void traced_process_scan(struct traced_process *process, struct inspection *inspection,
                          struct progress *progress)
 {
     struct scan_result *result = &process->result;
     bool in_realloc = ledger_is_resizing(process->ledger);
-    struct ledger_contents contents = ledger_list_contents(process->ledger, inspection->is_final);
+    struct ledger_contents contents =
+        ledger_list_contents(process->ledger, inspection->is_final && !process->watches_leaks,
+                             process->keep_graph && inspection->is_final);
     bool distrust = contents.dropped || in_realloc;
     struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed,
                                   contents.seen_all && !distrust, distrust};
@@ -21,32 +31,42 @@ void traced_process_scan(struct traced_process *process, struct inspection *insp
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
     progress_end(progress);
     result->is_final = inspection->is_final;
+    result->pool_blocks = contents.pool_blocks;
+    contents.pool_blocks = (any_block_list){0};
     vector_append(&result->modules, inspection->code->modules.items,
                   inspection->code->modules.count);
     inspection_release(inspection);
     result->pause_ns = clock_now_ns() - inspection->started_ns;
     scan_plan_free(&plan);
     ledger_contents_free(&contents);
-    if (result->is_final)
-        scan_result_judge(result, process->keep_graph, progress);
+    if (!result->is_final)
+        return;
+    scan_result_judge(result, progress);
+    if (process->watches_leaks && !result->scan->reached_limit)
+        tell_of_lost_blocks(process->ledger, result->scan->graph);
+    if (!process->keep_graph)
+        scan_result_drop_graph(result);
 }
 
-void scan_result_judge(struct scan_result *result, bool keep_graph, struct progress *progress)
+void scan_result_judge(struct scan_result *result, struct progress *progress)
 {
     progress_begin(progress, "following pointers", 0);
     if (!result->scan->reached_limit)
         scan_judge(result->scan);
-    if (!keep_graph) {
-        heap_graph_destroy(result->scan->graph);
-        result->scan->graph = NULL;
-    }
     progress_end(progress);
+}
+
+void scan_result_drop_graph(struct scan_result *result)
+{
+    heap_graph_destroy(result->scan->graph);
+    result->scan->graph = NULL;
 }
 
 void scan_result_free(struct scan_result *result)
 {
     scan_destroy(result->scan);
     vector_free(&result->modules);
+    vector_free(&result->pool_blocks);
     *result = (struct scan_result){0};
 }
 

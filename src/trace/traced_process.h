@@ -7,6 +7,7 @@
 struct scan_result {
     struct scan *scan; /* NULL if there is none; has its graph only if that was asked for */
     VECTOR(struct module) modules;
+    any_block_list pool_blocks; /* kept with the graph */
     uint64_t pause_ns;
     bool is_final;
 };
@@ -16,6 +17,8 @@ struct traced_process {
     struct ledger *ledger;
     struct scan_result result;
     bool keep_graph;
+    struct watcher *watcher; /* may be NULL */
+    bool watches_leaks;
 };
 
 typedef VECTOR(struct traced_process *) traced_processes;
@@ -25,5 +28,6 @@ void traced_process_scan(struct traced_process *process, struct inspection *insp
                          struct progress *progress);
 void traced_process_destroy(struct traced_process *process);
 
-void scan_result_judge(struct scan_result *result, bool keep_graph, struct progress *progress);
+void scan_result_judge(struct scan_result *result, struct progress *progress);
+void scan_result_drop_graph(struct scan_result *result);
 void scan_result_free(struct scan_result *result);

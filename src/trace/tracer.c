@@ -13,6 +13,7 @@ struct tracer {
     struct debuginfod *debuginfod;
     struct symbolizer *symbolizer;
     struct namer *namer;
+    struct watcher *watcher;
     pthread_t thread;
     bool joinable;
     int over_descriptor;
@@ -33,6 +34,13 @@ struct tracer {
     bool over;
 };
 
+static void observe(void *context, const struct occurrence *occurrence)
+{
+    const struct traced_process *process = context;
+
+    watcher_offer(process->watcher, process->facts, occurrence);
+}
+
 static void *add_process(void *context, const struct process_facts *facts, void *parent)
 {
     struct tracer *tracer = context;
@@ -43,6 +51,13 @@ static void *add_process(void *context, const struct process_facts *facts, void 
     process->ledger = parent
                           ? ledger_fork(((struct traced_process *)parent)->ledger, facts->start_ns)
                           : ledger_create(&tracer->group, facts->from_start, facts->start_ns);
+    if (tracer->watcher) {
+        unsigned kinds = watches_kinds(tracer->options.watcher.watches);
+
+        process->watcher = tracer->watcher;
+        process->watches_leaks = kinds >> OCCURRENCE_LEAK & 1;
+        ledger_observe(process->ledger, (struct observer){kinds, observe, process});
+    }
     return vector_push(&tracer->processes, process);
 }
 
@@ -126,7 +141,8 @@ static void *trace(void *argument)
     struct tracer *tracer = argument;
     bool working = begin(tracer);
 
-    while (working && !tracer->wants_stop && capture_process_count(tracer->capture)) {
+    while (working && !tracer->wants_stop && capture_process_count(tracer->capture) &&
+           !capture_has_halted(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
@@ -160,6 +176,8 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     pthread_cond_init(&tracer->changed, NULL);
     if (tracer->debuginfod || !options->use_debuginfod)
         tracer->capture = capture_create(&options->capture, &sink, error);
+    if (tracer->capture && options->watcher.watches)
+        tracer->watcher = watcher_create(&options->watcher, tracer->capture);
     if (tracer->capture) {
         int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
 
@@ -193,12 +211,14 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_stop(tracer, &ignored);
+    watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);
     debuginfod_destroy(tracer->debuginfod);
     VECTOR_FOR_EACH(process, &tracer->processes)
         traced_process_destroy(*process);
     vector_free(&tracer->processes);
+    label_store_free(&tracer->group.labels);
     capture_destroy(tracer->capture);
     cleanup_descriptor(&tracer->over_descriptor);
     pthread_cond_destroy(&tracer->changed);
@@ -230,6 +250,11 @@ int tracer_descriptor(const struct tracer *tracer)
 uint64_t tracer_ready_ns(const struct tracer *tracer)
 {
     return tracer->ready_ns;
+}
+
+struct watcher *tracer_watcher(const struct tracer *tracer)
+{
+    return tracer->watcher;
 }
 
 void tracer_wait_unprobed(struct tracer *tracer)

@@ -6,6 +6,7 @@
 
 #include "capture/capture.h"
 #include "profile/profile.h"
+#include "trace/watcher.h"
 
 struct tracer;
 
@@ -18,6 +19,7 @@ struct tracer_options {
     bool use_debuginfod;
     bool scan_at_stop; /* the processes that are still running */
     bool keep_graphs;
+    struct watcher_options watcher; /* whose watches may be NULL */
     struct progress *progress;
     /* Called on the tracing thread, once every probe is live. */
     void (*on_ready)(void *context);
@@ -41,6 +43,9 @@ bool tracer_stop(struct tracer *tracer, struct error *error);
  * that run on holds for this profile only.
  */
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan);
+
+/* NULL without watches. */
+struct watcher *tracer_watcher(const struct tracer *tracer);
 
 void tracer_wait_unprobed(struct tracer *tracer);
 uint64_t tracer_command_signalled_ns(const struct tracer *tracer, int signal);

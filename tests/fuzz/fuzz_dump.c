@@ -63,7 +63,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     AUTO_FCLOSE FILE *out = fopen("/dev/null", "we");
     struct text_options options = {.sort = size % SORT_KEY_COUNT,
                                    .grouping = size % GROUPING_COUNT,
-                                   .storage = size % 11 == 0,
+                                   .storage = size % 11 == 0   ? size % STORAGE_COUNT
+                                              : size % 13 == 0 ? STORAGE_POOLS
+                                                               : STORAGE_MALLOC,
                                    .folding.unfold = size % 3 == 0,
                                    .width = 80};
     struct activity *activity = activity_create(&options.folding, options.grouping);

@@ -78,11 +78,13 @@ class Dump:
 
     @staticmethod
     def check_sums(process):
-        for total, storage in (("heap", "malloc"), ("mapped", "mapped")):
-            sites = [site for site in process["sites"] if site["storage"] == storage]
+        books = [(process["heap"], "storage", "malloc"), (process["mapped"], "storage", "mapped")]
+        books += [(totals, "pool", name) for name, totals in process["pools"].items()]
+        for totals, label, name in books:
+            sites = [site for site in process["sites"] if site[label] == name]
             for key in ("allocations", "frees", "allocated_bytes", "live_blocks", "live_bytes"):
-                assert sum(site[key] for site in sites) == process[total][key]
-            assert sum(site["bytes_at_peak"] for site in sites) == process[total]["peak_bytes"]
+                assert sum(site[key] for site in sites) == totals[key]
+            assert sum(site["bytes_at_peak"] for site in sites) == totals["peak_bytes"]
 
     @property
     def process(self):

@@ -199,3 +199,23 @@ def test_estimates_come_with_their_range(page):
     assert "unknown (sampled)" in page.text("#lost")
     assert re.search(r"~\S+ MiB leak_slowly.* \S+ .iB to \S+ MiB", page.text("#undecided"))
     assert page.text("#sites th").endswith("Live, at least At most")
+
+
+def test_pools_scopes_frames_and_adaptations(page):
+    page.open(
+        "report",
+        ROOT / "tests/samples/dump-v1-annotated.json",
+        "--storage",
+        "pools",
+        "--sort",
+        "peak",
+    )
+    assert page.weight == (2 << 20) + 96000
+    assert "tensors" in page.text("#pools") and "93.8 KiB" in page.text("#pools")
+    assert "model" in page.text("#scopes") and "2.0 MiB" in page.text("#scopes")
+    assert "to_float32: layers[0].weight -> compact.weight" in page.text("#adaptations")
+    assert "frame 90, with 2,001 allocations" in page.text(".frames")
+    assert "Allocs/frame" in page.text("#sites") and "36.6" in page.text("#sites")
+    assert "use after close" in page.text("#findings") and "layers[3].weight" in page.text(
+        "#findings"
+    )

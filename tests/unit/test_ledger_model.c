@@ -35,8 +35,8 @@ struct model_page {
 struct model {
     struct model_block blocks[SLOTS];
     struct model_page pages[PAGES];
-    struct site_figures sites[STORAGE_COUNT][STACKS + 1];
-    uint64_t peaks[STORAGE_COUNT];
+    struct site_figures sites[STORAGE_POOLED][STACKS + 1];
+    uint64_t peaks[STORAGE_POOLED];
     uint64_t newest_id[THREADS];
     uint64_t findings[FINDING_KIND_COUNT];
     uint64_t untracked_frees;
@@ -217,7 +217,7 @@ static void fork_step(struct model *model)
     memset(model->findings, 0, sizeof(model->findings));
     memset(model->newest_id, 0, sizeof(model->newest_id));
     model->untracked_frees = 0;
-    for (enum storage storage = 0; storage < STORAGE_COUNT; storage++) {
+    for (enum storage storage = 0; storage < STORAGE_POOLED; storage++) {
         for (size_t i = 0; i <= STACKS; i++) {
             struct tally tally = model->sites[storage][i].tally;
 
@@ -232,8 +232,8 @@ static void fork_step(struct model *model)
 static void compare(const struct model *model)
 {
     struct ledger_summary summary = ledger_summarize(model->ledger, model->step * 1000000);
-    struct site_figures sites[STORAGE_COUNT][STACKS + 1] = {0};
-    struct site_figures sums[STORAGE_COUNT] = {0};
+    struct site_figures sites[STORAGE_POOLED][STACKS + 1] = {0};
+    struct site_figures sums[STORAGE_POOLED] = {0};
     uint64_t findings[FINDING_KIND_COUNT] = {0};
     uint64_t highest = 0;
 
@@ -242,7 +242,7 @@ static void compare(const struct model *model)
         site_figures_add(&sums[site->storage], &site->figures);
     }
     assert_memory_equal(sites, model->sites, sizeof(sites));
-    for (size_t storage = 0; storage < STORAGE_COUNT; storage++) {
+    for (size_t storage = 0; storage < STORAGE_POOLED; storage++) {
         assert_memory_equal(&summary.totals[storage].tally, &sums[storage].tally,
                             sizeof(struct tally));
         assert_int_equal(summary.totals[storage].peak_bytes, model->peaks[storage]);

@@ -86,7 +86,7 @@ static size_t blame(const struct profile_frame *frames, uint32_t depth)
     struct profile profile = {.frames = {(struct profile_frame *)frames, depth, depth}};
     struct folding_options options = {0};
     struct folding *folding = folding_create(&profile, &options);
-    size_t result = folding_blame(folding, &(struct profile_stack){indexes, depth, true});
+    size_t result = folding_blame(folding, &(struct profile_stack){indexes, depth, true, false});
 
     folding_destroy(folding);
     return result;
