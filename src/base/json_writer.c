@@ -109,12 +109,8 @@ void json_put_hex(struct json_writer *json, const char *key, uint64_t value)
     put_literal(json, key, text);
 }
 
-void json_put_string(struct json_writer *json, const char *key, const char *text)
+static void put_quoted(struct json_writer *json, const char *key, const char *text)
 {
-    if (!text) {
-        json_put_null(json, key);
-        return;
-    }
     put_literal(json, key, "\"");
     while (*text) {
         uint32_t character;
@@ -134,6 +130,37 @@ void json_put_string(struct json_writer *json, const char *key, const char *text
     put(json, "\"", 1);
 }
 
+void json_put_string(struct json_writer *json, const char *key, const char *text)
+{
+    if (!text)
+        json_put_null(json, key);
+    else if (json->references)
+        json_put_number(json, key, json->references->for_text(json->references->context, text));
+    else
+        put_quoted(json, key, text);
+}
+
+void json_put_name(struct json_writer *json, const char *name)
+{
+    put_quoted(json, NULL, name);
+    put(json, ":", 1);
+    json->after_value = false;
+}
+
+void json_put_indexes(struct json_writer *json, const char *key, const uint32_t *indexes,
+                      size_t count)
+{
+    if (json->references) {
+        json_put_number(json, key,
+                        json->references->for_indexes(json->references->context, indexes, count));
+        return;
+    }
+    json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_put_number(json, NULL, indexes[i]);
+    json_close(json, ']');
+}
+
 void json_put_strings(struct json_writer *json, const char *key, const string_list *list)
 {
     json_open(json, key, '[');
@@ -144,7 +171,7 @@ void json_put_strings(struct json_writer *json, const char *key, const string_li
 
 void json_break_line(struct json_writer *json)
 {
-    json->break_line = true;
+    json->break_line = !json->references;
 }
 
 void json_finish(struct json_writer *json)

@@ -90,6 +90,13 @@ WORD_MAP_INLINE void word_map_resize(struct word_map *map, size_t record_size, u
     *map = grown;
 }
 
+/* Before adding another map's records: they come in order of hash, and would crowd a small map. */
+WORD_MAP_INLINE void word_map_reserve(struct word_map *map, size_t record_size, uint32_t more)
+{
+    if ((uint64_t)(map->count + more) * 4 > (uint64_t)map->capacity * 3)
+        word_map_resize(map, record_size, 2 * (map->count + more));
+}
+
 /* Finds the record, or adds one that is zero but for its key. */
 WORD_MAP_INLINE void *word_map_obtain(struct word_map *map, size_t record_size, uint64_t key)
 {

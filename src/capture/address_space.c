@@ -37,6 +37,7 @@ static void forget_rules(struct address_space *space, bool keep_valid)
     const struct learnt_rule *learnt;
 
     space->rules = (struct word_map){0};
+    word_map_reserve(&space->rules, sizeof(*learnt), keep_valid ? old.count : 0);
     for (size_t i = 0; (learnt = word_map_next(&old, sizeof(*learnt), &i));) {
         if (keep_valid && still_holds(space, learnt))
             memcpy(word_map_obtain(&space->rules, sizeof(*learnt), learnt->key), learnt,

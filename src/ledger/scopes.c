@@ -172,6 +172,8 @@ static void excuse(struct scope *scope)
 {
     const struct member *member;
 
+    word_map_reserve(&scope->excused, sizeof(*member), scope->awaited.count);
+
     for (size_t i = 0; (member = word_map_next(&scope->awaited, sizeof(*member), &i));)
         *(struct member *)word_map_obtain(&scope->excused, sizeof(*member), member->block.id) =
             *member;

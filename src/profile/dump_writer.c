@@ -31,10 +31,7 @@ void dump_put_labels(struct json_writer *json, const struct labels *labels)
 
 static void put_stack(struct json_writer *json, const char *key, const struct profile_stack *stack)
 {
-    json_open(json, key, '[');
-    for (size_t i = 0; i < stack->depth; i++)
-        json_put_number(json, NULL, stack->frames[i]);
-    json_close(json, ']');
+    json_put_indexes(json, key, stack->frames, stack->depth);
 }
 
 static void put_optional_stack(struct json_writer *json, const char *key,
@@ -290,7 +287,8 @@ static void put_named_totals(struct json_writer *json, const char *key,
     json_open(json, key, '{');
     VECTOR_FOR_EACH(each, list) {
         json_break_line(json);
-        put_totals(json, each->name, &each->totals, NULL, true);
+        json_put_name(json, each->name);
+        put_totals(json, NULL, &each->totals, NULL, true);
     }
     json_close(json, '}');
 }

@@ -107,6 +107,7 @@ def test_tags_are_copied_and_follow_their_block(lab):
     assert (grown["type"], grown["bytes_at_peak"]) == ("Vector<unsigned int>", 900000)
     odd = labelled(process, storage="mapped")["origin"]
     assert odd == "</script>\\x1b[31m\\xff" and "\033" not in run.report
+    assert len(process["pools"]) == 2 and list(process["scopes"]) == ['"\n']
     upload, other = process["adaptations"]
     assert [upload[key] for key in ("what", "from", "to", "count", "bytes")] == [
         "upload",

@@ -105,7 +105,7 @@ def test_a_wrong_value_is_named_by_its_path(desk, edit, cause):
         (["report", "dump.json", "--format", "svg"], "there is no format 'svg'; use text"),
         (
             ["report", "dump.json", "--group", "file"],
-            "use line, function, module, stack or callers",
+            "use line, function, module, stack, callers",
         ),
         (["report", "dump.json", "--min-age", "old"], "--min-age: 'old' is not a time"),
         (["report", "dump.json", "-p", "1"], "it has no process 1"),
