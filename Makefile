@@ -7,7 +7,7 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
-PACKAGES := libbpf libdw libelf zlib libprotobuf-c ncursesw
+PACKAGES := libbpf libdw libelf zlib libprotobuf-c ncursesw libmicrohttpd
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
@@ -19,7 +19,7 @@ GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
 SOURCES := $(filter-out $(GATE_SOURCES),$(wildcard src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
-PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff start)
+PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff live start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:

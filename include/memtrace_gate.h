@@ -6,6 +6,7 @@
 
 #include <linux/types.h>
 
+#define GATE_NAME "libmemtrace-gate.so"
 #define GATE_MAGIC 0x31657461 /* "ate1" */
 
 /* The gate has one USDT probe, memtrace:gate(call, address, size, interval). */

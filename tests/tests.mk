@@ -47,7 +47,8 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
-	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game
+	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
+	citizen
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 

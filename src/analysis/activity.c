@@ -210,9 +210,23 @@ static void free_entries(struct entries *entries)
     vector_free(&entries->list);
 }
 
+static void forget_past(struct activity *activity)
+{
+    struct activity_past *past = activity->past;
+
+    free_entries(&past->entries);
+    *past = (struct activity_past){.last_id = past->last_id};
+    activity->baseline_ns = activity->scan_ns = 0;
+}
+
 void activity_update(struct activity *activity, struct profile *profile)
 {
     struct activity_past *past = activity->past;
+
+    /* A tracer that is watched from afar has started again. */
+    if (profile->duration_ns < past->times_ns[0])
+        forget_past(activity);
+
     struct update update = {activity, past->entries, profile->duration_ns, 0,
                             seconds_between(past->times_ns[0], profile->duration_ns)};
     process_order order = processes_by_size(profile);

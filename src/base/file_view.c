@@ -1,5 +1,7 @@
 #include "base/file_view.h"
 
+#include "base/capabilities.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -33,10 +35,23 @@ int file_view_open(const struct file_view *view, const char *path)
     return open(reopened, O_RDONLY | O_CLOEXEC);
 }
 
+/* memtrace may have capabilities in place of root, and those stay when its ids change. */
+static int open_unprivileged(const struct file_view *view, const char *path)
+{
+    if (!view || !view->uid)
+        return file_view_open(view, path);
+
+    uint64_t capabilities = capabilities_set_effective(0);
+    int descriptor = file_view_open(view, path);
+
+    capabilities_set_effective(capabilities);
+    return descriptor;
+}
+
 int file_view_open_as_user(const struct file_view *view, const char *path)
 {
     if (!view || view->uid == geteuid())
-        return file_view_open(view, path);
+        return open_unprivileged(view, path);
 
     int count = getgroups(0, NULL);
     AUTO_FREE gid_t *own_groups = memory_zeroed((size_t)count, sizeof(gid_t));
@@ -49,7 +64,7 @@ int file_view_open_as_user(const struct file_view *view, const char *path)
     setfsgid(view->gid);
     setfsuid(view->uid);
     if ((uid_t)setfsuid((uid_t)-1) == view->uid && (gid_t)setfsgid((gid_t)-1) == view->gid)
-        descriptor = file_view_open(view, path);
+        descriptor = open_unprivileged(view, path);
     setfsuid(geteuid());
     setfsgid(getegid());
     syscall(SYS_setgroups, count, own_groups);
@@ -78,6 +93,15 @@ bool file_view_equals(const struct file_view *a, const struct file_view *b)
            statx(a->root, "", AT_EMPTY_PATH, wanted, &root_a) == 0 &&
            statx(b->root, "", AT_EMPTY_PATH, wanted, &root_b) == 0 &&
            root_a.stx_mnt_id == root_b.stx_mnt_id && root_a.stx_ino == root_b.stx_ino;
+}
+
+struct file_view *file_view_copy(const struct file_view *view)
+{
+    struct file_view copy = {
+        .root = fcntl(view->root, F_DUPFD_CLOEXEC, 3), .uid = view->uid, .gid = view->gid};
+
+    vector_append(&copy.groups, view->groups.items, view->groups.count);
+    return memory_copy(&copy, sizeof(copy));
 }
 
 void file_view_destroy(struct file_view *view)

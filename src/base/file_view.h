@@ -25,4 +25,5 @@ int file_view_open_as_user(const struct file_view *view, const char *path);
 int descriptor_with_inode(int descriptor, uint64_t inode);
 
 bool file_view_equals(const struct file_view *a, const struct file_view *b);
+struct file_view *file_view_copy(const struct file_view *view);
 void file_view_destroy(struct file_view *view);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
@@ -99,6 +100,16 @@ void json_put_nonzero(struct json_writer *json, const char *key, uint64_t value)
         json_put_number(json, key, value);
     else
         json_put_null(json, key);
+}
+
+void json_put_ratio(struct json_writer *json, const char *key, uint64_t part, uint64_t whole)
+{
+    char text[32];
+    uint64_t thousandths = (uint64_t)((double)(part % whole) * 1000 / (double)whole);
+
+    /* Not %f, whose point depends on the locale. */
+    snprintf(text, sizeof(text), "%" PRIu64 ".%03u", part / whole, (unsigned)MIN(thousandths, 999));
+    put_literal(json, key, text);
 }
 
 void json_put_hex(struct json_writer *json, const char *key, uint64_t value)

@@ -39,6 +39,7 @@ void json_put_number(struct json_writer *json, const char *key, uint64_t value);
 void json_put_signed(struct json_writer *json, const char *key, int64_t value);
 /* Writes null in place of 0. */
 void json_put_nonzero(struct json_writer *json, const char *key, uint64_t value);
+void json_put_ratio(struct json_writer *json, const char *key, uint64_t part, uint64_t whole);
 void json_put_hex(struct json_writer *json, const char *key, uint64_t value);
 /* NULL is null. A byte that is not UTF-8 becomes U+FFFD. */
 void json_put_string(struct json_writer *json, const char *key, const char *text);

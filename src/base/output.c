@@ -4,11 +4,14 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/safe_path.h"
 #include "base/text.h"
 
 enum {
@@ -19,8 +22,10 @@ enum {
 struct output {
     char *path; /* as given */
     char *name; /* within `folder`, after any links */
-    int folder; /* -1 for a stream */
+    int folder; /* -1 for one of memtrace's own descriptors */
     int stream; /* -1 for a file, and for a FIFO that has no reader yet */
+    bool is_stream;
+    bool is_proc_link; /* `name` stands for an open pipe or device */
     const struct user *owner;
     bool is_compressed;
 };
@@ -99,12 +104,15 @@ static bool locate_file(struct output *output, struct error *error)
         return fail(output, ENAMETOOLONG, error);
     for (int links = 0; links < MAX_LINKS; links++) {
         AUTO_CLOSE int base = output->folder;
+        struct statfs system;
         struct stat status;
 
         free(output->name);
         output->name = string_copy(path_basename(path));
         output->folder =
-            openat(base < 0 ? AT_FDCWD : base, dirname(path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+            safe_path_open_folder(base < 0 ? AT_FDCWD : base, dirname(path), output->owner);
+        if (output->folder < 0 && errno == EPERM)
+            return error_set(error, "cannot write %s: %s", output->path, safe_path_fault(errno));
         if (output->folder < 0 || !*output->name)
             return fail(output, output->folder < 0 ? errno : EISDIR, error);
         if (fstatat(output->folder, output->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -116,6 +124,11 @@ static bool locate_file(struct output *output, struct error *error)
                              "cannot write %s: it is another user's symbolic link; give the "
                              "real path",
                              output->path);
+        output->is_proc_link = output->is_stream && fstatfs(output->folder, &system) == 0 &&
+                               system.f_type == PROC_SUPER_MAGIC;
+        if (output->is_proc_link)
+            return true;
+
         ssize_t length = readlinkat(output->folder, output->name, path, sizeof(path) - 1);
         if (length < 0)
             return fail(output, errno, error);
@@ -144,13 +157,21 @@ static bool names_descriptor(const char *path)
            text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/proc/self/fd/");
 }
 
+/* It opens what was checked, whatever has become of the path since. */
+static int open_located(const struct output *output, int flags)
+{
+    flags |= O_WRONLY | O_NOCTTY | O_CLOEXEC;
+    if (output->folder < 0)
+        return open(output->path, flags);
+    return openat(output->folder, output->name, flags | (output->is_proc_link ? 0 : O_NOFOLLOW));
+}
+
 static bool open_stream(struct output *output, bool is_fifo, struct error *error)
 {
     if (strcmp(output->path, "-") == 0) {
         output->stream = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     } else {
-        output->stream =
-            open(output->path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+        output->stream = open_located(output, O_APPEND | O_NONBLOCK);
         if (output->stream < 0 && errno == ENXIO && is_fifo)
             return true;
         if (output->stream >= 0)
@@ -169,19 +190,17 @@ static bool open_target(struct output *output, struct error *error)
 
     if (!*output->path)
         return error_set(error, "the output's name is empty; give a file name, or - for stdout");
-    if (strcmp(output->path, "-") == 0 || names_descriptor(output->path))
+    output->is_stream = strcmp(output->path, "-") == 0 || names_descriptor(output->path);
+    if (output->is_stream)
         return open_stream(output, false, error);
     if (S_ISDIR(status.st_mode))
         return fail(output, EISDIR, error);
     if (S_ISBLK(status.st_mode))
         return error_set(error, "cannot write %s: it is a disk; give a file name", output->path);
-    if (!locate_file(output, error))
-        return false;
-    if (!exists || S_ISREG(status.st_mode))
-        return check_file(output, error);
-    close(output->folder);
-    output->folder = -1;
-    return open_stream(output, S_ISFIFO(status.st_mode), error);
+    output->is_stream = exists && !S_ISREG(status.st_mode);
+    return locate_file(output, error) &&
+           (output->is_stream ? open_stream(output, S_ISFIFO(status.st_mode), error)
+                              : check_file(output, error));
 }
 
 struct output *output_open(const char *path, const struct user *owner, struct error *error)
@@ -258,7 +277,7 @@ bool output_write(struct output *output, output_writer *writer, const void *cont
 
     if (output_is_stream(output)) {
         if (output->stream < 0)
-            output->stream = open(output->path, O_WRONLY | O_CLOEXEC);
+            output->stream = open_located(output, 0);
         cause =
             output->stream < 0 ? errno : write_descriptor(output, output->stream, writer, context);
     } else if (!draft_create(output, &draft)) {
@@ -274,7 +293,7 @@ bool output_write(struct output *output, output_writer *writer, const void *cont
 
 bool output_is_stream(const struct output *output)
 {
-    return output->folder < 0;
+    return output->is_stream;
 }
 
 const char *output_path(const struct output *output)
@@ -296,6 +315,6 @@ bool output_replaces(const struct output *output, const struct stat *file)
 {
     struct stat present;
 
-    return output->folder >= 0 && fstatat(output->folder, output->name, &present, 0) == 0 &&
+    return !output->is_stream && fstatat(output->folder, output->name, &present, 0) == 0 &&
            present.st_dev == file->st_dev && present.st_ino == file->st_ino;
 }

@@ -89,6 +89,7 @@ void capture_destroy(struct capture *capture)
         return;
     link_closer_destroy(capture->closer);
     lifecycle_free(capture);
+    discovery_free(&capture->discovery);
     VECTOR_FOR_EACH(facts, &capture->facts) {
         process_facts_free(*facts);
         free(*facts);
@@ -152,6 +153,18 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
     return true;
 }
 
+void capture_forget(struct capture *capture, const struct process_facts *facts)
+{
+    VECTOR_FOR_EACH(each, &capture->facts) {
+        if (*each == facts) {
+            process_facts_free(*each);
+            free(*each);
+            vector_remove(&capture->facts, each);
+            return;
+        }
+    }
+}
+
 /* Waking up is dear in a virtual machine, so the timer slows as the timeline gets coarser. */
 static uint64_t tick_ms(const struct capture *capture)
 {
@@ -169,7 +182,8 @@ static void wait_for_work(struct capture *capture)
     if (ring_mark(&capture->ring) - capture->ring.position > capture->programs->settings.wake_level)
         return;
     shared->reader_asleep = true;
-    int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready), (int)tick_ms(capture));
+    int count = epoll_wait(capture->poller, ready, ARRAY_LENGTH(ready),
+                           (int)MIN(tick_ms(capture), discovery_tick_ms(capture)));
     shared->reader_asleep = false;
     for (int i = 0; i < count; i++) {
         while (ready[i].data.fd == capture->child_signals &&
@@ -194,11 +208,16 @@ static void sample_processes(struct capture *capture)
 
 bool capture_step(struct capture *capture, struct error *error)
 {
-    if (capture->ready_ns && !capture->announced && clock_now_ns() >= capture->ready_ns) {
+    bool has_offers = capture->options.takes_offers && discovery_step(capture);
+    uint64_t ready_ns =
+        capture->options.takes_offers ? capture->discovery.ready_ns : capture->ready_ns;
+
+    if (ready_ns && !capture->announced && clock_now_ns() >= ready_ns) {
         capture->announced = true;
         capture->sink.ready(capture->sink.context);
     }
-    wait_for_work(capture);
+    if (!has_offers)
+        wait_for_work(capture);
     records_drain(capture, false);
     if (capture_is_tracer(capture) && stops_serve(capture))
         capture_wake(capture);
@@ -299,6 +318,9 @@ void capture_describe_limits(const struct capture *capture, string_list *notes)
                     string_format("reached the limit of %s processes; %s more were not traced",
                                   format_count(MAX_RECORDED_PROCESSES).text,
                                   format_count(capture->skipped_processes).text));
+    if (capture->discovery.unlisted)
+        vector_push(notes, string_format("the list of skipped processes is full, and leaves out %s",
+                                         format_count(capture->discovery.unlisted).text));
     if (lifecycle_drops)
         vector_push(notes, string_format("%s forks, execs or exits were lost; try a larger "
                                          "--ring-size",

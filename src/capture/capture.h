@@ -21,6 +21,12 @@ enum {
     HALT_AT_ANNOTATION = 4,
 };
 
+/* Processes of now and later: all, or those that have one of the names and are in the cgroup. */
+struct selection {
+    string_list comms;
+    char *cgroup; /* its folder, or NULL */
+};
+
 struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
@@ -30,17 +36,21 @@ struct capture_options {
     bool keep_ptrace;         /* beyond a launched command's start */
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
-    double max_overhead; /* in percent of a core, or 0 */
-    unsigned halts;      /* which take ptrace */
+    double max_overhead;               /* in percent of a core, or 0 */
+    unsigned halts;                    /* which take ptrace */
+    const struct selection *selection; /* may be NULL */
+    bool takes_offers; /* processes come and go while it runs; a selection needs it */
 };
 
 struct capture_sink {
     void *context;
     /*
      * Returns what is to receive the process's events. `parent` is set for a fork. The facts are
-     * updated in place, and last as long as the capture.
+     * updated in place, and last until capture_forget.
      */
     void *(*add_process)(void *context, const struct process_facts *facts, void *parent);
+    /* It has had its last event. */
+    void (*end_process)(void *context, void *process);
     void (*apply)(void *process, const struct event *event);
     void (*prefetch)(void *process, uint64_t address);
     bool (*is_resizing)(void *process);
@@ -58,6 +68,13 @@ void capture_destroy(struct capture *capture);
 
 bool capture_launch(struct capture *capture, struct launch *launch, struct error *error);
 bool capture_attach(struct capture *capture, uint32_t pid, struct error *error);
+
+/* Attaches in one of the next steps. A process that cannot be traced is listed as skipped. */
+void capture_offer(struct capture *capture, uint32_t pid);
+const skipped_list *capture_skipped(const struct capture *capture);
+
+/* Frees the facts of a process that has ended. */
+void capture_forget(struct capture *capture, const struct process_facts *facts);
 
 /* Waits a short while for work and does it. Fails if a launched command cannot be probed. */
 bool capture_step(struct capture *capture, struct error *error);

@@ -1,5 +1,7 @@
 #include "capture/launch.h"
 
+#include "base/capabilities.h"
+
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -36,6 +38,7 @@ __attribute__((noreturn)) static void run_child(const struct launch_request *req
         putenv(*variable);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
+    capabilities_withhold();
     failure.changing_user = request->user && !become(request->user);
     if (!failure.changing_user) {
         sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);

@@ -39,6 +39,7 @@ static void end_process(struct capture *capture, struct process *process, enum e
         facts->end_ns = capture_relative_ns(capture, time_ns);
         process_send(capture, process,
                      (struct event){.kind = EVENT_PROCESS_ENDED, .time_ns = facts->end_ns});
+        capture->sink.end_process(capture->sink.context, process->receiver);
     }
     word_map_remove(&capture->processes, sizeof(struct known_process),
                     word_map_find(&capture->processes, sizeof(struct known_process), process->pid));
@@ -78,13 +79,16 @@ static void apply_exec(struct capture *capture, struct process *process,
 {
     uint32_t pid = process->pid;
     uint32_t parent_pid = process->parent_pid;
-    bool is_unwanted_child = process->is_borrower && !capture->options.follow;
-    bool is_first = !capture->facts.count;
+    /* A selection judges the new program for itself. */
+    bool is_unwanted =
+        (process->is_borrower || capture->options.takes_offers) && !capture->options.follow;
+    bool is_first = capture->options.launches && !capture->facts.count;
     struct error error;
 
     end_process(capture, process, ENDING_EXEC, 0, origin->time_ns);
-    if (is_unwanted_child || capture->stopped) {
+    if (is_unwanted || capture->stopped) {
         programs_unwatch(capture->programs, pid);
+        discovery_note_exec(capture, pid);
         return;
     }
     if (!process_trace(capture, lifecycle_add(capture, pid, parent_pid), origin, &error) &&

@@ -55,6 +55,8 @@ void overhead_check(struct capture *capture)
             vector_push(&capture->notices,
                         string_format("%s (pid %u) is %s", process->facts->comm, process->pid,
                                       *vector_last(&process->facts->notes)));
+            if (capture->options.selection)
+                discovery_skip(capture, process->pid, *vector_last(&process->facts->notes));
         } else if (percent > WARNING_PERCENT && !capture->options.launches &&
                    !capture->warned_of_overhead) {
             warn(capture, process, percent);

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "capture/cgroup.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
 #include "capture/target.h"
@@ -32,6 +33,21 @@ static const struct file_view *file_view_for(struct capture *capture, uint32_t p
     return NULL;
 }
 
+/* A launched command is in memtrace's own cgroup, which says nothing about it. */
+static void describe_surroundings(const struct capture *capture, struct process_facts *facts,
+                                  uint32_t tid)
+{
+    AUTO_FREE char *cgroups = capture->options.launches ? NULL : proc_read(tid, "cgroup", NULL);
+
+    if (cgroups)
+        cgroup_describe(cgroups, facts);
+    if (facts->files) {
+        facts->has_user = true;
+        facts->uid = facts->files->uid;
+        facts->gid = facts->files->gid;
+    }
+}
+
 static void record_facts(struct capture *capture, struct process *process,
                          const struct process_origin *origin)
 {
@@ -48,6 +64,7 @@ static void record_facts(struct capture *capture, struct process *process,
     facts->from_start = capture->ptracing;
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
     facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;
+    describe_surroundings(capture, facts, process->anchor);
     process->receiver =
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
     if (parent)

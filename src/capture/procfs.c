@@ -179,33 +179,62 @@ string_list proc_read_command(uint32_t pid)
     return command;
 }
 
-struct proc_resident proc_read_resident(uint32_t pid)
+/* size resident shared text */
+struct proc_resident proc_parse_resident(const char *statm)
 {
-    AUTO_FREE char *text = proc_read(pid, "statm", NULL);
-    char *field = text ? strchr(text, ' ') : NULL;
+    char *field = statm ? strchr(statm, ' ') : NULL;
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
 
     if (!field)
         return (struct proc_resident){0};
 
     uint64_t resident = strtoull(field, &field, 10);
-    uint64_t shared = strtoull(field, NULL, 10);
-    return (struct proc_resident){resident * page_size, (resident - shared) * page_size};
+    uint64_t shared = strtoull(field, &field, 10);
+
+    return (struct proc_resident){resident * page_size, (resident - shared) * page_size,
+                                  strtoull(field, NULL, 10)};
 }
 
-number_list proc_list_numbers(uint32_t pid, const char *folder)
+struct proc_resident proc_read_resident(uint32_t pid)
 {
-    AUTO_FREE char *path = string_format("/proc/%u/%s", pid, folder);
+    AUTO_FREE char *text = proc_read(pid, "statm", NULL);
+
+    return proc_parse_resident(text);
+}
+
+static number_list list_numbers(const char *path)
+{
     DIR *entries = opendir(path);
     number_list numbers = {0};
 
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
-        if (entry->d_name[0] != '.')
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
             vector_push(&numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
     }
     if (entries)
         closedir(entries);
     return numbers;
+}
+
+number_list proc_list_numbers(uint32_t pid, const char *folder)
+{
+    AUTO_FREE char *path = string_format("/proc/%u/%s", pid, folder);
+
+    return list_numbers(path);
+}
+
+number_list proc_list_processes(void)
+{
+    return list_numbers("/proc");
+}
+
+uint32_t proc_last_pid(void)
+{
+    AUTO_CLOSE int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    char text[128] = "";
+    const char *last = read(file, text, sizeof(text) - 1) > 0 ? strrchr(text, ' ') : NULL;
+
+    return last ? (uint32_t)strtoul(last, NULL, 10) : 0;
 }
 
 uint32_t proc_find_thread(uint32_t pid, uint32_t except)

@@ -20,6 +20,7 @@ struct proc_status {
 struct proc_resident {
     uint64_t bytes;
     uint64_t anonymous_bytes;
+    uint64_t code_pages;
 };
 
 struct proc_mapping {
@@ -57,11 +58,16 @@ char *proc_read_comm(uint32_t pid);
 string_list proc_read_command(uint32_t pid);
 /* Zeros if unknown. */
 struct proc_resident proc_read_resident(uint32_t pid);
+struct proc_resident proc_parse_resident(const char *statm);
 
 typedef VECTOR(uint32_t) number_list;
 
 /* The entries of a folder such as "task" or "fd". */
 number_list proc_list_numbers(uint32_t pid, const char *folder);
+number_list proc_list_processes(void);
+
+/* The pid that was given out last. While it stays, no process has started. */
+uint32_t proc_last_pid(void);
 /* The oldest thread that is not exiting, other than `except`; 0 if there is none. */
 uint32_t proc_find_thread(uint32_t pid, uint32_t except);
 /* Whether a stopped thread is inside this system call. */

@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "capture/link_closer.h"
+#include "capture/procfs.h"
 #include "capture/ring.h"
 #include "capture/supervisor.h"
 #include "capture/unwinder.h"
@@ -45,6 +46,18 @@ struct known_process {
     struct process *process;
 };
 
+struct discovery {
+    struct word_map sightings;
+    number_list offered;
+    skipped_list skipped;
+    uint64_t unlisted; /* skipped, with no room in the list */
+    uint64_t next_turn_ns;
+    uint64_t round_ns;
+    uint64_t ready_ns; /* of the processes that were there at the start, or 0 */
+    uint32_t last_pid;
+    bool has_young;
+};
+
 struct capture {
     struct capture_options options;
     struct capture_sink sink;
@@ -70,6 +83,7 @@ struct capture {
     struct process *slots[WIRE_MAX_PROCESSES];
     uint32_t last_ticket;
     uint64_t skipped_processes;
+    struct discovery discovery;
 
     struct supervisor supervisor;
     bool ptracing; /* a launched command, so that no process runs before its probes are in place */
@@ -136,6 +150,13 @@ void annotations_send_blocks(struct capture *capture, struct process *process,
 uint32_t halting_awaited_types(const struct capture_options *options);
 bool halting_takes(struct capture *capture, const struct stop *stop);
 void halting_let_go(const struct capture *capture);
+
+/* discovery.c: `step` returns whether offers are left. */
+bool discovery_step(struct capture *capture);
+uint64_t discovery_tick_ms(const struct capture *capture);
+void discovery_skip(struct capture *capture, uint32_t pid, const char *reason);
+void discovery_note_exec(struct capture *capture, uint32_t pid);
+void discovery_free(struct discovery *discovery);
 
 /* overhead.c */
 void overhead_check(struct capture *capture);

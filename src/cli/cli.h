@@ -2,6 +2,7 @@
 #pragma once
 
 #include <argp.h>
+#include <sys/resource.h>
 
 #include "base/error.h"
 #include "trace/tracer.h"
@@ -21,6 +22,7 @@ int top_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
+int daemon_command(int argc, char **argv);
 
 /* One line on stderr, after "memtrace: ". */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -35,7 +37,7 @@ struct cli_parser {
     const char *name;
     const char *usage;
     const char *description;
-    const struct argp_option *tables[3];
+    const struct argp_option *tables[4];
     bool (*handle)(void *context, int key, char *value, struct argp_state *state,
                    struct error *error);
     void *context;
@@ -45,3 +47,9 @@ bool cli_parse(const struct cli_parser *parser, int argc, char **argv, struct er
 
 /* Adds PID[,PID...] to the list, each once. */
 bool cli_parse_pids(const char *text, pid_list *pids, struct error *error);
+
+/* Every mapped file and every link takes a descriptor. Returns the limit as it was. */
+struct rlimit cli_raise_descriptor_limit(void);
+
+/* For sampling: from $MEMTRACE_SEED, or else a fresh one. */
+uint64_t cli_choose_seed(void);

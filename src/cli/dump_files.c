@@ -1,25 +1,14 @@
 #include "cli/dump_files.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
-#include "memtrace_wire.h"
 #include "profile/dump.h"
-
-static char *default_name(const char *comm, uint32_t pid)
-{
-    char safe[WIRE_COMM_SIZE] = "";
-
-    for (size_t i = 0; comm[i] && i + 1 < sizeof(safe); i++)
-        safe[i] =
-            (char)(isalnum((unsigned char)comm[i]) || strchr("._+-", comm[i]) ? comm[i] : '_');
-    return string_format("memtrace.%s.%u.json", safe, pid);
-}
 
 bool dump_files_open(struct dump_files *files, const char *path, const char *comm, uint32_t pid,
                      const struct user *owner, struct error *error)
 {
-    files->default_name = default_name(comm, pid);
+    AUTO_FREE char *stem = dump_name_stem(comm, pid);
+
+    files->default_name = string_format("%s.json", stem);
     files->owner = owner;
     files->output = output_open(path ? path : files->default_name, owner, error);
     return files->output != NULL;

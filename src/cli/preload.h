@@ -3,8 +3,7 @@
 
 #include "base/user.h"
 #include "base/vector.h"
-
-#define GATE_NAME "libmemtrace-gate.so"
+#include "memtrace_gate.h"
 
 /* Beside the executable, or where `make install` puts it. NULL if it is in neither place. */
 char *preload_find_gate(void);

@@ -7,6 +7,10 @@
 #include "profile/dump.h"
 #include "report/words.h"
 
+enum {
+    MAX_USERS = 256
+}; /* whose source lines are shown; each takes a descriptor */
+
 enum option_key {
     KEY_FUNCTION = FIRST_COMMAND_KEY,
     KEY_MODULE,
@@ -131,15 +135,31 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
     return true;
 }
 
-/* Whoever wrote a dump chose the paths in it, so root reads them with the rights of its owner. */
-static struct file_view *view_for(const struct stat *dump)
+/*
+ * Whoever wrote a dump chose the paths in it, and so did whoever ran the target. Root reads them
+ * with the rights of the one who is not root, and not at all if those are two other users.
+ */
+static const struct file_view *view_for(struct profile *profile, const struct process_facts *facts,
+                                        const struct stat *dump)
 {
-    bool as_owner = geteuid() == 0;
-    struct file_view view = {.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC),
-                             .uid = as_owner ? dump->st_uid : geteuid(),
-                             .gid = as_owner ? dump->st_gid : getegid()};
+    struct file_view wanted = {.uid = geteuid(), .gid = getegid()};
+    bool as_target = facts->has_user && facts->uid;
 
-    return memory_copy(&view, sizeof(view));
+    if (!wanted.uid && as_target && dump->st_uid && dump->st_uid != facts->uid)
+        return NULL;
+    if (!wanted.uid) {
+        as_target &= !dump->st_uid;
+        wanted.uid = as_target ? facts->uid : dump->st_uid;
+        wanted.gid = as_target ? facts->gid : dump->st_gid;
+    }
+    VECTOR_FOR_EACH(known, &profile->views) {
+        if ((*known)->uid == wanted.uid && (*known)->gid == wanted.gid)
+            return *known;
+    }
+    if (profile->views.count == MAX_USERS)
+        return NULL;
+    wanted.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return vector_push(&profile->views, memory_copy(&wanted, sizeof(wanted)));
 }
 
 static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)
@@ -157,9 +177,8 @@ static bool load(struct reading *reading, struct loaded_dump *dump, struct error
     dump->profile = dump_read(descriptor, &reading->line.progress, error);
     if (!dump->profile)
         return false;
-    dump->files = view_for(&status);
     VECTOR_FOR_EACH(process, &dump->profile->processes)
-        process->facts.files = dump->files;
+        process->facts.files = view_for(dump->profile, &process->facts, &status);
     suppressions_apply(&reading->view.suppressions, dump->profile);
     return filter_apply(&reading->filter, dump->profile, error);
 }
@@ -214,10 +233,8 @@ bool reading_write(struct reading *reading, output_writer *writer, const void *c
 void reading_free(struct reading *reading)
 {
     progress_line_stop(&reading->line);
-    for (size_t i = 0; i < SIDE_COUNT; i++) {
+    for (size_t i = 0; i < SIDE_COUNT; i++)
         profile_destroy(reading->dumps[i].profile);
-        file_view_destroy(reading->dumps[i].files);
-    }
     output_destroy(reading->output);
     user_destroy(reading->invoker);
     filter_free(&reading->filter);

@@ -10,7 +10,6 @@
 struct loaded_dump {
     const char *path;
     struct profile *profile;
-    struct file_view *files;
 };
 
 struct reading {

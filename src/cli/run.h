@@ -28,6 +28,10 @@ struct run {
 
 /* run_start.c: checks the target and the outputs, then starts tracing. */
 bool run_start(struct run *run, struct error *error);
+struct profile *run_take_profile(struct run *run, bool with_scan);
 
 /* run_command.c: waits for a launched command once tracing is over, and returns its status. */
 int run_finish_command(struct run *run, bool written);
+
+/* connect.c: `top --connect`. Returns its status. */
+int connect_and_watch(const struct trace_options *options);

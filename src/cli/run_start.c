@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/machine.h"
@@ -6,7 +5,6 @@
 #include "capture/target.h"
 #include "cli/preload.h"
 #include "cli/run.h"
-#include "memtrace_sampling.h"
 
 static bool check_target(struct run *run, struct error *error)
 {
@@ -22,6 +20,15 @@ static bool check_target(struct run *run, struct error *error)
     }
     if (!machine_can_trace(error))
         return false;
+    if (options->selects) {
+        const struct selection *selection = &options->selection;
+
+        run->pid = (uint32_t)getpid();
+        run->comm = string_copy(selection->comms.count ? selection->comms.items[0]
+                                : selection->cgroup    ? path_basename(selection->cgroup)
+                                                       : "all");
+        return true;
+    }
     VECTOR_FOR_EACH(pid, &options->pids) {
         if (!target_check_pid(*pid, error))
             return false;
@@ -31,20 +38,27 @@ static bool check_target(struct run *run, struct error *error)
     return true;
 }
 
-/* Every mapped file and every link takes a descriptor. */
-static void raise_descriptor_limit(struct rlimit *before)
+static char *describe_target(const struct run *run, size_t processes)
 {
-    getrlimit(RLIMIT_NOFILE, before);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){before->rlim_max, before->rlim_max});
+    const struct trace_options *options = &run->options;
+
+    if (options->selects)
+        return string_format("%s, and %s later", format_counted(processes, "process").text,
+                             options->selection.comms.count || options->selection.cgroup
+                                 ? "any that match"
+                                 : "any that start");
+    if (options->pids.count > 1)
+        return string_format("%s (pid %u) and %zu more", run->comm, run->pid,
+                             options->pids.count - 1);
+    return string_format("%s (pid %u)", run->comm, run->pid);
 }
 
-static void announce(void *context)
+static void announce(void *context, size_t processes)
 {
     const struct run *run = context;
-    size_t others = run->options.command ? 0 : run->options.pids.count - 1;
-    AUTO_FREE char *more = others ? string_format(" and %zu more", others) : string_copy("");
+    AUTO_FREE char *target = describe_target(run, processes);
 
-    cli_say("tracing %s (pid %u)%s%s", run->comm, run->pid, more,
+    cli_say("tracing %s%s", target,
             run->options.command || run->options.duration_ns || run->view.screen
                 ? ""
                 : "; press Ctrl-C for the report");
@@ -60,13 +74,17 @@ static void log_match(void *context, const char *line)
     live_view_log(&((struct run *)context)->view, line);
 }
 
-static uint64_t choose_seed(void)
+struct profile *run_take_profile(struct run *run, bool with_scan)
 {
-    uint64_t seed;
+    struct profile *profile = tracer_profile(run->tracer, with_scan);
 
-    if (!parse_count(getenv("MEMTRACE_SEED") ?: "", UINT64_MAX, &seed))
-        seed = clock_now_ns();
-    return sampling_mix(seed + 1);
+    suppressions_apply(&run->options.view.suppressions, profile);
+    return profile;
+}
+
+static struct profile *take_served_profile(void *run)
+{
+    return run_take_profile(run, false);
 }
 
 static struct tracer *start_tracer(struct run *run, struct launch *launch, struct error *error)
@@ -85,7 +103,9 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
                     .keep_ptrace = follow || scan || halts,
                     .halts = halts,
                     .sample_interval = options->sample_interval,
-                    .seed = choose_seed(),
+                    .seed = cli_choose_seed(),
+                    .selection = options->selects ? &options->selection : NULL,
+                    .takes_offers = options->selects,
                     .max_overhead = options->max_overhead},
         .launch = launch,
         .pids = &options->pids,
@@ -130,7 +150,7 @@ bool run_start(struct run *run, struct error *error)
     if (!check_target(run, error) || !live_view_open(&run->view, options, run->invoker, error) ||
         !signals_open(&run->signals, launch, run->view.screen, &run->inheritance, error))
         return false;
-    raise_descriptor_limit(&run->inheritance.open_files);
+    run->inheritance.open_files = cli_raise_descriptor_limit();
     if (launch && !prepare_command(run, error))
         return false;
     if (!dump_files_open(&run->dumps, options->output_path, run->comm, run->pid, run->invoker,
@@ -142,7 +162,11 @@ bool run_start(struct run *run, struct error *error)
         if (!run->heap_snapshot)
             return error_prefix(error, "--heap-snapshot: ");
     }
+    if (!listening_open(&run->options.listening, run->invoker, error))
+        return false;
     progress_line_start(&run->view.line);
     run->tracer = start_tracer(run, launch, error);
-    return run->tracer != NULL;
+    return run->tracer && listening_serve(&run->options.listening,
+                                          &(struct server_source){take_served_profile, NULL, run},
+                                          &options->view.text, error);
 }

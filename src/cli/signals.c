@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -120,6 +121,18 @@ int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_r
     signals->suspend_signal = (int)received.ssi_signo;
     signals->suspend_deadline_ns = clock_now_ns() + SUSPEND_PATIENCE_MS * MILLISECOND_NS;
     return 0;
+}
+
+int signals_wait_until(const struct signals *signals, uint64_t time_ns)
+{
+    uint64_t left_ns = time_ns - MIN(clock_now_ns(), time_ns);
+    struct timespec left = {(time_t)(left_ns / SECOND_NS), (long)(left_ns % SECOND_NS)};
+    struct signalfd_siginfo received;
+
+    if (ppoll(&(struct pollfd){signals->descriptor, POLLIN, 0}, 1, &left, NULL) <= 0 ||
+        read(signals->descriptor, &received, sizeof(received)) != sizeof(received))
+        return 0;
+    return (int)received.ssi_signo;
 }
 
 void signals_drop_echo(int signal, uint64_t received_ns)

@@ -23,6 +23,9 @@ void signals_close(struct signals *signals);
  */
 int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_ready);
 
+/* Without a command or a screen: returns a signal, or 0 at that time on the monotonic clock. */
+int signals_wait_until(const struct signals *signals, uint64_t time_ns);
+
 /* Tools such as timeout signal a process and then its group. This drops the second copy. */
 void signals_drop_echo(int signal, uint64_t received_ns);
 

@@ -3,14 +3,6 @@
 #include "cli/run.h"
 #include "report/heap_snapshot.h"
 
-static struct profile *take_profile(struct run *run, bool with_scan)
-{
-    struct profile *profile = tracer_profile(run->tracer, with_scan);
-
-    suppressions_apply(&run->options.view.suppressions, profile);
-    return profile;
-}
-
 static bool is_time_up(const struct run *run, uint64_t margin_ns)
 {
     uint64_t ready_ns = tracer_ready_ns(run->tracer);
@@ -21,7 +13,7 @@ static bool is_time_up(const struct run *run, uint64_t margin_ns)
 
 static void write_numbered_dump(struct run *run)
 {
-    struct profile *profile = take_profile(run, run->options.scan == CHOICE_YES);
+    struct profile *profile = run_take_profile(run, run->options.scan == CHOICE_YES);
     AUTO_FREE char *outcome = dump_files_write_numbered(&run->dumps, profile);
 
     live_view_say(&run->view, outcome);
@@ -32,7 +24,7 @@ static void refresh_view(struct run *run, bool with_scan)
 {
     uint64_t asked_ns = clock_now_ns();
 
-    live_view_show(&run->view, take_profile(run, with_scan), with_scan, asked_ns);
+    live_view_show(&run->view, run_take_profile(run, with_scan), with_scan, asked_ns);
 }
 
 /* Serves signals and keys for a short while. Returns whether the user is reading the screen. */
@@ -131,7 +123,7 @@ static bool publish(struct run *run)
 {
     struct error error;
 
-    run->profile = take_profile(run, false);
+    run->profile = run_take_profile(run, false);
     if (output_is_stream(run->dumps.output))
         close_view(run);
 
@@ -181,7 +173,10 @@ static int execute(struct run *run)
 
     if (started)
         trace_until_end(run);
-    if (!started || !tracer_stop(run->tracer, &error)) {
+    bool has_worked = started && tracer_stop(run->tracer, &error);
+
+    listening_stop(&run->options.listening);
+    if (!has_worked) {
         if (run->launch.pid)
             launch_cancel(&run->launch);
         close_view(run);
@@ -212,9 +207,12 @@ static int trace_with(bool is_top, int argc, char **argv)
 {
     struct run run = {.signals.descriptor = -1};
     struct error error;
-    int status = trace_options_parse(&run.options, is_top, argc, argv, &error) ? execute(&run)
-                                                                               : cli_fail(&error);
+    int status;
 
+    if (!trace_options_parse(&run.options, is_top, argc, argv, &error))
+        status = cli_fail(&error);
+    else
+        status = run.options.connects ? connect_and_watch(&run.options) : execute(&run);
     command_output_close(&run.view.output, run.profile && !run.launch.reaped);
     profile_destroy(run.profile);
     tracer_destroy(run.tracer);

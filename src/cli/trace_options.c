@@ -5,15 +5,13 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "memtrace_sampling.h"
+#include "capture/cgroup.h"
+#include "cli/option_values.h"
 #include "tui/screen.h"
 
 enum {
-    SMALLEST_RING = 64 << 10,
     DEFAULT_RING = 32 << 20,
-    LARGEST_RING = 1 << 30,
     SHORTEST_INTERVAL_MS = 100,
-    DEFAULT_SAMPLE_INTERVAL = 512 << 10,
 };
 
 enum option_key {
@@ -31,13 +29,22 @@ enum option_key {
     KEY_DEBUGINFOD,
     KEY_WATCH,
     KEY_ON_MATCH,
+    KEY_ALL,
+    KEY_COMM,
+    KEY_CGROUP,
+    KEY_CONNECT,
 };
 
 static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "What to trace:", 1},
     {"pid", 'p', "PID[,PID...]", 0, "Attach to running processes", 0},
+    {"comm", KEY_COMM, "NAME", 0, "Trace the processes of this name, now and later", 0},
+    {"cgroup", KEY_CGROUP, "PATH", 0,
+     "Trace the processes in this cgroup and below it, now and later", 0},
+    {"all", KEY_ALL, NULL, 0, "Trace every process, now and later", 0},
     {"duration", 'd', "TIME", 0, "Stop tracing after TIME: 30s, 5m, 1h", 0},
-    {"follow", KEY_FOLLOW, NULL, 0, "Trace child processes (the default from Linux 6.10)", 0},
+    {"follow", KEY_FOLLOW, NULL, 0,
+     "Trace child processes (for a command and -p, the default from Linux 6.10)", 0},
     {"no-follow", KEY_NO_FOLLOW, NULL, 0, "Do not trace child processes", 0},
     {"scan", KEY_SCAN, NULL, 0,
      "Pause the target at the end to find lost blocks (the default for a command)", 0},
@@ -46,7 +53,9 @@ static const struct argp_option option_table[] = {
     {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
      "Sample one block in about this many bytes (default 512K), which costs far less", 0},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
-     "Stop probing a process whose probes cost more than this share of one core", 0},
+     "Stop probing a process whose probes cost more than this share of one core (default 10 with "
+     "--comm, --cgroup and --all)",
+     0},
     {"user", KEY_USER, "NAME", 0, "Run the command as this user (default: whoever ran sudo)", 0},
     {"allocator", KEY_ALLOCATOR, "FUNCTIONS", 0,
      "Also trace this allocator: malloc=NAME,free=NAME[,realloc=NAME,calloc=NAME], or a prefix "
@@ -72,70 +81,30 @@ static const struct argp_option option_table[] = {
 static const struct argp_option top_option_table[] = {
     {NULL, 0, NULL, 0, "The screen:", 3},
     {"refresh", KEY_REFRESH, "TIME", 0, "Refresh this often (default 1s, down to 250ms)", 0},
+    {"connect", KEY_CONNECT, "ADDR", 0, "Watch a memtrace that listens there; this needs no root",
+     0},
     {0},
 };
 
 static const char usage[] = "-- COMMAND [ARG...]\n"
-                            "-p PID[,PID...]";
+                            "-p PID[,PID...]\n"
+                            "--comm NAME | --cgroup PATH | --all";
 
 static const char description[] =
     "Trace a program's allocations, and report its leaks, its peak and its bad frees."
     "\vThe report goes to stderr when the target ends, or on Ctrl-C. SIGUSR1 writes a numbered "
     "dump and goes on. The exit status is the command's own, or 125 if memtrace fails.\n\n"
     "Other commands, each with its own --help:\n"
-    "  memtrace top TARGET      the same, with a live view\n"
+    "  memtrace top [TARGET]    the same, with a live view\n"
+    "  memtrace daemon          watch the machine, and trace what grows\n"
     "  memtrace report DUMP     as text, JSON, HTML, pprof, folded or massif\n"
     "  memtrace diff OLD NEW    what grew and what shrank\n"
     "  memtrace doctor          what works here, what does not, and the fix";
 
 static const char top_description[] =
     "Watch a program's allocations live. The key h lists the others."
-    "\vWithout a terminal, or with -i, it prints plain summaries. At the end it writes the dump "
-    "and "
-    "prints the report.";
-
-static bool parse_period(const char *option, const char *text, uint64_t shortest_ms,
-                         uint64_t *nanoseconds, struct error *error)
-{
-    if (!parse_duration(text, nanoseconds, error))
-        return error_prefix(error, "%s: ", option);
-    return *nanoseconds >= shortest_ms * MILLISECOND_NS ||
-           error_set(error, "%s %s is too short; give %s or more", option, text,
-                     format_duration(shortest_ms * MILLISECOND_NS).text);
-}
-
-static bool parse_ring_size(const char *text, uint32_t *size, struct error *error)
-{
-    uint64_t wanted;
-
-    if (!parse_size(text, &wanted, error))
-        return error_prefix(error, "--ring-size: ");
-    if (!wanted || wanted > LARGEST_RING)
-        return error_set(error, "--ring-size %s is out of range; give 64K to 1G", text);
-    for (*size = SMALLEST_RING; *size < wanted;)
-        *size *= 2;
-    return true;
-}
-
-static bool parse_sample_interval(const char *text, uint64_t *interval, struct error *error)
-{
-    *interval = DEFAULT_SAMPLE_INTERVAL;
-    if (text && !parse_size(text, interval, error))
-        return error_prefix(error, "--sample: ");
-    return (*interval && *interval <= SAMPLING_MAX_INTERVAL) ||
-           error_set(error, "--sample=%s is out of range; give 1 byte to 1G", text);
-}
-
-static bool parse_percent(const char *text, double *percent, struct error *error)
-{
-    char *end;
-
-    *percent = strtod(text, &end);
-    return (*percent > 0 && *percent < 1e6 && (!*end || strcmp(end, "%") == 0)) ||
-           error_set(error,
-                     "--max-overhead '%s' is not a percentage above 0; write it like 5 or 0.5%%",
-                     text);
-}
+    "\vWithout a target it watches all processes. Without a terminal, or with -i, it prints plain "
+    "summaries. At the end it writes the dump and prints the report.";
 
 static bool take_command(struct trace_options *options, struct argp_state *state,
                          struct error *error)
@@ -160,7 +129,28 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
 
     if (view_options_has(key))
         return view_options_handle(&options->view, key, value, error);
+    if (key != 'd' && key != 'i' && key != KEY_REFRESH && key != KEY_CONNECT &&
+        key != KEY_TOKEN_FILE)
+        options->asks_to_trace = true;
+    if (listening_has_option(key))
+        return listening_handle(&options->listening, key, value, error);
     switch (key) {
+    case KEY_ALL:
+        options->all = true;
+        return true;
+    case KEY_COMM:
+        string_list_add_once(&options->selection.comms, value);
+        return (*value && *value != '/') ||
+               error_set(error, "--comm '%s' is no process's name; give one as `ps -e` shows it",
+                         value);
+    case KEY_CGROUP:
+        if (options->selection.cgroup)
+            return error_set(error, "--cgroup was given twice; give one that holds both");
+        options->selection.cgroup = cgroup_find(value, error);
+        return options->selection.cgroup != NULL;
+    case KEY_CONNECT:
+        options->connects = true;
+        return listening_set_address(&options->listening, value, error);
     case 'p':
         return cli_parse_pids(value, &options->pids, error);
     case 'd':
@@ -172,14 +162,14 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         options->output_path = value;
         return true;
     case 'i':
-        return parse_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
-                            error);
+        return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
+                             error);
     case KEY_SAMPLE:
-        return parse_sample_interval(value, &options->sample_interval, error);
+        return option_sample_interval(value, &options->sample_interval, error);
     case KEY_MAX_OVERHEAD:
-        return parse_percent(value, &options->max_overhead, error);
+        return option_percent(value, &options->max_overhead, error);
     case KEY_REFRESH:
-        return parse_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
+        return option_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
     case KEY_FOLLOW:
     case KEY_NO_FOLLOW:
         options->follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
@@ -192,7 +182,7 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         options->heap_snapshot_path = value;
         return true;
     case KEY_RING_SIZE:
-        return parse_ring_size(value, &options->ring_size, error);
+        return option_ring_size(value, &options->ring_size, error);
     case KEY_ALLOCATOR:
         return custom_allocator_parse(&options->allocator, value, error) ||
                error_prefix(error, "--allocator: ");
@@ -215,28 +205,54 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     }
 }
 
+static bool check_target(struct trace_options *options, const char *name, struct error *error)
+{
+    bool is_narrowed = options->selection.comms.count || options->selection.cgroup;
+    int targets =
+        (options->command != NULL) + (options->pids.count > 0) + options->all + is_narrowed;
+
+    if (options->connects)
+        return !options->asks_to_trace ||
+               error_set(error, "--connect only watches; give the target and the options of "
+                                "tracing to the memtrace that listens");
+    if (!targets && !options->is_top)
+        return error_set(error, "nothing to trace; write `%s -- COMMAND` or `%s -p PID`", name,
+                         name);
+    if (options->command && options->pids.count)
+        return error_set(error, "both -p and a command were given; choose one");
+    if (targets > 1)
+        return error_set(
+            error,
+            "there is more than one target; choose a command, -p, --all, or --comm and --cgroup");
+    options->selects = !options->command && !options->pids.count;
+    if (options->selects && options->watches.action == ACTION_STOP)
+        return error_set(error, "--on-match stop could stop any process; name one with -p");
+    if (options->selects && !options->max_overhead)
+        options->max_overhead = DEFAULT_OVERHEAD_PERCENT;
+    if (options->selects && options->follow == CHOICE_DEFAULT)
+        options->follow = CHOICE_NO;
+    return true;
+}
+
 bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
                          struct error *error)
 {
-    struct cli_parser parser = {is_top ? "memtrace top" : "memtrace",
-                                usage,
-                                is_top ? top_description : description,
-                                {option_table, view_option_table, is_top ? top_option_table : NULL},
-                                handle,
-                                options};
+    struct cli_parser parser = {
+        is_top ? "memtrace top" : "memtrace",
+        usage,
+        is_top ? top_description : description,
+        {option_table, view_option_table, listening_option_table, is_top ? top_option_table : NULL},
+        handle,
+        options};
 
     *options = (struct trace_options){
         .is_top = is_top, .refresh_ns = SECOND_NS, .ring_size = DEFAULT_RING};
     view_options_fit(&options->view, STDERR_FILENO);
-    if (!cli_parse(&parser, argc, argv, error))
+    if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
+        !listening_read_token(&options->listening, error))
         return false;
-    if (!options->command && !options->pids.count)
-        return error_set(error, "nothing to trace; write `%s -- COMMAND` or `%s -p PID`",
-                         parser.name, parser.name);
-    if (options->command && options->pids.count)
-        return error_set(error, "both -p and a command were given; choose one");
     if (options->user_name && !options->command)
-        return error_set(error, "--user applies to a launched command; leave it out with -p");
+        return error_set(error, "--user applies to a launched command; leave it out");
     if (options->on_match && !options->watches.list.count)
         return error_set(error, "--on-match has nothing to match; add a --watch");
     if (options->sample_interval && watches_use_field(&options->watches, FIELD_ID))
@@ -258,6 +274,9 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
 void trace_options_free(struct trace_options *options)
 {
     vector_free(&options->pids);
+    string_list_free(&options->selection.comms);
+    free(options->selection.cgroup);
+    listening_close(&options->listening);
     watches_free(&options->watches);
     custom_allocator_free(&options->allocator);
     view_options_free(&options->view);

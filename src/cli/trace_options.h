@@ -1,6 +1,7 @@
 /* The command line of a traced run. */
 #pragma once
 
+#include "cli/listening.h"
 #include "cli/view_options.h"
 
 enum choice {
@@ -11,7 +12,15 @@ enum choice {
 
 struct trace_options {
     char **command; /* or else: */
-    pid_list pids;
+    pid_list pids;  /* or else: */
+    bool selects;
+    struct selection selection;
+    bool all;
+
+    struct listening listening;
+    bool connects; /* to that address, and traces nothing */
+    bool asks_to_trace;
+
     const char *output_path;
     const char *user_name;
     uint64_t duration_ns;

@@ -26,6 +26,12 @@ struct process_facts {
     uint32_t parent_pid;
     char *comm;
     string_list command;
+    char *cgroup; /* these three may be NULL */
+    char *unit;
+    char *container;
+    bool has_user;
+    uid_t uid;
+    gid_t gid;
     bool from_start;
     uint64_t start_ns; /* since tracing began */
     uint64_t end_ns;
@@ -46,3 +52,21 @@ static inline bool process_is_traced(const struct process_facts *facts)
 {
     return facts->ending == ENDING_NONE && !facts->was_let_go;
 }
+
+/* What it runs in, or NULL. */
+static inline const char *process_owner(const struct process_facts *facts)
+{
+    return facts->container ?: facts->unit;
+}
+
+/* One that was selected, and is not traced. */
+struct skipped_process {
+    uint32_t pid;
+    char *comm;
+    char *reason;
+};
+
+typedef VECTOR(struct skipped_process) skipped_list;
+
+void skipped_list_append(skipped_list *list, const skipped_list *more);
+void skipped_list_free(skipped_list *list);

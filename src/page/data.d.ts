@@ -52,6 +52,8 @@ type NamedTotals = { name: string } & Record<
 interface ProcessData {
   comm: string;
   pid: number;
+  /** Its container or unit. */
+  owner: string | null;
   command: string[];
   ending: string;
   peak: number;
@@ -77,6 +79,8 @@ interface ReportData extends Coverage, Nodes {
   sort: string;
   filtered: boolean;
   sampled: boolean;
+  live: boolean;
+  skipped: string[];
   peak: number;
   verdicts: Record<VerdictName, string> & { lostCaveat: string; scanned: boolean };
   /** Largest first. */

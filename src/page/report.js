@@ -22,7 +22,8 @@ const VERDICTS = [
 
 /** @param {ProcessData} process */
 function processName(process) {
-  return `${visible(process.comm)} (pid ${process.pid})`;
+  const owner = process.owner ? `, ${visible(process.owner)}` : "";
+  return `${visible(process.comm)} (pid ${process.pid}${owner})`;
 }
 
 /** With the sums of their sites. @param {ProcessData} process @returns {Place[]} */
@@ -42,8 +43,8 @@ function placesOf(process) {
 }
 
 class DumpReport {
-  /** @param {ReportData} data */
-  constructor(data) {
+  /** @param {ReportData} data @param {number} pid of the process to show, or 0 for all */
+  constructor(data, pid) {
     this.data = data;
     this.tree = new CallTree(
       data,
@@ -56,7 +57,12 @@ class DumpReport {
     );
     this.body = el("div", { class: "body" });
     this.shown = data.processes;
-    this.show(data.processes);
+    const chosen = data.processes.find((process) => process.pid === pid);
+    this.show(chosen ? [chosen] : data.processes);
+  }
+
+  chosenPid() {
+    return this.shown === this.data.processes ? 0 : this.shown[0].pid;
   }
 
   parts() {
@@ -66,9 +72,11 @@ class DumpReport {
       el("option", {}, name),
     );
     const picker = el("select", { "aria-label": "Process" }, ...options);
-    picker.addEventListener("change", () =>
-      this.show(picker.selectedIndex ? [processes[picker.selectedIndex - 1]] : processes),
-    );
+    picker.selectedIndex = this.chosenPid() ? processes.indexOf(this.shown[0]) + 1 : 0;
+    picker.addEventListener("change", () => {
+      this.show(picker.selectedIndex ? [processes[picker.selectedIndex - 1]] : processes);
+      if (this.data.live) picker.blur();
+    });
     const subtitle =
       processes.length === 1 ? `pid ${processes[0].pid}, ${processes[0].ending}` : "";
     return [
@@ -76,7 +84,14 @@ class DumpReport {
       el("p", { class: "command" }, visible(processes[0]?.command.join(" ") ?? "")),
       coverageBlock("Coverage", this.data),
       this.body,
+      this.skipped(),
     ];
+  }
+
+  skipped() {
+    const lines = this.data.skipped.map((line) => el("p", {}, visible(line)));
+    const count = el("span", { class: "faint" }, formatCount(lines.length));
+    return lines.length > 0 && section("skipped", "Skipped", [count], ...lines);
   }
 
   /** @param {ProcessData[]} processes */

@@ -32,6 +32,11 @@ function coverageBlock(label, { coverage, startedAt, warnings }) {
   );
 }
 
+/** @param {string} title */
+function setTitle(title) {
+  document.title = title ? `${visible(title)} – memtrace` : "memtrace";
+}
+
 /** @param {boolean} dark */
 function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? "dark" : "light";
@@ -50,11 +55,8 @@ document.addEventListener("keydown", (event) => {
 
 /** @type {ReportData | DiffData} */
 const pageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
-document.title = `${visible(pageData.title)} – memtrace`;
-document.body.append(
-  el(
-    "main",
-    {},
-    ...(pageData.kind === "diff" ? diffParts(pageData) : new DumpReport(pageData).parts()),
-  ),
-);
+const pageMain = document.body.appendChild(el("main"));
+setTitle(pageData.title);
+if (pageData.kind === "diff") fill(pageMain, {}, diffParts(pageData));
+else if (pageData.live) new LiveReport(pageMain, pageData);
+else fill(pageMain, {}, new DumpReport(pageData, 0).parts());

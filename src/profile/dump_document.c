@@ -52,7 +52,24 @@ static void date_modules(struct profile *profile)
         frame->module_time = start ? start + 1 : 0;
 }
 
-void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
+static skipped_list read_skipped(struct fields *fields, const struct json_value *document)
+{
+    const struct json_value *array = field_of_type(fields, document, "skipped", JSON_ARRAY);
+    skipped_list list = {0};
+
+    JSON_FOR_EACH(item, array) {
+        if (item->type != JSON_OBJECT)
+            fields_reject(fields, "skipped", "holds something other than objects");
+        else
+            vector_push(&list, (struct skipped_process){
+                                   (uint32_t)field_bounded(fields, item, "pid", UINT32_MAX),
+                                   string_copy(field_text(fields, item, "comm") ?: "?"),
+                                   string_copy(field_text(fields, item, "reason") ?: "?")});
+    }
+    return list;
+}
+
+void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *document)
 {
     struct fields *fields = &rows->fields;
     struct profile *profile = rows->profile;
@@ -69,6 +86,15 @@ void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
     profile->filter = field_text(fields, document, "filter");
     profile->notes = field_strings(fields, document, "notes");
     profile->unused_suppressions = field_strings(fields, document, "unused_suppressions");
+    profile->skipped = read_skipped(fields, document);
+}
+
+void dump_rows_finish(struct dump_rows *rows, const struct json_value *document)
+{
+    struct fields *fields = &rows->fields;
+    struct profile *profile = rows->profile;
+
+    dump_rows_read_heading(rows, document);
     fields_require(fields, document, "processes");
     fields_check_taken(fields, document, "processes");
     fields_check_taken(fields, document, "frames");

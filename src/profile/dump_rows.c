@@ -8,20 +8,22 @@ enum {
     MAX_STACK_DEPTH = 1 << 16,
 };
 
+struct profile_frame dump_read_frame(struct fields *fields, const struct json_value *row)
+{
+    return (struct profile_frame){
+        .function = field_text(fields, row, "function"),
+        .file = field_text(fields, row, "file"),
+        .line = (uint32_t)field_bounded(fields, row, "line", UINT32_MAX),
+        .inlined = field_bool(fields, row, "inlined"),
+        .module = field_text(fields, row, "module"),
+        .build_id = field_text(fields, row, "build_id"),
+        .offset = field_hex(fields, row, "offset"),
+    };
+}
+
 static void read_frame(struct dump_rows *rows, const struct json_value *row)
 {
-    struct fields *fields = &rows->fields;
-
-    vector_push(&rows->profile->frames,
-                (struct profile_frame){
-                    .function = field_text(fields, row, "function"),
-                    .file = field_text(fields, row, "file"),
-                    .line = (uint32_t)field_bounded(fields, row, "line", UINT32_MAX),
-                    .inlined = field_bool(fields, row, "inlined"),
-                    .module = field_text(fields, row, "module"),
-                    .build_id = field_text(fields, row, "build_id"),
-                    .offset = field_hex(fields, row, "offset"),
-                });
+    vector_push(&rows->profile->frames, dump_read_frame(&rows->fields, row));
 }
 
 static struct profile_stack read_stack(struct dump_rows *rows, const struct json_value *row,
@@ -166,6 +168,8 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
         .type_blocks = field_count(fields, row, "type_blocks"),
     };
 
+    if (fields->references)
+        site.number = (uint32_t)field_bounded(fields, row, "id", UINT32_MAX);
     read_scan(fields, row, &site);
     read_growth(rows, row, &site);
     vector_push(&rows->process.sites, site);
@@ -263,6 +267,12 @@ static struct process_facts read_facts(struct fields *fields, const struct json_
         .parent_pid = (uint32_t)field_bounded(fields, row, "parent_pid", UINT32_MAX),
         .comm = string_copy(field_text(fields, row, "comm") ?: "?"),
         .command = field_strings(fields, row, "command"),
+        .cgroup = string_copy(field_text(fields, row, "cgroup")),
+        .unit = string_copy(field_text(fields, row, "unit")),
+        .container = string_copy(field_text(fields, row, "container")),
+        .has_user = json_member(row, "uid") != NULL,
+        .uid = (uid_t)field_bounded(fields, row, "uid", UINT32_MAX),
+        .gid = (gid_t)field_bounded(fields, row, "gid", UINT32_MAX),
         .from_start = field_bool(fields, row, "from_start"),
         .was_let_go = field_bool(fields, row, "let_go"),
         .start_ns = field_count(fields, row, "start_ns"),

@@ -16,5 +16,10 @@ struct dump_rows {
 /* A json_taker. */
 bool dump_rows_take(void *rows, const struct json_value *object, const char *const *path,
                     size_t depth);
+struct profile_frame dump_read_frame(struct fields *fields, const struct json_value *row);
+
+/* What is said of the run as a whole. */
+void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *document);
+
 /* Reads the document's own members, and checks the indexes, which can point ahead. */
 void dump_rows_finish(struct dump_rows *rows, const struct json_value *document);

@@ -1,32 +1,11 @@
 #include "profile/dump.h"
 
-#include <math.h>
-
 #include "profile/dump_parts.h"
 
 static void open_row(struct json_writer *json)
 {
     json_break_line(json);
     json_open(json, NULL, '{');
-}
-
-void dump_put_frame(struct json_writer *json, const struct profile_frame *frame)
-{
-    json_open(json, NULL, '{');
-    json_put_string(json, "function", frame->function);
-    json_put_string(json, "file", frame->file);
-    json_put_nonzero(json, "line", frame->line);
-    json_put_bool(json, "inlined", frame->inlined);
-    json_put_string(json, "module", frame->module);
-    json_put_string(json, "build_id", frame->build_id);
-    json_put_hex(json, "offset", frame->offset);
-    json_close(json, '}');
-}
-
-void dump_put_labels(struct json_writer *json, const struct labels *labels)
-{
-    for (size_t i = 0; i < LABEL_COUNT; i++)
-        json_put_string(json, label_names[i], labels->of[i]);
 }
 
 static void put_stack(struct json_writer *json, const char *key, const struct profile_stack *stack)
@@ -43,140 +22,16 @@ static void put_optional_stack(struct json_writer *json, const char *key,
         json_put_null(json, key);
 }
 
-static void put_tally(struct json_writer *json, const struct tally *tally)
-{
-    json_put_number(json, "allocations", tally->allocations);
-    json_put_number(json, "frees", tally->frees);
-    json_put_number(json, "allocated_bytes", tally->allocated_bytes);
-    json_put_number(json, "live_blocks", tally->live_blocks);
-    json_put_number(json, "live_bytes", tally->live_bytes);
-}
-
-static void put_amount(struct json_writer *json, struct amount amount)
-{
-    json_put_number(json, "blocks", amount.blocks);
-    json_put_number(json, "bytes", amount.bytes);
-}
-
-static void put_scan(struct json_writer *json, const struct scan_figures *scan)
-{
-    if (!scan) {
-        json_put_null(json, "scan");
-        return;
-    }
-    json_open(json, "scan", '{');
-    for (size_t i = 0; i < REACH_COUNT; i++) {
-        json_open(json, reachability_names[i], '{');
-        put_amount(json, scan->amounts[i]);
-        json_close(json, '}');
-    }
-    json_close(json, '}');
-}
-
 static void put_totals(struct json_writer *json, const char *key, const struct totals *totals,
                        const struct scan_figures *scan, bool can_cancel)
 {
     json_open(json, key, '{');
-    put_tally(json, &totals->tally);
+    dump_put_tally(json, &totals->tally);
     if (can_cancel)
         json_put_number(json, "cancelled", totals->tally.cancelled);
     json_put_number(json, "peak_bytes", totals->peak_bytes);
     json_put_number(json, "peak_time_ns", totals->peak_time_ns);
-    put_scan(json, scan);
-    json_close(json, '}');
-}
-
-static void put_growth(struct json_writer *json, const struct profile_process *process,
-                       const struct profile_site *site)
-{
-    static const char *const trends[] = {NULL, "steady", "growing"};
-    const struct growth_clock *clock = &process->clock;
-    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes,
-                                        site->figures.variances.live_bytes);
-
-    if (process->facts.sampler && !site->figures.tally.live_blocks)
-        growth.trend = TREND_UNKNOWN;
-    json_open(json, "growth", '{');
-    json_put_string(json, "trend", trends[growth.trend]);
-    json_put_number(json, "gained_bytes", growth.gained_bytes);
-    json_put_number(json, "bytes_per_second", growth.bytes_per_second);
-    json_put_nonzero(json, "age_ns", site->age_ns);
-    json_open(json, "history", '[');
-    for (size_t i = 0; i < clock->count; i++)
-        json_put_number(json, NULL, site->history ? site->history->live_bytes[i] : 0);
-    json_close(json, ']');
-    json_close(json, '}');
-}
-
-static uint64_t deviation(double variance)
-{
-    return (uint64_t)fmin(ceil(sqrt(variance)), 0x1p52);
-}
-
-static void put_error(struct json_writer *json, const struct site_figures *figures)
-{
-    double live = (double)deviation(figures->variances.live_bytes);
-    struct bounds bounds = estimate_bounds(figures->tally.live_bytes, live * live);
-
-    json_open(json, "error", '{');
-    json_put_number(json, "allocations", deviation(figures->variances.allocations));
-    json_put_number(json, "allocated_bytes", deviation(figures->variances.allocated_bytes));
-    json_put_number(json, "live_bytes", (uint64_t)live);
-    json_put_number(json, "bytes_at_peak", deviation(figures->variances.bytes_at_peak));
-    json_put_number(json, "live_bytes_low", bounds.low);
-    json_put_number(json, "live_bytes_high", bounds.high);
-    json_close(json, '}');
-}
-
-static void put_holder(struct json_writer *json, const struct profile_holder *holder)
-{
-    json_open(json, "held_by", '{');
-    json_put_string(json, "root", root_kind_names[holder->root]);
-    json_put_string(json, "name", holder->name);
-    json_put_nonzero(json, "thread", holder->tid);
-    json_open(json, "sites", '[');
-    for (size_t i = 0; i < holder->site_count; i++)
-        json_put_number(json, NULL, holder->sites[i]);
-    json_close(json, ']');
-    json_put_bool(json, "shortened", holder->shortened);
-    json_close(json, '}');
-}
-
-static void put_frame_figures(struct json_writer *json, const struct frame_figures *figures)
-{
-    json_open(json, "in_frames", '{');
-    json_put_number(json, "allocations", figures->allocations);
-    json_put_number(json, "frees", figures->frees);
-    json_put_number(json, "worst_allocations", figures->worst_allocations);
-    json_close(json, '}');
-}
-
-static void put_site(struct json_writer *json, const struct profile_process *process,
-                     const struct profile_site *site)
-{
-    open_row(json);
-    put_stack(json, "stack", &site->stack);
-    json_put_bool(json, "stack_complete", site->stack.complete);
-    json_put_string(json, "storage", storage_names[site->storage]);
-    dump_put_labels(json, &site->labels);
-    if (site->type_blocks && site->labels.of[LABEL_TYPE])
-        json_put_number(json, "type_blocks", site->type_blocks);
-    put_tally(json, &site->figures.tally);
-    if (storage_is_pool(site->storage))
-        json_put_number(json, "cancelled", site->figures.tally.cancelled);
-    json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
-    json_put_number(json, "temporary", site->figures.temporary);
-    put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
-    if (site->history || site->figures.tally.live_blocks)
-        put_growth(json, process, site);
-    if (process->facts.sampler)
-        put_error(json, &site->figures);
-    if (process->frames.ended)
-        put_frame_figures(json, &site->figures.in_frames);
-    if (site->holder)
-        put_holder(json, site->holder);
-    if (site->suppressed)
-        json_put_bool(json, "suppressed", true);
+    dump_put_scan(json, scan);
     json_close(json, '}');
 }
 
@@ -185,7 +40,7 @@ static void put_holding(struct json_writer *json, const struct profile_holding *
     open_row(json);
     json_put_number(json, "holder", holding->holder);
     json_put_number(json, "held", holding->held);
-    put_amount(json, holding->amount);
+    dump_put_amount(json, holding->amount);
     json_close(json, '}');
 }
 
@@ -239,7 +94,7 @@ static void put_sizes(struct json_writer *json, const size_classes *sizes)
             continue;
         open_row(json);
         json_put_number(json, "up_to", size_class_limit(class));
-        put_tally(json, &sizes->items[class]);
+        dump_put_tally(json, &sizes->items[class]);
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -268,6 +123,15 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     json_put_nonzero(json, "parent_pid", facts->parent_pid);
     json_put_string(json, "comm", facts->comm);
     json_put_strings(json, "command", &facts->command);
+    if (facts->has_user) {
+        json_put_number(json, "uid", facts->uid);
+        json_put_number(json, "gid", facts->gid);
+    }
+    if (facts->cgroup) {
+        json_put_string(json, "cgroup", facts->cgroup);
+        json_put_string(json, "unit", facts->unit);
+        json_put_string(json, "container", facts->container);
+    }
     put_ending(json, facts);
     json_put_bool(json, "from_start", facts->from_start);
     if (facts->was_let_go)
@@ -320,11 +184,10 @@ static void put_adaptations(struct json_writer *json, const struct profile_proce
     json_close(json, ']');
 }
 
-static void put_process(struct json_writer *json, const struct profile_process *process)
+void dump_put_process_figures(struct json_writer *json, const struct profile_process *process)
 {
     struct scan_figures scan = profile_process_scan(process);
 
-    open_row(json);
     put_facts(json, &process->facts);
     json_put_number(json, "dropped_events", process->dropped_events);
     json_put_number(json, "untracked_frees", process->untracked_frees);
@@ -342,19 +205,32 @@ static void put_process(struct json_writer *json, const struct profile_process *
         put_frame_totals(json, &process->frames);
     if (process->adaptations.count)
         put_adaptations(json, process);
+}
 
+void dump_put_findings(struct json_writer *json, const struct profile_process *process)
+{
+    json_open(json, "findings", '[');
+    VECTOR_FOR_EACH(finding, &process->findings)
+        put_finding(json, finding);
+    json_close(json, ']');
+}
+
+static void put_process(struct json_writer *json, const struct profile_process *process)
+{
+    open_row(json);
+    dump_put_process_figures(json, process);
     json_open(json, "sites", '[');
-    VECTOR_FOR_EACH(site, &process->sites)
-        put_site(json, process, site);
+    VECTOR_FOR_EACH(site, &process->sites) {
+        open_row(json);
+        dump_put_site_members(json, process, site);
+        json_close(json, '}');
+    }
     json_close(json, ']');
     json_open(json, "holdings", '[');
     VECTOR_FOR_EACH(holding, &process->holdings)
         put_holding(json, holding);
     json_close(json, ']');
-    json_open(json, "findings", '[');
-    VECTOR_FOR_EACH(finding, &process->findings)
-        put_finding(json, finding);
-    json_close(json, ']');
+    dump_put_findings(json, process);
     put_sizes(json, &process->sizes);
     json_open(json, "timeline", '[');
     VECTOR_FOR_EACH(point, &process->timeline)
@@ -363,13 +239,21 @@ static void put_process(struct json_writer *json, const struct profile_process *
     json_close(json, '}');
 }
 
-void dump_write(FILE *out, const struct profile *profile)
+static void put_skipped(struct json_writer *json, const skipped_list *list)
 {
-    AUTO_FREE struct json_writer *json = json_writer_create(out);
+    json_open(json, "skipped", '[');
+    VECTOR_FOR_EACH(each, list) {
+        open_row(json);
+        json_put_number(json, "pid", each->pid);
+        json_put_string(json, "comm", each->comm);
+        json_put_string(json, "reason", each->reason);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
 
-    json_open(json, NULL, '{');
-    json_put_string(json, "format", "memtrace");
-    json_put_number(json, "version", DUMP_VERSION);
+void dump_put_heading(struct json_writer *json, const struct profile *profile)
+{
     json_put_string(json, "mode", profile->sample_interval ? "sampled" : "exact");
     json_put_nonzero(json, "sample_interval", profile->sample_interval);
     json_put_string(json, "started_at", profile->started_at);
@@ -379,6 +263,18 @@ void dump_write(FILE *out, const struct profile *profile)
         json_put_string(json, "filter", profile->filter);
     json_put_strings(json, "notes", &profile->notes);
     json_put_strings(json, "unused_suppressions", &profile->unused_suppressions);
+    if (profile->skipped.count)
+        put_skipped(json, &profile->skipped);
+}
+
+void dump_write(FILE *out, const struct profile *profile)
+{
+    AUTO_FREE struct json_writer *json = json_writer_create(out);
+
+    json_open(json, NULL, '{');
+    json_put_string(json, "format", "memtrace");
+    json_put_number(json, "version", DUMP_VERSION);
+    dump_put_heading(json, profile);
     json_open(json, "frames", '[');
     VECTOR_FOR_EACH(frame, &profile->frames) {
         json_break_line(json);

@@ -73,11 +73,24 @@ bool field_bool(struct fields *fields, const struct json_value *object, const ch
     return member && member->count;
 }
 
+/* NULL unless the value is a string, or refers to one. */
+static const char *text_of(const struct fields *fields, const struct json_value *value)
+{
+    const struct references *references = fields->references;
+
+    if (references && value->type == JSON_COUNT && value->count < references->texts.count)
+        return references->texts.items[value->count];
+    return value->type == JSON_STRING ? value->text : NULL;
+}
+
 const char *field_text(struct fields *fields, const struct json_value *object, const char *key)
 {
-    const struct json_value *member = field_of_type(fields, object, key, JSON_STRING);
+    const struct json_value *member = json_member(object, key);
+    const char *text = member ? text_of(fields, member) : NULL;
 
-    return member ? member->text : NULL;
+    if (member && !text)
+        fields_reject(fields, key, "is not a string");
+    return text;
 }
 
 size_t field_choice(struct fields *fields, const struct json_value *object, const char *key,
@@ -101,17 +114,34 @@ string_list field_strings(struct fields *fields, const struct json_value *object
     string_list list = {0};
 
     JSON_FOR_EACH(item, array) {
-        if (item->type == JSON_STRING)
-            vector_push(&list, string_copy(item->text));
+        if (text_of(fields, item))
+            vector_push(&list, string_copy(text_of(fields, item)));
         else
             fields_reject(fields, key, "holds something other than strings");
     }
     return list;
 }
 
+static const uint32_t *referred_indexes(struct fields *fields, const struct json_value *object,
+                                        const char *key, uint32_t *count)
+{
+    const struct json_value *id = field_of_type(fields, object, key, JSON_COUNT);
+    const struct interned *list = id && id->count < fields->references->lists.count
+                                      ? fields->references->lists.items[id->count]
+                                      : NULL;
+
+    if (id && !list)
+        fields_reject(fields, key, "names one that has not been sent");
+    *count = list ? list->size / sizeof(uint32_t) : 0;
+    return list ? (const void *)list->bytes : NULL;
+}
+
 const uint32_t *field_indexes(struct fields *fields, const struct json_value *object,
                               const char *key, struct arena *arena, uint32_t *count)
 {
+    if (fields->references)
+        return referred_indexes(fields, object, key, count);
+
     const struct json_value *array = field_of_type(fields, object, key, JSON_ARRAY);
     uint32_t *indexes = array ? arena_allocate(arena, array->inside * sizeof(*indexes)) : NULL;
 

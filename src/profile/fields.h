@@ -7,7 +7,14 @@
 
 #include "base/json_reader.h"
 
+/* In a stream, a number stands for a string or a list of indexes that was sent before. */
+struct references {
+    VECTOR(const char *) texts;
+    VECTOR(const struct interned *) lists;
+};
+
 struct fields {
+    const struct references *references; /* may be NULL */
     bool failed;
     struct error error; /* starts with the member, as in ".pid is missing" */
 };

@@ -1,5 +1,9 @@
 #include "profile/profile.h"
 
+#include "base/clock.h"
+
+#define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
+
 const char *const storage_names[STORAGE_COUNT] = {
     [STORAGE_MALLOC] = "malloc", [STORAGE_MAPPED] = "mapped",   [STORAGE_POOLED] = "pooled",
     [STORAGE_INLINE] = "inline", [STORAGE_FOREIGN] = "foreign",
@@ -44,6 +48,10 @@ void profile_destroy(struct profile *profile)
     vector_free(&profile->frames);
     string_list_free(&profile->notes);
     string_list_free(&profile->unused_suppressions);
+    skipped_list_free(&profile->skipped);
+    VECTOR_FOR_EACH(view, &profile->views)
+        file_view_destroy(*view);
+    vector_free(&profile->views);
     interner_free(&profile->strings);
     arena_free(&profile->arena);
     free(profile);
@@ -99,11 +107,26 @@ void profile_number_sites(struct profile *profile)
     }
 }
 
+void profile_set_duration(struct profile *profile, uint64_t duration_ns)
+{
+    struct timespec now;
+    struct tm parts;
+    char text[32];
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    time_t start =
+        (time_t)(((uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec - duration_ns) /
+                 SECOND_NS);
+    strftime(text, sizeof(text), TIME_FORMAT, gmtime_r(&start, &parts));
+    profile->duration_ns = duration_ns;
+    profile->started_at = interner_string(&profile->strings, text);
+}
+
 time_t profile_start_time(const struct profile *profile)
 {
     struct tm parts = {0};
 
-    if (!profile->started_at || !strptime(profile->started_at, "%Y-%m-%dT%H:%M:%SZ", &parts))
+    if (!profile->started_at || !strptime(profile->started_at, TIME_FORMAT, &parts))
         return 0;
     return timegm(&parts);
 }

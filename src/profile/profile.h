@@ -89,6 +89,7 @@ struct profile_adaptation {
 
 struct profile_process {
     struct process_facts facts;
+    uint32_t number; /* its id in a stream */
     uint64_t dropped_events;
     uint64_t untracked_frees;
     uint64_t rss_bytes;
@@ -118,11 +119,13 @@ struct profile {
     const char *filter;       /* which sites are left, in words, or NULL for all */
     string_list notes;
     string_list unused_suppressions;
+    skipped_list skipped;
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_process) processes;
 
     struct interner strings;
     struct arena arena;
+    VECTOR(struct file_view *) views; /* that its processes borrow, where no run lends them */
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
@@ -134,6 +137,15 @@ struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 void profile_process_free(struct profile_process *process);
 void profile_number_sites(struct profile *profile);
+
+/* The run is taken to end now. */
+void profile_set_duration(struct profile *profile, uint64_t duration_ns);
+
+/* It has vectors and facts of its own, and borrows the rest. */
+struct profile_process profile_process_copy(const struct profile_process *process);
+
+/* Copies everything from `part`, whose clock began `shift_ns` later. */
+void profile_append(struct profile *profile, const struct profile *part, uint64_t shift_ns);
 
 /* Marks the stacks of the pools' sites, and sets the totals of their storage classes. */
 void profile_process_note_pools(struct profile_process *process);

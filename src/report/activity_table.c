@@ -201,6 +201,9 @@ void activity_print_header(struct page *page, const struct activity *activity)
     print_figure(page, "dropped", activity->dropped_events ? STYLE_ALARM : STYLE_HEADING,
                  brief(activity->dropped_events, false).text);
     print_figure(page, "est. overhead", STYLE_HEADING, format_overhead(activity->overhead).text);
+    if (activity->profile->skipped.count)
+        print_figure(page, "skipped", STYLE_HEADING,
+                     brief(activity->profile->skipped.count, false).text);
     if (activity->findings)
         print_figure(page, "findings", STYLE_ALARM, brief(activity->findings, false).text);
     if (activity->scan_ns) {
@@ -225,6 +228,8 @@ static void print_process(struct page *page, const struct activity_process *each
                is_seen ? brief(each->movement.allocations_per_second, false).text : "?",
                format_overhead(each->overhead).text);
     page_print(page, STYLE_NAME, "%s", process->facts.comm);
+    if (process_owner(&process->facts))
+        page_print(page, STYLE_PLACE, " [%s]", process_owner(&process->facts));
     if (!process_is_traced(&process->facts))
         page_print(page, STYLE_WARNING, ", %s", words_for_ending(&process->facts).text);
     for (size_t i = 1; i < process->facts.command.count && page->column < page->options->width; i++)

@@ -31,3 +31,6 @@ const struct format *format_for_path(const char *path);
 
 profile_writer folded_write, html_write, massif_write, pprof_write;
 diff_writer folded_write_diff, html_write_diff, json_write_diff, text_write_diff;
+
+/* Only the JSON that the page draws. */
+profile_writer html_write_data;

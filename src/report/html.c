@@ -300,6 +300,7 @@ static void put_process(struct html *html, const struct profile_process *process
     json_open(json, NULL, '{');
     json_put_string(json, "comm", process->facts.comm);
     json_put_number(json, "pid", process->facts.pid);
+    json_put_string(json, "owner", process_owner(&process->facts));
     json_put_strings(json, "command", &process->facts.command);
     json_put_string(json, "ending", words_for_ending(&process->facts).text);
     json_put_number(json, "peak", process->totals[STORAGE_MALLOC].peak_bytes);
@@ -310,14 +311,28 @@ static void put_process(struct html *html, const struct profile_process *process
     json_close(json, '}');
 }
 
-void html_write(FILE *out, const struct profile *profile, const struct text_options *options)
+static void put_skipped(struct json_writer *json, const skipped_list *list)
+{
+    json_open(json, "skipped", '[');
+    VECTOR_FOR_EACH(each, list) {
+        AUTO_FREE char *line =
+            string_format("%s (pid %u): %s", each->comm, each->pid, each->reason);
+
+        json_put_string(json, NULL, line);
+    }
+    json_close(json, ']');
+}
+
+void html_write_data(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     struct text_options plain = html_text_options(options);
     process_order order = processes_by_size(profile);
-    struct html html = {.json = html_page_begin(
-                            out, "report", order.count ? order.items[0]->facts.comm : "memtrace"),
-                        .page = page_open(NULL, profile, &plain)};
+    struct html html = {
+        .json = html_data_begin(out, "report", order.count ? order.items[0]->facts.comm : ""),
+        .page = page_open(NULL, profile, &plain)};
 
+    json_put_bool(html.json, "live", options->is_live);
+    put_skipped(html.json, &profile->skipped);
     json_put_string(html.json, "storage", words_for_storage(options->storage));
     json_put_string(html.json, "sort", sort_key_names[options->sort]);
     json_put_bool(html.json, "filtered", profile->filter != NULL);
@@ -331,9 +346,16 @@ void html_write(FILE *out, const struct profile *profile, const struct text_opti
     json_close(html.json, ']');
     put_frames(&html);
     html_put_nodes(html.json, &html.tree);
-    html_page_end(html.json);
+    html_data_end(html.json);
     stack_tree_free(&html.tree);
     vector_free(&html.path);
     vector_free(&order);
     page_close(&html.page);
+}
+
+void html_write(FILE *out, const struct profile *profile, const struct text_options *options)
+{
+    html_page_begin(out);
+    html_write_data(out, profile, options);
+    html_page_end(out);
 }

@@ -81,8 +81,11 @@ void html_write_diff(FILE *out, const struct named_diff *named, const struct tex
     struct text_options plain = html_text_options(options);
     AUTO_FREE char *title = string_format("%s → %s", path_basename(named->names[SIDE_OLD]),
                                           path_basename(named->names[SIDE_NEW]));
-    struct json_writer *json = html_page_begin(out, "diff", title);
     struct page pages[SIDE_COUNT];
+
+    html_page_begin(out);
+
+    struct json_writer *json = html_data_begin(out, "diff", title);
 
     json_put_string(json, "weight", words_for_key(diff->request.key));
     json_put_bool(json, "counts", sort_key_counts_blocks(diff->request.key));
@@ -103,7 +106,8 @@ void html_write_diff(FILE *out, const struct named_diff *named, const struct tex
         put_change(json, pages, diff, i);
     json_close(json, ']');
     put_tree(json, diff);
-    html_page_end(json);
+    html_data_end(json);
+    html_page_end(out);
     page_close(&pages[SIDE_OLD]);
     page_close(&pages[SIDE_NEW]);
 }

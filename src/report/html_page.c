@@ -14,11 +14,20 @@ __asm__(".section .rodata\n"
         ".previous");
 extern const char html_template[];
 
-struct json_writer *html_page_begin(FILE *out, const char *kind, const char *title)
+void html_page_begin(FILE *out)
+{
+    fputs(html_template, out);
+}
+
+void html_page_end(FILE *out)
+{
+    fputs(html_template + strlen(html_template) + 1, out);
+}
+
+struct json_writer *html_data_begin(FILE *out, const char *kind, const char *title)
 {
     struct json_writer *json = json_writer_create(out);
 
-    fputs(html_template, out);
     json->in_html = true;
     json_open(json, NULL, '{');
     json_put_string(json, "kind", kind);
@@ -26,11 +35,10 @@ struct json_writer *html_page_begin(FILE *out, const char *kind, const char *tit
     return json;
 }
 
-void html_page_end(struct json_writer *json)
+void html_data_end(struct json_writer *json)
 {
     json_close(json, '}');
     json_finish(json);
-    fputs(html_template + strlen(html_template) + 1, json->out);
     free(json);
 }
 

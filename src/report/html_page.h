@@ -5,13 +5,18 @@
 #include "base/json_writer.h"
 #include "report/text_page.h"
 
-/* Opens the data's object. */
-struct json_writer *html_page_begin(FILE *out, const char *kind, const char *title);
-void html_page_end(struct json_writer *json);
+/* What comes before and after the data. */
+void html_page_begin(FILE *out);
+void html_page_end(FILE *out);
 
-/* Arrays of each node's label and of the distance to its parent. */
+/* These open and close the data's object. */
+struct json_writer *html_data_begin(FILE *out, const char *kind, const char *title);
+void html_data_end(struct json_writer *json);
+
 void html_put_annotations(struct json_writer *json, struct page *page,
                           const struct profile_process *process);
+
+/* Arrays of each node's label and of the distance to its parent. */
 void html_put_nodes(struct json_writer *json, const struct stack_tree *tree);
 /* The coverage line and the warnings. */
 void html_put_coverage(struct json_writer *json, struct page *page);

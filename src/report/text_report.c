@@ -1,5 +1,7 @@
 #include "report/text_report.h"
 
+#include <sys/param.h>
+
 #include "analysis/coverage.h"
 #include "base/units.h"
 #include "report/text_page.h"
@@ -7,6 +9,7 @@
 enum {
     FITTING_PROCESSES = 6,
     FITTING_DETAILS = 3,
+    FITTING_SKIPPED = 20,
 };
 
 static void print_process_row(struct page *page, const struct profile_process *process)
@@ -20,6 +23,8 @@ static void print_process_row(struct page *page, const struct profile_process *p
     else
         page_print(page, STYLE_WARNING, "%10s  %10s  %11s  ", "unknown", "unknown", "unknown");
     page_process_name(page, &process->facts);
+    if (process_owner(&process->facts))
+        page_print(page, STYLE_PLAIN, " in %s", process_owner(&process->facts));
     page_print(page, STYLE_PLAIN, ", ");
     page_ending(page, &process->facts);
     page_end_line(page);
@@ -46,6 +51,28 @@ static void print_processes(struct page *page, const process_order *order)
     }
 }
 
+static void print_skipped(struct page *page)
+{
+    const skipped_list *skipped = &page->profile->skipped;
+    size_t limit = MAX(page->options->top, FITTING_SKIPPED);
+
+    page_end_line(page);
+    page_print(page, STYLE_HEADING, "SKIPPED  ");
+    page_print(page, STYLE_PLAIN, "%s", format_counted(skipped->count, "process").text);
+    page_end_line(page);
+    for (size_t i = 0; i < skipped->count && i < limit; i++) {
+        page_print(page, STYLE_NAME, "  %s", skipped->items[i].comm);
+        page_print(page, STYLE_PLAIN, " (pid %u): %s", skipped->items[i].pid,
+                   skipped->items[i].reason);
+        page_end_line(page);
+    }
+    if (skipped->count > limit) {
+        page_print(page, STYLE_FAINT, "  and %s more (--top N lists them)",
+                   format_count(skipped->count - limit).text);
+        page_end_line(page);
+    }
+}
+
 void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     struct page page = page_open(out, profile, options);
@@ -54,12 +81,14 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
     text_coverage(&page);
     text_totals(&page);
     text_findings(&page);
-    if (order.count > 1)
+    if (order.count > 1 || (order.count && profile->skipped.count))
         print_processes(&page, &order);
     for (size_t i = 0; i < order.count && i < page_limit(&page, FITTING_DETAILS); i++) {
         if (i == 0 || order.items[i]->sites.count)
             text_sites(&page, order.items[i], i > 0);
     }
+    if (profile->skipped.count)
+        print_skipped(&page);
     vector_free(&order);
     page_close(&page);
 }

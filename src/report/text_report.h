@@ -13,6 +13,7 @@ struct text_options {
     struct folding_options folding;
     bool colour;
     bool unicode;
+    bool is_live; /* the page is served, and follows the run */
     size_t width;
 };
 

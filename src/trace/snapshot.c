@@ -1,6 +1,5 @@
 #include "trace/snapshot.h"
 
-#include "base/clock.h"
 #include "trace/scan_notes.h"
 
 /* A scan of a process that runs on. Judging it is slow, so the snapshot takes it along. */
@@ -92,20 +91,6 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
     return process;
 }
 
-static const char *describe_start(struct profile *profile)
-{
-    struct timespec now;
-    struct tm parts;
-    char text[32];
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t start_ns =
-        (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec - profile->duration_ns;
-    time_t start = (time_t)(start_ns / SECOND_NS);
-    strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&start, &parts));
-    return interner_string(&profile->strings, text);
-}
-
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
                                const struct ledger_group *group)
 {
@@ -113,11 +98,11 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     struct snapshot *snapshot = memory_zeroed(1, sizeof(*snapshot));
     struct profile *profile = snapshot->profile = profile_create();
 
-    profile->duration_ns = capture_elapsed_ns(capture);
-    profile->started_at = describe_start(profile);
+    profile_set_duration(profile, capture_elapsed_ns(capture));
     profile->peak_bytes = group->peak_bytes;
     profile->sample_interval = group->sampling.interval;
     capture_describe_limits(capture, &profile->notes);
+    skipped_list_append(&profile->skipped, capture_skipped(capture));
     VECTOR_FOR_EACH(traced, processes)
         vector_push(&profile->processes,
                     copy_process(snapshot, *traced, stacks, profile->duration_ns));
@@ -135,6 +120,11 @@ static void excuse_runtime_blocks(const struct profile *profile, struct profile_
             process->findings.items[kept++] = *finding;
     }
     process->findings.count = kept;
+}
+
+void snapshot_add_note(struct snapshot *snapshot, char *note)
+{
+    vector_push(&snapshot->profile->notes, note);
 }
 
 struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,

@@ -15,6 +15,9 @@ struct snapshot;
 
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
                                const struct ledger_group *group);
+/* Takes the note over. */
+void snapshot_add_note(struct snapshot *snapshot, char *note);
+
 /* Consumes the snapshot. The capture must still exist. */
 struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
                                       struct symbolizer *symbolizer, struct progress *progress);

@@ -5,7 +5,12 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "trace/retention.h"
 #include "trace/snapshot.h"
+
+enum {
+    MAX_ENDINGS = 4096
+};
 
 struct tracer {
     struct tracer_options options;
@@ -25,11 +30,16 @@ struct tracer {
     /* The tracing thread's, until it is over */
     struct ledger_group group;
     traced_processes processes;
+    struct retention retention;
     bool failed;
     struct error failure;
 
+    pthread_mutex_t profiling; /* one profile is made at a time */
+
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    pid_list offers;
+    process_ending_list endings;
     struct snapshot *snapshot;
     bool over;
 };
@@ -61,6 +71,23 @@ static void *add_process(void *context, const struct process_facts *facts, void 
     return vector_push(&tracer->processes, process);
 }
 
+static void end_process(void *context, void *ended)
+{
+    struct tracer *tracer = context;
+    struct traced_process *process = ended;
+    const struct process_facts *facts = process->facts;
+
+    if (!tracer->options.capture.takes_offers)
+        return;
+    retention_add(&tracer->retention, process);
+    pthread_mutex_lock(&tracer->lock);
+    if (!tracer->options.capture.selection && tracer->endings.count < MAX_ENDINGS)
+        vector_push(&tracer->endings,
+                    (struct process_ending){facts->pid, facts->ending, facts->ending_number,
+                                            facts->was_let_go});
+    pthread_mutex_unlock(&tracer->lock);
+}
+
 static void apply(void *process, const struct event *event)
 {
     ledger_apply(((struct traced_process *)process)->ledger, event);
@@ -90,7 +117,8 @@ static void ready(void *context)
 {
     struct tracer *tracer = context;
 
-    tracer->options.on_ready(tracer->options.context);
+    if (tracer->options.on_ready)
+        tracer->options.on_ready(tracer->options.context, capture_process_count(tracer->capture));
     tracer->ready_ns = clock_now_ns();
 }
 
@@ -103,7 +131,12 @@ static void notice(void *context, const char *text)
 
 static struct snapshot *take_snapshot(struct tracer *tracer)
 {
-    return snapshot_take(tracer->capture, &tracer->processes, &tracer->group);
+    struct snapshot *snapshot = snapshot_take(tracer->capture, &tracer->processes, &tracer->group);
+    char *note = retention_describe(&tracer->retention);
+
+    if (note)
+        snapshot_add_note(snapshot, note);
+    return snapshot;
 }
 
 static void publish(struct tracer *tracer, struct snapshot *snapshot, bool over)
@@ -136,12 +169,26 @@ static bool begin(struct tracer *tracer)
     return true;
 }
 
+/* Returns whether there are processes, or may yet be. */
+static bool tend_processes(struct tracer *tracer)
+{
+    if (!tracer->options.capture.takes_offers)
+        return capture_process_count(tracer->capture);
+    retention_trim(&tracer->retention, &tracer->processes, tracer->capture);
+    pthread_mutex_lock(&tracer->lock);
+    VECTOR_FOR_EACH(pid, &tracer->offers)
+        capture_offer(tracer->capture, *pid);
+    vector_free(&tracer->offers);
+    pthread_mutex_unlock(&tracer->lock);
+    return true;
+}
+
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
     bool working = begin(tracer);
 
-    while (working && !tracer->wants_stop && capture_process_count(tracer->capture) &&
+    while (working && !tracer->wants_stop && tend_processes(tracer) &&
            !capture_has_halted(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         if (tracer->wants_snapshot) {
@@ -161,8 +208,8 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer,      add_process, apply, prefetch,
-                                is_resizing, scan,        ready, notice};
+    struct capture_sink sink = {tracer,      add_process, end_process, apply, prefetch,
+                                is_resizing, scan,        ready,       notice};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
@@ -173,6 +220,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     tracer->namer = namer_create(tracer->symbolizer, options->progress);
     tracer->over_descriptor = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&tracer->lock, NULL);
+    pthread_mutex_init(&tracer->profiling, NULL);
     pthread_cond_init(&tracer->changed, NULL);
     if (tracer->debuginfod || !options->use_debuginfod)
         tracer->capture = capture_create(&options->capture, &sink, error);
@@ -218,16 +266,21 @@ void tracer_destroy(struct tracer *tracer)
     VECTOR_FOR_EACH(process, &tracer->processes)
         traced_process_destroy(*process);
     vector_free(&tracer->processes);
+    vector_free(&tracer->retention.ended);
+    vector_free(&tracer->offers);
+    vector_free(&tracer->endings);
     label_store_free(&tracer->group.labels);
     capture_destroy(tracer->capture);
     cleanup_descriptor(&tracer->over_descriptor);
     pthread_cond_destroy(&tracer->changed);
     pthread_mutex_destroy(&tracer->lock);
+    pthread_mutex_destroy(&tracer->profiling);
     free(tracer);
 }
 
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan)
 {
+    pthread_mutex_lock(&tracer->profiling);
     tracer->wants_scan = with_scan;
     tracer->wants_snapshot = true;
     capture_wake(tracer->capture);
@@ -238,8 +291,34 @@ struct profile *tracer_profile(struct tracer *tracer, bool with_scan)
     struct snapshot *snapshot = tracer->snapshot ? tracer->snapshot : take_snapshot(tracer);
     tracer->snapshot = NULL;
     pthread_mutex_unlock(&tracer->lock);
-    return snapshot_into_profile(snapshot, tracer->namer, tracer->symbolizer,
-                                 tracer->options.progress);
+    struct profile *profile = snapshot_into_profile(snapshot, tracer->namer, tracer->symbolizer,
+                                                    tracer->options.progress);
+
+    pthread_mutex_unlock(&tracer->profiling);
+    return profile;
+}
+
+void tracer_offer(struct tracer *tracer, uint32_t pid)
+{
+    pthread_mutex_lock(&tracer->lock);
+    vector_push(&tracer->offers, pid);
+    pthread_mutex_unlock(&tracer->lock);
+    capture_wake(tracer->capture);
+}
+
+process_ending_list tracer_take_endings(struct tracer *tracer)
+{
+    pthread_mutex_lock(&tracer->lock);
+    process_ending_list endings = tracer->endings;
+
+    tracer->endings = (process_ending_list){0};
+    pthread_mutex_unlock(&tracer->lock);
+    return endings;
+}
+
+uint64_t tracer_origin_ns(const struct tracer *tracer)
+{
+    return clock_now_ns() - capture_elapsed_ns(tracer->capture);
 }
 
 int tracer_descriptor(const struct tracer *tracer)

@@ -22,7 +22,7 @@ struct tracer_options {
     struct watcher_options watcher; /* whose watches may be NULL */
     struct progress *progress;
     /* Called on the tracing thread, once every probe is live. */
-    void (*on_ready)(void *context);
+    void (*on_ready)(void *context, size_t processes); /* may be NULL */
     void (*on_notice)(void *context, const char *text);
     void *context;
 };
@@ -39,10 +39,27 @@ uint64_t tracer_ready_ns(const struct tracer *tracer);
 /* Stops recording and lets go of the targets. Fails if the run has. */
 bool tracer_stop(struct tracer *tracer, struct error *error);
 /*
- * Works before and after tracer_stop. The profile must not outlive the tracer. A scan of processes
- * that run on holds for this profile only.
+ * Works on any thread, before and after tracer_stop. The profile must not outlive the tracer. A
+ * scan of processes that run on holds for this profile only.
  */
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan);
+
+struct process_ending {
+    uint32_t pid;
+    enum ending ending;
+    int number;
+    bool was_let_go;
+};
+
+typedef VECTOR(struct process_ending) process_ending_list;
+
+/* For a capture that takes offers, and has no selection. The endings are those since the last call.
+ */
+void tracer_offer(struct tracer *tracer, uint32_t pid);
+process_ending_list tracer_take_endings(struct tracer *tracer);
+
+/* When its profiles' times begin, on the monotonic clock. */
+uint64_t tracer_origin_ns(const struct tracer *tracer);
 
 /* NULL without watches. */
 struct watcher *tracer_watcher(const struct tracer *tracer);

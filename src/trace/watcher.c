@@ -13,7 +13,9 @@ enum {
 
 struct candidate {
     struct occurrence occurrence;
-    const struct process_facts *process;
+    uint32_t pid; /* copied, since its process may be forgotten while it waits */
+    uint64_t start_ns;
+    char comm[16];
     uint64_t watches;
     struct raw_stack stack;
     struct raw_stack allocated_at;
@@ -72,7 +74,7 @@ static struct profile_stack name(struct watcher *watcher, struct raw_stack raw)
 
 static bool has_fired(struct watcher *watcher, const struct candidate *candidate)
 {
-    const uint64_t key[] = {(uintptr_t)candidate->process, candidate->occurrence.block_id};
+    const uint64_t key[] = {candidate->pid, candidate->start_ns, candidate->occurrence.block_id};
 
     if (candidate->occurrence.kind != OCCURRENCE_ALLOC || !watcher->awaits_tags)
         return false;
@@ -91,7 +93,8 @@ static char *judge(struct watcher *watcher, const struct candidate *candidate)
     struct judged_stack *judged =
         word_map_obtain(&watcher->judged, sizeof(*judged), (uint64_t)occurrence->stack.value + 1);
     struct match match = {.occurrence = occurrence,
-                          .process = candidate->process,
+                          .pid = candidate->pid,
+                          .comm = candidate->comm,
                           .stack = name(watcher, candidate->stack)};
 
     if (!judged->is_judged)
@@ -163,7 +166,7 @@ static void decide_stop(struct watcher *watcher, const struct candidate *candida
     char *line = judge(watcher, candidate);
 
     if (line && candidate->occurrence.is_held) {
-        watcher->halt = (struct halt){candidate->process->pid, candidate->occurrence.tid, line};
+        watcher->halt = (struct halt){candidate->pid, candidate->occurrence.tid, line};
         capture_halt(watcher->capture, watcher->halt.tid);
     } else if (line) {
         watcher->options.on_line(watcher->options.context, line);
@@ -181,10 +184,15 @@ void watcher_offer(struct watcher *watcher, const struct process_facts *process,
     if (!watches || watcher->halt.line || (occurrence->is_tagging && !watcher->awaits_tags))
         return;
 
-    struct candidate candidate = {*occurrence, process, watches,
+    struct candidate candidate = {*occurrence,
+                                  process->pid,
+                                  process->start_ns,
+                                  "",
+                                  watches,
                                   stack_store_get(stacks, occurrence->stack),
                                   stack_store_get(stacks, occurrence->allocated_at)};
 
+    snprintf(candidate.comm, sizeof(candidate.comm), "%s", process->comm);
     pthread_mutex_lock(&watcher->lock);
     vector_append(&watcher->new_frames, stacks->frames.items + watcher->frames_passed,
                   stacks->frames.count - watcher->frames_passed);

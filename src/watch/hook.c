@@ -1,5 +1,7 @@
 #include "watch/hook.h"
 
+#include "base/capabilities.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -17,6 +19,7 @@ __attribute__((noreturn)) static void become_command(const struct hook *hook, in
 
     sigemptyset(&none);
     setsid();
+    capabilities_withhold();
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
         dup2(output, STDERR_FILENO) >= 0 && (!hook->user || user_become(hook->user)))

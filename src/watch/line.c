@@ -36,8 +36,8 @@ char *match_line(const struct match *match)
     json_open(json, NULL, '{');
     json_put_string(json, "event", occurrence_names[occurrence->kind]);
     json_put_string(json, "watch", match->watch->text);
-    json_put_number(json, "pid", match->process->pid);
-    json_put_string(json, "comm", match->process->comm);
+    json_put_number(json, "pid", match->pid);
+    json_put_string(json, "comm", match->comm);
     json_put_nonzero(json, "thread", occurrence->tid);
     json_put_number(json, "time_ns", occurrence->time_ns);
     put_details(json, occurrence);

@@ -71,7 +71,8 @@ uint64_t watches_match_stack(const struct watches *watches, const struct profile
 struct match {
     const struct watch *watch;
     const struct occurrence *occurrence;
-    const struct process_facts *process;
+    uint32_t pid;
+    const char *comm;
     const struct profile_frame *frames;
     struct profile_stack stack;
     struct profile_stack allocated_at;

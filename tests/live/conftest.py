@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import MEMTRACE, Lab
+from host import Cgroup, Host
+from terminal import Terminal
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +36,37 @@ def desk():
     yield lab
     lab.clean_up()
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def host(lab):
+    return Host(lab)
+
+
+@pytest.fixture
+def cgroup(lab):
+    group = Cgroup(f"{lab.folder.name}.service")
+    yield group
+    lab.clean_up()
+    group.remove()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import start_browser
+
+    driver = start_browser()
+    yield driver
+    driver.quit()
+
+
+@pytest.fixture
+def terminal(lab):
+    terminal = Terminal(lab)
+    yield terminal
+    # Else it would write its dump while the folder is being removed.
+    for pid in terminal.jobs():
+        os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture(params=["best", "perf"])

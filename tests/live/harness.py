@@ -222,7 +222,8 @@ class Lab:
         subprocess.run([str(part) for part in command], cwd=self.folder, check=True)
 
     def clean_up(self):
-        for child in self.children:
+        while self.children:
+            child = self.children.pop()
             with contextlib.suppress(ProcessLookupError):
                 child.signal_group(signal.SIGKILL)
             child.wait()

@@ -273,4 +273,4 @@ def test_summaries_show_counts_per_frame(lab):
     assert "ALLOC/f FREE/f" in run.output and re.search(
         r"pooled \S+  frames \d+  worst", run.output
     )
-    assert re.search(r"\d +[\d.]+ +[\d.]+ +\S+ +\[a\] random_batch", run.output)
+    assert re.search(r"\d +[\d.]+ +[\d.]+ +\S+ .+\[a\] random_batch", run.output)

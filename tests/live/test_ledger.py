@@ -106,7 +106,12 @@ def test_double_free_names_three_places(lab, links):
     assert dump.functions(finding["stack"])[0] == "release_again"
     assert dump.functions(finding["stack"])[-1] == "_start"
     assert dump.process["ended"] == {"signal": signal.SIGABRT}
-    for text in ("double free", "allocated at    make", "first freed at  release ", "release_again"):
+    for text in (
+        "double free",
+        "allocated at    make",
+        "first freed at  release ",
+        "release_again",
+    ):
         assert text in run.report
     assert run.report.index("FINDINGS") < run.report.index("LIVE AT") < run.report.index("PEAK")
 

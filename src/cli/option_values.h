@@ -1,0 +1,19 @@
+/* Values of options that a traced run and the daemon both take. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+bool option_period(const char *option, const char *text, uint64_t shortest_ms,
+                   uint64_t *nanoseconds, struct error *error);
+bool option_ring_size(const char *text, uint32_t *size, struct error *error);
+bool option_percent(const char *text, double *percent, struct error *error);
+
+/* NULL gives the default. */
+bool option_sample_interval(const char *text, uint64_t *interval, struct error *error);
+
+/* Of a core, where memtrace itself chooses what to trace. */
+enum {
+    DEFAULT_OVERHEAD_PERCENT = 10
+};

@@ -1,0 +1,43 @@
+/* The resident memory of every process, read without a probe. A zeroed census is empty. */
+#pragma once
+
+#include "base/word_map.h"
+#include "daemon/rise.h"
+
+enum {
+    CENSUS_LIMIT = 1 << 16
+};
+
+struct resident {
+    uint64_t pid;
+    int statm;           /* stays open, which makes a reading cheap and tells of pid reuse */
+    uint64_t code_pages; /* which change at an exec */
+    struct rise rise;
+    struct gain gain; /* at the latest reading */
+    bool has_gate;
+    bool is_newly_gated; /* at the latest reading */
+
+    /* For the caller */
+    uint64_t next_case_ns;
+    uint32_t cases;
+};
+
+struct census {
+    struct word_map residents;
+    uint32_t last_pid;
+    size_t count;       /* without kernel threads */
+    bool has_lost_some; /* whose pids may be in use again */
+    bool reached_limit;
+};
+
+/* Leaves out pid 1 and memtrace itself. */
+void census_take(struct census *census, uint64_t least_growth);
+void census_free(struct census *census);
+
+/* The census itself misses an exec of the same program. */
+void census_note_exec(struct census *census, uint32_t pid);
+
+static inline struct resident *census_next(const struct census *census, size_t *cursor)
+{
+    return word_map_next(&census->residents, sizeof(struct resident), cursor);
+}

@@ -1,0 +1,145 @@
+/* Copies one profile into another, so that the copy borrows nothing. */
+#include <sys/param.h>
+
+#include "profile/profile.h"
+
+struct copying {
+    struct profile *into;
+    uint32_t first_frame;
+    uint64_t shift_ns;
+};
+
+static void own(struct copying *copying, const char **text)
+{
+    *text = interner_string(&copying->into->strings, *text);
+}
+
+static void own_labels(struct copying *copying, struct labels *labels)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        own(copying, &labels->of[i]);
+}
+
+static void own_stack(struct copying *copying, struct profile_stack *stack)
+{
+    if (!stack->frames)
+        return;
+
+    uint32_t *frames =
+        arena_copy(&copying->into->arena, stack->frames, stack->depth * sizeof(*frames));
+
+    for (size_t depth = 0; depth < stack->depth; depth++)
+        frames[depth] += copying->first_frame;
+    stack->frames = frames;
+}
+
+static void own_site(struct copying *copying, struct profile_site *site)
+{
+    struct arena *arena = &copying->into->arena;
+
+    own_stack(copying, &site->stack);
+    own_labels(copying, &site->labels);
+    if (site->history)
+        site->history = arena_copy(arena, site->history, sizeof(*site->history));
+    if (site->holder) {
+        struct profile_holder *holder = arena_copy(arena, site->holder, sizeof(*holder));
+
+        own(copying, &holder->name);
+        holder->sites =
+            arena_copy(arena, holder->sites, holder->site_count * sizeof(*holder->sites));
+        site->holder = holder;
+    }
+}
+
+static const struct file_view *own_view(struct profile *profile, const struct file_view *view)
+{
+    if (!view)
+        return NULL;
+    VECTOR_FOR_EACH(known, &profile->views) {
+        if (file_view_equals(*known, view))
+            return *known;
+    }
+    return vector_push(&profile->views, file_view_copy(view));
+}
+
+static void own_named_totals(struct copying *copying, named_totals_list *list)
+{
+    VECTOR_FOR_EACH(each, list) {
+        own(copying, &each->name);
+        each->totals.peak_time_ns += copying->shift_ns;
+    }
+}
+
+static void own_process(struct copying *copying, struct profile_process *process)
+{
+    process->facts.files = own_view(copying->into, process->facts.files);
+    process->facts.start_ns += copying->shift_ns;
+    process->facts.end_ns += copying->shift_ns;
+    for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
+        process->totals[storage].peak_time_ns += copying->shift_ns;
+    VECTOR_FOR_EACH(point, &process->timeline)
+        point->time_ns += copying->shift_ns;
+    own_named_totals(copying, &process->pools);
+    own_named_totals(copying, &process->scopes);
+    VECTOR_FOR_EACH(site, &process->sites)
+        own_site(copying, site);
+    VECTOR_FOR_EACH(finding, &process->findings) {
+        own_labels(copying, &finding->figures.labels);
+        own(copying, &finding->figures.given_pool);
+        own_stack(copying, &finding->stack);
+        own_stack(copying, &finding->allocated_at);
+        own_stack(copying, &finding->freed_at);
+    }
+    VECTOR_FOR_EACH(each, &process->adaptations) {
+        own(copying, &each->figures.what);
+        own(copying, &each->figures.from);
+        own(copying, &each->figures.to);
+        own_stack(copying, &each->stack);
+    }
+}
+
+#define COPY_VECTOR(copy, source, member)                                                          \
+    ((copy).member = (__typeof__((copy).member)){0},                                               \
+     vector_append(&(copy).member, (source)->member.items, (source)->member.count))
+
+struct profile_process profile_process_copy(const struct profile_process *process)
+{
+    struct profile_process copy = *process;
+
+    copy.facts = process_facts_copy(&process->facts);
+    copy.graph = (struct profile_graph){0};
+    COPY_VECTOR(copy, process, pools);
+    COPY_VECTOR(copy, process, scopes);
+    COPY_VECTOR(copy, process, adaptations);
+    COPY_VECTOR(copy, process, sites);
+    COPY_VECTOR(copy, process, findings);
+    COPY_VECTOR(copy, process, timeline);
+    COPY_VECTOR(copy, process, sizes);
+    COPY_VECTOR(copy, process, holdings);
+    return copy;
+}
+
+void profile_append(struct profile *profile, const struct profile *part, uint64_t shift_ns)
+{
+    struct copying copying = {profile, (uint32_t)profile->frames.count, shift_ns};
+
+    VECTOR_FOR_EACH(frame, &part->frames) {
+        struct profile_frame copy = *frame;
+
+        own(&copying, &copy.function);
+        own(&copying, &copy.file);
+        own(&copying, &copy.module);
+        own(&copying, &copy.build_id);
+        vector_push(&profile->frames, copy);
+    }
+    VECTOR_FOR_EACH(process, &part->processes) {
+        vector_push(&profile->processes, profile_process_copy(process));
+        own_process(&copying, vector_last(&profile->processes));
+    }
+    VECTOR_FOR_EACH(note, &part->notes)
+        string_list_add_once(&profile->notes, *note);
+    skipped_list_append(&profile->skipped, &part->skipped);
+    profile->peak_bytes = MAX(profile->peak_bytes, part->peak_bytes);
+    profile->sample_interval =
+        MAX(profile->sample_interval, part->processes.count ? part->sample_interval : 0);
+}

@@ -1,0 +1,97 @@
+/* The clients of /events. One that has not read its last update gets none until it has. */
+#include <sys/param.h>
+
+#include "profile/stream.h"
+#include "serve/state.h"
+
+enum {
+    MAX_SUBSCRIBERS = 16,
+    PIECE_BYTES = 32 << 10,
+};
+
+struct subscriber {
+    struct server *server;
+    struct MHD_Connection *connection;
+    struct stream_writer *writer;
+    char *unsent;
+    size_t size;
+    size_t sent;
+    bool is_suspended;
+    bool is_ending;
+};
+
+static ssize_t read_piece(void *context, uint64_t position __attribute__((unused)), char *piece,
+                          size_t room)
+{
+    struct subscriber *subscriber = context;
+    size_t size = MIN(room, subscriber->size - subscriber->sent);
+
+    if (!size && subscriber->is_ending)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (size) {
+        memcpy(piece, subscriber->unsent + subscriber->sent, size);
+        subscriber->sent += size;
+    } else {
+        subscriber->is_suspended = true;
+        MHD_suspend_connection(subscriber->connection);
+    }
+    return (ssize_t)size;
+}
+
+static void remove_subscriber(void *context)
+{
+    struct subscriber *subscriber = context;
+
+    VECTOR_FOR_EACH(each, &subscriber->server->subscribers) {
+        if (*each == subscriber)
+            vector_remove(&subscriber->server->subscribers, each);
+    }
+    stream_writer_destroy(subscriber->writer);
+    free(subscriber->unsent);
+    free(subscriber);
+}
+
+static void update(struct subscriber *subscriber, const struct profile *profile, bool is_last)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    if (subscriber->unsent)
+        fwrite(subscriber->unsent + subscriber->sent, 1, subscriber->size - subscriber->sent, out);
+    subscriber->is_ending = !stream_write_update(subscriber->writer, out, profile) || is_last;
+    if (is_last)
+        stream_write_end(out);
+    free(subscriber->unsent);
+    subscriber->unsent = text_buffer_close(&buffer);
+    subscriber->size = buffer.size;
+    subscriber->sent = 0;
+    if (subscriber->is_suspended)
+        MHD_resume_connection(subscriber->connection);
+    subscriber->is_suspended = false;
+}
+
+struct MHD_Response *subscribers_add(struct server *server, struct MHD_Connection *connection)
+{
+    if (server->subscribers.count >= MAX_SUBSCRIBERS)
+        return NULL;
+
+    struct subscriber *subscriber =
+        vector_push(&server->subscribers, memory_zeroed(1, sizeof(struct subscriber)));
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, PIECE_BYTES, read_piece, subscriber, remove_subscriber);
+
+    *subscriber = (struct subscriber){server, connection, .writer = stream_writer_create()};
+    update(subscriber, server_profile(server), server->is_stopping);
+    routes_add_headers(response, "text/event-stream");
+    return response;
+}
+
+void subscribers_update(struct server *server, bool is_last)
+{
+    const struct profile *profile = server->subscribers.count ? server_profile(server) : NULL;
+
+    VECTOR_FOR_EACH(each, &server->subscribers) {
+        if (!(*each)->is_ending && (is_last || (*each)->sent == (*each)->size))
+            update(*each, profile, is_last);
+    }
+}
