@@ -82,6 +82,22 @@ static void say_farewell(struct server *server)
         clock_sleep_ns(MILLISECOND_NS);
 }
 
+static unsigned count_connections(struct server *server)
+{
+    return MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+}
+
+/* At its limit the library stops listening, until a run that starts with room for one more. */
+static void run_connections(struct server *server)
+{
+    unsigned before;
+
+    do {
+        before = count_connections(server);
+        MHD_run(server->http);
+    } while (count_connections(server) < before);
+}
+
 static void *serve(void *argument)
 {
     struct server *server = argument;
@@ -95,9 +111,7 @@ static void *serve(void *argument)
             subscribers_update(server, false);
         else if (clock_now_ns() >= server->stale_ns)
             drop_profile(server);
-        /* At the limit of connections, only the run after one has closed accepts again. */
-        MHD_run(server->http);
-        MHD_run(server->http);
+        run_connections(server);
     }
     say_farewell(server);
     return NULL;
