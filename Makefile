@@ -2,6 +2,7 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
+ZSH_FOLDER ?= site-functions
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
@@ -24,7 +25,7 @@ SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install clean
+.PHONY: all install deb clean
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace-gate.so
 
@@ -76,10 +77,22 @@ $(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRI
 $(BUILD)/src/report/html_page.o: $(BUILD)/generated/page.html
 $(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -I$(BUILD)/generated
 
+TO = $(DESTDIR)$(PREFIX)
+
 install: all
-	install -D -m 755 $(BUILD)/memtrace $(DESTDIR)$(PREFIX)/bin/memtrace
-	install -D -m 644 $(BUILD)/libmemtrace-gate.so $(DESTDIR)$(PREFIX)/lib/libmemtrace-gate.so
-	install -D -m 644 include/memtrace.h $(DESTDIR)$(PREFIX)/include/memtrace.h
+	install -D -m 755 $(BUILD)/memtrace "$(TO)/bin/memtrace"
+	install -D -m 644 $(BUILD)/libmemtrace-gate.so "$(TO)/lib/libmemtrace-gate.so"
+	install -D -m 644 include/memtrace.h "$(TO)/include/memtrace.h"
+	install -D -m 644 packaging/memtrace.1 "$(TO)/share/man/man1/memtrace.1"
+	install -D -m 644 packaging/completion.bash "$(TO)/share/bash-completion/completions/memtrace"
+	install -D -m 644 packaging/completion.zsh "$(TO)/share/zsh/$(ZSH_FOLDER)/_memtrace"
+	sed 's|/usr/bin/memtrace|$(PREFIX)/bin/memtrace|' packaging/memtrace.service | \
+		install -D -m 644 /dev/stdin "$(TO)/lib/systemd/system/memtrace.service"
+# The loader finds the gate by its bare name only through its cache.
+	if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then /sbin/ldconfig; fi
+
+deb: all
+	+packaging/make-deb $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -115,7 +115,7 @@ $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
-bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled
+bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled $(F)/citizen
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.

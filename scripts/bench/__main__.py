@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import annotated, footprint, sampling, speed, views
+from . import annotated, footprint, sampling, speed, system, views
 from .tools import Setup
 
 SECTIONS: dict[str, Callable[[Setup], None]] = {
@@ -25,6 +25,9 @@ SECTIONS: dict[str, Callable[[Setup], None]] = {
     "estimates": sampling.estimates,
     "agreement": sampling.agreement,
     "annotations": annotated.annotations,
+    "daemon": system.idle_daemon,
+    "crowd": system.crowd,
+    "brief": system.brief,
 }
 
 

@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# Completion for memtrace in bash.
+
+_memtrace_options() {
+    local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions"
+    local serving="--listen --token-file"
+    local tracing="--pid --comm --cgroup --all --duration --follow --no-follow --scan --no-scan
+        --sample --max-overhead --user --allocator --ring-size --output --interval --heap-snapshot
+        --debuginfod --watch --on-match $view $serving"
+
+    case $1 in
+    top) echo "$tracing --refresh --connect" ;;
+    report | diff)
+        echo "--format --output --site --pid --function --module --pool --scope --origin --type
+            --min-size --max-size --min-age --max-age $view"
+        ;;
+    daemon)
+        echo "--interval --min-growth --window --max-overhead --sample --scan --ring-size --fold
+            --dump-dir --output --dump-limit $serving"
+        ;;
+    doctor) echo --pid ;;
+    *) echo "$tracing" ;;
+    esac
+}
+
+# Prints compgen's arguments for an option's value, a line each, and fails if it takes none.
+_memtrace_value() {
+    local words
+    case $1 in
+    --sort) words="live peak lost growth allocated count temporary" ;;
+    --group) words="line function module callers scope origin type pool storage stack" ;;
+    --storage) words="malloc mapped pooled inline foreign pools" ;;
+    -f | --format) words="text json html pprof folded massif" ;;
+    --fail-on) words="leak finding peak= growth=" ;;
+    --on-match) words="log stop run:" ;;
+    -p | --pid) words=$(ps -e -o pid= | xargs) ;;
+    # compgen expands its list, and any user can choose a process's name.
+    --comm) words=$(ps -e -o comm= | grep -xE '[[:alnum:]._+-]+' | sort -u | xargs) ;;
+    --user) echo -u && return ;;
+    --cgroup | --dump-dir) echo -d && return ;;
+    -o | --output | --heap-snapshot | --suppressions | --token-file | --listen | --connect)
+        echo -f && return
+        ;;
+    --all | --follow | --no-follow | --scan | --no-scan | --sample | --debuginfod | --unfold) return 1 ;;
+    -*) ;;
+    *) return 1 ;;
+    esac
+    printf -- '-W\n%s\n' "$words"
+}
+
+_memtrace() {
+    local word=${COMP_WORDS[COMP_CWORD]} option=${COMP_WORDS[COMP_CWORD - 1]} index value source
+
+    for ((index = 1; index < COMP_CWORD; index++)); do
+        [[ ${COMP_WORDS[index]} == -- ]] || continue
+        if declare -F _command_offset >/dev/null; then
+            _command_offset $((index + 1))
+            return
+        fi
+        source=(-f)
+        ((index + 1 < COMP_CWORD)) || source=(-c)
+        mapfile -t COMPREPLY < <(compgen "${source[@]}" -- "$word")
+        return
+    done
+
+    [[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}
+    [[ $word != = ]] || word=
+    if value=$(_memtrace_value "$option"); then
+        mapfile -t source <<<"$value"
+    elif [[ $word == -* ]]; then
+        source=(-W "$(_memtrace_options "${COMP_WORDS[1]}") --help --version")
+    elif ((COMP_CWORD == 1)); then
+        source=(-W "top report diff daemon doctor")
+    else
+        source=(-f)
+    fi
+    [[ ${source[0]} != -[fd] ]] || compopt -o filenames 2>/dev/null
+    [[ ${#source[@]} == 2 || ${source[0]} != -W ]] || return 0
+    mapfile -t COMPREPLY < <(compgen "${source[@]}" -- "$word")
+}
+
+complete -F _memtrace memtrace

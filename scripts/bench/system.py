@@ -1,0 +1,116 @@
+"""The daemon and --all, each in a pid namespace of its own."""
+
+import contextlib
+import os
+import signal
+import statistics
+import time
+from pathlib import Path
+from typing import Iterator
+
+from .tools import Setup, ask, end, memory_bytes, own_cpu_ns, print_table, read_until, spawn, tell
+
+IDLE_SECONDS = 30
+TURNS = 21
+
+
+def child_of(pid: int) -> int:
+    while not (children := Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+        time.sleep(0.01)
+    return int(children[0])
+
+
+@contextlib.contextmanager
+def namespace(setup: Setup) -> Iterator[list[object]]:
+    """Yields the prefix that runs a command in it."""
+    init = ["sh", "-c", "echo ready; while :; do sleep 1000 & wait; done"]
+    unshare = spawn(setup, ["unshare", "-pf", "--mount-proc", "--kill-child", *init])
+    try:
+        read_until(unshare, "ready")
+        yield ["nsenter", "-t", child_of(unshare.pid), "-p", "-m", f"--wd={setup.scratch}"]
+    finally:
+        end(unshare)
+
+
+def idle_daemon(setup: Setup) -> None:
+    commands: dict[str, list[object]] = {
+        "memtrace daemon": [setup.build / "memtrace", "daemon", "--dump-dir", "dumps"],
+        "top -b -d 1": ["sh", "-c", "exec top -b -d 1 > /dev/null"],
+    }
+    with namespace(setup) as inside:
+        crowd = spawn(setup, [*inside, setup.build / "fixtures/citizen", "ordinary", 500])
+        read_until(crowd, "ready")
+        time.sleep(10)
+        # A machine always starts some process, which makes the daemon list them anew.
+        spawn(setup, [*inside, "sh", "-c", "while sleep 0.5; do :; done"])
+        pids = [child_of(spawn(setup, [*inside, *each]).pid) for each in commands.values()]
+        time.sleep(3)
+        before = [own_cpu_ns(pid) for pid in pids]
+        time.sleep(IDLE_SECONDS)
+        shares = [(own_cpu_ns(pid) - ns) / IDLE_SECONDS / 1e7 for pid, ns in zip(pids, before)]
+        rows = [
+            [name, f"{share:.2f}%", f"{share / shares[1]:.2f}", mebibytes(pid, "VmRSS")]
+            for name, share, pid in zip(commands, shares, pids)
+        ]
+    title = f"Watching 500 processes for {IDLE_SECONDS} s"
+    print_table(title, [["", "of a core", "to top", "resident"], *rows])
+
+
+def mebibytes(pid: int, field: str) -> str:
+    return f"{memory_bytes(pid, field) / 2**20:.1f} MiB"
+
+
+def crowd(setup: Setup) -> None:
+    """Each crowd has its own copy of libc, so that neither pays for the other's probes."""
+    counts = (1, 20, 200)
+    with contextlib.ExitStack() as stack:
+        workloads = []
+        for count in counts:
+            inside = stack.enter_context(namespace(setup))
+            folder = str(setup.private_libc(f"crowd-{count}").parent)
+            command = [*inside, *setup.workload]
+            members = [spawn(setup, command, LD_LIBRARY_PATH=folder) for _ in range(count)]
+            for member in members:
+                ask(member, "loop 1 1")
+            flags = ["--comm", "workload", "--max-overhead", 1000, "-o", "/dev/null"]
+            tracer = spawn(setup, [*inside, setup.build / "memtrace", *flags])
+            assert f" {count} process" in read_until(tracer, "memtrace: tracing")
+            workloads.append(members[count // 2])
+        turns = [[ask(each, "loop 1 20000") for each in workloads] for _ in range(TURNS)]
+    rows = [
+        [
+            str(count),
+            f"{statistics.median(turn[i] for turn in turns):,.0f} ns",
+            f"{statistics.median(turn[i] / turn[0] for turn in turns):.2f}",
+        ]
+        for i, count in enumerate(counts)
+    ]
+    print_table("A pair, with more processes traced", [["processes", "a pair", "to one"], *rows])
+
+
+def levels(pid: int) -> list[str]:
+    time.sleep(3)
+    descriptors = list(Path(f"/proc/{pid}/fdinfo").iterdir())
+    links = sum("link_type:" in each.read_text() for each in descriptors)
+    return [mebibytes(pid, "RssAnon"), str(len(descriptors)), str(links)]
+
+
+def brief(setup: Setup) -> None:
+    batch = 1000
+    with namespace(setup) as inside:
+        parent = spawn(setup, [*inside, setup.build / "fixtures/citizen", "brief", batch, 40, 200])
+        read_until(parent, "ready")
+        tracer = spawn(setup, [*inside, setup.build / "memtrace", "--all", "-o", "dump.json"])
+        read_until(tracer, "memtrace: tracing")
+        pid = child_of(tracer.pid)
+        rows = [["at the start", *levels(pid)]]
+        for count in range(batch, 11 * batch, batch):
+            tell(parent, "")
+            read_until(parent, "done")
+            if count in (batch, 5 * batch, 10 * batch):
+                rows.append([f"after {count:,}", *levels(pid)])
+        os.kill(pid, signal.SIGINT)
+        tracer.communicate()
+    title = "--all, with processes that live for 200 ms"
+    print_table(title, [["", "anonymous memory", "descriptors", "links"], *rows])
+    print("", *setup.dump()["notes"], sep="\n")
