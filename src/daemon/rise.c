@@ -6,6 +6,7 @@
 
 enum {
     PAGE_BYTES = 4096,
+    SCALE_FACTOR = 4,
     SURGE_STEPS = 3,
     SURGE_FACTOR = 16,
 };
@@ -32,16 +33,28 @@ static bool surges(const uint32_t *pages, uint64_t least_bytes)
     return (uint64_t)(pages[0] - pages[SURGE_STEPS]) * PAGE_BYTES / SURGE_FACTOR >= least_bytes;
 }
 
+/* The lowest hides what comes and goes, which could mask a slow leak for ever. */
+static uint32_t lowest_of_latest(const uint32_t *pages, uint64_t age)
+{
+    uint32_t lowest = pages[0];
+
+    for (int i = 1; age && i < SCALE_FACTOR; i++)
+        lowest = MIN(lowest, pages[i]);
+    return lowest;
+}
+
 struct gain rise_add(struct rise *rise, uint64_t bytes, uint64_t least_bytes)
 {
     uint64_t age = rise->count++;
     struct gain gain = {0};
 
-    for (uint64_t scale = 0, step = 1; scale < RISE_SCALES && age % step == 0; scale++, step *= 4) {
+    for (uint64_t scale = 0, step = 1; scale < RISE_SCALES && age % step == 0;
+         scale++, step *= SCALE_FACTOR) {
         uint32_t *pages = rise->pages[scale];
 
         memmove(pages + 1, pages, (RISE_SAMPLES - 1) * sizeof(*pages));
-        pages[0] = (uint32_t)MIN(bytes / PAGE_BYTES, UINT32_MAX);
+        pages[0] = scale ? lowest_of_latest(rise->pages[scale - 1], age)
+                         : (uint32_t)MIN(bytes / PAGE_BYTES, UINT32_MAX);
 
         uint64_t gained =
             (uint64_t)(pages[0] - MIN(pages[RISE_SAMPLES - 1], pages[0])) * PAGE_BYTES;

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 enum {
-    RISE_SCALES = 6, /* each takes every fourth sample of the one before */
+    RISE_SCALES = 6, /* each keeps the lowest of every four samples of the one before */
     RISE_SAMPLES = 9,
 };
 
