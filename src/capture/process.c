@@ -138,8 +138,13 @@ static struct link_request request_for(const struct process *process, struct obj
 
 static bool cannot_probe(const struct object *object, struct error *error)
 {
+    const char *advice = errno == ESRCH ? "the process has ended"
+                         : errno == EACCES && geteuid() != 0
+                             ? "run memtrace as root, or add CAP_SYS_ADMIN"
+                             : "see `memtrace doctor`";
+
     return error_set(error, "cannot place probes in %s: %s; %s", object->path, strerror(errno),
-                     errno == ESRCH ? "the process has ended" : "see `memtrace doctor`");
+                     advice);
 }
 
 /* musl's pointer to its list is not set until the loader has relocated itself. */
@@ -154,6 +159,14 @@ static void locate_loader_list(struct process *process, const struct module *mod
     shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
 }
 
+static void note_if_unopened(struct process *process, const struct object *object)
+{
+    if (object && object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
+        string_list_add_once(&process->facts->notes,
+                             "some of its files cannot be opened, and have no probes and no names; "
+                             "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
+}
+
 static bool probe_new_objects(struct capture *capture, struct process *process,
                               const library_list *order, struct error *error)
 {
@@ -164,6 +177,7 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
+        note_if_unopened(process, module->object);
         if (!plan || !plan->probes.count || is_probed(process, module->object))
             continue;
         locate_loader_list(process, module);

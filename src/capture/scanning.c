@@ -1,4 +1,5 @@
 /* Pauses processes, and hands them to the sink to be scanned. */
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 
@@ -35,6 +36,9 @@ static bool begin(struct capture *capture, struct process *process, struct inspe
         inspection->pagemap = open(path, O_RDONLY | O_CLOEXEC);
     if (inspection->pause.refusal)
         note_failure(process, "ptrace was refused; detach any debugger from it");
+    else if (inspection->pagemap < 0 && stopped && inspection->tid && errno == EACCES)
+        note_failure(process,
+                     "its pages may not be listed; run as root, or add CAP_DAC_READ_SEARCH");
     else if (inspection->pagemap < 0)
         note_failure(process, stopped ? "it was gone" : "a thread did not stop in time");
     return inspection->pagemap >= 0;

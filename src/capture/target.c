@@ -64,7 +64,9 @@ bool target_check_pid(uint32_t pid, struct error *error)
     AUTO_FREE char *path = NULL;
     int descriptor = proc_open_program(tid, &path);
     if (descriptor < 0)
-        return error_set(error, "cannot inspect process %u: %s; run memtrace as root, with sudo",
+        return error_set(error,
+                         "cannot inspect process %u: %s; run memtrace as root, with sudo, or add "
+                         "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
                          pid, strerror(errno));
     return check_program_file(descriptor, path, error) && target_check_confinement(tid, error);
 }

@@ -86,10 +86,19 @@ def test_full_or_read_only_output(lab, mount, text):
     assert_refused(lab.start(command), text)
 
 
-def test_another_users_link_is_not_followed(lab):
-    (lab.folder / "link").symlink_to("ran")
+@pytest.mark.parametrize(
+    "option, to, path",
+    [
+        ("-o", "ran", "link"),
+        ("-o", ".", "link/ran"),
+        ("--heap-snapshot", ".", "link/ran"),
+        ("--listen", ".", "link/ran"),
+    ],
+)
+def test_another_users_link_is_not_followed(lab, option, to, path):
+    (lab.folder / "link").symlink_to(to)
     os.lchown(lab.folder / "link", 65534, 65534)
-    assert_refused(lab.memtrace("-o", "link", *WITNESS), "symbolic link")
+    assert_refused(lab.memtrace(option, path, *WITNESS), "symbolic link")
 
 
 def test_commands_that_cannot_run(lab):
