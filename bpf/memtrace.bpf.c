@@ -63,7 +63,7 @@ static __always_inline struct thread *thread_for(struct wire_process *process,
         return NULL;
     }
     if (thread->pid != process->pid || (cookie.ticket != ticket && thread->ticket == ticket) ||
-        (thread->is_borrower != cookie.for_borrower && !process->perf_links))
+        (thread->is_borrower != cookie.for_borrower && !process->perf_links && !cookie.is_shared))
         return NULL;
     thread->ticket = cookie.ticket;
     thread->call.header.slot = cookie.ticket & (WIRE_MAX_PROCESSES - 1);
@@ -275,9 +275,25 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     send_call(process, thread);
 }
 
+/* Returns 0 outside the set, whose return probes fire in other processes too. */
+__noinline __u32 ticket_in_set(__u32 set)
+{
+    struct thread *thread = current_thread();
+    __u32 pid = thread ? thread->pid : visible_pid(bpf_get_current_task_btf());
+    struct wire_member *member = bpf_map_lookup_elem(&members, &pid);
+
+    return member && (member->sets >> (set & (WIRE_MAX_SETS - 1)) & 1) ? member->ticket : 0;
+}
+
 static __always_inline int serve_hit(struct pt_regs *regs, bool is_entry)
 {
     union wire_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+
+    if (cookie.is_shared)
+        cookie.ticket = ticket_in_set(cookie.ticket);
+    if (cookie.is_shared && !cookie.ticket)
+        return 0;
+
     struct wire_process *process = process_for(cookie);
     struct thread *thread = thread_for(process, cookie);
 

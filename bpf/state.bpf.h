@@ -108,6 +108,14 @@ struct {
     __type(value, __u32);
 } watched SEC(".maps");
 
+/* By pid. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, WIRE_MAX_PROCESSES);
+    __type(key, __u32);
+    __type(value, struct wire_member);
+} members SEC(".maps");
+
 /* A task's id in memtrace's pid namespace, or 0 if it has none there. */
 static __noinline __u32 visible_id(struct task_struct *task)
 {

@@ -44,7 +44,8 @@ enum wire_action {
 };
 
 enum {
-    WIRE_NO_ARGUMENT = 7
+    WIRE_NO_ARGUMENT = 7,
+    WIRE_MAX_SETS = 32,
 };
 
 /* The attach cookie. It tells one program what to do at any probe site. */
@@ -61,9 +62,16 @@ union wire_cookie {
         __u32 pushed_words : 8; /* between the stack pointer and the return address */
         __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
         __u32 behind_gate : 1;  /* a gate would stand in for this probe */
-        __u32 unused : 6;
+        __u32 is_shared : 1;    /* it is a set's, and has its number in place of a ticket */
+        __u32 unused : 5;
         __u32 ticket;
     };
+};
+
+/* A process that gets some of its probes from sets. */
+struct wire_member {
+    __u32 ticket;
+    __u32 sets; /* a bit for each */
 };
 
 /*

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import statistics
+import subprocess
 import time
 from pathlib import Path
 from typing import Iterator
@@ -12,6 +13,7 @@ from .tools import Setup, ask, end, memory_bytes, own_cpu_ns, print_table, read_
 
 IDLE_SECONDS = 30
 TURNS = 21
+PAIRS = 10000
 
 
 def child_of(pid: int) -> int:
@@ -60,36 +62,47 @@ def mebibytes(pid: int, field: str) -> str:
     return f"{memory_bytes(pid, field) / 2**20:.1f} MiB"
 
 
+@contextlib.contextmanager
+def traced_crowd(setup: Setup, count: int) -> Iterator[list["subprocess.Popen[str]"]]:
+    """Yields its first, middle and last process. It has a libc of its own, and its own probes."""
+    with namespace(setup) as inside:
+        folder = str(setup.private_libc(f"crowd-{count}").parent)
+        command = [*inside, *setup.workload]
+        members = [spawn(setup, command, LD_LIBRARY_PATH=folder) for _ in range(count)]
+        for member in members:
+            ask(member, "loop 1 1")
+        flags = ["--comm", "workload", "--max-overhead", 1000, "-o", "dump.json"]
+        began = time.monotonic()
+        tracer = spawn(setup, [*inside, setup.build / "memtrace", *flags])
+        assert f" {count} process" in read_until(tracer, "memtrace: tracing")
+        attaching = time.monotonic() - began
+        yield [members[0], members[count // 2], members[-1]]
+        began = time.monotonic()
+        os.kill(child_of(tracer.pid), signal.SIGINT)
+        tracer.communicate()
+        print(f"{count}: attached in {attaching:.1f} s, ended in {time.monotonic() - began:.1f} s")
+    seen = sum(process["heap"]["allocations"] for process in setup.dump()["processes"])
+    assert seen >= 3 * TURNS * PAIRS, f"only {seen} allocations were traced"
+
+
 def crowd(setup: Setup) -> None:
-    """Each crowd has its own copy of libc, so that neither pays for the other's probes."""
     counts = (1, 20, 200)
     with contextlib.ExitStack() as stack:
-        workloads = []
-        for count in counts:
-            inside = stack.enter_context(namespace(setup))
-            folder = str(setup.private_libc(f"crowd-{count}").parent)
-            command = [*inside, *setup.workload]
-            members = [spawn(setup, command, LD_LIBRARY_PATH=folder) for _ in range(count)]
-            for member in members:
-                ask(member, "loop 1 1")
-            flags = ["--comm", "workload", "--max-overhead", 1000, "-o", "/dev/null"]
-            tracer = spawn(setup, [*inside, setup.build / "memtrace", *flags])
-            assert f" {count} process" in read_until(tracer, "memtrace: tracing")
-            workloads.append(members[count // 2])
-        turns = [[ask(each, "loop 1 20000") for each in workloads] for _ in range(TURNS)]
-    rows = [
-        [
-            str(count),
-            f"{statistics.median(turn[i] for turn in turns):,.0f} ns",
-            f"{statistics.median(turn[i] / turn[0] for turn in turns):.2f}",
+        crowds = [stack.enter_context(traced_crowd(setup, count)) for count in counts]
+        turns = [
+            [[ask(member, f"loop 1 {PAIRS}") for member in each] for each in crowds]
+            for _ in range(TURNS)
         ]
-        for i, count in enumerate(counts)
-    ]
-    print_table("A pair, with more processes traced", [["processes", "a pair", "to one"], *rows])
+    rows = [["processes", "a pair", "the first, to one", "the middle", "the last"]]
+    for i, count in enumerate(counts):
+        ratios = [statistics.median(turn[i][k] / turn[0][k] for turn in turns) for k in range(3)]
+        pair = statistics.median(turn[i][1] for turn in turns)
+        rows.append([str(count), f"{pair:,.0f} ns", *(f"{ratio:.2f}" for ratio in ratios)])
+    print_table("A pair, with more processes traced", rows)
 
 
 def levels(pid: int) -> list[str]:
-    time.sleep(3)
+    time.sleep(8)  # unused probes linger, and close slowly
     descriptors = list(Path(f"/proc/{pid}/fdinfo").iterdir())
     links = sum("link_type:" in each.read_text() for each in descriptors)
     return [mebibytes(pid, "RssAnon"), str(len(descriptors)), str(links)]

@@ -59,6 +59,8 @@ static bool set_up(struct capture *capture, struct error *error)
         return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
                          strerror(errno));
     capture->supervisor.shared = capture->programs->shared;
+    if (options->selection)
+        sharing_begin(capture);
     trap_cost_measure(capture->programs, capture->closer);
     capture->origin_ns = clock_now_ns();
     return true;
@@ -76,7 +78,7 @@ struct capture *capture_create(const struct capture_options *options,
                                             options->sample_interval != 0};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
-    capture->poller = capture->waker = capture->child_signals = -1;
+    capture->poller = capture->waker = capture->child_signals = capture->sharing.tracefs = -1;
     if (set_up(capture, error))
         return capture;
     capture_destroy(capture);
@@ -88,6 +90,8 @@ void capture_destroy(struct capture *capture)
     if (!capture)
         return;
     link_closer_destroy(capture->closer);
+    sharing_wait(&capture->sharing);
+    cleanup_descriptor(&capture->sharing.tracefs);
     lifecycle_free(capture);
     discovery_free(&capture->discovery);
     VECTOR_FOR_EACH(facts, &capture->facts) {
@@ -224,6 +228,7 @@ bool capture_step(struct capture *capture, struct error *error)
     if (clock_now_ns() >= capture->next_sample_ns) {
         sample_processes(capture);
         overhead_check(capture);
+        sharing_tidy(capture);
     }
     if (capture->announced) {
         VECTOR_FOR_EACH(notice, &capture->notices)
@@ -272,6 +277,7 @@ void capture_stop(struct capture *capture)
     }
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         process_unprobe(capture, process);
+    sharing_tidy(capture);
     halting_let_go(capture);
 }
 
@@ -335,6 +341,7 @@ void capture_wake(struct capture *capture)
 void capture_wait_unprobed(struct capture *capture)
 {
     link_closer_wait(capture->closer);
+    sharing_wait(&capture->sharing);
 }
 
 uint64_t capture_command_signalled_ns(const struct capture *capture, int signal)

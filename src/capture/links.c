@@ -30,7 +30,7 @@ static bool attach_multi(const struct bpf_program *program, const struct batch *
     });
 
     if (link >= 0)
-        vector_push(links, (struct link){.multi = link});
+        vector_push(links, (struct link){.descriptor = link});
     return link >= 0;
 }
 
@@ -46,7 +46,7 @@ static bool attach_perf(const struct bpf_program *program, const struct batch *b
 
         if (!link)
             return false;
-        vector_push(links, (struct link){.multi = -1, .perf = link});
+        vector_push(links, (struct link){.perf = link});
     }
     return true;
 }
@@ -116,5 +116,5 @@ void link_close(struct link link)
     if (link.perf)
         bpf_link__destroy(link.perf);
     else
-        close(link.multi);
+        close(link.descriptor);
 }

@@ -9,7 +9,7 @@
 
 /* One of the two is set. */
 struct link {
-    int multi;
+    int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
 };
 

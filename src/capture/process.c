@@ -103,7 +103,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
     return false;
 }
 
-static bool is_probed(const struct process *process, const struct object *object)
+bool process_has_probed(const struct process *process, const struct object *object)
 {
     VECTOR_FOR_EACH(probed, &process->probed) {
         if (*probed == object)
@@ -178,13 +178,14 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
         note_if_unopened(process, module->object);
-        if (!plan || !plan->probes.count || is_probed(process, module->object))
+        if (!plan || !plan->probes.count || process_has_probed(process, module->object))
             continue;
         locate_loader_list(process, module);
         process->space.shared->has_custom |= plan->custom_symbols.count > 0;
 
         struct link_request request = request_for(process, module->object);
-        if (!links_attach(capture->programs, &request, &process->links))
+        if (!sharing_join(capture, process, module->object) &&
+            !links_attach(capture->programs, &request, &process->links))
             return cannot_probe(module->object, error);
         vector_push(&process->probed, module->object);
         if (plan->is_annotated)
@@ -422,6 +423,7 @@ void process_unprobe(struct capture *capture, struct process *process)
         space->shared = NULL;
     }
     link_closer_add(capture->closer, &process->links);
+    sharing_leave(capture, process);
     vector_free(&process->probed);
     process->loading = false;
 }

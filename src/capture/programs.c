@@ -107,6 +107,7 @@ static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first
         bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.spare_threads, bpf_map__fd(first->maps.spare_threads)) ==
             0 &&
+        bpf_map__reuse_fd(skeleton->maps.members, bpf_map__fd(first->maps.members)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
         return skeleton;
@@ -154,4 +155,15 @@ bool programs_is_watching(const struct programs *programs, uint32_t pid)
     uint32_t value;
 
     return bpf_map_lookup_elem(watched_map(programs), &pid, &value) == 0;
+}
+
+bool programs_set_member(struct programs *programs, uint32_t pid, struct wire_member member)
+{
+    return bpf_map_update_elem(bpf_map__fd(programs->skeleton->maps.members), &pid, &member,
+                               BPF_ANY) == 0;
+}
+
+void programs_remove_member(struct programs *programs, uint32_t pid)
+{
+    bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.members), &pid);
 }

@@ -45,3 +45,6 @@ bool programs_watch(struct programs *programs, uint32_t pid);
 void programs_set_anchor(struct programs *programs, uint32_t pid, uint32_t tid);
 void programs_unwatch(struct programs *programs, uint32_t pid);
 bool programs_is_watching(const struct programs *programs, uint32_t pid);
+
+bool programs_set_member(struct programs *programs, uint32_t pid, struct wire_member member);
+void programs_remove_member(struct programs *programs, uint32_t pid);

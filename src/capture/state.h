@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "capture/link_closer.h"
+#include "capture/probe_set.h"
 #include "capture/procfs.h"
 #include "capture/ring.h"
 #include "capture/supervisor.h"
@@ -26,6 +27,7 @@ struct process {
     void *receiver;
     struct address_space space; /* `space.shared` is NULL while it has no slot */
     VECTOR(struct object *) probed;
+    uint32_t sets; /* a bit for each shared object of which it is a member */
     uint32_t drops_seen;
     bool loading; /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked;
@@ -58,6 +60,19 @@ struct discovery {
     bool has_young;
 };
 
+struct shared_object {
+    const struct object *object;
+    struct probe_set *set; /* retired, if it has no object */
+    uint32_t members;
+    uint64_t left_ns;
+};
+
+struct sharing {
+    int tracefs; /* or -1, and then nothing is shared */
+    uint32_t failures;
+    struct shared_object objects[WIRE_MAX_SETS];
+};
+
 struct capture {
     struct capture_options options;
     struct capture_sink sink;
@@ -84,6 +99,7 @@ struct capture {
     uint32_t last_ticket;
     uint64_t skipped_processes;
     struct discovery discovery;
+    struct sharing sharing;
 
     struct supervisor supervisor;
     bool ptracing; /* a launched command, so that no process runs before its probes are in place */
@@ -110,6 +126,7 @@ struct process_origin {
 
 bool process_trace(struct capture *capture, struct process *process,
                    const struct process_origin *origin, struct error *error);
+bool process_has_probed(const struct process *process, const struct object *object);
 void process_lend(struct capture *capture, struct process *lender, struct process *borrower);
 /* Moves the links to another thread. `in_time` says that the anchor has not exited yet. */
 void process_change_anchor(struct capture *capture, struct process *process, bool in_time);
@@ -157,6 +174,14 @@ uint64_t discovery_tick_ms(const struct capture *capture);
 void discovery_skip(struct capture *capture, uint32_t pid, const char *reason);
 void discovery_note_exec(struct capture *capture, uint32_t pid);
 void discovery_free(struct discovery *discovery);
+
+/* sharing.c: unless `join` succeeds, the process needs links of its own. */
+void sharing_begin(struct capture *capture);
+bool sharing_join(struct capture *capture, struct process *process, struct object *object);
+void sharing_leave(struct capture *capture, struct process *process);
+/* Retires the sets that nobody needs; `wait` returns once they are down. */
+void sharing_tidy(struct capture *capture);
+void sharing_wait(struct sharing *sharing);
 
 /* overhead.c */
 void overhead_check(struct capture *capture);
