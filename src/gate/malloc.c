@@ -90,14 +90,32 @@ static void *take_up(struct aside aside, void *block, size_t size)
     return report_if(aside.is_sampled, block, size);
 }
 
-EXPORTED void *calloc(size_t count, size_t size)
+/* The same for a call that has been let pass, which then needs no function but the allocator's. */
+#define UNCOUNTED(call)                                                                            \
+    ({                                                                                             \
+        uint64_t left = gate_sampler.left;                                                         \
+        gate_sampler.left = UINT64_MAX;                                                            \
+        void *result = (call);                                                                     \
+        gate_sampler.left = left;                                                                  \
+        result;                                                                                    \
+    })
+
+RARELY static void *consider_calloc(size_t count, size_t size)
 {
     struct aside aside = put_aside(count * size);
 
     return take_up(aside, NEXT(calloc)(count, size), count * size);
 }
 
-static void *reallocate(void *block, size_t size)
+HOT EXPORTED void *calloc(size_t count, size_t size)
+{
+    void *(*next)(size_t, size_t) = NEXT_ADDRESS(calloc);
+
+    return LIKELY(next && gate_lets_pass(count * size)) ? UNCOUNTED(next(count, size))
+                                                        : consider_calloc(count, size);
+}
+
+RARELY static void *consider_realloc(void *block, size_t size)
 {
     bool was_sampled = samples_may_hold(block) && gate_report_release(block, GATE_REALLOC_BEGUN);
     struct aside aside = put_aside(size);
@@ -108,9 +126,13 @@ static void *reallocate(void *block, size_t size)
     return take_up(aside, result, size);
 }
 
-EXPORTED void *realloc(void *block, size_t size)
+HOT EXPORTED void *realloc(void *block, size_t size)
 {
-    return reallocate(block, size);
+    void *(*next)(void *, size_t) = NEXT_ADDRESS(realloc);
+
+    return LIKELY(next && !samples_may_hold(block) && gate_lets_pass(size))
+               ? UNCOUNTED(next(block, size))
+               : consider_realloc(block, size);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t size)
@@ -118,7 +140,7 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t size)
     size_t bytes;
 
     if (!__builtin_mul_overflow(count, size, &bytes))
-        return reallocate(block, bytes);
+        return consider_realloc(block, bytes);
     errno = ENOMEM;
     return NULL;
 }
