@@ -33,7 +33,7 @@ VARIANTS = ("untraced", "jemalloc", *BASELINES)
 
 # Where a process's code happens to lie changes its speed by a percent, so these run several times.
 REPEATED = ("untraced", "untraced again", "sampling")
-RUNS = 5
+RUNS = 9
 
 Variants = tuple[str, ...]
 
@@ -144,12 +144,18 @@ def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
 
     def ratio(variant: str, base: str) -> float:
         timer = ["taskset", "-c", "0", "/usr/bin/time", "-f", "cpu %U %S"]
+        # They start together, or each would run alone for a while, at another speed of the host.
+        barrier = ["sh", "-c", 'echo ready; read go; exec "$@"', "sh"]
         runs = [
-            spawn(setup, [*timer, *prefix(setup, each), *HEAVY])
+            spawn(setup, [*barrier, *timer, *prefix(setup, each), *HEAVY])
             if each == "heaptrack"
-            else spawn(setup, [*prefix(setup, each), *timer, *HEAVY])
+            else spawn(setup, [*prefix(setup, each), *barrier, *timer, *HEAVY])
             for each in (variant, base)
         ]
+        for run in runs:
+            read_until(run, "ready")
+        for run in runs:
+            tell(run, "")
         seconds = [sum(map(float, read_until(run, "cpu ").split()[1:])) for run in runs]
         for run in runs:
             run.communicate()
