@@ -35,7 +35,7 @@ _memtrace_value() {
     --on-match) words="log stop run:" ;;
     -p | --pid) words=$(ps -e -o pid= | xargs) ;;
     # compgen expands its list, and any user can choose a process's name.
-    --comm) words=$(ps -e -o comm= | grep -xE '[[:alnum:]._+-]+' | sort -u | xargs) ;;
+    --comm) words=$(grep -hsxE '[[:alnum:]._+-]+' /proc/[0-9]*/comm | sort -u | xargs) ;;
     --user) echo -u && return ;;
     --cgroup | --dump-dir) echo -d && return ;;
     -o | --output | --heap-snapshot | --suppressions | --token-file | --listen | --connect)
