@@ -122,18 +122,8 @@ static bool take_command(struct trace_options *options, struct argp_state *state
     return true;
 }
 
-static bool handle(void *context, int key, char *value, struct argp_state *state,
-                   struct error *error)
+static bool take_target(struct trace_options *options, int key, char *value, struct error *error)
 {
-    struct trace_options *options = context;
-
-    if (view_options_has(key))
-        return view_options_handle(&options->view, key, value, error);
-    if (key != 'd' && key != 'i' && key != KEY_REFRESH && key != KEY_CONNECT &&
-        key != KEY_TOKEN_FILE)
-        options->asks_to_trace = true;
-    if (listening_has_option(key))
-        return listening_handle(&options->listening, key, value, error);
     switch (key) {
     case KEY_ALL:
         options->all = true;
@@ -151,8 +141,30 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_CONNECT:
         options->connects = true;
         return listening_set_address(&options->listening, value, error);
-    case 'p':
+    default:
         return cli_parse_pids(value, &options->pids, error);
+    }
+}
+
+static bool handle(void *context, int key, char *value, struct argp_state *state,
+                   struct error *error)
+{
+    struct trace_options *options = context;
+
+    if (view_options_has(key))
+        return view_options_handle(&options->view, key, value, error);
+    if (key != 'd' && key != 'i' && key != KEY_REFRESH && key != KEY_CONNECT &&
+        key != KEY_TOKEN_FILE)
+        options->asks_to_trace = true;
+    if (listening_has_option(key))
+        return listening_handle(&options->listening, key, value, error);
+    switch (key) {
+    case KEY_ALL:
+    case KEY_COMM:
+    case KEY_CGROUP:
+    case KEY_CONNECT:
+    case 'p':
+        return take_target(options, key, value, error);
     case 'd':
         if (!parse_duration(value, &options->duration_ns, error))
             return error_prefix(error, "--duration: ");

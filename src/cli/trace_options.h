@@ -11,13 +11,14 @@ enum choice {
 };
 
 struct trace_options {
-    char **command; /* or else: */
-    pid_list pids;  /* or else: */
-    bool selects;
+    /* The target is one of these three. */
+    char **command;
+    pid_list pids;
     struct selection selection;
-    bool all;
 
     struct listening listening;
+    bool selects;
+    bool all;
     bool connects; /* to that address, and traces nothing */
     bool asks_to_trace;
 

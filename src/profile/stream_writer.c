@@ -306,11 +306,13 @@ static size_t put_gone_processes(struct stream_writer *writer)
 bool stream_write_update(struct stream_writer *writer, FILE *out, const struct profile *profile)
 {
     struct text_buffer body;
-    AUTO_FREE struct json_writer *definitions = writer->definitions = json_writer_create(out);
-    AUTO_FREE struct json_writer *json = writer->json = json_writer_create(text_buffer_open(&body));
-    AUTO_FREE uint32_t *frame_ids = writer->frame_ids =
-        memory_zeroed(profile->frames.count, sizeof(uint32_t));
+    AUTO_FREE struct json_writer *definitions = json_writer_create(out);
+    AUTO_FREE struct json_writer *json = json_writer_create(text_buffer_open(&body));
+    AUTO_FREE uint32_t *frame_ids = memory_zeroed(profile->frames.count, sizeof(uint32_t));
 
+    writer->definitions = definitions;
+    writer->json = json;
+    writer->frame_ids = frame_ids;
     if (!writer->update++)
         fprintf(out,
                 "event: hello\ndata: {\"format\":\"" STREAM_FORMAT
