@@ -122,9 +122,12 @@ bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled $(F)/ci
 TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
+# How many states the analyzer may explore in a function. Nearly all of the time goes there.
+TIDY_NODES ?= 225000
 
 .PHONY: tidy
 tidy: $(TIDY_SOURCES:%=tidy/%)
 
 tidy/%: % $(SKELETON) $(PPROF_HEADER)
-	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1) || { echo "$$report"; exit 1; }
+	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) 2>&1) || { echo "$$report"; exit 1; }

@@ -121,6 +121,7 @@ def test_tags_are_copied_and_follow_their_block(lab):
     assert run.report.index("12.0 KiB  upload: first -> ") < run.report.index("10 B  copy: ")
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_batches_cancels_and_moves(lab, links):
     _, dump, process = annotated(lab, "pools")

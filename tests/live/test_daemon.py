@@ -39,6 +39,7 @@ def test_it_names_the_line_of_one_slow_leak_among_fifty_processes(host):
     assert stat.S_IMODE(host.dumps()[0].stat().st_mode) == 0o600
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_an_oom_kill_leaves_a_dump(host, cgroup):
     leaker = host.start_ready(cgroup.holding(fixture("citizen", "leaks", 8000)))

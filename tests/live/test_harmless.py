@@ -119,6 +119,7 @@ def test_sigkill_at_any_moment_after_launching(lab):
         assert run.finish().output == "intact\n"
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_other_processes_get_no_breakpoint(lab, links):
     target = lab.start_ready(fixture("heap", "server"))
@@ -143,7 +144,8 @@ def test_without_follow_and_scan_a_debugger_can_attach(lab):
 
 
 def test_a_busy_target_survives_100_attach_and_detach_cycles(lab):
-    target = lab.start_ready(fixture("behaviour", "busy"))
+    # It never rests, and would otherwise starve the tests that run beside it.
+    target = lab.start_ready(["nice", *fixture("behaviour", "busy")])
     for cycle in range(100):
         if cycle % 10 == 9:
             lab.attach(target.pid).finish(signal.SIGKILL)

@@ -61,6 +61,7 @@ def is_hazardous(lab):
     return "this kernel kills" in lab.memtrace("doctor").finish().output
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_a_confined_process_is_traced_or_refused_but_never_killed(lab):
     target = lab.start_ready(fixture("tree", "confined"))

@@ -77,6 +77,7 @@ def test_mappings_with_partial_unmaps(lab, links):
 
 
 @pytest.mark.parametrize("program", ["heap", "heap-static"])
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_threads_that_share_blocks_and_exit(lab, links, program):
     lab.environment["MALLOC_ARENA_MAX"] = "3"
@@ -94,6 +95,7 @@ def test_a_call_left_by_longjmp_hides_no_later_one(lab):
     assert dump.total("live_bytes", "allocate_deeper") == 555
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_double_free_names_three_places(lab, links):
     run = lab.trace(fixture("bad_frees", "twice"), status=ABORTED)

@@ -95,6 +95,7 @@ def test_no_free_is_missed_between_threads(lab, allocator, interval):
     assert abs(dump.total("allocations", "make_blocks") - 400000) < 20000
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_children_inherit_samples_and_draw_their_own(lab):
     _, dump, _ = sample(lab, fixture("sampled", "forks"), "256K", "", "--follow")

@@ -19,6 +19,7 @@ def follow(lab, scenario):
     return dump
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_a_forked_child_inherits_blocks_and_may_free_them(lab, links):
     dump = follow(lab, "forks")

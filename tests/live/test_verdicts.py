@@ -88,6 +88,7 @@ def test_a_lost_structure_is_one_entry_with_what_it_holds(lab):
     assert "held by the global kept_list" in report
 
 
+@pytest.mark.essential
 @pytest.mark.kernel
 def test_scanning_a_running_process(lab):
     target = lab.start_ready(fixture("reach", "server"))
