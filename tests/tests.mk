@@ -18,6 +18,8 @@ $(BUILD)/libmemtrace.a: $(filter-out %/main.o,$(OBJECTS))
 $(UNITS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
+$(BUILD)/tests/unit/test_gate_samples: $(BUILD)/src/gate/samples.o
+
 -include $(UNITS:=.d)
 
 # The dump's reader, and every writer on what it accepts. The corpus stays in the build folder.

@@ -43,20 +43,30 @@ void gate_report_realloc_end(void *block, bool is_still_there);
 /* ---- samples.c: the addresses of the sampled blocks that are live ---- */
 
 enum {
-    FILTER_SLOTS = 1 << 16
+    FILTER_SLOTS = 1 << 16,
+    FILTER_ONE = 1 << 8,
 };
 
-extern uint8_t samples_filter[FILTER_SLOTS];
+/* A slot has the number of its samples in the high byte, and the XOR of their tags in the low. */
+extern uint16_t samples_filter[FILTER_SLOTS];
 
-/* A slot stands for 32 KiB, so that a whole heap's slots stay in the cache. */
-static inline uint8_t *samples_filter_slot(uintptr_t address)
+/* A slot stands for 64 KiB, so that a whole heap's slots stay in the cache. */
+static inline uint16_t *samples_filter_slot(uintptr_t address)
 {
-    return &samples_filter[(uint16_t)(address >> 15)];
+    return &samples_filter[(uint16_t)(address >> 16)];
 }
 
+static inline uint8_t samples_tag(uintptr_t address)
+{
+    return (uint8_t)(address >> 4 ^ address >> 12);
+}
+
+/* True if the slot has several samples, or one with this tag. That takes a single comparison. */
 static inline bool samples_may_hold(const void *block)
 {
-    return __atomic_load_n(samples_filter_slot((uintptr_t)block), __ATOMIC_RELAXED);
+    uint32_t slot = __atomic_load_n(samples_filter_slot((uintptr_t)block), __ATOMIC_RELAXED);
+
+    return (slot ^ FILTER_ONE ^ samples_tag((uintptr_t)block)) - 1 >= 2 * FILTER_ONE - 1;
 }
 
 void samples_add(uintptr_t address, uint64_t epoch);

@@ -75,7 +75,7 @@ struct aside {
     uint64_t left;
 };
 
-static struct aside put_aside(size_t size)
+RARELY static struct aside put_aside(size_t size)
 {
     bool is_sampled = !gate_lets_pass(size) && gate_decide(size);
     struct aside aside = {is_sampled, gate_sampler.left};
@@ -145,7 +145,7 @@ EXPORTED void *reallocarray(void *block, size_t count, size_t size)
     return NULL;
 }
 
-void *gate_memalign(size_t alignment, size_t size)
+RARELY void *gate_memalign(size_t alignment, size_t size)
 {
     struct aside aside = put_aside(size);
 

@@ -129,7 +129,7 @@ static void look_in_every_scope(void)
     errno = cause;
 }
 
-void *next_find(enum next_function function)
+RARELY void *next_find(enum next_function function)
 {
     look();
     /* The first malloc that comes through here shows that no other library has taken its place. */

@@ -1,7 +1,6 @@
 /*
- * A set of addresses without a lock. A coarse counting filter answers most frees with one load, a
- * fine one nearly all others, and buckets settle the rest. Where one is full it errs toward
- * "sampled", which only costs a trap.
+ * A set of addresses without a lock. A counting filter answers nearly all frees with one load, and
+ * buckets settle the rest. Where one is full it errs toward "sampled", which only costs a trap.
  *
  * No order is needed between threads: the program itself orders a block's allocation before its
  * free.
@@ -21,8 +20,7 @@ struct bucket {
     uint64_t overflowed;              /* the epoch in which an address found no room */
 } __attribute__((aligned(64)));
 
-uint8_t samples_filter[FILTER_SLOTS];
-static uint8_t fine_filter[FILTER_SLOTS];
+uint16_t samples_filter[FILTER_SLOTS];
 static struct bucket buckets[1 << BUCKET_BITS];
 
 static struct bucket *bucket_for(uintptr_t address)
@@ -30,25 +28,17 @@ static struct bucket *bucket_for(uintptr_t address)
     return &buckets[address * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS)];
 }
 
-static uint8_t *fine_slot(uintptr_t address)
-{
-    return &fine_filter[(uint16_t)(address >> 9 ^ address >> 25)];
-}
-
 /* A count that has reached its top stays there. */
-static void count_in(uint8_t *slot, int step)
-{
-    uint8_t before = __atomic_load_n(slot, __ATOMIC_RELAXED);
-
-    while (before != UINT8_MAX && !__atomic_compare_exchange_n(slot, &before, before + step, true,
-                                                               __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-        continue;
-}
-
 static void count(uintptr_t address, int step)
 {
-    count_in(samples_filter_slot(address), step);
-    count_in(fine_slot(address), step);
+    uint16_t *slot = samples_filter_slot(address);
+    uint16_t before = __atomic_load_n(slot, __ATOMIC_RELAXED);
+
+    while (before / FILTER_ONE != UINT8_MAX &&
+           !__atomic_compare_exchange_n(slot, &before,
+                                        (before + step * FILTER_ONE) ^ samples_tag(address), true,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
 }
 
 static bool replace(uint64_t *entry, uint64_t before, uint64_t after)
@@ -79,8 +69,6 @@ void samples_add(uintptr_t address, uint64_t epoch)
 
 bool samples_remove(uintptr_t address, uint64_t epoch)
 {
-    if (!__atomic_load_n(fine_slot(address), __ATOMIC_RELAXED))
-        return false;
     struct bucket *bucket = bucket_for(address);
     bool found = epoch && __atomic_load_n(&bucket->overflowed, __ATOMIC_RELAXED) == epoch;
 

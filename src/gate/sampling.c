@@ -8,7 +8,7 @@ THREAD_LOCAL struct sampler gate_sampler;
 
 void gate_probe(enum gate_call call, void *block, size_t size, uint64_t interval);
 
-bool gate_decide(size_t size)
+RARELY bool gate_decide(size_t size)
 {
     static uint64_t threads;
     uint64_t seed = gate_state.settings.seed;
@@ -27,7 +27,7 @@ bool gate_decide(size_t size)
     return true;
 }
 
-void *gate_report_sample(void *block, size_t size)
+RARELY void *gate_report_sample(void *block, size_t size)
 {
     if (block) {
         samples_add((uintptr_t)block, gate_state.settings.epoch);
@@ -37,7 +37,7 @@ void *gate_report_sample(void *block, size_t size)
     return block;
 }
 
-bool gate_report_release(void *block, enum gate_call call)
+RARELY bool gate_report_release(void *block, enum gate_call call)
 {
     if (!block || !samples_remove((uintptr_t)block, gate_state.settings.epoch))
         return false;
