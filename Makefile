@@ -34,7 +34,10 @@ $(BUILD)/memtrace: $(OBJECTS)
 
 # The gate runs inside other programs, so it gets flags of its own and never a sanitizer. Without
 # -fno-builtin the compiler could turn its functions into calls to themselves.
-GATE_CFLAGS ?= -O2 -g -flto
+# Intel's Skylake cores decode a branch that crosses 32 bytes anew each time, at 2 ns for a pair.
+ASSEMBLER_PREFIX := -Wa,
+TO_ASSEMBLER := $(if $(findstring clang,$(shell $(CC) --version)),,$(ASSEMBLER_PREFIX))
+GATE_CFLAGS ?= -O2 -g -flto -falign-functions=64 $(TO_ASSEMBLER)-mbranches-within-32B-boundaries
 $(GATE_OBJECTS): override CFLAGS = $(GATE_CFLAGS) -fPIC -fno-builtin -fno-plt -fvisibility=hidden
 
 $(BUILD)/src/gate/probe_x86.o: override CFLAGS += -fno-lto

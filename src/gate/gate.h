@@ -29,8 +29,8 @@ extern THREAD_LOCAL struct sampler gate_sampler;
 /* Counts the bytes of a call. If this is false, gate_decide has the last word. */
 static inline bool gate_lets_pass(size_t size)
 {
-    return !gate_state.semaphore || LIKELY(gate_sampler.seed == gate_state.settings.seed &&
-                                           sampler_skip(&gate_sampler, size));
+    return LIKELY(!gate_state.semaphore) || LIKELY(gate_sampler.seed == gate_state.settings.seed &&
+                                                   sampler_skip(&gate_sampler, size));
 }
 
 bool gate_decide(size_t size);
@@ -53,7 +53,7 @@ extern uint16_t samples_filter[FILTER_SLOTS];
 /* A slot stands for 64 KiB, so that a whole heap's slots stay in the cache. */
 static inline uint16_t *samples_filter_slot(uintptr_t address)
 {
-    return &samples_filter[(uint16_t)(address >> 16)];
+    return &samples_filter[(uint32_t)address >> 16];
 }
 
 static inline uint8_t samples_tag(uintptr_t address)
@@ -61,12 +61,14 @@ static inline uint8_t samples_tag(uintptr_t address)
     return (uint8_t)(address >> 4 ^ address >> 12);
 }
 
-/* True if the slot has several samples, or one with this tag. That takes a single comparison. */
+/* True if the slot has several samples, or one with this tag. */
 static inline bool samples_may_hold(const void *block)
 {
-    uint32_t slot = __atomic_load_n(samples_filter_slot((uintptr_t)block), __ATOMIC_RELAXED);
+    uint16_t slot = __atomic_load_n(samples_filter_slot((uintptr_t)block), __ATOMIC_RELAXED);
 
-    return (slot ^ FILTER_ONE ^ samples_tag((uintptr_t)block)) - 1 >= 2 * FILTER_ONE - 1;
+    if (LIKELY(!slot))
+        return false;
+    return slot >= 2 * FILTER_ONE || (uint8_t)slot == samples_tag((uintptr_t)block);
 }
 
 void samples_add(uintptr_t address, uint64_t epoch);

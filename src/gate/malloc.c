@@ -9,6 +9,31 @@ EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
 EXPORTED void cfree(void *block);
 
+static void *first_malloc(size_t size);
+static void first_free(void *block);
+
+/* Unlike next_functions these are never NULL, which spares the fast paths a test. */
+HOT_DATA static void *(*next_malloc)(size_t) = first_malloc;
+HOT_DATA static void (*next_free)(void *) = first_free;
+
+static void *first_malloc(size_t size)
+{
+    void *(*next)(size_t) = NEXT(malloc);
+
+    if (next == NEXT_ADDRESS(malloc))
+        __atomic_store_n(&next_malloc, next, __ATOMIC_RELEASE);
+    return next(size);
+}
+
+static void first_free(void *block)
+{
+    void (*next)(void *) = NEXT(free);
+
+    if (next == NEXT_ADDRESS(free))
+        __atomic_store_n(&next_free, next, __ATOMIC_RELEASE);
+    next(block);
+}
+
 static void *report_if(bool is_sampled, void *block, size_t size)
 {
     return is_sampled ? gate_report_sample(block, size) : block;
@@ -24,9 +49,9 @@ RARELY static void *consider_malloc(size_t size)
 /* Both fast paths are a few loads and a jump, with no frame. */
 HOT void *gate_malloc(size_t size)
 {
-    void *(*next)(size_t) = NEXT_ADDRESS(malloc);
-
-    return LIKELY(next && gate_lets_pass(size)) ? next(size) : consider_malloc(size);
+    if (LIKELY(gate_lets_pass(size)))
+        return __atomic_load_n(&next_malloc, __ATOMIC_ACQUIRE)(size);
+    return consider_malloc(size);
 }
 
 EXPORTED void *malloc(size_t size)
@@ -40,10 +65,8 @@ RARELY static void consider_free(void *block)
 
 HOT void gate_free(void *block)
 {
-    void (*next)(void *) = NEXT_ADDRESS(free);
-
-    if (LIKELY(next && !samples_may_hold(block)))
-        next(block);
+    if (LIKELY(!samples_may_hold(block)))
+        __atomic_load_n(&next_free, __ATOMIC_ACQUIRE)(block);
     else
         consider_free(block);
 }
