@@ -98,6 +98,8 @@ enum next_function { C_FUNCTIONS(NEXT_INDEX) OPERATORS(NEXT_INDEX) NEXT_COUNT };
 extern void *next_functions[NEXT_COUNT];
 /* The operators only allocate and free as malloc does, so the gate can do their work. */
 extern bool next_operators_are_plain;
+/* It is glibc's, which never calls malloc by a name that the gate could take. */
+extern bool next_realloc_is_plain;
 
 /* Never NULL: a C function that cannot be had allocates nothing. An operator may be NULL. */
 void *next_find(enum next_function function);

@@ -149,13 +149,25 @@ RARELY static void *consider_realloc(void *block, size_t size)
     return take_up(aside, result, size);
 }
 
+static void *uncounted_realloc(void *block, size_t size);
+
+HOT_DATA static void *(*next_realloc)(void *, size_t) = uncounted_realloc;
+
+/* Takes itself out of the way where it is not needed. */
+HOT static void *uncounted_realloc(void *block, size_t size)
+{
+    void *(*next)(void *, size_t) = NEXT(realloc);
+
+    if (next_realloc_is_plain && next == NEXT_ADDRESS(realloc))
+        __atomic_store_n(&next_realloc, next, __ATOMIC_RELEASE);
+    return UNCOUNTED(next(block, size));
+}
+
 HOT EXPORTED void *realloc(void *block, size_t size)
 {
-    void *(*next)(void *, size_t) = NEXT_ADDRESS(realloc);
-
-    return LIKELY(next && !samples_may_hold(block) && gate_lets_pass(size))
-               ? UNCOUNTED(next(block, size))
-               : consider_realloc(block, size);
+    if (LIKELY(!samples_may_hold(block) && gate_lets_pass(size)))
+        return __atomic_load_n(&next_realloc, __ATOMIC_ACQUIRE)(block, size);
+    return consider_realloc(block, size);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t size)

@@ -15,6 +15,7 @@ static const char *const names[NEXT_COUNT] = {C_FUNCTIONS(NAME_OF) OPERATORS(NAM
 
 HOT_DATA void *next_functions[NEXT_COUNT];
 HOT_DATA bool next_operators_are_plain;
+HOT_DATA bool next_realloc_is_plain;
 
 /* From the linker: where the gate's code begins and ends. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
@@ -80,6 +81,9 @@ __attribute__((constructor)) static void look(void)
     found_malloc = dlsym(RTLD_NEXT, names[NEXT_malloc]);
     for (size_t i = NEXT_free; i < NEXT__Znwm; i++)
         __atomic_store_n(&next_functions[i], dlsym(RTLD_NEXT, names[i]), __ATOMIC_RELEASE);
+    next_realloc_is_plain =
+        NEXT_ADDRESS(realloc) &&
+        object_of(NEXT_ADDRESS(realloc)) == object_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
 
     void *operator_new = dlsym(RTLD_NEXT, names[NEXT__Znwm]);
     if (operator_new) {
