@@ -270,6 +270,8 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     }
     if (needs_stack) {
         start_cursor(thread, regs, slot, cookie.action != WIRE_EXIT);
+        if (cookie.action == WIRE_EXIT)
+            thread->cursor.pc = call->return_address - 1;
         walk_stack(process, thread);
     }
     send_call(process, thread);

@@ -71,19 +71,27 @@ static __always_inline struct open_call *open_call(struct thread *thread)
     return innermost_call(thread);
 }
 
-/* Whether the call that is leaving through `slot` has its own return address there. */
-static __always_inline bool is_own_exit(struct thread *thread, __u64 slot)
+static __always_inline struct open_call *call_at(struct thread *thread, __u64 slot)
 {
-    __u64 target = 0;
-
-    read_user_word(slot, &target);
     for (__u32 i = 0; i < MAX_OPEN_CALLS; i++) {
         struct open_call *call = &thread->open_calls[i];
 
         if (i < thread->open_count && call->sp == slot)
-            return call->return_address == target;
+            return call;
     }
-    return false;
+    return NULL;
+}
+
+/*
+ * Whether the call that is leaving through `slot` is one that ends at exits. Its slot may point at
+ * the trampoline all the same: a return probe on the function, whoever's it is and whichever
+ * process it is meant for, acts wherever there is a breakpoint.
+ */
+static __always_inline bool is_own_exit(struct thread *thread, __u64 slot)
+{
+    struct open_call *call = call_at(thread, slot);
+
+    return call && call->return_address && is_still_open(call);
 }
 
 /* Takes the call that returns through `slot`, and drops abandoned ones above it. */

@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import FIXTURES, fixture
+from harness import FIXTURES, Lab, fixture
 
 
 def sections(path):
@@ -89,3 +89,16 @@ def test_on_a_kernel_whose_return_probes_would_kill(lab):
     assert (process["heap"]["allocations"], process["mapped"]["allocations"]) == (12, 0)
     dump = lab.trace(fixture("heap", "threads")).dump
     assert (dump.total("live_bytes", "worker"), dump.findings) == (8 * 333, [])
+
+
+def test_another_tracers_return_probes_hide_no_call(lab):
+    other = Lab(lab.folder / "other")
+    other.folder.mkdir()
+    try:
+        other.attach(other.start_ready(fixture("tree", "confined")).pid)
+        lab.environment["MEMTRACE_SECCOMP_HAZARD"] = "1"
+        assert lab.trace(fixture("heap", "family")).dump.process["heap"]["allocations"] == 12
+        dump = lab.trace(fixture("heap", "threads")).dump
+        assert (dump.total("live_bytes", "worker"), dump.findings) == (8 * 333, [])
+    finally:
+        other.clean_up()
