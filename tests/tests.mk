@@ -37,7 +37,7 @@ $(BUILD)/fuzz_dump: $(BUILD)/tests/fuzz/fuzz_dump.o $(FUZZED)
 -include $(BUILD)/tests/fuzz/fuzz_dump.d
 
 fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O0 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
 		$(BUILD)/fuzz/fuzz_dump
 	mkdir -p $(BUILD)/fuzz/corpus
 	$(BUILD)/fuzz/fuzz_dump -seed=1 -verbosity=0 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
