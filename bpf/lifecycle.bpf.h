@@ -1,7 +1,7 @@
 /* Tracepoints that report the forks, execs and exits of watched processes. */
 #pragma once
 
-#include "ring.bpf.h"
+#include "open_calls.bpf.h"
 
 enum {
     GROUP_EXIT_FLAG = 4 /* SIGNAL_GROUP_EXIT */
@@ -61,7 +61,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
     if (thread) {
         thread->pid = 0;
-        thread->open_count = 0;
+        forget_open_calls(thread);
     }
     /* Whichever thread called exec is the leader now. */
     if (bpf_map_update_elem(&watched, &pid, &pid, BPF_EXIST) == 0)
@@ -103,6 +103,8 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 
     report_exit(task);
     bpf_map_delete_elem(&spare_threads, &key);
+    if (task->ptrace)
+        forget_hold(task);
     return 0;
 }
 

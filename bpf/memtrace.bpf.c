@@ -1,5 +1,5 @@
 /*
- * The uprobe programs. One runs at the entry of every probed function and one at every return; the
+ * The uprobe programs. One runs at the entry of every probed function and one at every exit; the
  * attach cookie says what the function does.
  *
  * A free is sent on entry and an allocation on return, so the ring's order never has two owners of
@@ -10,6 +10,7 @@
 #include "lifecycle.bpf.h"
 #include "loader.bpf.h"
 #include "open_calls.bpf.h"
+#include "pause.bpf.h"
 #include "registers_x86.bpf.h"
 #include "sampling.bpf.h"
 
@@ -21,6 +22,9 @@ enum {
     MAP_FLAGS_ARGUMENT = 3,
 
     MAP_ANONYMOUS_FLAG = 0x20,
+    REQUEST_TRACE_ME = 0,
+    REQUEST_ATTACH = 16,
+    REQUEST_SEIZE = 0x4206,
 };
 
 struct {
@@ -46,7 +50,7 @@ static __always_inline struct wire_process *process_for(union wire_cookie cookie
 }
 
 /*
- * Links can fire for other processes too: in a vfork child, and perf links at any return. While
+ * Links can fire for other processes too: in a vfork child, or one that inherited them. While
  * links are replaced both sets fire, the newer first, and a thread changes over between two hits.
  */
 static __always_inline struct thread *thread_for(struct wire_process *process,
@@ -91,12 +95,12 @@ await_return(struct thread *thread, union wire_cookie cookie, __u64 slot, __u64 
         .pointer = thread->arguments[cookie.pointer_argument],
         .size = requested_size(thread, cookie),
         .action = cookie.action,
+        .may_vanish = cookie.may_vanish,
         .map_flags = thread->arguments[MAP_FLAGS_ARGUMENT],
     };
     if (call->action == WIRE_REALLOCATE && !call->pointer)
         call->action = WIRE_ALLOCATE;
-    if (cookie.by_exits)
-        read_user_word(slot, &call->return_address);
+    read_user_word(slot, &call->return_address);
     if (cookie.action < WIRE_MAP)
         thread->newest_block = 0;
     return call;
@@ -132,7 +136,7 @@ static __always_inline bool begin_entry(struct thread *thread, union wire_cookie
 
     if (nesting == INNER)
         return false;
-    if (cookie.action != WIRE_RELEASE && cookie.action != WIRE_UNMAP)
+    if (wire_action_has_result(cookie.action))
         await_return(thread, cookie, slot, probe)->flags = flags;
 
     __u64 pointer = thread->arguments[cookie.pointer_argument];
@@ -167,7 +171,7 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
         return;
     }
 
-    __u64 slot = return_slot_at_entry(regs, cookie);
+    __u64 slot = return_slot(regs, cookie);
     __u64 probe = probe_address(regs);
     if (cookie.action == WIRE_PROGRAM_EXIT)
         report_exit_call(thread, regs, slot);
@@ -181,7 +185,7 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
             : !begin_entry(thread, cookie, slot, probe))
         return;
     if (entry_needs_stack(&thread->call)) {
-        start_cursor(thread, regs, slot, false);
+        start_cursor(thread, regs, cookie);
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
@@ -226,6 +230,13 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
         type = call->map_flags & MAP_ANONYMOUS_FLAG ? WIRE_MAPPED : WIRE_UNMAPPED;
     } else if (call->action == WIRE_REMAP) {
         type = WIRE_REMAP_ENDED;
+    } else if (call->action == WIRE_PTRACE) {
+        __u32 request = call->size;
+
+        if (result != -1 || !can_hold(process) ||
+            (request != REQUEST_TRACE_ME && request != REQUEST_ATTACH && request != REQUEST_SEIZE))
+            return false;
+        type = WIRE_PTRACE_FAILED;
     }
     /* An operator new that only passed on malloc's block adds nothing. */
     if (type == WIRE_ALLOCATED && (!result || result == thread->newest_block))
@@ -241,14 +252,13 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
 static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie,
                                   struct wire_process *process, struct thread *thread)
 {
-    __u64 slot = return_slot_at_return(regs, cookie);
+    struct open_call *call = call_at(thread, return_slot(regs, cookie));
 
-    /* Exits can be shared with a function that has a return probe, which then tells the result. */
-    if (cookie.action == WIRE_EXIT && !is_own_exit(thread, slot))
+    /* Inner calls pass here too, and those of other functions that share the exit. */
+    if (!call || !is_still_open(call))
         return;
-
-    struct open_call *call = close_call(thread, slot);
-    if (!call || !begin_result(process, thread, call, return_value(regs, cookie)))
+    close_call(thread, call);
+    if (!begin_result(process, thread, call, return_value(regs, cookie)))
         return;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;
@@ -269,15 +279,13 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
             thread->call.address = thread->call.size = 0;
     }
     if (needs_stack) {
-        start_cursor(thread, regs, slot, cookie.action != WIRE_EXIT);
-        if (cookie.action == WIRE_EXIT)
-            thread->cursor.pc = call->return_address - 1;
+        start_cursor(thread, regs, cookie);
         walk_stack(process, thread);
     }
     send_call(process, thread);
 }
 
-/* Returns 0 outside the set, whose return probes fire in other processes too. */
+/* Returns 0 outside the set, whose probes can fire in other processes too. */
 __noinline __u32 ticket_in_set(__u32 set)
 {
     struct thread *thread = current_thread();
@@ -317,9 +325,8 @@ int on_entry(struct pt_regs *regs)
     return serve_hit(regs, true);
 }
 
-/* Runs as a return probe, and as an ordinary probe at exits. */
-SEC("uretprobe")
-int on_return(struct pt_regs *regs)
+SEC("uprobe")
+int on_leave(struct pt_regs *regs)
 {
     return serve_hit(regs, false);
 }

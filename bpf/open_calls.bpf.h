@@ -8,25 +8,73 @@ enum {
      * An allocator's calls to itself lie closer than this to the outer call. A signal handler's
      * calls lie further away, beyond the kernel's signal frame, and count on their own.
      */
-    NESTING_REACH = 1024
+    NESTING_REACH = 1024,
+    MAPPING_REACH = 16 << 10, /* the same for the calls that map its memory */
 };
 
-static __always_inline struct open_call *innermost_call(struct thread *thread)
+/* Another tracer's return probe puts the kernel's trampoline in the slot, which starts a page. */
+static __always_inline bool may_be_trampoline(__u64 address)
 {
-    return &thread->open_calls[(thread->open_count - 1) & (MAX_OPEN_CALLS - 1)];
+    return !(address & (WIRE_PAGE_SIZE - 1));
 }
 
-/*
- * Whether the call can still return. An exception or longjmp can abandon one, and its slot is then
- * soon reused. Under a return probe the slot points at the kernel's trampoline, which starts a
- * page.
- */
+static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
+{
+    if (!may_be_trampoline(found))
+        return found;
+
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct return_instance *newest = BPF_CORE_READ(task, utask, return_instances);
+
+    return BPF_CORE_READ(newest, stack) == slot ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
+}
+
+/* An exception or longjmp can abandon a call, and its slot is then soon reused. */
 static __always_inline bool is_still_open(struct open_call *call)
 {
     __u64 target = 0;
 
     read_user_word(call->sp, &target);
-    return target && (target == call->return_address || !(target & (WIRE_PAGE_SIZE - 1)));
+    return target && (target == call->return_address || may_be_trampoline(target));
+}
+
+static __always_inline void close_call(struct thread *thread, struct open_call *call)
+{
+    call->sp = 0;
+    thread->open_count--;
+}
+
+/* Its block, if it returned one, has gone unseen. */
+static __always_inline void abandon_call(struct thread *thread, struct open_call *call)
+{
+    thread->lost_return |= call->action < WIRE_MAP;
+    close_call(thread, call);
+}
+
+static __always_inline void forget_open_calls(struct thread *thread)
+{
+    for (int i = 0; i < MAX_OPEN_CALLS; i++)
+        thread->open_calls[i].sp = 0;
+    thread->open_count = 0;
+}
+
+static __always_inline bool is_on_signal_stack(__u64 address)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    return address - task->sas_ss_sp < task->sas_ss_size;
+}
+
+/*
+ * Whether a call has ended unseen, now that another is entered at `slot`. A higher slot alone does
+ * not prove that: a signal handler or a coroutine may be running on another stack.
+ */
+static __noinline bool has_ended(struct open_call *call, __u64 slot, __u64 probe)
+{
+    return (call->sp == slot && call->probe_address == probe) ||
+           (call->sp < slot && call->may_vanish &&
+            is_on_signal_stack(call->sp) == is_on_signal_stack(slot)) ||
+           !is_still_open(call);
 }
 
 enum nesting {
@@ -39,71 +87,48 @@ enum nesting {
 static __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
                                             bool is_mapping)
 {
-    for (int i = 0; i < MAX_OPEN_CALLS && thread->open_count; i++) {
-        struct open_call *outer = innermost_call(thread);
+    __u64 distance = MAPPING_REACH;
+    __u32 action = 0;
 
-        bool is_over = (outer->sp == slot && outer->probe_address == probe) ||
-                       (outer->sp < slot && outer->return_address);
+    for (int i = 0; i < MAX_OPEN_CALLS; i++) {
+        struct open_call *call = &thread->open_calls[i];
 
-        if (is_over || !is_still_open(outer)) {
-            /* It threw, or it left by a way that has no exit probe. */
-            thread->lost_return |= outer->return_address != 0;
-        } else if (outer->sp < slot) {
-            return OUTERMOST; /* a signal handler on an alternate stack */
-        } else if (is_mapping && outer->action < WIRE_MAP) {
-            return SERVES_HEAP;
-        } else if (outer->action != WIRE_NEW) {
-            return outer->sp - slot < NESTING_REACH ? INNER : OUTERMOST;
-        } else if (outer->sp != slot) {
-            return OUTERMOST;
+        if (!call->sp)
+            continue;
+        if (has_ended(call, slot, probe)) {
+            abandon_call(thread, call);
+        } else if (call->sp == slot && call->action == WIRE_NEW) {
+            close_call(thread, call); /* it has jumped here, and this call takes its place */
+        } else if (call->sp - slot < distance) {
+            distance = call->sp - slot;
+            action = call->action;
         }
-        /* That includes an operator new that has jumped here: this call takes its place. */
-        thread->open_count--;
     }
-    return OUTERMOST;
+    if (distance < MAPPING_REACH && is_mapping && action < WIRE_MAP)
+        return SERVES_HEAP;
+    return distance < NESTING_REACH && action != WIRE_NEW ? INNER : OUTERMOST;
+}
+
+/* With a slot of 0, finds an unused entry. */
+static __always_inline struct open_call *call_at(struct thread *thread, __u64 slot)
+{
+    for (int i = 0; i < MAX_OPEN_CALLS; i++) {
+        if (thread->open_calls[i].sp == slot)
+            return &thread->open_calls[i];
+    }
+    return NULL;
 }
 
 static __always_inline struct open_call *open_call(struct thread *thread)
 {
-    if (thread->open_count >= MAX_OPEN_CALLS)
-        thread->open_count = 0; /* only abandoned calls pile up this high */
+    struct open_call *call = call_at(thread, 0);
+
+    if (!call) {
+        call = &thread->open_calls[0];
+        abandon_call(thread, call);
+    }
     thread->open_count++;
-    return innermost_call(thread);
-}
-
-static __always_inline struct open_call *call_at(struct thread *thread, __u64 slot)
-{
-    for (__u32 i = 0; i < MAX_OPEN_CALLS; i++) {
-        struct open_call *call = &thread->open_calls[i];
-
-        if (i < thread->open_count && call->sp == slot)
-            return call;
-    }
-    return NULL;
-}
-
-/*
- * Whether the call that is leaving through `slot` is one that ends at exits. Its slot may point at
- * the trampoline all the same: a return probe on the function, whoever's it is and whichever
- * process it is meant for, acts wherever there is a breakpoint.
- */
-static __always_inline bool is_own_exit(struct thread *thread, __u64 slot)
-{
-    struct open_call *call = call_at(thread, slot);
-
-    return call && call->return_address && is_still_open(call);
-}
-
-/* Takes the call that returns through `slot`, and drops abandoned ones above it. */
-static __always_inline struct open_call *close_call(struct thread *thread, __u64 slot)
-{
-    for (__u32 count = MAX_OPEN_CALLS; count > 0; count--) {
-        if (count <= thread->open_count && thread->open_calls[count - 1].sp == slot) {
-            thread->open_count = count - 1;
-            return &thread->open_calls[count - 1];
-        }
-    }
-    return NULL;
+    return call;
 }
 
 /* Sized delete, for one, jumps on to free. Both are probed, and free then sees the same call. */

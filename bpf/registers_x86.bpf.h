@@ -1,6 +1,7 @@
 /* The x86-64 calling convention, as the probes see it. */
 #pragma once
 
+#include "open_calls.bpf.h"
 #include "walk.bpf.h"
 
 /* The index must be a constant. */
@@ -30,19 +31,13 @@ static __always_inline __u64 return_value(struct pt_regs *regs, union wire_cooki
     __u64 result = regs->ax;
 
     barrier_var(result);
-    return cookie.action == WIRE_EXIT && cookie.pointer_argument == 0 ? first_argument : result;
+    return cookie.pointer_argument == 0 ? first_argument : result;
 }
 
-/* Where the return address lies, at a probe inside a function's prologue. */
-static __always_inline __u64 return_slot_at_entry(struct pt_regs *regs, union wire_cookie cookie)
+/* Where the return address lies. At an exit, no words are pushed. */
+static __always_inline __u64 return_slot(struct pt_regs *regs, union wire_cookie cookie)
 {
     return regs->sp + (__u64)cookie.pushed_words * 8;
-}
-
-/* Where it lies at an exit probe, or lay at a return probe. */
-static __always_inline __u64 return_slot_at_return(struct pt_regs *regs, union wire_cookie cookie)
-{
-    return cookie.action == WIRE_EXIT ? regs->sp : regs->sp - 8;
 }
 
 static __always_inline __u64 probe_address(struct pt_regs *regs)
@@ -50,21 +45,64 @@ static __always_inline __u64 probe_address(struct pt_regs *regs)
     return regs->ip;
 }
 
-/* Points the cursor at the caller. A return probe finds the slot spent, and the caller in ip. */
-static __always_inline void start_cursor(struct thread *thread, struct pt_regs *regs, __u64 slot,
-                                         bool has_returned)
+/* Points the cursor at the caller. */
+static __always_inline void start_cursor(struct thread *thread, struct pt_regs *regs,
+                                         union wire_cookie cookie)
 {
-    __u64 return_address = has_returned ? regs->ip : 0;
+    __u64 slot = return_slot(regs, cookie);
+    __u64 return_address = 0;
 
     fill_window(thread, slot);
-    if (!has_returned)
-        read_window(thread, slot, &return_address);
+    read_window(thread, slot, &return_address);
     thread->cursor = (struct unwind_cursor){
-        .pc = return_address - 1,
+        .pc = true_return_address(slot, return_address) - 1,
         .sp = slot + 8,
         .bp.value = regs->bp,
         .bx.value = regs->bx,
     };
+    if (cookie.has_frame)
+        read_user_word(slot - 8, &thread->cursor.bp.value);
+}
+
+static __always_inline void copy_preserved_registers(__u64 *values, struct pt_regs *regs)
+{
+    values[0] = regs->bx;
+    values[1] = regs->bp;
+    values[2] = regs->r12;
+    values[3] = regs->r13;
+    values[4] = regs->r14;
+    values[5] = regs->r15;
+}
+
+/* For a task's saved registers: whether it came by a system call, and not by a trap or interrupt.
+ */
+static __always_inline bool has_entered_by_call(struct pt_regs *regs)
+{
+    return (long)regs->orig_ax >= 0;
+}
+
+/* And whether that call has yet to give its result. */
+static __always_inline bool is_inside_call(struct pt_regs *regs)
+{
+    enum {
+        NO_RESULT_YET = -38 /* -ENOSYS */
+    };
+
+    return has_entered_by_call(regs) && (long)regs->ax == NO_RESULT_YET;
+}
+
+static __always_inline void copy_registers(struct wire_thread *record, struct task_struct *task,
+                                           struct pt_regs *regs)
+{
+    record->sp = regs->sp;
+    record->thread_pointer = task->thread.fsbase;
+    copy_preserved_registers(record->registers, regs);
+    record->registers[6] = regs->di;
+    record->registers[7] = regs->si;
+    record->registers[8] = regs->dx;
+    record->registers[9] = regs->r10;
+    record->registers[10] = regs->r8;
+    record->registers[11] = regs->r9;
 }
 
 static __always_inline void report_exit_call(struct thread *thread, struct pt_regs *regs,
@@ -76,11 +114,6 @@ static __always_inline void report_exit_call(struct thread *thread, struct pt_re
         .header = {.type = WIRE_EXIT_CALLED, .slot = thread->call.header.slot, .tid = thread->tid},
         .sp = slot,
     };
-    record->kept[0] = regs->bx;
-    record->kept[1] = regs->bp;
-    record->kept[2] = regs->r12;
-    record->kept[3] = regs->r13;
-    record->kept[4] = regs->r14;
-    record->kept[5] = regs->r15;
+    copy_preserved_registers(record->kept, regs);
     bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP);
 }

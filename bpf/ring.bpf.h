@@ -1,7 +1,7 @@
 /* Sending records, and what happens as the ring fills. */
 #pragma once
 
-#include "state.bpf.h"
+#include "hold.bpf.h"
 
 static __always_inline __u64 ring_waiting(void)
 {
@@ -20,24 +20,6 @@ static __always_inline __u64 wakeup_flag(bool wanted)
 static __always_inline bool can_hold(struct wire_process *process)
 {
     return process->can_hold && bpf_get_current_task_btf()->ptrace;
-}
-
-/*
- * Stops the current thread, on its way back to user mode, until the reader has caught up. The
- * tracer swallows as many of these signals as were counted, so a real SIGURG still arrives. SIGSTOP
- * would outlive a tracer that is killed, so it serves only where the user has asked for a stop.
- */
-static __noinline void hold_thread(struct wire_process *process, bool insist)
-{
-    struct task_struct *task = bpf_get_current_task_btf();
-    bool is_blocked = (task->blocked.sig[0] >> (WIRE_HOLD_SIGNAL - 1)) & 1;
-    __u32 signal = is_blocked ? WIRE_STOP_SIGNAL : WIRE_HOLD_SIGNAL;
-
-    if (!can_hold(process) || (is_blocked && !insist) ||
-        (task->pending.signal.sig[0] >> (signal - 1)) & 1)
-        return;
-    if (bpf_send_signal_thread(signal) == 0)
-        __sync_fetch_and_add(&shared.holds_sent, 1);
 }
 
 static __always_inline void count_drop(struct wire_process *process)
@@ -104,7 +86,8 @@ static __always_inline bool send_call(struct wire_process *process, struct threa
         count_drop(process);
 
     /* Waiting for the rule is cheaper than repeating a large copy. */
-    if (awaited || loader || waiting > settings.hold_level || thread->copied_bytes > LARGE_COPY)
-        hold_thread(process, awaited);
+    if ((awaited || loader || waiting > settings.hold_level || thread->copied_bytes > LARGE_COPY) &&
+        can_hold(process))
+        hold_thread(process->has_glibc, awaited);
     return !dropped;
 }

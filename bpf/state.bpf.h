@@ -11,19 +11,20 @@
 #include "memtrace_wire.h"
 
 enum {
-    MAX_OPEN_CALLS = 4, /* a power of two */
+    MAX_OPEN_CALLS = 4,
     MAX_PID_LEVELS = 33,
     WINDOW_SIZE = 4096,
 };
 
 /* A call that has been entered and has not returned. */
 struct open_call {
-    __u64 sp; /* where its return address lies */
+    __u64 sp; /* where its return address lies; 0 in an unused entry */
     __u64 pointer;
     __u64 size;
     __u64 probe_address;
-    __u64 return_address; /* set where the return is seen at exit probes */
-    __u16 action;
+    __u64 return_address;
+    __u8 action;
+    __u8 may_vanish;
     __u16 flags; /* for its records */
     __u32 map_flags;
 };
@@ -43,8 +44,8 @@ struct thread {
     __u32 tid;
     __u32 is_borrower;
     __u32 open_count;
-    struct open_call open_calls[MAX_OPEN_CALLS];
-    __u64 newest_block; /* since the innermost operator new began */
+    struct open_call open_calls[MAX_OPEN_CALLS]; /* in no order, since stacks can switch */
+    __u64 newest_block;                          /* since the innermost operator new began */
     struct recent_free recent_free;
     __u32 ticket; /* the latest that it has met */
     __u32 lost_return;

@@ -16,9 +16,7 @@ enum {
     WIRE_COMM_SIZE = 16,
     WIRE_RULE_BUCKET_BITS = 15,
     WIRE_RULE_WAYS = 4,
-    WIRE_HOLD_SIGNAL = 23, /* SIGURG: ignored by default, so harmless if the tracer dies */
     WIRE_SIGNAL_COUNT = 16,
-    WIRE_STOP_SIGNAL = 19, /* SIGSTOP */
     WIRE_BLOCKS_PER_RECORD = 255,
 };
 
@@ -36,12 +34,19 @@ enum wire_action {
     WIRE_MAP,
     WIRE_UNMAP,
     WIRE_REMAP,
+    WIRE_PTRACE,       /* ptrace(), which fails on a process that memtrace ptraces */
     WIRE_PROGRAM_EXIT, /* exit() */
     WIRE_LOADER,       /* the dynamic loader's debugger hook */
     WIRE_GATE,         /* the gate's probe */
     WIRE_ANNOTATE,     /* the probe of memtrace.h */
-    WIRE_EXIT,         /* a way out, probed in place of a return probe; may name its result */
+    WIRE_EXIT,         /* a way out of a function; its result may be an argument */
 };
+
+/* Whether the call is awaited at its exits. */
+static inline int wire_action_has_result(__u32 action)
+{
+    return action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_PROGRAM_EXIT;
+}
 
 enum {
     WIRE_NO_ARGUMENT = 7,
@@ -57,13 +62,14 @@ union wire_cookie {
         __u32 size_argument : 3;
         __u32 count_argument : 3;
         __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
-        __u32 by_exits : 1;     /* its return is seen at WIRE_EXIT probes */
+        __u32 may_vanish : 1;   /* it can throw, or leave by a way that has no probe */
         __u32 custom : 1;       /* the user named this function */
         __u32 pushed_words : 8; /* between the stack pointer and the return address */
         __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
         __u32 behind_gate : 1;  /* a gate would stand in for this probe */
         __u32 is_shared : 1;    /* it is a set's, and has its number in place of a ticket */
-        __u32 unused : 5;
+        __u32 has_frame : 1;    /* the caller's frame pointer is the first pushed word */
+        __u32 unused : 4;
         __u32 ticket;
     };
 };
@@ -85,7 +91,7 @@ struct wire_process {
     __u8 recording;        /* set once every probe is in place */
     __u8 can_hold;         /* memtrace is its tracer */
     __u8 perf_links;       /* which, unlike multi links, also fire in its vfork children */
-    __u8 unused;
+    __u8 has_glibc;
     __u32 rule_mask; /* its rules lie in this many buckets, plus one, so that few pages hold them */
     __u32 drops;     /* written by BPF */
     __u32 loader_changes; /* written by BPF */
@@ -153,8 +159,9 @@ enum wire_type {
     WIRE_LIBRARY,
     WIRE_ANNOTATION,
 
-    WIRE_BLOCKS,      /* follows the call of its batch */
-    WIRE_EXIT_CALLED, /* struct wire_exit */
+    WIRE_BLOCKS,        /* follows the call of its batch */
+    WIRE_EXIT_CALLED,   /* struct wire_exit */
+    WIRE_PTRACE_FAILED, /* struct wire_call */
     /* struct wire_lifecycle */
     WIRE_FORKED,
     WIRE_VFORKED,
@@ -257,6 +264,34 @@ struct wire_lifecycle {
     char comm[WIRE_COMM_SIZE];
 };
 
+/* ---- Pauses ---- */
+
+enum wire_thread_state {
+    WIRE_THREAD_RUNNING, /* or may be soon, in user mode */
+    WIRE_THREAD_WAITING, /* asleep inside a system call */
+    WIRE_THREAD_PARKED,  /* asleep outside one, as in a page fault or a frozen cgroup */
+    WIRE_THREAD_STOPPED, /* for its tracer */
+    WIRE_THREAD_ABSENT,  /* it is ending, or is one of the kernel's workers */
+};
+
+/* What a survey says of each thread. The registers are those of a waiting one. */
+struct wire_thread {
+    __u32 tid;
+    __u32 kernel_pid; /* of its process, in the first pid namespace */
+    __u32 state;
+    __u32 can_be_held;
+    __u64 sp;
+    __u64 thread_pointer;
+    __u64 registers[12]; /* those that calls preserve, and the system call's arguments */
+};
+
+struct wire_pause {
+    __u32 surveyed_pid;
+    __u32 kernel_pid; /* of the process whose threads are being held, or 0 */
+    __u32 has_glibc;
+    __u32 escapes; /* times that a thread left a system call and could not be held */
+};
+
 /* ---- Settings and shared state ---- */
 
 struct wire_settings {
@@ -273,13 +308,12 @@ struct wire_settings {
 
 struct wire_shared {
     __u32 reader_asleep;
-    __u32 holds_sent;
     __u32 lifecycle_drops;
     __u32 command_pid;
+    __u32 always_zero;
     __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
     __u32 trap_ns[2]; /* by the cookie's `stepped` */
-    __u32 always_zero;
-    __u32 unused;
+    struct wire_pause pause;
 };
 
 _Static_assert(sizeof(union wire_cookie) == 8, "a cookie is one word");

@@ -18,6 +18,7 @@ struct pt_regs {
     unsigned long r12;
     unsigned long bp;
     unsigned long bx;
+    unsigned long r10;
     unsigned long r9;
     unsigned long r8;
     unsigned long ax;
@@ -25,6 +26,7 @@ struct pt_regs {
     unsigned long dx;
     unsigned long si;
     unsigned long di;
+    unsigned long orig_ax;
     unsigned long ip;
     unsigned long sp;
 };
@@ -82,12 +84,36 @@ struct signal_struct {
     unsigned int flags;
 };
 
+struct sigaction {
+    void *sa_handler;
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct sighand_struct {
+    struct k_sigaction action[64];
+};
+
+struct return_instance {
+    unsigned long stack;
+    unsigned long orig_ret_vaddr;
+};
+
+struct uprobe_task {
+    struct return_instance *return_instances;
+};
+
 struct thread_struct {
     unsigned long fsbase;
 };
 
 struct task_struct {
+    unsigned int __state;
+    unsigned int flags;
     unsigned int ptrace;
+    unsigned long nvcsw;
     struct mm_struct *mm;
     int exit_code;
     int pid;
@@ -97,11 +123,22 @@ struct task_struct {
     struct pid *thread_pid;
     char comm[16];
     struct signal_struct *signal;
+    struct sighand_struct *sighand;
     sigset_t blocked;
     struct sigpending pending;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
+    struct uprobe_task *utask;
     struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

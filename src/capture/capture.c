@@ -11,7 +11,6 @@
 #include "base/units.h"
 #include "capture/machine.h"
 #include "capture/procfs.h"
-#include "capture/seccomp_hazard.h"
 #include "capture/state.h"
 #include "capture/trap_cost.h"
 
@@ -20,6 +19,7 @@ enum {
     LAST_TICK_MS = 150,
     TICKS_PER_RUN = 128,
     MAX_READY_DELAY_MS = 500,
+    MAX_STOP_TURNS = 100,
 };
 
 /* Edge-triggered, or the ring would wake us for each record instead of when BPF asks. */
@@ -58,7 +58,7 @@ static bool set_up(struct capture *capture, struct error *error)
         !poll_on(capture, capture->waker) || !poll_on(capture, capture->child_signals))
         return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
                          strerror(errno));
-    capture->supervisor.shared = capture->programs->shared;
+    capture->supervisor.programs = capture->programs;
     if (options->selection)
         sharing_begin(capture);
     trap_cost_measure(capture->programs, capture->closer);
@@ -73,9 +73,8 @@ struct capture *capture_create(const struct capture_options *options,
 
     capture->options = *options;
     capture->sink = *sink;
-    /* A target may confine itself at any time, so such a kernel gets no return probe at all. */
-    capture->policy = (struct probe_policy){options->custom, seccomp_kills_return_probes(),
-                                            options->sample_interval != 0};
+    capture->policy = (struct probe_policy){options->custom, options->sample_interval != 0,
+                                            options->launches && options->keep_ptrace};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = capture->sharing.tracefs = -1;
@@ -210,6 +209,15 @@ static void sample_processes(struct capture *capture)
         clock_now_ns() + MAX(pause_ms, 2 * (uint64_t)capture->processes.count) * MILLISECOND_NS;
 }
 
+static void pass_on_notices(struct capture *capture)
+{
+    if (!capture->announced)
+        return;
+    VECTOR_FOR_EACH(notice, &capture->notices)
+        capture->sink.notice(capture->sink.context, *notice);
+    string_list_free(&capture->notices);
+}
+
 bool capture_step(struct capture *capture, struct error *error)
 {
     bool has_offers = capture->options.takes_offers && discovery_step(capture);
@@ -230,11 +238,7 @@ bool capture_step(struct capture *capture, struct error *error)
         overhead_check(capture);
         sharing_tidy(capture);
     }
-    if (capture->announced) {
-        VECTOR_FOR_EACH(notice, &capture->notices)
-            capture->sink.notice(capture->sink.context, *notice);
-        string_list_free(&capture->notices);
-    }
+    pass_on_notices(capture);
     if (capture->failed)
         *error = capture->failure;
     return !capture->failed;
@@ -250,6 +254,32 @@ void capture_catch_up(struct capture *capture)
         if (process->space.shared)
             process_report_drops(capture, process, process->space.shared->drops);
     }
+}
+
+static void serve_waiting_stops(struct capture *capture)
+{
+    for (int turn = 0; turn < MAX_STOP_TURNS && capture_is_tracer(capture) && stops_serve(capture);
+         turn++)
+        continue;
+}
+
+void capture_scan(struct capture *capture, bool is_final)
+{
+    struct scan_round round = {is_final, interruptions_so_far(capture->options.interruptions),
+                               NULL};
+    number_list pids = {0};
+    struct process *process;
+
+    /* A child that is forked from here on would inherit a ledger that has given up its blocks. */
+    capture->stopped |= is_final;
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        vector_push(&pids, process->pid);
+    VECTOR_FOR_EACH(pid, &pids) {
+        scanning_pause(capture, *pid, &round);
+        serve_waiting_stops(capture);
+    }
+    pause_guard_close(round.guard);
+    vector_free(&pids);
 }
 
 size_t capture_process_count(const struct capture *capture)
@@ -268,17 +298,12 @@ void capture_stop(struct capture *capture)
     }
     capture->stopped = true;
     capture_catch_up(capture);
-    /* A hold that is still on its way would reach the program as a stray SIGURG. */
-    for (int turn = 0; capture_is_tracer(capture) && turn < 100; turn++) {
-        if (!stops_serve(capture) &&
-            capture->supervisor.holds_seen == capture->programs->shared->holds_sent)
-            break;
-        clock_sleep_ns(MILLISECOND_NS);
-    }
+    serve_waiting_stops(capture);
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         process_unprobe(capture, process);
     sharing_tidy(capture);
     halting_let_go(capture);
+    pass_on_notices(capture);
 }
 
 uint64_t capture_elapsed_ns(const struct capture *capture)

@@ -36,9 +36,11 @@ struct capture_options {
     bool keep_ptrace;         /* beyond a launched command's start */
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
-    double max_overhead;               /* in percent of a core, or 0 */
-    unsigned halts;                    /* which take ptrace */
-    const struct selection *selection; /* may be NULL */
+    double max_overhead;                /* in percent of a core, or 0 */
+    uint64_t max_pause_ns;              /* 0 for none */
+    struct interruptions interruptions; /* which end a pause */
+    unsigned halts;                     /* which take ptrace */
+    const struct selection *selection;  /* may be NULL */
     bool takes_offers; /* processes come and go while it runs; a selection needs it */
 };
 
@@ -54,8 +56,11 @@ struct capture_sink {
     void (*apply)(void *process, const struct event *event);
     void (*prefetch)(void *process, uint64_t address);
     bool (*is_resizing)(void *process);
-    /* The process is stopped, and all its events have been applied. May release it early. */
-    void (*scan)(void *context, void *process, struct inspection *inspection);
+    uint64_t (*count_blocks)(void *process);
+    /* The process is paused, and all its events have been applied. */
+    void (*read_memory)(void *context, void *process, struct inspection *inspection);
+    /* Follows before any further event. Unless it `is_whole`, what was read is worthless. */
+    void (*conclude_scan)(void *context, void *process, bool is_whole, uint64_t pause_ns);
     /* Every probe is live. A launched command waits until this returns. */
     void (*ready)(void *context);
     /* What the user should know now. It comes after `ready`. */

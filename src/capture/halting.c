@@ -26,8 +26,6 @@ bool halting_takes(struct capture *capture, const struct stop *stop)
 {
     if (stop->kind != STOP_HOLD || stop->tid != capture->halt_tid)
         return false;
-    supervisor_keep(stop);
-    paused_thread_finish_return(stop->tid);
     capture->has_halted = true;
     return true;
 }

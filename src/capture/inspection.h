@@ -1,20 +1,21 @@
-/* A stopped process, as a scan needs it: where its roots are, and a way to read its memory. */
+/* A paused process, as a scan needs it: where its roots are, and a way to read its memory. */
 #pragma once
 
 #include "base/span.h"
 #include "capture/code_map.h"
+#include "capture/page_map.h"
 #include "capture/pause.h"
 #include "scan/scan.h"
 
 struct inspection {
     const struct code_map *code;
-    struct pause pause;
+    struct pause *pause;
     uint32_t pid;
-    uint32_t tid;                      /* a stopped thread */
+    uint32_t tid;                      /* a thread that is still */
     const struct wire_exit *exit_call; /* set if a thread has come to the end of exit() */
-    uint64_t started_ns;
-    bool is_final; /* no event will follow */
-    int pagemap;
+    bool is_final;                     /* no event will follow, if this try succeeds */
+    bool is_last_try;                  /* and none will if it fails */
+    struct page_map pages;
     span_list shared; /* mappings whose pages count although a file backs them */
 };
 
@@ -28,5 +29,3 @@ struct heap_knowledge {
 
 struct scan_plan inspection_plan(struct inspection *inspection, const struct heap_knowledge *heap);
 struct memory_reader inspection_reader(struct inspection *inspection);
-/* Lets the process go on. */
-void inspection_release(struct inspection *inspection);

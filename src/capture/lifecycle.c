@@ -67,6 +67,7 @@ static void apply_fork(struct capture *capture, const struct wire_lifecycle *rec
     struct error ignored;
 
     origin->parent = lifecycle_find(capture, record->detail);
+    child->is_released = origin->parent && origin->parent->is_released;
     if (record->header.type == WIRE_FORKED)
         process_trace(capture, child, origin, &ignored);
     else if (origin->parent)
@@ -82,6 +83,7 @@ static void apply_exec(struct capture *capture, struct process *process,
     /* A selection judges the new program for itself. */
     bool is_unwanted =
         (process->is_borrower || capture->options.takes_offers) && !capture->options.follow;
+    bool is_released = process->is_released;
     bool is_first = capture->options.launches && !capture->facts.count;
     struct error error;
 
@@ -91,8 +93,9 @@ static void apply_exec(struct capture *capture, struct process *process,
         discovery_note_exec(capture, pid);
         return;
     }
-    if (!process_trace(capture, lifecycle_add(capture, pid, parent_pid), origin, &error) &&
-        is_first) {
+    process = lifecycle_add(capture, pid, parent_pid);
+    process->is_released = is_released;
+    if (!process_trace(capture, process, origin, &error) && is_first) {
         capture->failed = true;
         capture->failure = error;
     }

@@ -7,7 +7,7 @@
 #include "capture/programs.h"
 #include "object/object.h"
 
-/* One of the two is set. */
+/* One of the first two is set. */
 struct link {
     int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
@@ -24,8 +24,9 @@ struct link_request {
     bool gated; /* the gate's probe takes the place of those behind it */
 };
 
-/* Adds to `links`, also when it fails part of the way and sets errno. */
-bool links_attach(struct programs *programs, const struct link_request *request, link_list *links);
+/* Adds to `links`, also when it fails part of the way. Sets errno too. */
+bool links_attach(struct programs *programs, const struct link_request *request, link_list *links,
+                  struct error *error);
 
 /* Probes that do nothing, in memtrace's own program and process. */
 bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,

@@ -18,7 +18,7 @@ struct link_attributes {
     uint64_t counter_offsets;
     uint64_t cookies;
     uint32_t count;
-    uint32_t at_return;
+    uint32_t flags;
     int32_t pid;
     uint32_t padding;
 };
@@ -33,7 +33,6 @@ int multi_link_create(const struct multi_link_request *request)
         .counter_offsets = (uintptr_t)request->semaphore_offsets,
         .cookies = (uintptr_t)request->cookies,
         .count = request->count,
-        .at_return = request->at_return,
         .pid = request->pid,
     };
 

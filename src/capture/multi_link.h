@@ -15,7 +15,6 @@ struct multi_link_request {
     const uint64_t *semaphore_offsets; /* may be NULL */
     const uint64_t *cookies;
     uint32_t count;
-    bool at_return;
     int32_t pid; /* never 0, which would probe every process */
 };
 

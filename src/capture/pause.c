@@ -1,107 +1,178 @@
 #include "capture/pause.h"
 
-#include <errno.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/word_map.h"
-#include "capture/procfs.h"
+#include "capture/supervisor.h"
 
 enum {
-    POLL_NS = 50000
+    PATIENCE_MS = 1000, /* for the threads to come to a standstill */
+    POLL_NS = 100000,
+    CHECK_MS = 2,
+    WATCHDOG_MS = 200,
 };
 
-static bool is_gone(uint32_t tid)
-{
-    struct proc_status status;
+/*
+ * ptrace can detach only from a thread that has stopped, but when a tracer ends, the kernel lets go
+ * of all its threads as they are. So a thread of its own, the keeper, is the tracer for one pause.
+ */
+struct pause {
+    struct pause_request request;
+    struct stilling stilling;
+    _Atomic enum pause_state state;
+    _Atomic uint64_t next_check_ns;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    bool has_watchdog;
+    timer_t watchdog;
 
-    return !proc_read_status(tid, &status) || !status.has_memory;
+    bool has_keeper;
+    pthread_t keeper;
+    pid_t keeper_tid;
+    sem_t settled;
+    sem_t done;
+};
+
+static struct timespec as_timespec(uint64_t time_ns)
+{
+    return (struct timespec){(time_t)(time_ns / SECOND_NS), (long)(time_ns % SECOND_NS)};
 }
 
-static void interrupt(struct pause *pause, uint32_t tid, bool ptraced)
+/* The first failure is the one that counts. */
+static void fail(struct pause *pause, enum pause_state failure)
 {
-    struct paused_thread thread = {.tid = tid};
+    enum pause_state holds = PAUSE_HOLDS;
 
-    if (ptraced)
-        paused_thread_read_registers(&thread);
-    else
-        thread.seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-    if (!ptraced && !thread.seized) {
-        int cause = errno;
-
-        thread.gone = is_gone(tid);
-        pause->refusal = thread.gone ? pause->refusal : cause;
-    } else if (!thread.stopped) {
-        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-    }
-    vector_push(&pause->threads, thread);
+    atomic_compare_exchange_strong(&pause->state, &holds, failure);
 }
 
-static bool have_all_stopped(struct pause *pause)
+/* A stopped memtrace would keep the process paused, so the kernel is told to continue it. */
+static void wind_watchdog(struct pause *pause)
 {
-    bool all = true;
+    struct timespec delay = as_timespec(WATCHDOG_MS * MILLISECOND_NS);
 
-    VECTOR_FOR_EACH(thread, &pause->threads) {
-        if (thread->stopped || thread->gone)
-            continue;
-        paused_thread_read_registers(thread);
-        if (thread->stopped)
-            paused_thread_hide_interruption(thread);
-        else
-            thread->gone = is_gone(thread->tid);
-        all &= thread->stopped || thread->gone;
-    }
-    return all;
+    if (pause->has_watchdog)
+        timer_settime(pause->watchdog, 0, &(struct itimerspec){delay, delay}, NULL);
 }
 
-bool pause_begin(struct pause *pause, uint32_t pid, bool ptraced, uint64_t patience_ns)
+static void check_time(struct pause *pause)
 {
-    uint64_t deadline = clock_now_ns() + patience_ns;
-    struct word_map known = {0};
-    bool settled = false;
+    const struct pause_request *request = &pause->request;
+    uint64_t now_ns = clock_now_ns();
 
-    *pause = (struct pause){0};
-    /* A thread can start another before it stops, so the list is read until it stays the same. */
-    while (!settled && !pause->refusal && clock_now_ns() < deadline) {
-        number_list tids = proc_list_numbers(pid, "task");
+    if (request->limit_ns && now_ns - pause->start_ns > request->limit_ns)
+        fail(pause, PAUSE_TOO_LONG);
+    if (now_ns < pause->next_check_ns)
+        return;
+    pause->next_check_ns = now_ns + CHECK_MS * MILLISECOND_NS;
+    wind_watchdog(pause);
+    if (interruptions_so_far(request->interruptions) > request->known_interruptions)
+        fail(pause, PAUSE_INTERRUPTED);
+}
 
-        settled = true;
-        VECTOR_FOR_EACH(tid, &tids) {
-            if (word_map_find(&known, sizeof(uint64_t), *tid))
-                continue;
-            word_map_obtain(&known, sizeof(uint64_t), *tid);
-            interrupt(pause, *tid, ptraced);
-            settled = false;
-        }
-        vector_free(&tids);
-        while (!have_all_stopped(pause) && !pause->refusal && clock_now_ns() < deadline)
+enum pause_state pause_check(struct pause *pause)
+{
+    struct pause_guard *guard = pause->request.guard;
+
+    check_time(pause);
+    if (guard && pause_guard_escapes(guard) != pause->stilling.escapes)
+        fail(pause, PAUSE_ESCAPED);
+    return pause->state;
+}
+
+static void settle(struct pause *pause)
+{
+    for (int steps = 0; pause->state == PAUSE_HOLDS && !stilling_step(&pause->stilling); steps++) {
+        check_time(pause);
+        if (pause->stilling.refusal)
+            fail(pause, PAUSE_REFUSED);
+        if (clock_now_ns() - pause->start_ns > PATIENCE_MS * MILLISECOND_NS)
+            fail(pause, PAUSE_STUCK);
+        if (steps)
             clock_sleep_ns(POLL_NS);
     }
-    word_map_free(&known);
-    return settled;
 }
 
-/* A thread that is still on its way to the stop is let go when the tracing thread ends. */
-static void let_go(const struct paused_thread *thread)
+/* The reader may hang in a page fault, so the keeper checks for itself. */
+static void *keep(void *argument)
 {
-    const int options = WSTOPPED | WEXITED | WNOHANG | __WALL;
-    siginfo_t change = {0};
+    struct pause *pause = argument;
+    struct timespec next;
 
-    waitid(P_PID, thread->tid, &change, options | WNOWAIT);
-    if (change.si_pid && change.si_code != CLD_TRAPPED)
-        waitid(P_PID, thread->tid, &change, options);
-    /* A plain signal number is a signal that was about to be delivered. */
-    long signal = change.si_code == CLD_TRAPPED && change.si_status < NSIG ? change.si_status : 0;
-    ptrace(PTRACE_DETACH, thread->tid, 0, signal);
+    pause->keeper_tid = gettid();
+    settle(pause);
+    sem_post(&pause->settled);
+    do
+        next = as_timespec(clock_now_ns() + CHECK_MS * MILLISECOND_NS);
+    while (pause_check(pause) == PAUSE_HOLDS &&
+           sem_clockwait(&pause->done, CLOCK_MONOTONIC, &next) != 0);
+    stilling_end(&pause->stilling);
+    VECTOR_FOR_EACH(thread, &pause->stilling.threads)
+        supervisor_drop_hold(pause->request.programs, thread->tid);
+    pause->end_ns = clock_now_ns();
+    return NULL;
 }
 
-void pause_end(struct pause *pause)
+struct pause *pause_begin(const struct pause_request *request)
 {
-    VECTOR_FOR_EACH(thread, &pause->threads) {
-        if (thread->seized)
-            let_go(thread);
-        vector_free(&thread->registers);
+    struct pause *pause = memory_zeroed(1, sizeof(*pause));
+    struct sigevent continuation = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+
+    pause->request = *request;
+    pause->stilling = (struct stilling){request->pid, request->guard, request->is_tracer,
+                                        request->insists, .refusal = 0};
+    if (request->guard) {
+        pause_guard_choose(request->guard, request->pid, request->has_glibc);
+        pause->has_watchdog = timer_create(CLOCK_MONOTONIC, &continuation, &pause->watchdog) == 0;
     }
-    vector_free(&pause->threads);
+    pause->start_ns = clock_now_ns();
+    check_time(pause);
+    if (request->is_tracer) {
+        settle(pause);
+        return pause;
+    }
+    sem_init(&pause->settled, false, 0);
+    sem_init(&pause->done, false, 0);
+    pause->has_keeper = pthread_create(&pause->keeper, NULL, keep, pause) == 0;
+    if (!pause->has_keeper)
+        fail(pause, PAUSE_REFUSED);
+    while (pause->has_keeper && sem_wait(&pause->settled) != 0)
+        continue;
+    return pause;
+}
+
+uint64_t pause_end(struct pause *pause, bool resumes)
+{
+    if (pause->has_keeper) {
+        sem_post(&pause->done);
+        pthread_join(pause->keeper, NULL);
+        /* The join returns a little before the kernel has let go. */
+        while (tgkill(getpid(), pause->keeper_tid, 0) == 0)
+            clock_sleep_ns(POLL_NS);
+    } else {
+        stilling_end(&pause->stilling);
+        /* A thread that has run since the ring was read may be held for another reason. */
+        VECTOR_FOR_EACH(thread, &pause->stilling.threads) {
+            if (resumes && (thread->is_stopped || pause->state == PAUSE_HOLDS))
+                supervisor_resume_if_idle(pause->request.programs, thread->tid);
+        }
+        pause->end_ns = clock_now_ns();
+    }
+    if (pause->has_watchdog)
+        timer_delete(pause->watchdog);
+
+    uint64_t length_ns = pause->end_ns - pause->start_ns;
+    stilling_free(&pause->stilling);
+    free(pause);
+    return length_ns;
+}
+
+struct stilling *pause_threads(struct pause *pause)
+{
+    return &pause->stilling;
 }

@@ -1,34 +1,54 @@
 /*
- * Stops every thread of a process with ptrace, to look at it. No signal is involved, so the kernel
- * resumes the threads if memtrace dies.
+ * Keeps a process from running while its memory is read, and sees to it that this ends: at a time
+ * limit, when the user interrupts, and also if memtrace is stopped or killed.
  */
 #pragma once
 
-#include <stdint.h>
+#include "capture/stilling.h"
 
-#include "base/vector.h"
-
-struct paused_thread {
-    uint32_t tid;
-    bool seized; /* by this pause, which also lets it go */
-    bool stopped;
-    bool gone;
-    uint64_t stack_in_use; /* the lowest address */
-    uint64_t thread_pointer;
-    VECTOR(uint64_t) registers;
+/* Counts the user's requests to end. Any thread may call it. `count` may be NULL. */
+struct interruptions {
+    unsigned (*count)(void *context);
+    void *context;
 };
 
-struct pause {
-    VECTOR(struct paused_thread) threads;
-    int refusal; /* an errno value, if a thread could not be seized */
+struct pause_request {
+    uint32_t pid;
+    struct programs *programs;
+    struct pause_guard *guard; /* NULL for a dying process */
+    bool is_tracer;            /* the calling thread ptraces the process already */
+    bool has_glibc;
+    bool insists;      /* see struct stilling */
+    uint64_t limit_ns; /* 0 for none */
+    struct interruptions interruptions;
+    unsigned known_interruptions; /* one more ends the pause */
 };
 
-/* `ptraced` says that the calling thread is the tracer already. Returns whether all have stopped.
+enum pause_state {
+    PAUSE_HOLDS,
+    PAUSE_REFUSED, /* ptrace was */
+    PAUSE_STUCK,   /* a thread did not come to a standstill */
+    PAUSE_ESCAPED, /* a thread has run meanwhile */
+    PAUSE_TOO_LONG,
+    PAUSE_INTERRUPTED,
+};
+
+struct pause;
+
+/* Returns when the process is still, or the pause has failed. */
+struct pause *pause_begin(const struct pause_request *request);
+/* Call it every few milliseconds. Once it is not PAUSE_HOLDS, it stays the same. */
+enum pause_state pause_check(struct pause *pause);
+/*
+ * Lets go of every thread, and returns how long the pause was. A caller that is their tracer must
+ * have read the ring since they stopped, and serves whichever stops are left. Without `resumes`
+ * that is all of them.
  */
-bool pause_begin(struct pause *pause, uint32_t pid, bool ptraced, uint64_t patience_ns);
-void pause_end(struct pause *pause);
+uint64_t pause_end(struct pause *pause, bool resumes);
 
-/* For a stopped thread. */
-void paused_thread_read_registers(struct paused_thread *thread);
-void paused_thread_hide_interruption(const struct paused_thread *thread);
-void paused_thread_finish_return(uint32_t tid);
+struct stilling *pause_threads(struct pause *pause);
+
+static inline unsigned interruptions_so_far(struct interruptions interruptions)
+{
+    return interruptions.count ? interruptions.count(interruptions.context) : 0;
+}

@@ -55,7 +55,7 @@ static bool attach_all(struct probe_set *set, const struct uprobe_programs *upro
                        struct object *object, uint32_t number, pid_t keeper)
 {
     /* In the order of links_attach. */
-    for (enum probe_kind kind = PROBE_RETURN; kind <= PROBE_ENTRY; kind++) {
+    for (enum probe_kind kind = PROBE_EXIT; kind <= PROBE_ENTRY; kind++) {
         VECTOR_FOR_EACH(probe, &probe_plan_for(object)->probes) {
             union wire_cookie cookie = probe->cookie;
 
@@ -66,7 +66,7 @@ static bool attach_all(struct probe_set *set, const struct uprobe_programs *upro
 
             uint32_t id = tracefs_define(set->tracefs, set->group, set->ids.count, object, probe);
             vector_push(&set->ids, id);
-            if (!id || !attach(set, kind == PROBE_ENTRY ? uprobes->on_entry : uprobes->on_return,
+            if (!id || !attach(set, kind == PROBE_ENTRY ? uprobes->on_entry : uprobes->on_leave,
                                cookie, keeper))
                 return false;
         }

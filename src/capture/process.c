@@ -61,7 +61,7 @@ static void record_facts(struct capture *capture, struct process *process,
     facts->command =
         parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->anchor);
     process->inherits_samples = parent && parent->facts->sampler == SAMPLER_GATE;
-    facts->from_start = capture->ptracing;
+    facts->from_start = process_is_held(capture, process);
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
     facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;
     describe_surroundings(capture, facts, process->anchor);
@@ -94,7 +94,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
         *process->space.shared = (struct wire_process){
             .ticket = ticket,
             .pid = process->pid,
-            .can_hold = capture_is_tracer(capture),
+            .can_hold = process_is_ptraced(capture, process),
             .seed = sampling_mix(capture->options.seed + sampling_mix(ticket)) | 1,
             /* A multi link can be tied only to the leader. */
             .perf_links = !capture->programs->multi_links || process->anchor != process->pid};
@@ -136,17 +136,6 @@ static struct link_request request_for(const struct process *process, struct obj
                                  .gated = process->facts->sampler == SAMPLER_GATE};
 }
 
-static bool cannot_probe(const struct object *object, struct error *error)
-{
-    const char *advice = errno == ESRCH ? "the process has ended"
-                         : errno == EACCES && geteuid() != 0
-                             ? "run memtrace as root, or add CAP_SYS_ADMIN"
-                             : "see `memtrace doctor`";
-
-    return error_set(error, "cannot place probes in %s: %s; %s", object->path, strerror(errno),
-                     advice);
-}
-
 /* musl's pointer to its list is not set until the loader has relocated itself. */
 static void locate_loader_list(struct process *process, const struct module *module)
 {
@@ -167,6 +156,21 @@ static void note_if_unopened(struct process *process, const struct object *objec
                              "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
 }
 
+/* A function of --allocator can end by jumping into another file, whose exits are then its own. */
+static void plan_onward_exits(const struct code_map *code)
+{
+    VECTOR_FOR_EACH(module, &code->modules) {
+        const string_list *onward = module->object ? &probe_plan_for(module->object)->onward : NULL;
+
+        for (size_t i = 0; onward && i < onward->count; i++) {
+            VECTOR_FOR_EACH(other, &code->modules) {
+                if (other->object)
+                    probe_plan_add_onward(other->object, onward->items[i]);
+            }
+        }
+    }
+}
+
 static bool probe_new_objects(struct capture *capture, struct process *process,
                               const library_list *order, struct error *error)
 {
@@ -174,10 +178,16 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
 
     if (capture->options.sample_interval)
         gating_decide(capture, process, order);
+    plan_onward_exits(&process->space.code);
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
         note_if_unopened(process, module->object);
+        if (plan && plan->checks_leaks) {
+            process->checks_leaks = true;
+            string_list_add_once(&process->facts->notes,
+                                 "its heap is a sanitizer's, which memtrace does not see");
+        }
         if (!plan || !plan->probes.count || process_has_probed(process, module->object))
             continue;
         locate_loader_list(process, module);
@@ -185,8 +195,8 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
 
         struct link_request request = request_for(process, module->object);
         if (!sharing_join(capture, process, module->object) &&
-            !links_attach(capture->programs, &request, &process->links))
-            return cannot_probe(module->object, error);
+            !links_attach(capture->programs, &request, &process->links, error))
+            return false;
         vector_push(&process->probed, module->object);
         if (plan->is_annotated)
             process_send(capture, process, (struct event){.kind = EVENT_ANNOTATIONS_FOUND});
@@ -197,7 +207,9 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
         VECTOR_FOR_EACH(symbol, &plan->custom_symbols)
             string_list_add_once(&capture->custom_found, *symbol);
     }
-    if (process->probed.count > probed_before && !capture->ptracing &&
+    process->space.shared->has_glibc = string_list_has(&process->facts->allocators, "glibc") &&
+                                       !string_list_has(&process->facts->allocators, "musl");
+    if (process->probed.count > probed_before && !process_is_held(capture, process) &&
         !capture->options.sample_interval)
         allow_to_settle(process);
     return true;
@@ -214,15 +226,14 @@ static bool check_program(struct capture *capture, struct process *process, stru
     const struct object *program =
         object_store_obtain(&capture->objects, descriptor, path, process->facts->files);
     process->loading = program && program->has_interpreter;
-    return (!program || target_check_program(program, error)) &&
-           (!capture->policy.no_return_probes || target_check_confinement(process->anchor, error));
+    return !program || target_check_program(program, error);
 }
 
 /* A held child has just the code that its parent had. */
 static bool inherit_code(const struct capture *capture, struct process *process,
                          const struct process *parent)
 {
-    if (!capture->ptracing || !parent || !parent->space.shared || capture->policy.no_return_probes)
+    if (!process_is_held(capture, process) || !parent || !parent->space.shared)
         return false;
     vector_append(&process->space.code.modules, parent->space.code.modules.items,
                   parent->space.code.modules.count);
@@ -246,7 +257,7 @@ static bool place_probes(struct capture *capture, struct process *process,
         return false;
 
     /* A running process can load a library before the loader's probe is in place. */
-    for (int pass = capture->ptracing ? 1 : 0; pass < 2; pass++) {
+    for (int pass = process_is_held(capture, process) ? 1 : 0; pass < 2; pass++) {
         if (!inherited) {
             space->code.modules.count = 0;
             code_map_read_present(&space->code);
@@ -254,7 +265,8 @@ static bool place_probes(struct capture *capture, struct process *process,
         if (!probe_new_objects(capture, process, NULL, error))
             return false;
     }
-    process->loading &= capture->ptracing && !origin->parent && space->shared->debug_address;
+    process->loading &=
+        process_is_held(capture, process) && !origin->parent && space->shared->debug_address;
     space->shared->recording = true;
     process->window_start_ns = clock_now_ns();
     return true;
@@ -274,12 +286,12 @@ bool process_trace(struct capture *capture, struct process *process,
         capture->skipped_processes++;
         return error_set(error, "too many processes");
     }
-    if (!capture->ptracing) {
+    if (!process_is_held(capture, process)) {
         process->anchor = proc_find_thread(process->pid, 0) ?: process->pid;
         programs_set_anchor(capture->programs, process->pid, process->anchor);
     }
     record_facts(capture, process, origin);
-    if (!capture->ptracing)
+    if (!process_is_held(capture, process))
         process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
 
     bool placed = place_probes(capture, process, origin, error);
@@ -292,7 +304,8 @@ bool process_trace(struct capture *capture, struct process *process,
 /* Shells call malloc between vfork and exec, and the parent frees the block later. */
 void process_lend(struct capture *capture, struct process *lender, struct process *borrower)
 {
-    bool covered = capture->ptracing;
+    bool covered = process_is_held(capture, lender);
+    struct error ignored;
 
     if (!lender->space.shared || lender->space.shared->perf_links)
         return;
@@ -303,7 +316,7 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
         request.for_borrower = true;
         if (covered &&
             (probe_plan_for(*object)->allocators.count || probe_plan_for(*object)->gate_state))
-            covered = links_attach(capture->programs, &request, &borrower->links);
+            covered = links_attach(capture->programs, &request, &borrower->links, &ignored);
     }
     if (!covered) {
         borrower->lender_pid = lender->pid;
@@ -314,12 +327,14 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 static bool attach_to_thread(struct capture *capture, struct process *process, uint32_t tid,
                              uint32_t ticket, link_list *links)
 {
+    struct error ignored;
+
     programs_set_anchor(capture->programs, process->pid, tid);
     VECTOR_FOR_EACH(object, &process->probed) {
         struct link_request request = {*object, tid, ticket, .perf_links = true,
                                        .gated = process->facts->sampler == SAMPLER_GATE};
 
-        if (!links_attach(capture->programs, &request, links)) {
+        if (!links_attach(capture->programs, &request, links, &ignored)) {
             link_closer_add(capture->closer, links);
             return false;
         }
@@ -377,6 +392,19 @@ void process_note_loader_change(struct capture *capture, struct process *process
         !probe_new_objects(capture, process, &process->space.libraries, &error) && errno != ESRCH)
         give_up(capture, process, &error);
     vector_free(&process->space.libraries);
+}
+
+void process_note_refused_ptrace(struct capture *capture, struct process *process)
+{
+    static const char advice[] = "was refused ptrace, since memtrace ptraces the command and its "
+                                 "children; add --no-follow --no-scan, or attach with -p";
+    AUTO_FREE char *note = string_format("it %s", advice);
+
+    string_list_add_once(&process->facts->notes, note);
+    if (!capture->explained_ptrace)
+        vector_push(&capture->notices,
+                    string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
+    capture->explained_ptrace = true;
 }
 
 void process_sample_resident(struct capture *capture, struct process *process)

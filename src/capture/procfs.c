@@ -59,7 +59,6 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .tracer_pid = status_number(text, "TracerPid"),
         .threads = status_number(text, "Threads"),
         .has_memory = *status_field(text, "VmSize") != '\0',
-        .has_seccomp = status_number(text, "Seccomp") != 0,
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
     };
     return true;

@@ -13,7 +13,6 @@ struct proc_status {
     uint32_t tracer_pid;
     uint32_t threads;
     bool has_memory;
-    bool has_seccomp;
     uint64_t capabilities;
 };
 

@@ -40,6 +40,17 @@ static struct wire_settings choose_settings(const struct programs_options *optio
 /* Through a pointer, or the analyzer misreads the generated code's error path as a leak. */
 static struct memtrace_bpf *(*volatile open_skeleton)(void) = memtrace_bpf__open;
 
+static void prepare_pause_programs(struct memtrace_bpf *skeleton, bool are_loaded)
+{
+    struct bpf_program *all[] = {skeleton->progs.on_call_end, skeleton->progs.on_tick,
+                                 skeleton->progs.survey_thread};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {
+        bpf_program__set_autoload(all[i], are_loaded);
+        bpf_program__set_autoattach(all[i], false);
+    }
+}
+
 static bool load(struct programs *programs, const struct programs_options *options)
 {
     struct memtrace_bpf *skeleton = programs->skeleton = open_skeleton();
@@ -51,11 +62,12 @@ static bool load(struct programs *programs, const struct programs_options *optio
     bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
     bpf_program__set_autoload(skeleton->progs.before_annotation, kernel_is_at_least("6.0"));
+    prepare_pause_programs(skeleton, !options->sample_interval);
     if (options->multi_links) {
         enum bpf_attach_type type = (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE;
 
         bpf_program__set_expected_attach_type(skeleton->progs.on_entry, type);
-        bpf_program__set_expected_attach_type(skeleton->progs.on_return, type);
+        bpf_program__set_expected_attach_type(skeleton->progs.on_leave, type);
         bpf_program__set_expected_attach_type(skeleton->progs.before_annotation, type);
     }
     /* This attaches the tracepoints. The uprobes name no file, so libbpf leaves them alone. */
@@ -102,12 +114,14 @@ static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first
     bpf_program__set_autoload(skeleton->progs.on_exec, false);
     bpf_program__set_autoload(skeleton->progs.on_exit, false);
     bpf_program__set_autoload(skeleton->progs.on_signal, false);
+    prepare_pause_programs(skeleton, false);
     skeleton->rodata->settings = first->rodata->settings;
     if (bpf_map__reuse_fd(skeleton->maps.ring, bpf_map__fd(first->maps.ring)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.spare_threads, bpf_map__fd(first->maps.spare_threads)) ==
             0 &&
         bpf_map__reuse_fd(skeleton->maps.members, bpf_map__fd(first->maps.members)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.holds, bpf_map__fd(first->maps.holds)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
         return skeleton;
@@ -125,9 +139,26 @@ bool programs_for_links(struct programs *programs, bool perf_links, struct uprob
         skeleton = programs->perf_skeleton;
     }
     if (skeleton)
-        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_return,
+        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_leave,
                                             skeleton->progs.before_annotation};
     return skeleton != NULL;
+}
+
+struct pause_programs programs_for_pauses(const struct programs *programs)
+{
+    const struct memtrace_bpf *skeleton = programs->skeleton;
+
+    return (struct pause_programs){skeleton->progs.on_call_end, skeleton->progs.on_tick,
+                                   skeleton->progs.survey_thread};
+}
+
+bool programs_take_hold(struct programs *programs, uint32_t tid, int signal)
+{
+    int holds = bpf_map__fd(programs->skeleton->maps.holds);
+    int sent = 0;
+
+    return (!signal || (bpf_map_lookup_elem(holds, &tid, &sent) == 0 && sent == signal)) &&
+           bpf_map_delete_elem(holds, &tid) == 0;
 }
 
 static int watched_map(const struct programs *programs)

@@ -17,8 +17,14 @@ struct programs_options {
 
 struct uprobe_programs {
     struct bpf_program *on_entry;
-    struct bpf_program *on_return;
+    struct bpf_program *on_leave;
     struct bpf_program *before_annotation; /* not loaded before Linux 6.0 */
+};
+
+struct pause_programs {
+    struct bpf_program *on_call_end;
+    struct bpf_program *on_tick;
+    struct bpf_program *survey_thread;
 };
 
 struct programs {
@@ -38,6 +44,13 @@ void programs_destroy(struct programs *programs);
 /* A program serves one kind of link, so the other kind's are loaded on demand. Sets errno. */
 bool programs_for_links(struct programs *programs, bool perf_links,
                         struct uprobe_programs *uprobes);
+
+/* Not in sampled mode, which never pauses. */
+struct pause_programs programs_for_pauses(const struct programs *programs);
+
+/* Forgets that BPF has sent the thread this signal to hold it, and returns whether it has. 0 is
+ * any. */
+bool programs_take_hold(struct programs *programs, uint32_t tid, int signal);
 
 /* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */
 bool programs_watch(struct programs *programs, uint32_t pid);

@@ -17,7 +17,7 @@ static const enum event_kind event_kinds[] = {
     [WIRE_ANNOTATED] = EVENT_ANNOTATED,
 };
 
-/* free has no return probe, so BPF cannot tell what it maps, such as a thread's first arena. */
+/* free's exits have no probes, so BPF cannot tell what it maps, such as a thread's first arena. */
 static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -118,7 +118,7 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
 
     /* After an exec, the old links fire a little longer for a slot that is gone. */
     struct process *process = capture->slots[header->slot];
-    if (!process)
+    if (!process || process->scanned)
         return;
     if (header->type <= WIRE_THREAD_ENDED)
         handle_call(capture, process, (const void *)header);
@@ -128,6 +128,8 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
         unwinder_add_page(&capture->unwinder, (const void *)header);
     else if (header->type == WIRE_EXIT_CALLED)
         process->exit_call = *(const struct wire_exit *)header;
+    else if (header->type == WIRE_PTRACE_FAILED)
+        process_note_refused_ptrace(capture, process);
     else if (header->type == WIRE_ANNOTATION)
         annotations_keep(capture, (const void *)header);
     else if (header->type == WIRE_BLOCKS)

@@ -27,10 +27,10 @@ struct planning {
 static const struct paused_thread *thread_within(const struct planning *planning, struct span span,
                                                  bool by_stack)
 {
-    VECTOR_FOR_EACH(thread, &planning->inspection->pause.threads) {
+    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
         uint64_t address = by_stack ? thread->stack_in_use : thread->thread_pointer;
 
-        if (thread->stopped && span.start <= address && address < span.end)
+        if (thread->is_still && span.start <= address && address < span.end)
             return thread;
     }
     return NULL;
@@ -60,8 +60,8 @@ static void plan_stack(struct planning *planning, struct span stack, bool is_mai
     const struct paused_thread *owner = thread_within(planning, stack, false);
     bool any_unseen = false;
 
-    VECTOR_FOR_EACH(thread, &planning->inspection->pause.threads)
-        any_unseen |= !thread->stopped && thread->tid != planning->inspection->pid;
+    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads)
+        any_unseen |= !thread->is_still && thread->tid != planning->inspection->pid;
     if (running && (is_main || running == owner)) {
         vector_push(&planning->excluded, (struct span){stack.start, running->stack_in_use});
         vector_push(&planning->named, (struct root_area){stack, ROOT_STACK, running->tid, false});
@@ -162,7 +162,7 @@ static void plan_threads(struct planning *planning)
 {
     const struct wire_exit *exit_call = planning->inspection->exit_call;
 
-    VECTOR_FOR_EACH(thread, &planning->inspection->pause.threads) {
+    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
         /* Below the call of exit lie only libc's frames, and stale pointers in their gaps. */
         if (exit_call && exit_call->header.tid == thread->tid) {
             thread->stack_in_use = exit_call->sp;
@@ -174,7 +174,7 @@ static void plan_threads(struct planning *planning)
             vector_push(&planning->plan.words,
                         (struct root_word){*value, ROOT_REGISTER, thread->tid});
         /* A thread's stack has its variables at the top, but the first thread's lie elsewhere. */
-        if (thread->stopped && thread->tid == planning->inspection->pid)
+        if (thread->is_still && thread->tid == planning->inspection->pid)
             vector_push(&planning->named,
                         (struct root_area){{thread->thread_pointer - THREAD_LOCAL_REACH,
                                             thread->thread_pointer + CONTROL_BLOCK_BYTES},

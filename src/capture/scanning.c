@@ -1,102 +1,244 @@
 /* Pauses processes, and hands them to the sink to be scanned. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
 
 enum {
-    PATIENCE_MS = 2000,
     TRIES = 20,
+    GENTLE_ESCAPES = 2, /* after these, a pause interrupts the threads that it cannot hold */
+    NOTICEABLE_MS = 100,
+    NOTICEABLE_AT_EXIT_MS = 2000,
+
+    /* What a pause takes, on memory without pointers and on memory that is full of them. */
+    LEAST_NS_PER_KIB = 250,
+    MOST_NS_PER_KIB = 3000,
+    LEAST_NS_PER_BLOCK = 40,
+    MOST_NS_PER_BLOCK = 200,
 };
 
-static void note_failure(struct process *process, const char *reason)
-{
-    AUTO_FREE char *note = string_format("not scanned: %s", reason);
+static const char failure_prefix[] = "not scanned: ";
 
-    string_list_add_once(&process->facts->notes, note);
+/* One process's scan, through all its tries. */
+struct attempt {
+    struct pause_request request;
+    bool is_final;
+    int tries;
+    int escapes;
+};
+
+/* The note is about the latest scan alone. Takes `reason` over, which is NULL for a success. */
+static void note_outcome(struct process_facts *facts, char *reason)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(note, &facts->notes) {
+        if (text_starts_with(*note, failure_prefix))
+            free(*note);
+        else
+            facts->notes.items[kept++] = *note;
+    }
+    facts->notes.count = kept;
+    if (reason)
+        vector_push(&facts->notes, string_format("%s%s", failure_prefix, reason));
+    free(reason);
 }
 
-static bool begin(struct capture *capture, struct process *process, struct inspection *inspection)
+static char *explain(enum pause_state state, uint64_t limit_ns)
 {
-    *inspection =
-        (struct inspection){.pid = process->pid, .started_ns = clock_now_ns(), .pagemap = -1};
+    switch (state) {
+    case PAUSE_REFUSED:
+        return string_copy("ptrace was refused; detach any debugger from it");
+    case PAUSE_STUCK:
+        return string_copy("a thread did not stop in time, so all were resumed");
+    case PAUSE_ESCAPED:
+        return string_copy("a thread ran on during the pause");
+    case PAUSE_TOO_LONG:
+        return string_format("the pause was given up after %s; allow more with --max-pause",
+                             format_duration(limit_ns).text);
+    case PAUSE_INTERRUPTED:
+        return string_copy("the pause was interrupted");
+    default:
+        return NULL;
+    }
+}
 
-    bool stopped = pause_begin(&inspection->pause, process->pid, capture_is_tracer(capture),
-                               PATIENCE_MS * MILLISECOND_NS);
-    VECTOR_FOR_EACH(thread, &inspection->pause.threads) {
-        if (thread->stopped && !inspection->tid)
+/* Returns why the process's memory cannot be read, or NULL. */
+static char *open_memory(struct inspection *inspection)
+{
+    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
+        if (thread->is_still && !inspection->tid)
             inspection->tid = thread->tid;
     }
-
-    AUTO_FREE char *path = string_format("/proc/%u/pagemap", inspection->tid);
-    if (stopped && inspection->tid)
-        inspection->pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    if (inspection->pause.refusal)
-        note_failure(process, "ptrace was refused; detach any debugger from it");
-    else if (inspection->pagemap < 0 && stopped && inspection->tid && errno == EACCES)
-        note_failure(process,
-                     "its pages may not be listed; run as root, or add CAP_DAC_READ_SEARCH");
-    else if (inspection->pagemap < 0)
-        note_failure(process, stopped ? "it was gone" : "a thread did not stop in time");
-    return inspection->pagemap >= 0;
+    if (inspection->tid && page_map_open(&inspection->pages, inspection->tid))
+        return NULL;
+    return string_copy(inspection->tid && errno == EACCES
+                           ? "its pages may not be listed; run as root, or add CAP_DAC_READ_SEARCH"
+                           : "it was gone");
 }
 
-/* Reading the ring can end the process, so it is looked up afresh. Returns whether to try again. */
-static bool try_scan(struct capture *capture, uint32_t pid, bool is_final, bool insist)
+static void end_recording(struct process *process)
 {
-    struct process *process = lifecycle_find(capture, pid);
-    struct inspection inspection;
-    bool again = false;
+    process_silence(process);
+    process->scanned = true;
+}
 
-    if (!process || !process->space.shared || process->scanned || !process->facts->allocators.count)
-        return false;
+/* Returns why what the sink has read is worthless, or NULL. */
+static char *read_process(struct capture *capture, struct process *process,
+                          struct inspection *inspection, const struct attempt *attempt)
+{
+    bool may_repeat = pause_threads(inspection->pause)->may_escape && attempt->tries < TRIES;
 
-    const struct process_facts *facts = process->facts;
-    bool paused = begin(capture, process, &inspection);
-    records_drain(capture, true);
-    process = lifecycle_find(capture, pid);
-    if (paused && process && process->facts == facts && process->space.shared) {
-        process_report_drops(capture, process, process->space.shared->drops);
-        again = !insist && capture->sink.is_resizing(process->receiver);
-        inspection.code = &process->space.code;
-        if (process->exit_call.sp && proc_is_in_call(process->exit_call.header.tid, SYS_exit_group))
-            inspection.exit_call = &process->exit_call;
-        inspection.is_final = is_final;
-        if (!again && is_final) {
-            process_silence(process);
-            process->scanned = true;
-        }
-        if (!again)
-            capture->sink.scan(capture->sink.context, process->receiver, &inspection);
+    process_report_drops(capture, process, process->space.shared->drops);
+    inspection->code = &process->space.code;
+    if (process->exit_call.sp && proc_is_in_call(process->exit_call.header.tid, SYS_exit_group))
+        inspection->exit_call = &process->exit_call;
+    inspection->is_final = attempt->is_final;
+    inspection->is_last_try = attempt->is_final && !may_repeat;
+    if (inspection->is_last_try)
+        end_recording(process);
+    capture->sink.read_memory(capture->sink.context, process->receiver, inspection);
+    if (!page_map_is_alive(&inspection->pages))
+        return string_copy("it ended during the pause");
+    return explain(pause_check(inspection->pause), attempt->request.limit_ns);
+}
+
+/* Returns whether to try again. */
+static bool try_scan(struct capture *capture, struct process_facts *facts, struct attempt *attempt)
+{
+    struct inspection inspection = {.pid = facts->pid, .pages.descriptor = -1};
+
+    attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES;
+    attempt->tries++;
+    inspection.pause = pause_begin(&attempt->request);
+
+    char *failure = explain(pause_check(inspection.pause), attempt->request.limit_ns)
+                        ?: open_memory(&inspection);
+    if (!failure || attempt->request.is_tracer)
+        records_drain(capture, true);
+
+    /* Reading the ring can end the process. */
+    struct process *process = lifecycle_find(capture, facts->pid);
+    bool is_there = process && process->facts == facts && process->space.shared;
+    /* In the middle of a realloc a block's content is in no block, so such a moment is let pass. */
+    bool again = !failure && is_there && attempt->tries < TRIES && attempt->request.guard &&
+                 capture->sink.is_resizing(process->receiver);
+    bool is_read = !failure && is_there && !again;
+
+    if (is_read)
+        failure = read_process(capture, process, &inspection, attempt);
+    if (is_read && !failure && attempt->is_final)
+        end_recording(process);
+
+    enum pause_state state = failure ? pause_check(inspection.pause) : PAUSE_HOLDS;
+    capture->was_interrupted |= state == PAUSE_INTERRUPTED;
+    if (state == PAUSE_ESCAPED) {
+        attempt->escapes++;
+        again = is_there && !process->scanned && attempt->tries < TRIES;
     }
-    inspection_release(&inspection);
+
+    /* A command's first stops, and one that a watch has picked, need more than to be resumed. */
+    bool resumes = attempt->request.guard && is_there && capture->announced && !capture->halt_tid &&
+                   !process->hold_was_blocked && !process->checks_leaks;
+    uint64_t pause_ns = pause_end(inspection.pause, resumes);
+    page_map_close(&inspection.pages);
+    vector_free(&inspection.shared);
+
+    bool is_whole = !failure;
+    note_outcome(facts, failure);
+    if (is_read)
+        capture->sink.conclude_scan(capture->sink.context, process->receiver, is_whole, pause_ns);
     return again;
 }
 
-void scanning_at_exit(struct capture *capture, uint32_t pid)
+/* Tells the user of a long pause. Returns false if it could not end within the limit. */
+static bool announce(struct capture *capture, struct process *process, bool is_dying)
 {
-    try_scan(capture, pid, true, true);
+    uint64_t bytes = proc_read_resident(process->anchor).anonymous_bytes;
+    uint64_t blocks = capture->sink.count_blocks(process->receiver);
+    uint64_t least_ns = bytes / 1024 * LEAST_NS_PER_KIB + blocks * LEAST_NS_PER_BLOCK;
+    uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
+    uint64_t limit_ns = capture->options.max_pause_ns;
+
+    if (limit_ns && least_ns > 2 * limit_ns) {
+        note_outcome(
+            process->facts,
+            string_format("reading its %s would take %s or more; allow that with --max-pause",
+                          format_size(bytes).text, format_duration(least_ns).text));
+        return false;
+    }
+    if (most_ns > (is_dying ? NOTICEABLE_AT_EXIT_MS : NOTICEABLE_MS) * MILLISECOND_NS) {
+        AUTO_FREE char *end = limit_ns ? string_format("it is resumed after %s at the latest",
+                                                       format_duration(limit_ns).text)
+                                       : string_copy("Ctrl-C resumes it");
+        AUTO_FREE char *news =
+            string_format("pausing %s (pid %u) to scan %s, for an estimated %s to %s; %s",
+                          process->facts->comm, process->pid, format_size(bytes).text,
+                          format_duration(least_ns).text, format_duration(most_ns).text, end);
+
+        capture->sink.notice(capture->sink.context, news);
+    }
+    return true;
 }
 
-/* In the middle of a realloc a block's content is in no block, so such a moment is let pass. */
-void capture_scan(struct capture *capture, bool is_final)
+static bool can_be_scanned(const struct process *process)
 {
-    VECTOR(uint32_t) pids = {0};
-    struct process *process;
+    return process && process->space.shared && !process->scanned &&
+           process->facts->allocators.count;
+}
 
-    /* A child that is forked from here on would inherit a ledger that has given up its blocks. */
-    capture->stopped |= is_final;
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
-        vector_push(&pids, process->pid);
-    VECTOR_FOR_EACH(pid, &pids) {
-        for (int tries = 1; try_scan(capture, *pid, is_final, tries == TRIES); tries++) {
-            if (capture_is_tracer(capture))
-                stops_serve(capture);
-            clock_sleep_ns(MILLISECOND_NS);
-        }
+static struct pause_request request_for(struct capture *capture, const struct process *process)
+{
+    return (struct pause_request){.pid = process->pid,
+                                  .programs = capture->programs,
+                                  .is_tracer = process_is_ptraced(capture, process),
+                                  .has_glibc = process->space.shared->has_glibc,
+                                  .limit_ns = capture->options.max_pause_ns,
+                                  .interruptions = capture->options.interruptions,
+                                  .known_interruptions =
+                                      interruptions_so_far(capture->options.interruptions)};
+}
+
+void scanning_at_exit(struct capture *capture, struct process *process)
+{
+    if (!can_be_scanned(process))
+        return;
+
+    struct attempt attempt = {request_for(capture, process), .is_final = true};
+    if (announce(capture, process, true))
+        try_scan(capture, process->facts, &attempt);
+}
+
+void scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round)
+{
+    struct process *process = lifecycle_find(capture, pid);
+
+    if (!can_be_scanned(process))
+        return;
+    if (capture->was_interrupted ||
+        interruptions_so_far(capture->options.interruptions) > round->known_interruptions) {
+        note_outcome(process->facts, explain(PAUSE_INTERRUPTED, 0));
+        return;
     }
-    vector_free(&pids);
+    round->guard = round->guard ?: pause_guard_open(capture->programs);
+    if (!round->guard) {
+        note_outcome(process->facts, string_format("the kernel refuses the programs of a pause: %s",
+                                                   strerror(errno)));
+        return;
+    }
+
+    struct attempt attempt = {request_for(capture, process), .is_final = round->is_final};
+    struct process_facts *facts = process->facts;
+
+    attempt.request.guard = round->guard;
+    attempt.request.known_interruptions = round->known_interruptions;
+    if (!announce(capture, process, false))
+        return;
+    records_drain(capture, true);
+    while (facts->ending == ENDING_NONE && try_scan(capture, facts, &attempt))
+        clock_sleep_ns(MILLISECOND_NS);
 }

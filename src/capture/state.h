@@ -31,7 +31,9 @@ struct process {
     uint32_t drops_seen;
     bool loading; /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked;
-    bool scanned; /* for the last time */
+    bool checks_leaks; /* it carries LeakSanitizer */
+    bool is_released;  /* memtrace is not its tracer, although it is of the command */
+    bool scanned;      /* for the last time */
     struct wire_exit exit_call;
     bool inherits_samples; /* forked by a process whose gate this run has woken */
     bool lost_gate;
@@ -107,9 +109,11 @@ struct capture {
     bool has_halted;
     uint32_t halt_tid;
     bool stopped;
+    bool was_interrupted; /* in a pause, and then no other follows */
     bool announced;
     string_list notices; /* yet to be passed on */
     bool explained_sampling;
+    bool explained_ptrace;
     bool warned_of_overhead;
     uint64_t ready_ns; /* when to say that every probe is live, or 0 */
     bool failed;
@@ -132,6 +136,7 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 void process_change_anchor(struct capture *capture, struct process *process, bool in_time);
 void process_note_loader_change(struct capture *capture, struct process *process,
                                 const struct wire_call *change);
+void process_note_refused_ptrace(struct capture *capture, struct process *process);
 void process_sample_resident(struct capture *capture, struct process *process);
 void process_report_drops(struct capture *capture, struct process *process, uint32_t drops);
 /* Makes its probes do nothing, from this moment on. */
@@ -187,7 +192,14 @@ void sharing_wait(struct sharing *sharing);
 void overhead_check(struct capture *capture);
 
 /* scanning.c */
-void scanning_at_exit(struct capture *capture, uint32_t pid);
+struct scan_round {
+    bool is_final;
+    unsigned known_interruptions;
+    struct pause_guard *guard; /* opened on demand, and closed by the caller */
+};
+
+void scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round);
+void scanning_at_exit(struct capture *capture, struct process *process);
 
 /* stops.c: returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);
@@ -195,6 +207,17 @@ bool stops_serve(struct capture *capture);
 static inline bool capture_is_tracer(const struct capture *capture)
 {
     return capture->ptracing || capture->has_seized;
+}
+
+static inline bool process_is_ptraced(const struct capture *capture, const struct process *process)
+{
+    return capture_is_tracer(capture) && !process->is_released;
+}
+
+/* Whether it waits for its probes at each exec, fork and library. */
+static inline bool process_is_held(const struct capture *capture, const struct process *process)
+{
+    return capture->ptracing && !process->is_released;
 }
 
 static inline uint64_t capture_relative_ns(const struct capture *capture, uint64_t time_ns)

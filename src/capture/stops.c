@@ -18,13 +18,13 @@ static bool is_leader(uint32_t tid)
     return tgkill((pid_t)tid, (pid_t)tid, 0) == 0;
 }
 
-/* The loader's probe must be able to hold a program that inherited a mask with SIGURG in it. */
+/* The loader's probe must be able to hold a program that inherited a full signal mask. */
 static void keep_loader_holdable(struct process *process, const struct stop *stop)
 {
     if (process->loading && stop->kind == STOP_EXEC) {
-        process->hold_was_blocked = supervisor_mask_holds(stop->tid, false);
+        process->hold_was_blocked = supervisor_allow_holds(stop->tid);
     } else if (process->hold_was_blocked && !process->loading) {
-        supervisor_mask_holds(stop->tid, true);
+        supervisor_restore_mask(stop->tid);
         process->hold_was_blocked = false;
     }
 }
@@ -60,7 +60,26 @@ static void serve_exit(struct capture *capture, uint32_t tid)
     }
     process_sample_resident(capture, process);
     if (capture->options.scan_at_exit && !capture->stopped && !is_replacing_program(process->pid))
-        scanning_at_exit(capture, process->pid);
+        scanning_at_exit(capture, process);
+}
+
+static void announce(struct capture *capture, struct process *process)
+{
+    process_sample_resident(capture, process);
+    capture->announced = true;
+    capture->sink.ready(capture->sink.context);
+    capture->ptracing = capture->options.keep_ptrace;
+    process->space.shared->can_hold = capture->ptracing;
+}
+
+/* LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
+ */
+static void yield_to_leak_checker(struct process *process)
+{
+    process->is_released = true;
+    process->space.shared->can_hold = false;
+    string_list_add_once(&process->facts->notes,
+                         "not scanned: it uses LeakSanitizer, which needs ptrace for its own scan");
 }
 
 /* Returns whether the thread is to stay ptraced. */
@@ -80,15 +99,13 @@ static bool serve(struct capture *capture, const struct stop *stop)
     if (!capture->ptracing)
         return true;
     keep_loader_holdable(process, stop);
-    if (capture->announced || !process->space.shared || process->loading)
+    if (!process->space.shared || process->loading)
         return true;
-
-    process_sample_resident(capture, process);
-    capture->announced = true;
-    capture->sink.ready(capture->sink.context);
-    capture->ptracing = capture->options.keep_ptrace;
-    process->space.shared->can_hold = capture->ptracing;
-    return capture->ptracing;
+    if (!capture->announced)
+        announce(capture, process);
+    if (capture->ptracing && process->checks_leaks)
+        yield_to_leak_checker(process);
+    return process_is_held(capture, process);
 }
 
 bool stops_serve(struct capture *capture)

@@ -47,26 +47,29 @@ bool supervisor_seize_running(uint32_t pid, struct error *error)
                "--on-match stop needs ptrace, which was refused; detach any debugger from it");
 }
 
-/* Urgent data on a socket raises the same signal, but BPF has not counted that one. */
-static bool is_hold(struct supervisor *supervisor, uint32_t tid)
+/*
+ * The kernel sends the same signals for reasons of its own, but BPF has not noted those. Taking the
+ * stop's report makes the thread forget the signal, even if memtrace dies before resuming it.
+ */
+static bool take_hold(struct programs *programs, uint32_t tid, int signal)
 {
-    siginfo_t signal;
+    siginfo_t details;
 
-    if (supervisor->holds_seen == supervisor->shared->holds_sent ||
-        ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) != 0 || signal.si_code != SI_KERNEL)
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0 || details.si_code != SI_KERNEL ||
+        !programs_take_hold(programs, tid, signal))
         return false;
-    supervisor->holds_seen++;
+    waitid(P_PID, tid, &details, WSTOPPED | WNOHANG | __WALL);
     return true;
 }
 
-static struct stop classify(struct supervisor *supervisor, uint32_t tid, int status)
+static struct stop classify(struct programs *programs, uint32_t tid, int status)
 {
     struct stop stop = {.kind = STOP_PASSING, .tid = tid};
     int signal = status & 0xff;
 
     switch (status >> 8) {
     case 0:
-        if ((signal == WIRE_HOLD_SIGNAL || signal == WIRE_STOP_SIGNAL) && is_hold(supervisor, tid))
+        if (take_hold(programs, tid, signal))
             stop.kind = STOP_HOLD;
         else
             stop.signal = signal;
@@ -102,7 +105,7 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
 
         uint32_t tid = (uint32_t)change.si_pid;
         if (change.si_code == CLD_TRAPPED) {
-            *stop = classify(supervisor, tid, change.si_status);
+            *stop = classify(supervisor->programs, tid, change.si_status);
             /* Another thread's exec changes its id, and the kernel insists that we have seen that.
              */
             if (stop->kind == STOP_EXEC)
@@ -127,23 +130,56 @@ void supervisor_release(const struct stop *stop)
     ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal);
 }
 
-void supervisor_keep(const struct stop *stop)
+static bool find_stop(struct programs *programs, uint32_t tid, struct stop *stop)
 {
-    siginfo_t change;
+    siginfo_t change = {0};
 
-    waitid(P_PID, stop->tid, &change, WSTOPPED | WNOHANG | __WALL);
+    if (waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 || !change.si_pid ||
+        change.si_code != CLD_TRAPPED)
+        return false;
+    *stop = classify(programs, tid, change.si_status);
+    return true;
 }
 
-bool supervisor_mask_holds(uint32_t tid, bool blocked)
+void supervisor_resume_if_idle(struct programs *programs, uint32_t tid)
 {
-    const uint64_t bit = UINT64_C(1) << (WIRE_HOLD_SIGNAL - 1);
+    struct stop stop;
+
+    if (find_stop(programs, tid, &stop) && stop.kind != STOP_EXEC && stop.kind != STOP_EXIT)
+        supervisor_resume(&stop);
+}
+
+void supervisor_drop_hold(struct programs *programs, uint32_t tid)
+{
+    struct stop stop;
+
+    if (!find_stop(programs, tid, &stop) || stop.kind != STOP_HOLD)
+        programs_take_hold(programs, tid, 0);
+}
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* A change of the window's size is the one signal that a program cannot miss before it starts. */
+bool supervisor_allow_holds(uint32_t tid)
+{
+    const uint64_t holds = bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD);
+    uint64_t mask = 0;
+
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0 || (mask & holds) != holds)
+        return false;
+    mask &= ~bit_of(SIGWINCH);
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;
+}
+
+void supervisor_restore_mask(uint32_t tid)
+{
     uint64_t mask = 0;
 
     if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0)
-        return false;
-
-    uint64_t changed = blocked ? mask | bit : mask & ~bit;
-    if (changed != mask)
-        ptrace(PTRACE_SETSIGMASK, tid, sizeof(changed), &changed);
-    return mask & bit;
+        return;
+    mask |= bit_of(SIGWINCH);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "capture/launch.h"
-#include "memtrace_wire.h"
+#include "capture/programs.h"
 
 enum stop_kind {
     STOP_PASSING, /* needs nothing from memtrace */
@@ -27,8 +27,7 @@ struct stop {
 
 struct supervisor {
     struct launch *launch; /* may be NULL */
-    volatile struct wire_shared *shared;
-    uint32_t holds_seen;
+    struct programs *programs;
 };
 
 bool supervisor_seize(struct supervisor *supervisor, struct error *error);
@@ -36,12 +35,20 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error);
 /* Every thread of a process that was not launched, without stopping any. */
 bool supervisor_seize_running(uint32_t pid, struct error *error);
 
-/* Returns false if no thread is waiting. Each stop must be resumed, released or kept before the
- * next. */
+/* Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
+ * released. */
 bool supervisor_next(struct supervisor *supervisor, struct stop *stop);
 void supervisor_resume(const struct stop *stop);
 void supervisor_release(const struct stop *stop);
-void supervisor_keep(const struct stop *stop);
 
-/* Blocks or unblocks the hold signal in a stopped thread. Returns whether it was blocked. */
-bool supervisor_mask_holds(uint32_t tid, bool blocked);
+/* Resumes the thread if it has stopped, unless for an exec or an exit. */
+void supervisor_resume_if_idle(struct programs *programs, uint32_t tid);
+/* If the thread has stopped for a hold, it will not get that signal when it is let go. */
+void supervisor_drop_hold(struct programs *programs, uint32_t tid);
+
+/*
+ * For a thread that has just called exec: if it blocks every signal that could hold it, unblocks
+ * one, and returns true. The second call blocks that again.
+ */
+bool supervisor_allow_holds(uint32_t tid);
+void supervisor_restore_mask(uint32_t tid);

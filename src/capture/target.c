@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "capture/code_map.h"
+#include "capture/link_closer.h"
 #include "capture/procfs.h"
-#include "capture/seccomp_hazard.h"
 #include "object/probe_plan.h"
 
 bool target_check_program(const struct object *program, struct error *error)
@@ -19,10 +19,8 @@ bool target_check_program(const struct object *program, struct error *error)
     case OBJECT_FOREIGN:
         return error_set(error, "%s is not an x86-64 program; trace an x86-64 build", name);
     case OBJECT_GO:
-        return error_set(error,
-                         "%s is a Go program, whose heap bypasses malloc and whose stacks do not "
-                         "survive return probes; use Go's own pprof",
-                         name);
+        return error_set(
+            error, "%s is a Go program, whose heap bypasses malloc; use Go's own pprof", name);
     default:
         return true;
     }
@@ -68,31 +66,38 @@ bool target_check_pid(uint32_t pid, struct error *error)
                          "cannot inspect process %u: %s; run memtrace as root, with sudo, or add "
                          "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
                          pid, strerror(errno));
-    return check_program_file(descriptor, path, error) && target_check_confinement(tid, error);
+    return check_program_file(descriptor, path, error);
 }
 
-bool target_check_confinement(uint32_t tid, struct error *error)
-{
-    struct proc_status status;
+/* The files that a process has mapped now. */
+struct mapped_files {
+    struct object_store store;
+    struct file_view *view;
+};
 
-    if (proc_read_status(tid, &status) && status.has_seccomp && seccomp_kills_return_probes())
-        return error_set(error,
-                         "process %u is confined by seccomp, and this kernel kills such a process "
-                         "at a return probe; boot Linux 6.12.14, 6.14 or later",
-                         status.tgid);
-    return true;
+static struct mapped_files open_mapped_files(uint32_t pid)
+{
+    uint32_t tid = proc_find_thread(pid, 0);
+    struct mapped_files files = {.view = proc_read_file_view(tid)};
+    struct code_map code = {.objects = &files.store, .files = files.view, .tid = tid};
+
+    code_map_read_present(&code);
+    code_map_free(&code);
+    return files;
+}
+
+static void close_mapped_files(struct mapped_files *files)
+{
+    object_store_free(&files->store);
+    file_view_destroy(files->view);
 }
 
 char *target_describe_allocators(uint32_t pid)
 {
-    uint32_t tid = proc_find_thread(pid, 0);
-    struct object_store objects = {0};
-    struct file_view *files = proc_read_file_view(tid);
-    struct code_map code = {.objects = &objects, .files = files, .tid = tid};
+    struct mapped_files files = open_mapped_files(pid);
     char *list = NULL;
 
-    code_map_read_present(&code);
-    VECTOR_FOR_EACH(object, &objects.objects) {
+    VECTOR_FOR_EACH(object, &files.store.objects) {
         VECTOR_FOR_EACH(name, &probe_plan_for(*object)->allocators) {
             AUTO_FREE char *before = list;
 
@@ -100,10 +105,28 @@ char *target_describe_allocators(uint32_t pid)
                                  (*object)->path);
         }
     }
-    code_map_free(&code);
-    object_store_free(&objects);
-    file_view_destroy(files);
+    close_mapped_files(&files);
     return list;
+}
+
+/* A conflict is between probes on one file, whichever processes they are for. */
+bool target_check_probes(struct programs *programs, uint32_t pid, struct error *error)
+{
+    struct mapped_files files = open_mapped_files(pid);
+    struct link_closer *closer = link_closer_create();
+    link_list links = {0};
+    bool are_placed = true;
+
+    VECTOR_FOR_EACH(object, &files.store.objects) {
+        struct link_request request = {*object, (uint32_t)getpid(),
+                                       .perf_links = !programs->multi_links};
+
+        are_placed = are_placed && links_attach(programs, &request, &links, error);
+    }
+    link_closer_add(closer, &links);
+    link_closer_destroy(closer);
+    close_mapped_files(&files);
+    return are_placed;
 }
 
 /* Returns 0 or an errno value. */

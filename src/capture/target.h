@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "capture/programs.h"
 #include "object/object.h"
 
 bool target_check_pid(uint32_t pid, struct error *error);
@@ -11,8 +12,10 @@ bool target_check_pid(uint32_t pid, struct error *error);
 /* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
 char *target_describe_allocators(uint32_t pid);
 
+/* Whether its files could take the probes. They are tried out on memtrace's own process. */
+bool target_check_probes(struct programs *programs, uint32_t pid, struct error *error);
+
 /* Finds the command as a shell would, and checks it. The caller frees the path. */
 char *target_find_command(const char *name, struct error *error);
 
 bool target_check_program(const struct object *program, struct error *error);
-bool target_check_confinement(uint32_t tid, struct error *error);

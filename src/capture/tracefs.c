@@ -30,8 +30,7 @@ static int command(int tracefs, const char *line)
 uint32_t tracefs_define(int tracefs, uint64_t group, size_t index, const struct object *object,
                         const struct probe *probe)
 {
-    AUTO_FREE char *line = string_format("%c:" NAME_FORMAT " /proc/self/fd/%d:0x%lx\n",
-                                         probe->kind == PROBE_RETURN ? 'r' : 'p', group, index,
+    AUTO_FREE char *line = string_format("p:" NAME_FORMAT " /proc/self/fd/%d:0x%lx\n", group, index,
                                          object->descriptor, probe->file_offset);
     AUTO_FREE char *path = string_format("events/" NAME_FORMAT "/id", group, index);
     AUTO_CLOSE int file = command(tracefs, line) ? -1 : openat(tracefs, path, O_RDONLY | O_CLOEXEC);

@@ -28,6 +28,7 @@ enum option_key {
     KEY_MAX_OVERHEAD,
     KEY_SAMPLE,
     KEY_SCAN,
+    KEY_MAX_PAUSE,
     KEY_RING_SIZE,
     KEY_FOLD,
 };
@@ -44,6 +45,8 @@ static const struct argp_option option_table[] = {
      "In processes that carry the gate, sample one block in about this many bytes (default 512K)",
      0},
     {"scan", KEY_SCAN, NULL, 0, "Pause a process at the end of its window to find lost blocks", 0},
+    {"max-pause", KEY_MAX_PAUSE, "TIME", 0,
+     "Give up a scan, and resume the process, after this long (default 1s)", 0},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "Size of each event ring (default 8M)", 0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {NULL, 0, NULL, 0, "Dumps:", 3},
@@ -102,6 +105,8 @@ static bool handle(void *context, int key, char *value,
     case KEY_SCAN:
         options->tracer.scan_at_stop = true;
         return true;
+    case KEY_MAX_PAUSE:
+        return option_period("--max-pause", value, 1, &capture->max_pause_ns, error);
     case KEY_FOLD:
         string_list_add_once(&service->text.folding.wrappers, value);
         return true;
@@ -164,11 +169,15 @@ static bool start(struct service *service, struct error *error)
 
 static void serve(struct service *service)
 {
-    for (int signal = 0; !signal || signal == SIGUSR1;) {
+    int signal = 0;
+
+    while (!signal || signal == SIGUSR1) {
         if (signal)
             daemon_dump_all(service->daemon);
         signal = signals_wait_until(&service->signals, daemon_step(service->daemon));
     }
+    if (service->options.tracer.scan_at_stop)
+        signals_drop_echo(&service->signals, signal, clock_now_ns());
 }
 
 int daemon_command(int argc, char **argv)
@@ -179,7 +188,10 @@ int daemon_command(int argc, char **argv)
                     .least_growth = DEFAULT_LEAST_GROWTH,
                     .tracer = {.capture = {.ring_size = DEFAULT_RING,
                                            .seed = cli_choose_seed(),
-                                           .max_overhead = DEFAULT_OVERHEAD_PERCENT},
+                                           .max_overhead = DEFAULT_OVERHEAD_PERCENT,
+                                           .max_pause_ns = SECOND_NS,
+                                           .interruptions =
+                                               signals_interruptions(&service.signals)},
                                .on_notice = log_notice},
                     .folding = &service.text.folding,
                     .folder = &service.folder,

@@ -1,8 +1,9 @@
 /* memtrace doctor: the checks that a run makes, with the result of each. */
+#include <unistd.h>
+
 #include "base/text.h"
 #include "capture/machine.h"
 #include "capture/programs.h"
-#include "capture/seccomp_hazard.h"
 #include "capture/target.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
@@ -29,7 +30,16 @@ static bool print_result(bool passed, const char *name, const char *when_passed,
     return passed;
 }
 
-static bool check_machine(void)
+static bool check_probes(struct programs *programs, uint32_t pid)
+{
+    struct error error;
+
+    return print_result(target_check_probes(programs, pid, &error), "probes",
+                        "no other tracer is in their way", &error);
+}
+
+/* Sets `programs` if they can be loaded. */
+static bool check_machine(struct programs **programs)
 {
     struct error error;
     bool healthy = true;
@@ -46,25 +56,18 @@ static bool check_machine(void)
         return false;
 
     bool multi_links = machine_has_multi_links();
-    struct programs *programs = programs_load(&(struct programs_options){.ring_size = 1 << 16,
-                                                                         .multi_links = multi_links,
-                                                                         .can_hold = true},
-                                              &error);
-    healthy = print_result(programs, "programs", "the kernel accepts memtrace's programs", &error);
-    programs_destroy(programs);
+    *programs = programs_load(&(struct programs_options){.ring_size = 1 << 16,
+                                                         .multi_links = multi_links,
+                                                         .can_hold = true},
+                              &error);
+    healthy = print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
+    healthy = healthy && check_probes(*programs, (uint32_t)getpid());
     if (multi_links)
         print_row("ok", "links", "multi-uprobe links work");
     else
         print_row("note", "links",
                   "perf links are used: detaching is slower, and children are traced only with "
                   "--follow; Linux 6.10 has multi-uprobe links");
-    if (seccomp_kills_return_probes())
-        print_row(
-            "note", "seccomp",
-            "this kernel kills a confined process at a return probe, so those are refused and "
-            "others cost more; Linux 6.12.14 and 6.14 have the fix");
-    else
-        print_row("ok", "seccomp", "confined processes survive return probes");
 
     AUTO_FREE char *gate = preload_find_gate();
     print_row(gate ? "ok" : "note", "gate",
@@ -72,7 +75,7 @@ static bool check_machine(void)
     return healthy;
 }
 
-static bool check_process(uint32_t pid)
+static bool check_process(struct programs *programs, uint32_t pid)
 {
     AUTO_FREE char *name = string_format("pid %u", pid);
     struct error error;
@@ -84,7 +87,8 @@ static bool check_process(uint32_t pid)
     if (!allocators)
         error_set(&error, "none that memtrace knows was found; if the program is static and "
                           "stripped, run a build that has its symbols");
-    return print_result(allocators, "allocator", allocators, &error);
+    return print_result(allocators, "allocator", allocators, &error) &&
+           (!programs || check_probes(programs, pid));
 }
 
 int doctor_command(int argc, char **argv)
@@ -98,18 +102,20 @@ int doctor_command(int argc, char **argv)
         "memtrace doctor", NULL,   "Show what works here, what does not, and the fix.",
         {options},         handle, &pids};
     struct error error;
+    struct programs *programs = NULL;
     int status = STATUS_OK;
 
     if (!cli_parse(&parser, argc, argv, &error)) {
         vector_free(&pids);
         return cli_fail(&error);
     }
-    if (!check_machine())
+    if (!check_machine(&programs))
         status = STATUS_FAILED;
     VECTOR_FOR_EACH(pid, &pids) {
-        if (!check_process(*pid))
+        if (!check_process(programs, *pid))
             status = STATUS_FAILED;
     }
+    programs_destroy(programs);
     vector_free(&pids);
     return status;
 }

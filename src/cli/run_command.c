@@ -19,7 +19,7 @@ static int wait_for_command(struct run *run)
                 return signal;
             sigaddset(&passed, signal);
             if (signal != run->end_signal)
-                signals_drop_echo(signal, signal_ns);
+                signals_drop_echo(&run->signals, signal, signal_ns);
             signals_pass_on(&run->signals, run->tracer, signal, signal_ns);
             if (run->halt && run->halt->pid == run->pid)
                 kill((pid_t)run->pid, SIGCONT);

@@ -37,13 +37,16 @@ bool signals_open(struct signals *signals, struct launch *launch, struct screen 
     sigemptyset(&handled);
     sigaddset(&handled, SIGINT);
     sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGUSR1);
     if (!is_ignored(SIGHUP))
         sigaddset(&handled, SIGHUP);
+    if (launch)
+        sigaddset(&handled, SIGQUIT);
+
+    sigset_t ending = handled;
+    sigaddset(&handled, SIGUSR1);
     if (launch || screen)
         sigaddset(&handled, SIGTSTP);
     if (launch) {
-        sigaddset(&handled, SIGQUIT);
         sigaddset(&handled, SIGTTIN);
         sigaddset(&handled, SIGTTOU);
     }
@@ -58,7 +61,9 @@ bool signals_open(struct signals *signals, struct launch *launch, struct screen 
 
     *signals = (struct signals){.descriptor = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK),
                                 .launch = launch,
-                                .screen = screen};
+                                .screen = screen,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .ending = ending};
     return signals->descriptor >= 0 ||
            error_set(error, "cannot receive signals: %s; raise `ulimit -n`", strerror(errno));
 }
@@ -105,37 +110,67 @@ static void follow_suspension(struct signals *signals)
     signals->suspend_signal = 0;
 }
 
+/* Returns 0 if none is pending. */
+static int receive(struct signals *signals)
+{
+    struct signalfd_siginfo received = {0};
+
+    pthread_mutex_lock(&signals->lock);
+    if (read(signals->descriptor, &received, sizeof(received)) == sizeof(received) &&
+        sigismember(&signals->ending, (int)received.ssi_signo)) {
+        signals->endings++;
+        signals->awaits_echo = true;
+    }
+    pthread_mutex_unlock(&signals->lock);
+    return (int)received.ssi_signo;
+}
+
+static unsigned count_interruptions(void *context)
+{
+    struct signals *signals = context;
+    sigset_t pending;
+
+    pthread_mutex_lock(&signals->lock);
+    sigpending(&pending);
+    sigandset(&pending, &pending, &signals->ending);
+
+    unsigned count = signals->endings + (!signals->awaits_echo && !sigisemptyset(&pending));
+    pthread_mutex_unlock(&signals->lock);
+    return count;
+}
+
+struct interruptions signals_interruptions(struct signals *signals)
+{
+    return (struct interruptions){count_interruptions, signals};
+}
+
 int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_ready)
 {
     struct pollfd sources[] = {{signals->descriptor, POLLIN, 0}, {other, POLLIN, 0}};
-    struct signalfd_siginfo received;
 
     follow_suspension(signals);
     poll(sources, ARRAY_LENGTH(sources),
          is_idle && !signals->suspend_signal ? IDLE_WAIT_MS : WAIT_MS);
     *other_ready = sources[1].revents != 0;
-    if (read(signals->descriptor, &received, sizeof(received)) != sizeof(received))
-        return 0;
-    if (!is_job_control((int)received.ssi_signo))
-        return (int)received.ssi_signo;
-    signals->suspend_signal = (int)received.ssi_signo;
+
+    int signal = receive(signals);
+    if (!is_job_control(signal))
+        return signal;
+    signals->suspend_signal = signal;
     signals->suspend_deadline_ns = clock_now_ns() + SUSPEND_PATIENCE_MS * MILLISECOND_NS;
     return 0;
 }
 
-int signals_wait_until(const struct signals *signals, uint64_t time_ns)
+int signals_wait_until(struct signals *signals, uint64_t time_ns)
 {
     uint64_t left_ns = time_ns - MIN(clock_now_ns(), time_ns);
     struct timespec left = {(time_t)(left_ns / SECOND_NS), (long)(left_ns % SECOND_NS)};
-    struct signalfd_siginfo received;
 
-    if (ppoll(&(struct pollfd){signals->descriptor, POLLIN, 0}, 1, &left, NULL) <= 0 ||
-        read(signals->descriptor, &received, sizeof(received)) != sizeof(received))
-        return 0;
-    return (int)received.ssi_signo;
+    ppoll(&(struct pollfd){signals->descriptor, POLLIN, 0}, 1, &left, NULL);
+    return receive(signals);
 }
 
-void signals_drop_echo(int signal, uint64_t received_ns)
+void signals_drop_echo(struct signals *signals, int signal, uint64_t received_ns)
 {
     uint64_t waited = clock_now_ns() - received_ns;
     sigset_t set = only(signal);
@@ -143,6 +178,9 @@ void signals_drop_echo(int signal, uint64_t received_ns)
     if (waited < ECHO_MS * MILLISECOND_NS)
         clock_sleep_ns(ECHO_MS * MILLISECOND_NS - waited);
     sigtimedwait(&set, NULL, &(struct timespec){0});
+    pthread_mutex_lock(&signals->lock);
+    signals->awaits_echo = false;
+    pthread_mutex_unlock(&signals->lock);
 }
 
 void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,

@@ -1,6 +1,8 @@
 /* memtrace's own signals, and what becomes of them for a launched command. */
 #pragma once
 
+#include <pthread.h>
+
 #include "trace/tracer.h"
 #include "tui/screen.h"
 
@@ -10,6 +12,11 @@ struct signals {
     struct screen *screen; /* if there is one to hide in a suspension */
     int suspend_signal;    /* a job-control signal that waits for the command to stop too */
     uint64_t suspend_deadline_ns;
+
+    pthread_mutex_t lock;
+    sigset_t ending;  /* the signals that ask memtrace to end */
+    unsigned endings; /* how many of those have been received */
+    bool awaits_echo;
 };
 
 /* Blocks the signals before any thread starts, and notes in `inheritance` how they were. */
@@ -24,10 +31,13 @@ void signals_close(struct signals *signals);
 int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_ready);
 
 /* Without a command or a screen: returns a signal, or 0 at that time on the monotonic clock. */
-int signals_wait_until(const struct signals *signals, uint64_t time_ns);
+int signals_wait_until(struct signals *signals, uint64_t time_ns);
 
 /* Tools such as timeout signal a process and then its group. This drops the second copy. */
-void signals_drop_echo(int signal, uint64_t received_ns);
+void signals_drop_echo(struct signals *signals, int signal, uint64_t received_ns);
+
+/* Counts the requests to end, also one that has yet to be received. */
+struct interruptions signals_interruptions(struct signals *signals);
 
 /* Sends the command a signal that memtrace got at `received_ns`, unless it got one as well. */
 void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,

@@ -171,8 +171,14 @@ static int execute(struct run *run)
     struct error error;
     bool started = run_start(run, &error);
 
-    if (started)
+    if (started) {
         trace_until_end(run);
+        tracer_begin_stop(run->tracer);
+    }
+    /* The same signal once more ends a pause, or the wait for the command. */
+    if (run->end_signal && (run->launch.pid || run->options.scan == CHOICE_YES))
+        signals_drop_echo(&run->signals, run->end_signal, run->end_signal_ns);
+
     bool has_worked = started && tracer_stop(run->tracer, &error);
 
     listening_stop(&run->options.listening);
@@ -186,8 +192,6 @@ static int execute(struct run *run)
         close_view(run);
         return cli_fail(&error);
     }
-    if (run->launch.pid && run->end_signal)
-        signals_drop_echo(run->end_signal, run->end_signal_ns);
 
     string_list complaints = {0};
 

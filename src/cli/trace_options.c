@@ -19,6 +19,7 @@ enum option_key {
     KEY_NO_FOLLOW,
     KEY_SCAN,
     KEY_NO_SCAN,
+    KEY_MAX_PAUSE,
     KEY_SAMPLE,
     KEY_MAX_OVERHEAD,
     KEY_REFRESH,
@@ -50,6 +51,8 @@ static const struct argp_option option_table[] = {
      "Pause the target at the end to find lost blocks (the default for a command)", 0},
     {"no-scan", KEY_NO_SCAN, NULL, 0, "Do not scan; with --no-follow, a debugger can then attach",
      0},
+    {"max-pause", KEY_MAX_PAUSE, "TIME", 0,
+     "Give up a scan, and resume the target, after this long", 0},
     {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
      "Sample one block in about this many bytes (default 512K), which costs far less", 0},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
@@ -180,6 +183,8 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         return option_sample_interval(value, &options->sample_interval, error);
     case KEY_MAX_OVERHEAD:
         return option_percent(value, &options->max_overhead, error);
+    case KEY_MAX_PAUSE:
+        return option_period("--max-pause", value, 1, &options->max_pause_ns, error);
     case KEY_REFRESH:
         return option_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
     case KEY_FOLLOW:

@@ -28,6 +28,7 @@ struct trace_options {
     uint32_t ring_size;
     uint64_t sample_interval;
     double max_overhead;
+    uint64_t max_pause_ns;
     struct custom_allocator allocator;
     bool debuginfod;
     enum choice follow;

@@ -83,6 +83,11 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
     return contents;
 }
 
+uint64_t ledger_count_blocks(const struct ledger *ledger)
+{
+    return ledger->live_entries;
+}
+
 bool ledger_is_resizing(const struct ledger *ledger)
 {
     const struct ledger_thread *thread;

@@ -110,5 +110,6 @@ struct ledger_contents {
 /* `consume` frees the block table on the way, for when no event will follow. */
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools);
 void ledger_contents_free(struct ledger_contents *contents);
+uint64_t ledger_count_blocks(const struct ledger *ledger);
 /* Whether a thread is inside realloc. */
 bool ledger_is_resizing(const struct ledger *ledger);

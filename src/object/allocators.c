@@ -164,8 +164,9 @@ static const struct allocator_function mappings[] = {
     {0},
 };
 
-static const struct allocator_function program_exit[] = {
+static const struct allocator_function process_control[] = {
     {"exit", {WIRE_PROGRAM_EXIT, NONE, NONE, NONE}},
+    {"ptrace", {WIRE_PTRACE, NONE, 0, NONE}}, /* its request takes the place of a size */
     {0},
 };
 
@@ -209,7 +210,7 @@ const struct allocator allocator_table[] = {
      NULL,
      {NULL}},
     {"glibc", NULL, {"gnu_get_libc_version", "_int_malloc"}, {standard}, NULL, {NULL}},
-    {NULL, NULL, {"__libc_start_main"}, {mappings, program_exit}, NULL, {NULL}},
+    {NULL, NULL, {"__libc_start_main"}, {mappings, process_control}, NULL, {NULL}},
     {NULL, NULL, {"_dl_debug_state"}, {loader}, NULL, {NULL}},
 };
 

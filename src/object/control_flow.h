@@ -8,11 +8,19 @@ typedef VECTOR(uint64_t) address_list;
 /* Where a function that only jumps on, also through the PLT, really begins. */
 uint64_t control_flow_skip_thunks(const struct object *object, uint64_t address);
 
-/* The ways out of some functions, following tail jumps within their object. */
+/* The ways out of a function, following tail jumps within its object. */
 struct exits {
-    address_list returns;    /* `ret` instructions */
-    address_list tail_calls; /* jumps to another file's C functions, as in `return memset(...)` */
+    address_list returns; /* `ret` instructions */
+    address_list copies;  /* jumps to memset and its kin, which return their first argument */
+    VECTOR(const char *) onward; /* other files' functions that it jumps to */
+    bool is_incomplete;          /* it can also leave in a way that is in neither list */
 };
 
-void control_flow_find_exits(struct object *object, struct address_range function,
-                             struct exits *exits);
+struct exits control_flow_find_exits(struct object *object, struct address_range function);
+void exits_free(struct exits *exits);
+
+/*
+ * Where to see each call of an empty function, without touching its first instruction. That is its
+ * `ret` if it has a second instruction, and else the calls and jumps that lead to it.
+ */
+address_list control_flow_find_passes(const struct object *object, uint64_t function);

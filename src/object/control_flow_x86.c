@@ -1,14 +1,19 @@
 #include "object/control_flow.h"
 
-#include "base/text.h"
+#include <sys/param.h>
+
 #include "base/word_map.h"
 #include "object/call_frames.h"
 #include "object/decoder_x86.h"
+#include "object/distant_branches.h"
 #include "object/elf_file.h"
 
 enum {
     MAX_THUNKS = 4,
     MAX_INSTRUCTIONS = 20000,
+    MAX_PASSES = 32,
+    SHORTEST_LEAD = 128,
+    LEADS = 8,
 };
 
 /* Where a jump leads within this object, or 0. */
@@ -57,7 +62,7 @@ struct search {
     struct decoder decoder;
     struct word_map visited;
     address_list pending;
-    struct exits *exits;
+    struct exits exits;
     bool swept;
 };
 
@@ -82,43 +87,61 @@ static void sweep_function(struct search *search)
         vector_push(&search->pending, instruction.address);
 }
 
-static void add_exit(address_list *exits, uint64_t address)
+/* Returns the name of the other file's function that a branch leads to, or NULL. */
+static const char *foreign_callee(struct search *search, const struct instruction *branch)
 {
-    VECTOR_FOR_EACH(known, exits) {
-        if (*known == address)
-            return;
-    }
-    vector_push(exits, address);
-}
+    struct instruction thunk = *branch;
 
-static bool jumps_to_foreign_c(struct search *search, const struct instruction *jump)
-{
-    struct instruction thunk = *jump;
-
-    if (instruction_target(jump) && !read_thunk(&search->decoder, instruction_target(jump), &thunk))
-        return false;
+    if (instruction_target(branch) &&
+        !read_thunk(&search->decoder, instruction_target(branch), &thunk))
+        return NULL;
 
     uint64_t slot = instruction_slot(&thunk);
     struct slot_function callee =
         slot ? elf_file_slot_function(search->object->elf, slot) : (struct slot_function){0};
-    return callee.name && !callee.address && !text_starts_with(callee.name, "_Z");
+    return callee.address ? NULL : callee.name;
+}
+
+/* Inside glibc these have no name, since the loader chooses a version of each for the CPU. */
+static bool returns_first_argument(const char *callee)
+{
+    static const char *const names[] = {"",        "memset",       "memcpy",       "memmove",
+                                        "strcpy",  "strncpy",      "__memset_chk", "__memcpy_chk",
+                                        "wmemset", "__memmove_chk"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (strcmp(callee, names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void follow_branch(struct search *search, const struct instruction *branch)
+{
+    const char *callee = foreign_callee(search, branch);
+    uint64_t target = callee ? 0 : jump_target(search->object, branch);
+
+    if (target) {
+        vector_push(&search->pending, target);
+    } else if (callee && is_jump(branch) && returns_first_argument(callee)) {
+        vector_push(&search->exits.copies, branch->address);
+    } else {
+        search->exits.is_incomplete = true;
+        if (callee)
+            vector_push(&search->exits.onward, callee);
+        else if (!instruction_slot(branch) && !search->swept)
+            sweep_function(search);
+    }
 }
 
 static void visit(struct search *search, const struct instruction *instruction)
 {
     ZydisInstructionCategory category = instruction->decoded.meta.category;
-    bool branches = is_jump(instruction) || category == ZYDIS_CATEGORY_COND_BR;
-    uint64_t target = branches ? jump_target(search->object, instruction) : 0;
 
-    if (branches && jumps_to_foreign_c(search, instruction))
-        add_exit(&search->exits->tail_calls, instruction->address);
-    else if (target)
-        vector_push(&search->pending, target);
-    else if (branches && !instruction_slot(instruction) && !search->swept)
-        sweep_function(search);
-
+    if (is_jump(instruction) || category == ZYDIS_CATEGORY_COND_BR)
+        follow_branch(search, instruction);
     if (category == ZYDIS_CATEGORY_RET)
-        add_exit(&search->exits->returns, instruction->address);
+        vector_push(&search->exits.returns, instruction->address);
     else if (category == ZYDIS_CATEGORY_CALL
                  ? continues_after_call(search, instruction)
                  : !is_jump(instruction) && !instruction_traps(instruction) &&
@@ -126,23 +149,85 @@ static void visit(struct search *search, const struct instruction *instruction)
         vector_push(&search->pending, instruction->next);
 }
 
-void control_flow_find_exits(struct object *object, struct address_range function,
-                             struct exits *exits)
+struct exits control_flow_find_exits(struct object *object, struct address_range function)
 {
-    struct search search = {
-        .object = object, .function = function, .decoder.object = object, .exits = exits};
+    struct search search = {.object = object, .function = function, .decoder.object = object};
 
     vector_push(&search.pending, function.start);
     while (search.pending.count && search.visited.count < MAX_INSTRUCTIONS) {
         uint64_t address = search.pending.items[--search.pending.count];
         struct instruction instruction;
 
-        if (word_map_find(&search.visited, sizeof(address), address))
+        if (!address || word_map_find(&search.visited, sizeof(address), address))
             continue;
         word_map_obtain(&search.visited, sizeof(address), address);
         if (decoder_read(&search.decoder, address, &instruction))
             visit(&search, &instruction);
+        else
+            search.exits.is_incomplete = true;
     }
+    search.exits.is_incomplete |= search.pending.count > 0;
     word_map_free(&search.visited);
     vector_free(&search.pending);
+    return search.exits;
+}
+
+void exits_free(struct exits *exits)
+{
+    vector_free(&exits->returns);
+    vector_free(&exits->copies);
+    vector_free(&exits->onward);
+}
+
+/*
+ * Decoding from a wrong byte falls into step with the real instructions within a few of them. So an
+ * address starts one if decoding arrives there from each of several bytes some way before it.
+ */
+static bool starts_instruction(struct decoder *decoder, uint64_t address)
+{
+    const struct segment *segment = object_segment_at(decoder->object, address);
+
+    for (uint64_t lead = SHORTEST_LEAD; lead < SHORTEST_LEAD + LEADS; lead++) {
+        struct instruction instruction;
+        uint64_t at = address - MIN(lead, address - segment->address);
+
+        while (at < address)
+            at = decoder_read(decoder, at, &instruction) ? instruction.next : at + 1;
+        if (at != address)
+            return false;
+    }
+    return true;
+}
+
+static void note_branch(void *context, uint64_t branch, uint64_t target __attribute__((unused)))
+{
+    address_list *branches = context;
+
+    if (branches->count <= MAX_PASSES && (!branches->count || *vector_last(branches) != branch))
+        vector_push(branches, branch);
+}
+
+/* Code that may run with a shadow stack starts with endbr64, so none of its calls is probed. */
+address_list control_flow_find_passes(const struct object *object, uint64_t function)
+{
+    struct decoder decoder = {.object = object};
+    struct instruction first;
+    address_list passes = {0};
+
+    if (decoder_read(&decoder, function, &first) && !is_jump(&first) &&
+        first.decoded.meta.category != ZYDIS_CATEGORY_RET) {
+        vector_push(&passes, first.next);
+        return passes;
+    }
+    distant_branches_visit(object, (struct address_range){function, function + 1}, note_branch,
+                           &passes);
+
+    bool is_sure = passes.count && passes.count <= MAX_PASSES;
+    VECTOR_FOR_EACH(pass, &passes)
+        is_sure = is_sure && starts_instruction(&decoder, *pass);
+    if (!is_sure) {
+        passes.count = 0;
+        vector_push(&passes, function);
+    }
+    return passes;
 }

@@ -5,6 +5,7 @@
 #include "object/debug_file.h"
 #include "object/definitions.h"
 #include "object/elf_file.h"
+#include "object/leak_checker.h"
 #include "object/probe_site.h"
 #include "object/usdt.h"
 
@@ -18,13 +19,21 @@ enum landmark {
     PROCESS_EXIT,
     THREAD_EXIT,
     MAIN_ARENA,
+    LEAK_CHECK,
     LANDMARK_COUNT,
 };
 
 static const char *const landmark_symbols[LANDMARK_COUNT] = {
-    "_dl_debug_state",      "_r_debug", "_dl_debug_addr", "__malloc_arena_thread_freeres",
-    "gnu_get_libc_version", "free",     "exit",           "pthread_exit",
+    "_dl_debug_state",
+    "_r_debug",
+    "_dl_debug_addr",
+    "__malloc_arena_thread_freeres",
+    "gnu_get_libc_version",
+    "free",
+    "exit",
+    "pthread_exit",
     "main_arena",
+    "__lsan_do_leak_check",
 };
 
 struct planning {
@@ -34,7 +43,7 @@ struct planning {
     Elf *debug_file;
     struct definitions definitions;
     VECTOR(struct probe_site) sites;
-    VECTOR(union wire_cookie) cookies; /* one for each site */
+    VECTOR(struct probe) entries;      /* one for each site, and yet without a place */
     const struct allocator *allocator; /* whose internals are being collected */
     bool is_library;
 };
@@ -66,6 +75,17 @@ static struct address_range landmark(const struct planning *planning, enum landm
     return definitions_find(&planning->definitions, NULL, landmark_symbols[which]);
 }
 
+/* Where a call allocates, its stack is walked as it leaves. */
+static enum caller_registers registers_at_entry(enum wire_action action)
+{
+    if (action == WIRE_PROGRAM_EXIT)
+        return CALLER_ALL;
+    return action == WIRE_RELEASE || action == WIRE_REALLOCATE || action == WIRE_RESIZE_IN_PLACE ||
+                   action == WIRE_REMAP
+               ? CALLER_FRAME
+               : CALLER_NONE;
+}
+
 static unsigned argument_mask(struct signature signature)
 {
     enum {
@@ -86,7 +106,8 @@ static bool add_function(struct planning *planning, const char *prefix,
     struct signature signature = function->signature;
     enum wire_action action = signature.action;
 
-    if (!code.start || !object_segment_at(planning->object, code.start))
+    if (!code.start || !object_segment_at(planning->object, code.start) ||
+        (action == WIRE_PTRACE && !planning->policy.is_tracer))
         return false;
     if (action < WIRE_MAP)
         vector_push(&planning->plan->allocator_code, code);
@@ -97,24 +118,23 @@ static bool add_function(struct planning *planning, const char *prefix,
             return true;
     }
 
-    /* A return probe turns an exception into an abort, and nothing says that custom code has none.
-     */
-    bool returns = action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_PROGRAM_EXIT;
-    bool by_exits = returns && (action == WIRE_NEW || custom || planning->policy.no_return_probes);
-    vector_push(&planning->cookies,
-                (union wire_cookie){.action = action,
-                                    .pointer_argument = signature.pointer,
-                                    .size_argument = signature.size,
-                                    .count_argument = signature.count,
-                                    .by_exits = by_exits,
-                                    .custom = custom,
-                                    .behind_gate = behind_gate && action < WIRE_MAP});
+    /* Nothing says that custom code throws no exception. */
+    union wire_cookie cookie = {.action = action,
+                                .pointer_argument = signature.pointer,
+                                .size_argument = signature.size,
+                                .count_argument = signature.count,
+                                .may_vanish = action == WIRE_NEW || custom,
+                                .custom = custom,
+                                .behind_gate = behind_gate && action < WIRE_MAP};
+
+    vector_push(&planning->entries,
+                (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol});
     vector_push(
         &planning->sites,
         (struct probe_site){
             .function = body == code.start ? code : definitions_at(&planning->definitions, body),
             .argument_mask = argument_mask(signature),
-            .needs_return = returns && !by_exits,
+            .registers = registers_at_entry(action),
             .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
         });
     return true;
@@ -180,61 +200,87 @@ static void add_custom_allocator(struct planning *planning, const struct custom_
         vector_push(&planning->plan->allocators, "custom");
 }
 
-static void add_probe(struct planning *planning, enum probe_kind kind, uint64_t address,
-                      union wire_cookie cookie)
+static struct probe placed(const struct object *object, struct probe probe, uint64_t address)
 {
-    const struct segment *segment = object_segment_at(planning->object, address);
+    const struct segment *segment = object_segment_at(object, address);
 
-    cookie.stepped = kind != PROBE_RETURN && !probe_site_is_emulated(planning->object, address);
-    vector_push(&planning->plan->probes,
-                (struct probe){kind, address - segment->address + segment->file_offset, cookie, 0});
+    probe.file_offset = address - segment->address + segment->file_offset;
+    probe.cookie.stepped = !probe_site_is_emulated(object, address);
+    return probe;
 }
 
-/*
- * From a tail call on only C code runs, which does not throw, so a return probe is safe. Where none
- * may be used, calloc's is still known: it is memset, which returns its first argument.
- */
-static void add_tail_call(struct planning *planning, uint64_t address, union wire_cookie function)
+/* Functions can share an exit, and then it is needed as long as any of them is probed. */
+static void add_exit(struct object *object, const struct probe *entry, uint64_t address,
+                     unsigned result_argument)
 {
-    if (!planning->policy.no_return_probes)
-        add_probe(planning, PROBE_RETURN, address,
-                  (union wire_cookie){.behind_gate = function.behind_gate});
-    else if (function.action == WIRE_ALLOCATE && function.count_argument != WIRE_NO_ARGUMENT)
-        add_probe(planning, PROBE_EXIT, address,
-                  (union wire_cookie){.action = WIRE_EXIT,
-                                      .pointer_argument = 0,
-                                      .behind_gate = function.behind_gate});
+    struct probe exit = placed(object,
+                               (struct probe){PROBE_EXIT,
+                                              .cookie = {.action = WIRE_EXIT,
+                                                         .pointer_argument = result_argument,
+                                                         .behind_gate = entry->cookie.behind_gate},
+                                              .function = entry->function},
+                               address);
+
+    VECTOR_FOR_EACH(known, &object->probe_plan->probes) {
+        if (known->kind == PROBE_EXIT && known->file_offset == exit.file_offset) {
+            known->cookie.behind_gate &= exit.cookie.behind_gate;
+            return;
+        }
+    }
+    vector_push(&object->probe_plan->probes, exit);
+}
+
+static void add_exits(struct object *object, struct address_range function, struct probe *entry)
+{
+    struct exits exits = control_flow_find_exits(object, function);
+
+    VECTOR_FOR_EACH(address, &exits.returns)
+        add_exit(object, entry, *address, WIRE_NO_ARGUMENT);
+    VECTOR_FOR_EACH(address, &exits.copies)
+        add_exit(object, entry, *address, 0);
+    VECTOR_FOR_EACH(symbol, &exits.onward) {
+        if (entry->cookie.custom)
+            string_list_add_once(&object->probe_plan->onward, *symbol);
+    }
+    entry->cookie.may_vanish |= exits.is_incomplete;
+    exits_free(&exits);
+}
+
+/* Every debugger has a breakpoint on the loader's hook, so the probes keep off it. */
+static void add_loader_probes(struct object *object, uint64_t hook, struct probe entry)
+{
+    address_list passes = control_flow_find_passes(object, hook);
+
+    VECTOR_FOR_EACH(address, &passes) {
+        if (object_segment_at(object, *address))
+            vector_push(&object->probe_plan->probes, placed(object, entry, *address));
+    }
+    vector_free(&passes);
 }
 
 static void add_probes(struct planning *planning)
 {
-    struct exits exits = {0};
+    struct object *object = planning->object;
 
-    probe_sites_choose(planning->object, planning->sites.items, planning->sites.count);
+    probe_sites_choose(object, planning->sites.items, planning->sites.count);
     for (size_t i = 0; i < planning->sites.count; i++) {
         const struct probe_site *site = &planning->sites.items[i];
-        union wire_cookie cookie = planning->cookies.items[i];
+        struct probe entry = planning->entries.items[i];
 
-        cookie.pushed_words = site->pushed_words;
-        add_probe(planning, PROBE_ENTRY, site->address, cookie);
-        if (site->needs_return)
-            add_probe(planning, PROBE_RETURN, site->address, cookie);
-        if (!cookie.by_exits)
+        if (entry.cookie.action == WIRE_LOADER) {
+            add_loader_probes(object, site->function.start, entry);
             continue;
-
-        size_t known = exits.tail_calls.count;
-        size_t known_returns = exits.returns.count;
-        control_flow_find_exits(planning->object, site->function, &exits);
-        for (; known_returns < exits.returns.count; known_returns++)
-            add_probe(planning, PROBE_EXIT, exits.returns.items[known_returns],
-                      (union wire_cookie){.action = WIRE_EXIT,
-                                          .pointer_argument = WIRE_NO_ARGUMENT,
-                                          .behind_gate = cookie.behind_gate});
-        for (; known < exits.tail_calls.count; known++)
-            add_tail_call(planning, exits.tail_calls.items[known], cookie);
+        }
+        if (wire_action_has_result(entry.cookie.action))
+            add_exits(object, site->function, &entry);
+        for (size_t point = 0; point < site->point_count; point++) {
+            entry.kind = point ? PROBE_SPARE : PROBE_ENTRY;
+            entry.cookie.pushed_words = site->points[point].pushed_words;
+            entry.cookie.has_frame = site->points[point].has_frame;
+            vector_push(&planning->plan->probes,
+                        placed(object, entry, site->points[point].address));
+        }
     }
-    vector_free(&exits.returns);
-    vector_free(&exits.tail_calls);
 }
 
 static void note_landmarks(const struct planning *planning, struct probe_plan *plan)
@@ -247,6 +293,8 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
         plan->shared_free = landmark(planning, FREE).start;
     plan->main_arena = landmark(planning, MAIN_ARENA);
+    plan->checks_leaks =
+        landmark(planning, LEAK_CHECK).start || leak_checker_is_built_in(planning->object);
     plan->process_exit = landmark(planning, PROCESS_EXIT).start;
     plan->thread_exit = landmark(planning, THREAD_EXIT).start;
 }
@@ -254,8 +302,12 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
 static void add_usdt_probe(struct planning *planning, enum probe_kind kind,
                            const struct usdt_probe *probe, enum wire_action action)
 {
-    add_probe(planning, kind, probe->address, (union wire_cookie){.action = action});
-    vector_last(&planning->plan->probes)->semaphore_offset = probe->semaphore_offset;
+    vector_push(&planning->plan->probes,
+                placed(planning->object,
+                       (struct probe){kind, .cookie.action = action,
+                                      .semaphore_offset = probe->semaphore_offset,
+                                      .function = action == WIRE_GATE ? "the gate" : "memtrace.h"},
+                       probe->address));
 }
 
 /* In exact mode a gate sleeps on, and is only left out of stacks. */
@@ -320,8 +372,26 @@ const struct probe_plan *probe_plan_for(struct object *object)
     elf_end(planning.debug_file);
     definitions_free(&planning.definitions);
     vector_free(&planning.sites);
-    vector_free(&planning.cookies);
+    vector_free(&planning.entries);
     return plan;
+}
+
+void probe_plan_add_onward(struct object *object, const char *symbol)
+{
+    struct definitions definitions = {0};
+
+    if (string_list_has(&probe_plan_for(object)->sought, symbol) || object->kind != OBJECT_NATIVE)
+        return;
+    string_list_add_once(&object->probe_plan->sought, symbol);
+    definitions_want(&definitions, NULL, symbol);
+    definitions_read(&definitions, object->elf);
+
+    struct address_range function = definitions_find(&definitions, NULL, symbol);
+    if (function.start && object_segment_at(object, function.start))
+        add_exits(object, function,
+                  &(struct probe){.cookie.custom = true,
+                                  .function = *vector_last(&object->probe_plan->sought)});
+    definitions_free(&definitions);
 }
 
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
@@ -350,6 +420,8 @@ void probe_plan_destroy(struct probe_plan *plan)
     vector_free(&plan->probes);
     vector_free(&plan->allocators);
     vector_free(&plan->custom_symbols);
+    string_list_free(&plan->onward);
+    string_list_free(&plan->sought);
     vector_free(&plan->allocator_code);
     free(plan);
 }

@@ -7,15 +7,19 @@
 /* The same for every object of a run. */
 struct probe_policy {
     const struct custom_allocator *custom; /* may be NULL */
-    bool no_return_probes;                 /* see each return at the function's exits instead */
     bool sampling;
+    bool is_tracer; /* memtrace ptraces the processes, so their own ptrace calls can fail */
 };
 
+/*
+ * There are no return probes. The kernel's replace the return address, which kills a program that
+ * throws an exception, or that switches stacks while a call is open.
+ */
 enum probe_kind {
-    PROBE_RETURN,
     PROBE_EXIT,
     PROBE_ENTRY,
     PROBE_BEFORE_ANNOTATION,
+    PROBE_SPARE, /* can stand in for the entry probe that it follows, if that place is taken */
 };
 
 struct probe {
@@ -23,20 +27,24 @@ struct probe {
     uint64_t file_offset;
     union wire_cookie cookie;  /* without a ticket */
     uint64_t semaphore_offset; /* or 0 */
+    const char *function;      /* for messages, without its prefix */
 };
 
 struct probe_plan {
     VECTOR(struct probe) probes;
     VECTOR(const char *) allocators;
     VECTOR(const char *) custom_symbols; /* those that this object defines */
-    uint64_t debug_address;              /* of the loader's r_debug, or 0 */
-    uint64_t debug_pointer;              /* musl has only a pointer to it */
-    uint64_t process_exit;               /* libc's exit and pthread_exit, or 0 */
+    string_list onward;                  /* other files' functions in which those end, by a jump */
+    string_list sought;     /* such functions of other objects, that this one was searched for */
+    uint64_t debug_address; /* of the loader's r_debug, or 0 */
+    uint64_t debug_pointer; /* musl has only a pointer to it */
+    uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
 
     uint64_t gate_state;     /* its address, if the object is the gate */
     bool is_annotated;       /* it was built with memtrace.h */
     bool stands_behind_gate; /* it is a library whose allocator a gate would wrap */
+    bool checks_leaks;       /* it holds LeakSanitizer */
     bool bypasses_gate;      /* it imports functions that could free a sample unseen */
 
     VECTOR(struct address_range) allocator_code;
@@ -58,5 +66,8 @@ enum frame_role {
 
 /* Made on first use, by the object's policy. Most objects have an empty plan. */
 const struct probe_plan *probe_plan_for(struct object *object);
+/* Adds the exits of this function, if the object has it, for another's that ends by jumping there.
+ */
+void probe_plan_add_onward(struct object *object, const char *symbol);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
 void probe_plan_destroy(struct probe_plan *plan);

@@ -1,21 +1,41 @@
 /*
- * Where to probe a function. The kernel emulates a few instructions and single-steps all others,
- * which costs four times as much. So a probe moves from the entry to the first emulated instruction
- * if decoding proves that it sees the same calls with the same arguments.
+ * Where to probe a function's start. Any instruction of the prologue will do, if decoding proves
+ * that it sees the same calls with the same arguments. Two things make one better than another:
+ *
+ * - Debuggers and other tracers put their own breakpoints on the first instruction. gdb never stops
+ *   at an address that has a uprobe, and skips a byte of the instruction when it steps onto it.
+ * - The kernel emulates a few instructions and single-steps all others, at four times the cost.
  */
 #pragma once
 
 #include "object/object.h"
 
+enum {
+    PROBE_SITE_MAX_POINTS = 3
+};
+
+/* Which of the caller's registers the probe reads, besides the arguments. */
+enum caller_registers {
+    CALLER_NONE,
+    CALLER_FRAME, /* those that a stack walk starts from */
+    CALLER_ALL,   /* all that calls preserve */
+};
+
+struct probe_point {
+    uint64_t address;
+    unsigned pushed_words;
+    bool has_frame; /* the caller's frame pointer has moved to the first pushed word */
+};
+
 struct probe_site {
     /* In */
     struct address_range function;
     unsigned argument_mask; /* the arguments that must be intact */
-    bool needs_return;      /* a return probe needs the return address on top of the stack */
-    bool skips_null;        /* calls whose first argument is NULL need not be seen */
-    /* Out */
-    uint64_t address;
-    unsigned pushed_words;
+    enum caller_registers registers;
+    bool skips_null; /* calls whose first argument is NULL need not be seen */
+    /* Out: at least one, the best first */
+    struct probe_point points[PROBE_SITE_MAX_POINTS];
+    size_t point_count;
 };
 
 void probe_sites_choose(const struct object *object, struct probe_site *sites, size_t count);

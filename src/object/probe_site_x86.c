@@ -3,20 +3,25 @@
 #include <sys/param.h>
 
 #include "object/decoder_x86.h"
+#include "object/distant_branches.h"
 
 enum {
     MAX_PROLOGUE_INSTRUCTIONS = 32,
-    MAX_PUSHED_BYTES = 255 * 8,
+    MAX_PUSHED_WORDS = 255,
     MAX_FUNCTION_BYTES = 1 << 20,
-    SCAN_CHUNK_BYTES = 1 << 20,
+    DIRECT_CALL_BYTES = 5,
     OPCODE_CALL = 0xe8,
     OPCODE_JUMP = 0xe9,
-    OPCODE_ESCAPE = 0x0f,
 };
 
 static const ZydisRegister argument_registers[] = {
     ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDX,
     ZYDIS_REGISTER_RCX, ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9,
+};
+
+static const ZydisRegister preserved_registers[] = {
+    ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
+    ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
 };
 
 /* What every supported kernel emulates: see arch/x86/kernel/uprobes.c. */
@@ -37,15 +42,45 @@ static bool is_emulated(const struct instruction *instruction)
     return (opcode == OPCODE_CALL || opcode == OPCODE_JUMP) && decoded->length == 5;
 }
 
-/* The stack walk starts from rbp and rbx, so they must be the caller's too. */
-static bool spoils_registers(const struct instruction *instruction, unsigned argument_mask)
+/* The instructions of a prologue that could take the probe, in order of address. */
+struct prologue {
+    struct candidate {
+        struct probe_point point;
+        int merit;
+    } candidates[MAX_PROLOGUE_INSTRUCTIONS];
+    size_t count;
+};
+
+/* Each outweighs all that follow. */
+enum merit {
+    UNSHARED = 4, /* no debugger puts its breakpoint for the function here */
+    EMULATED = 2,
+    PAST_NULL = 1, /* free(NULL) never gets here */
+};
+
+static bool writes_any(const struct instruction *instruction, const ZydisRegister *registers,
+                       unsigned mask)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(argument_registers); i++) {
-        if ((argument_mask >> i & 1) && instruction_writes(instruction, argument_registers[i]))
+    for (; mask; mask &= mask - 1) {
+        if (instruction_writes(instruction, registers[__builtin_ctz(mask)]))
             return true;
     }
-    return instruction_writes(instruction, ZYDIS_REGISTER_RBP) ||
-           instruction_writes(instruction, ZYDIS_REGISTER_RBX);
+    return false;
+}
+
+static bool spoils_registers(const struct instruction *instruction, const struct probe_site *site)
+{
+    static const unsigned needed[] = {[CALLER_NONE] = 0, [CALLER_FRAME] = 0x3, [CALLER_ALL] = 0x3f};
+
+    return writes_any(instruction, argument_registers, site->argument_mask) ||
+           writes_any(instruction, preserved_registers, needed[site->registers]);
+}
+
+static bool is_move(const struct instruction *instruction, ZydisRegister to, ZydisRegister from)
+{
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           instruction_has_register(instruction, 0, to) &&
+           instruction_has_register(instruction, 1, from);
 }
 
 static bool leaves_straight_line(const struct instruction *instruction)
@@ -64,126 +99,129 @@ static bool tests_first_argument(const struct instruction *instruction)
            instruction_has_register(instruction, 1, ZYDIS_REGISTER_RDI);
 }
 
-static void move_to_emulated(struct decoder *decoder, struct probe_site *site)
+/* The kernel refuses some prefixes, and not every kernel puts a call on the shadow stack. */
+static bool can_take_probe(const struct instruction *instruction)
+{
+    const ZydisInstructionAttributes refused = ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_SEGMENT;
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+
+    if (decoded->meta.category == ZYDIS_CATEGORY_RET)
+        return true;
+    return decoded->meta.category != ZYDIS_CATEGORY_CALL &&
+           decoded->mnemonic != ZYDIS_MNEMONIC_NOP && !(decoded->attributes & refused) &&
+           (is_emulated(instruction) || !leaves_straight_line(instruction));
+}
+
+/* gdb breaks at the entry, or else just after `push rbp; mov rbp, rsp`. */
+static struct prologue read_prologue(struct decoder *decoder, const struct probe_site *site)
 {
     struct instruction instruction = {.next = site->function.start};
+    struct prologue prologue = {.candidates[0].point.address = instruction.next, .count = 1};
+    struct probe_point point = {0};
+    bool is_shared = true;
+    bool saved_bp_first = false;
     bool null_tested = false;
-    int64_t pushed = 0;
+    int past_null = 0;
 
     for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && instruction.next < site->function.end; i++) {
         int64_t growth = 0;
 
         if (!decoder_read(decoder, instruction.next, &instruction))
-            return;
-        if (is_emulated(&instruction)) {
-            site->address = instruction.address;
-            site->pushed_words = (unsigned)(pushed / 8);
-            /* Beyond this branch is a better site still: free(NULL) never gets there. */
-            if (!site->skips_null || !null_tested ||
-                instruction.decoded.mnemonic != ZYDIS_MNEMONIC_JZ)
-                return;
-        } else if (leaves_straight_line(&instruction) ||
-                   spoils_registers(&instruction, site->argument_mask) ||
-                   (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&
-                    (site->needs_return || !instruction_stack_growth(&instruction, &growth)))) {
-            return;
-        }
-        pushed += growth;
-        if (pushed < 0 || pushed % 8 || pushed > MAX_PUSHED_BYTES)
-            return;
+            break;
+        point.address = instruction.address;
+        if (i == 0 || can_take_probe(&instruction))
+            prologue.candidates[i ? prologue.count++ : 0] = (struct candidate){
+                point, (is_shared ? 0 : UNSHARED) + (is_emulated(&instruction) ? EMULATED : 0) +
+                           past_null};
+        is_shared = saved_bp_first && point.pushed_words == 1 &&
+                    is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+        if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)
+            past_null = PAST_NULL;
+        else if (is_shared && site->registers != CALLER_ALL)
+            point.has_frame = true;
+        else if (leaves_straight_line(&instruction) || spoils_registers(&instruction, site) ||
+                 (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&
+                  !instruction_stack_growth(&instruction, &growth)))
+            break;
+        if (growth < 0 || growth % 8 || point.pushed_words + growth / 8 > MAX_PUSHED_WORDS)
+            break;
+        saved_bp_first |= !point.pushed_words &&
+                          instruction.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+                          instruction_has_register(&instruction, 0, ZYDIS_REGISTER_RBP);
+        point.pushed_words += (unsigned)(growth / 8);
         null_tested = tests_first_argument(&instruction);
     }
+    return prologue;
 }
 
-static void move_to_entry(struct probe_site *site)
+/* From a branch's target on, an instruction can be passed without the entry, or passed twice. */
+static void cut_at(struct prologue *prologue, uint64_t target)
 {
-    site->address = site->function.start;
-    site->pushed_words = 0;
+    while (target > prologue->candidates[0].point.address &&
+           prologue->candidates[prologue->count - 1].point.address >= target)
+        prologue->count--;
 }
 
-/* A branch to here would pass the site without the entry, or pass it twice. */
-static bool bypasses_entry(const struct probe_site *site, uint64_t target)
+static void cut_at_own_branches(struct decoder *decoder, struct address_range function,
+                                struct prologue *prologue)
 {
-    return site->function.start < target && target <= site->address;
-}
+    struct instruction instruction = {.next = function.start};
 
-static bool own_branches_are_safe(struct decoder *decoder, const struct probe_site *site)
-{
-    struct instruction instruction = {.next = site->function.start};
+    while (prologue->count > 1 && instruction.next < function.end) {
+        bool is_known = function.end - function.start <= MAX_FUNCTION_BYTES &&
+                        decoder_read(decoder, instruction.next, &instruction) &&
+                        (instruction.decoded.meta.category != ZYDIS_CATEGORY_UNCOND_BR ||
+                         instruction_target(&instruction) || instruction_slot(&instruction));
 
-    if (site->function.end - site->function.start > MAX_FUNCTION_BYTES)
-        return false;
-    while (instruction.next < site->function.end) {
-        if (!decoder_read(decoder, instruction.next, &instruction))
-            return false;
-
-        uint64_t target = instruction_target(&instruction);
-        bool computed = instruction.decoded.meta.category == ZYDIS_CATEGORY_UNCOND_BR && !target &&
-                        !instruction_slot(&instruction);
-        if (computed || bypasses_entry(site, target))
-            return false;
+        cut_at(prologue, is_known ? instruction_target(&instruction) : function.start + 1);
     }
-    return true;
 }
 
-static uint64_t relative_target(const uint8_t *displacement, uint64_t next)
-{
-    int32_t distance;
+typedef VECTOR(struct prologue) prologue_list;
 
-    memcpy(&distance, displacement, sizeof(distance));
-    return next + (uint64_t)(int64_t)distance;
+/* A function's cold part, or hand-written code, can branch into it from anywhere in the object. */
+static void cut_at_distant_branch(void *context, uint64_t branch __attribute__((unused)),
+                                  uint64_t target)
+{
+    VECTOR_FOR_EACH(prologue, (prologue_list *)context)
+        cut_at(prologue, target);
 }
 
-/*
- * A function's cold part, or hand-written code, can branch into it from anywhere in the object. Any
- * bytes that look like such a branch count, so a mistake only costs speed.
- */
-static void check_distant_branches(const uint8_t *bytes, size_t size, uint64_t address,
-                                   struct probe_site *sites, size_t count)
+static int compare_candidates(const void *left, const void *right)
 {
-    struct address_range all = {UINT64_MAX, 0};
+    const struct candidate *a = left;
+    const struct candidate *b = right;
 
-    for (size_t i = 0; i < count; i++)
-        all = (struct address_range){MIN(all.start, sites[i].function.start),
-                                     MAX(all.end, sites[i].address + 1)};
-    for (size_t at = 1; at + 5 <= size; at++) {
-        if ((bytes[at] | 1) != OPCODE_JUMP &&
-            !(bytes[at - 1] == OPCODE_ESCAPE && (bytes[at] & 0xf0) == 0x80))
-            continue;
-
-        uint64_t target = relative_target(bytes + at + 1, address + at + 5);
-        for (size_t i = 0; address_range_holds(all, target) && i < count; i++) {
-            if (bypasses_entry(&sites[i], target))
-                move_to_entry(&sites[i]);
-        }
-    }
+    return ORDER(b->merit, a->merit) ?: ORDER(a->point.address, b->point.address);
 }
 
 void probe_sites_choose(const struct object *object, struct probe_site *sites, size_t count)
 {
     struct decoder decoder = {.object = object};
-    bool any_moved = false;
+    struct address_range all = {UINT64_MAX, 0};
+    prologue_list prologues = {0};
 
-    for (struct probe_site *site = sites; site < sites + count; site++) {
-        move_to_entry(site);
-        move_to_emulated(&decoder, site);
-        if (site->address != site->function.start && !own_branches_are_safe(&decoder, site))
-            move_to_entry(site);
-        any_moved |= site->address != site->function.start;
+    for (size_t i = 0; i < count; i++) {
+        struct prologue prologue = read_prologue(&decoder, &sites[i]);
+
+        cut_at_own_branches(&decoder, sites[i].function, &prologue);
+        if (prologue.count > 1)
+            all = (struct address_range){
+                MIN(all.start, sites[i].function.start),
+                MAX(all.end, prologue.candidates[prologue.count - 1].point.address + 1)};
+        vector_push(&prologues, prologue);
     }
-    if (!any_moved)
-        return;
+    if (all.end)
+        distant_branches_visit(object, all, cut_at_distant_branch, &prologues);
+    for (size_t i = 0; i < count; i++) {
+        struct prologue *prologue = &prologues.items[i];
 
-    AUTO_FREE uint8_t *chunk = memory_resize(NULL, 1, SCAN_CHUNK_BYTES);
-    VECTOR_FOR_EACH(segment, &object->code) {
-        /* Chunks overlap, so that no branch is split. */
-        for (uint64_t done = 0; done < segment->size; done += SCAN_CHUNK_BYTES - 8) {
-            size_t size =
-                object_read_code(object, segment->address + done, chunk, SCAN_CHUNK_BYTES);
-
-            check_distant_branches(chunk, size, segment->address + done, sites, count);
-        }
+        qsort(prologue->candidates, prologue->count, sizeof(struct candidate), compare_candidates);
+        sites[i].point_count = MIN(prologue->count, (size_t)PROBE_SITE_MAX_POINTS);
+        for (size_t point = 0; point < sites[i].point_count; point++)
+            sites[i].points[point] = prologue->candidates[point].point;
     }
+    vector_free(&prologues);
 }
 
 bool probe_site_is_emulated(const struct object *object, uint64_t address)
@@ -197,9 +235,10 @@ bool probe_site_is_emulated(const struct object *object, uint64_t address)
 bool probe_site_is_direct_call(const struct object *object, uint64_t return_address,
                                uint64_t target)
 {
-    uint8_t call[5];
+    struct decoder decoder = {.object = object};
+    struct instruction call;
 
-    return object_read_code(object, return_address - sizeof(call), call, sizeof(call)) ==
-               sizeof(call) &&
-           call[0] == OPCODE_CALL && relative_target(call + 1, return_address) == target;
+    return decoder_read(&decoder, return_address - DIRECT_CALL_BYTES, &call) &&
+           call.decoded.meta.category == ZYDIS_CATEGORY_CALL && call.next == return_address &&
+           instruction_target(&call) == target;
 }

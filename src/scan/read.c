@@ -6,7 +6,6 @@
 
 enum {
     CHUNK_BYTES = 256 << 10,
-    SURVEY_BYTES = 1 << 30,
     PAGE_BYTES = 4096,
     MAX_EDGES = 1 << 30,
     MAX_ROOT_EDGES = 1 << 28,
@@ -120,11 +119,19 @@ static void read_chunk(struct pass *pass, struct span chunk)
     }
 }
 
+static bool should_stop(const struct pass *pass)
+{
+    const struct memory_reader *reader = pass->reader;
+
+    return pass->scan->reached_limit ||
+           (reader->should_stop && reader->should_stop(reader->context));
+}
+
 static void read_present(struct pass *pass, struct span span)
 {
     const struct memory_reader *reader = pass->reader;
 
-    for (uint64_t at = span.start; at < span.end; at += CHUNK_BYTES) {
+    for (uint64_t at = span.start; at < span.end && !should_stop(pass); at += CHUNK_BYTES) {
         struct span chunk = {at, MIN(span.end, at + CHUNK_BYTES)};
 
         progress_reach(reader->progress, pass->block);
@@ -144,11 +151,10 @@ static void read_memory(struct pass *pass)
     span_list present = {0};
 
     VECTOR_FOR_EACH(span, &pass->plan->memory) {
-        for (uint64_t at = span->start; at < span->end; at += SURVEY_BYTES) {
+        for (uint64_t at = span->start; at < span->end && !should_stop(pass);) {
             present.count = 0;
-            pass->reader->find_present(pass->reader->context,
-                                       (struct span){at, MIN(span->end, at + SURVEY_BYTES)},
-                                       &present);
+            at = pass->reader->find_present(pass->reader->context, (struct span){at, span->end},
+                                            &present);
             VECTOR_FOR_EACH(part, &present)
                 read_present(pass, *part);
         }

@@ -11,10 +11,14 @@
 
 struct memory_reader {
     void *context;
-    /* Adds the parts of a range that exist. Reading the others would create them. */
-    void (*find_present)(void *context, struct span range, span_list *present);
+    /*
+     * Adds the pages that exist in the first part of a range, and returns where that part ends.
+     * Reading the others would create them.
+     */
+    uint64_t (*find_present)(void *context, struct span range, span_list *present);
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
-    struct progress *progress; /* counts the blocks that have been passed */
+    bool (*should_stop)(void *context); /* then the scan is worthless; may be NULL */
+    struct progress *progress;          /* counts the blocks that have been passed */
 };
 
 struct root_area {

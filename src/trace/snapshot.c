@@ -38,15 +38,18 @@ static void copy_annotations(struct profile_process *process, const struct ledge
 static struct profile_process copy_process(struct snapshot *snapshot, struct traced_process *traced,
                                            const struct stack_store *stacks, uint64_t now_ns)
 {
-    struct ledger_summary summary = ledger_summarize(traced->ledger, now_ns);
-    struct profile_process process = {.facts = process_facts_copy(traced->facts),
-                                      .dropped_events = summary.dropped_events,
-                                      .untracked_frees = summary.untracked_frees,
-                                      .rss_bytes = summary.rss_bytes,
-                                      .clock = summary.clock};
+    bool is_of_scan = traced->result.scan && !traced->result.is_final;
+    struct ledger_summary summary =
+        is_of_scan ? traced->result.summary : ledger_summarize(traced->ledger, now_ns);
+    struct profile_process process = {
+        .facts = process_facts_copy(is_of_scan ? &traced->result.facts : traced->facts),
+        .dropped_events = summary.dropped_events,
+        .untracked_frees = summary.untracked_frees,
+        .rss_bytes = summary.rss_bytes,
+        .clock = summary.clock};
 
     if (process_is_traced(&process.facts))
-        process.facts.end_ns = now_ns;
+        process.facts.end_ns = is_of_scan ? traced->result.time_ns : now_ns;
     memcpy(process.totals, summary.totals, sizeof(summary.totals));
     vector_reserve(&process.sites, summary.sites.count);
     VECTOR_FOR_EACH(site, &summary.sites)
@@ -87,7 +90,8 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
             traced->result = (struct scan_result){0};
         }
     }
-    ledger_summary_free(&summary);
+    if (!is_of_scan)
+        ledger_summary_free(&summary);
     return process;
 }
 

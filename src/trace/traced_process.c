@@ -1,7 +1,5 @@
 #include "trace/traced_process.h"
 
-#include "base/clock.h"
-
 static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
 {
     for (size_t i = 0; i < graph->blocks.count; i++) {
@@ -10,13 +8,13 @@ static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *
     }
 }
 
-void traced_process_scan(struct traced_process *process, struct inspection *inspection,
+void traced_process_read(struct traced_process *process, struct inspection *inspection,
                          struct progress *progress)
 {
     struct scan_result *result = &process->result;
     bool in_realloc = ledger_is_resizing(process->ledger);
     struct ledger_contents contents =
-        ledger_list_contents(process->ledger, inspection->is_final && !process->watches_leaks,
+        ledger_list_contents(process->ledger, inspection->is_last_try && !process->watches_leaks,
                              process->keep_graph && inspection->is_final);
     bool distrust = contents.dropped || in_realloc;
     struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed,
@@ -35,12 +33,33 @@ void traced_process_scan(struct traced_process *process, struct inspection *insp
     contents.pool_blocks = (any_block_list){0};
     vector_append(&result->modules, inspection->code->modules.items,
                   inspection->code->modules.count);
-    inspection_release(inspection);
-    result->pause_ns = clock_now_ns() - inspection->started_ns;
     scan_plan_free(&plan);
     ledger_contents_free(&contents);
-    if (!result->is_final)
+}
+
+static void keep_moment(struct traced_process *process, uint64_t time_ns)
+{
+    struct scan_result *result = &process->result;
+
+    result->time_ns = time_ns;
+    result->facts = process_facts_copy(process->facts);
+    result->summary = ledger_summarize(process->ledger, time_ns);
+    VECTOR_FOR_EACH(site, &result->summary.sites) {
+        if (site->history)
+            site->history = arena_copy(&result->histories, site->history, sizeof(*site->history));
+    }
+}
+
+void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
+                                  uint64_t time_ns, struct progress *progress)
+{
+    struct scan_result *result = &process->result;
+
+    result->pause_ns = pause_ns;
+    if (!result->is_final) {
+        keep_moment(process, time_ns);
         return;
+    }
     scan_result_judge(result, progress);
     if (process->watches_leaks && !result->scan->reached_limit)
         tell_of_lost_blocks(process->ledger, result->scan->graph);
@@ -67,6 +86,9 @@ void scan_result_free(struct scan_result *result)
     scan_destroy(result->scan);
     vector_free(&result->modules);
     vector_free(&result->pool_blocks);
+    process_facts_free(&result->facts);
+    ledger_summary_free(&result->summary);
+    arena_free(&result->histories);
     *result = (struct scan_result){0};
 }
 

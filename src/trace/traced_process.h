@@ -10,6 +10,11 @@ struct scan_result {
     any_block_list pool_blocks; /* kept with the graph */
     uint64_t pause_ns;
     bool is_final;
+    /* A process that runs on is shown as it was at its scan, since the two must agree. */
+    struct process_facts facts;
+    struct ledger_summary summary;
+    struct arena histories;
+    uint64_t time_ns;
 };
 
 struct traced_process {
@@ -23,9 +28,11 @@ struct traced_process {
 
 typedef VECTOR(struct traced_process *) traced_processes;
 
-/* Judges a final scan at once, and leaves another to the caller. */
-void traced_process_scan(struct traced_process *process, struct inspection *inspection,
+void traced_process_read(struct traced_process *process, struct inspection *inspection,
                          struct progress *progress);
+/* Judges a final scan at once, and leaves another to the caller. */
+void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
+                                  uint64_t time_ns, struct progress *progress);
 void traced_process_destroy(struct traced_process *process);
 
 void scan_result_judge(struct scan_result *result, struct progress *progress);

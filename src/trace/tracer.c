@@ -103,14 +103,34 @@ static bool is_resizing(void *process)
     return ledger_is_resizing(((struct traced_process *)process)->ledger);
 }
 
-/* While other processes run on, the terminal is theirs. */
-static void scan(void *context, void *process, struct inspection *inspection)
+static uint64_t count_blocks(void *process)
 {
-    struct tracer *tracer = context;
+    return ledger_count_blocks(((struct traced_process *)process)->ledger);
+}
+
+/* While other processes run on, the terminal is theirs. */
+static struct progress *scan_progress(const struct tracer *tracer)
+{
     bool is_awaited =
         tracer->wants_stop || tracer->wants_scan || capture_process_count(tracer->capture) == 1;
 
-    traced_process_scan(process, inspection, is_awaited ? tracer->options.progress : NULL);
+    return is_awaited ? tracer->options.progress : NULL;
+}
+
+static void read_memory(void *context, void *process, struct inspection *inspection)
+{
+    traced_process_read(process, inspection, scan_progress(context));
+}
+
+static void conclude_scan(void *context, void *process, bool is_whole, uint64_t pause_ns)
+{
+    struct tracer *tracer = context;
+
+    if (is_whole)
+        traced_process_conclude_scan(process, pause_ns, capture_elapsed_ns(tracer->capture),
+                                     scan_progress(tracer));
+    else
+        scan_result_free(&((struct traced_process *)process)->result);
 }
 
 static void ready(void *context)
@@ -208,8 +228,9 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer,      add_process, end_process, apply, prefetch,
-                                is_resizing, scan,        ready,       notice};
+    struct capture_sink sink = {tracer,        add_process, end_process,  apply,
+                                prefetch,      is_resizing, count_blocks, read_memory,
+                                conclude_scan, ready,       notice};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
@@ -239,11 +260,16 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     return NULL;
 }
 
+void tracer_begin_stop(struct tracer *tracer)
+{
+    tracer->wants_stop = true;
+    capture_wake(tracer->capture);
+}
+
 bool tracer_stop(struct tracer *tracer, struct error *error)
 {
     if (tracer->joinable) {
-        tracer->wants_stop = true;
-        capture_wake(tracer->capture);
+        tracer_begin_stop(tracer);
         pthread_join(tracer->thread, NULL);
         tracer->joinable = false;
     }

@@ -38,6 +38,8 @@ uint64_t tracer_ready_ns(const struct tracer *tracer);
 
 /* Stops recording and lets go of the targets. Fails if the run has. */
 bool tracer_stop(struct tracer *tracer, struct error *error);
+/* The same, without waiting for it. */
+void tracer_begin_stop(struct tracer *tracer);
 /*
  * Works on any thread, before and after tracer_stop. The profile must not outlive the tracer. A
  * scan of processes that run on holds for this profile only.

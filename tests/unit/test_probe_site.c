@@ -11,6 +11,8 @@
 #define TEST_RDI "\x48\x85\xff"
 #define JZ_1 "\x74\x01"
 #define PUSH_RBP "\x55"
+#define PUSH_RBX "\x53"
+#define MOV_RBP_RSP "\x48\x89\xe5"
 #define ENDBR "\xf3\x0f\x1e\xfa"
 #define SUB_RSP_24 "\x48\x83\xec\x18"
 #define CALL_AWAY "\xe8\x00\x10\x00\x00"
@@ -32,47 +34,70 @@ static struct probe_site choose(const char *code, size_t size, size_t length,
     site.argument_mask = 1;
     probe_sites_choose(&object, &site, 1);
     close(object.descriptor);
-    site.address -= BASE;
+    for (size_t i = 0; i < site.point_count; i++)
+        site.points[i].address -= BASE;
     return site;
 }
 
 #define CHOOSE(code, ...)                                                                          \
     choose(code, sizeof(code) - 1, sizeof(code) - 1, (struct probe_site){__VA_ARGS__})
+#define BEST(code) CHOOSE(code, .registers = CALLER_FRAME).points[0]
 
-TEST(a_probe_moves_to_the_first_emulated_instruction)
+TEST(a_probe_moves_to_the_first_emulated_instruction_past_the_entry)
 {
-    assert_int_equal(CHOOSE(PUSH_RBP RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE(ENDBR PUSH_RBP RET, .needs_return = true).address, 4);
-    assert_int_equal(CHOOSE(TEST_RDI JZ_1 PUSH_RBP RET, .needs_return = true).address, 3);
-    assert_int_equal(CHOOSE(TEST_RDI JZ_1 PUSH_RBP RET, .skips_null = true).address, 5);
+    assert_int_equal(BEST(PUSH_RBP PUSH_RBX RET).address, 1);
+    assert_int_equal(BEST(PUSH_RBP PUSH_RBX RET).pushed_words, 1);
+    assert_int_equal(BEST(ENDBR PUSH_RBP RET).address, 4);
+    assert_int_equal(BEST(TEST_RDI JZ_1 PUSH_RBP RET).address, 3);
+    assert_int_equal(CHOOSE(TEST_RDI JZ_1 PUSH_RBP RET, .skips_null = true).points[0].address, 5);
     /* This branch tests rsi, so calls that matter may take it. */
-    assert_int_equal(CHOOSE("\x48\x85\xf6" JZ_1 PUSH_RBP RET, .skips_null = true).address, 3);
+    assert_int_equal(CHOOSE("\x48\x85\xf6" JZ_1 PUSH_RBP RET, .skips_null = true).points[0].address,
+                     3);
 }
 
-TEST(a_moved_stack_pointer_is_noted_but_bars_a_return_probe)
+TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
 {
-    assert_int_equal(CHOOSE(SUB_RSP_24 CALL_AWAY RET, .skips_null = true).address, 4);
-    assert_int_equal(CHOOSE(SUB_RSP_24 CALL_AWAY RET, .skips_null = true).pushed_words, 3);
-    assert_int_equal(CHOOSE(SUB_RSP_24 CALL_AWAY RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE("\x48\x83\xe4\xf0" CALL_AWAY RET, .skips_null = true).address, 0);
+    struct probe_site site = CHOOSE(PUSH_RBP TEST_RDI CALL_AWAY RET, .registers = CALLER_FRAME);
+
+    assert_int_equal(site.point_count, 2);
+    assert_int_equal(site.points[0].address, 1);
+    assert_int_equal(site.points[1].address, 0);
+
+    struct probe_point point = BEST(PUSH_RBP MOV_RBP_RSP PUSH_RBX PUSH_RBX RET);
+    assert_int_equal(point.address, 5);
+    assert_int_equal(point.pushed_words, 2);
+    assert_true(point.has_frame);
+}
+
+TEST(a_moved_stack_pointer_is_noted)
+{
+    assert_int_equal(BEST(SUB_RSP_24 PUSH_RBP RET).address, 4);
+    assert_int_equal(BEST(SUB_RSP_24 PUSH_RBP RET).pushed_words, 3);
+    assert_int_equal(BEST("\x48\x83\xe4\xf0" PUSH_RBP RET).address, 0);
 }
 
 TEST(a_probe_stays_at_the_entry_without_proof)
 {
-    /* The argument changes; the argument's low half changes; rbx changes. */
-    assert_int_equal(CHOOSE("\x48\xff\xc7" PUSH_RBP RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE("\x89\xf7" PUSH_RBP RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE("\x48\x89\xfb" PUSH_RBP RET, .needs_return = true).address, 0);
+    /* The argument changes; the argument's low half changes; rbx changes, and is needed. */
+    assert_int_equal(BEST("\x48\xff\xc7" PUSH_RBP RET).address, 0);
+    assert_int_equal(BEST("\x89\xf7" PUSH_RBP RET).address, 0);
+    assert_int_equal(BEST("\x48\x89\xfb" PUSH_RBP RET).address, 0);
+    assert_int_equal(
+        CHOOSE("\x48\x89\xfb" PUSH_RBP RET, .registers = CALLER_NONE).points[0].address, 3);
     /* A system call comes first; a loop returns to the site; a jump table might. */
-    assert_int_equal(CHOOSE("\x0f\x05" PUSH_RBP RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE(ENDBR PUSH_RBP "\x5d\x75\xfc" RET, .needs_return = true).address, 0);
-    assert_int_equal(CHOOSE(ENDBR PUSH_RBP "\xff\xe0", .needs_return = true).address, 0);
-    /* Bytes that are no instruction. */
-    assert_int_equal(CHOOSE(ENDBR PUSH_RBP "\x06" RET, .needs_return = true).address, 0);
+    assert_int_equal(BEST("\x0f\x05" PUSH_RBP RET).address, 0);
+    assert_int_equal(BEST(ENDBR PUSH_RBP "\x5d\x75\xfc" RET).address, 0);
+    assert_int_equal(BEST(ENDBR PUSH_RBP "\xff\xe0").address, 0);
+    /* Bytes that are no instruction; a call; an instruction that the kernel refuses. */
+    assert_int_equal(BEST(ENDBR PUSH_RBP "\x06" RET).address, 0);
+    assert_int_equal(BEST(ENDBR CALL_AWAY RET).address, 0);
+    assert_int_equal(BEST(ENDBR "\xf0\xff\x00" CALL_AWAY RET).address, 0);
 
     static const char entered_from_afar[] = ENDBR PUSH_RBP RET "\xe9\xf9\xff\xff\xff";
     assert_int_equal(
-        choose(entered_from_afar, sizeof(entered_from_afar) - 1, 6, (struct probe_site){0}).address,
+        choose(entered_from_afar, sizeof(entered_from_afar) - 1, 6, (struct probe_site){0})
+            .points[0]
+            .address,
         0);
 }
 
@@ -84,7 +109,7 @@ static int open_libc(struct dl_phdr_info *info, size_t size __attribute__((unuse
     return 0;
 }
 
-TEST(libcs_heap_probes_are_all_emulated)
+TEST(libcs_heap_probes_are_all_emulated_and_no_exit_is_missing)
 {
     int descriptor = -1;
     size_t heap_probes = 0;
@@ -98,6 +123,7 @@ TEST(libcs_heap_probes_are_all_emulated)
         if (probe->cookie.action >= WIRE_MAP || probe->kind != PROBE_ENTRY)
             continue;
         heap_probes++;
+        assert_false(probe->cookie.may_vanish);
         assert_int_equal(pread(descriptor, code, 2, (off_t)probe->file_offset), 2);
         assert_true((code[code[0] == 0x41] & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70 ||
                     (code[0] == 0x0f && (code[1] & 0xf0) == 0x80));
@@ -106,7 +132,8 @@ TEST(libcs_heap_probes_are_all_emulated)
     object_destroy(libc);
 }
 
-RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction),
-          cmocka_unit_test(a_moved_stack_pointer_is_noted_but_bars_a_return_probe),
+RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
+          cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
+          cmocka_unit_test(a_moved_stack_pointer_is_noted),
           cmocka_unit_test(a_probe_stays_at_the_entry_without_proof),
-          cmocka_unit_test(libcs_heap_probes_are_all_emulated))
+          cmocka_unit_test(libcs_heap_probes_are_all_emulated_and_no_exit_is_missing))

@@ -19,10 +19,11 @@ static bool read_memory(void *context __attribute__((unused)), uint64_t address,
     return true;
 }
 
-static void find_present(void *context __attribute__((unused)), struct span range,
-                         span_list *present)
+static uint64_t find_present(void *context __attribute__((unused)), struct span range,
+                             span_list *present)
 {
     vector_push(present, range);
+    return range.end;
 }
 
 /* Node BLOCKS stands for the roots. */
@@ -104,7 +105,8 @@ TEST(verdicts_follow_their_definitions)
         vector_push(&plan.roots, (struct root_area){.span = {BASE, BASE + ROOT_WORDS * 8}});
 
         struct scan *scan = scan_read(
-            &blocks, &plan, &(struct memory_reader){NULL, find_present, read_memory, NULL}, false);
+            &blocks, &plan,
+            &(struct memory_reader){.find_present = find_present, .read = read_memory}, false);
         scan_judge(scan);
         for (uint32_t i = 0; i < BLOCKS; i++) {
             enum reachability verdict = expected_verdict(&model, i);

@@ -1,0 +1,84 @@
+/*
+ * Holding a ptraced thread: it sends itself a signal, and stops for its tracer on the way back to
+ * user mode. The tracer swallows the signal. Should the tracer die first, the thread gets it, so it
+ * must be one that means nothing to the program.
+ */
+#pragma once
+
+#include "state.bpf.h"
+
+enum {
+    SIGNAL_CHILD = 17,
+    SIGNAL_STOP = 19,
+    SIGNAL_URGENT = 23,
+    SIGNAL_WINDOW = 28,
+    /*
+     * glibc handles this one from the first new thread on, and lets no program catch or block it.
+     * Its handler does nothing unless the process itself has sent the signal.
+     */
+    SIGNAL_GLIBC_SET_IDS = 33,
+
+    HANDLER_DEFAULT = 0,
+    HANDLER_IGNORE = 1,
+};
+
+/* By thread id: the signal that is on its way as a hold. The tracer takes the entry. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4 * WIRE_MAX_PROCESSES);
+    __type(key, __u32);
+    __type(value, __u32);
+} holds SEC(".maps");
+
+#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#define HANDLER_OF(task, signal)                                                                   \
+    ((__u64)BPF_CORE_READ(task, sighand, action[(signal)-1].sa.sa_handler))
+
+/* Returns 0 if the thread blocks or catches every one of them. */
+static __noinline __u32 harmless_signal(struct task_struct *task, bool has_glibc)
+{
+    __u64 usable =
+        ~(BPF_CORE_READ(task, blocked.sig[0]) | BPF_CORE_READ(task, pending.signal.sig[0]));
+
+    /* This comes first, since another thread could give any of the others a handler meanwhile. */
+    if (has_glibc && (usable & SIGNAL_BIT(SIGNAL_GLIBC_SET_IDS)) &&
+        HANDLER_OF(task, SIGNAL_GLIBC_SET_IDS) > HANDLER_IGNORE)
+        return SIGNAL_GLIBC_SET_IDS;
+    /* By default these three are ignored. */
+    if ((usable & SIGNAL_BIT(SIGNAL_URGENT)) && HANDLER_OF(task, SIGNAL_URGENT) <= HANDLER_IGNORE)
+        return SIGNAL_URGENT;
+    if ((usable & SIGNAL_BIT(SIGNAL_WINDOW)) && HANDLER_OF(task, SIGNAL_WINDOW) <= HANDLER_IGNORE)
+        return SIGNAL_WINDOW;
+    if ((usable & SIGNAL_BIT(SIGNAL_CHILD)) && HANDLER_OF(task, SIGNAL_CHILD) <= HANDLER_IGNORE)
+        return SIGNAL_CHILD;
+    return 0;
+}
+
+/*
+ * Returns whether the current thread will stop. SIGSTOP would outlive a tracer that is killed, so
+ * it serves only to `insist`, where the user has asked for a stop.
+ */
+static __noinline bool hold_thread(bool has_glibc, bool insist)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 tid = visible_id(task);
+    __u32 *sent = bpf_map_lookup_elem(&holds, &tid);
+
+    if (sent && (task->pending.signal.sig[0] & SIGNAL_BIT(*sent)))
+        return true;
+
+    __u32 signal = harmless_signal(task, has_glibc) ?: insist ? SIGNAL_STOP : 0;
+    if (!signal || bpf_map_update_elem(&holds, &tid, &signal, BPF_ANY))
+        return false;
+    if (bpf_send_signal_thread(signal) == 0)
+        return true;
+    bpf_map_delete_elem(&holds, &tid);
+    return false;
+}
+
+static __always_inline void forget_hold(struct task_struct *task)
+{
+    __u32 tid = visible_id(task);
+
+    bpf_map_delete_elem(&holds, &tid);
+}

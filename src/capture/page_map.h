@@ -1,0 +1,33 @@
+/*
+ * Finds the pages of a process that exist, in a time that follows their number and not the
+ * addresses that it has reserved.
+ */
+#pragma once
+
+#include "base/span.h"
+
+struct page_map {
+    uint32_t tid;
+    int descriptor;
+    bool can_scan; /* the kernel skips holes itself, as it does from Linux 6.7 */
+
+    /* For older kernels */
+    uint64_t empty_entries; /* that have been read */
+    bool knows_holes;
+    span_list holes;
+    bool (*should_stop)(void *context); /* may be NULL */
+    void *context;
+};
+
+/* Sets errno if it fails. The map must be closed either way. */
+bool page_map_open(struct page_map *map, uint32_t tid);
+void page_map_close(struct page_map *map);
+
+/*
+ * Adds the pages in the first part of `range` that are in memory or in swap, and returns where that
+ * part ends. A page that is still its file's own counts only `with_files`.
+ */
+uint64_t page_map_find(struct page_map *map, struct span range, bool with_files, span_list *found);
+
+/* False once the process has ended or called exec. */
+bool page_map_is_alive(const struct page_map *map);

@@ -1,0 +1,60 @@
+#include "capture/paused_thread.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+enum {
+    RED_ZONE = 128,
+    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
+    VECTOR_STATE_WORDS = 2048,
+};
+
+bool paused_thread_read_stopped(struct paused_thread *thread)
+{
+    struct user_regs_struct all;
+    uint64_t vectors[VECTOR_STATE_WORDS];
+    struct iovec place = {vectors, sizeof(vectors)};
+
+    if (ptrace(PTRACE_GETREGS, thread->tid, 0, &all) != 0)
+        return false;
+    thread->is_still = thread->is_stopped = true;
+    thread->stack_in_use = all.rsp - RED_ZONE;
+    thread->thread_pointer = all.fs_base;
+    thread->registers.count = 0;
+    vector_append(&thread->registers, (const void *)&all, sizeof(all) / sizeof(uint64_t));
+    /* Only code that was interrupted outside a system call can have pointers in these. */
+    if ((int64_t)all.orig_rax >= 0)
+        thread->stack_in_use = all.rsp;
+    else if (ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &place) == 0)
+        vector_append(&thread->registers, vectors, place.iov_len / sizeof(uint64_t));
+    return true;
+}
+
+void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_thread *surveyed)
+{
+    thread->is_still = true;
+    thread->stack_in_use = surveyed->sp;
+    thread->thread_pointer = surveyed->thread_pointer;
+    thread->registers.count = 0;
+    vector_append(&thread->registers, (const void *)surveyed->registers,
+                  ARRAY_LENGTH(surveyed->registers));
+}
+
+/*
+ * EINTR says that a call has done nothing and may be made again, except from close, which has given
+ * up its descriptor. If a signal handler is about to run, the kernel turns this back into EINTR.
+ */
+void paused_thread_hide_interruption(const struct paused_thread *thread)
+{
+    struct user_regs_struct all;
+
+    if (ptrace(PTRACE_GETREGS, thread->tid, 0, &all) != 0 || (int64_t)all.rax != -EINTR ||
+        (int64_t)all.orig_rax < 0 || all.orig_rax == SYS_close)
+        return;
+    all.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    ptrace(PTRACE_SETREGS, thread->tid, 0, &all);
+}
