@@ -258,7 +258,8 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     if (!call || !is_still_open(call))
         return;
     close_call(thread, call);
-    if (!begin_result(process, thread, call, return_value(regs, cookie)))
+    if (cookie.pointer_argument == WIRE_HANDED_ON ||
+        !begin_result(process, thread, call, return_value(regs, cookie)))
         return;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;

@@ -49,6 +49,7 @@ static inline int wire_action_has_result(__u32 action)
 }
 
 enum {
+    WIRE_HANDED_ON = 6, /* as an exit's result: another probed function takes the call over */
     WIRE_NO_ARGUMENT = 7,
     WIRE_MAX_SETS = 32,
 };

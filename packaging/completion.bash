@@ -5,8 +5,8 @@ _memtrace_options() {
     local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions"
     local serving="--listen --token-file"
     local tracing="--pid --comm --cgroup --all --duration --follow --no-follow --scan --no-scan
-        --sample --max-overhead --user --allocator --ring-size --output --interval --heap-snapshot
-        --debuginfod --watch --on-match $view $serving"
+        --max-pause --sample --max-overhead --user --allocator --ring-size --max-memory --output
+        --interval --heap-snapshot --debuginfod --watch --on-match $view $serving"
 
     case $1 in
     top) echo "$tracing --refresh --connect" ;;
@@ -16,7 +16,7 @@ _memtrace_options() {
         ;;
     daemon)
         echo "--interval --min-growth --window --max-overhead --sample --scan --ring-size --fold
-            --dump-dir --output --dump-limit $serving"
+            --max-pause --max-memory --dump-dir --output --dump-limit $serving"
         ;;
     doctor) echo --pid ;;
     *) echo "$tracing" ;;

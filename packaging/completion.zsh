@@ -26,6 +26,8 @@ cost=(
   '--max-overhead=[let go above this share of a core]:percent'
   '--ring-size=[size of the event ring]:size'
   '--scan[look for lost blocks]'
+  '--max-pause=[give up a scan after this long]:time'
+  '--max-memory=[budget for the memory of memtrace itself]:size'
 )
 tracing=(
   '*'{-p+,--pid=}'[attach to a process]:pid:_sequence _pids'

@@ -4,7 +4,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: units sanitized fuzz fixtures test-vm bench
+.PHONY: units sanitized fuzz fixtures soak test-vm bench
 
 units: $(UNITS)
 
@@ -38,7 +38,7 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
-	citizen
+	citizen chaos paused paused-musl
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -97,6 +97,11 @@ $(F)/%-legacy: tests/fixtures/%.rs | $(F)
 
 $(F)/%-v0: tests/fixtures/%.rs | $(F)
 	MAKEFLAGS= rustc -D warnings -O -C symbol-mangling-version=v0 -o $@ $<
+
+SOAK_CYCLES ?= 2000
+
+soak: all fixtures
+	CHAOS_CYCLES=$(SOAK_CYCLES) /usr/bin/python3 -B -m pytest tests/live/test_chaos.py -n 2
 
 test-vm: all fixtures
 	scripts/test-vm $(TESTS)

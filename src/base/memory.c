@@ -5,23 +5,40 @@
 #include <string.h>
 #include <unistd.h>
 
-static void *checked(void *block)
+#include "base/budget.h"
+
+enum {
+    STATUS_OUT_OF_MEMORY = 125
+};
+
+void memory_recover(void)
 {
-    if (!block) {
-        fputs("memtrace: out of memory; free some, or trace for a shorter time\n", stderr);
-        abort();
-    }
+    if (budget_note_failure())
+        return;
+    fputs("memtrace: out of memory; free some, or raise `ulimit -v`\n", stderr);
+    _exit(STATUS_OUT_OF_MEMORY);
+}
+
+/* Tables that start zeroed double when they grow, and both are there for a moment. */
+void *memory_zeroed(size_t count, size_t size)
+{
+    void *block;
+
+    while (!(block = calloc(count ? count : 1, size ? size : 1)))
+        memory_recover();
+    budget_note_allocation(count * size, 2 * count * size);
     return block;
 }
 
-void *memory_zeroed(size_t count, size_t size)
-{
-    return checked(calloc(count ? count : 1, size ? size : 1));
-}
-
+/* Vectors grow by half, in place. */
 void *memory_resize(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+    void *resized;
+
+    while (!(resized = reallocarray(block, count ? count : 1, size ? size : 1)))
+        memory_recover();
+    budget_note_allocation(count * size, count * size / 2);
+    return resized;
 }
 
 void *memory_copy(const void *source, size_t size)
@@ -38,9 +55,16 @@ char *string_copy(const char *text)
 
 char *string_vformat(const char *format, va_list arguments)
 {
-    char *text;
+    for (;; memory_recover()) {
+        va_list copy;
+        char *text;
 
-    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+        va_copy(copy, arguments);
+        int length = vasprintf(&text, format, copy);
+        va_end(copy);
+        if (length >= 0)
+            return text;
+    }
 }
 
 char *string_format(const char *format, ...)
@@ -53,14 +77,33 @@ char *string_format(const char *format, ...)
     return text;
 }
 
+static ssize_t append_text(void *context, const char *bytes, size_t size)
+{
+    struct text_buffer *buffer = context;
+
+    if (buffer->size + size >= buffer->capacity) {
+        buffer->capacity = buffer->size + size + buffer->size / 2 + 1;
+        buffer->text = memory_resize(buffer->text, 1, buffer->capacity);
+    }
+    memcpy(buffer->text + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->text[buffer->size] = '\0';
+    return (ssize_t)size;
+}
+
+/* open_memstream would allocate by itself, and lose text if that failed. */
 FILE *text_buffer_open(struct text_buffer *buffer)
 {
-    return buffer->out = checked(open_memstream(&buffer->text, &buffer->size));
+    *buffer = (struct text_buffer){.text = memory_zeroed(1, 1), .capacity = 1};
+    while (!(buffer->out = fopencookie(buffer, "w", (cookie_io_functions_t){.write = append_text})))
+        memory_recover();
+    return buffer->out;
 }
 
 char *text_buffer_close(struct text_buffer *buffer)
 {
-    return checked(fclose(buffer->out) == 0 ? buffer->text : NULL);
+    fclose(buffer->out);
+    return buffer->text;
 }
 
 void cleanup_memory(void *variable)

@@ -1,6 +1,7 @@
 /*
- * Allocation that cannot fail, and scope-bound cleanup. Every table has a cap, so running out of
- * memory is not a state to recover from: memtrace aborts, which leaves the target unprobed.
+ * Allocation that cannot fail, and scope-bound cleanup. An allocation that the system refuses is
+ * paid for from the budget's reserve, which ends the recording. Only if that is gone too does
+ * memtrace exit.
  */
 #pragma once
 
@@ -18,6 +19,9 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 void *memory_copy(const void *source, size_t size) __attribute__((returns_nonnull));
 
+/* For a library's allocation that has failed. If this returns, try it again. */
+void memory_recover(void);
+
 /* NULL stays NULL. */
 char *string_copy(const char *text);
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
@@ -29,6 +33,7 @@ struct text_buffer {
     FILE *out;
     char *text;
     size_t size;
+    size_t capacity;
 };
 
 FILE *text_buffer_open(struct text_buffer *buffer) __attribute__((returns_nonnull));

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "capture/machine.h"
@@ -234,6 +235,7 @@ bool capture_step(struct capture *capture, struct error *error)
     if (capture_is_tracer(capture) && stops_serve(capture))
         capture_wake(capture);
     if (clock_now_ns() >= capture->next_sample_ns) {
+        budget_measure();
         sample_processes(capture);
         overhead_check(capture);
         sharing_tidy(capture);
@@ -280,6 +282,11 @@ void capture_scan(struct capture *capture, bool is_final)
     }
     pause_guard_close(round.guard);
     vector_free(&pids);
+}
+
+bool capture_has_run_out(const struct capture *capture)
+{
+    return capture->has_run_out;
 }
 
 size_t capture_process_count(const struct capture *capture)

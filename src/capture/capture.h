@@ -94,6 +94,9 @@ void capture_scan(struct capture *capture, bool is_final);
 void capture_halt(struct capture *capture, uint32_t tid);
 bool capture_has_halted(const struct capture *capture);
 
+/* Whether memtrace's memory budget is spent, so that every process has been let go. */
+bool capture_has_run_out(const struct capture *capture);
+
 size_t capture_process_count(const struct capture *capture);
 /* Ends recording, delivers what is left, and begins to remove the probes. */
 void capture_stop(struct capture *capture);

@@ -1,6 +1,8 @@
 #include "capture/cgroup.h"
 
+#include <ctype.h>
 #include <fts.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -26,6 +28,56 @@ char *cgroup_find(const char *name, struct error *error)
               "/proc/PID/cgroup",
               name);
     return NULL;
+}
+
+/* The number after `label` at the start of a line, or `otherwise`. */
+static uint64_t read_number(const char *folder, const char *name, const char *label,
+                            uint64_t otherwise)
+{
+    AUTO_FREE char *path = string_format("%s/%s", folder, name);
+    AUTO_FCLOSE FILE *file = fopen(path, "re");
+    char line[128];
+
+    while (file && fgets(line, sizeof(line), file)) {
+        if (text_starts_with(line, label) && isdigit((unsigned char)line[strlen(label)]))
+            return strtoull(line + strlen(label), NULL, 10);
+    }
+    return otherwise;
+}
+
+/* Cached files make way, so only anonymous memory counts as used. The second names are version 1's.
+ */
+static uint64_t free_in(const char *folder)
+{
+    uint64_t limit = read_number(folder, "memory.max", "",
+                                 read_number(folder, "memory.limit_in_bytes", "", UINT64_MAX));
+    uint64_t used = read_number(folder, "memory.stat", "anon ",
+                                read_number(folder, "memory.stat", "total_rss ", 0));
+
+    return limit == UINT64_MAX ? limit : limit - MIN(used, limit);
+}
+
+uint64_t cgroup_free_memory(const char *root, const char *text)
+{
+    AUTO_FREE char *lines = string_copy(text);
+    uint64_t least = UINT64_MAX;
+
+    /* Each line is NUMBER:CONTROLLERS:PATH, and version 2 names no controller. */
+    for (char *rest = lines; rest;) {
+        char *path = strsep(&rest, "\n");
+        const char *controllers = strsep(&path, ":") ? strsep(&path, ":") : NULL;
+
+        if (!path || (*controllers && strcmp(controllers, "memory") != 0))
+            continue;
+        for (char *end = path + strlen(path); end; end = strrchr(path, '/')) {
+            *end = '\0';
+
+            AUTO_FREE char *folder = string_format("%s/%s%s", root, controllers, path);
+            uint64_t room = free_in(folder);
+            least = MIN(least, room);
+        }
+    }
+    return least;
 }
 
 /* A process of another pid namespace is listed as 0. */

@@ -3,6 +3,13 @@
 #include <sys/param.h>
 #include <sys/uio.h>
 
+#include "base/budget.h"
+
+enum {
+    READS_PER_CHECK = 8,
+    ROOM_PER_CHECK = 8 << 20, /* more than that many reads can add to the graph */
+};
+
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {
     const struct inspection *inspection = context;
@@ -26,7 +33,13 @@ static uint64_t find_present(void *context, struct span range, span_list *presen
 
 static bool should_stop(void *context)
 {
-    return pause_check(((struct inspection *)context)->pause) != PAUSE_HOLDS;
+    struct inspection *inspection = context;
+
+    if (++inspection->unchecked_reads == READS_PER_CHECK) {
+        inspection->unchecked_reads = 0;
+        inspection->lacks_memory |= !budget_has_room(ROOM_PER_CHECK);
+    }
+    return inspection->lacks_memory || pause_check(inspection->pause) != PAUSE_HOLDS;
 }
 
 struct memory_reader inspection_reader(struct inspection *inspection)

@@ -15,6 +15,8 @@ struct inspection {
     const struct wire_exit *exit_call; /* set if a thread has come to the end of exit() */
     bool is_final;                     /* no event will follow, if this try succeeds */
     bool is_last_try;                  /* and none will if it fails */
+    bool lacks_memory;
+    uint64_t unchecked_reads; /* since the memory budget was looked at */
     struct page_map pages;
     span_list shared; /* mappings whose pages count although a file backs them */
 };

@@ -4,7 +4,9 @@
  */
 #include <sys/wait.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
+#include "base/units.h"
 #include "capture/state.h"
 
 struct process *lifecycle_find(const struct capture *capture, uint32_t pid)
@@ -126,6 +128,14 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
         process_change_anchor(capture, process, false);
 }
 
+static void let_go(struct capture *capture, struct process *process)
+{
+    programs_unwatch(capture->programs, process->pid);
+    if (process->facts)
+        process->facts->was_let_go = true;
+    end_process(capture, process, ENDING_NONE, 0, clock_now_ns());
+}
+
 void lifecycle_let_go(struct capture *capture, uint32_t pid)
 {
     const struct process *before = lifecycle_find(capture, pid);
@@ -136,9 +146,32 @@ void lifecycle_let_go(struct capture *capture, uint32_t pid)
     struct process *process = lifecycle_find(capture, pid);
     if (!process || !facts || process->facts != facts)
         return;
-    programs_unwatch(capture->programs, pid);
-    process->facts->was_let_go = true;
-    end_process(capture, process, ENDING_NONE, 0, clock_now_ns());
+    let_go(capture, process);
+}
+
+void lifecycle_run_out(struct capture *capture)
+{
+    AUTO_FREE char *cause =
+        budget_state() == BUDGET_AT_LIMIT
+            ? string_format("memtrace reached its limit of %s; raise --max-memory",
+                            format_size(budget_limit()).text)
+            : string_copy("the system refused memtrace more memory; raise `ulimit -v`");
+    AUTO_FREE char *note = string_format(
+        "no longer traced after %s, when %s%s", format_duration(capture_elapsed_ns(capture)).text,
+        cause, capture->options.sample_interval ? "" : ", or use --sample");
+    VECTOR(struct process *) all = {0};
+    struct process *process;
+
+    capture->stopped = capture->has_run_out = true;
+    vector_push(&capture->notices, string_format("recording has stopped: %s", cause));
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        vector_push(&all, process);
+    VECTOR_FOR_EACH(each, &all) {
+        if ((*each)->facts)
+            string_list_add_once(&(*each)->facts->notes, note);
+        let_go(capture, *each);
+    }
+    vector_free(&all);
 }
 
 /* BPF ends the watch at an exit even when the ring has no room to say so. */

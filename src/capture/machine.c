@@ -3,9 +3,11 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "capture/cgroup.h"
 #include "capture/multi_link.h"
 #include "capture/procfs.h"
 
@@ -94,6 +96,22 @@ bool machine_can_trace(struct error *error)
             return false;
     }
     return true;
+}
+
+uint64_t machine_free_memory(void)
+{
+    static const char label[] = "MemAvailable:";
+    AUTO_FREE char *cgroups = proc_read((uint32_t)getpid(), "cgroup", NULL);
+    AUTO_FCLOSE FILE *figures = fopen("/proc/meminfo", "re");
+    uint64_t in_cgroup = cgroup_free_memory("/sys/fs/cgroup", cgroups ?: "");
+    uint64_t available = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    char line[128];
+
+    while (figures && fgets(line, sizeof(line), figures)) {
+        if (strncmp(line, label, strlen(label)) == 0)
+            available = strtoull(line + strlen(label), NULL, 10) * 1024;
+    }
+    return MIN(available, in_cgroup);
 }
 
 bool machine_has_multi_links(void)

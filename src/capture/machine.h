@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -19,3 +20,6 @@ bool machine_can_trace(struct error *error);
 
 /* False also where MEMTRACE_LINKS=perf asks for the fallback. */
 bool machine_has_multi_links(void);
+
+/* How much more memtrace could use, as the machine and its cgroup are now. */
+uint64_t machine_free_memory(void);

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "base/budget.h"
 #include "capture/state.h"
 
 static const enum event_kind event_kinds[] = {
@@ -17,10 +18,13 @@ static const enum event_kind event_kinds[] = {
     [WIRE_ANNOTATED] = EVENT_ANNOTATED,
 };
 
-/* free's exits have no probes, so BPF cannot tell what it maps, such as a thread's first arena. */
+/*
+ * free's exits have no probes, so BPF cannot tell what it maps, such as a thread's first arena. A
+ * signal handler does not work for the code that it has interrupted.
+ */
 static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !stack_store_is_signal_frame(stacks, frames[i]); i++) {
         enum frame_role role = stack_store_role(stacks, frames[i]);
 
         if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_GATE)
@@ -167,13 +171,20 @@ static void release_records(struct capture *capture)
     ring_release(&capture->ring);
 }
 
+/* What is left in the ring then finds no process, and is skipped. */
+static void check_budget(struct capture *capture)
+{
+    if (budget_state() != BUDGET_OPEN && !capture->has_run_out && capture->processes.count)
+        lifecycle_run_out(capture);
+}
+
 void records_drain(struct capture *capture, bool whole)
 {
     struct ring *ring = &capture->ring;
     uint64_t mark = ring_mark(ring);
     struct ring_batch batch;
 
-    while (ring->position < mark) {
+    for (check_budget(capture); ring->position < mark; check_budget(capture)) {
         if (!ring_take(ring, mark, &batch)) {
             if (!whole)
                 break;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/syscall.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -102,6 +103,9 @@ static char *read_process(struct capture *capture, struct process *process,
     if (inspection->is_last_try)
         end_recording(process);
     capture->sink.read_memory(capture->sink.context, process->receiver, inspection);
+    if (inspection->lacks_memory)
+        return string_format("that would take memtrace past its limit of %s; raise --max-memory",
+                             format_size(budget_limit()).text);
     if (!page_map_is_alive(&inspection->pages))
         return string_copy("it ended during the pause");
     return explain(pause_check(inspection->pause), attempt->request.limit_ns);

@@ -2,13 +2,22 @@
 
 #include <sys/param.h>
 
+#include "base/budget.h"
 #include "object/call_frames.h"
 
 enum {
-    FRAMES_PAST_LIMIT = 2
+    FRAMES_PAST_LIMIT = 2,
+    BYTES_TO_NAME_A_FRAME = 400,
+    COPIES_OF_A_STACK = 2, /* with its inlined calls, once it is named */
 };
 
 _Static_assert((int)STACK_STORE_FRAME_LIMIT <= (int)UNWIND_MAX_FRAME, "a rule holds a frame id");
+
+static void set_aside(struct stack_store *store, size_t bytes)
+{
+    store->aside += bytes;
+    budget_set_aside((ssize_t)bytes);
+}
 
 union unwind_rule stack_store_frame(struct stack_store *store, struct object *object,
                                     uint64_t address)
@@ -30,6 +39,7 @@ union unwind_rule stack_store_frame(struct stack_store *store, struct object *ob
     }
     frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;
     vector_push(&store->frames, frame);
+    set_aside(store, BYTES_TO_NAME_A_FRAME);
     return frame.rule;
 }
 
@@ -54,7 +64,13 @@ struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frame
 {
     if (store->stacks.arena.reserved >= STACK_STORE_BYTE_LIMIT)
         return (struct stack_id){add_past_limit(store, frames, count) + 1};
-    return (struct stack_id){interner_add(&store->stacks, frames, count * sizeof(*frames)) + 1};
+
+    size_t known = interner_count(&store->stacks);
+    uint32_t index = interner_add(&store->stacks, frames, count * sizeof(*frames));
+
+    if (index == known)
+        set_aside(store, COPIES_OF_A_STACK * count * sizeof(*frames));
+    return (struct stack_id){index + 1};
 }
 
 struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id)
@@ -73,6 +89,7 @@ struct raw_stack stack_store_get(const struct stack_store *store, struct stack_i
 
 void stack_store_free(struct stack_store *store)
 {
+    budget_set_aside(-(ssize_t)store->aside);
     interner_free(&store->frame_keys);
     vector_free(&store->frames);
     interner_free(&store->stacks);

@@ -34,6 +34,7 @@ struct stack_store {
     struct interner frame_keys;
     frame_list frames;
     struct interner stacks;
+    size_t aside; /* of the memory budget, for naming them */
     bool reached_frame_limit;
     bool reached_stack_limit;
     bool has_gate_frames;
@@ -46,6 +47,11 @@ union unwind_rule stack_store_frame(struct stack_store *store, struct object *ob
 struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count);
 struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id);
 void stack_store_free(struct stack_store *store);
+
+static inline bool stack_store_is_signal_frame(const struct stack_store *store, uint32_t frame)
+{
+    return frame && store->frames.items[frame - 1].rule.kind == UNWIND_SIGNAL;
+}
 
 static inline enum frame_role stack_store_role(const struct stack_store *store, uint32_t frame)
 {

@@ -109,6 +109,7 @@ struct capture {
     bool has_halted;
     uint32_t halt_tid;
     bool stopped;
+    bool has_run_out;     /* of memory */
     bool was_interrupted; /* in a pause, and then no other follows */
     bool announced;
     string_list notices; /* yet to be passed on */
@@ -150,6 +151,8 @@ struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t pa
 void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *record);
 /* Stops tracing a process that runs on. */
 void lifecycle_let_go(struct capture *capture, uint32_t pid);
+/* Stops tracing every process, since memtrace's memory is spent. */
+void lifecycle_run_out(struct capture *capture);
 void lifecycle_find_lost_exits(struct capture *capture);
 void lifecycle_free(struct capture *capture);
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/machine.h"
 #include "cli/listening.h"
+#include "cli/memory_limit.h"
 #include "cli/option_values.h"
 #include "cli/signals.h"
 #include "cli/view_options.h"
@@ -17,7 +18,7 @@ enum {
     DEFAULT_WINDOW_SECONDS = 30,
     DEFAULT_LEAST_GROWTH = 512 << 10,
     DEFAULT_DUMP_LIMIT = 256 << 20,
-    DEFAULT_RING = 8 << 20,
+    USUAL_RING_SIZE = 8 << 20,
 };
 
 enum option_key {
@@ -30,6 +31,7 @@ enum option_key {
     KEY_SCAN,
     KEY_MAX_PAUSE,
     KEY_RING_SIZE,
+    KEY_MAX_MEMORY,
     KEY_FOLD,
 };
 
@@ -48,6 +50,9 @@ static const struct argp_option option_table[] = {
     {"max-pause", KEY_MAX_PAUSE, "TIME", 0,
      "Give up a scan, and resume the process, after this long (default 1s)", 0},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "Size of each event ring (default 8M)", 0},
+    {"max-memory", KEY_MAX_MEMORY, "SIZE", 0,
+     "Close all traces before memtrace itself uses more than this (default: half of what is free)",
+     0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {NULL, 0, NULL, 0, "Dumps:", 3},
     {"dump-dir", KEY_DUMP_DIR, "FOLDER", 0,
@@ -62,6 +67,7 @@ struct service {
     struct daemon_options options;
     const char *folder_path;
     uint64_t folder_limit;
+    struct memory_limit memory;
     struct dump_folder folder;
     struct text_options text;
     struct listening listening;
@@ -101,7 +107,9 @@ static bool handle(void *context, int key, char *value,
     case KEY_SAMPLE:
         return option_sample_interval(value, &capture->sample_interval, error);
     case KEY_RING_SIZE:
-        return option_ring_size(value, &capture->ring_size, error);
+        return option_ring_size(value, &service->memory.ring_size, error);
+    case KEY_MAX_MEMORY:
+        return memory_limit_parse(&service->memory, value, error);
     case KEY_SCAN:
         options->tracer.scan_at_stop = true;
         return true;
@@ -156,11 +164,14 @@ static bool start(struct service *service, struct error *error)
     /* Dumps tell of every user's processes. */
     umask(S_IRWXG | S_IRWXO);
     cli_raise_descriptor_limit();
-    if (!listening_read_token(&service->listening, error) || !machine_can_trace(error) ||
+    if (!memory_limit_begin(&service->memory, USUAL_RING_SIZE, DAEMON_MAX_CASE_TRACERS + 1,
+                            error) ||
+        !listening_read_token(&service->listening, error) || !machine_can_trace(error) ||
         !signals_open(&service->signals, NULL, NULL, &inheritance, error) ||
         !dump_folder_open(&service->folder, service->folder_path, service->folder_limit, error) ||
         !find_token(service, error) || !listening_open(&service->listening, NULL, error))
         return false;
+    service->options.tracer.capture.ring_size = service->memory.ring_size;
     service->daemon = daemon_create(&service->options);
     return listening_serve(&service->listening,
                            &(struct server_source){take_profile, add_metrics, service->daemon},
@@ -186,8 +197,7 @@ int daemon_command(int argc, char **argv)
         .options = {.interval_ns = SECOND_NS,
                     .window_ns = DEFAULT_WINDOW_SECONDS * SECOND_NS,
                     .least_growth = DEFAULT_LEAST_GROWTH,
-                    .tracer = {.capture = {.ring_size = DEFAULT_RING,
-                                           .seed = cli_choose_seed(),
+                    .tracer = {.capture = {.seed = cli_choose_seed(),
                                            .max_overhead = DEFAULT_OVERHEAD_PERCENT,
                                            .max_pause_ns = SECOND_NS,
                                            .interruptions =

@@ -6,6 +6,10 @@
 #include "cli/preload.h"
 #include "cli/run.h"
 
+enum {
+    USUAL_RING_SIZE = 32 << 20
+};
+
 static bool check_target(struct run *run, struct error *error)
 {
     const struct trace_options *options = &run->options;
@@ -95,7 +99,7 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
     bool scan = options->scan == CHOICE_DEFAULT ? launch != NULL : options->scan == CHOICE_YES;
     unsigned halts = watcher_halts(&options->watches);
     struct tracer_options tracer_options = {
-        .capture = {.ring_size = options->ring_size,
+        .capture = {.ring_size = options->memory.ring_size,
                     .custom = &options->allocator,
                     .follow = follow,
                     .launches = launch != NULL,
@@ -149,7 +153,8 @@ bool run_start(struct run *run, struct error *error)
     struct launch *launch = options->command ? &run->launch : NULL;
 
     run->invoker = user_behind_sudo();
-    if (!check_target(run, error) || !live_view_open(&run->view, options, run->invoker, error) ||
+    if (!memory_limit_begin(&run->options.memory, USUAL_RING_SIZE, 1, error) ||
+        !check_target(run, error) || !live_view_open(&run->view, options, run->invoker, error) ||
         !signals_open(&run->signals, launch, run->view.screen, &run->inheritance, error))
         return false;
     run->inheritance.open_files = cli_raise_descriptor_limit();

@@ -10,7 +10,6 @@
 #include "tui/screen.h"
 
 enum {
-    DEFAULT_RING = 32 << 20,
     SHORTEST_INTERVAL_MS = 100,
 };
 
@@ -25,6 +24,7 @@ enum option_key {
     KEY_REFRESH,
     KEY_HEAP_SNAPSHOT,
     KEY_RING_SIZE,
+    KEY_MAX_MEMORY,
     KEY_USER,
     KEY_ALLOCATOR,
     KEY_DEBUGINFOD,
@@ -65,6 +65,9 @@ static const struct argp_option option_table[] = {
      "such as my_ for my_malloc and its kin",
      0},
     {"ring-size", KEY_RING_SIZE, "SIZE", 0, "Size of the event ring (default 32M)", 0},
+    {"max-memory", KEY_MAX_MEMORY, "SIZE", 0,
+     "Stop recording before memtrace itself uses more than this (default: half of what is free)",
+     0},
     {NULL, 0, NULL, 0, "Output:", 2},
     {"output", 'o', "FILE", 0,
      "Write the dump here (default memtrace.COMM.PID.json); - is stdout, and .gz compresses", 0},
@@ -199,7 +202,9 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         options->heap_snapshot_path = value;
         return true;
     case KEY_RING_SIZE:
-        return option_ring_size(value, &options->ring_size, error);
+        return option_ring_size(value, &options->memory.ring_size, error);
+    case KEY_MAX_MEMORY:
+        return memory_limit_parse(&options->memory, value, error);
     case KEY_ALLOCATOR:
         return custom_allocator_parse(&options->allocator, value, error) ||
                error_prefix(error, "--allocator: ");
@@ -262,8 +267,7 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
         handle,
         options};
 
-    *options = (struct trace_options){
-        .is_top = is_top, .refresh_ns = SECOND_NS, .ring_size = DEFAULT_RING};
+    *options = (struct trace_options){.is_top = is_top, .refresh_ns = SECOND_NS};
     view_options_fit(&options->view, STDERR_FILENO);
     if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
         !listening_read_token(&options->listening, error))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/listening.h"
+#include "cli/memory_limit.h"
 #include "cli/view_options.h"
 
 enum choice {
@@ -25,7 +26,7 @@ struct trace_options {
     const char *output_path;
     const char *user_name;
     uint64_t duration_ns;
-    uint32_t ring_size;
+    struct memory_limit memory;
     uint64_t sample_interval;
     double max_overhead;
     uint64_t max_pause_ns;

@@ -10,7 +10,6 @@
 #include "report/words.h"
 
 enum {
-    MAX_TRACERS = 4,
     MAX_CLOSED_CASES = 8,
     FIRST_REST_WINDOWS = 10,
     MAX_REST_DOUBLINGS = 8,
@@ -40,7 +39,7 @@ void cases_open(struct daemon *daemon, struct resident *resident)
     AUTO_FREE char *comm = proc_read_comm(open.pid);
     struct error error;
 
-    if (!comm || (!is_sampled && count_tracers(daemon) == MAX_TRACERS))
+    if (!comm || (!is_sampled && count_tracers(daemon) == DAEMON_MAX_CASE_TRACERS))
         return;
 
     AUTO_FREE char *news = string_format(
@@ -113,11 +112,20 @@ static void say_sites(const struct daemon *daemon, const struct profile *profile
     folding_destroy(folding);
 }
 
-void cases_free_closed(struct closed_case *closed)
+static void free_closed(struct closed_case *closed)
 {
     profile_destroy(closed->profile);
     cleanup_descriptor(&closed->process);
     free(closed->suspect);
+}
+
+void cases_forget_closed(struct daemon *daemon)
+{
+    pthread_mutex_lock(&daemon->lock);
+    VECTOR_FOR_EACH(closed, &daemon->closed_cases)
+        free_closed(closed);
+    vector_free(&daemon->closed_cases);
+    pthread_mutex_unlock(&daemon->lock);
 }
 
 /* A pid's newer case takes the place of its older one. */
@@ -130,7 +138,7 @@ static void keep_closed(struct daemon *daemon, struct closed_case closed)
     VECTOR_FOR_EACH(older, &daemon->closed_cases) {
         if (vector_last(&older->profile->processes)->facts.pid == pid ||
             (older == daemon->closed_cases.items && daemon->closed_cases.count == MAX_CLOSED_CASES))
-            cases_free_closed(older);
+            free_closed(older);
         else
             daemon->closed_cases.items[kept++] = *older;
     }
@@ -177,7 +185,7 @@ void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shi
         vector_last(&closed.profile->processes)->facts.was_let_go |= facts->ending == ENDING_NONE;
         keep_closed(daemon, closed);
     } else {
-        cases_free_closed(&closed);
+        free_closed(&closed);
     }
     profile_destroy(profile);
 }

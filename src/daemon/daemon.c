@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/param.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "daemon/state.h"
@@ -34,10 +35,15 @@ void daemon_end_tracer(struct tracer *tracer)
 static void take_census(struct daemon *daemon)
 {
     struct resident *resident;
+    bool resumes =
+        daemon->rest_until_ns && clock_now_ns() >= daemon->rest_until_ns && budget_reopen();
 
+    if (resumes)
+        daemon->rest_until_ns = 0;
     census_take(&daemon->census, daemon->options.least_growth);
-    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->is_newly_gated)
+    for (size_t cursor = 0;
+         !daemon->rest_until_ns && (resident = census_next(&daemon->census, &cursor));) {
+        if (resident->is_newly_gated || (resumes && resident->has_gate))
             gated_add(daemon, (uint32_t)resident->pid);
         if (resident->gain.bytes && clock_now_ns() >= resident->next_case_ns)
             cases_open(daemon, resident);
@@ -51,6 +57,23 @@ static void take_census(struct daemon *daemon)
     pthread_mutex_unlock(&daemon->lock);
 }
 
+/* Every trace ends with its dump, and the daemon starts afresh a window later. */
+static void shed_memory(struct daemon *daemon)
+{
+    struct error ignored;
+
+    if (daemon->gated.tracer)
+        tracer_stop(daemon->gated.tracer, &ignored);
+    gated_check_endings(daemon);
+    cases_close_due(daemon, true);
+    gated_stop(daemon);
+    cases_forget_closed(daemon);
+    malloc_trim(0);
+    daemon->rest_until_ns = clock_now_ns() + daemon->options.window_ns;
+    daemon->options.say("memory has run out, so nothing is traced for %s",
+                        format_duration(daemon->options.window_ns).text);
+}
+
 uint64_t daemon_step(struct daemon *daemon)
 {
     uint64_t now_ns = clock_now_ns();
@@ -59,6 +82,8 @@ uint64_t daemon_step(struct daemon *daemon)
         daemon->next_census_ns = now_ns + daemon->options.interval_ns;
         take_census(daemon);
     }
+    if (budget_state() != BUDGET_OPEN && !daemon->rest_until_ns)
+        shed_memory(daemon);
     cases_close_due(daemon, false);
     gated_check_endings(daemon);
     if (daemon->open_cases.count || daemon->gated.tracer)
@@ -160,9 +185,7 @@ void daemon_destroy(struct daemon *daemon)
     cases_close_due(daemon, true);
     gated_check_endings(daemon);
     gated_stop(daemon);
-    VECTOR_FOR_EACH(closed, &daemon->closed_cases)
-        cases_free_closed(closed);
-    vector_free(&daemon->closed_cases);
+    cases_forget_closed(daemon);
     vector_free(&daemon->open_cases);
     census_free(&daemon->census);
     pthread_mutex_destroy(&daemon->lock);

@@ -11,6 +11,10 @@
 
 struct daemon;
 
+enum {
+    DAEMON_MAX_CASE_TRACERS = 4 /* and one more serves all gated processes */
+};
+
 struct daemon_options {
     uint64_t interval_ns;
     uint64_t window_ns;

@@ -32,6 +32,7 @@ struct daemon {
     uint64_t next_census_ns;
     struct census census;
     bool said_limit;
+    uint64_t rest_until_ns; /* nothing is traced before, since memory has run out; or 0 */
 
     pthread_mutex_t lock; /* for changing these, and for reading them on another thread */
     VECTOR(struct open_case) open_cases;
@@ -53,7 +54,7 @@ void cases_close_due(struct daemon *daemon, bool all);
 bool cases_close_pid(struct daemon *daemon, uint32_t pid);
 /* Says what a profile of one pid shows, and writes its dump. Takes the profile over. */
 void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shift_ns, bool keep);
-void cases_free_closed(struct closed_case *closed);
+void cases_forget_closed(struct daemon *daemon);
 
 /* gated.c */
 void gated_add(struct daemon *daemon, uint32_t pid);

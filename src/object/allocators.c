@@ -221,6 +221,20 @@ bool allocator_list_is_extension(const struct allocator_function *list)
     return list == jemalloc;
 }
 
+bool allocator_name_allocates(const char *symbol)
+{
+    static const struct allocator_function *const lists[] = {standard, operators, jemalloc,
+                                                             mimalloc};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
+        for (const struct allocator_function *f = lists[i]; f->symbol; f++) {
+            if (strcmp(symbol, f->symbol) == 0)
+                return f->signature.action != WIRE_RELEASE;
+        }
+    }
+    return false;
+}
+
 bool allocator_name_bypasses_gate(const char *symbol)
 {
     static const char *const tcmalloc_families[] = {

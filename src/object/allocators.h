@@ -48,6 +48,9 @@ bool allocator_list_is_extension(const struct allocator_function *list);
 /* Functions that the gate does not wrap, and whose code the standard ones share. */
 bool allocator_name_bypasses_gate(const char *symbol);
 
+/* Whether a function of this name is probed in some allocator, and gives a block. */
+bool allocator_name_allocates(const char *symbol);
+
 struct custom_function {
     struct allocator_function function;
     bool optional; /* of the functions behind a prefix, only malloc and free must exist */

@@ -8,12 +8,18 @@ typedef VECTOR(uint64_t) address_list;
 /* Where a function that only jumps on, also through the PLT, really begins. */
 uint64_t control_flow_skip_thunks(const struct object *object, uint64_t address);
 
+/* A jump to a function that the loader chooses, which may be another file's. */
+struct onward_jump {
+    uint64_t address; /* 0 if it is conditional */
+    const char *symbol;
+};
+
 /* The ways out of a function, following tail jumps within its object. */
 struct exits {
     address_list returns; /* `ret` instructions */
     address_list copies;  /* jumps to memset and its kin, which return their first argument */
-    VECTOR(const char *) onward; /* other files' functions that it jumps to */
-    bool is_incomplete;          /* it can also leave in a way that is in neither list */
+    VECTOR(struct onward_jump) onward;
+    bool is_incomplete; /* it may end elsewhere than in the first two lists */
 };
 
 struct exits control_flow_find_exits(struct object *object, struct address_range function);

@@ -87,19 +87,16 @@ static void sweep_function(struct search *search)
         vector_push(&search->pending, instruction.address);
 }
 
-/* Returns the name of the other file's function that a branch leads to, or NULL. */
-static const char *foreign_callee(struct search *search, const struct instruction *branch)
+/* Its name is NULL unless the branch goes through one of the loader's slots. */
+static struct slot_function linked_callee(struct search *search, const struct instruction *branch)
 {
     struct instruction thunk = *branch;
 
-    if (instruction_target(branch) &&
-        !read_thunk(&search->decoder, instruction_target(branch), &thunk))
-        return NULL;
-
-    uint64_t slot = instruction_slot(&thunk);
-    struct slot_function callee =
-        slot ? elf_file_slot_function(search->object->elf, slot) : (struct slot_function){0};
-    return callee.address ? NULL : callee.name;
+    if ((instruction_target(branch) &&
+         !read_thunk(&search->decoder, instruction_target(branch), &thunk)) ||
+        !instruction_slot(&thunk))
+        return (struct slot_function){0};
+    return elf_file_slot_function(search->object->elf, instruction_slot(&thunk));
 }
 
 /* Inside glibc these have no name, since the loader chooses a version of each for the CPU. */
@@ -118,20 +115,21 @@ static bool returns_first_argument(const char *callee)
 
 static void follow_branch(struct search *search, const struct instruction *branch)
 {
-    const char *callee = foreign_callee(search, branch);
-    uint64_t target = callee ? 0 : jump_target(search->object, branch);
+    struct slot_function callee = linked_callee(search, branch);
+    uint64_t target = callee.name ? callee.address : instruction_target(branch);
 
-    if (target) {
-        vector_push(&search->pending, target);
-    } else if (callee && is_jump(branch) && returns_first_argument(callee)) {
+    if (callee.name && is_jump(branch) && returns_first_argument(callee.name)) {
         vector_push(&search->exits.copies, branch->address);
-    } else {
-        search->exits.is_incomplete = true;
-        if (callee)
-            vector_push(&search->exits.onward, callee);
-        else if (!instruction_slot(branch) && !search->swept)
-            sweep_function(search);
+        return;
     }
+    search->exits.is_incomplete |= callee.name || !target;
+    if (callee.name)
+        vector_push(&search->exits.onward,
+                    (struct onward_jump){is_jump(branch) ? branch->address : 0, callee.name});
+    if (target)
+        vector_push(&search->pending, target);
+    else if (!callee.name && !instruction_slot(branch) && !search->swept)
+        sweep_function(search);
 }
 
 static void visit(struct search *search, const struct instruction *instruction)

@@ -238,9 +238,12 @@ static void add_exits(struct object *object, struct address_range function, stru
         add_exit(object, entry, *address, WIRE_NO_ARGUMENT);
     VECTOR_FOR_EACH(address, &exits.copies)
         add_exit(object, entry, *address, 0);
-    VECTOR_FOR_EACH(symbol, &exits.onward) {
+    /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */
+    VECTOR_FOR_EACH(jump, &exits.onward) {
         if (entry->cookie.custom)
-            string_list_add_once(&object->probe_plan->onward, *symbol);
+            string_list_add_once(&object->probe_plan->onward, jump->symbol);
+        else if (jump->address && allocator_name_allocates(jump->symbol))
+            add_exit(object, entry, jump->address, WIRE_HANDED_ON);
     }
     entry->cookie.may_vanish |= exits.is_incomplete;
     exits_free(&exits);

@@ -1,9 +1,13 @@
 /* What each path answers. All of them only read. */
 #include <zlib.h>
 
+#include "base/budget.h"
 #include "profile/dump.h"
 #include "report/formats.h"
 #include "serve/state.h"
+
+static const char lack_of_memory[] =
+    "memtrace is too near its memory limit to answer; close some streams, or raise --max-memory.\n";
 
 static void write_page(FILE *out, struct server *server)
 {
@@ -135,6 +139,8 @@ static bool is_allowed(const char *token, struct MHD_Connection *connection)
 static enum MHD_Result send_page(struct server *server, struct MHD_Connection *connection,
                                  size_t index)
 {
+    if (!server->pages[index] && !budget_has_room_for_view())
+        return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, lack_of_memory);
     server_profile(server);
     if (!server->pages[index]) {
         struct text_buffer buffer;
@@ -167,6 +173,8 @@ enum MHD_Result routes_answer(struct server *server, struct MHD_Connection *conn
     if (strcmp(path, "/events") != 0)
         return refuse(connection, MHD_HTTP_NOT_FOUND,
                       "memtrace serves /, /dump, /metrics, /debug/pprof/heap and /events.\n");
+    if (!budget_has_room_for_view())
+        return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, lack_of_memory);
 
     struct MHD_Response *stream = subscribers_add(server, connection);
 

@@ -1,6 +1,7 @@
 /* The clients of /events. One that has not read its last update gets none until it has. */
 #include <sys/param.h>
 
+#include "base/budget.h"
 #include "profile/stream.h"
 #include "serve/state.h"
 
@@ -58,7 +59,9 @@ static void update(struct subscriber *subscriber, const struct profile *profile,
 
     if (subscriber->unsent)
         fwrite(subscriber->unsent + subscriber->sent, 1, subscriber->size - subscriber->sent, out);
-    subscriber->is_ending = !stream_write_update(subscriber->writer, out, profile) || is_last;
+    /* A client must not be what ends the recording, so near the memory limit its stream ends. */
+    subscriber->is_ending = !budget_has_room_for_view() ||
+                            !stream_write_update(subscriber->writer, out, profile) || is_last;
     if (is_last)
         stream_write_end(out);
     free(subscriber->unsent);

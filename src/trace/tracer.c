@@ -209,7 +209,7 @@ static void *trace(void *argument)
     bool working = begin(tracer);
 
     while (working && !tracer->wants_stop && tend_processes(tracer) &&
-           !capture_has_halted(tracer->capture)) {
+           !capture_has_halted(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;

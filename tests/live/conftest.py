@@ -23,7 +23,10 @@ def machine():
 
 @pytest.fixture
 def lab(machine, desk):
-    return desk
+    desk.writes_dumps = True
+    yield desk
+    desk.clean_up()
+    desk.check_dumps()
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """Starts memtrace and its targets, and reads dumps."""
 
 import contextlib
+import gzip
 import json
 import os
 import select
 import signal
+import stat
 import subprocess
 import time
 from pathlib import Path
@@ -68,8 +70,35 @@ def is_probed(pid):
     return False
 
 
+def thread_ids(pid):
+    return sorted(int(name) for name in os.listdir(f"/proc/{pid}/task"))
+
+
+def is_ptraced(pid):
+    for tid in thread_ids(pid):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if status_field(tid, "TracerPid") != "0":
+                return True
+    return False
+
+
+READ_BACK = set()
+
+
+def assert_reads_back(dump):
+    """memtrace's own reader must accept whatever memtrace writes."""
+    if hash(dump) not in READ_BACK:
+        command = [MEMTRACE, "report", "--format", "folded", "-"]
+        run = subprocess.run(
+            command, input=dump, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        assert run.returncode == 0, run.stderr.decode()
+        READ_BACK.add(hash(dump))
+
+
 class Dump:
     def __init__(self, text):
+        assert_reads_back(text if isinstance(text, bytes) else text.encode())
         self.document = json.loads(text)
         self.frames = self.document["frames"]
         self.processes = self.document["processes"]
@@ -158,7 +187,8 @@ class Child(subprocess.Popen):
         output, report = self.communicate(stdin, timeout=PATIENCE)
         self.output = (output or b"").decode()
         self.report = (report or b"").decode()
-        assert "Sanitizer" not in self.report and "runtime error" not in self.report, self.report
+        assert "Sanitizer:" not in self.report and "runtime error" not in self.report, self.report
+        self.lab.check_dumps()
         return self
 
     @property
@@ -172,6 +202,8 @@ class Lab:
     def __init__(self, folder):
         self.folder = folder
         self.children = []
+        self.writes_dumps = False
+        self.checked_files = set()
         self.environment = {
             name: value
             for name, value in os.environ.items()
@@ -218,15 +250,32 @@ class Lab:
     def dump(self, name="dump.json"):
         return Dump((self.folder / name).read_text())
 
+    def check_dumps(self):
+        """Reads back each dump in the folder, unless the test makes up dumps of its own."""
+        for path in self.folder.glob("**/*.json*") if self.writes_dumps else ():
+            with contextlib.suppress(FileNotFoundError):
+                status = path.lstat()
+                version = (path, status.st_mtime_ns, status.st_size)
+                is_dump = path.name.endswith((".json", ".json.gz")) and path.name[0] != "."
+                if is_dump and stat.S_ISREG(status.st_mode) and version not in self.checked_files:
+                    content = path.read_bytes()
+                    text = gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
+                    if text.startswith(b'{"format":"memtrace",'):
+                        assert_reads_back(text)
+                    self.checked_files.add(version)
+
     def run(self, *command):
         subprocess.run([str(part) for part in command], cwd=self.folder, check=True)
 
+    def dismiss(self, child):
+        self.children.remove(child)
+        with contextlib.suppress(ProcessLookupError):
+            child.signal_group(signal.SIGKILL)
+        child.wait()
+        for stream in (child.stdin, child.stdout, child.stderr):
+            if stream:
+                stream.close()
+
     def clean_up(self):
         while self.children:
-            child = self.children.pop()
-            with contextlib.suppress(ProcessLookupError):
-                child.signal_group(signal.SIGKILL)
-            child.wait()
-            for stream in (child.stdin, child.stdout, child.stderr):
-                if stream:
-                    stream.close()
+            self.dismiss(self.children[-1])

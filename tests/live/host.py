@@ -38,6 +38,7 @@ class Host(Lab):
     def __init__(self, lab):
         super().__init__(lab.folder)
         self.environment, self.children = lab.environment, lab.children
+        self.writes_dumps, self.checked_files = True, lab.checked_files
         init = ["sh", "-c", "echo ready; while :; do sleep 1000 & wait; done"]
         unshare = lab.start_ready(["unshare", "-pf", "--mount-proc", "--kill-child", *init])
         (pid,) = unshare.children()

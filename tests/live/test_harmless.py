@@ -8,6 +8,7 @@ import time
 import pytest
 from harness import MEMTRACE, fixture, is_probed, read_line, status_field, wait_until
 
+PLUGIN = fixture("plugin-1.so")[0]
 COUNTS_SIGNALS = fixture("behaviour", "counts_signals")
 
 
@@ -72,6 +73,43 @@ def test_a_full_ring_holds_a_launched_command(lab, links):
 def test_holding_neither_leaks_nor_swallows_sigurg(lab):
     run = lab.trace(fixture("behaviour", "urgent_data"), "--ring-size", "64K", status=1)
     assert run.output == "signal\n"
+
+
+def test_no_sigurg_is_lost_to_a_hold(lab):
+    run = lab.trace(fixture("behaviour", "signals_a_loader", PLUGIN))
+    assert run.output == "1000\n"
+
+
+@pytest.mark.kernel
+def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
+    run = lab.launch(fixture("behaviour", "loads_and_allocates", PLUGIN))
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(run.pid, "State") == "T")
+    run.stdin.write(b"\n")
+    wait_until(lambda: status_field(pid, "State") == "t")
+    run.kill()
+    run.expect("done")
+    assert run.finish().output == "0\n"
+
+
+def test_a_command_that_blocks_every_signal_is_held_and_keeps_its_mask(lab):
+    command = ["env", "--block-signal", "grep", "SigBlk", "/proc/self/status"]
+    run = lab.trace(command)
+    assert run.output == lab.start(command).finish().output
+    assert run.dump.processes[-1]["heap"]["allocations"] > 0 and run.dump.findings == []
+
+
+@pytest.mark.essential
+@pytest.mark.kernel
+def test_a_signal_may_switch_stacks_inside_malloc(lab):
+    run = lab.trace(fixture("behaviour", "switches_stacks"), "--fail-on", "leak,finding")
+    allocations, ticks = map(int, run.output.split())
+    dump = run.dump
+    assert dump.total("allocations", "allocate_under_ticks") == allocations
+    assert dump.total("allocations", "map_briefly", storage="mapped") == ticks
+    assert dump.process["notes"] == []
 
 
 def test_a_full_ring_is_counted_and_shown_when_attached(lab):

@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import ROOT, fixture, status_field, wait_until
+from harness import ROOT, fixture, is_ptraced, status_field, wait_until
 from test_allocators import PRELOADS
 from test_real_programs import VALGRIND
 
@@ -131,7 +131,7 @@ def test_the_target_resumes_if_memtrace_is_killed_in_a_scan(lab):
     tracer = lab.attach(target.pid, "--scan")
     target.step()
     tracer.send_signal(signal.SIGINT)
-    wait_until(lambda: status_field(target.pid, "State") == "t")
+    wait_until(lambda: is_ptraced(target.pid))
     tracer.finish(signal.SIGKILL)
     target.step()
 

@@ -1,0 +1,45 @@
+#include "cli/memory_limit.h"
+
+#include <sys/param.h>
+
+#include "base/budget.h"
+#include "base/units.h"
+#include "capture/machine.h"
+
+enum {
+    LEAST_BESIDES_RINGS = 32 << 20,
+    LEAST_BUDGET = 48 << 20,
+    RING_SHARE = 4, /* unasked, the rings take at most one part in this many */
+};
+
+bool memory_limit_parse(struct memory_limit *limit, const char *text, struct error *error)
+{
+    if (!parse_size(text, &limit->bytes, error))
+        return error_prefix(error, "--max-memory: ");
+    return limit->bytes >= LEAST_BUDGET ||
+           error_set(error, "--max-memory %s is less than memtrace needs; give %s or more", text,
+                     format_size(LEAST_BUDGET).text);
+}
+
+bool memory_limit_begin(struct memory_limit *limit, uint32_t usual_ring_size, unsigned rings,
+                        struct error *error)
+{
+    /* A ring is mapped twice, and so counts twice as resident. */
+    uint64_t mappings = 2 * (uint64_t)rings;
+    uint64_t ring_bytes = mappings * limit->ring_size;
+
+    if (!limit->bytes)
+        limit->bytes = MAX(machine_free_memory() / 2, (uint64_t)LEAST_BUDGET) + ring_bytes;
+    if (ring_bytes + LEAST_BESIDES_RINGS > limit->bytes)
+        return error_set(error,
+                         "--ring-size leaves too little of --max-memory; give a smaller ring, or "
+                         "%s or more",
+                         format_size(ring_bytes + LEAST_BESIDES_RINGS).text);
+    if (!limit->ring_size) {
+        for (limit->ring_size = usual_ring_size;
+             mappings * limit->ring_size > limit->bytes / RING_SHARE;)
+            limit->ring_size /= 2;
+    }
+    budget_begin(limit->bytes);
+    return true;
+}

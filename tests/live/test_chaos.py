@@ -1,0 +1,122 @@
+"""memtrace is started, paused, interrupted and killed at random, on a target that checks itself."""
+
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import fixture, is_ptraced, read_line, wait_until
+
+CYCLES = int(os.environ.get("CHAOS_CYCLES", 32))
+SEEDS = (1, 2)
+TARGET = fixture("chaos", *fixture("plugin-1.so"))
+NEVER_MATCHES = ["--watch", "alloc size>1G", "--on-match", "stop"]
+
+
+def choose_flags(chance):
+    flags = ["--scan"]
+    if chance.random() < 0.2:
+        flags += ["--ring-size", "64K"]
+    if chance.random() < 0.2:
+        flags += ["--max-pause", f"{chance.randint(1, 20)}ms"]
+    if chance.random() < 0.1:
+        flags += NEVER_MATCHES
+    if chance.random() < 0.5:
+        flags += ["--no-follow"]
+    return flags
+
+
+def torment(tracer, chance):
+    """Sends signals at moments that often fall inside a pause. Returns whether it was killed."""
+
+    def send(*numbers):
+        for number in numbers:
+            time.sleep(chance.choice([0.01, 0.05, 0.1]) * chance.random())
+            tracer.send_signal(number)
+
+    for _ in range(chance.randint(0, 2)):
+        send(signal.SIGUSR1)
+        if chance.random() < 0.4:
+            send(signal.SIGSTOP, signal.SIGCONT)
+    ending = chance.choice(
+        [
+            [signal.SIGINT],
+            [signal.SIGINT],
+            [signal.SIGINT, signal.SIGINT],
+            [signal.SIGINT, signal.SIGKILL],
+            [signal.SIGUSR1, signal.SIGKILL],
+            [signal.SIGUSR1, signal.SIGSTOP, signal.SIGKILL],
+            [signal.SIGSTOP, signal.SIGKILL],
+        ]
+    )
+    send(*ending)
+    return signal.SIGKILL in ending
+
+
+def check_verdicts(lab):
+    """The target loses nothing and frees nothing twice. Returns how many dumps had its scan."""
+    scans = 0
+    for path in lab.folder.glob("dump*.json"):
+        dump = lab.dump(path.name)
+        target = dump.processes[0]
+        assert dump.findings == [], path.read_text()
+        if target["heap"]["scan"] and not target["dropped_events"]:
+            scans += 1
+            assert target["heap"]["scan"]["lost"]["bytes"] == 0, lab.read("report", path.name).output
+        path.unlink()
+    return scans
+
+
+def assert_runs_on(target, pid, tracer):
+    try:
+        target.step()
+    except AssertionError as failure:
+        listing = ["ps", "-L", "-o", "pid,tid,stat,wchan:20,pending", "-p", pid, "--ppid", pid]
+        threads = subprocess.run(map(str, listing), capture_output=True, text=True).stdout
+        pytest.fail(f"{failure} after {tracer.args[1:]} ended with {tracer.returncode}\n{threads}")
+
+
+def attach_once(lab, target, chance):
+    tracer = lab.memtrace("-o", "dump.json", *choose_flags(chance), "-p", target.pid)
+    if chance.random() < 0.1:
+        time.sleep(chance.uniform(0, 0.2))
+        tracer.kill()
+    else:
+        tracer.wait_for_tracing()
+        if not torment(tracer, chance):
+            assert tracer.finish().returncode == 0, tracer.report
+    tracer.wait()
+    assert_runs_on(target, target.pid, tracer)
+    assert not is_ptraced(target.pid)
+    lab.dismiss(tracer)
+
+
+def launch_once(lab, chance):
+    run = lab.launch(TARGET, *choose_flags(chance))
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.step()
+    if not torment(run, chance):
+        while "wrote dump.json" not in (line := read_line(run.stderr)):
+            assert line
+    wait_until(lambda: not is_ptraced(pid))
+    assert_runs_on(run, pid, run)
+    assert run.finish().output == "intact\n"
+    lab.dismiss(run)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_target_survives_whatever_happens_to_memtrace(lab, seed):
+    chance = random.Random(seed)
+    target = lab.start_ready(TARGET)
+    scans = 0
+    for _ in range(CYCLES // len(SEEDS)):
+        if chance.random() < 0.2:
+            launch_once(lab, chance)
+        else:
+            attach_once(lab, target, chance)
+        scans += check_verdicts(lab)
+    assert target.finish().output == "intact\n"
+    assert scans >= CYCLES // len(SEEDS) // 8
