@@ -1,6 +1,11 @@
 /*
  * The file system as a target sees it: from its root folder, which differs in a container, and with
- * its rights. Paths in a target's debug information are opened through this.
+ * its rights. A target chooses the paths in its files and in its list of libraries, so every such
+ * path is opened here and nowhere else.
+ *
+ * Each function that opens gives a descriptor for reading a regular file, and waits for no other
+ * process. Otherwise it gives -1 and errno, which is EMEDIUMTYPE for any other kind of file and
+ * EWOULDBLOCK for one that is under a lease.
  */
 #pragma once
 
@@ -16,13 +21,35 @@ struct file_view {
     VECTOR(gid_t) groups;
 };
 
-/* Both open only regular files, for reading. A NULL view is memtrace's own. */
-int file_view_open(const struct file_view *view, const char *path);
-/* For a file whose content will be shown: the target's user must be able to read it. */
-int file_view_open_as_user(const struct file_view *view, const char *path);
+/*
+ * Opens a path that a target has named: inside the view's root, and only if the view's user may
+ * read it. A larger file than `max_bytes` gives EFBIG. A NULL view is unknown, and holds no files.
+ * A relative path starts at memtrace's working folder, which must be inside the root too.
+ */
+int file_view_open(const struct file_view *view, const char *path, uint64_t max_bytes);
+
+/*
+ * Opens a file that the target is known to have mapped. Its user need not be able to read it, since
+ * the device and the inode prove that `path` leads to no other file.
+ */
+int file_view_open_mapped(const struct file_view *view, const char *path, dev_t device,
+                          uint64_t inode);
+
+/* With memtrace's own root and rights, so never for a path that a target has composed. */
+int file_open_own(const char *path);
 
 /* Passes `descriptor` on if it is that file, and else closes it and returns -1. */
 int descriptor_with_inode(int descriptor, uint64_t inode);
+
+/*
+ * /proc shows the paths of a process in a chroot with its root folder in front. Returns the part of
+ * `path` that follows that folder, or else all of it.
+ */
+const char *file_view_inner_path(const struct file_view *view, const char *path);
+/* Where a link of /proc points, as a path in the view, or NULL. The caller frees it. */
+char *file_view_read_link(const struct file_view *view, const char *link);
+/* The same for an open file. */
+char *file_view_path_of(const struct file_view *view, int descriptor);
 
 bool file_view_equals(const struct file_view *a, const struct file_view *b);
 struct file_view *file_view_copy(const struct file_view *view);

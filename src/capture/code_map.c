@@ -2,6 +2,7 @@
 
 #include "base/word_map.h"
 #include "capture/procfs.h"
+#include "object/elf_allowance.h"
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address)
 {
@@ -72,9 +73,11 @@ void code_map_read_present(struct code_map *map)
 /* For a library that has been unloaded since: its path counts if it still leads to its inode. */
 static struct object *object_by_path(struct code_map *map, const struct wire_library *library)
 {
-    AUTO_FREE char *relative = string_format("/proc/%u/cwd/%s", map->tid, library->path);
-    int descriptor = library->path[0] == '/' ? file_view_open(map->files, library->path)
-                                             : file_view_open(NULL, relative);
+    AUTO_FREE char *link = string_format("/proc/%u/cwd", map->tid);
+    AUTO_FREE char *folder =
+        library->path[0] == '/' ? string_copy("") : file_view_read_link(map->files, link);
+    AUTO_FREE char *path = folder ? string_format("%s/%s", folder, library->path) : NULL;
+    int descriptor = path ? file_view_open(map->files, path, ELF_MAX_BYTES) : -1;
 
     descriptor = descriptor_with_inode(descriptor, library->inode);
     if (descriptor < 0)

@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -91,6 +93,10 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping)
     mapping->shared = strchr(fields[1], 's') != NULL;
     mapping->executable = strchr(fields[1], 'x') != NULL;
     mapping->file_offset = strtoull(fields[2], NULL, 16);
+
+    char *colon;
+    unsigned major = (unsigned)strtoul(fields[3], &colon, 16);
+    mapping->device = makedev(major, (unsigned)strtoul(*colon ? colon + 1 : colon, NULL, 16));
     mapping->inode = strtoull(fields[4], NULL, 10);
     line += strspn(line, " ");
     strip_deleted_mark(line);
@@ -129,11 +135,12 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 {
     AUTO_FREE char *link =
         string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
-    int descriptor = file_view_open(NULL, link);
+    int descriptor = file_open_own(link);
 
     /* map_files takes a capability that reading the file does not. */
     if (descriptor < 0)
-        return descriptor_with_inode(file_view_open(files, mapping->path), mapping->inode);
+        return file_view_open_mapped(files, file_view_inner_path(files, mapping->path),
+                                     mapping->device, mapping->inode);
     return descriptor;
 }
 
@@ -147,7 +154,7 @@ int proc_open_program(uint32_t pid, char **path)
         return -1;
     strip_deleted_mark(target);
     *path = string_copy(target);
-    return file_view_open(NULL, link);
+    return file_open_own(link);
 }
 
 char *proc_read_comm(uint32_t pid)
@@ -171,7 +178,10 @@ string_list proc_read_command(uint32_t pid)
         size--;
     for (size_t at = 0; at < size; at += strlen(text + at) + 1) {
         if (at + strlen(text + at) > MAX_COMMAND_BYTES) {
-            vector_push(&command, string_format("%.*s...", MAX_COMMAND_BYTES - (int)at, text + at));
+            /* The argument before may have ended right at the limit, and its NUL past it. */
+            int room = MAX(MAX_COMMAND_BYTES - (int)at, 0);
+
+            vector_push(&command, string_format("%.*s...", room, text + at));
             break;
         }
         vector_push(&command, string_copy(text + at));

@@ -27,6 +27,7 @@ struct proc_mapping {
     uint64_t start;
     uint64_t end;
     uint64_t file_offset;
+    dev_t device;
     uint64_t inode;
     bool readable;
     bool writable;

@@ -144,7 +144,7 @@ char *target_find_command(const char *name, struct error *error)
     char *path = is_path ? (cause ? NULL : string_copy(name)) : search_path(name, &cause);
 
     if (path) {
-        if (check_program_file(file_view_open(NULL, path), path, error))
+        if (check_program_file(file_open_own(path), path, error))
             return path;
         free(path);
     } else if (cause == ENOENT || cause == ENOTDIR) {

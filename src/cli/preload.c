@@ -29,7 +29,7 @@ static bool can_read(const struct user *user, const char *path)
 
     vector_append(&view.groups, user->groups.items, user->groups.count);
 
-    AUTO_CLOSE int file = file_view_open_as_user(&view, path);
+    AUTO_CLOSE int file = file_view_open(&view, path, UINT64_MAX);
     vector_free(&view.groups);
     return file >= 0;
 }

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "object/dwarf_file.h"
+#include "object/elf_allowance.h"
 #include "object/elf_file.h"
 #include "object/epilogue.h"
 #include "object/probe_plan.h"
@@ -21,6 +23,25 @@ struct call_frames {
     bool dwarf_tried;
 };
 
+/* Where there is no such section, libdw goes by the segment and reads the whole file. */
+static Dwarf_CFI *open_eh_frame(const struct object *object)
+{
+    bool fits =
+        elf_file_section(object->elf, ".eh_frame") || elf_allowance_covers(object->descriptor);
+
+    return fits ? dwarf_getcfi_elf(object->elf) : NULL;
+}
+
+static Dwarf *open_debug_frame(const struct object *object)
+{
+    /* Unwinding needs no other file, and without a view none can be opened. */
+    struct debug_access access = {0};
+    Dwarf *dwarf = dwarf_file_open(&access, object->elf, object->descriptor);
+
+    debug_access_free(&access);
+    return dwarf;
+}
+
 static Dwarf_Frame *find_frame(struct object *object, uint64_t address)
 {
     struct call_frames *frames = object->call_frames;
@@ -28,12 +49,12 @@ static Dwarf_Frame *find_frame(struct object *object, uint64_t address)
 
     if (!frames) {
         frames = object->call_frames = memory_zeroed(1, sizeof(*frames));
-        frames->eh_frame = dwarf_getcfi_elf(object->elf);
+        frames->eh_frame = open_eh_frame(object);
     }
     if (frames->eh_frame && dwarf_cfi_addrframe(frames->eh_frame, address, &frame) == 0)
         return frame;
     if (!frames->dwarf_tried && elf_file_section(object->elf, ".debug_frame"))
-        frames->dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
+        frames->dwarf = open_debug_frame(object);
     frames->dwarf_tried = true;
 
     Dwarf_CFI *debug_frame = frames->dwarf ? dwarf_getcfi(frames->dwarf) : NULL;

@@ -5,32 +5,39 @@
 #include <zlib.h>
 
 #include "base/text.h"
+#include "object/elf_allowance.h"
 #include "object/elf_file.h"
 
 static const char debug_root[] = "/usr/lib/debug";
 
 struct wanted {
-    const struct object *object;
+    struct debug_search *search;
     const char *build_id; /* NULL: go by the checksum */
     GElf_Word checksum;
 };
 
+/* It reads no further than the file may reach, since the file can grow meanwhile. */
 static bool has_checksum(int descriptor, GElf_Word expected)
 {
     unsigned char buffer[1 << 16];
+    uint64_t allowance = elf_allowance(descriptor);
     uLong checksum = 0;
+    ssize_t length;
 
-    for (ssize_t length; (length = read(descriptor, buffer, sizeof(buffer))) > 0;)
+    for (uint64_t at = 0;
+         at < allowance && (length = pread(descriptor, buffer, sizeof(buffer), (off_t)at)) > 0;
+         at += (uint64_t)length)
         checksum = crc32(checksum, buffer, (uInt)length);
     return checksum == expected;
 }
 
 static bool matches(int descriptor, const struct wanted *wanted)
 {
+    const struct stat *own = &wanted->search->object->status;
     struct stat status;
 
-    if (fstat(descriptor, &status) != 0 || (status.st_dev == wanted->object->status.st_dev &&
-                                            status.st_ino == wanted->object->status.st_ino))
+    if (fstat(descriptor, &status) != 0 ||
+        (status.st_dev == own->st_dev && status.st_ino == own->st_ino))
         return false;
     if (!wanted->build_id)
         return has_checksum(descriptor, wanted->checksum);
@@ -49,7 +56,6 @@ static int keep_if_matching(int descriptor, const struct wanted *wanted)
     return -1;
 }
 
-/* Looks where the target would, and then, for a container's sake, where memtrace would. */
 __attribute__((format(printf, 2, 3))) static int try_path(const struct wanted *wanted,
                                                           const char *format, ...)
 {
@@ -59,22 +65,49 @@ __attribute__((format(printf, 2, 3))) static int try_path(const struct wanted *w
     AUTO_FREE char *path = string_vformat(format, arguments);
     va_end(arguments);
 
-    int found = keep_if_matching(file_view_open(wanted->object->files, path), wanted);
-    return found >= 0 ? found : keep_if_matching(file_view_open(NULL, path), wanted);
+    return keep_if_matching(debug_access_open(&wanted->search->access, path), wanted);
 }
 
+/*
+ * Looks where the target would, and then, for a container's sake, where memtrace would. That is
+ * safe because the target chooses nothing of this path but hex digits.
+ */
 static int try_build_id(const struct wanted *wanted)
 {
     const char *id = wanted->build_id;
 
-    return id ? try_path(wanted, "%s/.build-id/%.2s/%s.debug", debug_root, id, id + 2) : -1;
+    if (!id)
+        return -1;
+
+    AUTO_FREE char *path = string_format("%s/.build-id/%.2s/%s.debug", debug_root, id, id + 2);
+    int found = try_path(wanted, "%s", path);
+    if (found >= 0)
+        return found;
+    found = keep_if_matching(file_open_own(path), wanted);
+    if (found >= 0 && !wanted->search->own_path)
+        wanted->search->own_path = file_view_path_of(NULL, found);
+    return found;
+}
+
+static int folder_length(const char *path)
+{
+    return (int)(path_basename(path) - path);
+}
+
+/* Where the object is within the target's root. A library may have been named by a relative path.
+ */
+static char *place_of(const struct object *object)
+{
+    if (object->path[0] == '/')
+        return string_copy(file_view_inner_path(object->files, object->path));
+    return file_view_path_of(object->files, object->descriptor) ?: string_copy("/");
 }
 
 /* Where a link's relative name may lead: beside the object, or in a debug folder. */
 static int try_link(const struct wanted *wanted, const char *link)
 {
-    const char *path = wanted->object->path;
-    int folder = (int)(path_basename(path) - path);
+    AUTO_FREE char *path = place_of(wanted->search->object);
+    int folder = folder_length(path);
     int found = try_path(wanted, "%.*s%s", link[0] == '/' ? 0 : folder, path, link);
 
     if (found < 0)
@@ -84,38 +117,86 @@ static int try_link(const struct wanted *wanted, const char *link)
     return found;
 }
 
-static int try_server(const struct wanted *wanted, struct debuginfod *server)
+/* Nothing says that this file exists, so a folder that may not be entered is not worth a note. */
+static int try_suffix(const struct wanted *wanted)
 {
+    const struct object *object = wanted->search->object;
+    AUTO_FREE char *place = place_of(object);
+    AUTO_FREE char *path = string_format("%s.debug", place);
+    struct debug_access unheard = {.files = object->files};
+    int found = keep_if_matching(debug_access_open(&unheard, path), wanted);
+
+    debug_access_free(&unheard);
+    return found;
+}
+
+/* A link in a file of memtrace's own debug folder is not the target's choice. */
+static int try_own_link(const struct wanted *wanted, const char *link)
+{
+    const char *from = wanted->search->own_path;
+    AUTO_FREE char *path =
+        string_format("%.*s%s", link[0] == '/' ? 0 : folder_length(from), from, link);
+
+    return keep_if_matching(file_open_own(path), wanted);
+}
+
+static int try_server(const struct wanted *wanted)
+{
+    struct debuginfod *server = wanted->search->server;
+
     return server && wanted->build_id
                ? keep_if_matching(debuginfod_fetch(server, wanted->build_id), wanted)
                : -1;
 }
 
-int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server)
+struct debug_search debug_search_start(const struct object *object, struct debuginfod *server)
 {
-    struct wanted wanted = {.object = object, .build_id = object->build_id};
+    return (struct debug_search){.object = object, .server = server, .access.files = object->files};
+}
+
+void debug_search_free(struct debug_search *search)
+{
+    debug_access_free(&search->access);
+    free(search->own_path);
+}
+
+int debug_search_separate(struct debug_search *search, Elf *elf)
+{
+    struct wanted wanted = {.search = search, .build_id = search->object->build_id};
     const char *link = dwelf_elf_gnu_debuglink(elf, &wanted.checksum);
     int found = try_build_id(&wanted);
 
     if (found < 0 && link)
         found = try_link(&wanted, link);
     if (found < 0 && wanted.build_id)
-        found = try_path(&wanted, "%s.debug", object->path);
-    return found >= 0 ? found : try_server(&wanted, server);
+        found = try_suffix(&wanted);
+    return found >= 0 ? found : try_server(&wanted);
 }
 
-int debug_file_open_shared(const struct object *object, Dwarf *dwarf, struct debuginfod *server)
+int debug_search_shared(struct debug_search *search, Dwarf *dwarf)
 {
     const char *link;
     const void *bytes;
     ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &bytes);
     AUTO_FREE char *build_id = length > 0 ? build_id_text(bytes, length) : NULL;
-    struct wanted wanted = {.object = object, .build_id = build_id};
+    struct wanted wanted = {.search = search, .build_id = build_id};
 
     if (!build_id)
         return -1;
-    int found = try_build_id(&wanted);
+
+    int found = search->own_path ? try_own_link(&wanted, link) : -1;
+    if (found < 0)
+        found = try_build_id(&wanted);
     if (found < 0)
         found = try_link(&wanted, link);
-    return found >= 0 ? found : try_server(&wanted, server);
+    return found >= 0 ? found : try_server(&wanted);
+}
+
+int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server)
+{
+    struct debug_search search = debug_search_start(object, server);
+    int found = debug_search_separate(&search, elf);
+
+    debug_search_free(&search);
+    return found;
 }

@@ -9,7 +9,7 @@
 enum {
     MAX_NESTING = 256,
     MAX_REFERENCES = 16,
-    MAX_RANGES = 1 << 20,
+    MAX_RANGES = 1 << 24, /* in all, since any number of entries can share one long list */
     MAX_SCOPE_NAME = 4096,
 };
 
@@ -34,20 +34,22 @@ struct enclosing_scope {
 
 struct dwarf_index {
     struct interner *strings;
+    size_t ranges_read;
     code_ranges unit_ranges;
     struct word_map units;
     struct word_map scopes; /* of the functions that have no mangled name to tell it */
 };
 
-static void add_ranges(code_ranges *ranges, Dwarf_Die *die)
+static void add_ranges(struct dwarf_index *index, code_ranges *ranges, Dwarf_Die *die)
 {
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
     ptrdiff_t offset = 0;
 
-    for (int i = 0; i < MAX_RANGES && (offset = dwarf_ranges(die, offset, &base, &start, &end)) > 0;
-         i++) {
+    while (index->ranges_read < MAX_RANGES &&
+           (offset = dwarf_ranges(die, offset, &base, &start, &end)) > 0) {
+        index->ranges_read++;
         /* The linker moves code that it has discarded to 0 or 1. */
         if (start > 1 && start < end)
             vector_push(ranges, (struct code_range){start, end, *die});
@@ -99,7 +101,7 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, const c
         const char *inner = scope;
 
         if (tag == DW_TAG_subprogram) {
-            add_ranges(functions, &die);
+            add_ranges(index, functions, &die);
             if (scope && !dwarf_hasattr(&die, DW_AT_linkage_name)) {
                 struct enclosing_scope *entry =
                     word_map_obtain(&index->scopes, sizeof(*entry), (uintptr_t)die.addr);
@@ -264,7 +266,7 @@ struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct interner *strings)
     index->strings = strings;
     while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0) {
         if (root.addr)
-            add_ranges(&index->unit_ranges, &root);
+            add_ranges(index, &index->unit_ranges, &root);
     }
     vector_sort(&index->unit_ranges, compare_ranges);
     return index;

@@ -1,6 +1,8 @@
 /*
  * Finds the function, inlined calls and line at an address. libdw's own look-ups need
  * .debug_aranges, which clang does not write, and walk a whole unit for each address.
+ *
+ * libdw may open further files here, so call these between dwarf_file_enter and dwarf_file_leave.
  */
 #pragma once
 

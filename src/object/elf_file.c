@@ -4,22 +4,30 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "object/elf_allowance.h"
+#include "object/elf_size.h"
 
 enum {
     MAX_BUILD_ID_BYTES = 64
 };
 
-Elf *elf_file_open(int descriptor)
+Elf *elf_file_open_within(int descriptor, uint64_t allowance)
 {
-    if (descriptor < 0 || elf_version(EV_CURRENT) == EV_NONE)
+    if (descriptor < 0 || elf_version(EV_CURRENT) == EV_NONE ||
+        !elf_size_headers_fit(descriptor, allowance))
         return NULL;
 
     Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
-    if (elf && elf_kind(elf) != ELF_K_ELF) {
+    if (elf && (elf_kind(elf) != ELF_K_ELF || !elf_size_tables_fit(elf, allowance))) {
         elf_end(elf);
         return NULL;
     }
     return elf;
+}
+
+Elf *elf_file_open(int descriptor)
+{
+    return elf_file_open_within(descriptor, elf_allowance(descriptor));
 }
 
 Elf_Scn *elf_file_section(Elf *elf, const char *name)
@@ -107,6 +115,7 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
         Elf_Data *relocations = elf_getdata(section, NULL);
         for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
             if (relocation.r_offset != slot || !gelf_getshdr(table, &header) ||
+                (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB) ||
                 !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol))
                 continue;
 

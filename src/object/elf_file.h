@@ -3,10 +3,15 @@
 
 #include <gelf.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-/* Reads with pread: a mapped file that is cut short on disk would raise SIGBUS. */
+/*
+ * Reads with pread: a mapped file that is cut short on disk would raise SIGBUS. NULL if the file is
+ * not ELF, or its tables would take more memory than elf_allowance gives it.
+ */
 Elf *elf_file_open(int descriptor);
+Elf *elf_file_open_within(int descriptor, uint64_t allowance);
 
 /* NULL if it is missing or has no content in this file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);

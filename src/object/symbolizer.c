@@ -1,13 +1,21 @@
 #include "object/symbolizer.h"
 
+#include "base/text.h"
 #include "base/word_map.h"
 #include "object/debug_file.h"
 #include "object/demangle.h"
+#include "object/dwarf_file.h"
 #include "object/dwarf_index.h"
 #include "object/elf_file.h"
 #include "object/symbol_table.h"
 
+enum {
+    MAX_REFUSALS = 16
+};
+
 struct object_names {
+    struct debug_search search;
+    bool has_told_refusal;
     Elf *elf;
     int debug_descriptor;
     Elf *debug_elf;
@@ -28,17 +36,48 @@ struct symbolizer {
     struct debuginfod *server;
     struct word_map objects;
     struct interner strings;
+    name_refusals refusals;
 };
 
-static Dwarf *open_dwarf(Elf *elf)
+/*
+ * Ends a step that looked for a file. A refusal matters only if the file was not found elsewhere.
+ */
+static void settle_refusal(struct symbolizer *symbolizer, struct object_names *names, bool found)
 {
-    return elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    AUTO_FREE char *refusal = debug_access_take_refusal(&names->search.access);
+    const char *module = names->search.object->path;
+
+    if (found || !refusal || names->has_told_refusal || symbolizer->refusals.count == MAX_REFUSALS)
+        return;
+    names->has_told_refusal = true;
+
+    AUTO_FREE char *note =
+        string_format("names in %s are missing: %s", path_basename(module), refusal);
+    vector_push(&symbolizer->refusals,
+                (struct name_refusal){interner_string(&symbolizer->strings, module),
+                                      interner_string(&symbolizer->strings, note)});
+}
+
+static void index_dwarf(struct symbolizer *symbolizer, struct object_names *names)
+{
+    struct debug_access *access = &names->search.access;
+
+    names->shared_descriptor = debug_search_shared(&names->search, names->dwarf);
+    names->shared_elf = elf_file_open(names->shared_descriptor);
+    names->shared_dwarf = dwarf_file_open(access, names->shared_elf, names->shared_descriptor);
+    if (names->shared_dwarf)
+        dwarf_setalt(names->dwarf, names->shared_dwarf);
+    dwarf_file_enter(access);
+    settle_refusal(symbolizer, names, dwarf_getalt(names->dwarf) != NULL);
+    names->index = dwarf_index_create(names->dwarf, &symbolizer->strings);
+    dwarf_file_leave();
 }
 
 static struct object_names *names_create(struct symbolizer *symbolizer, const struct object *object)
 {
     struct object_names *names = memory_zeroed(1, sizeof(*names));
 
+    names->search = debug_search_start(object, symbolizer->server);
     names->debug_descriptor = names->shared_descriptor = -1;
     if (object->kind == OBJECT_UNREADABLE)
         return names;
@@ -46,20 +85,17 @@ static struct object_names *names_create(struct symbolizer *symbolizer, const st
     if (object_is_unchanged(object))
         names->elf = elf_file_open(object->descriptor);
     if (!elf_file_section(names->elf, ".debug_info")) {
-        names->debug_descriptor = debug_file_open(object, names->elf, symbolizer->server);
+        names->debug_descriptor = debug_search_separate(&names->search, names->elf);
         names->debug_elf = elf_file_open(names->debug_descriptor);
+        settle_refusal(symbolizer, names, names->debug_elf != NULL);
     }
     symbol_table_read(&names->symbols, names->elf, names->debug_elf);
 
-    names->dwarf = open_dwarf(names->debug_elf ?: names->elf);
-    if (names->dwarf) {
-        names->shared_descriptor = debug_file_open_shared(object, names->dwarf, symbolizer->server);
-        names->shared_elf = elf_file_open(names->shared_descriptor);
-        names->shared_dwarf = open_dwarf(names->shared_elf);
-        if (names->shared_dwarf)
-            dwarf_setalt(names->dwarf, names->shared_dwarf);
-        names->index = dwarf_index_create(names->dwarf, &symbolizer->strings);
-    }
+    names->dwarf = dwarf_file_open(&names->search.access, names->debug_elf ?: names->elf,
+                                   names->debug_elf ? names->debug_descriptor : object->descriptor);
+    settle_refusal(symbolizer, names, names->dwarf != NULL);
+    if (names->dwarf)
+        index_dwarf(symbolizer, names);
     return names;
 }
 
@@ -74,6 +110,7 @@ static void names_destroy(struct object_names *names)
     elf_end(names->elf);
     cleanup_descriptor(&names->shared_descriptor);
     cleanup_descriptor(&names->debug_descriptor);
+    debug_search_free(&names->search);
     free(names);
 }
 
@@ -92,7 +129,13 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
         names_destroy(known->names);
     word_map_free(&symbolizer->objects);
     interner_free(&symbolizer->strings);
+    vector_free(&symbolizer->refusals);
     free(symbolizer);
+}
+
+const name_refusals *symbolizer_refusals(const struct symbolizer *symbolizer)
+{
+    return &symbolizer->refusals;
 }
 
 static struct object_names *names_for(struct symbolizer *symbolizer, const struct object *object)
@@ -121,8 +164,12 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *obje
     struct object_names *names = object ? names_for(symbolizer, object) : NULL;
 
     frames->count = 0;
-    if (names && names->index)
+    if (names && names->index) {
+        dwarf_file_enter(&names->search.access);
         dwarf_index_resolve(names->index, address, frames);
+        dwarf_file_leave();
+        settle_refusal(symbolizer, names, frames->count && vector_last(frames)->function);
+    }
     if (!frames->count)
         vector_push(frames, (struct source_frame){0});
 

@@ -19,9 +19,20 @@ struct source_frame {
 
 typedef VECTOR(struct source_frame) source_frames;
 
+/* A debug file that was not read, for its size, its kind or its rights. */
+struct name_refusal {
+    const char *module; /* the path of the object that lacks names */
+    const char *note;   /* for the user */
+};
+
+typedef VECTOR(struct name_refusal) name_refusals;
+
 /* `server`, if not NULL, is asked for the debug files that are not here. */
 struct symbolizer *symbolizer_create(struct debuginfod *server);
 void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* Those met so far: one for an object, and only the first few. */
+const name_refusals *symbolizer_refusals(const struct symbolizer *symbolizer);
 
 /* The variable or vtable that covers `address`, or NULL. */
 const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,

@@ -107,6 +107,29 @@ void profile_number_sites(struct profile *profile)
     }
 }
 
+static bool has_marked_frame(const struct profile_process *process, const bool *is_marked)
+{
+    VECTOR_FOR_EACH(site, &process->sites) {
+        for (size_t depth = 0; depth < site->stack.depth; depth++) {
+            if (is_marked[site->stack.frames[depth]])
+                return true;
+        }
+    }
+    return false;
+}
+
+void profile_note_module(struct profile *profile, const char *module, const char *note)
+{
+    AUTO_FREE bool *is_in_module = memory_zeroed(profile->frames.count, sizeof(bool));
+
+    for (size_t i = 0; i < profile->frames.count; i++)
+        is_in_module[i] = strcmp(profile->frames.items[i].module ?: "", module) == 0;
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (has_marked_frame(process, is_in_module))
+            string_list_add_once(&process->facts.notes, note);
+    }
+}
+
 void profile_set_duration(struct profile *profile, uint64_t duration_ns)
 {
     struct timespec now;

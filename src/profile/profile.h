@@ -138,6 +138,9 @@ void profile_destroy(struct profile *profile);
 void profile_process_free(struct profile_process *process);
 void profile_number_sites(struct profile *profile);
 
+/* Gives the note to each process that has a site with a frame in `module`. */
+void profile_note_module(struct profile *profile, const char *module, const char *note);
+
 /* The run is taken to end now. */
 void profile_set_duration(struct profile *profile, uint64_t duration_ns);
 
