@@ -1,6 +1,9 @@
 #include "profile/dump_rows.h"
 
+#include <math.h>
 #include <sys/param.h>
+
+#include "profile/dump_parts.h"
 
 enum {
     MAX_ROWS = 1 << 25, /* in any one array */
@@ -118,7 +121,8 @@ static const struct profile_holder *read_holder(struct dump_rows *rows,
 
 static double read_variance(struct fields *fields, const struct json_value *error, const char *key)
 {
-    double deviation = (double)field_bounded(fields, error, key, DUMP_MAX_LIVE);
+    double deviation =
+        fmin((double)field_bounded(fields, error, key, DUMP_MAX_LIVE), DUMP_MAX_DEVIATION);
 
     return deviation * deviation;
 }
@@ -363,6 +367,10 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     process->frames = read_frame_totals(fields, row);
     profile_process_note_pools(process);
     process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
+
+    /* Exact figures have no error. The writer would drop one, and so change what it implies. */
+    for (size_t i = 0; !process->facts.sampler && i < process->sites.count; i++)
+        process->sites.items[i].figures.variances = (struct variances){0};
 
     /* Without samples, no time is long enough to judge growth. */
     clock->interval_ns = field_bounded(fields, row, "history_interval_ns", DUMP_MAX_LIVE);

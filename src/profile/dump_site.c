@@ -81,7 +81,7 @@ static void put_growth(struct json_writer *json, const struct profile_process *p
 
 static uint64_t deviation(double variance)
 {
-    return (uint64_t)fmin(ceil(sqrt(variance)), 0x1p52);
+    return (uint64_t)fmin(ceil(sqrt(variance)), DUMP_MAX_DEVIATION);
 }
 
 static void put_error(struct json_writer *json, const struct site_figures *figures)

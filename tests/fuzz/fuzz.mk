@@ -1,17 +1,59 @@
-# The dump's reader, and every writer on what it accepts. The corpus stays in the build folder.
-FUZZ_SECONDS ?= 10
-FUZZED := $(filter $(addprefix $(BUILD)/,src/base/% src/profile/% src/analysis/% src/report/% \
-	generated/% src/ledger/estimate.o src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o),$(OBJECTS))
-
-$(BUILD)/fuzz_dump: $(BUILD)/tests/fuzz/fuzz_dump.o $(FUZZED)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
-
--include $(BUILD)/tests/fuzz/fuzz_dump.d
+# Fuzzers for what reads untrusted bytes: a dump, a stream, and a target's ELF files. `make fuzz` runs
+# each for FUZZ_SECONDS, and FUZZERS chooses among them. Each corpus stays in the build folder.
+FUZZ_SECONDS ?= 6
+FUZZERS ?= dump stream object
 
 fuzz:
-	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
-		$(BUILD)/fuzz/fuzz_dump
-	mkdir -p $(BUILD)/fuzz/corpus
-	$(BUILD)/fuzz/fuzz_dump -seed=1 -verbosity=0 -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus tests/samples 2>$(BUILD)/fuzz/log || \
-		{ tail -60 $(BUILD)/fuzz/log; exit 1; }
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) SEED_CXX=$(CXX) \
+		CFLAGS='-O1 -gline-tables-only $(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=run-fuzzer/%)
+
+# The rules below serve that inner make, whose BUILD is the fuzzers' own folder.
+objects_in = $(filter $(addprefix $(BUILD)/,$(1)),$(OBJECTS))
+PROFILE_CODE := $(call objects_in,src/base/% src/profile/% src/analysis/% src/report/% generated/% \
+	src/ledger/estimate.o src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o)
+SEEDS := $(BUILD)/seeds
+
+$(BUILD)/fuzz_dump $(BUILD)/fuzz_stream: $(PROFILE_CODE) $(BUILD)/tests/fuzz/json_mutator.o
+$(BUILD)/fuzz_object: $(call objects_in,src/base/% src/object/%)
+$(BUILD)/fuzz_dump $(BUILD)/fuzz_stream $(BUILD)/fuzz_object: $(BUILD)/%: $(BUILD)/tests/fuzz/%.o
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/make_stream: $(BUILD)/tests/fuzz/make_stream.o $(PROFILE_CODE)
+	$(CC) $(CFLAGS) -o $@ $^ $(LIBRARIES)
+
+-include $(wildcard $(BUILD)/tests/fuzz/*.d)
+
+SAMPLES := $(notdir $(wildcard tests/samples/*.json))
+
+$(SEEDS)/dump/%: tests/samples/%
+	install -D -m 644 $< $@
+
+$(SEEDS)/stream/%: tests/samples/% $(BUILD)/make_stream
+	@mkdir -p $(@D)
+	$(BUILD)/make_stream < $< > $@
+
+# One small library, with each form of DWARF and of call frame information.
+SEED_FLAGS := -O2 -g -shared -fPIC -nostdlib -fno-exceptions -Wall -Wextra -Werror -I$(CURDIR)/include \
+	-Wl,--build-id,-z,noseparate-code,-z,norelro,-z,max-page-size=16
+SEED_plain := $(SEED_CXX)
+SEED_clang := $(CLANG)++
+SEED_old := $(SEED_CXX) -gdwarf-4 -fno-asynchronous-unwind-tables
+SEED_compressed := $(SEED_CXX) -gz
+SEED_split := $(SEED_CXX) -gsplit-dwarf
+SEED_bare := $(SEED_CXX) -g0 -s -fno-asynchronous-unwind-tables
+
+$(SEEDS)/object/%: tests/fuzz/seeds/program.cc include/memtrace.h
+	@mkdir -p $(@D)
+	cd $(@D) && $(firstword $(SEED_$*)) $(SEED_FLAGS) $(wordlist 2,9,$(SEED_$*)) -o $* $(abspath $<)
+
+run-fuzzer/dump: $(SAMPLES:%=$(SEEDS)/dump/%)
+run-fuzzer/stream: $(SAMPLES:%=$(SEEDS)/stream/%)
+run-fuzzer/object: $(addprefix $(SEEDS)/object/,plain clang old compressed split bare)
+
+.PHONY: $(FUZZERS:%=run-fuzzer/%)
+$(FUZZERS:%=run-fuzzer/%): run-fuzzer/%: $(BUILD)/fuzz_%
+	mkdir -p $(BUILD)/corpus-$*
+	cd $(SEEDS)/$* && $(abspath $<) -seed=1 -verbosity=0 -print_final_stats=1 -timeout=10 \
+		-max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$(abspath $(BUILD))/$*- \
+		$(abspath $(BUILD))/corpus-$* . 2>$(abspath $(BUILD))/$*.log || \
+		{ tail -60 $(abspath $(BUILD))/$*.log; exit 1; }

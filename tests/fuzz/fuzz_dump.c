@@ -1,22 +1,23 @@
 /* Reads any bytes as a dump. What is accepted must survive every view, and read back the same. */
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "analysis/filter.h"
+#include "base/text.h"
 #include "profile/dump.h"
 #include "report/activity_table.h"
 #include "report/formats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static struct profile *read_bytes(const void *bytes, size_t size)
+static struct profile *read_bytes(const void *bytes, size_t size, struct error *error)
 {
     AUTO_CLOSE int file = memfd_create("dump", 0);
-    struct error error;
 
     if (pwrite(file, bytes, size, 0) != (ssize_t)size)
         abort();
-    return dump_read(file, NULL, &error);
+    return dump_read(file, NULL, error);
 }
 
 static void write_views(FILE *out, const struct profile *profile,
@@ -40,22 +41,66 @@ static void write_views(FILE *out, const struct profile *profile,
     diff_destroy(diff);
 }
 
-static struct profile *read_back(const struct profile *profile)
+/* A byte that is not UTF-8 is written as an escaped U+FFFD, and that character as itself. */
+static char *spell_alike(char *json)
+{
+    char *to = json;
+
+    for (const char *from = json; *from;) {
+        if (text_starts_with(from, "\\ufffd")) {
+            to = mempcpy(to, "\xef\xbf\xbd", 3);
+            from += strlen("\\ufffd");
+            continue;
+        }
+        if (*from == '\\')
+            *to++ = *from++;
+        *to++ = *from++;
+    }
+    *to = '\0';
+    return json;
+}
+
+static char *dump_text(const struct profile *profile)
 {
     struct text_buffer buffer;
 
     dump_write(text_buffer_open(&buffer), profile);
+    return text_buffer_close(&buffer);
+}
 
-    AUTO_FREE char *text = text_buffer_close(&buffer);
-    struct profile *copy = read_bytes(text, buffer.size);
-    if (!copy || copy->processes.count != profile->processes.count)
+static void expect_same(const char *first, const char *second)
+{
+    size_t at = 0;
+
+    while (first[at] && first[at] == second[at])
+        at++;
+    if (first[at] == second[at])
+        return;
+    at -= MIN(at, 100U);
+    fprintf(stderr, "written:   %.200s\nread back: %.200s\n", first + at, second + at);
+    abort();
+}
+
+static struct profile *read_back(const struct profile *profile)
+{
+    AUTO_FREE char *text = dump_text(profile);
+    struct error error;
+    struct profile *copy = read_bytes(text, strlen(text), &error);
+
+    if (!copy) {
+        fprintf(stderr, "its own dump is refused: %s\n", error.message);
         abort();
+    }
+
+    AUTO_FREE char *again = dump_text(copy);
+    expect_same(spell_alike(text), spell_alike(again));
     return copy;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    struct profile *profile = read_bytes(bytes, size);
+    struct error error;
+    struct profile *profile = read_bytes(bytes, size, &error);
 
     if (!profile)
         return 0;
@@ -69,7 +114,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                    .folding.unfold = size % 3 == 0,
                                    .width = 80};
     struct activity *activity = activity_create(&options.folding, options.grouping);
-    struct error error;
 
     activity_update(activity, read_back(profile));
     activity_write_summary(out, activity, &options);

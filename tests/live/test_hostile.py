@@ -1,5 +1,6 @@
 """Corrupt files and stacks cost names or frames, never the run."""
 
+import json
 import random
 import re
 import signal
@@ -7,6 +8,7 @@ import subprocess
 
 import pytest
 from harness import FIXTURES, Lab, fixture
+from made_dumps import made_dump, save, site
 
 
 def sections(path):
@@ -55,6 +57,21 @@ def test_truncated_file_and_corrupt_section_headers(lab):
 def test_a_stack_full_of_garbage(lab):
     dump = lab.trace(fixture("stacks", "garbage")).dump
     assert dump.total("live_bytes", "wreck_stack") == 300 * 1000
+
+
+def trend_as_rewritten(desk, size, error, **facts):
+    """The trend of a site that has held the same bytes for a second."""
+    sites = [site(["f"], size, error={"live_bytes": error}, growth={"history": [size] * 10})]
+    document = made_dump(sites, end_ns=10**9, history_interval_ns=10**8, **facts)
+    once = desk.read("report", save(desk, "dump.json", document), "-f", "json").output
+    assert desk.memtrace("report", "-", "-f", "json").finish(stdin=once.encode()).output == once
+    return json.loads(once)["processes"][0]["sites"][0]["growth"]["trend"]
+
+
+def test_an_error_counts_only_as_far_as_a_dump_can_keep_it(desk):
+    assert trend_as_rewritten(desk, 1000, 1000, sampler="gate") is None
+    assert trend_as_rewritten(desk, 1000, 1000) == "steady"
+    assert trend_as_rewritten(desk, 2**56, 2**56, sampler="gate") == "steady"
 
 
 def is_hazardous(lab):

@@ -67,7 +67,7 @@ def build_shared(lab, *flags):
     # All such forms now refer to the other file, which is a copy with the same strings.
     strp, strp_alt = r"\.uleb128 0xe\s+# \(DW_FORM_strp\)", ".uleb128 0x1f21"
     (lab.folder / "alt.s").write_text(re.sub(strp, strp_alt, text))
-    lab.run("cc", "-o", "app.dwz", "app.s", f"-Wl,--build-id=0x{'ab' * 20}", *flags)
+    lab.run("cc", "-o", "app.dwz", "app.s", *flags, f"-Wl,--build-id=0x{'ab' * 20}")
     lab.run("cc", "-o", "app", "alt.s", *flags)
     shared = lab.folder / "app.dwz"
     (lab.folder / "link").write_bytes(bytes(shared) + b"\0" + b"\xab" * 20)
@@ -251,6 +251,21 @@ def test_a_container_gets_debug_files_by_build_id_from_outside(lab):
         shutil.copy(library, jail / library[1:])
     frames = trace_jailed(lab, CONTAINER).dump.frames
     assert any((frame["file"] or "").endswith("libc-start.c") for frame in frames)
+
+
+def test_a_link_in_memtraces_own_debug_folder_is_followed_there(lab):
+    build_shared(lab, "-static", f"-Wl,--build-id=0x{'cd' * 20}")
+    by_id = lab.folder / "debug/.build-id/cd" / f"{'cd' * 19}.debug"
+    by_id.parent.mkdir(parents=True)
+    lab.run("objcopy", "--only-keep-debug", "app", by_id)
+    lab.run("objcopy", "--strip-debug", "app")
+    make_jail(lab)
+    target = lab.start_ready(["sh", "-c", CHROOT])
+    script = f"mount --bind debug /usr/lib/debug && exec {MEMTRACE} -o dump.json -p {target.pid}"
+    tracer = lab.start(["unshare", "-m", "sh", "-c", script])
+    tracer.wait_for_tracing()
+    target.step()
+    assert has_names(tracer.finish(signal.SIGINT))
 
 
 def test_a_relative_source_path_stays_inside_the_root(lab):
