@@ -1,3 +1,6 @@
+/* With this, libc's headers would define inline functions named open and realpath too. */
+#undef _FORTIFY_SOURCE
+
 #include "object/dwarf_file.h"
 
 #include <errno.h>
@@ -137,10 +140,7 @@ static int open_copy(struct debug_access *access, const char *path)
     return -1;
 }
 
-/*
- * The executable's symbols come before libc's, for every library. The functions have other names in
- * C because libc's headers may define inline ones with the real names.
- */
+/* Every library finds a symbol of the executable before libc's, provided that it is exported. */
 #define IN_PLACE_OF(symbol) __asm__(symbol) __attribute__((used, visibility("default")))
 
 int guarded_open(const char *path, int flags, ...) IN_PLACE_OF("open");

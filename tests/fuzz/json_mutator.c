@@ -26,7 +26,8 @@ static size_t replace_number(uint8_t *bytes, size_t size, size_t max_size, size_
     if (start == end || size - (end - start) + length > max_size)
         return size;
     memmove(bytes + start + length, bytes + end, size - end);
-    memcpy(bytes + start, value, length);
+    for (size_t i = 0; i < length; i++)
+        bytes[start + i] = (uint8_t)value[i];
     return size - (end - start) + length;
 }
 
