@@ -241,34 +241,52 @@ int descriptor_with_inode(int descriptor, uint64_t inode)
     return -1;
 }
 
-bool file_view_equals(const struct file_view *a, const struct file_view *b)
+static bool is_root_of(const struct file_view *view, int folder, const char *path)
 {
     const unsigned wanted = STATX_INO | STATX_MNT_ID;
-    struct statx root_a;
-    struct statx root_b;
+    struct statx root;
+    struct statx other;
 
+    return statx(view->root, "", AT_EMPTY_PATH, wanted, &root) == 0 &&
+           statx(folder, path, AT_EMPTY_PATH, wanted, &other) == 0 &&
+           root.stx_mnt_id == other.stx_mnt_id && root.stx_ino == other.stx_ino;
+}
+
+bool file_view_equals(const struct file_view *a, const struct file_view *b)
+{
     return a->uid == b->uid && a->gid == b->gid && a->groups.count == b->groups.count &&
            (!a->groups.count ||
             memcmp(a->groups.items, b->groups.items, a->groups.count * sizeof(gid_t)) == 0) &&
-           statx(a->root, "", AT_EMPTY_PATH, wanted, &root_a) == 0 &&
-           statx(b->root, "", AT_EMPTY_PATH, wanted, &root_b) == 0 &&
-           root_a.stx_mnt_id == root_b.stx_mnt_id && root_a.stx_ino == root_b.stx_ino;
+           is_root_of(a, b->root, "");
 }
 
-struct file_view *file_view_copy(const struct file_view *view)
+bool file_view_is_foreign(const struct file_view *view)
 {
-    struct file_view copy = {
-        .root = fcntl(view->root, F_DUPFD_CLOEXEC, 3), .uid = view->uid, .gid = view->gid};
-
-    vector_append(&copy.groups, view->groups.items, view->groups.count);
-    return memory_copy(&copy, sizeof(copy));
+    return !is_root_of(view, AT_FDCWD, "/");
 }
 
-void file_view_destroy(struct file_view *view)
+const struct file_view *file_view_share(const struct file_view *view)
 {
-    if (!view)
+    if (view)
+        ((struct file_view *)view)->other_holders++;
+    return view;
+}
+
+void file_view_drop(const struct file_view *view)
+{
+    struct file_view *owned = (struct file_view *)view;
+
+    if (!owned || owned->other_holders-- > 0)
         return;
-    cleanup_descriptor(&view->root);
-    vector_free(&view->groups);
-    free(view);
+    cleanup_descriptor(&owned->root);
+    vector_free(&owned->groups);
+    free(owned);
+}
+
+void file_view_replace(const struct file_view **holder, const struct file_view *view)
+{
+    const struct file_view *before = *holder;
+
+    *holder = file_view_share(view);
+    file_view_drop(before);
 }

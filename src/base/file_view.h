@@ -19,6 +19,7 @@ struct file_view {
     uid_t uid;
     gid_t gid;
     VECTOR(gid_t) groups;
+    _Atomic unsigned other_holders; /* besides the one that made it */
 };
 
 /*
@@ -52,5 +53,11 @@ char *file_view_read_link(const struct file_view *view, const char *link);
 char *file_view_path_of(const struct file_view *view, int descriptor);
 
 bool file_view_equals(const struct file_view *a, const struct file_view *b);
-struct file_view *file_view_copy(const struct file_view *view);
-void file_view_destroy(struct file_view *view);
+/* Whether its root is another than memtrace's own. */
+bool file_view_is_foreign(const struct file_view *view);
+
+/* A view lasts until each of its holders, on any thread, has dropped it. These take NULL too. */
+const struct file_view *file_view_share(const struct file_view *view);
+void file_view_drop(const struct file_view *view);
+/* Drops the view in `holder`, and shares `view` in its place. */
+void file_view_replace(const struct file_view **holder, const struct file_view *view);

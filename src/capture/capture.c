@@ -99,9 +99,7 @@ void capture_destroy(struct capture *capture)
         free(*facts);
     }
     vector_free(&capture->facts);
-    VECTOR_FOR_EACH(view, &capture->file_views)
-        file_view_destroy(*view);
-    vector_free(&capture->file_views);
+    upkeep_free(capture);
     string_list_free(&capture->custom_found);
     string_list_free(&capture->notices);
     unwinder_free(&capture->unwinder);
@@ -341,9 +339,10 @@ void capture_describe_limits(const struct capture *capture, string_list *notes)
 
     describe_missing_functions(capture, notes);
     if (capture->objects.reached_limit)
-        vector_push(notes, string_format("reached the limit of %s mapped files; stacks are cut in "
-                                         "further ones",
-                                         format_count(OBJECT_STORE_LIMIT).text));
+        vector_push(notes,
+                    string_format("reached the limit of %s files mapped at once; stacks are cut in "
+                                  "further ones",
+                                  format_count(OBJECT_STORE_LIMIT).text));
     if (capture->stacks.reached_frame_limit)
         vector_push(notes, string_format("reached the limit of %s distinct frames; stacks are cut "
                                          "at further ones",

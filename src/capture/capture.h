@@ -81,6 +81,19 @@ const skipped_list *capture_skipped(const struct capture *capture);
 /* Frees the facts of a process that has ended. */
 void capture_forget(struct capture *capture, const struct process_facts *facts);
 
+/* An object that no process uses, or whose root folder none does. */
+struct idle_object {
+    struct object *object;
+    address_list addresses; /* whose names must be saved before it is released */
+    uint64_t used_ns;
+};
+
+typedef VECTOR(struct idle_object) idle_objects;
+
+idle_objects capture_find_idle_objects(struct capture *capture);
+/* Those that have stayed idle since. No other thread may be using any object. */
+void capture_release_objects(struct capture *capture, const idle_objects *idle);
+
 /* Waits a short while for work and does it. Fails if a launched command cannot be probed. */
 bool capture_step(struct capture *capture, struct error *error);
 /* Delivers everything that has happened so far. */

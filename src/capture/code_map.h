@@ -12,13 +12,14 @@ struct module {
     struct object *object; /* NULL for generated code */
 };
 
+typedef VECTOR(struct module) module_list;
 typedef VECTOR(struct wire_library) library_list;
 
 struct code_map {
     struct object_store *objects;
     const struct file_view *files;
     uint32_t tid; /* a running thread, through which /proc is read */
-    VECTOR(struct module) modules;
+    module_list modules;
 };
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address);

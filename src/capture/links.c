@@ -16,6 +16,7 @@ struct batch {
     bool for_borrower;
     bool perf_links;
     link_list *links;
+    const struct object *object;
 };
 
 typedef VECTOR(const struct probe *) probe_list;
@@ -49,7 +50,7 @@ static bool attach_multi(const struct batch *batch, const struct probe *const *p
         .pid = (int32_t)batch->tid,
     });
     if (link >= 0)
-        vector_push(batch->links, (struct link){.descriptor = link});
+        vector_push(batch->links, (struct link){.descriptor = link, .object = batch->object});
     return link >= 0;
 }
 
@@ -64,7 +65,7 @@ static bool attach_one(const struct batch *batch, const struct probe *probe)
         batch->program, (pid_t)batch->tid, batch->path, probe->file_offset, &options);
 
     if (link)
-        vector_push(batch->links, (struct link){.perf = link});
+        vector_push(batch->links, (struct link){.perf = link, .object = batch->object});
     return link != NULL;
 }
 
@@ -95,9 +96,14 @@ static const struct probe *attach_kind(const struct bpf_program *program,
     /* The open file, not its path, which may name another file by now or here. */
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", request->object->descriptor);
     const struct probe_plan *plan = probe_plan_for(request->object);
-    struct batch batch = {
-        program, path, request->tid, request->ticket, request->for_borrower, request->perf_links,
-        links};
+    struct batch batch = {program,
+                          path,
+                          request->tid,
+                          request->ticket,
+                          request->for_borrower,
+                          request->perf_links,
+                          links,
+                          request->object};
     probe_list probes = {0};
 
     VECTOR_FOR_EACH(probe, &plan->probes) {

@@ -11,6 +11,7 @@
 struct link {
     int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
+    const struct object *object; /* whose probes it places, or NULL */
 };
 
 typedef VECTOR(struct link) link_list;

@@ -11,27 +11,8 @@
 enum {
     SETTLE_MS = 200,
     SETTLE_MS_PER_THREAD = 10,
-    MAX_FILE_VIEWS = 4096,
     ANCHOR_TRIES = 8,
 };
-
-static const struct file_view *file_view_for(struct capture *capture, uint32_t pid)
-{
-    struct file_view *view = proc_read_file_view(pid);
-
-    if (!view)
-        return NULL;
-    VECTOR_FOR_EACH(known, &capture->file_views) {
-        if (file_view_equals(*known, view)) {
-            file_view_destroy(view);
-            return *known;
-        }
-    }
-    if (capture->file_views.count < MAX_FILE_VIEWS)
-        return vector_push(&capture->file_views, view);
-    file_view_destroy(view);
-    return NULL;
-}
 
 /* A launched command is in memtrace's own cgroup, which says nothing about it. */
 static void describe_surroundings(const struct capture *capture, struct process_facts *facts,
@@ -63,7 +44,8 @@ static void record_facts(struct capture *capture, struct process *process,
     process->inherits_samples = parent && parent->facts->sampler == SAMPLER_GATE;
     facts->from_start = process_is_held(capture, process);
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
-    facts->files = file_view_for(capture, process->anchor) ?: parent ? parent->facts->files : NULL;
+    facts->files = upkeep_view_of(capture, process->anchor)
+                       ?: file_view_share(parent ? parent->facts->files : NULL);
     describe_surroundings(capture, facts, process->anchor);
     process->receiver =
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
@@ -454,4 +436,23 @@ void process_unprobe(struct capture *capture, struct process *process)
     sharing_leave(capture, process);
     vector_free(&process->probed);
     process->loading = false;
+}
+
+void process_unprobe_object(struct capture *capture, struct process *process,
+                            const struct object *object)
+{
+    link_list closing = {0};
+
+    for (size_t i = process->links.count; i-- > 0;) {
+        if (process->links.items[i].object == object) {
+            vector_push(&closing, process->links.items[i]);
+            vector_remove(&process->links, &process->links.items[i]);
+        }
+    }
+    VECTOR_FOR_EACH(probed, &process->probed) {
+        if (*probed == object)
+            vector_remove(&process->probed, probed);
+    }
+    if (closing.count)
+        link_closer_add(capture->closer, &closing);
 }

@@ -33,6 +33,7 @@ union unwind_rule stack_store_frame(struct stack_store *store, struct object *ob
         return frame.rule;
     }
     if (object) {
+        object_note_address(object, address);
         frame.rule = call_frames_rule(object, address);
         frame.role = probe_plan_frame_role(object, address);
         store->has_gate_frames |= frame.role == FRAME_IN_GATE;

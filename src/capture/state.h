@@ -50,6 +50,12 @@ struct known_process {
     struct process *process;
 };
 
+struct known_view {
+    const struct file_view *view;
+    uint64_t used_ns;
+    bool is_foreign;
+};
+
 struct discovery {
     struct word_map sightings;
     number_list offered;
@@ -94,7 +100,7 @@ struct capture {
     struct unwinder unwinder;
     VECTOR(struct wire_annotation) annotations; /* whose second record is yet to come */
     struct sampler batch_sampler;
-    VECTOR(struct file_view *) file_views;
+    VECTOR(struct known_view) file_views;
     VECTOR(struct process_facts *) facts;
     struct word_map processes;
     struct process *slots[WIRE_MAX_PROCESSES];
@@ -143,6 +149,9 @@ void process_report_drops(struct capture *capture, struct process *process, uint
 /* Makes its probes do nothing, from this moment on. */
 void process_silence(struct process *process);
 void process_unprobe(struct capture *capture, struct process *process);
+/* For an object that it has unloaded. */
+void process_unprobe_object(struct capture *capture, struct process *process,
+                            const struct object *object);
 
 /* lifecycle.c: the set of processes */
 struct process *lifecycle_find(const struct capture *capture, uint32_t pid);
@@ -190,6 +199,10 @@ void sharing_leave(struct capture *capture, struct process *process);
 /* Retires the sets that nobody needs; `wait` returns once they are down. */
 void sharing_tidy(struct capture *capture);
 void sharing_wait(struct sharing *sharing);
+
+/* upkeep.c: the caller drops the view, which is NULL if the process is gone. */
+const struct file_view *upkeep_view_of(struct capture *capture, uint32_t pid);
+void upkeep_free(struct capture *capture);
 
 /* overhead.c */
 void overhead_check(struct capture *capture);

@@ -89,7 +89,7 @@ static struct mapped_files open_mapped_files(uint32_t pid)
 static void close_mapped_files(struct mapped_files *files)
 {
     object_store_free(&files->store);
-    file_view_destroy(files->view);
+    file_view_drop(files->view);
 }
 
 char *target_describe_allocators(uint32_t pid)

@@ -135,11 +135,13 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
     return true;
 }
 
+typedef VECTOR(const struct file_view *) view_list;
+
 /*
  * Whoever wrote a dump chose the paths in it, and so did whoever ran the target. Root reads them
  * with the rights of the one who is not root, and not at all if those are two other users.
  */
-static const struct file_view *view_for(struct profile *profile, const struct process_facts *facts,
+static const struct file_view *view_for(view_list *views, const struct process_facts *facts,
                                         const struct stat *dump)
 {
     struct file_view wanted = {.uid = geteuid(), .gid = getegid()};
@@ -152,14 +154,14 @@ static const struct file_view *view_for(struct profile *profile, const struct pr
         wanted.uid = as_target ? facts->uid : dump->st_uid;
         wanted.gid = as_target ? facts->gid : dump->st_gid;
     }
-    VECTOR_FOR_EACH(known, &profile->views) {
+    VECTOR_FOR_EACH(known, views) {
         if ((*known)->uid == wanted.uid && (*known)->gid == wanted.gid)
             return *known;
     }
-    if (profile->views.count == MAX_USERS)
+    if (views->count == MAX_USERS)
         return NULL;
     wanted.root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return vector_push(&profile->views, memory_copy(&wanted, sizeof(wanted)));
+    return vector_push(views, memory_copy(&wanted, sizeof(wanted)));
 }
 
 static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)
@@ -177,8 +179,14 @@ static bool load(struct reading *reading, struct loaded_dump *dump, struct error
     dump->profile = dump_read(descriptor, &reading->line.progress, error);
     if (!dump->profile)
         return false;
+
+    view_list views = {0};
+
     VECTOR_FOR_EACH(process, &dump->profile->processes)
-        process->facts.files = view_for(dump->profile, &process->facts, &status);
+        process->facts.files = file_view_share(view_for(&views, &process->facts, &status));
+    VECTOR_FOR_EACH(view, &views)
+        file_view_drop(*view);
+    vector_free(&views);
     suppressions_apply(&reading->view.suppressions, dump->profile);
     return filter_apply(&reading->filter, dump->profile, error);
 }

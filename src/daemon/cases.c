@@ -211,8 +211,30 @@ static void close_case(struct daemon *daemon, struct open_case *open)
     free_pids(closing.pids);
 }
 
+bool closed_case_has_ended(const struct closed_case *closed)
+{
+    return closed->process < 0 || poll(&(struct pollfd){closed->process, POLLIN, 0}, 1, 0) > 0;
+}
+
+/* A case is kept for the page and the metrics, and must not keep a dead container mounted. */
+static void drop_dead_roots(struct daemon *daemon)
+{
+    VECTOR_FOR_EACH(closed, &daemon->closed_cases) {
+        VECTOR_FOR_EACH(process, &closed->profile->processes) {
+            const struct file_view **files = &process->facts.files;
+
+            if (!*files || !file_view_is_foreign(*files) || !closed_case_has_ended(closed))
+                continue;
+            pthread_mutex_lock(&daemon->lock);
+            file_view_replace(files, NULL);
+            pthread_mutex_unlock(&daemon->lock);
+        }
+    }
+}
+
 void cases_close_due(struct daemon *daemon, bool all)
 {
+    drop_dead_roots(daemon);
     for (size_t i = daemon->open_cases.count; i-- > 0;) {
         struct open_case *open = &daemon->open_cases.items[i];
         struct pollfd over = {open->own.tracer ? tracer_descriptor(open->own.tracer) : -1, POLLIN,

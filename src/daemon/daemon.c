@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <poll.h>
 #include <sys/param.h>
 
 #include "base/budget.h"
@@ -115,8 +114,7 @@ static void append_closed(struct profile *profile, const struct closed_case *clo
 
     struct process_facts *facts = &vector_last(&profile->processes)->facts;
 
-    if (facts->ending == ENDING_NONE &&
-        (closed->process < 0 || poll(&(struct pollfd){closed->process, POLLIN, 0}, 1, 0) > 0))
+    if (facts->ending == ENDING_NONE && closed_case_has_ended(closed))
         facts->ending = ENDING_UNKNOWN;
 }
 

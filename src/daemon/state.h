@@ -55,6 +55,7 @@ bool cases_close_pid(struct daemon *daemon, uint32_t pid);
 /* Says what a profile of one pid shows, and writes its dump. Takes the profile over. */
 void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shift_ns, bool keep);
 void cases_forget_closed(struct daemon *daemon);
+bool closed_case_has_ended(const struct closed_case *closed);
 
 /* gated.c */
 void gated_add(struct daemon *daemon, uint32_t pid);

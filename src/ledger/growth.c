@@ -60,8 +60,9 @@ struct growth growth_judge(const struct growth_clock *clock, const struct growth
         return (struct growth){.trend = TREND_UNKNOWN};
 
     double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
-    return (struct growth){TREND_GROWING, present_bytes - samples[0],
-                           (uint64_t)((double)(present_bytes - samples[half]) / seconds)};
+    return (struct growth){
+        TREND_GROWING, present_bytes - samples[0],
+        (uint64_t)fmin((double)(present_bytes - samples[half]) / seconds, 0x1p62)};
 }
 
 void growth_halve(uint64_t samples[GROWTH_SAMPLES])

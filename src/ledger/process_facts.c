@@ -11,6 +11,7 @@ struct process_facts process_facts_copy(const struct process_facts *facts)
     copy.command = string_list_copy(&facts->command);
     copy.allocators = string_list_copy(&facts->allocators);
     copy.notes = string_list_copy(&facts->notes);
+    copy.files = file_view_share(facts->files);
     return copy;
 }
 
@@ -23,6 +24,7 @@ void process_facts_free(struct process_facts *facts)
     string_list_free(&facts->command);
     string_list_free(&facts->allocators);
     string_list_free(&facts->notes);
+    file_view_drop(facts->files);
 }
 
 void skipped_list_append(skipped_list *list, const skipped_list *more)

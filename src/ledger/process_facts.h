@@ -42,7 +42,7 @@ struct process_facts {
     enum sampler_kind sampler;
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */
-    const struct file_view *files; /* borrowed; NULL where it is not at hand */
+    const struct file_view *files; /* shared; NULL where it is not at hand */
 };
 
 struct process_facts process_facts_copy(const struct process_facts *facts);

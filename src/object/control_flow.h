@@ -3,8 +3,6 @@
 
 #include "object/object.h"
 
-typedef VECTOR(uint64_t) address_list;
-
 /* Where a function that only jumps on, also through the PLT, really begins. */
 uint64_t control_flow_skip_thunks(const struct object *object, uint64_t address);
 

@@ -24,6 +24,8 @@ static const char *words_for_cause(int cause)
         return "may not be read by the target's user";
     case EFBIG:
         return "would take too much memory to read";
+    case ENOMEM:
+        return "does not fit into --max-memory";
     case EMEDIUMTYPE:
         return "is not a regular file";
     case EWOULDBLOCK:

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "object/elf_allowance.h"
 #include "object/elf_file.h"
 #include "object/elf_size.h"
@@ -73,10 +74,13 @@ Dwarf *dwarf_file_open(struct debug_access *access, Elf *elf, int descriptor)
         return NULL;
 
     uint64_t allowance = elf_allowance(descriptor);
-    if (elf_size_of_dwarf(elf, allowance) > allowance) {
+    uint64_t size = elf_size_of_dwarf(elf, allowance);
+
+    /* libdw's tables of lines and units come on top. */
+    if (size > allowance || (size && !budget_can_afford(size + size / 2))) {
         AUTO_FREE char *path = file_view_path_of(access->files, descriptor);
 
-        debug_access_refuse(access, path ?: "its DWARF", EFBIG);
+        debug_access_refuse(access, path ?: "its DWARF", size > allowance ? EFBIG : ENOMEM);
         return NULL;
     }
     dwarf_file_enter(access);
@@ -90,6 +94,10 @@ Dwarf *dwarf_file_open(struct debug_access *access, Elf *elf, int descriptor)
 static bool charge(struct debug_access *access, const char *path, uint64_t bytes,
                    uint64_t allowance)
 {
+    if (bytes <= allowance && !budget_can_afford(bytes)) {
+        debug_access_refuse(access, path, ENOMEM);
+        return false;
+    }
     access->libdw_bytes += bytes <= allowance ? bytes : 0;
     if (bytes <= allowance && access->libdw_bytes <= ELF_MAX_BYTES)
         return true;

@@ -114,6 +114,8 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
         Elf_Scn *table = elf_getscn(elf, header.sh_link);
         Elf_Data *relocations = elf_getdata(section, NULL);
         for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+            if (relocation.r_offset == slot && !GELF_R_SYM(relocation.r_info))
+                return (struct slot_function){.name = ""};
             if (relocation.r_offset != slot || !gelf_getshdr(table, &header) ||
                 (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB) ||
                 !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation.r_info), &symbol))

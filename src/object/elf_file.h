@@ -21,7 +21,7 @@ char *build_id_text(const void *bytes, ssize_t length);
 
 /* The function that the loader will store at `slot`. */
 struct slot_function {
-    const char *name; /* NULL if there is none */
+    const char *name; /* NULL if there is none, and empty if a resolver chooses it */
     uint64_t address; /* 0 unless this file defines it */
 };
 

@@ -45,7 +45,7 @@ struct object *object_create(int descriptor, const char *path, const struct file
 
     object->path = string_copy(path);
     object->descriptor = descriptor;
-    object->files = files;
+    object->files = file_view_share(files);
     if (descriptor < 0 || fstat(descriptor, &object->status) != 0)
         return object;
     object->elf = elf_file_open(descriptor);
@@ -58,14 +58,63 @@ struct object *object_create(int descriptor, const char *path, const struct file
     return object;
 }
 
-void object_destroy(struct object *object)
+void object_close(struct object *object)
 {
-    if (!object)
-        return;
     probe_plan_destroy(object->probe_plan);
     call_frames_destroy(object->call_frames);
     elf_end(object->elf);
     cleanup_descriptor(&object->descriptor);
+    file_view_replace(&object->files, NULL);
+    object->probe_plan = NULL;
+    object->call_frames = NULL;
+    object->elf = NULL;
+    object->descriptor = -1;
+    object->is_closed = true;
+}
+
+/* Once a file is closed, another can get its inode, and images give many files the same time. */
+bool object_reopen(struct object *object, int descriptor, const struct file_view *files)
+{
+    Elf *elf = elf_file_open(descriptor);
+    AUTO_FREE char *build_id = elf_file_build_id(elf);
+    struct stat now = {0};
+
+    fstat(descriptor, &now);
+    if (build_id && object->build_id ? strcmp(build_id, object->build_id) != 0
+                                     : now.st_ctim.tv_sec != object->status.st_ctim.tv_sec ||
+                                           now.st_ctim.tv_nsec != object->status.st_ctim.tv_nsec) {
+        elf_end(elf);
+        return false;
+    }
+    object->descriptor = descriptor;
+    object->files = file_view_share(files);
+    object->elf = elf;
+    object->is_closed = false;
+    return true;
+}
+
+void object_note_address(struct object *object, uint64_t address)
+{
+    if (address + 1)
+        word_map_obtain(&object->addresses, sizeof(address), address + 1);
+}
+
+address_list object_list_addresses(const struct object *object)
+{
+    address_list addresses = {0};
+    const uint64_t *key;
+
+    for (size_t i = 0; (key = word_map_next(&object->addresses, sizeof(*key), &i));)
+        vector_push(&addresses, *key - 1);
+    return addresses;
+}
+
+void object_destroy(struct object *object)
+{
+    if (!object)
+        return;
+    object_close(object);
+    word_map_free(&object->addresses);
     vector_free(&object->code);
     free(object->build_id);
     free(object->path);

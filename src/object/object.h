@@ -1,6 +1,6 @@
 /*
- * An ELF file that a target has mapped. It stays open from when it is first seen, because by the
- * time of the report the process, the file or its container may be gone.
+ * An ELF file that a target has mapped. It stays open from when it is first seen until its frames
+ * have their names, because by then the process, the file or its container may be gone.
  *
  * An address within an object is the ELF virtual address: what addr2line takes.
  */
@@ -12,6 +12,7 @@
 
 #include "base/file_view.h"
 #include "base/vector.h"
+#include "base/word_map.h"
 
 enum object_kind {
     OBJECT_UNREADABLE, /* not ELF, corrupt, or gone before it could be opened */
@@ -36,25 +37,41 @@ struct object {
     /* These never change, so any thread may read them. */
     char *path; /* as the target sees it */
     char *build_id;
-    int descriptor;
     struct stat status;
-    const struct file_view *files;
     enum object_kind kind;
     bool has_interpreter;
     uint64_t entry;
     struct address_range extent; /* of all that is loaded */
     VECTOR(struct segment) code;
 
-    /* These belong to the one thread that traces, which fills the last two on demand. */
+    /* The thread that traces changes these two only while no symbolizer has the file open. */
+    int descriptor;
+    const struct file_view *files; /* shared */
+
+    /* These belong to the thread that traces, which makes the frames and the plan on demand. */
     const struct probe_policy *policy; /* may be NULL */
     struct Elf *elf;
     struct call_frames *call_frames;
     struct probe_plan *probe_plan;
+    struct word_map addresses;           /* whose names may be asked for, each plus one */
+    uint64_t used_ns;                    /* when a process was last seen to map it, */
+    const struct file_view *users_files; /* and that one's view, which is only borrowed */
+    bool is_closed;
 };
+
+typedef VECTOR(uint64_t) address_list;
 
 /* Takes over `descriptor`, which may be -1. Never fails: see `kind`. */
 struct object *object_create(int descriptor, const char *path, const struct file_view *files);
 void object_destroy(struct object *object);
+
+/* Keeps only what names the object in a profile. */
+void object_close(struct object *object);
+/* Takes over `descriptor` and returns true, if it has the content that the closed object had. */
+bool object_reopen(struct object *object, int descriptor, const struct file_view *files);
+
+void object_note_address(struct object *object, uint64_t address);
+address_list object_list_addresses(const struct object *object);
 
 /* Whether the file still has the content that it had when it was opened. */
 bool object_is_unchanged(const struct object *object);

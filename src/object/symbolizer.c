@@ -1,5 +1,7 @@
 #include "object/symbolizer.h"
 
+#include <pthread.h>
+
 #include "base/text.h"
 #include "base/word_map.h"
 #include "object/debug_file.h"
@@ -29,10 +31,20 @@ struct object_names {
 
 struct known_object {
     uint64_t object;
-    struct object_names *names;
+    struct object_names *names; /* NULL while its files are not open */
+    struct word_map saved;
+};
+
+struct saved_names {
+    uint64_t key; /* the address plus one */
+    const char *symbol;
+    const struct source_frame *frames;
+    size_t frame_count;
 };
 
 struct symbolizer {
+    pthread_mutex_t lock;
+    struct arena saved_frames;
     struct debuginfod *server;
     struct word_map objects;
     struct interner strings;
@@ -101,6 +113,8 @@ static struct object_names *names_create(struct symbolizer *symbolizer, const st
 
 static void names_destroy(struct object_names *names)
 {
+    if (!names)
+        return;
     dwarf_index_destroy(names->index);
     symbol_table_free(&names->symbols);
     dwarf_end(names->dwarf);
@@ -116,55 +130,74 @@ static void names_destroy(struct object_names *names)
 
 struct symbolizer *symbolizer_create(struct debuginfod *server)
 {
-    return memory_copy(&(struct symbolizer){.server = server}, sizeof(struct symbolizer));
+    return memory_copy(&(struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .server = server},
+                       sizeof(struct symbolizer));
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-    const struct known_object *known;
+    struct known_object *known;
 
     if (!symbolizer)
         return;
-    for (size_t i = 0; (known = word_map_next(&symbolizer->objects, sizeof(*known), &i));)
+    for (size_t i = 0; (known = word_map_next(&symbolizer->objects, sizeof(*known), &i));) {
         names_destroy(known->names);
+        word_map_free(&known->saved);
+    }
+    arena_free(&symbolizer->saved_frames);
     word_map_free(&symbolizer->objects);
     interner_free(&symbolizer->strings);
     vector_free(&symbolizer->refusals);
     free(symbolizer);
 }
 
-const name_refusals *symbolizer_refusals(const struct symbolizer *symbolizer)
+name_refusals symbolizer_refusals(struct symbolizer *symbolizer)
 {
-    return &symbolizer->refusals;
+    name_refusals copy = {0};
+
+    pthread_mutex_lock(&symbolizer->lock);
+    vector_append(&copy, symbolizer->refusals.items, symbolizer->refusals.count);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return copy;
+}
+
+static struct known_object *known_for(struct symbolizer *symbolizer, const struct object *object)
+{
+    return word_map_obtain(&symbolizer->objects, sizeof(struct known_object), (uintptr_t)object);
+}
+
+static const struct saved_names *find_saved(struct symbolizer *symbolizer,
+                                            const struct object *object, uint64_t address)
+{
+    return word_map_find(&known_for(symbolizer, object)->saved, sizeof(struct saved_names),
+                         address + 1);
 }
 
 static struct object_names *names_for(struct symbolizer *symbolizer, const struct object *object)
 {
-    struct known_object *known =
-        word_map_obtain(&symbolizer->objects, sizeof(*known), (uintptr_t)object);
+    struct known_object *known = known_for(symbolizer, object);
 
     if (!known->names)
         known->names = names_create(symbolizer, object);
     return known->names;
 }
 
-const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
-                              uint64_t address)
+static const char *read_symbol(struct symbolizer *symbolizer, const struct object *object,
+                               uint64_t address)
 {
     const struct symbol *symbol =
-        object ? symbol_table_find(&names_for(symbolizer, object)->symbols, address) : NULL;
+        symbol_table_find(&names_for(symbolizer, object)->symbols, address);
     AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
     return interner_string(&symbolizer->strings, name);
 }
 
-void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
+static void read_frames(struct symbolizer *symbolizer, const struct object *object,
                         uint64_t address, source_frames *frames)
 {
-    struct object_names *names = object ? names_for(symbolizer, object) : NULL;
+    struct object_names *names = names_for(symbolizer, object);
 
-    frames->count = 0;
-    if (names && names->index) {
+    if (names->index) {
         dwarf_file_enter(&names->search.access);
         dwarf_index_resolve(names->index, address, frames);
         dwarf_file_leave();
@@ -175,5 +208,89 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *obje
 
     /* The symbol is the name that callers use; DWARF may have an internal alias. */
     vector_last(frames)->function =
-        symbolizer_symbol(symbolizer, object, address) ?: vector_last(frames)->function;
+        read_symbol(symbolizer, object, address) ?: vector_last(frames)->function;
+}
+
+const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
+                              uint64_t address)
+{
+    if (!object)
+        return NULL;
+    pthread_mutex_lock(&symbolizer->lock);
+
+    const struct saved_names *saved = find_saved(symbolizer, object, address);
+    const char *symbol = saved ? saved->symbol : read_symbol(symbolizer, object, address);
+
+    pthread_mutex_unlock(&symbolizer->lock);
+    return symbol;
+}
+
+void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
+                        uint64_t address, source_frames *frames)
+{
+    frames->count = 0;
+    if (!object) {
+        vector_push(frames, (struct source_frame){0});
+        return;
+    }
+    pthread_mutex_lock(&symbolizer->lock);
+
+    const struct saved_names *saved = find_saved(symbolizer, object, address);
+    if (saved)
+        vector_append(frames, saved->frames, saved->frame_count);
+    else
+        read_frames(symbolizer, object, address, frames);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static void save(struct symbolizer *symbolizer, const struct object *object, uint64_t address)
+{
+    source_frames frames = {0};
+
+    read_frames(symbolizer, object, address, &frames);
+
+    struct saved_names names = {
+        address + 1, read_symbol(symbolizer, object, address),
+        arena_copy(&symbolizer->saved_frames, frames.items, frames.count * sizeof(*frames.items)),
+        frames.count};
+    struct saved_names *entry =
+        word_map_obtain(&known_for(symbolizer, object)->saved, sizeof(*entry), names.key);
+
+    *entry = names;
+    vector_free(&frames);
+}
+
+/* The lock is taken for one address at a time, so that a profile or a watch gets its turns. */
+void symbolizer_save(struct symbolizer *symbolizer, const struct object *object,
+                     const address_list *addresses)
+{
+    VECTOR_FOR_EACH(address, addresses) {
+        pthread_mutex_lock(&symbolizer->lock);
+        if (!find_saved(symbolizer, object, *address))
+            save(symbolizer, object, *address);
+        pthread_mutex_unlock(&symbolizer->lock);
+    }
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer_close_files(symbolizer, object);
+    symbolizer_unlock(symbolizer);
+}
+
+bool symbolizer_try_lock(struct symbolizer *symbolizer)
+{
+    return pthread_mutex_trylock(&symbolizer->lock) == 0;
+}
+
+void symbolizer_close_files(struct symbolizer *symbolizer, const struct object *object)
+{
+    struct known_object *known = known_for(symbolizer, object);
+
+    names_destroy(known->names);
+    known->names = NULL;
+    if (!known->saved.count)
+        word_map_remove(&symbolizer->objects, sizeof(*known), known);
+}
+
+void symbolizer_unlock(struct symbolizer *symbolizer)
+{
+    pthread_mutex_unlock(&symbolizer->lock);
 }

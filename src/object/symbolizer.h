@@ -1,6 +1,6 @@
 /*
  * Names for addresses: function, file, line and inlined calls. It reads objects through handles of
- * its own, so it can run beside the thread that traces.
+ * its own, so it can run beside the thread that traces. Any thread may call it.
  */
 #pragma once
 
@@ -31,8 +31,8 @@ typedef VECTOR(struct name_refusal) name_refusals;
 struct symbolizer *symbolizer_create(struct debuginfod *server);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
-/* Those met so far: one for an object, and only the first few. */
-const name_refusals *symbolizer_refusals(const struct symbolizer *symbolizer);
+/* Those met so far: one for an object, and only the first few. The caller frees the list. */
+name_refusals symbolizer_refusals(struct symbolizer *symbolizer);
 
 /* The variable or vtable that covers `address`, or NULL. */
 const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
@@ -41,3 +41,13 @@ const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object
 /* Replaces `frames` with at least one frame, innermost first. `object` may be NULL. */
 void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *object,
                         uint64_t address, source_frames *frames);
+
+/* Finds the names at these addresses now, and gives them later also if the object is closed. */
+void symbolizer_save(struct symbolizer *symbolizer, const struct object *object,
+                     const address_list *addresses);
+
+/* While the caller has the lock, it may close or destroy an object whose files it has closed here.
+ */
+bool symbolizer_try_lock(struct symbolizer *symbolizer);
+void symbolizer_close_files(struct symbolizer *symbolizer, const struct object *object);
+void symbolizer_unlock(struct symbolizer *symbolizer);

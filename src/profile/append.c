@@ -51,17 +51,6 @@ static void own_site(struct copying *copying, struct profile_site *site)
     }
 }
 
-static const struct file_view *own_view(struct profile *profile, const struct file_view *view)
-{
-    if (!view)
-        return NULL;
-    VECTOR_FOR_EACH(known, &profile->views) {
-        if (file_view_equals(*known, view))
-            return *known;
-    }
-    return vector_push(&profile->views, file_view_copy(view));
-}
-
 static void own_named_totals(struct copying *copying, named_totals_list *list)
 {
     VECTOR_FOR_EACH(each, list) {
@@ -72,7 +61,6 @@ static void own_named_totals(struct copying *copying, named_totals_list *list)
 
 static void own_process(struct copying *copying, struct profile_process *process)
 {
-    process->facts.files = own_view(copying->into, process->facts.files);
     process->facts.start_ns += copying->shift_ns;
     process->facts.end_ns += copying->shift_ns;
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++)

@@ -49,9 +49,6 @@ void profile_destroy(struct profile *profile)
     string_list_free(&profile->notes);
     string_list_free(&profile->unused_suppressions);
     skipped_list_free(&profile->skipped);
-    VECTOR_FOR_EACH(view, &profile->views)
-        file_view_destroy(*view);
-    vector_free(&profile->views);
     interner_free(&profile->strings);
     arena_free(&profile->arena);
     free(profile);

@@ -125,7 +125,6 @@ struct profile {
 
     struct interner strings;
     struct arena arena;
-    VECTOR(struct file_view *) views; /* that its processes borrow, where no run lends them */
 };
 
 extern const char *const storage_names[STORAGE_COUNT];

@@ -38,6 +38,12 @@ static struct formatted brief_change(int64_t change, const char *suffix)
     return text;
 }
 
+/* A stream's counts may be of any size, and may even go down. */
+static int64_t scaled_rate(double per_frame)
+{
+    return (int64_t)fmax(fmin(ceil(per_frame * RATE_SCALE), 0x1p62), 0);
+}
+
 static const struct {
     const char *title;
     int width;
@@ -61,9 +67,8 @@ static int64_t value_of(const struct activity_row *row, enum column column)
         [COLUMN_LOST] = (int64_t)row->movement.lost_bytes,
         [COLUMN_BLOCKS] = (int64_t)figures->tally.live_blocks,
         [COLUMN_RATE] = (int64_t)row->movement.allocations_per_second,
-        [COLUMN_FRAME_ALLOCATIONS] =
-            (int64_t)ceil(row->movement.allocations_per_frame * RATE_SCALE),
-        [COLUMN_FRAME_FREES] = (int64_t)ceil(row->movement.frees_per_frame * RATE_SCALE),
+        [COLUMN_FRAME_ALLOCATIONS] = scaled_rate(row->movement.allocations_per_frame),
+        [COLUMN_FRAME_FREES] = scaled_rate(row->movement.frees_per_frame),
         [COLUMN_PEAK] = (int64_t)figures->bytes_at_peak,
     };
 

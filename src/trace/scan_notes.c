@@ -14,15 +14,13 @@ struct copying {
 
 static void want_name(struct copying *copying, struct wanted_name wanted)
 {
-    VECTOR_FOR_EACH(module, &copying->result->modules) {
-        if (module->object &&
-            address_range_holds(module->object->extent, wanted.address - module->bias)) {
-            wanted.object = module->object;
-            wanted.address -= module->bias;
-            vector_push(copying->wanted, wanted);
-            return;
-        }
-    }
+    const struct module *module = scan_result_module_at(copying->result, wanted.address);
+
+    if (!module)
+        return;
+    wanted.object = module->object;
+    wanted.address -= module->bias;
+    vector_push(copying->wanted, wanted);
 }
 
 static void want_type(struct copying *copying, const char **name, uint32_t index)

@@ -145,8 +145,11 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *n
     }
     namer_name_profile(namer, &snapshot->frames, profile);
     scan_notes_name(profile, &snapshot->names, symbolizer);
-    VECTOR_FOR_EACH(refusal, symbolizer_refusals(symbolizer))
+
+    name_refusals refusals = symbolizer_refusals(symbolizer);
+    VECTOR_FOR_EACH(refusal, &refusals)
         profile_note_module(profile, refusal->module, refusal->note);
+    vector_free(&refusals);
     VECTOR_FOR_EACH(process, &profile->processes)
         excuse_runtime_blocks(profile, process);
     vector_free(&snapshot->scans);

@@ -37,6 +37,38 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
     ledger_contents_free(&contents);
 }
 
+static void keep_object_at(const struct scan_result *result, uint64_t address, module_list *kept)
+{
+    const struct module *module = scan_result_module_at(result, address);
+
+    if (!module)
+        return;
+    object_note_address(module->object, address - module->bias);
+    VECTOR_FOR_EACH(known, kept) {
+        if (known->start == module->start)
+            return;
+    }
+    vector_push(kept, *module);
+}
+
+/* A final scan outlasts the process, and so may refer only to objects whose names will be saved. */
+static void keep_named_objects(struct scan_result *result)
+{
+    const struct scanned_site *entry;
+    module_list kept = {0};
+
+    for (size_t i = 0; (entry = word_map_next(&result->scan->sites, sizeof(*entry), &i));) {
+        const struct holder_path *path = entry->scan.path;
+
+        if (path && path->found && path->root.kind == ROOT_GLOBAL)
+            keep_object_at(result, path->root.address, &kept);
+    }
+    VECTOR_FOR_EACH(type, &result->scan->types)
+        keep_object_at(result, type->vtable, &kept);
+    vector_free(&result->modules);
+    result->modules = kept;
+}
+
 static void keep_moment(struct traced_process *process, uint64_t time_ns)
 {
     struct scan_result *result = &process->result;
@@ -61,6 +93,7 @@ void traced_process_conclude_scan(struct traced_process *process, uint64_t pause
         return;
     }
     scan_result_judge(result, progress);
+    keep_named_objects(result);
     if (process->watches_leaks && !result->scan->reached_limit)
         tell_of_lost_blocks(process->ledger, result->scan->graph);
     if (!process->keep_graph)
@@ -73,6 +106,15 @@ void scan_result_judge(struct scan_result *result, struct progress *progress)
     if (!result->scan->reached_limit)
         scan_judge(result->scan);
     progress_end(progress);
+}
+
+const struct module *scan_result_module_at(const struct scan_result *result, uint64_t address)
+{
+    VECTOR_FOR_EACH(module, &result->modules) {
+        if (module->object && address_range_holds(module->object->extent, address - module->bias))
+            return module;
+    }
+    return NULL;
 }
 
 void scan_result_drop_graph(struct scan_result *result)

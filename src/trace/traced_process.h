@@ -6,7 +6,7 @@
 
 struct scan_result {
     struct scan *scan; /* NULL if there is none; has its graph only if that was asked for */
-    VECTOR(struct module) modules;
+    module_list modules;
     any_block_list pool_blocks; /* kept with the graph */
     uint64_t pause_ns;
     bool is_final;
@@ -36,5 +36,7 @@ void traced_process_conclude_scan(struct traced_process *process, uint64_t pause
 void traced_process_destroy(struct traced_process *process);
 
 void scan_result_judge(struct scan_result *result, struct progress *progress);
+/* The module whose object has the code or data at `address`, or NULL. */
+const struct module *scan_result_module_at(const struct scan_result *result, uint64_t address);
 void scan_result_drop_graph(struct scan_result *result);
 void scan_result_free(struct scan_result *result);

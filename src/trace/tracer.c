@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "trace/releaser.h"
 #include "trace/retention.h"
 #include "trace/snapshot.h"
 
@@ -206,11 +207,14 @@ static bool tend_processes(struct tracer *tracer)
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
+    struct releaser releaser = {tracer->capture, tracer->symbolizer,
+                                .profiling = &tracer->profiling};
     bool working = begin(tracer);
 
     while (working && !tracer->wants_stop && tend_processes(tracer) &&
            !capture_has_halted(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
+        releaser_step(&releaser);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
             serve_snapshot(tracer);
@@ -220,6 +224,7 @@ static void *trace(void *argument)
     if (working && tracer->options.scan_at_stop)
         capture_scan(tracer->capture, true);
     capture_stop(tracer->capture);
+    releaser_stop(&releaser);
     publish(tracer, NULL, true);
     eventfd_write(tracer->over_descriptor, 1);
     return NULL;
@@ -246,7 +251,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     if (tracer->debuginfod || !options->use_debuginfod)
         tracer->capture = capture_create(&options->capture, &sink, error);
     if (tracer->capture && options->watcher.watches)
-        tracer->watcher = watcher_create(&options->watcher, tracer->capture);
+        tracer->watcher = watcher_create(&options->watcher, tracer->capture, tracer->symbolizer);
     if (tracer->capture) {
         int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
 

@@ -37,7 +37,6 @@ struct watcher {
     struct halt halt;
 
     /* Of whichever thread judges */
-    struct symbolizer *symbolizer;
     struct namer *namer;
     frame_list frames;
     struct word_map judged;
@@ -207,7 +206,8 @@ void watcher_offer(struct watcher *watcher, const struct process_facts *process,
     pthread_mutex_unlock(&watcher->lock);
 }
 
-struct watcher *watcher_create(const struct watcher_options *options, struct capture *capture)
+struct watcher *watcher_create(const struct watcher_options *options, struct capture *capture,
+                               struct symbolizer *symbolizer)
 {
     struct watcher *watcher = memory_zeroed(1, sizeof(*watcher));
 
@@ -215,8 +215,7 @@ struct watcher *watcher_create(const struct watcher_options *options, struct cap
     watcher->capture = capture;
     watcher->awaits_tags = watches_use_field(options->watches, LABEL_ORIGIN) ||
                            watches_use_field(options->watches, LABEL_TYPE);
-    watcher->symbolizer = symbolizer_create(NULL);
-    watcher->namer = namer_create(watcher->symbolizer, NULL);
+    watcher->namer = namer_create(symbolizer, NULL);
     pthread_mutex_init(&watcher->lock, NULL);
     pthread_cond_init(&watcher->changed, NULL);
     if (options->watches->action != ACTION_STOP)
@@ -264,7 +263,6 @@ void watcher_destroy(struct watcher *watcher)
         return;
     join(watcher);
     namer_destroy(watcher->namer);
-    symbolizer_destroy(watcher->symbolizer);
     vector_free(&watcher->frames);
     vector_free(&watcher->new_frames);
     vector_free(&watcher->waiting);

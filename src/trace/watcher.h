@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "object/symbolizer.h"
 #include "watch/hook.h"
 #include "watch/watch.h"
 
@@ -29,7 +30,8 @@ struct halt {
 /* What capture_options.halts must be. */
 unsigned watcher_halts(const struct watches *watches);
 
-struct watcher *watcher_create(const struct watcher_options *options, struct capture *capture);
+struct watcher *watcher_create(const struct watcher_options *options, struct capture *capture,
+                               struct symbolizer *symbolizer);
 void watcher_destroy(struct watcher *watcher);
 
 /* For the tracing thread. */

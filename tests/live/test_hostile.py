@@ -4,10 +4,11 @@ import json
 import random
 import re
 import signal
+import socket
 import subprocess
 
 import pytest
-from harness import FIXTURES, Lab, fixture
+from harness import FIXTURES, PATIENCE, Lab, fixture
 from made_dumps import made_dump, save, site
 
 
@@ -72,6 +73,27 @@ def test_an_error_counts_only_as_far_as_a_dump_can_keep_it(desk):
     assert trend_as_rewritten(desk, 1000, 1000, sampler="gate") is None
     assert trend_as_rewritten(desk, 1000, 1000) == "steady"
     assert trend_as_rewritten(desk, 2**56, 2**56, sampler="gate") == "steady"
+
+
+def test_a_rate_that_no_integer_holds_is_capped(desk):
+    figures = dict(live_bytes=0, allocations=2**64 - 1)
+    sites = [dict(figures, id=0, stack=0, storage="malloc")]
+    process = dict(id=1, from_start=True, end_ns=1, heap=figures, mapped=figures, sites=sites)
+    events = dict(
+        hello=dict(format="memtrace-stream", version=1),
+        stack=dict(frames=[]),
+        update=dict(duration_ns=1, processes=[process]),
+    )
+    stream = "".join(
+        f"event: {name}\ndata: {json.dumps(data)}\n\n" for name, data in events.items()
+    )
+    with socket.create_server(str(desk.folder / "live.sock"), family=socket.AF_UNIX) as server:
+        server.settimeout(PATIENCE)
+        flags = ["--refresh", "250ms", "-d", 1, "--sort", "count"]
+        top = desk.memtrace("top", *flags, "--connect", "./live.sock")
+        with server.accept()[0] as client:
+            client.sendall(f"HTTP/1.0 200 OK\r\n\r\n{stream}".encode())
+            assert "alloc/s 4.6E " in top.finish().output
 
 
 def is_hazardous(lab):

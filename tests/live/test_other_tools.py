@@ -102,7 +102,7 @@ def assert_is_traced(lab, target):
     target.step()
     process = tracer.finish(signal.SIGINT).dump.process
     assert (process["heap"]["allocations"], process["notes"]) == (1, [])
-    assert all(site["complete"] for site in process["sites"])
+    assert all(site["stack_complete"] for site in process["sites"])
 
 
 @pytest.mark.kernel

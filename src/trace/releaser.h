@@ -1,0 +1,28 @@
+/*
+ * Closes the objects that no process uses any more. Their frames must keep their names, and finding
+ * those is slow, so a thread does that first while tracing goes on. The tracing thread makes these
+ * calls.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "capture/capture.h"
+#include "object/symbolizer.h"
+
+struct releaser {
+    /* The caller sets these, and zeroes the rest. */
+    struct capture *capture;
+    struct symbolizer *symbolizer;
+    pthread_mutex_t *profiling; /* held while a profile may refer to any object */
+
+    idle_objects idle;
+    pthread_t thread;
+    bool has_thread;
+    _Atomic bool wants_stop;
+    uint64_t next_turn_ns;
+};
+
+/* Does what is due, and never waits. */
+void releaser_step(struct releaser *releaser);
+void releaser_stop(struct releaser *releaser);
