@@ -5,23 +5,19 @@ struct known_index {
     uint64_t index;
 };
 
-static uint32_t find_index(const struct word_map *indexes, uint64_t key)
-{
-    const struct known_index *known = word_map_find(indexes, sizeof(*known), key);
+struct known_history {
+    uint64_t key; /* the site's id plus one */
+    struct growth_history *history;
+};
 
-    return known ? (uint32_t)known->index : ACCOUNTS_ABSENT;
-}
-
-static uint32_t add_index(struct word_map *indexes, uint64_t key, size_t index)
-{
-    ((struct known_index *)word_map_obtain(indexes, sizeof(struct known_index), key))->index =
-        index;
-    return (uint32_t)index;
-}
+static const struct item_type index_type = {sizeof(struct known_index), NULL};
 
 uint32_t accounts_find_pool(const struct accounts *accounts, const char *name)
 {
-    return find_index(&accounts->pool_indexes, (uintptr_t)name);
+    const struct known_index *known =
+        word_map_find(&accounts->pool_indexes, sizeof(*known), (uintptr_t)name);
+
+    return known ? (uint32_t)known->index : ACCOUNTS_ABSENT;
 }
 
 uint32_t accounts_pool(struct accounts *accounts, const char *name)
@@ -30,8 +26,13 @@ uint32_t accounts_pool(struct accounts *accounts, const char *name)
 
     if (index != ACCOUNTS_ABSENT)
         return index;
+
+    struct known_index *known =
+        word_map_obtain(&accounts->pool_indexes, sizeof(*known), (uintptr_t)name);
+
+    known->index = accounts->pools.count;
     vector_push(&accounts->pools, (struct book){.pool = name});
-    return add_index(&accounts->pool_indexes, (uintptr_t)name, accounts->pools.count - 1);
+    return (uint32_t)known->index;
 }
 
 static uint64_t site_key(struct stack_id stack, enum storage storage, struct labels_id labels)
@@ -39,17 +40,32 @@ static uint64_t site_key(struct stack_id stack, enum storage storage, struct lab
     return (uint64_t)labels.value << 35 | (uint64_t)(storage + 1) << 32 | stack.value;
 }
 
-uint32_t accounts_find_site(const struct accounts *accounts, struct stack_id stack,
-                            enum storage storage, struct labels_id labels)
+uint32_t accounts_find_site(struct accounts *accounts, struct stack_id stack, enum storage storage,
+                            struct labels_id labels)
 {
-    return find_index(&accounts->site_indexes, site_key(stack, storage, labels));
+    uint64_t key = site_key(stack, storage, labels);
+
+    if (key != accounts->recent_key) {
+        const struct known_index *known =
+            shared_map_find(&accounts->site_indexes, &index_type, key);
+
+        if (!known)
+            return ACCOUNTS_ABSENT;
+        accounts->recent_key = key;
+        accounts->recent_index = (uint32_t)known->index;
+    }
+    return accounts->recent_index;
 }
 
 uint32_t accounts_add_site(struct accounts *accounts, struct site site)
 {
-    site.id = add_index(&accounts->site_indexes, site_key(site.stack, site.storage, site.labels),
-                        accounts->sites.count);
-    return vector_push(&accounts->sites, site).id;
+    struct known_index *known = shared_map_obtain(&accounts->site_indexes, &index_type,
+                                                  site_key(site.stack, site.storage, site.labels));
+
+    known->index = site.id = (uint32_t)accounts->sites.count;
+    site.tick_noted = accounts->tick;
+    *(struct site *)shared_array_add(&accounts->sites, &site_type) = site;
+    return site.id;
 }
 
 static struct book *book_of(const struct accounts *accounts, const struct site *site)
@@ -58,21 +74,114 @@ static struct book *book_of(const struct accounts *accounts, const struct site *
                                           : (struct book *)&accounts->books[site->storage];
 }
 
-static void note_peak(struct site_figures *figures)
+static struct tally live_part(const struct tally *tally)
 {
-    figures->bytes_at_peak = figures->tally.live_bytes;
-    figures->variances.bytes_at_peak = figures->variances.live_bytes;
+    return (struct tally){.live_blocks = tally->live_blocks, .live_bytes = tally->live_bytes};
 }
 
-static struct site *site_to_change(struct accounts *accounts, uint32_t index)
+/* A site that comes from an ancestor keeps its live blocks, and loses its past. */
+static void note_fork(const struct accounts *accounts, struct site *site)
 {
-    struct site *site = &accounts->sites.items[index];
+    if (site->tick_noted >= accounts->first_tick)
+        return;
+    site->figures =
+        (struct site_figures){.tally = live_part(&site->figures.tally),
+                              .variances.live_bytes = site->figures.variances.live_bytes};
+    site->peaks_noted = site->worst_frame = 0;
+    site->tick_noted = accounts->first_tick;
+}
 
-    if (site->peaks_noted != book_of(accounts, site)->peak_count) {
-        site->peaks_noted = book_of(accounts, site)->peak_count;
-        note_peak(&site->figures);
+static inline void note_peak(const struct accounts *accounts, struct site *site)
+{
+    if (site->peaks_noted == book_of(accounts, site)->peak_count)
+        return;
+    site->peaks_noted = book_of(accounts, site)->peak_count;
+    site->figures.bytes_at_peak = site->figures.tally.live_bytes;
+    site->figures.variances.bytes_at_peak = site->figures.variances.live_bytes;
+}
+
+/* Returns the stored history, or NULL. */
+static struct growth_history *find_history(const struct accounts *accounts, const struct site *site)
+{
+    const struct known_history *known =
+        word_map_find(&accounts->histories, sizeof(*known), (uint64_t)site->id + 1);
+
+    return known ? known->history : NULL;
+}
+
+static bool was_sampled_holding(const struct accounts *accounts, const struct site *site)
+{
+    return site->figures.tally.live_bytes && site->tick_noted < accounts->tick;
+}
+
+static void extend_history(const struct accounts *accounts, const struct site *site,
+                           struct growth_history *history)
+{
+    growth_extend(history, site->tick_noted - accounts->first_tick,
+                  accounts->tick - accounts->first_tick, site->figures.tally.live_bytes);
+}
+
+/* Kept out of line, since few events are a site's first after a tick. */
+__attribute__((noinline)) static void note_ticks(struct accounts *accounts, struct site *site)
+{
+    struct growth_history *history = find_history(accounts, site);
+
+    note_fork(accounts, site);
+    if (!history && was_sampled_holding(accounts, site)) {
+        struct known_history *known =
+            word_map_obtain(&accounts->histories, sizeof(*known), (uint64_t)site->id + 1);
+
+        history = known->history = memory_zeroed(1, sizeof(*history));
     }
+    if (history)
+        extend_history(accounts, site, history);
+    site->tick_noted = accounts->tick;
+}
+
+static inline struct site *site_to_change(struct accounts *accounts, uint32_t index)
+{
+    struct site *site = shared_array_change(&accounts->sites, &site_type, index);
+
+    if (site->tick_noted != accounts->tick)
+        note_ticks(accounts, site);
+    note_peak(accounts, site);
     return site;
+}
+
+struct site *accounts_change_site(struct accounts *accounts, uint32_t index)
+{
+    return site_to_change(accounts, index);
+}
+
+struct site accounts_present_site(const struct accounts *accounts, uint32_t index)
+{
+    struct site site = *accounts_site(accounts, index);
+
+    note_fork(accounts, &site);
+    note_peak(accounts, &site);
+    return site;
+}
+
+bool accounts_history(const struct accounts *accounts, uint32_t index,
+                      struct growth_history *history)
+{
+    struct site site = accounts_present_site(accounts, index);
+    const struct growth_history *stored = find_history(accounts, &site);
+
+    if (!stored && !was_sampled_holding(accounts, &site))
+        return false;
+    *history = stored ? *stored : (struct growth_history){0};
+    extend_history(accounts, &site, history);
+    return true;
+}
+
+void accounts_drop_histories(struct accounts *accounts)
+{
+    const struct known_history *known;
+
+    for (size_t i = 0; (known = word_map_next(&accounts->histories, sizeof(*known), &i));)
+        free(known->history);
+    word_map_free(&accounts->histories);
 }
 
 static void tally_add(struct tally *tally, struct weight weight)
@@ -177,21 +286,6 @@ void accounts_transfer(struct accounts *accounts, const struct any_block *block,
 #undef MOVE
 }
 
-struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index)
-{
-    const struct site *site = &accounts->sites.items[index];
-    struct site_figures figures = site->figures;
-
-    if (site->peaks_noted != book_of(accounts, site)->peak_count)
-        note_peak(&figures);
-    return figures;
-}
-
-static struct tally live_part(const struct tally *tally)
-{
-    return (struct tally){.live_blocks = tally->live_blocks, .live_bytes = tally->live_bytes};
-}
-
 struct totals totals_inherited(const struct totals *totals, uint64_t time_ns)
 {
     return (struct totals){live_part(&totals->tally), totals->tally.live_bytes, time_ns};
@@ -202,51 +296,60 @@ static struct book inherit_book(const struct book *book, uint64_t newest_id, uin
     return (struct book){totals_inherited(&book->totals, time_ns), 1, newest_id, book->pool};
 }
 
-void accounts_inherit(struct accounts *child, const struct accounts *parent, uint64_t last_id,
+void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t last_id,
                       uint64_t last_mapping_id, uint64_t time_ns)
 {
     *child = (struct accounts){
         .books = {inherit_book(&parent->books[STORAGE_MALLOC], last_id, time_ns),
                   inherit_book(&parent->books[STORAGE_MAPPED], last_mapping_id, time_ns)},
         .pool_indexes = word_map_copy(&parent->pool_indexes, sizeof(struct known_index)),
-        .site_indexes = word_map_copy(&parent->site_indexes, sizeof(struct known_index)),
+        .sites = shared_array_copy(&parent->sites),
+        .site_indexes = shared_map_copy(&parent->site_indexes),
+        .tick = parent->tick + 1,
+        .first_tick = parent->tick + 1,
     };
     VECTOR_FOR_EACH(pool, &parent->pools)
         vector_push(&child->pools, inherit_book(pool, last_id, time_ns));
     VECTOR_FOR_EACH(class, &parent->sizes)
         vector_push(&child->sizes, live_part(class));
-    vector_append(&child->sites, parent->sites.items, parent->sites.count);
-    VECTOR_FOR_EACH(site, &child->sites) {
-        site->figures =
-            (struct site_figures){.tally = live_part(&site->figures.tally),
-                                  .variances.live_bytes = site->figures.variances.live_bytes};
-        site->peaks_noted = site->worst_frame = 0;
-        site->history = NULL;
-    }
 }
 
+static bool has_held_blocks(const struct accounts *accounts, uint32_t index)
+{
+    const struct site *site = accounts_site(accounts, index);
+
+    return site->tick_noted < accounts->first_tick ? site->figures.tally.live_blocks > 0
+                                                   : site_has_held_blocks(site);
+}
+
+/*
+ * Dropping sites means copying the others, which may have been shared until now. So it is done only
+ * if most would go.
+ */
 void accounts_settle(struct accounts *accounts)
 {
-    size_t kept = 0;
+    struct shared_array kept = {0};
+    size_t count = 0;
 
-    VECTOR_FOR_EACH(site, &accounts->sites) {
-        if (site_has_held_blocks(site))
-            accounts->sites.items[kept++] = *site;
-        else
-            free(site->history);
+    shared_map_free(&accounts->site_indexes, &index_type, NULL);
+    for (uint32_t i = 0; i < accounts->sites.count; i++)
+        count += has_held_blocks(accounts, i);
+    if (2 * count >= accounts->sites.count)
+        return;
+    for (uint32_t i = 0; i < accounts->sites.count; i++) {
+        if (has_held_blocks(accounts, i))
+            *(struct site *)shared_array_add(&kept, &site_type) = *accounts_site(accounts, i);
     }
-    accounts->sites.items = memory_resize(accounts->sites.items, kept, sizeof(struct site));
-    accounts->sites.count = accounts->sites.capacity = kept;
-    word_map_free(&accounts->site_indexes);
+    shared_array_free(&accounts->sites, &site_type, NULL, NULL);
+    accounts->sites = kept;
 }
 
 void accounts_free(struct accounts *accounts)
 {
-    VECTOR_FOR_EACH(site, &accounts->sites)
-        free(site->history);
-    vector_free(&accounts->sites);
+    accounts_drop_histories(accounts);
+    shared_array_free(&accounts->sites, &site_type, NULL, NULL);
+    shared_map_free(&accounts->site_indexes, &index_type, NULL);
     vector_free(&accounts->sizes);
     vector_free(&accounts->pools);
     word_map_free(&accounts->pool_indexes);
-    word_map_free(&accounts->site_indexes);
 }

@@ -1,8 +1,13 @@
-/* Totals, per-site figures and peaks of one process. Zeroed accounts are empty. */
+/*
+ * Totals, per-site figures and peaks of one process. Zeroed accounts are empty.
+ *
+ * A peak, a growth sample and a fork concern every site, but touch none. A site that has not
+ * changed since one of them still holds what it held then, and catches up just before its next
+ * change. So a parent and its children can share every site that they leave alone.
+ */
 #pragma once
 
-#include "base/vector.h"
-#include "base/word_map.h"
+#include "base/shared_map.h"
 #include "ledger/estimate.h"
 #include "ledger/event.h"
 #include "ledger/growth.h"
@@ -15,18 +20,15 @@ struct site {
     struct labels_id labels;
     uint32_t pool; /* its index, for a pool's storage */
     struct site_figures figures;
-    /*
-     * A new peak copies nothing. A site that has not changed since the peak still holds what it
-     * held then, and notes that before its next change.
-     */
-    uint64_t peaks_noted;
+    uint64_t peaks_noted;     /* its book's count of peaks when it last caught up */
+    uint64_t tick_noted;      /* and the accounts' tick */
     uint32_t id;              /* its first index, which it keeps when the accounts are settled */
+    uint32_t frame_index;     /* among the counts of this frame, if it is there */
+    uint64_t worst_frame;     /* that its figures speak of */
     unsigned __int128 id_sum; /* of its live blocks */
-    struct growth_history *history; /* NULL while all zeros */
-
-    uint32_t frame_index; /* among the counts of this frame, if it is there */
-    uint64_t worst_frame; /* that its figures speak of */
 };
+
+static const struct item_type site_type = {sizeof(struct site), NULL};
 
 /* The heap, the mappings or a pool: what has a peak of its own. */
 struct book {
@@ -40,8 +42,18 @@ struct accounts {
     struct book books[STORAGE_POOLED];
     VECTOR(struct book) pools;
     struct word_map pool_indexes;
-    VECTOR(struct site) sites;
-    struct word_map site_indexes;
+    struct shared_array sites;
+    struct shared_map site_indexes;
+    uint64_t recent_key; /* of the site that was found last, or 0 */
+    uint32_t recent_index;
+
+    /*
+     * Each sample and each fork is a tick. A child counts on from its parent, so a site whose tick
+     * is before the first still has the figures of an ancestor.
+     */
+    uint64_t tick;
+    uint64_t first_tick;
+    struct word_map histories; /* by site, up to its tick; none while all zeros. Not inherited. */
     size_classes sizes;
 };
 
@@ -50,15 +62,33 @@ struct accounts {
 /* Each `find` may return ACCOUNTS_ABSENT. A site is known by its first three members. */
 uint32_t accounts_find_pool(const struct accounts *accounts, const char *name);
 uint32_t accounts_pool(struct accounts *accounts, const char *name);
-uint32_t accounts_find_site(const struct accounts *accounts, struct stack_id stack,
-                            enum storage storage, struct labels_id labels);
+uint32_t accounts_find_site(struct accounts *accounts, struct stack_id stack, enum storage storage,
+                            struct labels_id labels);
 uint32_t accounts_add_site(struct accounts *accounts, struct site site);
+
+/* The site as it was stored, which may not have caught up. */
+static inline const struct site *accounts_site(const struct accounts *accounts, uint32_t index)
+{
+    return shared_array_at(&accounts->sites, &site_type, index);
+}
+
+/* These two give the site as it is now. */
+struct site accounts_present_site(const struct accounts *accounts, uint32_t index);
+struct site *accounts_change_site(struct accounts *accounts, uint32_t index);
 
 /* A weight has no blocks while a part of a mapping remains. */
 void accounts_add(struct accounts *accounts, const struct any_block *block, struct weight weight,
                   uint64_t time_ns);
 void accounts_subtract(struct accounts *accounts, const struct any_block *block,
                        struct weight weight, bool cancelled);
+
+/* Only right after accounts_subtract for a block of this site, which has made it ready to change.
+ */
+static inline void accounts_count_temporary(struct accounts *accounts, uint32_t index,
+                                            struct weight weight)
+{
+    ((struct site *)accounts_site(accounts, index))->figures.temporary += weight.blocks;
+}
 
 /* As if the block had always been at the other site, which is of the same book. */
 void accounts_transfer(struct accounts *accounts, const struct any_block *block, uint32_t to,
@@ -75,11 +105,20 @@ static inline bool site_has_held_blocks(const struct site *site)
            site->figures.tally.cancelled;
 }
 
-struct site_figures accounts_figures(const struct accounts *accounts, uint32_t index);
+/* Adds what each site holds now to its history. */
+static inline void accounts_take_sample(struct accounts *accounts)
+{
+    accounts->tick++;
+}
+
+/* Returns false if the history is all zeros. */
+bool accounts_history(const struct accounts *accounts, uint32_t index,
+                      struct growth_history *history);
+void accounts_drop_histories(struct accounts *accounts);
 
 /* The accounts of a forked child: the same sites and live blocks, and no past. */
-void accounts_inherit(struct accounts *child, const struct accounts *parent, uint64_t last_id,
+void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t last_id,
                       uint64_t last_mapping_id, uint64_t time_ns);
-/* Drops the sites that never held anything, which renumbers the rest. Ends all other use. */
+/* May drop the sites that never held anything, which renumbers the rest. Ends all changes. */
 void accounts_settle(struct accounts *accounts);
 void accounts_free(struct accounts *accounts);

@@ -143,16 +143,18 @@ void annotations_keep_thread(struct ledger *ledger, uint32_t parent_tid, uint32_
     *annotations_thread(ledger, tid) = kept;
 }
 
-void annotations_lose_track(struct annotations *annotations, bool dropped)
+void annotations_lose_track(struct ledger *ledger, bool dropped)
 {
+    struct annotations *annotations = ledger->annotations;
+
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         range_table_free(&annotations->closed[layer]);
-    scopes_excuse(annotations);
+    annotations->last_excused_id = ledger->last_id;
     if (dropped)
         word_map_free(&annotations->threads);
 }
 
-struct annotations *annotations_copy(const struct annotations *annotations)
+struct annotations *annotations_copy(struct annotations *annotations)
 {
     struct annotations *copy = memory_zeroed(1, sizeof(*copy));
 

@@ -30,8 +30,8 @@ struct annotated_thread {
 };
 
 struct scope {
-    struct word_map awaited;    /* its live blocks that a close would report */
-    struct word_map excused;    /* its other live blocks */
+    struct shared_map awaited;  /* its live blocks that no close has judged yet */
+    struct shared_map judged;   /* its other live blocks */
     struct range_table counted; /* only once a pool's block may lie in one of them */
     bool has_pools;
 };
@@ -51,6 +51,8 @@ struct annotations {
 
     VECTOR(struct scope) scopes; /* in the order of the ledger's */
     struct word_map scope_indexes;
+    uint64_t
+        last_excused_id; /* blocks up to this one may have ended unseen, so they never escape */
 
     struct range_table closed[LAYER_COUNT];
     uint64_t last_closing;
@@ -88,9 +90,7 @@ void scopes_add(struct ledger *ledger, const struct any_block *block);
 void scopes_subtract(struct ledger *ledger, const struct any_block *block, bool cancelled);
 /* For a block that has moved, or has a new site. */
 void scopes_update(struct ledger *ledger, const struct any_block *block);
-/* No block that is live now will be called escaped. */
-void scopes_excuse(struct annotations *annotations);
-void scopes_copy(struct annotations *copy, const struct annotations *annotations);
+void scopes_copy(struct annotations *copy, struct annotations *annotations);
 void scopes_free(struct annotations *annotations);
 
 /* pools.c */

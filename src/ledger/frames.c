@@ -4,7 +4,7 @@
 struct frame_count *frames_count_for(struct ledger *ledger, uint32_t index)
 {
     struct annotations *annotations = ledger->annotations;
-    struct site *site = &ledger->accounts.sites.items[index];
+    struct site *site = accounts_change_site(&ledger->accounts, index);
 
     if (site->frame_index >= annotations->frame_counts.count ||
         annotations->frame_counts.items[site->frame_index].site != index) {
@@ -20,7 +20,7 @@ static void measure(struct ledger *ledger)
 
     VECTOR_FOR_EACH(count, &ledger->annotations->frame_counts) {
         struct frame_figures *figures =
-            &ledger->accounts.sites.items[count->site].figures.in_frames;
+            &accounts_change_site(&ledger->accounts, count->site)->figures.in_frames;
 
         figures->allocations += count->allocations;
         figures->frees += count->frees;
@@ -31,7 +31,7 @@ static void measure(struct ledger *ledger)
         return;
     ledger->frames = frame;
     VECTOR_FOR_EACH(count, &ledger->annotations->frame_counts) {
-        struct site *site = &ledger->accounts.sites.items[count->site];
+        struct site *site = accounts_change_site(&ledger->accounts, count->site);
 
         site->worst_frame = frame.worst;
         site->figures.in_frames.worst_allocations = count->allocations;

@@ -70,3 +70,17 @@ void growth_halve(uint64_t samples[GROWTH_SAMPLES])
         samples[i] = samples[2 * i];
     memset(samples + GROWTH_SAMPLES / 2, 0, GROWTH_SAMPLES / 2 * sizeof(*samples));
 }
+
+void growth_extend(struct growth_history *history, uint64_t taken, uint64_t wanted, uint64_t bytes)
+{
+    const uint64_t half = GROWTH_SAMPLES / 2;
+    uint64_t count = taken <= GROWTH_SAMPLES ? taken : half + 1 + (taken - 1) % half;
+
+    for (; taken < wanted; taken++) {
+        if (count == GROWTH_SAMPLES) {
+            growth_halve(history->live_bytes);
+            count = half;
+        }
+        history->live_bytes[count++] = bytes;
+    }
+}

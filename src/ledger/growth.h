@@ -39,3 +39,8 @@ struct growth {
 struct growth growth_judge(const struct growth_clock *clock, const struct growth_history *history,
                            uint64_t present_bytes, double variance);
 void growth_halve(uint64_t samples[GROWTH_SAMPLES]);
+/*
+ * Takes a history from `taken` samples to `wanted`, with `bytes` in each new one. Both numbers
+ * count every sample since the first, including those that halving has dropped.
+ */
+void growth_extend(struct growth_history *history, uint64_t taken, uint64_t wanted, uint64_t bytes);

@@ -1,14 +1,20 @@
 /* The malloc family's events. */
 #include "ledger/state.h"
 
+/* A forked child did not allocate what it inherited, so that is no temporary of its own. */
+static bool is_temporary(const struct ledger *ledger, const struct block *block)
+{
+    return block->newest && (block->id > ledger->inherited_id || ledger->group->sampling.interval);
+}
+
 static void uncount(struct ledger *ledger, const struct block *block, struct stack_id stack)
 {
     struct weight weight = ledger_uncount(
         ledger, &(struct any_block){block->id, block->address, block->size, block->site}, stack,
         false);
 
-    ledger->accounts.sites.items[block->site].figures.temporary +=
-        block->newest ? weight.blocks : 0;
+    if (is_temporary(ledger, block))
+        accounts_count_temporary(&ledger->accounts, block->site, weight);
     ledger->group->heap_bytes -= weight.bytes;
     ledger->live_entries--;
 }
@@ -16,9 +22,9 @@ static void uncount(struct ledger *ledger, const struct block *block, struct sta
 /* Between samples lie blocks that the ledger never sees, so only the sampler can tell. */
 static struct block *find_to_free(struct ledger *ledger, const struct event *event)
 {
-    struct block *block = block_table_find(&ledger->tables->blocks, event->address);
+    struct block *block = block_table_change(&ledger->tables->blocks, event->address);
 
-    if (!block || !block->live) {
+    if (!block) {
         if (!event->internal && !ledger->group->sampling.interval)
             findings_judge_free(ledger, event);
         return NULL;
@@ -34,26 +40,20 @@ static void close_block(struct ledger *ledger, struct block *block, struct stack
     block_table_close(&ledger->tables->blocks, block, stack, ledger->group->limits.closed_blocks);
 }
 
-static struct block *find_live(const struct ledger *ledger, uint64_t address)
-{
-    struct block *block = block_table_find(&ledger->tables->blocks, address);
-
-    return block && block->live ? block : NULL;
-}
-
 bool heap_find(const struct ledger *ledger, uint64_t address, struct any_block *found)
 {
-    const struct block *block = address ? find_live(ledger, address) : NULL;
+    const struct block *block = address ? block_table_find(&ledger->tables->blocks, address) : NULL;
 
-    if (block)
-        *found = (struct any_block){block->id, address, block->size, block->site};
-    return block != NULL;
+    if (!block || !block->live)
+        return false;
+    *found = (struct any_block){block->id, address, block->size, block->site};
+    return true;
 }
 
 /* NULL if that allocation has ended, even if its address is in use again. */
 static struct block *find_allocation(struct ledger *ledger, uint64_t address, uint64_t id)
 {
-    struct block *block = address ? find_live(ledger, address) : NULL;
+    struct block *block = address ? block_table_change(&ledger->tables->blocks, address) : NULL;
 
     return block && block->id == id ? block : NULL;
 }

@@ -1,26 +1,15 @@
-/* Samples every site's live bytes at the growth clock's ticks, and estimates the age of blocks. */
+/* Keeps the clock by which sites are sampled, and estimates the age of blocks. */
 #include "ledger/state.h"
 
 static void take_sample(struct ledger *ledger)
 {
-    uint32_t index = ledger->clock.count++;
-
-    ledger->id_marks[index] = ledger->last_id;
-    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
-        if (!site->history && site->figures.tally.live_bytes)
-            site->history = memory_zeroed(1, sizeof(*site->history));
-        if (site->history)
-            site->history->live_bytes[index] = site->figures.tally.live_bytes;
-    }
+    ledger->id_marks[ledger->clock.count++] = ledger->last_id;
+    accounts_take_sample(&ledger->accounts);
 }
 
 static void double_interval(struct ledger *ledger)
 {
     growth_halve(ledger->id_marks);
-    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
-        if (site->history)
-            growth_halve(site->history->live_bytes);
-    }
     ledger->clock.count /= 2;
     ledger->clock.interval_ns *= 2;
 }
@@ -43,10 +32,7 @@ void history_settle(struct ledger *ledger)
         TREND_UNKNOWN)
         return;
     ledger->history_is_gone = true;
-    VECTOR_FOR_EACH(site, &ledger->accounts.sites) {
-        free(site->history);
-        site->history = NULL;
-    }
+    accounts_drop_histories(&ledger->accounts);
 }
 
 /* Blocks carry no time, but their ids count up, and each tick notes how far they had come. */

@@ -61,11 +61,10 @@ struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64
     return ledger;
 }
 
-struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns)
+struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
 {
     struct ledger *child = create_empty(parent->group, parent->seen_all, time_ns);
     struct ledger_group *group = child->group;
-    const struct ledger_thread *thread;
 
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
@@ -81,15 +80,6 @@ struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns)
     child->last_mapping_id = child->inherited_mapping_id = parent->last_mapping_id;
     child->dropped_events = parent->dropped_events;
     child->rss_bytes = parent->rss_bytes;
-    /* The child allocated none of these, so none is a temporary of its own. */
-    for (size_t i = 0; (thread = word_map_next(&parent->tables->threads, sizeof(*thread), &i));) {
-        struct block *block = thread->newest_address
-                                  ? block_table_find(&child->tables->blocks, thread->newest_address)
-                                  : NULL;
-
-        if (block)
-            block->newest = false;
-    }
     group->heap_bytes += heap_bytes(child);
     if (group->heap_bytes > group->peak_bytes)
         group->peak_bytes = group->heap_bytes;
@@ -137,7 +127,7 @@ void ledger_lose_track(struct ledger *ledger)
     ledger->seen_all = false;
     block_table_forget_closed(&ledger->tables->blocks);
     if (ledger->annotations)
-        annotations_lose_track(ledger->annotations, ledger->event->kind == EVENT_DROPPED);
+        annotations_lose_track(ledger, ledger->event->kind == EVENT_DROPPED);
 }
 
 uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage,
@@ -277,21 +267,26 @@ void ledger_prefetch(const struct ledger *ledger, uint64_t address)
     block_table_prefetch(&ledger->tables->blocks, address);
 }
 
-static struct ledger_site summarize_site(const struct ledger *ledger, uint32_t index,
-                                         uint64_t elapsed_ns)
+static void summarize_site(const struct ledger *ledger, uint32_t index,
+                           struct ledger_summary *summary)
 {
-    const struct site *site = ledger_site(ledger, index);
-    struct ledger_site summary = {site->stack,
-                                  site->storage,
-                                  ledger_labels(ledger, index),
-                                  accounts_figures(&ledger->accounts, index),
-                                  site->id,
-                                  history_age_ns(ledger, site, elapsed_ns),
-                                  site->history};
+    struct site site = accounts_present_site(&ledger->accounts, index);
+    struct growth_history history;
 
-    if (site->worst_frame != ledger->frames.worst)
-        summary.figures.in_frames.worst_allocations = 0;
-    return summary;
+    if (!site_has_held_blocks(&site))
+        return;
+    if (site.worst_frame != ledger->frames.worst)
+        site.figures.in_frames.worst_allocations = 0;
+
+    bool has_history =
+        !ledger->history_is_gone && accounts_history(&ledger->accounts, index, &history);
+
+    vector_push(
+        &summary->sites,
+        (struct ledger_site){
+            site.stack, site.storage, ledger_labels(ledger, index), site.figures, site.id,
+            history_age_ns(ledger, &site, summary->clock.elapsed_ns),
+            has_history ? arena_copy(&summary->histories, &history, sizeof(history)) : NULL});
 }
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
@@ -309,10 +304,8 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
         MAX(now > ledger->start_ns ? now - ledger->start_ns : 0, last_sample_ns);
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
         summary.totals[storage] = accounts->books[storage].totals;
-    for (uint32_t i = 0; i < accounts->sites.count; i++) {
-        if (site_has_held_blocks(&accounts->sites.items[i]))
-            vector_push(&summary.sites, summarize_site(ledger, i, summary.clock.elapsed_ns));
-    }
+    for (uint32_t i = 0; i < accounts->sites.count; i++)
+        summarize_site(ledger, i, &summary);
     VECTOR_FOR_EACH(pool, &accounts->pools)
         vector_push(&summary.pools, (struct named_totals){pool->pool, pool->totals});
     vector_append(&summary.scopes, ledger->scopes.items, ledger->scopes.count);
@@ -335,6 +328,7 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
 void ledger_summary_free(struct ledger_summary *summary)
 {
     vector_free(&summary->sites);
+    arena_free(&summary->histories);
     vector_free(&summary->pools);
     vector_free(&summary->scopes);
     vector_free(&summary->adaptations);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/span.h"
 #include "ledger/estimate.h"
 #include "ledger/event.h"
@@ -59,7 +60,7 @@ struct ledger_site {
     struct site_figures figures;
     uint32_t id;                          /* as in a listed block */
     uint64_t age_ns;                      /* of its average live block, roughly */
-    const struct growth_history *history; /* the ledger's own, until its next event; may be NULL */
+    const struct growth_history *history; /* the summary's own; NULL if all zeros */
 };
 
 /* A copy of a ledger's state. Its cost is per site, not per block. */
@@ -73,6 +74,7 @@ struct ledger_summary {
     uint64_t untracked_frees;
     uint64_t rss_bytes;
     VECTOR(struct ledger_site) sites;
+    struct arena histories;
     VECTOR(struct ledger_finding) findings;
     timeline_points timeline;
     size_classes sizes;
@@ -82,8 +84,11 @@ struct ledger_summary {
 
 /* `from_start` says that no allocation came before the first event. */
 struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64_t time_ns);
-/* The ledger of a forked child, which holds what its parent holds. */
-struct ledger *ledger_fork(const struct ledger *parent, uint64_t time_ns);
+/*
+ * The ledger of a forked child, which holds what its parent holds. The two share their tables until
+ * either changes a part, so one thread must own both. They may end in any order.
+ */
+struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns);
 void ledger_destroy(struct ledger *ledger);
 
 void ledger_apply(struct ledger *ledger, const struct event *event);
@@ -107,7 +112,7 @@ struct ledger_contents {
     bool dropped;
 };
 
-/* `consume` frees the block table on the way, for when no event will follow. */
+/* `consume` frees what no other ledger shares of the block table, for when no event will follow. */
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools);
 void ledger_contents_free(struct ledger_contents *contents);
 /* Whether a thread is inside realloc. */

@@ -1,11 +1,11 @@
 /*
  * The live blocks of all pools of one process. Blocks nest, so several can start at one address.
- * Pools are numbered by the caller. A zeroed table is empty.
+ * Pools are numbered by the caller. Copies of a table share what neither has changed. A zeroed
+ * table is empty.
  */
 #pragma once
 
-#include "base/vector.h"
-#include "base/word_map.h"
+#include "base/shared_map.h"
 #include "ledger/listed_block.h"
 
 struct pool_block {
@@ -17,24 +17,27 @@ struct pool_block {
 };
 
 struct pool_table {
-    VECTOR(struct pool_block) blocks; /* from index 1 on */
-    uint32_t unused;                  /* a list through `older` */
+    struct shared_array blocks; /* from index 1 on */
+    uint32_t unused;            /* a list through `older` */
     size_t count;
-    struct word_map addresses;
+    struct shared_map addresses;
     VECTOR(uint32_t) newest; /* of each pool */
 };
 
-/* Pointers last until a block is added. */
-struct pool_block *pool_table_add(struct pool_table *table, uint32_t pool, struct any_block block);
-void pool_table_remove(struct pool_table *table, struct pool_block *block);
+/* No two blocks may have the same id. Pointers last until the table next changes. */
+void pool_table_add(struct pool_table *table, uint32_t pool, struct any_block block);
+void pool_table_remove(struct pool_table *table, const struct pool_block *block);
+void pool_table_set_site(struct pool_table *table, const struct pool_block *block, uint32_t site);
 
 /* The newest block at an address, which is the innermost, and then each before it. */
-struct pool_block *pool_table_find(const struct pool_table *table, uint64_t address);
-struct pool_block *pool_table_below(const struct pool_table *table, const struct pool_block *block);
+const struct pool_block *pool_table_find(const struct pool_table *table, uint64_t address);
+const struct pool_block *pool_table_below(const struct pool_table *table,
+                                          const struct pool_block *block);
 
 /* The same through one pool. */
-struct pool_block *pool_table_newest(const struct pool_table *table, uint32_t pool);
-struct pool_block *pool_table_older(const struct pool_table *table, const struct pool_block *block);
+const struct pool_block *pool_table_newest(const struct pool_table *table, uint32_t pool);
+const struct pool_block *pool_table_older(const struct pool_table *table,
+                                          const struct pool_block *block);
 
-void pool_table_copy(struct pool_table *copy, const struct pool_table *table);
+void pool_table_copy(struct pool_table *copy, struct pool_table *table);
 void pool_table_free(struct pool_table *table);

@@ -12,7 +12,7 @@ void pools_refuse(struct ledger *ledger, enum misuse misuse)
         ledger->misuses[misuse]++;
 }
 
-static void end_block(struct ledger *ledger, struct pool_block *ended, struct stack_id stack,
+static void end_block(struct ledger *ledger, const struct pool_block *ended, struct stack_id stack,
                       bool cancelled)
 {
     struct any_block block = ended->block;
@@ -23,11 +23,11 @@ static void end_block(struct ledger *ledger, struct pool_block *ended, struct st
 }
 
 /* With STORAGE_COUNT for `storage`, the innermost of any. */
-static struct pool_block *find_in_pool(const struct ledger *ledger, uint32_t pool, uint64_t address,
-                                       enum storage storage)
+static const struct pool_block *find_in_pool(const struct ledger *ledger, uint32_t pool,
+                                             uint64_t address, enum storage storage)
 {
     const struct pool_table *table = &ledger->annotations->pools;
-    struct pool_block *found = pool_table_find(table, address);
+    const struct pool_block *found = pool_table_find(table, address);
 
     while (found &&
            (found->pool != pool || (storage != STORAGE_COUNT &&
@@ -38,7 +38,7 @@ static struct pool_block *find_in_pool(const struct ledger *ledger, uint32_t poo
 
 static void make_room(struct ledger *ledger, uint32_t pool, uint64_t address, enum storage storage)
 {
-    struct pool_block *before = find_in_pool(ledger, pool, address, storage);
+    const struct pool_block *before = find_in_pool(ledger, pool, address, storage);
 
     if (before) {
         ledger->misuses[MISUSE_REPEATED_BLOCK] += !ledger->dropped_events;
@@ -135,8 +135,8 @@ static void judge_free(struct ledger *ledger, const struct event *event, const c
 }
 
 /* The old place counts as closed, since a pointer to it is stale. */
-static void move_block(struct ledger *ledger, const struct event *event, struct pool_block *moved,
-                       uint64_t to)
+static void move_block(struct ledger *ledger, const struct event *event,
+                       const struct pool_block *moved, uint64_t to)
 {
     struct annotations *annotations = ledger->annotations;
     struct any_block block = moved->block;
@@ -172,7 +172,7 @@ void pools_apply(struct ledger *ledger, const struct event *event)
         return;
 
     uint32_t pool = accounts_find_pool(&ledger->accounts, name);
-    struct pool_block *block = find_in_pool(ledger, pool, address, STORAGE_COUNT);
+    const struct pool_block *block = find_in_pool(ledger, pool, address, STORAGE_COUNT);
 
     if (call->call == ANNOTATE_FREE_ALL) {
         while ((block = pool_table_newest(&ledger->annotations->pools, pool)))

@@ -14,6 +14,8 @@ struct member {
     bool has_escaped;
 };
 
+static const struct item_type member_type = {sizeof(struct member), NULL};
+
 const char *scopes_innermost(const struct ledger *ledger, uint32_t tid)
 {
     const struct annotated_thread *thread =
@@ -78,11 +80,12 @@ void scopes_leave(struct ledger *ledger, const struct event *event)
     thread->forgotten_depth = MIN(thread->forgotten_depth, thread->depth);
 }
 
-static void index_members(struct scope *scope, const struct word_map *members)
+static void index_members(struct scope *scope, const struct shared_map *members)
 {
+    struct shared_map_cursor cursor = {0};
     const struct member *member;
 
-    for (size_t i = 0; (member = word_map_next(members, sizeof(*member), &i));)
+    while ((member = shared_map_next(members, &member_type, &cursor)))
         range_table_put(&scope->counted, range_of(&member->block));
 }
 
@@ -91,7 +94,7 @@ static bool lies_inside(struct scope *scope, const struct any_block *block)
     if (!scope->has_pools) {
         scope->has_pools = true;
         index_members(scope, &scope->awaited);
-        index_members(scope, &scope->excused);
+        index_members(scope, &scope->judged);
     }
 
     const struct mapping *outer = range_table_find(&scope->counted, block->address);
@@ -118,19 +121,19 @@ void scopes_add(struct ledger *ledger, const struct any_block *block)
     struct member member = {
         *block, layer_of(ledger, block) == LAYER_POOLS && lies_inside(scope, block), false};
 
-    *(struct member *)word_map_obtain(&scope->awaited, sizeof(member), block->id) = member;
+    *(struct member *)shared_map_obtain(&scope->awaited, &member_type, block->id) = member;
     if (scope->has_pools && !member.is_inner)
         range_table_put(&scope->counted, range_of(block));
     totals_add(totals, weigh(ledger, &member), ledger->time_ns);
 }
 
 /* Takes its range out, for the caller to end or move it. */
-static struct member *lift_member(struct scope *scope, uint64_t id, struct word_map **members)
+static struct member *lift_member(struct scope *scope, uint64_t id, struct shared_map **members)
 {
-    *members = word_map_find(&scope->awaited, sizeof(struct member), id) ? &scope->awaited
-                                                                         : &scope->excused;
+    *members =
+        shared_map_find(&scope->awaited, &member_type, id) ? &scope->awaited : &scope->judged;
 
-    struct member *member = word_map_find(*members, sizeof(*member), id);
+    struct member *member = shared_map_change(*members, &member_type, id);
 
     if (scope->has_pools && !member->is_inner)
         range_table_take(&scope->counted, range_of(&member->block));
@@ -140,7 +143,7 @@ static struct member *lift_member(struct scope *scope, uint64_t id, struct word_
 void scopes_subtract(struct ledger *ledger, const struct any_block *block, bool cancelled)
 {
     struct totals *totals;
-    struct word_map *members;
+    struct shared_map *members;
     struct scope *scope = scope_of(ledger, block, &totals);
 
     if (!scope)
@@ -149,13 +152,13 @@ void scopes_subtract(struct ledger *ledger, const struct any_block *block, bool 
     struct member *member = lift_member(scope, block->id, &members);
 
     tally_subtract(&totals->tally, weigh(ledger, member), cancelled);
-    word_map_remove(members, sizeof(*member), member);
+    shared_map_remove(members, &member_type, member);
 }
 
 void scopes_update(struct ledger *ledger, const struct any_block *block)
 {
     struct totals *totals;
-    struct word_map *members;
+    struct shared_map *members;
     struct scope *scope = scope_of(ledger, block, &totals);
 
     if (!scope)
@@ -168,16 +171,23 @@ void scopes_update(struct ledger *ledger, const struct any_block *block)
         range_table_put(&scope->counted, range_of(block));
 }
 
-static void excuse(struct scope *scope)
+/* Moves every awaited block to the judged ones, and lists those that have escaped. */
+static any_block_list judge_members(struct scope *scope, uint64_t last_excused_id)
 {
-    const struct member *member;
+    struct shared_map_cursor cursor = {0};
+    any_block_list escaped = {0};
+    const struct member *awaited;
 
-    word_map_reserve(&scope->excused, sizeof(*member), scope->awaited.count);
+    while ((awaited = shared_map_next(&scope->awaited, &member_type, &cursor))) {
+        struct member *judged = shared_map_obtain(&scope->judged, &member_type, awaited->block.id);
 
-    for (size_t i = 0; (member = word_map_next(&scope->awaited, sizeof(*member), &i));)
-        *(struct member *)word_map_obtain(&scope->excused, sizeof(*member), member->block.id) =
-            *member;
-    word_map_free(&scope->awaited);
+        *judged = *awaited;
+        judged->has_escaped = judged->block.id > last_excused_id;
+        if (judged->has_escaped)
+            vector_push(&escaped, judged->block);
+    }
+    shared_map_free(&scope->awaited, &member_type, NULL);
+    return escaped;
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -191,17 +201,14 @@ void scopes_close(struct ledger *ledger, const struct event *event)
     struct totals *totals;
     struct scope *scope =
         find_scope(ledger, annotations_name(ledger, event->annotation->texts[0]), &totals);
-    any_block_list escaped = {0};
-    struct member *member;
 
     if (!scope) {
         ledger->misuses[MISUSE_UNKNOWN_SCOPE] += ledger->seen_all;
         return;
     }
-    for (size_t i = 0; (member = word_map_next(&scope->awaited, sizeof(*member), &i));) {
-        member->has_escaped = true;
-        vector_push(&escaped, member->block);
-    }
+
+    any_block_list escaped = judge_members(scope, ledger->annotations->last_excused_id);
+
     vector_sort(&escaped, compare_ids);
     VECTOR_FOR_EACH(block, &escaped)
         findings_record(
@@ -210,7 +217,6 @@ void scopes_close(struct ledger *ledger, const struct event *event)
                                     .stack = event->stack},
             block);
     vector_free(&escaped);
-    excuse(scope);
 }
 
 bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *block)
@@ -218,25 +224,19 @@ bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *blo
     struct totals *totals;
     const struct scope *scope = scope_of(ledger, block, &totals);
     const struct member *member =
-        scope ? word_map_find(&scope->excused, sizeof(*member), block->id) : NULL;
+        scope ? shared_map_find(&scope->judged, &member_type, block->id) : NULL;
 
     return member && member->has_escaped;
 }
 
-void scopes_excuse(struct annotations *annotations)
-{
-    VECTOR_FOR_EACH(scope, &annotations->scopes)
-        excuse(scope);
-}
-
-void scopes_copy(struct annotations *copy, const struct annotations *annotations)
+void scopes_copy(struct annotations *copy, struct annotations *annotations)
 {
     copy->scope_indexes = word_map_copy(&annotations->scope_indexes, sizeof(struct scope_index));
+    copy->last_excused_id = annotations->last_excused_id;
     VECTOR_FOR_EACH(scope, &annotations->scopes) {
         vector_push(&copy->scopes,
-                    (struct scope){word_map_copy(&scope->awaited, sizeof(struct member)),
-                                   word_map_copy(&scope->excused, sizeof(struct member)),
-                                   .has_pools = scope->has_pools});
+                    (struct scope){shared_map_copy(&scope->awaited),
+                                   shared_map_copy(&scope->judged), .has_pools = scope->has_pools});
         range_table_copy(&vector_last(&copy->scopes)->counted, &scope->counted);
     }
 }
@@ -244,8 +244,8 @@ void scopes_copy(struct annotations *copy, const struct annotations *annotations
 void scopes_free(struct annotations *annotations)
 {
     VECTOR_FOR_EACH(scope, &annotations->scopes) {
-        word_map_free(&scope->awaited);
-        word_map_free(&scope->excused);
+        shared_map_free(&scope->awaited, &member_type, NULL);
+        shared_map_free(&scope->judged, &member_type, NULL);
         range_table_free(&scope->counted);
     }
     vector_free(&annotations->scopes);

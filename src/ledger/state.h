@@ -110,9 +110,10 @@ uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum stor
                          const struct labels *labels);
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid);
 
+/* Only for what never changes in a site. accounts_present_site has the figures. */
 static inline const struct site *ledger_site(const struct ledger *ledger, uint32_t index)
 {
-    return &ledger->accounts.sites.items[index];
+    return accounts_site(&ledger->accounts, index);
 }
 
 static inline struct labels ledger_labels(const struct ledger *ledger, uint32_t site)
@@ -181,8 +182,8 @@ void annotations_note_reuse(struct ledger *ledger, uint64_t address, uint64_t si
 void annotations_end_thread(struct ledger *ledger, uint32_t tid);
 /* In a forked child: the one thread that goes on. */
 void annotations_keep_thread(struct ledger *ledger, uint32_t parent_tid, uint32_t tid);
-void annotations_lose_track(struct annotations *annotations, bool dropped);
-struct annotations *annotations_copy(const struct annotations *annotations);
+void annotations_lose_track(struct ledger *ledger, bool dropped);
+struct annotations *annotations_copy(struct annotations *annotations);
 void annotations_destroy(struct annotations *annotations);
 const char *scopes_innermost(const struct ledger *ledger, uint32_t tid);
 bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *block);

@@ -13,10 +13,9 @@ void tags_forget(struct ledger *ledger, const struct any_block *block)
         range_table_take(&ledger->annotations->tagged[layer_of(ledger, block)], range_of(block));
 }
 
-/* Labels are part of a site, so a tag moves its block to another. Returns that. */
-static uint32_t move_to_tagged_site(struct ledger *ledger, const struct event *event,
-                                    struct any_block *block, struct weight weight,
-                                    bool is_inherited)
+/* Labels are part of a site, so a tag moves its block to another. */
+static void move_to_tagged_site(struct ledger *ledger, const struct event *event,
+                                struct any_block *block, struct weight weight, bool is_inherited)
 {
     struct labels labels = ledger_labels(ledger, block->site);
     const char *scope = labels.of[LABEL_SCOPE];
@@ -31,37 +30,38 @@ static uint32_t move_to_tagged_site(struct ledger *ledger, const struct event *e
     /* Past the limit of sites, it is better off where it is. */
     if (ledger_labels(ledger, tagged).of[LABEL_SCOPE] != scope ||
         !ledger_site(ledger, tagged)->stack.value)
-        return block->site;
+        return;
     if (!is_inherited && ledger_site(ledger, tagged)->storage != STORAGE_MAPPED &&
         block->id > ledger->annotations->last_frames_id) {
         frames_count_for(ledger, block->site)->allocations -= weight.blocks;
         frames_count_for(ledger, tagged)->allocations += weight.blocks;
     }
     accounts_transfer(&ledger->accounts, block, tagged, weight, is_inherited);
-    return block->site = tagged;
+    block->site = tagged;
 }
 
 static bool tag_mapping(struct ledger *ledger, const struct event *event, uint64_t address)
 {
     struct range_table *ranges = &ledger->tables->ranges;
-    struct mapping *mapping = range_table_find(ranges, address);
+    const struct mapping *mapping = range_table_find(ranges, address);
 
-    if (!mapping || mapping->address != address || mapping->piece_count > 1 ||
+    /* It is whole if one piece has both its first byte and its last. */
+    if (!mapping || mapping->address != address ||
         range_table_find(ranges, address + mapping->size - 1) != mapping)
         return false;
 
     struct any_block block = {mapping->id, address, mapping->size, mapping->site};
 
-    mapping->site = move_to_tagged_site(ledger, event, &block,
-                                        (struct weight){.blocks = 1, .bytes = block.size},
-                                        block.id <= ledger->inherited_mapping_id);
+    move_to_tagged_site(ledger, event, &block, (struct weight){.blocks = 1, .bytes = block.size},
+                        block.id <= ledger->inherited_mapping_id);
+    range_table_set_site(ranges, address, block.site);
     return true;
 }
 
 void tags_apply(struct ledger *ledger, const struct event *event)
 {
     uint64_t address = event->annotation->arguments[0];
-    struct pool_block *pooled = pool_table_find(&ledger->annotations->pools, address);
+    const struct pool_block *pooled = pool_table_find(&ledger->annotations->pools, address);
     struct any_block block = pooled ? pooled->block : (struct any_block){0};
 
     if (!pooled && !heap_find(ledger, address, &block)) {
@@ -72,9 +72,9 @@ void tags_apply(struct ledger *ledger, const struct event *event)
     move_to_tagged_site(ledger, event, &block, ledger_weigh(ledger, &block),
                         block.id <= ledger->inherited_id);
     if (pooled)
-        pooled->block = block;
+        pool_table_set_site(&ledger->annotations->pools, pooled, block.site);
     else
-        block_table_find(&ledger->tables->blocks, address)->site = block.site;
+        block_table_change(&ledger->tables->blocks, address)->site = block.site;
     scopes_update(ledger, &block);
     tags_index(ledger, &block);
     ledger_tell(ledger,

@@ -1,0 +1,16 @@
+/* A word map that is shared and copied as a whole, and so should be small. A zeroed one is empty.
+ */
+#pragma once
+
+#include "base/owners.h"
+#include "base/word_map.h"
+
+struct shard {
+    struct word_map map;
+    struct owners owners;
+};
+
+/* Afterwards no other owner sees a change to the map. */
+void shard_make_private(struct shard *shard, const struct item_type *type);
+/* `release` may be NULL. */
+void shard_free(struct shard *shard, const struct item_type *type, item_releaser *release);
