@@ -11,14 +11,14 @@ void shard_make_private(struct shard *shard, const struct item_type *type)
     shard->map = word_map_copy(&shard->map, type->size);
 }
 
-void shard_free(struct shard *shard, const struct item_type *type, item_releaser *release)
+bool shard_is_private(const struct shard *shard)
 {
-    void *record;
+    return !shard->owners.count || *shard->owners.count == 1;
+}
 
-    if (!owners_leave(&shard->owners)) {
-        for (size_t i = 0; release && (record = word_map_next(&shard->map, type->size, &i));)
-            release(record, NULL);
+void shard_free(struct shard *shard)
+{
+    if (!owners_leave(&shard->owners))
         word_map_free(&shard->map);
-    }
     *shard = (struct shard){0};
 }

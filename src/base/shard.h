@@ -12,5 +12,6 @@ struct shard {
 
 /* Afterwards no other owner sees a change to the map. */
 void shard_make_private(struct shard *shard, const struct item_type *type);
-/* `release` may be NULL. */
-void shard_free(struct shard *shard, const struct item_type *type, item_releaser *release);
+/* Whether the next shard_free will free the records, which is the time to release what they own. */
+bool shard_is_private(const struct shard *shard);
+void shard_free(struct shard *shard);

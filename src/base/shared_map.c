@@ -54,17 +54,24 @@ struct record_release {
     item_releaser *release;
 };
 
-static void release_shard(void *shard, const void *context)
+static void release_shard(void *item, const void *context)
 {
     const struct record_release *records = context;
+    struct shard *shard = item;
+    void *record;
 
-    shard_free(shard, records->type, records->release);
+    if (records->release && shard_is_private(shard)) {
+        for (size_t i = 0; (record = word_map_next(&shard->map, records->type->size, &i));)
+            records->release(record, NULL);
+    }
+    shard_free(shard);
 }
 
 void shared_map_free(struct shared_map *map, const struct item_type *type, item_releaser *release)
 {
-    shard_free(&map->first, type, release);
-    shared_array_free(&map->others, &shared_map_shard_type, release_shard,
-                      &(struct record_release){type, release});
+    const struct record_release records = {type, release};
+
+    release_shard(&map->first, &records);
+    shared_array_free(&map->others, &shared_map_shard_type, release_shard, &records);
     *map = (struct shared_map){0};
 }

@@ -138,7 +138,7 @@ __attribute__((noinline)) static void note_ticks(struct accounts *accounts, stru
     site->tick_noted = accounts->tick;
 }
 
-static inline struct site *site_to_change(struct accounts *accounts, uint32_t index)
+SHARED_INLINE struct site *site_to_change(struct accounts *accounts, uint32_t index)
 {
     struct site *site = shared_array_change(&accounts->sites, &site_type, index);
 

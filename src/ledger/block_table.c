@@ -1,71 +1,15 @@
 #include "ledger/block_table.h"
 
 enum {
-    REGION_BITS = 15,
     DIGIT_BITS = 8,
     NEAR_BYTES = 4096,
     BLOCK_ALIGNMENT = 8,
 };
 
-struct region {
-    uint64_t key;
-    struct shard blocks;
-};
-
-static void share_region(void *region)
-{
-    owners_add(&((struct region *)region)->blocks.owners);
-}
+_Static_assert(2 * DIGIT_BITS >= REGION_BITS, "a region is sorted in two passes");
 
 static const struct item_type block_type = {sizeof(struct block), NULL};
-static const struct item_type region_type = {sizeof(struct region), share_region};
 static const struct item_type closed_type = {sizeof(struct closed_block), NULL};
-
-static void release_region(void *region, const void *context __attribute__((unused)))
-{
-    shard_free(&((struct region *)region)->blocks, &block_type, NULL);
-}
-
-static uint64_t region_key(uint64_t address)
-{
-    return (address >> REGION_BITS) + 1;
-}
-
-static bool is_recent(const struct block_table *table, uint64_t address)
-{
-    return table->recent && table->recent->key == region_key(address);
-}
-
-static inline const struct region *find_region(const struct block_table *table, uint64_t address)
-{
-    return is_recent(table, address)
-               ? table->recent
-               : shared_map_find(&table->regions, &region_type, region_key(address));
-}
-
-static struct region *make_recent(struct block_table *table, struct region *region)
-{
-    if (region && region->blocks.owners.count)
-        shard_make_private(&region->blocks, &block_type);
-    return table->recent = region;
-}
-
-static inline struct region *change_region(struct block_table *table, uint64_t address)
-{
-    if (is_recent(table, address))
-        return table->recent;
-    return make_recent(table,
-                       shared_map_change(&table->regions, &region_type, region_key(address)));
-}
-
-static struct region *add_region(struct block_table *table, uint64_t address)
-{
-    struct region *region = shared_map_obtain(&table->regions, &region_type, region_key(address));
-
-    /* Maps that start at different sizes are not all at their emptiest together. */
-    word_map_resize(&region->blocks.map, sizeof(struct block), 4 + region->key % 4);
-    return make_recent(table, region);
-}
 
 static inline const struct closed_block *history_at(const struct block_table *table, uint32_t index)
 {
@@ -84,29 +28,27 @@ static bool is_forgotten(const struct block_table *table, const struct block *bl
 
 const struct block *block_table_find(const struct block_table *table, uint64_t address)
 {
-    const struct region *region = find_region(table, address);
-    const struct block *block =
-        region ? word_map_find(&region->blocks.map, sizeof(*block), address) : NULL;
+    const struct word_map *region = region_table_find(&table->regions, address);
+    const struct block *block = region ? word_map_find(region, sizeof(*block), address) : NULL;
 
     return block && !is_forgotten(table, block) ? block : NULL;
 }
 
 struct block *block_table_change(struct block_table *table, uint64_t address)
 {
-    struct region *region = change_region(table, address);
-    struct block *block =
-        region ? word_map_find(&region->blocks.map, sizeof(*block), address) : NULL;
+    struct word_map *region = region_table_change(&table->regions, &block_type, address);
+    struct block *block = region ? word_map_find(region, sizeof(*block), address) : NULL;
 
     return block && block->live ? block : NULL;
 }
 
 void block_table_prefetch(const struct block_table *table, uint64_t address)
 {
-    const struct region *region = find_region(table, address);
+    const struct word_map *region = region_table_find(&table->regions, address);
 
-    if (region) {
-        size_t home = word_map_home(&region->blocks.map, address);
-        const char *record = (char *)word_map_at(&region->blocks.map, sizeof(struct block), home);
+    if (region && region->count) {
+        size_t home = word_map_home(region, address);
+        const char *record = (char *)word_map_at(region, sizeof(struct block), home);
 
         __builtin_prefetch(record);
         __builtin_prefetch(record + 64);
@@ -115,18 +57,14 @@ void block_table_prefetch(const struct block_table *table, uint64_t address)
 
 static void remove_block(struct block_table *table, uint64_t address)
 {
-    struct region *region = change_region(table, address);
-    struct word_map *blocks = &region->blocks.map;
+    struct word_map *blocks = region_table_change(&table->regions, &block_type, address);
 
     word_map_remove(blocks, sizeof(struct block),
                     word_map_find(blocks, sizeof(struct block), address));
-    if (!blocks->count) {
-        word_map_free(blocks);
-        shared_map_remove(&table->regions, &region_type, region);
-        table->recent = NULL;
-    } else if (blocks->count < blocks->capacity / 8) {
+    if (!blocks->count)
+        region_table_remove(&table->regions, address);
+    else if (blocks->count < blocks->capacity / 8)
         word_map_resize(blocks, sizeof(struct block), blocks->capacity / 2);
-    }
 }
 
 static inline void history_remove(struct block_table *table, uint32_t index)
@@ -175,8 +113,12 @@ static void forget_oldest(struct block_table *table)
 
 struct block *block_table_obtain(struct block_table *table, uint64_t address)
 {
-    struct region *region = change_region(table, address) ?: add_region(table, address);
-    struct block *block = word_map_obtain(&region->blocks.map, sizeof(*block), address);
+    struct word_map *region = region_table_change(&table->regions, &block_type, address);
+
+    if (!region || !region->count)
+        region = region_table_add(&table->regions, &block_type, address);
+
+    struct block *block = word_map_obtain(region, sizeof(*block), address);
 
     if (block->closed) {
         history_remove(table, block->site);
@@ -233,22 +175,17 @@ const struct block *block_table_find_near(const struct block_table *table, uint6
 
 const struct block *block_table_find_around(const struct block_table *table, uint64_t address)
 {
-    struct shared_map_cursor cursor = {0};
-    const struct region *region;
+    struct region_cursor cursor = {0};
+    const struct word_map *region;
     const struct block *block;
 
-    while ((region = shared_map_next(&table->regions, &region_type, &cursor))) {
-        for (size_t i = 0; (block = word_map_next(&region->blocks.map, sizeof(*block), &i));) {
+    while ((region = region_table_next(&table->regions, &cursor))) {
+        for (size_t i = 0; (block = word_map_next(region, sizeof(*block), &i));) {
             if (block->live && holds_inside(block, address))
                 return block;
         }
     }
     return NULL;
-}
-
-static int compare_regions(const void *left, const void *right)
-{
-    return ORDER(((const struct region *)left)->key, ((const struct region *)right)->key);
 }
 
 typedef VECTOR(const struct block *) block_pointers;
@@ -271,56 +208,54 @@ static void sort_by_digit(block_pointers *sorted, const block_pointers *blocks, 
         sorted->items[starts[((*block)->address >> shift) % DIGITS]++] = *block;
 }
 
+struct visit {
+    const struct block_table *table;
+    block_visitor *visitor;
+    void *context;
+    block_pointers blocks;
+    block_pointers spare;
+};
+
+static void visit_region(void *context, const struct word_map *region)
+{
+    struct visit *visit = context;
+    const struct block *found;
+
+    visit->blocks.count = 0;
+    for (size_t i = 0; (found = word_map_next(region, sizeof(*found), &i));) {
+        if (!is_forgotten(visit->table, found))
+            vector_push(&visit->blocks, found);
+    }
+    if (visit->blocks.count > 1) {
+        sort_by_digit(&visit->spare, &visit->blocks, 0);
+        sort_by_digit(&visit->blocks, &visit->spare, DIGIT_BITS);
+    }
+    VECTOR_FOR_EACH(block, &visit->blocks)
+        visit->visitor(visit->context, *block);
+}
+
 void block_table_visit_in_order(struct block_table *table, block_visitor *visitor, void *context,
                                 bool consume)
 {
-    VECTOR(struct region) regions = {0};
-    struct shared_map_cursor cursor = {0};
-    block_pointers blocks = {0};
-    block_pointers spare = {0};
-    const void *record;
+    struct visit visit = {.table = table, .visitor = visitor, .context = context};
 
-    /* To consume the table, the list becomes an owner of each region, and the table lets go. */
-    while ((record = shared_map_next(&table->regions, &region_type, &cursor))) {
-        if (consume)
-            share_region((void *)record);
-        vector_push(&regions, *(const struct region *)record);
-    }
-    if (consume)
-        shared_map_free(&table->regions, &region_type, release_region);
-    vector_sort(&regions, compare_regions);
-    VECTOR_FOR_EACH(region, &regions) {
-        blocks.count = 0;
-        for (size_t i = 0;
-             (record = word_map_next(&region->blocks.map, sizeof(struct block), &i));) {
-            if (!is_forgotten(table, record))
-                vector_push(&blocks, record);
-        }
-        sort_by_digit(&spare, &blocks, 0);
-        sort_by_digit(&blocks, &spare, DIGIT_BITS);
-        VECTOR_FOR_EACH(block, &blocks)
-            visitor(context, *block);
-        if (consume)
-            release_region(region, NULL);
-    }
-    vector_free(&regions);
-    vector_free(&blocks);
-    vector_free(&spare);
+    region_table_visit_in_order(&table->regions, visit_region, &visit, consume);
+    vector_free(&visit.blocks);
+    vector_free(&visit.spare);
     if (consume)
         block_table_free(table);
 }
 
 void block_table_copy(struct block_table *copy, struct block_table *table)
 {
-    table->recent = NULL;
     *copy = *table;
-    copy->regions = shared_map_copy(&table->regions);
+    copy->regions = region_table_copy(&table->regions);
     copy->history = shared_array_copy(&table->history);
 }
 
 void block_table_free(struct block_table *table)
 {
-    shared_map_free(&table->regions, &region_type, release_region);
+    region_table_free(&table->regions);
     shared_array_free(&table->history, &closed_type, NULL, NULL);
     *table = (struct block_table){0};
 }

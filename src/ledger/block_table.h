@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/shared_map.h"
 #include "ledger/event.h"
+#include "ledger/region_table.h"
 
 enum {
     BLOCK_SITE_BITS = 29
@@ -34,12 +34,7 @@ struct closed_block {
 } __attribute__((packed, aligned(4)));
 
 struct block_table {
-    /*
-     * A small map for each region of addresses. Neighbouring blocks share one that is in the cache,
-     * growth neither stalls the ring nor doubles memory, and a change after a fork copies little.
-     */
-    struct shared_map regions;
-    struct region *recent;       /* the last to be changed, which no copy shares; may be NULL */
+    struct region_table regions;
     struct shared_array history; /* of struct closed_block */
     uint32_t oldest_closed;
     uint32_t newest_closed;

@@ -1,14 +1,6 @@
 /* What happens to every block, of the heap or of a pool, as it begins and ends. */
 #include "ledger/state.h"
 
-struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block)
-{
-    const struct sampling *sampling = &ledger->group->sampling;
-
-    return sampling->interval ? estimate_weight(sampling, block->size, block->id)
-                              : (struct weight){.blocks = 1, .bytes = block->size};
-}
-
 void ledger_tell(const struct ledger *ledger, struct occurrence occurrence,
                  const struct any_block *block)
 {

@@ -157,13 +157,17 @@ uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum stor
 
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid)
 {
-    struct word_map *threads = &ledger->tables->threads;
+    struct ledger_tables *tables = ledger->tables;
+    struct word_map *threads = &tables->threads;
 
+    if (tables->recent_thread && tables->recent_thread->key == (uint64_t)tid + 1)
+        return tables->recent_thread;
     if (threads->count > ledger->group->limits.threads) {
         ledger->reached[LIMIT_THREADS] = true;
         word_map_free(threads);
     }
-    return word_map_obtain(threads, sizeof(struct ledger_thread), (uint64_t)tid + 1);
+    return tables->recent_thread =
+               word_map_obtain(threads, sizeof(struct ledger_thread), (uint64_t)tid + 1);
 }
 
 static void end_thread(struct ledger *ledger, uint32_t tid)

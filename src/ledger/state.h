@@ -63,6 +63,7 @@ struct ledger_tables {
     struct range_table ranges;
     struct range_table allocator_ranges;
     struct word_map threads;
+    struct ledger_thread *recent_thread; /* the place of the last that was found, or NULL */
     struct interner finding_keys;
     uint64_t search_credit; /* table entries that bad frees may still have searched */
 };
@@ -136,8 +137,15 @@ static inline bool ledger_is_observed(const struct ledger *ledger, enum occurren
     return ledger->observer.kinds >> kind & 1;
 }
 
+static inline struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block)
+{
+    const struct sampling *sampling = &ledger->group->sampling;
+
+    return sampling->interval ? estimate_weight(sampling, block->size, block->id)
+                              : (struct weight){.blocks = 1, .bytes = block->size};
+}
+
 /* blocks.c. A block that ends without a stack is not remembered as closed. */
-struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block);
 struct weight ledger_count(struct ledger *ledger, const struct any_block *block);
 struct weight ledger_uncount(struct ledger *ledger, const struct any_block *block,
                              struct stack_id stack, bool cancelled);

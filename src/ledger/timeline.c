@@ -10,8 +10,8 @@ static uint64_t interval_of(const struct timeline *timeline, const struct timeli
 }
 
 /* Threads read the clock before their turn in the ring, so times can step back a little. */
-static bool merge(const struct timeline *timeline, struct timeline_point *last,
-                  struct timeline_point point)
+static inline bool merge(const struct timeline *timeline, struct timeline_point *last,
+                         struct timeline_point point)
 {
     if (interval_of(timeline, &point) > interval_of(timeline, last))
         return false;
@@ -37,13 +37,19 @@ static void double_interval(struct timeline *timeline)
     timeline->points.count = last + 1;
 }
 
-void timeline_record(struct timeline *timeline, struct timeline_point point)
+/* Kept out of line, so that what nearly every event does is small enough to be inlined. */
+__attribute__((noinline)) static void add_point(struct timeline *timeline,
+                                                struct timeline_point point)
 {
-    if (timeline->points.count && merge(timeline, vector_last(&timeline->points), point))
-        return;
     vector_push(&timeline->points, point);
     while (timeline->points.count >= TIMELINE_MAX_POINTS)
         double_interval(timeline);
+}
+
+void timeline_record(struct timeline *timeline, struct timeline_point point)
+{
+    if (!timeline->points.count || !merge(timeline, vector_last(&timeline->points), point))
+        add_point(timeline, point);
 }
 
 void timeline_free(struct timeline *timeline)
