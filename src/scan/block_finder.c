@@ -3,75 +3,162 @@
 #include <sys/param.h>
 
 enum {
-    PAGE_BITS = 12
+    ZONE_BITS = 24,
+    SMALLEST_SLOT_BITS = 10,
+    LARGE_BYTES = 4096,
 };
 
-/* The blocks that touch a page, except that a large one counts only in its first. */
-struct page_blocks {
+/* It has about as many slots as blocks, so a sparse heap needs no more of them than a dense one. */
+struct finder_zone {
     uint64_t key;
-    uint32_t first;
-    uint32_t count;
+    uint32_t first_slot;
+    uint32_t slot_bits; /* a slot covers two to the power of this many bytes */
 };
 
-static void add_to_page(struct block_finder *finder, uint64_t address, uint32_t index)
-{
-    struct page_blocks *page =
-        word_map_obtain(&finder->pages, sizeof(*page), (address >> PAGE_BITS) + 1);
+/* A word that may be a pointer. */
+struct candidate {
+    uint32_t word;
+    uint32_t slot;
+};
 
-    if (!page->count)
-        page->first = index;
-    page->count = index - page->first + 1;
+static uint64_t zone_key(uint64_t address)
+{
+    return (address >> ZONE_BITS) + 1;
+}
+
+static uint64_t last_byte(const struct listed_block *block)
+{
+    return (uint64_t)block->address + (block->size ? (uint64_t)block->size - 1 : 0);
+}
+
+/* The blocks from `first` up to `end` are all that start in one zone. */
+static void add_zone(struct block_finder *finder, uint32_t first, uint32_t end)
+{
+    const struct listed_block *blocks = finder->blocks->items;
+    uint64_t start = (uint64_t)blocks[first].address >> ZONE_BITS << ZONE_BITS;
+    uint32_t bits = ZONE_BITS;
+
+    while (bits > SMALLEST_SLOT_BITS && 1U << (ZONE_BITS - bits) < end - first)
+        bits--;
+    /* A map that is mostly empty spares the search its mispredicted branches. */
+    word_map_reserve(&finder->zones, sizeof(struct finder_zone), 2 * finder->zones.count);
+    *(struct finder_zone *)word_map_obtain(&finder->zones, sizeof(struct finder_zone),
+                                           zone_key(start)) =
+        (struct finder_zone){zone_key(start), (uint32_t)finder->slots.count, bits};
+    /* One more slot marks the end of the last. */
+    for (uint64_t offset = 0; offset <= 1U << ZONE_BITS; offset += 1U << bits) {
+        while (first < end && blocks[first].address < start + offset)
+            first++;
+        vector_push(&finder->slots, first);
+    }
 }
 
 void block_finder_init(struct block_finder *finder, const block_list *blocks)
 {
+    uint32_t first_in_zone = 0;
+
+    /* Slot 0 has no blocks, and stands for every zone in which none starts. */
     *finder = (struct block_finder){.blocks = blocks,
                                     .lowest = blocks->count ? blocks->items[0].address : 0};
+    vector_append(&finder->slots, ((uint32_t[]){0, 0}), 2);
     for (uint32_t i = 0; i < blocks->count; i++) {
-        uint64_t address = blocks->items[i].address;
-        uint64_t size = blocks->items[i].size;
-        uint64_t last = address + (size ? size - 1 : 0);
+        const struct listed_block *block = &blocks->items[i];
+        uint64_t next = i + 1 < blocks->count ? (uint64_t)block[1].address : UINT64_MAX;
+        uint64_t last = last_byte(block);
 
-        add_to_page(finder, address, i);
-        if (size > 1 << PAGE_BITS)
-            vector_push(&finder->large, (struct large_block){address, i});
-        else if (last >> PAGE_BITS != address >> PAGE_BITS)
-            add_to_page(finder, last, i);
+        /* Blocks overlap if a free was missed, or if one allocator carves up another's block. */
+        if (zone_key(last) != zone_key(block->address) ||
+            (block->size > LARGE_BYTES && last >= next))
+            vector_push(&finder->wide, (struct wide_block){block->address, i});
+        if (zone_key(next) != zone_key(block->address)) {
+            add_zone(finder, first_in_zone, i + 1);
+            first_in_zone = i + 1;
+        }
         finder->extent = MAX(finder->extent, last + 1 - finder->lowest);
     }
 }
 
-static bool points_into(const struct block_finder *finder, uint32_t index, uint64_t word,
-                        struct edge *edge)
+static inline uint32_t slot_of(const struct block_finder *finder, uint64_t word)
 {
-    const struct listed_block *block = &finder->blocks->items[index];
-    uint64_t offset = word - (uint64_t)block->address;
+    const struct finder_zone *zone = word_map_find(&finder->zones, sizeof(*zone), zone_key(word));
+
+    return zone ? zone->first_slot + (uint32_t)(word % (1U << ZONE_BITS) >> zone->slot_bits) : 0;
+}
+
+/* The last block to start before a slot may reach into it, so a search begins with that one. */
+static inline uint32_t first_of(const uint32_t *slot)
+{
+    return slot[0] - (slot[0] > 0);
+}
+
+/* The last of a slot's blocks that starts at or before the word, or else the first of them. */
+static inline uint32_t search_slot(const struct listed_block *blocks, const uint32_t *slot,
+                                   uint64_t word)
+{
+    uint32_t index = first_of(slot);
+
+    /* The comparison chooses a value and not a branch, since it cannot be predicted. */
+    for (uint32_t count = slot[1] - index; count > 1; count -= count / 2)
+        index += count / 2 & -(uint32_t)(blocks[index + count / 2].address <= word);
+    return index;
+}
+
+static inline bool points_into(const struct listed_block *blocks, uint32_t index, uint64_t word,
+                               struct edge *edge)
+{
+    uint64_t offset = word - (uint64_t)blocks[index].address;
 
     *edge = (struct edge){index, offset == 0   ? POINTER_START
                                  : offset == 8 ? POINTER_SECOND_WORD
                                                : POINTER_INTERIOR};
-    return offset == 0 || offset < (uint64_t)block->size;
+    return offset < (uint64_t)blocks[index].size || offset == 0;
 }
 
-bool block_finder_search(const struct block_finder *finder, uint64_t word, struct edge *edge)
+static bool points_into_wide(const struct block_finder *finder, uint64_t word, struct edge *edge)
 {
-    const struct page_blocks *page =
-        word_map_find(&finder->pages, sizeof(*page), (word >> PAGE_BITS) + 1);
+    const struct wide_block *wide = vector_floor(&finder->wide, address, word);
 
-    if (page) {
-        block_list nearby = {finder->blocks->items + page->first, page->count, 0};
-        const struct listed_block *block = vector_floor(&nearby, address, word);
+    return wide && points_into(finder->blocks->items, wide->index, word, edge);
+}
 
-        if (block && points_into(finder, (uint32_t)(block - finder->blocks->items), word, edge))
-            return true;
+/* Each loop asks for the memory that the next one reads. */
+size_t block_finder_find(const struct block_finder *finder, const uint64_t *words, size_t count,
+                         struct found_pointer *found)
+{
+    const struct listed_block *blocks = finder->blocks->items;
+    const uint32_t *slots = finder->slots.items;
+    struct candidate candidates[FINDER_BATCH_WORDS];
+    size_t candidate_count = 0;
+    size_t found_count = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (words[i] - finder->lowest < finder->extent) {
+            uint32_t slot = slot_of(finder, words[i]);
+
+            __builtin_prefetch(&slots[slot]);
+            candidates[candidate_count++] = (struct candidate){i, slot};
+        }
     }
+    for (size_t i = 0; i < candidate_count; i++) {
+        const uint32_t *slot = &slots[candidates[i].slot];
 
-    const struct large_block *large = vector_floor(&finder->large, address, word);
-    return large && points_into(finder, large->index, word, edge);
+        __builtin_prefetch(&blocks[first_of(slot)]);
+        __builtin_prefetch(&blocks[(slot[0] + slot[1]) / 2]);
+    }
+    for (size_t i = 0; i < candidate_count; i++) {
+        uint64_t word = words[candidates[i].word];
+        uint32_t index = search_slot(blocks, &slots[candidates[i].slot], word);
+        struct edge edge;
+
+        if (points_into(blocks, index, word, &edge) || points_into_wide(finder, word, &edge))
+            found[found_count++] = (struct found_pointer){candidates[i].word, edge};
+    }
+    return found_count;
 }
 
 void block_finder_free(struct block_finder *finder)
 {
-    word_map_free(&finder->pages);
-    vector_free(&finder->large);
+    word_map_free(&finder->zones);
+    vector_free(&finder->slots);
+    vector_free(&finder->wide);
 }

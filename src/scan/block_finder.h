@@ -1,28 +1,41 @@
-/* Finds the block that a word points into, in constant time for all but large blocks. */
+/*
+ * Finds the blocks that words point into, by a table of two levels. A hash finds the zone of
+ * addresses, and the zone's slots, each for an equal part of it, narrow the search to a few blocks.
+ */
 #pragma once
 
 #include "base/word_map.h"
 #include "scan/graph.h"
 
-struct block_finder {
-    const block_list *blocks;
-    uint64_t lowest;
-    uint64_t extent;
-    struct word_map pages; /* the blocks near each page */
-    VECTOR(struct large_block) large;
+enum {
+    FINDER_BATCH_WORDS = 64
 };
 
-struct large_block {
+struct wide_block {
     uint64_t address;
     uint32_t index;
 };
 
-void block_finder_init(struct block_finder *finder, const block_list *blocks);
-bool block_finder_search(const struct block_finder *finder, uint64_t word, struct edge *edge);
-void block_finder_free(struct block_finder *finder);
+struct block_finder {
+    const block_list *blocks;
+    uint64_t lowest;
+    uint64_t extent;
+    struct word_map zones;  /* those in which a block starts */
+    VECTOR(uint32_t) slots; /* of all zones: how many blocks start before each */
+    /* Blocks that a word can point into without their being the last to start in its zone. */
+    VECTOR(struct wide_block) wide;
+};
 
-static inline bool block_finder_find(const struct block_finder *finder, uint64_t word,
-                                     struct edge *edge)
-{
-    return word - finder->lowest < finder->extent && block_finder_search(finder, word, edge);
-}
+struct found_pointer {
+    uint32_t word; /* its index in the batch */
+    struct edge edge;
+};
+
+void block_finder_init(struct block_finder *finder, const block_list *blocks);
+/*
+ * Looks up at most FINDER_BATCH_WORDS words together, so that their cache misses overlap. Fills
+ * `found` with those that point into a block, in order, and returns their number.
+ */
+size_t block_finder_find(const struct block_finder *finder, const uint64_t *words, size_t count,
+                         struct found_pointer *found);
+void block_finder_free(struct block_finder *finder);

@@ -37,6 +37,7 @@ struct block_marks {
     uint8_t verdict : 3; /* an enum reachability */
     uint8_t visited : 1;
     uint8_t has_length : 1;
+    uint8_t is_deferred : 1; /* a reachable block points into its middle */
 };
 
 struct heap_graph {

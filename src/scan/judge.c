@@ -10,12 +10,19 @@ enum {
 /* A block's parent is a block, or with this bit a root edge. An indirect block's is its leader. */
 #define ROOT_PARENT (UINT32_C(1) << 31)
 
+typedef VECTOR(uint32_t) index_list;
+
 struct judging {
     struct scan *scan;
     struct heap_graph *graph;
-    uint32_t *queue;
     uint32_t *parents;
-    size_t queued;
+    size_t unvisited;
+    /* The search is breadth first, so paths are short. Only two of its levels are kept. */
+    index_list level;
+    index_list next_level;
+    index_list deferred; /* the blocks that are marked so, in the order of the search */
+    VECTOR(bool) site_is_reached;
+    index_list first_of_sites; /* the first block of each site that the roots lead to */
 };
 
 static bool counts_as_start(const struct heap_graph *graph, struct edge edge)
@@ -24,30 +31,87 @@ static bool counts_as_start(const struct heap_graph *graph, struct edge edge)
            (edge.kind == POINTER_SECOND_WORD && graph->marks[edge.target].has_length);
 }
 
-static void reach(struct judging *judging, struct edge edge, uint32_t parent,
+static void note_site(struct judging *judging, uint32_t block)
+{
+    uint32_t site = judging->graph->blocks.items[block].site;
+
+    while (judging->site_is_reached.count <= site)
+        vector_push(&judging->site_is_reached, false);
+    if (!judging->site_is_reached.items[site]) {
+        judging->site_is_reached.items[site] = true;
+        vector_push(&judging->first_of_sites, block);
+    }
+}
+
+static void visit(struct judging *judging, uint32_t block, uint32_t parent,
                   enum reachability verdict)
+{
+    struct heap_graph *graph = judging->graph;
+
+    graph->marks[block].visited = true;
+    graph->marks[block].verdict = verdict;
+    judging->parents[block] = parent;
+    judging->unvisited--;
+    if (graph->first_edges[block] < graph->first_edges[block + 1])
+        vector_push(&judging->next_level, block);
+    if (verdict == REACH_REACHABLE || verdict == REACH_POSSIBLE)
+        note_site(judging, block);
+}
+
+/*
+ * A pointer into the middle of a block counts only if no pointer to its start turns up. Such blocks
+ * are noted for later, so the edges of reachable blocks are walked only once.
+ */
+static inline void reach(struct judging *judging, struct edge edge, uint32_t parent,
+                         enum reachability verdict)
 {
     struct block_marks *marks = &judging->graph->marks[edge.target];
 
-    if (marks->visited || (verdict == REACH_REACHABLE && !counts_as_start(judging->graph, edge)))
+    if (marks->visited)
         return;
-    marks->visited = true;
-    marks->verdict = verdict;
-    judging->parents[edge.target] = parent;
-    judging->queue[judging->queued++] = edge.target;
+    if (verdict != REACH_REACHABLE || counts_as_start(judging->graph, edge)) {
+        visit(judging, edge.target, parent, verdict);
+    } else if (!marks->is_deferred && !(parent & ROOT_PARENT)) {
+        marks->is_deferred = true;
+        judging->parents[edge.target] = parent;
+        vector_push(&judging->deferred, edge.target);
+    }
 }
 
-/* Breadth first, so paths are short. */
-static void spread(struct judging *judging, size_t first, enum reachability verdict)
+/* Returns whether the new level has any blocks. */
+static bool advance_level(struct judging *judging)
+{
+    index_list done = judging->level;
+
+    judging->level = judging->next_level;
+    judging->next_level = done;
+    judging->next_level.count = 0;
+    return judging->level.count > 0;
+}
+
+/* Once every block has its verdict, the remaining edges can change nothing. */
+static void spread(struct judging *judging, enum reachability verdict)
 {
     const struct heap_graph *graph = judging->graph;
 
-    for (size_t i = first; i < judging->queued; i++) {
-        uint32_t block = judging->queue[i];
+    while (advance_level(judging)) {
+        for (size_t i = 0; i < judging->level.count && judging->unvisited; i++) {
+            uint32_t block = judging->level.items[i];
+            uint32_t end = graph->first_edges[block + 1];
 
-        for (uint32_t e = graph->first_edges[block]; e < graph->first_edges[block + 1]; e++)
-            reach(judging, graph->edges.items[e], block, verdict);
+            for (uint32_t e = graph->first_edges[block]; e < end; e++)
+                reach(judging, graph->edges.items[e], block, verdict);
+        }
     }
+}
+
+static void visit_deferred(struct judging *judging)
+{
+    VECTOR_FOR_EACH(block, &judging->deferred) {
+        if (!judging->graph->marks[*block].visited)
+            visit(judging, *block, judging->parents[*block], REACH_POSSIBLE);
+    }
+    vector_free(&judging->deferred);
 }
 
 /* Globals go first, since a name says more than a stack slot that happens to be nearer. */
@@ -55,14 +119,14 @@ static void mark_from_roots(struct judging *judging, enum reachability verdict)
 {
     const struct heap_graph *graph = judging->graph;
 
-    for (enum root_kind kind = 0; kind < ROOT_KIND_COUNT; kind++) {
-        size_t first = kind == 0 ? 0 : judging->queued;
-
+    for (enum root_kind kind = 0; kind < ROOT_KIND_COUNT && judging->unvisited; kind++) {
         for (uint32_t i = 0; i < graph->roots.count; i++) {
             if (graph->roots.items[i].kind == kind)
                 reach(judging, graph->roots.items[i].edge, ROOT_PARENT | i, verdict);
         }
-        spread(judging, first, verdict);
+        if (verdict == REACH_POSSIBLE && kind == ROOT_GLOBAL)
+            visit_deferred(judging);
+        spread(judging, verdict);
     }
 }
 
@@ -73,25 +137,30 @@ static uint32_t leader_of(uint32_t *parents, uint32_t block)
     return block;
 }
 
+static void lead_targets(struct judging *judging, uint32_t block, uint32_t leader)
+{
+    struct heap_graph *graph = judging->graph;
+    uint32_t end = graph->first_edges[block + 1];
+
+    for (uint32_t e = graph->first_edges[block]; e < end; e++) {
+        uint32_t target = graph->edges.items[e].target;
+
+        if (!graph->marks[target].visited) {
+            visit(judging, target, leader, REACH_INDIRECT);
+        } else if (graph->marks[target].verdict == REACH_LOST && target != leader) {
+            graph->marks[target].verdict = REACH_INDIRECT;
+            judging->parents[target] = leader;
+        }
+    }
+}
+
 /* Each unreached block leads what it reaches, until another one turns out to reach it. */
 static void mark_lost_structure(struct judging *judging, uint32_t leader)
 {
-    struct heap_graph *graph = judging->graph;
-    size_t first = judging->queued;
-
-    reach(judging, (struct edge){leader, POINTER_START}, leader, REACH_LOST);
-    for (size_t i = first; i < judging->queued; i++) {
-        uint32_t block = judging->queue[i];
-
-        for (uint32_t e = graph->first_edges[block]; e < graph->first_edges[block + 1]; e++) {
-            uint32_t target = graph->edges.items[e].target;
-
-            reach(judging, graph->edges.items[e], leader, REACH_INDIRECT);
-            if (target != leader && graph->marks[target].verdict == REACH_LOST) {
-                graph->marks[target].verdict = REACH_INDIRECT;
-                judging->parents[target] = leader;
-            }
-        }
+    visit(judging, leader, leader, REACH_LOST);
+    while (advance_level(judging)) {
+        VECTOR_FOR_EACH(block, &judging->level)
+            lead_targets(judging, *block, leader);
     }
 }
 
@@ -163,7 +232,7 @@ static void trace_path(struct judging *judging, uint32_t block, struct holder_pa
     path->found = true;
 }
 
-static void find_paths(struct judging *judging, size_t reached)
+static void find_paths(struct judging *judging)
 {
     VECTOR(struct site_scan *) largest = {0};
     struct scanned_site *entry;
@@ -176,12 +245,12 @@ static void find_paths(struct judging *judging, size_t reached)
         largest.items[i]->path = memory_zeroed(1, sizeof(struct holder_path));
     vector_free(&largest);
 
-    for (size_t i = 0; i < reached && steps <= MAX_PATH_STEPS; i++) {
-        uint32_t block = judging->queue[i];
+    for (size_t i = 0; i < judging->first_of_sites.count && steps <= MAX_PATH_STEPS; i++) {
+        uint32_t block = judging->first_of_sites.items[i];
         struct holder_path *path =
             scan_site(judging->scan, judging->graph->blocks.items[block].site)->path;
 
-        if (path && !path->found)
+        if (path)
             trace_path(judging, block, path, &steps);
     }
 }
@@ -189,20 +258,23 @@ static void find_paths(struct judging *judging, size_t reached)
 void scan_judge(struct scan *scan)
 {
     struct heap_graph *graph = scan->graph;
-    struct judging judging = {scan, graph,
-                              memory_resize(NULL, graph->blocks.count, sizeof(uint32_t)),
-                              memory_zeroed(graph->blocks.count, sizeof(uint32_t)), 0};
+    struct judging judging = {.scan = scan,
+                              .graph = graph,
+                              .parents = memory_zeroed(graph->blocks.count, sizeof(uint32_t)),
+                              .unvisited = graph->blocks.count};
 
     mark_from_roots(&judging, REACH_REACHABLE);
     mark_from_roots(&judging, REACH_POSSIBLE);
-
-    size_t reached = judging.queued;
     for (uint32_t i = 0; i < graph->blocks.count; i++) {
         if (!graph->marks[i].visited)
             mark_lost_structure(&judging, i);
     }
     count_verdicts(&judging);
-    find_paths(&judging, reached);
-    free(judging.queue);
+    find_paths(&judging);
+    vector_free(&judging.level);
+    vector_free(&judging.next_level);
+    vector_free(&judging.deferred);
+    vector_free(&judging.site_is_reached);
+    vector_free(&judging.first_of_sites);
     free(judging.parents);
 }

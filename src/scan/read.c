@@ -32,6 +32,14 @@ static void add_root_edge(struct pass *pass, struct root_edge edge)
         pass->scan->reached_limit = true;
 }
 
+static void add_edge(struct pass *pass, struct edge edge)
+{
+    if (pass->scan->graph->edges.count < MAX_EDGES)
+        vector_push(&pass->scan->graph->edges, edge);
+    else
+        pass->scan->reached_limit = true;
+}
+
 /* A free chunk's header begins in the last word of the block before it. */
 static bool is_chunk_header(const struct heap_graph *graph, struct edge edge, uint64_t word)
 {
@@ -41,11 +49,25 @@ static bool is_chunk_header(const struct heap_graph *graph, struct edge edge, ui
            (uint64_t)block->address + (uint64_t)block->size - word <= 8;
 }
 
+/* `words` holds the memory from `address` on. */
+static void read_root_words(struct pass *pass, const struct root_area *area, uint64_t address,
+                            const uint64_t *words, size_t count)
+{
+    struct found_pointer found[FINDER_BATCH_WORDS];
+    size_t found_count = block_finder_find(&pass->finder, words, count, found);
+
+    for (const struct found_pointer *each = found; each < found + found_count; each++) {
+        if (!area->has_chunk_pointers ||
+            !is_chunk_header(pass->scan->graph, each->edge, words[each->word]))
+            add_root_edge(pass, (struct root_edge){address + 8 * each->word, each->edge, area->kind,
+                                                   area->tid});
+    }
+}
+
 /* `words` holds the memory from `span.start` on, which lies outside every block. */
 static void read_roots(struct pass *pass, struct span span, const uint64_t *words)
 {
     const struct scan_plan *plan = pass->plan;
-    struct edge edge;
 
     while (pass->root < plan->roots.count && plan->roots.items[pass->root].span.end <= span.start)
         pass->root++;
@@ -54,13 +76,10 @@ static void read_roots(struct pass *pass, struct span span, const uint64_t *word
         const struct root_area *area = &plan->roots.items[i];
         uint64_t end = MIN(span.end, area->span.end);
 
-        for (uint64_t at = roundup(MAX(span.start, area->span.start), 8); at + 8 <= end; at += 8) {
-            uint64_t word = words[(at - span.start) / 8];
-
-            if (block_finder_find(&pass->finder, word, &edge) &&
-                !(area->has_chunk_pointers && is_chunk_header(pass->scan->graph, edge, word)))
-                add_root_edge(pass, (struct root_edge){at, edge, area->kind, area->tid});
-        }
+        for (uint64_t at = roundup(MAX(span.start, area->span.start), 8); at + 8 <= end;
+             at += 8 * FINDER_BATCH_WORDS)
+            read_root_words(pass, area, at, words + (at - span.start) / 8,
+                            MIN((end - at) / 8, FINDER_BATCH_WORDS));
     }
 }
 
@@ -77,7 +96,7 @@ static void read_block(struct pass *pass, struct span span, const uint64_t *word
     struct heap_graph *graph = pass->scan->graph;
     const struct listed_block *block = &graph->blocks.items[pass->block];
     size_t count = (span.end - span.start) / 8;
-    struct edge edge;
+    struct found_pointer found[FINDER_BATCH_WORDS];
 
     start_blocks(pass, pass->block);
     if (count && span.start == block->address) {
@@ -86,13 +105,14 @@ static void read_block(struct pass *pass, struct span span, const uint64_t *word
             words[0] && words[0] < block->size && ((uint64_t)block->size - 8) % words[0] == 0;
         typing_note(&pass->typing, pass->block, words[0]);
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!block_finder_find(&pass->finder, words[i], &edge) || edge.target == pass->block)
-            continue;
-        if (graph->edges.count < MAX_EDGES)
-            vector_push(&graph->edges, edge);
-        else
-            pass->scan->reached_limit = true;
+    for (size_t done = 0; done < count; done += FINDER_BATCH_WORDS) {
+        size_t found_count = block_finder_find(&pass->finder, words + done,
+                                               MIN(count - done, FINDER_BATCH_WORDS), found);
+
+        for (size_t i = 0; i < found_count; i++) {
+            if (found[i].edge.target != pass->block)
+                add_edge(pass, found[i].edge);
+        }
     }
 }
 
@@ -167,7 +187,7 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
                         .typing = {.scan = scan, .plan = plan, .reader = reader},
                         .buffer = memory_resize(NULL, 1, CHUNK_BYTES)};
     size_t count = blocks->count;
-    struct edge edge;
+    struct found_pointer found;
 
     graph->blocks = *blocks;
     *blocks = (block_list){0};
@@ -180,8 +200,8 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
         read_memory(&pass);
     start_blocks(&pass, (uint32_t)count);
     VECTOR_FOR_EACH(word, &plan->words) {
-        if (block_finder_find(&pass.finder, word->value, &edge))
-            add_root_edge(&pass, (struct root_edge){0, edge, word->kind, word->tid});
+        if (block_finder_find(&pass.finder, &word->value, 1, &found))
+            add_root_edge(&pass, (struct root_edge){0, found.edge, word->kind, word->tid});
     }
     block_finder_free(&pass.finder);
     typing_free(&pass.typing);
