@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/json_writer.h"
+#include "base/shared_map.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/word_map.h"
@@ -118,6 +119,69 @@ TEST(word_map_agrees_with_an_array)
     word_map_free(&map);
 }
 
+enum {
+    SHARED_KEYS = 60000, /* enough for a second page of shards */
+    SHARED_COPIES = 4,
+};
+
+struct shared_record {
+    uint64_t key;
+    uint64_t value;
+};
+
+struct shared_model {
+    struct shared_map map;
+    uint32_t values[SHARED_KEYS]; /* 0 where there is no record */
+};
+
+static const struct item_type shared_record_type = {sizeof(struct shared_record), NULL};
+
+static void check_and_free(struct shared_model *model)
+{
+    struct shared_map_cursor cursor = {0};
+    const struct shared_record *record;
+    size_t count = 0;
+
+    for (uint64_t key = 1; key < SHARED_KEYS; key++) {
+        record = shared_map_find(&model->map, &shared_record_type, key);
+        assert_int_equal(record ? record->value : 0, model->values[key]);
+        count += record != NULL;
+    }
+    assert_int_equal(model->map.count, count);
+    while (shared_map_next(&model->map, &shared_record_type, &cursor))
+        count--;
+    assert_int_equal(count, 0);
+    shared_map_free(&model->map, &shared_record_type, NULL);
+}
+
+TEST(copies_of_a_shared_map_do_not_see_each_others_changes)
+{
+    AUTO_FREE struct shared_model *models = memory_zeroed(SHARED_COPIES, sizeof(*models));
+    uint64_t seed = 1;
+
+    for (uint32_t step = 1; step <= 500000; step++) {
+        size_t index = random_below(&seed, SHARED_COPIES);
+        struct shared_model *model = &models[index];
+        uint64_t key = 1 + random_below(&seed, SHARED_KEYS - 1);
+        struct shared_record *record = shared_map_obtain(&model->map, &shared_record_type, key);
+
+        assert_int_equal(record->value, model->values[key]);
+        record->value = model->values[key] = step % 8 ? step : 0;
+        if (!record->value)
+            shared_map_remove(&model->map, &shared_record_type, record);
+        if (step % (step < 2000 ? 200 : 20000) == 0) {
+            struct shared_model *copy = &models[(index + 1) % SHARED_COPIES];
+
+            check_and_free(copy);
+            *copy = *model;
+            copy->map = shared_map_copy(&model->map);
+        }
+    }
+    assert_true(models[0].map.others.pages.count > 1);
+    for (size_t i = 0; i < SHARED_COPIES; i++)
+        check_and_free(&models[i]);
+}
+
 TEST(interned_bytes_keep_their_id_and_place)
 {
     struct interner interner = {0};
@@ -138,4 +202,5 @@ RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them),
           cmocka_unit_test(bytes_become_printable_text),
           cmocka_unit_test(json_is_valid_for_any_bytes),
           cmocka_unit_test(word_map_agrees_with_an_array),
+          cmocka_unit_test(copies_of_a_shared_map_do_not_see_each_others_changes),
           cmocka_unit_test(interned_bytes_keep_their_id_and_place))

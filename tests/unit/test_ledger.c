@@ -1,4 +1,6 @@
 /* The ledger's races and limits, on invented events. */
+#include <malloc.h>
+
 #include "ledger/ledger.h"
 #include "unit.h"
 
@@ -116,6 +118,106 @@ TEST(the_groups_peak_is_one_moment)
     ledger_destroy(child);
 }
 
+static void annotate(uint32_t call, const char *text, uint64_t first, uint64_t second,
+                     uint64_t third)
+{
+    struct annotation annotation = {call, {first, second, third, 0}, {{TEXT_WHOLE, text}}};
+
+    ledger_apply(ledger,
+                 &(struct event){EVENT_ANNOTATED, 1, .stack = {1}, .annotation = &annotation});
+}
+
+static size_t bytes_in_use(void)
+{
+    struct mallinfo2 info = mallinfo2();
+
+    return info.uordblks + info.hblkhd;
+}
+
+/* Each number has a site, a heap block, a mapping and a tagged block in a pool. */
+static void add_of_each_kind(uint32_t number)
+{
+    uint64_t place = (uint64_t)number * 0x1000;
+
+    send(EVENT_ALLOCATED, 1, place, 10, number);
+    send(EVENT_MAPPED, 1, 0x100000000 + place, 0x1000, 1);
+    annotate(ANNOTATE_ALLOC, "pool", 0, 0x200000000 + place, 10);
+    annotate(ANNOTATE_TAG, "origin", 0x200000000 + place, 0, 0);
+}
+
+static void remove_of_each_kind(uint32_t number)
+{
+    uint64_t place = (uint64_t)number * 0x1000;
+
+    send(EVENT_FREED, 1, place, 0, 1);
+    send(EVENT_UNMAPPED, 1, 0x100000000 + place, 0x1000, 1);
+    annotate(ANNOTATE_FREE, "pool", 0, 0x200000000 + place, 0);
+}
+
+/* A sanitizer's allocator reports no bytes, so there only the figures are checked. */
+TEST(a_child_that_changes_little_costs_little)
+{
+    const uint32_t count = 60000;
+    struct ledger *parent = ledger;
+    size_t at_start = bytes_in_use();
+
+    annotate(ANNOTATE_SCOPE_ENTER, "scope", 0, 0, 0);
+    for (uint32_t i = 1; i <= count; i++)
+        add_of_each_kind(i);
+    for (uint32_t i = 1; i <= count; i += 4)
+        remove_of_each_kind(i);
+
+    size_t at_fork = bytes_in_use();
+
+    ledger = ledger_fork(parent, 0);
+    add_of_each_kind(count + 1);
+    remove_of_each_kind(2);
+    remove_of_each_kind(count / 2);
+    ledger_apply(ledger, &(struct event){EVENT_UNSEEN, .time_ns = 1000000000});
+    ledger_apply(parent, &(struct event){EVENT_RESIDENT, .time_ns = 1000000000});
+    assert_in_range(bytes_in_use() - at_fork, 0, (at_fork - at_start) / 100);
+    assert_int_equal(totals(STORAGE_MAPPED)->live_blocks, count / 4 * 3 - 1);
+    ledger_destroy(ledger);
+    ledger = parent;
+    assert_int_equal(totals(STORAGE_MAPPED)->live_blocks, count / 4 * 3);
+    assert_int_equal(totals(STORAGE_MALLOC)->live_blocks, count / 4 * 3);
+    label_store_free(&group.labels);
+}
+
+TEST(a_tag_on_a_mapping_stays_in_its_process)
+{
+    send(EVENT_MAPPED, 1, 0x10000, 0x4000, 1);
+
+    struct ledger *child = ledger_fork(ledger, 0);
+
+    annotate(ANNOTATE_TAG, "origin", 0x10000, 0, 0);
+    ledger_destroy(ledger);
+    ledger = child;
+    send(EVENT_UNMAPPED, 1, 0x10000, 0x1000, 0);
+    totals(STORAGE_MAPPED);
+    assert_int_equal(summary.sites.count, 1);
+    assert_null(summary.sites.items[0].labels.of[LABEL_ORIGIN]);
+    assert_int_equal(summary.sites.items[0].figures.tally.live_bytes, 0x3000);
+    label_store_free(&group.labels);
+}
+
+TEST(blocks_that_may_have_ended_unseen_do_not_escape_in_a_child)
+{
+    struct ledger *parent = ledger;
+
+    annotate(ANNOTATE_SCOPE_ENTER, "scope", 0, 0, 0);
+    send(EVENT_ALLOCATED, 1, 0x1000, 10, 1);
+    send(EVENT_UNSEEN, 1, 0, 0, 0);
+    ledger = ledger_fork(parent, 0);
+    ledger_destroy(parent);
+    send(EVENT_ALLOCATED, 1, 0x2000, 20, 1);
+    annotate(ANNOTATE_SCOPE_CLOSE, "scope", 0, 0, 0);
+    totals(STORAGE_MALLOC);
+    assert_int_equal(summary.findings.count, 1);
+    assert_int_equal(summary.findings.items[0].figures.bytes, 20);
+    label_store_free(&group.labels);
+}
+
 TEST(block_limit_is_reported_and_ends_findings)
 {
     group.limits.live_blocks = 2;
@@ -176,6 +278,9 @@ RUN_TESTS(WITH_LEDGER(another_thread_gets_the_address_during_realloc),
           WITH_LEDGER(double_free_keeps_its_stacks_and_counts_repeats),
           WITH_LEDGER(the_allocators_own_frees_are_no_findings),
           WITH_LEDGER(the_groups_peak_is_one_moment),
+          WITH_LEDGER(a_child_that_changes_little_costs_little),
+          WITH_LEDGER(a_tag_on_a_mapping_stays_in_its_process),
+          WITH_LEDGER(blocks_that_may_have_ended_unseen_do_not_escape_in_a_child),
           WITH_LEDGER(block_limit_is_reported_and_ends_findings),
           WITH_LEDGER(site_limit_keeps_the_totals), WITH_LEDGER(finding_limit_is_reported),
           WITH_LEDGER(mapping_limit_is_reported),

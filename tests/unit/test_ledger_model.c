@@ -3,15 +3,18 @@
 #include "unit.h"
 
 enum {
-    SEEDS = 150,
-    STEPS = 1500,
-    SLOTS = 96, /* heap blocks lie at multiples of SLOT_BYTES */
+    SEEDS = 100,
+    STEPS = 2500,
+    SLOTS = 96, /* heap blocks lie at multiples of a stride, which is SLOT_BYTES or more */
     SLOT_BYTES = 8192,
     PAGES = 64,
     PAGE = 4096,
-    STACKS = 7,
+    STACKS = 40,
     THREADS = 3,
     HISTORY = 16,
+    PROCESSES = 5,
+    STEP_NS = 1000000,
+    FIRST_INTERVAL_NS = 8000000,
 };
 
 #define HEAP_BASE UINT64_C(0x10000000)
@@ -43,14 +46,48 @@ struct model {
     uint64_t last_id;
     uint64_t step;
     bool seen_all;
-    struct ledger *ledger;
+    struct growth_history histories[STORAGE_POOLED][STACKS + 1];
+    struct growth_clock clock;
+    uint64_t start_ns;
+    uint64_t stride;
+    struct ledger *ledger; /* NULL if the model is not in use */
+    bool has_ended;
     uint64_t seed;
 };
+
+static uint64_t address_of(const struct model *model, size_t slot)
+{
+    return HEAP_BASE + slot * model->stride;
+}
+
+/* Writes every site at every tick. */
+static void take_samples(struct model *model)
+{
+    struct growth_clock *clock = &model->clock;
+
+    while (model->step * STEP_NS >= model->start_ns + clock->count * clock->interval_ns) {
+        bool is_full = clock->count == GROWTH_SAMPLES;
+
+        if (is_full)
+            *clock = (struct growth_clock){2 * clock->interval_ns, .count = GROWTH_SAMPLES / 2};
+        for (size_t storage = 0; storage < STORAGE_POOLED; storage++) {
+            for (size_t i = 0; i <= STACKS; i++) {
+                uint64_t *samples = model->histories[storage][i].live_bytes;
+
+                if (is_full)
+                    growth_halve(samples);
+                samples[clock->count] = model->sites[storage][i].tally.live_bytes;
+            }
+        }
+        clock->count++;
+    }
+}
 
 static void send(struct model *model, enum event_kind kind, uint32_t tid, uint64_t address,
                  uint64_t size, uint32_t stack)
 {
-    ledger_apply(model->ledger, &(struct event){kind, tid, model->step * 1000000, address, size,
+    take_samples(model);
+    ledger_apply(model->ledger, &(struct event){kind, tid, model->step * STEP_NS, address, size,
                                                 .stack = {stack}});
 }
 
@@ -127,7 +164,7 @@ static void heap_step(struct model *model, uint32_t tid, uint32_t stack)
 {
     size_t slot = random_below(&model->seed, SLOTS);
     size_t other = random_below(&model->seed, SLOTS);
-    uint64_t address = HEAP_BASE + slot * SLOT_BYTES;
+    uint64_t address = address_of(model, slot);
     uint64_t size = random_below(&model->seed, SLOT_BYTES);
     uint64_t choice = random_below(&model->seed, 100);
 
@@ -147,8 +184,7 @@ static void heap_step(struct model *model, uint32_t tid, uint32_t stack)
 
         other = model->blocks[other].live ? slot : other;
         send(model, EVENT_REALLOC_BEGUN, tid, address, 0, stack);
-        send(model, EVENT_REALLOC_ENDED, tid, fails ? 0 : HEAP_BASE + other * SLOT_BYTES, size + 1,
-             0);
+        send(model, EVENT_REALLOC_ENDED, tid, fails ? 0 : address_of(model, other), size + 1, 0);
         if (!fails) {
             model_close(model, slot);
             model_allocate(model, other, tid, size + 1, stack);
@@ -207,13 +243,14 @@ static void drop_step(struct model *model)
         model->blocks[i].closed_at_step = 0;
 }
 
-/* The run goes on in the child. */
-static void fork_step(struct model *model)
+static void fork_step(const struct model *parent, struct model *model)
 {
-    struct ledger *child = ledger_fork(model->ledger, model->step * 1000000);
-
-    ledger_destroy(model->ledger);
-    model->ledger = child;
+    *model = *parent;
+    model->seed += model->step;
+    model->start_ns = model->step * STEP_NS;
+    model->ledger = ledger_fork(parent->ledger, model->start_ns);
+    model->clock = (struct growth_clock){.interval_ns = FIRST_INTERVAL_NS};
+    memset(model->histories, 0, sizeof(model->histories));
     memset(model->findings, 0, sizeof(model->findings));
     memset(model->newest_id, 0, sizeof(model->newest_id));
     model->untracked_frees = 0;
@@ -229,9 +266,41 @@ static void fork_step(struct model *model)
     }
 }
 
+static void compare_histories(const struct model *model, const struct ledger_summary *summary)
+{
+    static const struct growth_history zeros;
+
+    /* A process that ends too soon for a verdict keeps no samples. */
+    if (model->has_ended && !summary->clock.count)
+        return;
+    assert_int_equal(summary->clock.count, model->clock.count);
+    VECTOR_FOR_EACH(site, &summary->sites)
+        assert_memory_equal(site->history ?: &zeros,
+                            &model->histories[site->storage][site->stack.value], sizeof(zeros));
+}
+
+static void compare_contents(const struct model *model, bool consume)
+{
+    struct ledger_contents contents = ledger_list_contents(model->ledger, consume, false);
+    size_t live = 0;
+    size_t freed = 0;
+
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        freed += model->blocks[slot].closed_at_step && !model->seen_all;
+        if (!model->blocks[slot].live)
+            continue;
+        assert_true(live < contents.blocks.count);
+        assert_int_equal(contents.blocks.items[live].address, address_of(model, slot));
+        assert_int_equal(contents.blocks.items[live++].size, model->blocks[slot].size);
+    }
+    assert_int_equal(contents.blocks.count, live);
+    assert_int_equal(contents.freed.count, freed);
+    ledger_contents_free(&contents);
+}
+
 static void compare(const struct model *model)
 {
-    struct ledger_summary summary = ledger_summarize(model->ledger, model->step * 1000000);
+    struct ledger_summary summary = ledger_summarize(model->ledger, model->step * STEP_NS);
     struct site_figures sites[STORAGE_POOLED][STACKS + 1] = {0};
     struct site_figures sums[STORAGE_POOLED] = {0};
     uint64_t findings[FINDING_KIND_COUNT] = {0};
@@ -251,6 +320,7 @@ static void compare(const struct model *model)
         findings[finding->figures.kind] += finding->figures.count;
     assert_memory_equal(findings, model->findings, sizeof(findings));
     assert_int_equal(summary.untracked_frees, model->untracked_frees);
+    compare_histories(model, &summary);
 
     assert_in_range(summary.timeline.count, 2, TIMELINE_MAX_POINTS);
     VECTOR_FOR_EACH(point, &summary.timeline) {
@@ -261,35 +331,85 @@ static void compare(const struct model *model)
     ledger_summary_free(&summary);
 }
 
-TEST(ledger_agrees_with_the_model)
+static void end_step(struct model *model)
 {
-    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
-        struct ledger_group group = {.limits = ledger_default_limits};
-        struct model model = {.seed = seed, .seen_all = seed % 4 != 0};
+    compare_contents(model, model->step % 2);
+    send(model, EVENT_PROCESS_ENDED, 0, 0, 0, 0);
+    model->has_ended = true;
+}
 
-        group.limits.closed_blocks = HISTORY;
-        model.ledger = ledger_create(&group, model.seen_all, 0);
-        for (model.step = 1; model.step <= STEPS; model.step++) {
-            uint32_t tid = (uint32_t)random_below(&model.seed, THREADS);
-            uint32_t stack = 1 + (uint32_t)random_below(&model.seed, STACKS);
-            uint64_t choice = random_below(&model.seed, 2000);
+static bool is_running(const struct model *model)
+{
+    return model->ledger && !model->has_ended;
+}
 
-            if (choice == 0)
-                drop_step(&model);
-            else if (choice == 1)
-                fork_step(&model);
-            else if (choice < 400)
-                mapping_step(&model, tid, stack);
-            else
-                heap_step(&model, tid, stack);
-            if (model.step % 50 == 0)
-                compare(&model);
-        }
-        send(&model, EVENT_PROCESS_ENDED, 0, 0, 0, 0);
-        compare(&model);
-        assert_int_equal(group.heap_bytes, 0);
-        ledger_destroy(model.ledger);
+static void destroy(struct model *model)
+{
+    if (is_running(model))
+        end_step(model);
+    if (model->ledger)
+        compare(model);
+    ledger_destroy(model->ledger);
+    model->ledger = NULL;
+}
+
+/* `other` is some other process, which may be running, ended or unused. */
+static void step(struct model *model, struct model *other)
+{
+    uint32_t tid = (uint32_t)random_below(&model->seed, THREADS);
+    uint32_t stack = 1 + (uint32_t)random_below(&model->seed, STACKS);
+    uint64_t choice = random_below(&model->seed, 2000);
+
+    if (choice < 2) {
+        drop_step(model);
+    } else if (choice < 12) {
+        destroy(other);
+        fork_step(model, other);
+    } else if (choice < 18 && is_running(other)) {
+        end_step(other);
+    } else if (choice < 400) {
+        mapping_step(model, tid, stack);
+    } else {
+        heap_step(model, tid, stack);
     }
 }
 
-RUN_TESTS(cmocka_unit_test(ledger_agrees_with_the_model))
+static void run_family(struct model *models, uint64_t seed)
+{
+    for (uint64_t now = 1; now <= STEPS; now++) {
+        size_t index = random_below(&seed, PROCESSES);
+
+        while (!is_running(&models[index]))
+            index = (index + 1) % PROCESSES;
+        for (size_t i = 0; i < PROCESSES; i++)
+            models[i].step = now;
+        step(&models[index], &models[(index + 1 + random_below(&seed, PROCESSES - 1)) % PROCESSES]);
+        for (size_t i = 0; now % 100 == 0 && i < PROCESSES; i++) {
+            if (models[i].ledger)
+                compare(&models[i]);
+            if (is_running(&models[i]))
+                compare_contents(&models[i], false);
+        }
+    }
+}
+
+TEST(ledgers_agree_with_the_model)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        struct ledger_group group = {.limits = ledger_default_limits};
+        AUTO_FREE struct model *models = memory_zeroed(PROCESSES, sizeof(*models));
+
+        group.limits.closed_blocks = HISTORY;
+        models[0] = (struct model){.seed = seed,
+                                   .seen_all = seed % 4 != 0,
+                                   .clock.interval_ns = FIRST_INTERVAL_NS,
+                                   .stride = SLOT_BYTES << seed % 3 * 5,
+                                   .ledger = ledger_create(&group, seed % 4 != 0, 0)};
+        run_family(models, ~seed);
+        for (size_t i = 0; i < PROCESSES; i++)
+            destroy(&models[(seed + i) % PROCESSES]);
+        assert_int_equal(group.heap_bytes, 0);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(ledgers_agree_with_the_model))

@@ -1,4 +1,5 @@
 /* The scan against the definitions of its verdicts, on seeded random heaps. */
+#include "scan/block_finder.h"
 #include "scan/scan.h"
 #include "unit.h"
 
@@ -130,4 +131,80 @@ TEST(verdicts_follow_their_definitions)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(verdicts_follow_their_definitions))
+/* Sizes and gaps run from nothing to 64 MiB, and each seed has another mix. */
+static block_list scatter_blocks(uint64_t *seed)
+{
+    uint64_t size_bits = 1 + random_below(seed, 27);
+    uint64_t gap_bits = 1 + random_below(seed, 27);
+    uint64_t address = (1 << 24) - 1000;
+    block_list blocks = {0};
+
+    for (uint32_t i = 0; i < 300; i++) {
+        uint64_t size = random_below(seed, UINT64_C(1) << random_below(seed, size_bits));
+
+        vector_push(&blocks, (struct listed_block){address, size, i});
+        address += (size ?: 1) + random_below(seed, UINT64_C(1) << random_below(seed, gap_bits));
+    }
+    return blocks;
+}
+
+/* Returns the number of blocks if none holds the word. */
+static size_t search_one_by_one(const block_list *blocks, uint64_t word)
+{
+    size_t i = 0;
+
+    while (i < blocks->count &&
+           word - (uint64_t)blocks->items[i].address >= ((uint64_t)blocks->items[i].size ?: 1))
+        i++;
+    return i;
+}
+
+TEST(the_finder_agrees_with_a_plain_search)
+{
+    for (uint64_t round = 1, seed = 1; round <= 100; round++) {
+        block_list blocks = scatter_blocks(&seed);
+        struct block_finder finder;
+
+        block_finder_init(&finder, &blocks);
+        VECTOR_FOR_EACH(block, &blocks) {
+            uint64_t start = block->address;
+            uint64_t end = start + (uint64_t)block->size;
+            uint64_t words[] = {start - 1, start, start + 8, (start + end) / 2, end - 1, end, 0};
+            struct found_pointer found[ARRAY_LENGTH(words)];
+            size_t count = block_finder_find(&finder, words, ARRAY_LENGTH(words), found);
+            size_t expected = 0;
+
+            for (size_t i = 0; i < ARRAY_LENGTH(words); i++) {
+                size_t target = search_one_by_one(&blocks, words[i]);
+
+                if (target == blocks.count)
+                    continue;
+                assert_true(expected < count);
+                assert_int_equal(found[expected].word, i);
+                assert_int_equal(found[expected++].edge.target, target);
+            }
+            assert_int_equal(count, expected);
+        }
+        block_finder_free(&finder);
+        vector_free(&blocks);
+    }
+}
+
+TEST(a_large_block_is_found_around_those_inside_it)
+{
+    struct listed_block items[] = {{BASE, 1 << 20, 0}, {BASE + 64, 16, 1}};
+    const uint64_t words[] = {BASE + 64, BASE + 100, BASE + 100000};
+    block_list blocks = {items, ARRAY_LENGTH(items), 0};
+    struct found_pointer found[ARRAY_LENGTH(words)];
+    struct block_finder finder;
+
+    block_finder_init(&finder, &blocks);
+    assert_int_equal(block_finder_find(&finder, words, ARRAY_LENGTH(words), found), 3);
+    for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+        assert_int_equal(found[i].edge.target, i == 0);
+    block_finder_free(&finder);
+}
+
+RUN_TESTS(cmocka_unit_test(verdicts_follow_their_definitions),
+          cmocka_unit_test(the_finder_agrees_with_a_plain_search),
+          cmocka_unit_test(a_large_block_is_found_around_those_inside_it))
