@@ -15,6 +15,8 @@ SECTIONS: dict[str, Callable[[Setup], None]] = {
     "overhead": speed.overhead,
     "limit": speed.limit,
     "memory": footprint.memory,
+    "forks": footprint.forks,
+    "dense": footprint.dense,
     "churn": footprint.churn,
     "attach": footprint.attach,
     "report": views.report,

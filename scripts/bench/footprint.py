@@ -1,6 +1,8 @@
 """What memtrace itself needs: memory, and time to attach."""
 
+import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median
 
@@ -70,6 +72,59 @@ def memory(setup: Setup) -> None:
         small, large = (runs[tool, n].exit_seconds - runs[tool, 1].exit_seconds for n in sizes)
         rows.append([tool, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}"])
     print_table("The scan at exit", rows)
+
+
+def peak_with_children(setup: Setup, children: int) -> int:
+    """memtrace's own high-water mark, up to its exit."""
+    with running(setup, "memtrace", setup.workload) as run:
+        assert run.stdin and run.stdout
+        ask(run, f"hold {MILLION}")
+        if children:
+            ask(run, f"fork {children}")
+        run.stdin.close()
+        peak = 0
+        # The report on 51 processes could fill the pipe, so it is read as it comes.
+        with ThreadPoolExecutor() as pool:
+            pool.submit(run.stdout.read)
+            while run.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    peak = max(peak, memory_bytes(run.pid, "VmHWM"))
+                time.sleep(0.002)
+    scanned = sum(process["scan_pause_ns"] is not None for process in setup.dump()["processes"])
+    if scanned != children + 1:
+        raise SystemExit(f"only {scanned} of {children + 1} processes were scanned")
+    return peak
+
+
+def forks(setup: Setup) -> None:
+    alone, family = (peak_with_children(setup, children) for children in (0, 50))
+    rows = [
+        ["alone", "with 50 sleeping children", "ratio"],
+        [f"{alone / 2**20:.1f} MiB", f"{family / 2**20:.1f} MiB", f"{family / alone:.2f}"],
+    ]
+    print_table("memtrace's peak for a process with a million blocks, every scan included", rows)
+
+
+def time_dense_exit(setup: Setup, tool: str, blocks: int) -> float:
+    with running(setup, tool, setup.workload) as run:
+        ask(run, f"dense {blocks}")
+        start = time.monotonic()
+        run.communicate()
+        return time.monotonic() - start
+
+
+def dense(setup: Setup) -> None:
+    """Each time is net of a run with one block. valgrind would take minutes for the larger heap."""
+    small, large = 2**26 // 4096, 2**30 // 4096
+    ours = {blocks: time_dense_exit(setup, "memtrace", blocks) for blocks in (1, small, large)}
+    theirs = time_dense_exit(setup, "valgrind", small) - time_dense_exit(setup, "valgrind", 1)
+    ours_small, ours_large = ours[small] - ours[1], ours[large] - ours[1]
+    rows = [
+        ["", "memtrace", "valgrind", "ratio"],
+        ["64 MiB", f"{ours_small:.2f} s", f"{theirs:.2f} s", f"{ours_small / theirs:.2f}"],
+        ["1 GiB", f"{ours_large:.2f} s", "", ""],
+    ]
+    print_table("The scan at exit of a heap full of pointers, in blocks of 4 KiB", rows)
 
 
 def churn(setup: Setup) -> None:

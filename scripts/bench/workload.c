@@ -6,17 +6,22 @@
  *   hold BLOCKS          allocate blocks and keep them
  *   churn PAIRS          replace blocks of a fixed set, at ever new addresses
  *   stacks COUNT         allocate and keep one block from each of as many stacks
+ *   fork CHILDREN        fork children that sleep until all are there, and wait for their exits
+ *   dense BLOCKS         keep blocks of 4 KiB that are full of pointers to each other
  */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 enum {
     MAX_THREADS = 64,
     CHURN_SLOTS = 50000,
     STACK_DIGITS = 12,
+    DENSE_WORDS = 512,
 };
 
 static long operations;
@@ -90,6 +95,50 @@ static void churn(void)
     }
 }
 
+/* The children sleep in a read from a pipe, which ends when the parent closes it. */
+static void fork_children(void)
+{
+    int ends[2];
+    char byte;
+
+    if (pipe(ends) != 0)
+        abort();
+    for (long i = 0; i < operations; i++) {
+        pid_t child = fork();
+
+        if (child < 0)
+            abort();
+        if (child == 0) {
+            close(ends[1]);
+            _exit(read(ends[0], &byte, 1) != 0);
+        }
+    }
+    sleep(1);
+    close(ends[0]);
+    close(ends[1]);
+    while (wait(NULL) > 0)
+        continue;
+}
+
+static void hold_dense(void)
+{
+    void ***blocks = calloc((size_t)operations, sizeof(*blocks));
+    unsigned long state = 1;
+
+    if (!blocks)
+        abort();
+    held = blocks;
+    for (long i = 0; i < operations; i++) {
+        blocks[i] = malloc(DENSE_WORDS * sizeof(void *));
+        if (!blocks[i])
+            abort();
+    }
+    for (long i = 0; i < operations * DENSE_WORDS; i++) {
+        state = state * 6364136223846793005UL + 1442695040888963407UL;
+        blocks[i / DENSE_WORDS][i % DENSE_WORDS] = blocks[(state >> 33) % (size_t)operations];
+    }
+}
+
 static void descend(long number, int digits);
 
 #define DIGIT(digit)                                                                               \
@@ -138,6 +187,10 @@ int main(void)
             hold();
         else if (strncmp(line, "churn", 5) == 0)
             churn();
+        else if (strncmp(line, "fork", 4) == 0)
+            fork_children();
+        else if (strncmp(line, "dense", 5) == 0)
+            hold_dense();
         else
             for (long i = 0; i < operations; i++)
                 descend(i, STACK_DIGITS);
