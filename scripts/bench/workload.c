@@ -122,20 +122,23 @@ static void fork_children(void)
 
 static void hold_dense(void)
 {
-    void ***blocks = calloc((size_t)operations, sizeof(*blocks));
+    size_t count = (size_t)operations;
+    void ***blocks = calloc(count, sizeof(*blocks));
     unsigned long state = 1;
 
     if (!blocks)
         abort();
     held = blocks;
-    for (long i = 0; i < operations; i++) {
+    for (size_t i = 0; i < count; i++) {
         blocks[i] = malloc(DENSE_WORDS * sizeof(void *));
         if (!blocks[i])
             abort();
     }
-    for (long i = 0; i < operations * DENSE_WORDS; i++) {
-        state = state * 6364136223846793005UL + 1442695040888963407UL;
-        blocks[i / DENSE_WORDS][i % DENSE_WORDS] = blocks[(state >> 33) % (size_t)operations];
+    for (size_t i = 0; i < count; i++) {
+        for (size_t word = 0; word < DENSE_WORDS; word++) {
+            state = state * 6364136223846793005UL + 1442695040888963407UL;
+            blocks[i][word] = blocks[(state >> 33) % count];
+        }
     }
 }
 

@@ -72,9 +72,14 @@ static struct piece **link_to_change(struct range_table *table, uint64_t start)
 {
     struct piece **link = &table->root;
 
-    for (struct piece *piece; (piece = make_private(link))->start != start;)
+    while (*link) {
+        struct piece *piece = make_private(link);
+
+        if (piece->start == start)
+            return link;
         link = start < piece->start ? &piece->lower : &piece->higher;
-    return link;
+    }
+    abort();
 }
 
 static void add_piece(struct range_table *table, struct piece contents)
