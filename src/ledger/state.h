@@ -63,6 +63,7 @@ struct ledger_tables {
     struct range_table ranges;
     struct range_table allocator_ranges;
     struct word_map threads;
+    struct ledger_thread *recent_thread; /* the place of the last that was found, or NULL */
     struct interner finding_keys;
     uint64_t search_credit; /* table entries that bad frees may still have searched */
 };
@@ -110,9 +111,10 @@ uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum stor
                          const struct labels *labels);
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid);
 
+/* Only for what never changes in a site. accounts_present_site has the figures. */
 static inline const struct site *ledger_site(const struct ledger *ledger, uint32_t index)
 {
-    return &ledger->accounts.sites.items[index];
+    return accounts_site(&ledger->accounts, index);
 }
 
 static inline struct labels ledger_labels(const struct ledger *ledger, uint32_t site)
@@ -135,8 +137,15 @@ static inline bool ledger_is_observed(const struct ledger *ledger, enum occurren
     return ledger->observer.kinds >> kind & 1;
 }
 
+static inline struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block)
+{
+    const struct sampling *sampling = &ledger->group->sampling;
+
+    return sampling->interval ? estimate_weight(sampling, block->size, block->id)
+                              : (struct weight){.blocks = 1, .bytes = block->size};
+}
+
 /* blocks.c. A block that ends without a stack is not remembered as closed. */
-struct weight ledger_weigh(const struct ledger *ledger, const struct any_block *block);
 struct weight ledger_count(struct ledger *ledger, const struct any_block *block);
 struct weight ledger_uncount(struct ledger *ledger, const struct any_block *block,
                              struct stack_id stack, bool cancelled);
@@ -181,8 +190,8 @@ void annotations_note_reuse(struct ledger *ledger, uint64_t address, uint64_t si
 void annotations_end_thread(struct ledger *ledger, uint32_t tid);
 /* In a forked child: the one thread that goes on. */
 void annotations_keep_thread(struct ledger *ledger, uint32_t parent_tid, uint32_t tid);
-void annotations_lose_track(struct annotations *annotations, bool dropped);
-struct annotations *annotations_copy(const struct annotations *annotations);
+void annotations_lose_track(struct ledger *ledger, bool dropped);
+struct annotations *annotations_copy(struct annotations *annotations);
 void annotations_destroy(struct annotations *annotations);
 const char *scopes_innermost(const struct ledger *ledger, uint32_t tid);
 bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *block);
