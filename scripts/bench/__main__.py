@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import annotated, footprint, sampling, speed, system, views
+from . import annotated, footprint, pauses, sampling, speed, system, views
 from .tools import Setup
 
 SECTIONS: dict[str, Callable[[Setup], None]] = {
@@ -17,6 +17,7 @@ SECTIONS: dict[str, Callable[[Setup], None]] = {
     "memory": footprint.memory,
     "forks": footprint.forks,
     "dense": footprint.dense,
+    "pause": pauses.pause,
     "churn": footprint.churn,
     "attach": footprint.attach,
     "report": views.report,

@@ -44,8 +44,8 @@ class Setup:
                     shutil.copytree(half / part, folder / part, dirs_exist_ok=True)
         return folder
 
-    def dump(self) -> Any:
-        return json.loads((self.scratch / "dump.json").read_text())
+    def dump(self, name: str = "dump.json") -> Any:
+        return json.loads((self.scratch / name).read_text())
 
 
 def spawn(setup: Setup, command: Sequence[object], **variables: str) -> "subprocess.Popen[str]":

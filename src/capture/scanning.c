@@ -20,6 +20,11 @@ enum {
     MOST_NS_PER_KIB = 3000,
     LEAST_NS_PER_BLOCK = 40,
     MOST_NS_PER_BLOCK = 200,
+
+    /* A scan's own memory. A last one frees the ledger's table as it goes, unless a fork shares
+     * that. */
+    BYTES_PER_BLOCK = 30,
+    BYTES_PER_BLOCK_AT_LAST = 4,
 };
 
 static const char failure_prefix[] = "not scanned: ";
@@ -68,6 +73,12 @@ static char *explain(enum pause_state state, uint64_t limit_ns)
     }
 }
 
+static char *explain_lack_of_memory(void)
+{
+    return string_format("that needs more memory than memtrace may use; its --max-memory is %s",
+                         format_size(budget_limit()).text);
+}
+
 /* Returns why the process's memory cannot be read, or NULL. */
 static char *open_memory(struct inspection *inspection)
 {
@@ -104,8 +115,7 @@ static char *read_process(struct capture *capture, struct process *process,
         end_recording(process);
     capture->sink.read_memory(capture->sink.context, process->receiver, inspection);
     if (inspection->lacks_memory)
-        return string_format("that would take memtrace past its limit of %s; raise --max-memory",
-                             format_size(budget_limit()).text);
+        return explain_lack_of_memory();
     if (!page_map_is_alive(&inspection->pages))
         return string_copy("it ended during the pause");
     return explain(pause_check(inspection->pause), attempt->request.limit_ns);
@@ -159,15 +169,22 @@ static bool try_scan(struct capture *capture, struct process_facts *facts, struc
     return again;
 }
 
-/* Tells the user of a long pause. Returns false if it could not end within the limit. */
-static bool announce(struct capture *capture, struct process *process, bool is_dying)
+/* Tells the user of a long pause. Returns false if the scan could not succeed within the limits. */
+static bool announce(struct capture *capture, struct process *process,
+                     const struct attempt *attempt)
 {
+    bool is_dying = !attempt->request.guard;
+    bool frees_table = attempt->is_final && capture->processes.count == 1;
     uint64_t bytes = proc_read_resident(process->anchor).anonymous_bytes;
     uint64_t blocks = capture->sink.count_blocks(process->receiver);
     uint64_t least_ns = bytes / 1024 * LEAST_NS_PER_KIB + blocks * LEAST_NS_PER_BLOCK;
     uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
     uint64_t limit_ns = capture->options.max_pause_ns;
 
+    if (!budget_has_room(blocks * (frees_table ? BYTES_PER_BLOCK_AT_LAST : BYTES_PER_BLOCK))) {
+        note_outcome(process->facts, explain_lack_of_memory());
+        return false;
+    }
     if (limit_ns && least_ns > 2 * limit_ns) {
         note_outcome(
             process->facts,
@@ -213,7 +230,7 @@ void scanning_at_exit(struct capture *capture, struct process *process)
         return;
 
     struct attempt attempt = {request_for(capture, process), .is_final = true};
-    if (announce(capture, process, true))
+    if (announce(capture, process, &attempt))
         try_scan(capture, process->facts, &attempt);
 }
 
@@ -240,7 +257,7 @@ void scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *ro
 
     attempt.request.guard = round->guard;
     attempt.request.known_interruptions = round->known_interruptions;
-    if (!announce(capture, process, false))
+    if (!announce(capture, process, &attempt))
         return;
     records_drain(capture, true);
     while (facts->ending == ENDING_NONE && try_scan(capture, facts, &attempt))

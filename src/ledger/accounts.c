@@ -1,5 +1,13 @@
 #include "ledger/accounts.h"
 
+#include <sys/param.h>
+
+#include "base/budget.h"
+
+enum {
+    BYTES_TO_DUMP_A_SITE = 1000
+};
+
 struct known_index {
     uint64_t key;
     uint64_t index;
@@ -57,12 +65,19 @@ uint32_t accounts_find_site(struct accounts *accounts, struct stack_id stack, en
     return accounts->recent_index;
 }
 
+static void expect_in_dump(struct accounts *accounts, size_t sites)
+{
+    budget_set_aside(((ssize_t)sites - (ssize_t)accounts->dumped_sites) * BYTES_TO_DUMP_A_SITE);
+    accounts->dumped_sites = sites;
+}
+
 uint32_t accounts_add_site(struct accounts *accounts, struct site site)
 {
     struct known_index *known = shared_map_obtain(&accounts->site_indexes, &index_type,
                                                   site_key(site.stack, site.storage, site.labels));
 
     known->index = site.id = (uint32_t)accounts->sites.count;
+    expect_in_dump(accounts, accounts->dumped_sites + 1);
     site.tick_noted = accounts->tick;
     *(struct site *)shared_array_add(&accounts->sites, &site_type) = site;
     return site.id;
@@ -312,6 +327,13 @@ void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t 
         vector_push(&child->pools, inherit_book(pool, last_id, time_ns));
     VECTOR_FOR_EACH(class, &parent->sizes)
         vector_push(&child->sizes, live_part(class));
+
+    uint64_t blocks = child->books[STORAGE_MALLOC].totals.tally.live_blocks +
+                      child->books[STORAGE_MAPPED].totals.tally.live_blocks;
+
+    VECTOR_FOR_EACH(pool, &child->pools)
+        blocks += pool->totals.tally.live_blocks;
+    expect_in_dump(child, MIN(blocks, parent->sites.count));
 }
 
 static bool has_held_blocks(const struct accounts *accounts, uint32_t index)
@@ -334,6 +356,7 @@ void accounts_settle(struct accounts *accounts)
     shared_map_free(&accounts->site_indexes, &index_type, NULL);
     for (uint32_t i = 0; i < accounts->sites.count; i++)
         count += has_held_blocks(accounts, i);
+    expect_in_dump(accounts, count);
     if (2 * count >= accounts->sites.count)
         return;
     for (uint32_t i = 0; i < accounts->sites.count; i++) {
@@ -346,6 +369,7 @@ void accounts_settle(struct accounts *accounts)
 
 void accounts_free(struct accounts *accounts)
 {
+    expect_in_dump(accounts, 0);
     accounts_drop_histories(accounts);
     shared_array_free(&accounts->sites, &site_type, NULL, NULL);
     shared_map_free(&accounts->site_indexes, &index_type, NULL);

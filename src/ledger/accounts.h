@@ -55,6 +55,7 @@ struct accounts {
     uint64_t first_tick;
     struct word_map histories; /* by site, up to its tick; none while all zeros. Not inherited. */
     size_classes sizes;
+    size_t dumped_sites; /* at most so many go into a dump, and memory is set aside for them */
 };
 
 #define ACCOUNTS_ABSENT UINT32_MAX

@@ -76,10 +76,6 @@ static void keep_moment(struct traced_process *process, uint64_t time_ns)
     result->time_ns = time_ns;
     result->facts = process_facts_copy(process->facts);
     result->summary = ledger_summarize(process->ledger, time_ns);
-    VECTOR_FOR_EACH(site, &result->summary.sites) {
-        if (site->history)
-            site->history = arena_copy(&result->histories, site->history, sizeof(*site->history));
-    }
 }
 
 void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
@@ -130,7 +126,6 @@ void scan_result_free(struct scan_result *result)
     vector_free(&result->pool_blocks);
     process_facts_free(&result->facts);
     ledger_summary_free(&result->summary);
-    arena_free(&result->histories);
     *result = (struct scan_result){0};
 }
 

@@ -13,7 +13,6 @@ struct scan_result {
     /* A process that runs on is shown as it was at its scan, since the two must agree. */
     struct process_facts facts;
     struct ledger_summary summary;
-    struct arena histories;
     uint64_t time_ns;
 };
 

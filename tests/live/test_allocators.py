@@ -110,6 +110,22 @@ def test_a_named_allocator_on_top_of_malloc_counts_once(lab):
     assert (dump.process["heap"]["allocations"], dump.process["heap"]["live_bytes"]) == (2, 3000)
 
 
+def test_a_named_function_may_end_by_jumping_into_another_file(lab):
+    sources = {
+        "arena.c": "static char room[4096], *next = room;\n"
+        "void *cut(long size) { next += size; return next - size; }",
+        "main.c": "void *cut(long size);\n"
+        "__attribute__((noipa)) void *take(long size) { return cut(size); }\n"
+        "int main(void) { return !take(100) || !take(200); }",
+    }
+    for name, text in sources.items():
+        (lab.folder / name).write_text(text)
+    lab.run("cc", "-O2", "-shared", "-fPIC", "-o", "libarena.so", "arena.c")
+    lab.run("cc", "-O2", "-o", "main", "main.c", "./libarena.so")
+    dump = lab.trace(["./main"], "--allocator", "malloc=take").dump
+    assert (dump.total("live_bytes", "main"), dump.process["notes"]) == (300, [])
+
+
 def test_a_named_function_that_does_not_exist_is_reported(lab):
     report = lab.trace(fixture("heap", "spike"), "--allocator", "malloc=absent").report
     assert "no traced file defines absent" in report

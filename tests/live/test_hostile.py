@@ -8,7 +8,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import FIXTURES, PATIENCE, Lab, fixture
+from harness import FIXTURES, PATIENCE, fixture
 from made_dumps import made_dump, save, site
 
 
@@ -96,48 +96,11 @@ def test_a_rate_that_no_integer_holds_is_capped(desk):
             assert "alloc/s 4.6E " in top.finish().output
 
 
-def is_hazardous(lab):
-    return "this kernel kills" in lab.memtrace("doctor").finish().output
-
-
 @pytest.mark.essential
 @pytest.mark.kernel
-def test_a_confined_process_is_traced_or_refused_but_never_killed(lab):
+def test_a_confined_process_is_traced_like_any_other(lab):
     target = lab.start_ready(fixture("tree", "confined"))
-    if is_hazardous(lab):
-        assert "seccomp" in lab.memtrace("-p", target.pid).finish().report
-    else:
-        tracer = lab.attach(target.pid)
-        target.step()
-        assert tracer.finish(signal.SIGINT).dump.total("live_bytes", "leak") == 4000
+    tracer = lab.attach(target.pid)
     target.step()
-
-
-def test_on_a_kernel_whose_return_probes_would_kill(lab):
-    lab.environment["MEMTRACE_SECCOMP_HAZARD"] = "1"
-    assert is_hazardous(lab)
-    target = lab.start_ready(fixture("tree", "confined"))
-    refused = lab.memtrace("-p", target.pid).finish()
-    assert refused.returncode == 125 and "confined by seccomp" in refused.report
-
-    # Processes that confine themselves later are safe, since no return probe is used at all.
-    assert (
-        lab.trace(fixture("tree", "confined"), stdin=b"\n").dump.total("live_bytes", "leak") == 4000
-    )
-    process = lab.trace(fixture("heap", "family")).dump.process
-    assert (process["heap"]["allocations"], process["mapped"]["allocations"]) == (12, 0)
-    dump = lab.trace(fixture("heap", "threads")).dump
-    assert (dump.total("live_bytes", "worker"), dump.findings) == (8 * 333, [])
-
-
-def test_another_tracers_return_probes_hide_no_call(lab):
-    other = Lab(lab.folder / "other")
-    other.folder.mkdir()
-    try:
-        other.attach(other.start_ready(fixture("tree", "confined")).pid)
-        lab.environment["MEMTRACE_SECCOMP_HAZARD"] = "1"
-        assert lab.trace(fixture("heap", "family")).dump.process["heap"]["allocations"] == 12
-        dump = lab.trace(fixture("heap", "threads")).dump
-        assert (dump.total("live_bytes", "worker"), dump.findings) == (8 * 333, [])
-    finally:
-        other.clean_up()
+    assert tracer.finish(signal.SIGINT).dump.total("live_bytes", "leak") == 4000
+    target.step()

@@ -1,4 +1,6 @@
 /* The unit and the container that /proc/PID/cgroup tells. */
+#include <ftw.h>
+
 #include "capture/cgroup.h"
 #include "unit.h"
 
@@ -36,4 +38,44 @@ TEST(each_runtime_is_recognized)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(each_runtime_is_recognized))
+static void put(const char *root, const char *name, const char *text)
+{
+    AUTO_FREE char *path = string_format("%s/%s", root, name);
+
+    if (!text) {
+        assert_int_equal(mkdir(path, S_IRWXU), 0);
+        return;
+    }
+
+    AUTO_FCLOSE FILE *file = fopen(path, "we");
+    assert_true(file && fputs(text, file) >= 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status __attribute__((unused)),
+                        int kind __attribute__((unused)), struct FTW *place __attribute__((unused)))
+{
+    return remove(path);
+}
+
+TEST(the_tightest_limit_above_a_process_counts)
+{
+    char root[] = "/tmp/memtrace-cgroups-XXXXXX";
+
+    assert_non_null(mkdtemp(root));
+    put(root, "outer", NULL);
+    put(root, "outer/memory.max", "1000\n");
+    put(root, "outer/memory.stat", "anon 300\nfile 600\nanon_thp 5\n");
+    put(root, "outer/inner", NULL);
+    put(root, "outer/inner/memory.max", "max\n");
+    put(root, "memory", NULL);
+    put(root, "memory/memory.limit_in_bytes", "500\n");
+    put(root, "memory/memory.stat", "rss 1\ntotal_rss 600\n");
+    assert_int_equal(cgroup_free_memory(root, "0::/outer/inner\n"), 700);
+    assert_int_equal(cgroup_free_memory(root, "3:cpu:/outer\n0::/\n"), UINT64_MAX);
+    /* In a container, the group that version 1 names may be mounted as the root. */
+    assert_int_equal(cgroup_free_memory(root, "4:memory:/docker/abc\n"), 0);
+    assert_int_equal(nftw(root, remove_entry, 4, FTW_DEPTH), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(each_runtime_is_recognized),
+          cmocka_unit_test(the_tightest_limit_above_a_process_counts))
