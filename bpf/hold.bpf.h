@@ -20,6 +20,7 @@ enum {
 
     HANDLER_DEFAULT = 0,
     HANDLER_IGNORE = 1,
+    OWN_STACK_REACH = 1 << 20, /* from the top of the stack that a thread was started on */
 };
 
 /* By thread id: the signal that is on its way as a hold. The tracer takes the entry. */
@@ -34,23 +35,38 @@ struct {
 #define HANDLER_OF(task, signal)                                                                   \
     ((__u64)BPF_CORE_READ(task, sighand, action[(signal)-1].sa.sa_handler))
 
+/*
+ * Even an empty handler needs a frame. A coroutine may have no room for it, and on a signal stack
+ * it could overwrite the frame of a handler that has switched to a coroutine.
+ */
+static __always_inline bool has_room_for_handler(struct task_struct *task)
+{
+    __u64 sp = BPF_CORE_READ((struct pt_regs *)bpf_task_pt_regs(task), sp);
+
+    return !BPF_CORE_READ(task, sas_ss_size) &&
+           (BPF_CORE_READ(task, thread.fsbase) - sp < OWN_STACK_REACH ||
+            BPF_CORE_READ(task, mm, start_stack) - sp < OWN_STACK_REACH);
+}
+
 /* Returns 0 if the thread blocks or catches every one of them. */
 static __noinline __u32 harmless_signal(struct task_struct *task, bool has_glibc)
 {
     __u64 usable =
         ~(BPF_CORE_READ(task, blocked.sig[0]) | BPF_CORE_READ(task, pending.signal.sig[0]));
 
-    /* This comes first, since another thread could give any of the others a handler meanwhile. */
-    if (has_glibc && (usable & SIGNAL_BIT(SIGNAL_GLIBC_SET_IDS)) &&
-        HANDLER_OF(task, SIGNAL_GLIBC_SET_IDS) > HANDLER_IGNORE)
-        return SIGNAL_GLIBC_SET_IDS;
-    /* By default these three are ignored. */
-    if ((usable & SIGNAL_BIT(SIGNAL_URGENT)) && HANDLER_OF(task, SIGNAL_URGENT) <= HANDLER_IGNORE)
-        return SIGNAL_URGENT;
+    /*
+     * By default these three are ignored. Another thread could add a handler while one is on its
+     * way, so the first is the one that no handler minds getting for nothing.
+     */
     if ((usable & SIGNAL_BIT(SIGNAL_WINDOW)) && HANDLER_OF(task, SIGNAL_WINDOW) <= HANDLER_IGNORE)
         return SIGNAL_WINDOW;
+    if ((usable & SIGNAL_BIT(SIGNAL_URGENT)) && HANDLER_OF(task, SIGNAL_URGENT) <= HANDLER_IGNORE)
+        return SIGNAL_URGENT;
     if ((usable & SIGNAL_BIT(SIGNAL_CHILD)) && HANDLER_OF(task, SIGNAL_CHILD) <= HANDLER_IGNORE)
         return SIGNAL_CHILD;
+    if (has_glibc && (usable & SIGNAL_BIT(SIGNAL_GLIBC_SET_IDS)) &&
+        HANDLER_OF(task, SIGNAL_GLIBC_SET_IDS) > HANDLER_IGNORE && has_room_for_handler(task))
+        return SIGNAL_GLIBC_SET_IDS;
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import signal
 import time
 
@@ -92,6 +93,18 @@ def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
     run.kill()
     run.expect("done")
     assert run.finish().output == "0\n"
+
+
+def test_a_hold_overwrites_no_signal_frame_when_memtrace_is_killed(lab):
+    run = lab.launch(fixture("behaviour", "loads_on_a_coroutine", PLUGIN))
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(run.pid, "State") == "T")
+    run.stdin.write(b"\n")
+    wait_until(lambda: status_field(pid, "State") == "t" or select.select([run.stdout], [], [], 0)[0])
+    run.kill()
+    assert run.finish().output == "loaded\nreturned\n"
 
 
 def test_a_command_that_blocks_every_signal_is_held_and_keeps_its_mask(lab):

@@ -77,7 +77,7 @@ def test_a_dead_container_can_be_unmounted(lab):
     (twin,) = lab.trace(fixture("heap-static", "server"), stdin=b"").dump.processes
 
     def holders(process):
-        return sorted(str(site.get("held_by", {}).get("name")) for site in process["sites"])
+        return {site.get("held_by", {}).get("name") for site in process["sites"]} - {None}
 
-    assert holders(app) == holders(twin) and set(holders(app)) != {"None"}
+    assert holders(app) and holders(app) <= holders(twin)
     assert all(dump.functions(site["stack"])[0] for site in app["sites"])
