@@ -84,14 +84,16 @@ static __always_inline __u64 requested_size(struct thread *thread, union wire_co
 }
 
 /* Notes a call whose result matters. */
-static __always_inline struct open_call *
-await_return(struct thread *thread, union wire_cookie cookie, __u64 slot, __u64 probe)
+static __always_inline struct open_call *await_return(struct thread *thread, struct pt_regs *regs,
+                                                      union wire_cookie cookie, __u64 slot,
+                                                      __u64 probe)
 {
     struct open_call *call = open_call(thread);
 
     *call = (struct open_call){
         .sp = slot,
         .probe_address = probe,
+        .caller = caller_frame(regs, cookie),
         .pointer = thread->arguments[cookie.pointer_argument],
         .size = requested_size(thread, cookie),
         .action = cookie.action,
@@ -126,8 +128,8 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
 }
 
 /* Begins the record of an entry. Returns false if it has none. */
-static __always_inline bool begin_entry(struct thread *thread, union wire_cookie cookie, __u64 slot,
-                                        __u64 probe)
+static __always_inline bool begin_entry(struct thread *thread, struct pt_regs *regs,
+                                        union wire_cookie cookie, __u64 slot, __u64 probe)
 {
     enum nesting nesting = thread->open_count
                                ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
@@ -137,7 +139,7 @@ static __always_inline bool begin_entry(struct thread *thread, union wire_cookie
     if (nesting == INNER)
         return false;
     if (wire_action_has_result(cookie.action))
-        await_return(thread, cookie, slot, probe)->flags = flags;
+        await_return(thread, regs, cookie, slot, probe)->flags = flags;
 
     __u64 pointer = thread->arguments[cookie.pointer_argument];
     if (!pointer || !begin_release(thread, cookie, pointer))
@@ -182,10 +184,10 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
         : settings.sample_interval && cookie.action == WIRE_GATE
             ? !begin_gate_call(process, thread)
-            : !begin_entry(thread, cookie, slot, probe))
+            : !begin_entry(thread, regs, cookie, slot, probe))
         return;
     if (entry_needs_stack(&thread->call)) {
-        start_cursor(thread, regs, cookie);
+        start_cursor(thread, slot, caller_frame(regs, cookie));
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
@@ -252,13 +254,14 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
 static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie,
                                   struct wire_process *process, struct thread *thread)
 {
-    struct open_call *call = call_at(thread, return_slot(regs, cookie));
+    __u64 slot = return_slot(regs, cookie);
+    struct open_call *call = is_leaving(regs, cookie) ? call_at(thread, slot) : NULL;
 
     /* Inner calls pass here too, and those of other functions that share the exit. */
     if (!call || !is_still_open(call))
         return;
     close_call(thread, call);
-    if (cookie.pointer_argument == WIRE_HANDED_ON ||
+    if (cookie.result == WIRE_HANDED_ON ||
         !begin_result(process, thread, call, return_value(regs, cookie)))
         return;
     if (call->action == WIRE_ALLOCATE_STRING) {
@@ -280,7 +283,7 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
             thread->call.address = thread->call.size = 0;
     }
     if (needs_stack) {
-        start_cursor(thread, regs, cookie);
+        start_cursor(thread, slot, call->caller);
         walk_stack(process, thread);
     }
     send_call(process, thread);

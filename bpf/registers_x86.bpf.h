@@ -27,17 +27,49 @@ static __always_inline void load_arguments(struct thread *thread, struct pt_regs
 
 static __always_inline __u64 return_value(struct pt_regs *regs, union wire_cookie cookie)
 {
-    __u64 first_argument = argument_at(regs, 0);
-    __u64 result = regs->ax;
+    __u64 value = 0;
 
-    barrier_var(result);
-    return cookie.pointer_argument == 0 ? first_argument : result;
+    bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)regs + cookie.result);
+    return value;
 }
 
-/* Where the return address lies. At an exit, no words are pushed. */
+/* Whether the branch at an exit probe goes the way that ends the call. */
+static __always_inline bool is_leaving(struct pt_regs *regs, union wire_cookie cookie)
+{
+    __u64 flags = regs->flags;
+    __u64 carry = flags & 1;
+    __u64 parity = flags >> 2 & 1;
+    __u64 zero = flags >> 6 & 1;
+    __u64 sign = flags >> 7 & 1;
+    __u64 overflow = flags >> 11 & 1;
+    __u64 less = sign ^ overflow;
+    /* A bit for each of jo, jb, je, jbe, js, jp, jl and jle. An odd code is the opposite one. */
+    __u64 taken = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+                  parity << 5 | less << 6 | (less | zero) << 7;
+
+    return !cookie.condition || ((taken >> (cookie.condition >> 1 & 7)) ^ cookie.condition) & 1;
+}
+
+/* Where the return address lies. */
 static __always_inline __u64 return_slot(struct pt_regs *regs, union wire_cookie cookie)
 {
-    return regs->sp + (__u64)cookie.pushed_words * 8;
+    __u64 by_frame = regs->bp + 8;
+    __u64 by_stack = regs->sp + (__u64)cookie.pushed_words * 8;
+
+    barrier_var(by_frame);
+    barrier_var(by_stack);
+    return cookie.has_frame ? by_frame : by_stack;
+}
+
+/* At an entry probe. */
+static __always_inline struct caller_frame caller_frame(struct pt_regs *regs,
+                                                        union wire_cookie cookie)
+{
+    struct caller_frame caller = {regs->bp, regs->bx};
+
+    if (cookie.has_frame)
+        read_user_word(caller.bp, &caller.bp);
+    return caller;
 }
 
 static __always_inline __u64 probe_address(struct pt_regs *regs)
@@ -46,10 +78,9 @@ static __always_inline __u64 probe_address(struct pt_regs *regs)
 }
 
 /* Points the cursor at the caller. */
-static __always_inline void start_cursor(struct thread *thread, struct pt_regs *regs,
-                                         union wire_cookie cookie)
+static __always_inline void start_cursor(struct thread *thread, __u64 slot,
+                                         struct caller_frame caller)
 {
-    __u64 slot = return_slot(regs, cookie);
     __u64 return_address = 0;
 
     fill_window(thread, slot);
@@ -57,11 +88,9 @@ static __always_inline void start_cursor(struct thread *thread, struct pt_regs *
     thread->cursor = (struct unwind_cursor){
         .pc = true_return_address(slot, return_address) - 1,
         .sp = slot + 8,
-        .bp.value = regs->bp,
-        .bx.value = regs->bx,
+        .bp.value = caller.bp,
+        .bx.value = caller.bx,
     };
-    if (cookie.has_frame)
-        read_user_word(slot - 8, &thread->cursor.bp.value);
 }
 
 static __always_inline void copy_preserved_registers(__u64 *values, struct pt_regs *regs)

@@ -16,6 +16,12 @@ enum {
     WINDOW_SIZE = 4096,
 };
 
+/* The registers that a stack walk needs, as the caller had them. */
+struct caller_frame {
+    __u64 bp;
+    __u64 bx;
+};
+
 /* A call that has been entered and has not returned. */
 struct open_call {
     __u64 sp; /* where its return address lies; 0 in an unused entry */
@@ -23,6 +29,7 @@ struct open_call {
     __u64 size;
     __u64 probe_address;
     __u64 return_address;
+    struct caller_frame caller;
     __u8 action;
     __u8 may_vanish;
     __u16 flags; /* for its records */

@@ -39,7 +39,7 @@ enum wire_action {
     WIRE_LOADER,       /* the dynamic loader's debugger hook */
     WIRE_GATE,         /* the gate's probe */
     WIRE_ANNOTATE,     /* the probe of memtrace.h */
-    WIRE_EXIT,         /* a way out of a function; its result may be an argument */
+    WIRE_EXIT,         /* a way out of a function */
 };
 
 /* Whether the call is awaited at its exits. */
@@ -49,9 +49,16 @@ static inline int wire_action_has_result(__u32 action)
 }
 
 enum {
-    WIRE_HANDED_ON = 6, /* as an exit's result: another probed function takes the call over */
     WIRE_NO_ARGUMENT = 7,
     WIRE_MAX_SETS = 32,
+    WIRE_ON_CONDITION = 16,
+};
+
+/* Where an exit's result is: the number of a word in the kernel's struct pt_regs. */
+enum wire_register {
+    WIRE_REGISTER_RESULT = 10,
+    WIRE_REGISTER_FIRST_ARGUMENT = 14,
+    WIRE_HANDED_ON, /* nowhere, since another probed function takes the call over */
 };
 
 /* The attach cookie. It tells one program what to do at any probe site. */
@@ -69,9 +76,17 @@ union wire_cookie {
         __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
         __u32 behind_gate : 1;  /* a gate would stand in for this probe */
         __u32 is_shared : 1;    /* it is a set's, and has its number in place of a ticket */
-        __u32 has_frame : 1;    /* the caller's frame pointer is the first pushed word */
+        __u32 has_frame : 1;    /* the frame pointer is set up, and leads to the return address */
         __u32 unused : 4;
         __u32 ticket;
+    };
+    /* An exit has these in place of the arguments. */
+    struct {
+        __u32 : 4;
+        __u32 result : 4;
+        /* 0, or WIRE_ON_CONDITION and the code of a branch's condition, under which the call ends
+         */
+        __u32 condition : 5;
     };
 };
 

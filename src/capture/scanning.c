@@ -17,7 +17,7 @@ enum {
 
     /* What a pause takes, on memory without pointers and on memory that is full of them. */
     LEAST_NS_PER_KIB = 250,
-    MOST_NS_PER_KIB = 3000,
+    MOST_NS_PER_KIB = 4000,
     LEAST_NS_PER_BLOCK = 40,
     MOST_NS_PER_BLOCK = 200,
 

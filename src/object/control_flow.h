@@ -12,12 +12,20 @@ struct onward_jump {
     const char *symbol;
 };
 
+/* From one instruction to one that can run next. `from` is 0 for the function's entry. */
+struct flow_step {
+    uint64_t from;
+    uint64_t to;
+};
+
 /* The ways out of a function, following tail jumps within its object. */
 struct exits {
     address_list returns; /* `ret` instructions */
     address_list copies;  /* jumps to memset and its kin, which return their first argument */
     VECTOR(struct onward_jump) onward;
     bool is_incomplete; /* it may end elsewhere than in the first two lists */
+    VECTOR(struct flow_step) steps;
+    bool has_unknown_steps;
 };
 
 struct exits control_flow_find_exits(struct object *object, struct address_range function);

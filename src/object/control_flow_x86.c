@@ -66,6 +66,12 @@ struct search {
     bool swept;
 };
 
+static void add_step(struct search *search, uint64_t from, uint64_t to)
+{
+    vector_push(&search->exits.steps, (struct flow_step){from, to});
+    vector_push(&search->pending, to);
+}
+
 /* What follows a call that never returns is padding, or the start of another function. */
 static bool continues_after_call(struct search *search, const struct instruction *call)
 {
@@ -127,7 +133,7 @@ static void follow_branch(struct search *search, const struct instruction *branc
         vector_push(&search->exits.onward,
                     (struct onward_jump){is_jump(branch) ? branch->address : 0, callee.name});
     if (target)
-        vector_push(&search->pending, target);
+        add_step(search, branch->address, target);
     else if (!callee.name && !instruction_slot(branch) && !search->swept)
         sweep_function(search);
 }
@@ -144,14 +150,14 @@ static void visit(struct search *search, const struct instruction *instruction)
                  ? continues_after_call(search, instruction)
                  : !is_jump(instruction) && !instruction_traps(instruction) &&
                        instruction->next != search->function.end)
-        vector_push(&search->pending, instruction->next);
+        add_step(search, instruction->address, instruction->next);
 }
 
 struct exits control_flow_find_exits(struct object *object, struct address_range function)
 {
     struct search search = {.object = object, .function = function, .decoder.object = object};
 
-    vector_push(&search.pending, function.start);
+    add_step(&search, 0, function.start);
     while (search.pending.count && search.visited.count < MAX_INSTRUCTIONS) {
         uint64_t address = search.pending.items[--search.pending.count];
         struct instruction instruction;
@@ -165,6 +171,7 @@ struct exits control_flow_find_exits(struct object *object, struct address_range
             search.exits.is_incomplete = true;
     }
     search.exits.is_incomplete |= search.pending.count > 0;
+    search.exits.has_unknown_steps = search.swept || search.pending.count > 0;
     word_map_free(&search.visited);
     vector_free(&search.pending);
     return search.exits;
@@ -175,6 +182,7 @@ void exits_free(struct exits *exits)
     vector_free(&exits->returns);
     vector_free(&exits->copies);
     vector_free(&exits->onward);
+    vector_free(&exits->steps);
 }
 
 /*

@@ -1,5 +1,10 @@
 #include "object/decoder_x86.h"
 
+enum {
+    OPCODE_CALL = 0xe8,
+    OPCODE_JUMP = 0xe9,
+};
+
 bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction)
 {
     uint64_t offset = address - decoder->buffer_address;
@@ -86,4 +91,65 @@ bool instruction_traps(const struct instruction *instruction)
 
     return mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_HLT ||
            mnemonic == ZYDIS_MNEMONIC_INT3;
+}
+
+/* What every supported kernel emulates: see arch/x86/kernel/uprobes.c. */
+bool instruction_is_emulated(const struct instruction *instruction)
+{
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+    uint8_t opcode = decoded->opcode;
+
+    if (decoded->opcode_map == ZYDIS_OPCODE_MAP_0F)
+        return (opcode & 0xf0) == 0x80 && decoded->length == 6;
+    if (decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
+        return false;
+    if ((opcode & 0xf8) == 0x50)
+        return decoded->length == 1 ||
+               (decoded->length == 2 && decoded->raw.prefixes[0].value == 0x41);
+    if ((opcode & 0xf0) == 0x70 || opcode == 0xeb)
+        return decoded->length == 2;
+    return (opcode == OPCODE_CALL || opcode == OPCODE_JUMP) && decoded->length == 5;
+}
+
+bool instruction_is_move(const struct instruction *instruction, ZydisRegister to,
+                         ZydisRegister from)
+{
+    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           instruction_has_register(instruction, 0, to) &&
+           instruction_has_register(instruction, 1, from);
+}
+
+bool instruction_leaves_straight_line(const struct instruction *instruction)
+{
+    ZydisInstructionCategory category = instruction->decoded.meta.category;
+
+    return instruction_writes(instruction, ZYDIS_REGISTER_RIP) ||
+           category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT ||
+           instruction_traps(instruction);
+}
+
+/* The kernel refuses some prefixes, and not every kernel puts a call on the shadow stack. */
+bool instruction_can_take_probe(const struct instruction *instruction)
+{
+    const ZydisInstructionAttributes refused = ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_SEGMENT;
+    const ZydisDecodedInstruction *decoded = &instruction->decoded;
+
+    if (decoded->meta.category == ZYDIS_CATEGORY_RET)
+        return true;
+    return decoded->meta.category != ZYDIS_CATEGORY_CALL &&
+           decoded->mnemonic != ZYDIS_MNEMONIC_NOP && !(decoded->attributes & refused) &&
+           (instruction_is_emulated(instruction) || !instruction_leaves_straight_line(instruction));
+}
+
+bool instruction_restores_sp_from_bp(const struct instruction *instruction, int64_t *offset)
+{
+    const ZydisDecodedOperand *source = &instruction->operands[1];
+    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+    *offset = mnemonic == ZYDIS_MNEMONIC_LEA ? source->mem.disp.value : 0;
+    return mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+           (mnemonic == ZYDIS_MNEMONIC_MOV &&
+            instruction_has_register(instruction, 1, ZYDIS_REGISTER_RBP)) ||
+           (mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RBP &&
+            source->mem.index == ZYDIS_REGISTER_NONE);
 }

@@ -34,3 +34,13 @@ bool instruction_has_register(const struct instruction *instruction, size_t oper
 bool instruction_traps(const struct instruction *instruction);
 /* For push, pop and adding a constant to rsp: by how much rsp goes down. */
 bool instruction_stack_growth(const struct instruction *instruction, int64_t *bytes);
+/* For `leave`, and for setting rsp to rbp plus `offset`. */
+bool instruction_restores_sp_from_bp(const struct instruction *instruction, int64_t *offset);
+bool instruction_is_move(const struct instruction *instruction, ZydisRegister to,
+                         ZydisRegister from);
+/* Whether it branches, calls, traps or enters the kernel. */
+bool instruction_leaves_straight_line(const struct instruction *instruction);
+
+bool instruction_can_take_probe(const struct instruction *instruction);
+/* Whether the kernel emulates it under a probe, where it would else single-step it. */
+bool instruction_is_emulated(const struct instruction *instruction);

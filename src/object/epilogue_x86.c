@@ -75,19 +75,6 @@ static bool is_startup_code(struct object *object, struct decoder *decoder,
     return false;
 }
 
-static bool restores_sp_from_bp(const struct instruction *instruction, int64_t *offset)
-{
-    const ZydisDecodedOperand *source = &instruction->operands[1];
-    ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-
-    *offset = mnemonic == ZYDIS_MNEMONIC_LEA ? source->mem.disp.value : 0;
-    return mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-           (mnemonic == ZYDIS_MNEMONIC_MOV &&
-            instruction_has_register(instruction, 1, ZYDIS_REGISTER_RBP)) ||
-           (mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RBP &&
-            source->mem.index == ZYDIS_REGISTER_NONE);
-}
-
 static void pop(struct path *path, bool into_bp, bool into_bx)
 {
     if (path->sp >= path->untouched && into_bp)
@@ -108,7 +95,7 @@ static bool move_stack(struct path *path, const struct instruction *instruction)
                 instruction_has_register(instruction, 0, ZYDIS_REGISTER_RBX));
         else
             path->sp -= amount;
-    } else if (!path->bp_changed && restores_sp_from_bp(instruction, &amount)) {
+    } else if (!path->bp_changed && instruction_restores_sp_from_bp(instruction, &amount)) {
         *path =
             (struct path){path->address, true, false, amount, amount, NOWHERE, NOWHERE, NOWHERE};
         if (instruction->decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE)

@@ -5,6 +5,7 @@
 #include "object/debug_file.h"
 #include "object/definitions.h"
 #include "object/elf_file.h"
+#include "object/exit_points.h"
 #include "object/leak_checker.h"
 #include "object/probe_site.h"
 #include "object/usdt.h"
@@ -75,17 +76,6 @@ static struct address_range landmark(const struct planning *planning, enum landm
     return definitions_find(&planning->definitions, NULL, landmark_symbols[which]);
 }
 
-/* Where a call allocates, its stack is walked as it leaves. */
-static enum caller_registers registers_at_entry(enum wire_action action)
-{
-    if (action == WIRE_PROGRAM_EXIT)
-        return CALLER_ALL;
-    return action == WIRE_RELEASE || action == WIRE_REALLOCATE || action == WIRE_RESIZE_IN_PLACE ||
-                   action == WIRE_REMAP
-               ? CALLER_FRAME
-               : CALLER_NONE;
-}
-
 static unsigned argument_mask(struct signature signature)
 {
     enum {
@@ -134,7 +124,7 @@ static bool add_function(struct planning *planning, const char *prefix,
         (struct probe_site){
             .function = body == code.start ? code : definitions_at(&planning->definitions, body),
             .argument_mask = argument_mask(signature),
-            .registers = registers_at_entry(action),
+            .needs_all_preserved = action == WIRE_PROGRAM_EXIT,
             .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
         });
     return true;
@@ -210,41 +200,67 @@ static struct probe placed(const struct object *object, struct probe probe, uint
 }
 
 /* Functions can share an exit, and then it is needed as long as any of them is probed. */
-static void add_exit(struct object *object, const struct probe *entry, uint64_t address,
-                     unsigned result_argument)
+static void add_exit(struct object *object, const struct probe *entry, struct exit_point point)
 {
-    struct probe exit = placed(object,
-                               (struct probe){PROBE_EXIT,
-                                              .cookie = {.action = WIRE_EXIT,
-                                                         .pointer_argument = result_argument,
-                                                         .behind_gate = entry->cookie.behind_gate},
-                                              .function = entry->function},
-                               address);
+    union wire_cookie cookie = {
+        .action = WIRE_EXIT, .pushed_words = point.pushed_words, .has_frame = point.has_frame};
+
+    cookie.result = point.result;
+    cookie.condition = point.condition;
+
+    struct probe exit =
+        placed(object, (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function},
+               point.address);
 
     VECTOR_FOR_EACH(known, &object->probe_plan->probes) {
-        if (known->kind == PROBE_EXIT && known->file_offset == exit.file_offset) {
-            known->cookie.behind_gate &= exit.cookie.behind_gate;
+        exit.cookie.behind_gate = known->cookie.behind_gate;
+        if (known->file_offset == exit.file_offset && known->cookie.bits == exit.cookie.bits) {
+            known->cookie.behind_gate &= entry->cookie.behind_gate;
             return;
         }
     }
+    exit.cookie.behind_gate = entry->cookie.behind_gate;
     vector_push(&object->probe_plan->probes, exit);
+}
+
+/*
+ * Each probe takes time to place and to remove, so only the functions that are called most get
+ * several for one `ret`. A result that lies in memory may not be there before the `ret` itself.
+ */
+static size_t most_points_per_return(const struct probe *entry)
+{
+    enum {
+        MOST_POINTS = 10
+    };
+    enum wire_action action = entry->cookie.action;
+
+    if (action == WIRE_ALLOCATE_OUT || action == WIRE_ALLOCATE_STRING)
+        return 0;
+    return action >= WIRE_MAP || strstr(entry->function, "align") ||
+                   strstr(entry->function, "valloc")
+               ? 1
+               : MOST_POINTS;
 }
 
 static void add_exits(struct object *object, struct address_range function, struct probe *entry)
 {
     struct exits exits = control_flow_find_exits(object, function);
+    exit_point_list points = {0};
 
     VECTOR_FOR_EACH(address, &exits.returns)
-        add_exit(object, entry, *address, WIRE_NO_ARGUMENT);
+        exit_points_cover(object, &exits, *address, most_points_per_return(entry), &points);
     VECTOR_FOR_EACH(address, &exits.copies)
-        add_exit(object, entry, *address, 0);
+        vector_push(&points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
     /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */
     VECTOR_FOR_EACH(jump, &exits.onward) {
         if (entry->cookie.custom)
             string_list_add_once(&object->probe_plan->onward, jump->symbol);
         else if (jump->address && allocator_name_allocates(jump->symbol))
-            add_exit(object, entry, jump->address, WIRE_HANDED_ON);
+            vector_push(&points, (struct exit_point){jump->address, .result = WIRE_HANDED_ON});
     }
+    VECTOR_FOR_EACH(point, &points)
+        add_exit(object, entry, *point);
+    vector_free(&points);
     entry->cookie.may_vanish |= exits.is_incomplete;
     exits_free(&exits);
 }
@@ -389,10 +405,11 @@ void probe_plan_add_onward(struct object *object, const char *symbol)
     definitions_want(&definitions, NULL, symbol);
     definitions_read(&definitions, object->elf);
 
+    /* Its role is not known, so its exits are placed as for the most demanding one. */
     struct address_range function = definitions_find(&definitions, NULL, symbol);
     if (function.start && object_segment_at(object, function.start))
         add_exits(object, function,
-                  &(struct probe){.cookie.custom = true,
+                  &(struct probe){.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
                                   .function = *vector_last(&object->probe_plan->sought)});
     definitions_free(&definitions);
 }

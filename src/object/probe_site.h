@@ -14,13 +14,6 @@ enum {
     PROBE_SITE_MAX_POINTS = 3
 };
 
-/* Which of the caller's registers the probe reads, besides the arguments. */
-enum caller_registers {
-    CALLER_NONE,
-    CALLER_FRAME, /* those that a stack walk starts from */
-    CALLER_ALL,   /* all that calls preserve */
-};
-
 struct probe_point {
     uint64_t address;
     unsigned pushed_words;
@@ -30,9 +23,9 @@ struct probe_point {
 struct probe_site {
     /* In */
     struct address_range function;
-    unsigned argument_mask; /* the arguments that must be intact */
-    enum caller_registers registers;
-    bool skips_null; /* calls whose first argument is NULL need not be seen */
+    unsigned argument_mask;   /* the arguments that must be intact */
+    bool needs_all_preserved; /* registers, and not only those that a stack walk starts from */
+    bool skips_null;          /* calls whose first argument is NULL need not be seen */
     /* Out: at least one, the best first */
     struct probe_point points[PROBE_SITE_MAX_POINTS];
     size_t point_count;

@@ -10,8 +10,8 @@ enum {
     MAX_PUSHED_WORDS = 255,
     MAX_FUNCTION_BYTES = 1 << 20,
     DIRECT_CALL_BYTES = 5,
-    OPCODE_CALL = 0xe8,
-    OPCODE_JUMP = 0xe9,
+    FRAME_REGISTERS = 0x3, /* among the preserved ones below */
+    ALL_PRESERVED = 0x3f,
 };
 
 static const ZydisRegister argument_registers[] = {
@@ -23,24 +23,6 @@ static const ZydisRegister preserved_registers[] = {
     ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
     ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
 };
-
-/* What every supported kernel emulates: see arch/x86/kernel/uprobes.c. */
-static bool is_emulated(const struct instruction *instruction)
-{
-    const ZydisDecodedInstruction *decoded = &instruction->decoded;
-    uint8_t opcode = decoded->opcode;
-
-    if (decoded->opcode_map == ZYDIS_OPCODE_MAP_0F)
-        return (opcode & 0xf0) == 0x80 && decoded->length == 6;
-    if (decoded->opcode_map != ZYDIS_OPCODE_MAP_DEFAULT)
-        return false;
-    if ((opcode & 0xf8) == 0x50)
-        return decoded->length == 1 ||
-               (decoded->length == 2 && decoded->raw.prefixes[0].value == 0x41);
-    if ((opcode & 0xf0) == 0x70 || opcode == 0xeb)
-        return decoded->length == 2;
-    return (opcode == OPCODE_CALL || opcode == OPCODE_JUMP) && decoded->length == 5;
-}
 
 /* The instructions of a prologue that could take the probe, in order of address. */
 struct prologue {
@@ -70,26 +52,9 @@ static bool writes_any(const struct instruction *instruction, const ZydisRegiste
 
 static bool spoils_registers(const struct instruction *instruction, const struct probe_site *site)
 {
-    static const unsigned needed[] = {[CALLER_NONE] = 0, [CALLER_FRAME] = 0x3, [CALLER_ALL] = 0x3f};
-
     return writes_any(instruction, argument_registers, site->argument_mask) ||
-           writes_any(instruction, preserved_registers, needed[site->registers]);
-}
-
-static bool is_move(const struct instruction *instruction, ZydisRegister to, ZydisRegister from)
-{
-    return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
-           instruction_has_register(instruction, 0, to) &&
-           instruction_has_register(instruction, 1, from);
-}
-
-static bool leaves_straight_line(const struct instruction *instruction)
-{
-    ZydisInstructionCategory category = instruction->decoded.meta.category;
-
-    return instruction_writes(instruction, ZYDIS_REGISTER_RIP) ||
-           category == ZYDIS_CATEGORY_SYSCALL || category == ZYDIS_CATEGORY_INTERRUPT ||
-           instruction_traps(instruction);
+           writes_any(instruction, preserved_registers,
+                      site->needs_all_preserved ? ALL_PRESERVED : FRAME_REGISTERS);
 }
 
 static bool tests_first_argument(const struct instruction *instruction)
@@ -97,19 +62,6 @@ static bool tests_first_argument(const struct instruction *instruction)
     return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_TEST &&
            instruction_has_register(instruction, 0, ZYDIS_REGISTER_RDI) &&
            instruction_has_register(instruction, 1, ZYDIS_REGISTER_RDI);
-}
-
-/* The kernel refuses some prefixes, and not every kernel puts a call on the shadow stack. */
-static bool can_take_probe(const struct instruction *instruction)
-{
-    const ZydisInstructionAttributes refused = ZYDIS_ATTRIB_HAS_LOCK | ZYDIS_ATTRIB_HAS_SEGMENT;
-    const ZydisDecodedInstruction *decoded = &instruction->decoded;
-
-    if (decoded->meta.category == ZYDIS_CATEGORY_RET)
-        return true;
-    return decoded->meta.category != ZYDIS_CATEGORY_CALL &&
-           decoded->mnemonic != ZYDIS_MNEMONIC_NOP && !(decoded->attributes & refused) &&
-           (is_emulated(instruction) || !leaves_straight_line(instruction));
 }
 
 /* gdb breaks at the entry, or else just after `push rbp; mov rbp, rsp`. */
@@ -129,17 +81,18 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
         if (!decoder_read(decoder, instruction.next, &instruction))
             break;
         point.address = instruction.address;
-        if (i == 0 || can_take_probe(&instruction))
+        if (i == 0 || instruction_can_take_probe(&instruction))
             prologue.candidates[i ? prologue.count++ : 0] = (struct candidate){
-                point, (is_shared ? 0 : UNSHARED) + (is_emulated(&instruction) ? EMULATED : 0) +
-                           past_null};
+                point, (is_shared ? 0 : UNSHARED) +
+                           (instruction_is_emulated(&instruction) ? EMULATED : 0) + past_null};
         is_shared = saved_bp_first && point.pushed_words == 1 &&
-                    is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
+                    instruction_is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)
             past_null = PAST_NULL;
-        else if (is_shared && site->registers != CALLER_ALL)
+        else if (is_shared && !site->needs_all_preserved)
             point.has_frame = true;
-        else if (leaves_straight_line(&instruction) || spoils_registers(&instruction, site) ||
+        else if (instruction_leaves_straight_line(&instruction) ||
+                 spoils_registers(&instruction, site) ||
                  (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&
                   !instruction_stack_growth(&instruction, &growth)))
             break;
@@ -229,7 +182,7 @@ bool probe_site_is_emulated(const struct object *object, uint64_t address)
     struct decoder decoder = {.object = object};
     struct instruction instruction;
 
-    return decoder_read(&decoder, address, &instruction) && is_emulated(&instruction);
+    return decoder_read(&decoder, address, &instruction) && instruction_is_emulated(&instruction);
 }
 
 bool probe_site_is_direct_call(const struct object *object, uint64_t return_address,

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "object/call_frames.h"
+#include "object/exit_points.h"
 #include "object/probe_plan.h"
 #include "object/probe_site.h"
 #include "unit.h"
@@ -41,7 +43,7 @@ static struct probe_site choose(const char *code, size_t size, size_t length,
 
 #define CHOOSE(code, ...)                                                                          \
     choose(code, sizeof(code) - 1, sizeof(code) - 1, (struct probe_site){__VA_ARGS__})
-#define BEST(code) CHOOSE(code, .registers = CALLER_FRAME).points[0]
+#define BEST(code) CHOOSE(code, .skips_null = false).points[0]
 
 TEST(a_probe_moves_to_the_first_emulated_instruction_past_the_entry)
 {
@@ -57,7 +59,7 @@ TEST(a_probe_moves_to_the_first_emulated_instruction_past_the_entry)
 
 TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
 {
-    struct probe_site site = CHOOSE(PUSH_RBP TEST_RDI CALL_AWAY RET, .registers = CALLER_FRAME);
+    struct probe_site site = CHOOSE(PUSH_RBP TEST_RDI CALL_AWAY RET, .skips_null = false);
 
     assert_int_equal(site.point_count, 2);
     assert_int_equal(site.points[0].address, 1);
@@ -78,12 +80,10 @@ TEST(a_moved_stack_pointer_is_noted)
 
 TEST(a_probe_stays_at_the_entry_without_proof)
 {
-    /* The argument changes; the argument's low half changes; rbx changes, and is needed. */
+    /* The argument changes; the argument's low half changes; rbx changes. */
     assert_int_equal(BEST("\x48\xff\xc7" PUSH_RBP RET).address, 0);
     assert_int_equal(BEST("\x89\xf7" PUSH_RBP RET).address, 0);
     assert_int_equal(BEST("\x48\x89\xfb" PUSH_RBP RET).address, 0);
-    assert_int_equal(
-        CHOOSE("\x48\x89\xfb" PUSH_RBP RET, .registers = CALLER_NONE).points[0].address, 3);
     /* A system call comes first; a loop returns to the site; a jump table might. */
     assert_int_equal(BEST("\x0f\x05" PUSH_RBP RET).address, 0);
     assert_int_equal(BEST(ENDBR PUSH_RBP "\x5d\x75\xfc" RET).address, 0);
@@ -99,6 +99,71 @@ TEST(a_probe_stays_at_the_entry_without_proof)
             .points[0]
             .address,
         0);
+}
+
+static exit_point_list cover(const char *code, size_t size, size_t most)
+{
+    struct segment segment = {BASE, 0, size};
+    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+    exit_point_list points = {0};
+
+    assert_int_equal(write(object.descriptor, code, size), size);
+
+    struct exits exits =
+        control_flow_find_exits(&object, (struct address_range){BASE, BASE + size});
+    VECTOR_FOR_EACH(address, &exits.returns)
+        exit_points_cover(&object, &exits, *address, most, &points);
+    exits_free(&exits);
+    call_frames_destroy(object.call_frames);
+    close(object.descriptor);
+    return points;
+}
+
+/* Each point as OFFSET:REGISTER:WORDS, then its condition, and "f" if it goes by the frame. */
+static void assert_points(exit_point_list points, const char *expected)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    VECTOR_FOR_EACH(point, &points) {
+        fprintf(out, "%s%d:%d:%u", point == points.items ? "" : " ", (int)(point->address - BASE),
+                point->result, point->pushed_words);
+        if (point->condition)
+            fprintf(out, "?%x", point->condition & 0xf);
+        fputs(point->has_frame ? "f" : "", out);
+    }
+
+    AUTO_FREE char *text = text_buffer_close(&buffer);
+    assert_string_equal(text, expected);
+    vector_free(&points);
+}
+
+#define COVER(code, most) cover(code, sizeof(code) - 1, most)
+#define TRAP "\x0f\x0b"
+#define JNZ_2 "\x75\x02"
+#define MOV_RAX_R12 "\x4c\x89\xe0"
+#define LOAD_RAX "\x48\x8b\x07"
+
+TEST(an_exit_moves_back_to_the_branches_that_lead_to_it)
+{
+    /* Taken; not taken; the result is in r12, under two words that are yet to be popped. */
+    assert_points(COVER(JNZ_2 TRAP RET, 9), "0:10:0?5");
+    assert_points(COVER(JZ_1 RET TRAP, 9), "0:10:0?5");
+    assert_points(COVER(JNZ_2 TRAP MOV_RAX_R12 "\x5b\x41\x5c" RET, 9), "0:3:2?5");
+    assert_points(COVER(JNZ_2 TRAP "\xc9" RET, 9), "0:10:0?5f");
+    /* Two ways meet, and both are covered, unless that takes too many probes. */
+    assert_points(COVER("\x74\x02" JZ_1 RET TRAP, 9), "0:10:0?4 2:10:0?5");
+    assert_points(COVER("\x74\x02" JZ_1 RET TRAP, 1), "4:10:0");
+}
+
+TEST(a_result_that_is_not_there_yet_keeps_its_exit)
+{
+    assert_points(COVER(JNZ_2 TRAP LOAD_RAX RET, 9), "7:10:0");
+    assert_points(COVER(JNZ_2 TRAP CALL_AWAY RET, 9), "9:10:0");
+    /* Only the way that loads it is single-stepped, just before the other joins. */
+    assert_points(COVER("\x74\x06" LOAD_RAX TEST_RDI RET, 9), "0:10:0?4 5:10:0");
+    /* A jump table could lead anywhere. */
+    assert_points(COVER(JNZ_2 "\xff\xe0" RET, 9), "4:10:0");
 }
 
 static int open_libc(struct dl_phdr_info *info, size_t size __attribute__((unused)),
@@ -136,4 +201,6 @@ RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_
           cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
           cmocka_unit_test(a_moved_stack_pointer_is_noted),
           cmocka_unit_test(a_probe_stays_at_the_entry_without_proof),
+          cmocka_unit_test(an_exit_moves_back_to_the_branches_that_lead_to_it),
+          cmocka_unit_test(a_result_that_is_not_there_yet_keeps_its_exit),
           cmocka_unit_test(libcs_heap_probes_are_all_emulated_and_no_exit_is_missing))
