@@ -80,8 +80,9 @@ static __noinline bool hold_thread(bool has_glibc, bool insist)
     __u32 tid = visible_id(task);
     __u32 *sent = bpf_map_lookup_elem(&holds, &tid);
 
+    /* One is on its way, unless the handler of another signal has come first and blocked it. */
     if (sent && (task->pending.signal.sig[0] & SIGNAL_BIT(*sent)))
-        return true;
+        return !(task->blocked.sig[0] & SIGNAL_BIT(*sent));
 
     __u32 signal = harmless_signal(task, has_glibc) ?: insist ? SIGNAL_STOP : 0;
     if (!signal || bpf_map_update_elem(&holds, &tid, &signal, BPF_ANY))

@@ -62,7 +62,13 @@ int survey_thread(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
 
-    if (!task || visible_pid(task) != shared.pause.surveyed_pid)
+    if (!task)
+        return 0;
+
+    bool is_member = visible_pid(task) == shared.pause.surveyed_pid;
+    if (!is_member && !(BPF_CORE_READ(task, vfork_done) &&
+                        BPF_CORE_READ(task, mm) == BPF_CORE_READ(task, real_parent, mm) &&
+                        visible_pid(BPF_CORE_READ(task, real_parent)) == shared.pause.surveyed_pid))
         return 0;
 
     struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
@@ -74,7 +80,9 @@ int survey_thread(struct bpf_iter__task *context)
     bool is_in_call = is_inside_call(regs);
 
     copy_registers(&record, task, regs);
-    if (task->flags & (FLAG_EXITING | FLAG_IO_WORKER | FLAG_USER_WORKER))
+    if (!is_member)
+        record.state = WIRE_THREAD_BORROWER;
+    else if (task->flags & (FLAG_EXITING | FLAG_IO_WORKER | FLAG_USER_WORKER))
         record.state = WIRE_THREAD_ABSENT;
     else if (BPF_CORE_READ(task, __state) != state || BPF_CORE_READ(task, nvcsw) != sleeps)
         record.state = WIRE_THREAD_RUNNING; /* it has woken while its registers were read */

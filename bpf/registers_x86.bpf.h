@@ -66,9 +66,12 @@ static __always_inline struct caller_frame caller_frame(struct pt_regs *regs,
                                                         union wire_cookie cookie)
 {
     struct caller_frame caller = {regs->bp, regs->bx};
+    __u64 slot = return_slot(regs, cookie);
 
-    if (cookie.has_frame)
-        read_user_word(caller.bp, &caller.bp);
+    if (cookie.bp_word)
+        read_user_word(slot - (__u64)cookie.bp_word * 8, &caller.bp);
+    if (cookie.bx_word)
+        read_user_word(slot - (__u64)cookie.bx_word * 8, &caller.bx);
     return caller;
 }
 
@@ -123,6 +126,7 @@ static __always_inline bool is_inside_call(struct pt_regs *regs)
 static __always_inline void copy_registers(struct wire_thread *record, struct task_struct *task,
                                            struct pt_regs *regs)
 {
+    record->call = regs->orig_ax;
     record->sp = regs->sp;
     record->thread_pointer = task->thread.fsbase;
     copy_preserved_registers(record->registers, regs);

@@ -52,6 +52,8 @@ enum {
     WIRE_NO_ARGUMENT = 7,
     WIRE_MAX_SETS = 32,
     WIRE_ON_CONDITION = 16,
+    WIRE_MAX_PUSHED_WORDS = 63,
+    WIRE_MAX_SAVED_WORD = 7,
 };
 
 /* Where an exit's result is: the number of a word in the kernel's struct pt_regs. */
@@ -72,12 +74,13 @@ union wire_cookie {
         __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
         __u32 may_vanish : 1;   /* it can throw, or leave by a way that has no probe */
         __u32 custom : 1;       /* the user named this function */
-        __u32 pushed_words : 8; /* between the stack pointer and the return address */
+        __u32 pushed_words : 6; /* between the stack pointer and the return address */
         __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
         __u32 behind_gate : 1;  /* a gate would stand in for this probe */
         __u32 is_shared : 1;    /* it is a set's, and has its number in place of a ticket */
-        __u32 has_frame : 1;    /* the frame pointer is set up, and leads to the return address */
-        __u32 unused : 4;
+        __u32 has_frame : 1;    /* at an exit: the frame pointer leads to the return address */
+        __u32 bp_word : 3;      /* at an entry: which pushed word, from 1, has the caller's, or 0 */
+        __u32 bx_word : 3;
         __u32 ticket;
     };
     /* An exit has these in place of the arguments. */
@@ -283,11 +286,12 @@ struct wire_lifecycle {
 /* ---- Pauses ---- */
 
 enum wire_thread_state {
-    WIRE_THREAD_RUNNING, /* or may be soon, in user mode */
-    WIRE_THREAD_WAITING, /* asleep inside a system call */
-    WIRE_THREAD_PARKED,  /* asleep outside one, as in a page fault or a frozen cgroup */
-    WIRE_THREAD_STOPPED, /* for its tracer */
-    WIRE_THREAD_ABSENT,  /* it is ending, or is one of the kernel's workers */
+    WIRE_THREAD_RUNNING,  /* or may be soon, in user mode */
+    WIRE_THREAD_WAITING,  /* asleep inside a system call */
+    WIRE_THREAD_PARKED,   /* asleep outside one, as in a page fault or a frozen cgroup */
+    WIRE_THREAD_STOPPED,  /* for its tracer */
+    WIRE_THREAD_BORROWER, /* no thread, but a child of vfork that runs in the process's memory */
+    WIRE_THREAD_ABSENT,   /* it is ending, or is one of the kernel's workers */
 };
 
 /* What a survey says of each thread. The registers are those of a waiting one. */
@@ -296,6 +300,7 @@ struct wire_thread {
     __u32 kernel_pid; /* of its process, in the first pid namespace */
     __u32 state;
     __u32 can_be_held;
+    __s64 call; /* the system call by which it last entered the kernel, or else negative */
     __u64 sp;
     __u64 thread_pointer;
     __u64 registers[12]; /* those that calls preserve, and the system call's arguments */

@@ -129,6 +129,7 @@ struct task_struct {
     struct sigpending pending;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
+    struct completion *vfork_done;
     struct uprobe_task *utask;
     struct thread_struct thread;
 };

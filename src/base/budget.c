@@ -29,6 +29,7 @@ static struct {
     int status; /* /proc/self/status, kept open since descriptors can run out too */
     void *reserve;
     size_t reserve_size;
+    unsigned reserves_spent;
 } budget = {.lock = PTHREAD_MUTEX_INITIALIZER, .status = -1};
 
 static uint64_t status_bytes(const char *status, const char *label)
@@ -88,15 +89,13 @@ static bool fill_reserve(void)
     return true;
 }
 
-static bool spend(enum budget_state state)
+static void spend(enum budget_state state)
 {
-    bool had_reserve = budget.reserve && munmap(budget.reserve, budget.reserve_size) == 0;
-
+    budget.reserves_spent += budget.reserve && munmap(budget.reserve, budget.reserve_size) == 0;
     budget.reserve = NULL;
     budget.reserve_size = 0;
     if (budget.state == BUDGET_OPEN)
         budget.state = state;
-    return had_reserve;
 }
 
 static void measure(uint64_t more)
@@ -179,11 +178,16 @@ void budget_note_allocation(size_t size, size_t next_size)
     measure_with(0);
 }
 
+/* Another thread may have given the reserve back since this one failed, so each tries once more. */
 bool budget_note_failure(void)
 {
-    pthread_mutex_lock(&budget.lock);
+    static _Thread_local unsigned known_spent;
 
-    bool had_reserve = spend(BUDGET_REFUSED);
+    pthread_mutex_lock(&budget.lock);
+    spend(BUDGET_REFUSED);
+
+    bool is_news = known_spent != budget.reserves_spent;
+    known_spent = budget.reserves_spent;
     pthread_mutex_unlock(&budget.lock);
-    return had_reserve;
+    return is_news;
 }

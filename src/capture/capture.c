@@ -275,7 +275,10 @@ void capture_scan(struct capture *capture, bool is_final)
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         vector_push(&pids, process->pid);
     VECTOR_FOR_EACH(pid, &pids) {
-        scanning_pause(capture, *pid, &round);
+        for (struct scan_attempt attempt = {0}; scanning_pause(capture, *pid, &round, &attempt);) {
+            serve_waiting_stops(capture);
+            clock_sleep_ns((uint64_t)attempt.tries * MILLISECOND_NS);
+        }
         serve_waiting_stops(capture);
     }
     pause_guard_close(round.guard);

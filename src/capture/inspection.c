@@ -1,5 +1,6 @@
 #include "capture/inspection.h"
 
+#include <errno.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
@@ -12,11 +13,13 @@ enum {
 
 static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
 {
-    const struct inspection *inspection = context;
+    struct inspection *inspection = context;
     struct iovec local = {buffer, size};
     struct iovec remote = {(void *)address, size};
+    ssize_t length = process_vm_readv((pid_t)inspection->tid, &local, 1, &remote, 1, 0);
 
-    return process_vm_readv((pid_t)inspection->tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    inspection->is_gone |= length < 0 && errno != EFAULT;
+    return length == (ssize_t)size;
 }
 
 /* A page that is still the file's own has never been written, so it holds no pointer. */
@@ -39,7 +42,8 @@ static bool should_stop(void *context)
         inspection->unchecked_reads = 0;
         inspection->lacks_memory |= !budget_has_room(ROOM_PER_CHECK);
     }
-    return inspection->lacks_memory || pause_check(inspection->pause) != PAUSE_HOLDS;
+    return inspection->is_gone || inspection->lacks_memory ||
+           pause_check(inspection->pause) != PAUSE_HOLDS;
 }
 
 struct memory_reader inspection_reader(struct inspection *inspection)

@@ -15,6 +15,7 @@ struct inspection {
     const struct wire_exit *exit_call; /* set if a thread has come to the end of exit() */
     bool is_final;                     /* no event will follow, if this try succeeds */
     bool is_last_try;                  /* and none will if it fails */
+    bool is_gone;                      /* a read has found that the thread has ended */
     bool lacks_memory;
     uint64_t unchecked_reads; /* since the memory budget was looked at */
     struct page_map pages;

@@ -14,6 +14,7 @@ enum {
     PATIENCE_MS = 1000, /* for the threads to come to a standstill */
     POLL_NS = 100000,
     CHECK_MS = 2,
+    REAP_MS = 50,
     WATCHDOG_MS = 200,
 };
 
@@ -41,6 +42,13 @@ struct pause {
 static struct timespec as_timespec(uint64_t time_ns)
 {
     return (struct timespec){(time_t)(time_ns / SECOND_NS), (long)(time_ns % SECOND_NS)};
+}
+
+static bool wait_for(sem_t *news, uint64_t milliseconds)
+{
+    struct timespec end = as_timespec(clock_now_ns() + milliseconds * MILLISECOND_NS);
+
+    return sem_clockwait(news, CLOCK_MONOTONIC, &end) == 0;
 }
 
 /* The first failure is the one that counts. */
@@ -91,6 +99,8 @@ static void settle(struct pause *pause)
         check_time(pause);
         if (pause->stilling.refusal)
             fail(pause, PAUSE_REFUSED);
+        if (pause->stilling.has_borrower)
+            fail(pause, PAUSE_LENT);
         if (clock_now_ns() - pause->start_ns > PATIENCE_MS * MILLISECOND_NS)
             fail(pause, PAUSE_STUCK);
         if (steps)
@@ -102,15 +112,12 @@ static void settle(struct pause *pause)
 static void *keep(void *argument)
 {
     struct pause *pause = argument;
-    struct timespec next;
 
     pause->keeper_tid = gettid();
     settle(pause);
     sem_post(&pause->settled);
-    do
-        next = as_timespec(clock_now_ns() + CHECK_MS * MILLISECOND_NS);
-    while (pause_check(pause) == PAUSE_HOLDS &&
-           sem_clockwait(&pause->done, CLOCK_MONOTONIC, &next) != 0);
+    while (pause_check(pause) == PAUSE_HOLDS && !wait_for(&pause->done, CHECK_MS))
+        continue;
     stilling_end(&pause->stilling);
     VECTOR_FOR_EACH(thread, &pause->stilling.threads)
         supervisor_drop_hold(pause->request.programs, thread->tid);
@@ -141,8 +148,8 @@ struct pause *pause_begin(const struct pause_request *request)
     pause->has_keeper = pthread_create(&pause->keeper, NULL, keep, pause) == 0;
     if (!pause->has_keeper)
         fail(pause, PAUSE_REFUSED);
-    while (pause->has_keeper && sem_wait(&pause->settled) != 0)
-        continue;
+    while (pause->has_keeper && !wait_for(&pause->settled, REAP_MS))
+        supervisor_reap_threads(request->pid);
     return pause;
 }
 

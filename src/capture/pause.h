@@ -29,6 +29,7 @@ enum pause_state {
     PAUSE_REFUSED, /* ptrace was */
     PAUSE_STUCK,   /* a thread did not come to a standstill */
     PAUSE_ESCAPED, /* a thread has run meanwhile */
+    PAUSE_LENT,    /* a child of vfork is running in its memory */
     PAUSE_TOO_LONG,
     PAUSE_INTERRUPTED,
 };

@@ -16,6 +16,7 @@ struct paused_thread {
     /* How it was brought to that */
     bool is_seized;
     bool has_timer;
+    unsigned surveys_outside_calls; /* in a row */
     bool was_interrupted;
     bool is_stopped;
     bool is_gone;
@@ -24,6 +25,10 @@ struct paused_thread {
 /* Succeeds if the thread has stopped for its tracer, which must be the caller. */
 bool paused_thread_read_stopped(struct paused_thread *thread);
 void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_thread *surveyed);
+
+/* Whether this system call only waits, so that an interruption cannot leave it half done. */
+bool call_only_waits(int64_t call);
+bool call_replaces_program(int64_t call);
 
 /* If the thread has stopped with its system call failing with EINTR, has the call start again. */
 void paused_thread_hide_interruption(const struct paused_thread *thread);

@@ -44,6 +44,41 @@ void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_
                   ARRAY_LENGTH(surveyed->registers));
 }
 
+/* A read counts, since it may always return less than was asked for. */
+bool call_only_waits(int64_t call)
+{
+    static const int64_t waits[] = {SYS_futex,
+                                    SYS_nanosleep,
+                                    SYS_clock_nanosleep,
+                                    SYS_restart_syscall,
+                                    SYS_poll,
+                                    SYS_ppoll,
+                                    SYS_select,
+                                    SYS_pselect6,
+                                    SYS_epoll_wait,
+                                    SYS_epoll_pwait,
+                                    SYS_epoll_pwait2,
+                                    SYS_pause,
+                                    SYS_rt_sigsuspend,
+                                    SYS_rt_sigtimedwait,
+                                    SYS_wait4,
+                                    SYS_waitid,
+                                    SYS_accept,
+                                    SYS_accept4,
+                                    SYS_read};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(waits); i++) {
+        if (call == waits[i])
+            return true;
+    }
+    return false;
+}
+
+bool call_replaces_program(int64_t call)
+{
+    return call == SYS_execve || call == SYS_execveat;
+}
+
 /*
  * EINTR says that a call has done nothing and may be made again, except from close, which has given
  * up its descriptor. If a signal handler is about to run, the kernel turns this back into EINTR.

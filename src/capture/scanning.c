@@ -29,14 +29,6 @@ enum {
 
 static const char failure_prefix[] = "not scanned: ";
 
-/* One process's scan, through all its tries. */
-struct attempt {
-    struct pause_request request;
-    bool is_final;
-    int tries;
-    int escapes;
-};
-
 /* The note is about the latest scan alone. Takes `reason` over, which is NULL for a success. */
 static void note_outcome(struct process_facts *facts, char *reason)
 {
@@ -62,7 +54,9 @@ static char *explain(enum pause_state state, uint64_t limit_ns)
     case PAUSE_STUCK:
         return string_copy("a thread did not stop in time, so all were resumed");
     case PAUSE_ESCAPED:
-        return string_copy("a thread ran on during the pause");
+        return string_copy("a thread that blocks or catches all signals would not stay paused");
+    case PAUSE_LENT:
+        return string_copy("a child of vfork was running in its memory");
     case PAUSE_TOO_LONG:
         return string_format("the pause was given up after %s; allow more with --max-pause",
                              format_duration(limit_ns).text);
@@ -101,7 +95,7 @@ static void end_recording(struct process *process)
 
 /* Returns why what the sink has read is worthless, or NULL. */
 static char *read_process(struct capture *capture, struct process *process,
-                          struct inspection *inspection, const struct attempt *attempt)
+                          struct inspection *inspection, const struct scan_attempt *attempt)
 {
     bool may_repeat = pause_threads(inspection->pause)->may_escape && attempt->tries < TRIES;
 
@@ -116,13 +110,14 @@ static char *read_process(struct capture *capture, struct process *process,
     capture->sink.read_memory(capture->sink.context, process->receiver, inspection);
     if (inspection->lacks_memory)
         return explain_lack_of_memory();
-    if (!page_map_is_alive(&inspection->pages))
+    if (inspection->is_gone || !page_map_is_alive(&inspection->pages))
         return string_copy("it ended during the pause");
     return explain(pause_check(inspection->pause), attempt->request.limit_ns);
 }
 
 /* Returns whether to try again. */
-static bool try_scan(struct capture *capture, struct process_facts *facts, struct attempt *attempt)
+static bool try_scan(struct capture *capture, struct process_facts *facts,
+                     struct scan_attempt *attempt)
 {
     struct inspection inspection = {.pid = facts->pid, .pages.descriptor = -1};
 
@@ -150,10 +145,9 @@ static bool try_scan(struct capture *capture, struct process_facts *facts, struc
 
     enum pause_state state = failure ? pause_check(inspection.pause) : PAUSE_HOLDS;
     capture->was_interrupted |= state == PAUSE_INTERRUPTED;
-    if (state == PAUSE_ESCAPED) {
-        attempt->escapes++;
+    attempt->escapes += state == PAUSE_ESCAPED;
+    if (state == PAUSE_ESCAPED || state == PAUSE_LENT)
         again = is_there && !process->scanned && attempt->tries < TRIES;
-    }
 
     /* A command's first stops, and one that a watch has picked, need more than to be resumed. */
     bool resumes = attempt->request.guard && is_there && capture->announced && !capture->halt_tid &&
@@ -171,7 +165,7 @@ static bool try_scan(struct capture *capture, struct process_facts *facts, struc
 
 /* Tells the user of a long pause. Returns false if the scan could not succeed within the limits. */
 static bool announce(struct capture *capture, struct process *process,
-                     const struct attempt *attempt)
+                     const struct scan_attempt *attempt)
 {
     bool is_dying = !attempt->request.guard;
     bool frees_table = attempt->is_final && capture->processes.count == 1;
@@ -229,37 +223,34 @@ void scanning_at_exit(struct capture *capture, struct process *process)
     if (!can_be_scanned(process))
         return;
 
-    struct attempt attempt = {request_for(capture, process), .is_final = true};
+    struct scan_attempt attempt = {request_for(capture, process), .is_final = true};
     if (announce(capture, process, &attempt))
         try_scan(capture, process->facts, &attempt);
 }
 
-void scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round)
+bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round,
+                    struct scan_attempt *attempt)
 {
-    struct process *process = lifecycle_find(capture, pid);
+    records_drain(capture, true);
 
+    struct process *process = lifecycle_find(capture, pid);
     if (!can_be_scanned(process))
-        return;
+        return false;
     if (capture->was_interrupted ||
         interruptions_so_far(capture->options.interruptions) > round->known_interruptions) {
         note_outcome(process->facts, explain(PAUSE_INTERRUPTED, 0));
-        return;
+        return false;
     }
     round->guard = round->guard ?: pause_guard_open(capture->programs);
     if (!round->guard) {
         note_outcome(process->facts, string_format("the kernel refuses the programs of a pause: %s",
                                                    strerror(errno)));
-        return;
+        return false;
     }
-
-    struct attempt attempt = {request_for(capture, process), .is_final = round->is_final};
-    struct process_facts *facts = process->facts;
-
-    attempt.request.guard = round->guard;
-    attempt.request.known_interruptions = round->known_interruptions;
-    if (!announce(capture, process, &attempt))
-        return;
-    records_drain(capture, true);
-    while (facts->ending == ENDING_NONE && try_scan(capture, facts, &attempt))
-        clock_sleep_ns(MILLISECOND_NS);
+    attempt->request = request_for(capture, process);
+    attempt->request.guard = round->guard;
+    attempt->request.known_interruptions = round->known_interruptions;
+    attempt->is_final = round->is_final;
+    return (attempt->tries || announce(capture, process, attempt)) &&
+           try_scan(capture, process->facts, attempt);
 }

@@ -214,7 +214,17 @@ struct scan_round {
     struct pause_guard *guard; /* opened on demand, and closed by the caller */
 };
 
-void scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round);
+/* One process's scan, through all its tries. It starts zeroed. */
+struct scan_attempt {
+    struct pause_request request;
+    bool is_final;
+    int tries;
+    int escapes;
+};
+
+/* Returns whether to try again in a moment. */
+bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round,
+                    struct scan_attempt *attempt);
 void scanning_at_exit(struct capture *capture, struct process *process);
 
 /* stops.c: returns whether more threads may be waiting. */

@@ -8,7 +8,9 @@
 
 enum {
     /* A thread may block all signals for a moment, or wait a moment for a page. */
-    GRACE_MS = 20
+    GRACE_MS = 20,
+    CALM_SURVEYS =
+        4, /* that find a thread outside system calls, before it is taken to stay there */
 };
 
 struct thread_index {
@@ -77,6 +79,7 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
 {
     bool is_late = clock_now_ns() - stilling->armed_ns > GRACE_MS * MILLISECOND_NS;
 
+    thread->surveys_outside_calls = surveyed->call < 0 ? thread->surveys_outside_calls + 1 : 0;
     switch (surveyed->state) {
     case WIRE_THREAD_STOPPED:
         /* In a job-control stop, a thread answers its tracer only after an interrupt. */
@@ -84,7 +87,8 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
-        if (!surveyed->can_be_held && stilling->insists)
+        if (!surveyed->can_be_held && stilling->insists && call_only_waits(surveyed->call) &&
+            proc_is_in_call(thread->tid, surveyed->call))
             interrupt(thread);
         if (!thread->was_interrupted)
             paused_thread_note_waiting(thread, surveyed);
@@ -93,10 +97,25 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
     default:
         if (!thread->has_timer)
             thread->has_timer = pause_guard_add_timer(stilling->guard, thread->tid);
-        if (is_late &&
-            (!thread->has_timer || !surveyed->can_be_held || surveyed->state == WIRE_THREAD_PARKED))
+        if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
+                        ((!thread->has_timer || !surveyed->can_be_held) &&
+                         thread->surveys_outside_calls >= CALM_SURVEYS)))
             interrupt(thread);
     }
+}
+
+/* Returns whether a thread is in exec, which makes seizing any of them wait for as long as it
+ * takes. */
+static bool note_hazards(struct stilling *stilling)
+{
+    bool is_replacing = false;
+
+    VECTOR_FOR_EACH(surveyed, &stilling->survey) {
+        stilling->has_borrower |= surveyed->state == WIRE_THREAD_BORROWER;
+        is_replacing |=
+            surveyed->state == WIRE_THREAD_WAITING && call_replaces_program(surveyed->call);
+    }
+    return is_replacing;
 }
 
 static bool survey_and_hold(struct stilling *stilling)
@@ -108,6 +127,8 @@ static bool survey_and_hold(struct stilling *stilling)
         stilling->refusal = errno;
         return false;
     }
+    if ((note_hazards(stilling) && !stilling->is_tracer) || stilling->has_borrower)
+        return false;
     /* A thread that was seen to wait is held when its call ends, unless one has escaped since. */
     VECTOR_FOR_EACH(thread, &stilling->threads) {
         thread->is_still &= thread->is_stopped || escapes == stilling->escapes;

@@ -1,7 +1,8 @@
 /*
  * Brings every thread of a process to a standstill. ptrace's own way to stop a thread breaks into
  * its system call, which then fails, ends early or loses its timeout. So the guard holds threads
- * between calls, and those that wait in one are left alone. ptrace interrupts only the rest.
+ * between calls, and those that wait in one are left alone. ptrace interrupts a thread only if
+ * the guard cannot hold it, and only at a moment when that is unlikely to show.
  *
  * One thread makes all these calls, and is the tracer of the process.
  */
@@ -16,12 +17,13 @@ struct stilling {
     uint32_t pid;
     struct pause_guard *guard; /* NULL for a dying process, whose calls no longer matter */
     bool is_tracer;            /* already; else each thread is seized */
-    bool insists;              /* on interrupting the waiting threads that could not be held */
+    bool insists;              /* on interrupting threads that only wait, and could not be held */
 
     VECTOR(struct paused_thread) threads;
-    bool may_escape;  /* a waiting thread will run on if its call ends */
-    uint32_t escapes; /* the guard's count, as of which the threads are still */
-    int refusal;      /* an errno value, if a thread could not be seized */
+    bool may_escape;   /* a waiting thread will run on if its call ends */
+    uint32_t escapes;  /* the guard's count, as of which the threads are still */
+    bool has_borrower; /* a child of vfork, which cannot be stopped with the threads */
+    int refusal;       /* an errno value, if a thread could not be seized */
 
     struct word_map indexes;
     thread_survey survey;

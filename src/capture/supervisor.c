@@ -1,11 +1,17 @@
 #include "capture/supervisor.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "capture/procfs.h"
+
+enum {
+    REAP_MS = 2
+};
 
 bool supervisor_seize(struct supervisor *supervisor, struct error *error)
 {
@@ -20,12 +26,37 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
     return true;
 }
 
+void supervisor_reap_threads(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    struct proc_status status;
+    siginfo_t end;
+
+    /* Asked for a tracee's end, waitid also takes the report of its stop. */
+    VECTOR_FOR_EACH(tid, &tids) {
+        if (*tid != pid && proc_read_status(*tid, &status) && status.state == 'Z')
+            waitid(P_PID, *tid, &end, WEXITED | WNOHANG | __WALL);
+    }
+    vector_free(&tids);
+}
+
+static void *reap_until_cleared(void *pid)
+{
+    for (uint32_t current; (current = *(_Atomic uint32_t *)pid);
+         clock_sleep_ns(REAP_MS * MILLISECOND_NS))
+        supervisor_reap_threads(current);
+    return NULL;
+}
+
 /* A thread that is seized passes that on to those it starts, so a round without news is the last.
  */
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
     const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-    bool refused = false;
+    _Atomic uint32_t reaped_pid = pid;
+    pthread_t reaper;
+    bool has_reaper = pthread_create(&reaper, NULL, reap_until_cleared, &reaped_pid) == 0;
+    bool refused = !has_reaper;
 
     for (bool found = true; found && !refused;) {
         number_list tids = proc_list_numbers(pid, "task");
@@ -41,6 +72,9 @@ bool supervisor_seize_running(uint32_t pid, struct error *error)
         }
         vector_free(&tids);
     }
+    reaped_pid = 0;
+    if (has_reaper)
+        pthread_join(reaper, NULL);
     return !refused ||
            error_set(
                error,

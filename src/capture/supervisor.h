@@ -35,6 +35,12 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error);
 /* Every thread of a process that was not launched, without stopping any. */
 bool supervisor_seize_running(uint32_t pid, struct error *error);
 
+/*
+ * An exec kills the other threads and waits until their tracer has reaped them, and seizing one
+ * more waits for the exec. So another thread calls this while a process is being seized.
+ */
+void supervisor_reap_threads(uint32_t pid);
+
 /* Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
  * released. */
 bool supervisor_next(struct supervisor *supervisor, struct stop *stop);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/procfs.h"
 
 enum {
     WAIT_MS = 20,
@@ -90,10 +91,13 @@ static void follow_suspension(struct signals *signals)
 {
     struct launch *launch = signals->launch;
     int signal = signals->suspend_signal;
+    struct proc_status status;
 
     if (!signal)
         return;
-    if (!launch || launch->stopped || launch->reaped) {
+    /* memtrace hears of the command's stop only while it is its tracer. */
+    if (!launch || launch->stopped || launch->reaped ||
+        (proc_read_status(launch->pid, &status) && status.state == 'T')) {
         sigset_t set = only(signal);
 
         if (signals->screen)

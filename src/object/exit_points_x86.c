@@ -4,7 +4,6 @@
 
 enum {
     MAX_TAIL_INSTRUCTIONS = 48,
-    MAX_PUSHED_WORDS = 255,
 };
 
 /* In the order of enum wire_register. */
@@ -38,8 +37,8 @@ static bool follow_stack(const struct instruction *instruction, struct exit_poin
         return true;
     if (instruction_stack_growth(instruction, &amount)) {
         point->pushed_words += (unsigned)(-amount / 8);
-        return amount < 0 && amount % 8 == 0 && -amount / 8 <= MAX_PUSHED_WORDS &&
-               point->pushed_words <= MAX_PUSHED_WORDS;
+        return amount < 0 && amount % 8 == 0 && -amount / 8 <= WIRE_MAX_PUSHED_WORDS &&
+               point->pushed_words <= WIRE_MAX_PUSHED_WORDS;
     }
 
     /* In a usual frame, the return address lies one word above where rbp points. */

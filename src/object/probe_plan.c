@@ -295,7 +295,8 @@ static void add_probes(struct planning *planning)
         for (size_t point = 0; point < site->point_count; point++) {
             entry.kind = point ? PROBE_SPARE : PROBE_ENTRY;
             entry.cookie.pushed_words = site->points[point].pushed_words;
-            entry.cookie.has_frame = site->points[point].has_frame;
+            entry.cookie.bp_word = site->points[point].bp_word;
+            entry.cookie.bx_word = site->points[point].bx_word;
             vector_push(&planning->plan->probes,
                         placed(object, entry, site->points[point].address));
         }

@@ -17,7 +17,9 @@ enum {
 struct probe_point {
     uint64_t address;
     unsigned pushed_words;
-    bool has_frame; /* the caller's frame pointer has moved to the first pushed word */
+    /* For each register that a stack walk starts from: which pushed word, from 1, has it, or 0 */
+    unsigned bp_word;
+    unsigned bx_word;
 };
 
 struct probe_site {

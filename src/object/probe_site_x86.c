@@ -2,16 +2,14 @@
 
 #include <sys/param.h>
 
+#include "memtrace_wire.h"
 #include "object/decoder_x86.h"
 #include "object/distant_branches.h"
 
 enum {
     MAX_PROLOGUE_INSTRUCTIONS = 32,
-    MAX_PUSHED_WORDS = 255,
     MAX_FUNCTION_BYTES = 1 << 20,
     DIRECT_CALL_BYTES = 5,
-    FRAME_REGISTERS = 0x3, /* among the preserved ones below */
-    ALL_PRESERVED = 0x3f,
 };
 
 static const ZydisRegister argument_registers[] = {
@@ -50,11 +48,24 @@ static bool writes_any(const struct instruction *instruction, const ZydisRegiste
     return false;
 }
 
-static bool spoils_registers(const struct instruction *instruction, const struct probe_site *site)
+static bool spoils_registers(const struct instruction *instruction, const struct probe_site *site,
+                             const struct probe_point *point)
 {
+    unsigned all = (1U << ARRAY_LENGTH(preserved_registers)) - 1;
+    unsigned unsaved = (point->bp_word ? 0 : 1) | (point->bx_word ? 0 : 2);
+
     return writes_any(instruction, argument_registers, site->argument_mask) ||
-           writes_any(instruction, preserved_registers,
-                      site->needs_all_preserved ? ALL_PRESERVED : FRAME_REGISTERS);
+           writes_any(instruction, preserved_registers, site->needs_all_preserved ? all : unsaved);
+}
+
+/* `point` counts the word already. */
+static void note_if_pushed(const struct instruction *instruction, ZydisRegister name,
+                           const struct probe_point *point, unsigned *word)
+{
+    if (!*word && point->pushed_words <= WIRE_MAX_SAVED_WORD &&
+        instruction->decoded.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+        instruction_has_register(instruction, 0, name))
+        *word = point->pushed_words;
 }
 
 static bool tests_first_argument(const struct instruction *instruction)
@@ -71,7 +82,6 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
     struct prologue prologue = {.candidates[0].point.address = instruction.next, .count = 1};
     struct probe_point point = {0};
     bool is_shared = true;
-    bool saved_bp_first = false;
     bool null_tested = false;
     int past_null = 0;
 
@@ -85,23 +95,20 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
             prologue.candidates[i ? prologue.count++ : 0] = (struct candidate){
                 point, (is_shared ? 0 : UNSHARED) +
                            (instruction_is_emulated(&instruction) ? EMULATED : 0) + past_null};
-        is_shared = saved_bp_first && point.pushed_words == 1 &&
+        is_shared = point.pushed_words == 1 &&
                     instruction_is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)
             past_null = PAST_NULL;
-        else if (is_shared && !site->needs_all_preserved)
-            point.has_frame = true;
         else if (instruction_leaves_straight_line(&instruction) ||
-                 spoils_registers(&instruction, site) ||
+                 spoils_registers(&instruction, site, &point) ||
                  (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&
                   !instruction_stack_growth(&instruction, &growth)))
             break;
-        if (growth < 0 || growth % 8 || point.pushed_words + growth / 8 > MAX_PUSHED_WORDS)
+        if (growth < 0 || growth % 8 || point.pushed_words + growth / 8 > WIRE_MAX_PUSHED_WORDS)
             break;
-        saved_bp_first |= !point.pushed_words &&
-                          instruction.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH &&
-                          instruction_has_register(&instruction, 0, ZYDIS_REGISTER_RBP);
         point.pushed_words += (unsigned)(growth / 8);
+        note_if_pushed(&instruction, ZYDIS_REGISTER_RBP, &point, &point.bp_word);
+        note_if_pushed(&instruction, ZYDIS_REGISTER_RBX, &point, &point.bx_word);
         null_tested = tests_first_argument(&instruction);
     }
     return prologue;

@@ -1,7 +1,7 @@
 /*
  * Closes the objects that no process uses any more. Their frames must keep their names, and finding
- * those is slow, so a thread does that first while tracing goes on. The tracing thread makes these
- * calls.
+ * those is slow, so a thread does that first while tracing goes on. The tracing thread takes the
+ * steps.
  */
 #pragma once
 
@@ -25,4 +25,5 @@ struct releaser {
 
 /* Does what is due, and never waits. */
 void releaser_step(struct releaser *releaser);
+/* Once the tracing thread has ended, since a command would wait for that thread meanwhile. */
 void releaser_stop(struct releaser *releaser);

@@ -32,6 +32,7 @@ struct tracer {
     struct ledger_group group;
     traced_processes processes;
     struct retention retention;
+    struct releaser releaser;
     bool failed;
     struct error failure;
 
@@ -207,14 +208,12 @@ static bool tend_processes(struct tracer *tracer)
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
-    struct releaser releaser = {tracer->capture, tracer->symbolizer,
-                                .profiling = &tracer->profiling};
     bool working = begin(tracer);
 
     while (working && !tracer->wants_stop && tend_processes(tracer) &&
            !capture_has_halted(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
-        releaser_step(&releaser);
+        releaser_step(&tracer->releaser);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
             serve_snapshot(tracer);
@@ -224,7 +223,6 @@ static void *trace(void *argument)
     if (working && tracer->options.scan_at_stop)
         capture_scan(tracer->capture, true);
     capture_stop(tracer->capture);
-    releaser_stop(&releaser);
     publish(tracer, NULL, true);
     eventfd_write(tracer->over_descriptor, 1);
     return NULL;
@@ -252,6 +250,8 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
         tracer->capture = capture_create(&options->capture, &sink, error);
     if (tracer->capture && options->watcher.watches)
         tracer->watcher = watcher_create(&options->watcher, tracer->capture, tracer->symbolizer);
+    tracer->releaser =
+        (struct releaser){tracer->capture, tracer->symbolizer, .profiling = &tracer->profiling};
     if (tracer->capture) {
         int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
 
@@ -290,6 +290,7 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_stop(tracer, &ignored);
+    releaser_stop(&tracer->releaser);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);

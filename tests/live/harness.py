@@ -89,9 +89,7 @@ def assert_reads_back(dump):
     """memtrace's own reader must accept whatever memtrace writes."""
     if hash(dump) not in READ_BACK:
         command = [MEMTRACE, "report", "--format", "folded", "-"]
-        run = subprocess.run(
-            command, input=dump, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
+        run = subprocess.run(command, input=dump, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         assert run.returncode == 0, run.stderr.decode()
         READ_BACK.add(hash(dump))
 

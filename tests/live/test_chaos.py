@@ -68,7 +68,9 @@ def check_verdicts(lab):
         assert dump.findings == [], path.read_text()
         if target["heap"]["scan"] and not target["dropped_events"]:
             scans += 1
-            assert target["heap"]["scan"]["lost"]["bytes"] == 0, lab.read("report", path.name).output
+            assert target["heap"]["scan"]["lost"]["bytes"] == 0, lab.read(
+                "report", path.name
+            ).output
         path.unlink()
     return scans
 

@@ -46,6 +46,16 @@ def test_a_command_gets_the_signal_exactly_once(lab, number, send):
     assert run.dump.process["ended"] == {"code": 1}
 
 
+def test_ctrl_z_stops_memtrace_also_when_it_is_not_the_commands_tracer(lab):
+    run = lab.launch(COUNTS_SIGNALS, "--no-follow", "--no-scan")
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.signal_group(signal.SIGTSTP)
+    wait_until(lambda: status_field(pid, "State") == status_field(run.pid, "State") == "T")
+    run.signal_group(signal.SIGCONT)
+    run.step()
+
+
 def test_a_second_sigint_ends_the_wait(lab):
     run = lab.launch(COUNTS_SIGNALS)
     run.expect("ready")
@@ -102,7 +112,9 @@ def test_a_hold_overwrites_no_signal_frame_when_memtrace_is_killed(lab):
     run.send_signal(signal.SIGSTOP)
     wait_until(lambda: status_field(run.pid, "State") == "T")
     run.stdin.write(b"\n")
-    wait_until(lambda: status_field(pid, "State") == "t" or select.select([run.stdout], [], [], 0)[0])
+    wait_until(
+        lambda: status_field(pid, "State") == "t" or select.select([run.stdout], [], [], 0)[0]
+    )
     run.kill()
     assert run.finish().output == "loaded\nreturned\n"
 

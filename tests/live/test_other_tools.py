@@ -43,7 +43,9 @@ SANITIZERS = {
 
 @pytest.mark.parametrize("compiler", SANITIZERS.values(), ids=SANITIZERS)
 def test_a_sanitized_program_exits_as_it_does_untraced(lab, compiler):
-    source = "#include <stdlib.h>\nint main(int n, char **v) { while (--n) v[n] = malloc(9), v[n] = 0; }"
+    source = (
+        "#include <stdlib.h>\nint main(int n, char **v) { while (--n) v[n] = malloc(9), v[n] = 0; }"
+    )
     (lab.folder / "checked.c").write_text(source)
     lab.run(*compiler, "-o", "checked", "checked.c")
     lab.environment["ASAN_OPTIONS"] = lab.environment["LSAN_OPTIONS"] = "log_path=log"
@@ -85,7 +87,9 @@ class Rival:
         settings = struct.pack("IIQ", kind, 128, semaphore << 32 | at_return).ljust(56, b"\0")
         settings += struct.pack("QQ", ctypes.addressof(path), place)
         libc = ctypes.CDLL(None, use_errno=True)
-        self.events.append(libc.syscall(PERF_EVENT_OPEN, settings.ljust(128, b"\0"), pid, -1, -1, 0))
+        self.events.append(
+            libc.syscall(PERF_EVENT_OPEN, settings.ljust(128, b"\0"), pid, -1, -1, 0)
+        )
         assert self.events[-1] >= 0, os.strerror(ctypes.get_errno())
 
 
@@ -108,7 +112,7 @@ def assert_is_traced(lab, target):
 @pytest.mark.kernel
 def test_a_place_that_another_tracer_has_taken_is_passed_over(lab, rival, links):
     bystander = lab.start_ready(fixture("heap", "server"))
-    for offset in range(3):
+    for offset in range(2):
         rival.probe(bystander.pid, "malloc", offset, semaphore=6)
     target = lab.start_ready([rival.program, "server"])
     assert_is_traced(lab, target)

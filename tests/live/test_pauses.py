@@ -76,13 +76,42 @@ def test_a_thread_that_wakes_in_the_pause_hides_no_pointer(lab, program):
     target.step()
 
 
-def test_a_thread_that_cannot_be_woken_is_not_kept_afterwards(lab):
+def test_a_process_in_vfork_is_neither_scanned_nor_kept(lab):
     target, tracer = trace(lab, fixture("paused", "stuck"), "--no-follow")
     wait_until(lambda: status_field(target.pid, "State") == "D")
-    assert scan_now(lab, tracer).process["heap"]["scan"]["reachable"]["bytes"] == 1 << 20
+    notes = scan_now(lab, tracer).process["notes"]
+    assert notes == ["not scanned: a child of vfork was running in its memory"]
     assert not is_ptraced(target.pid)
     target.step()
+    process = scan_now(lab, tracer).process
+    assert (process["heap"]["scan"]["reachable"]["bytes"], process["notes"]) == (1 << 20, [])
+
+
+def test_a_write_is_not_cut_short_even_if_that_costs_the_scan(lab):
+    target, tracer = trace(lab, fixture("paused", "keeps_writing"), "--no-follow")
+    for _ in range(3):
+        process = scan_now(lab, tracer).process
+        assert process["heap"]["scan"] or "not scanned: a thread" in process["notes"][0]
     target.step()
+
+
+@pytest.mark.parametrize(
+    "flags", [["--scan"], ["--watch", "alloc size>1G", "--on-match", "stop"]], ids=["scan", "stop"]
+)
+def test_an_exec_while_the_threads_are_being_seized_goes_through(lab, flags):
+    target = lab.start_ready(fixture("paused", "execs_when_seized"))
+    tracer = lab.memtrace("-o", "dump.json", "-d", "100ms", *flags, "-p", target.pid)
+    target.expect("replaced")
+    assert tracer.finish().returncode in (0, 125)
+
+
+def test_a_process_that_is_killed_in_the_pause_gets_no_verdict(lab):
+    target, tracer = begin_long_pause(lab)
+    wait_until(lambda: is_ptraced(target.pid))
+    target.kill()
+    assert tracer.finish().returncode == 0
+    scan = lab.dump("dump.1.json").process["heap"]["scan"]
+    assert scan is None or scan["lost"]["bytes"] == 0
 
 
 def test_a_stopped_process_is_scanned_and_stays_stopped(lab):

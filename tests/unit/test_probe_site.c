@@ -68,7 +68,16 @@ TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
     struct probe_point point = BEST(PUSH_RBP MOV_RBP_RSP PUSH_RBX PUSH_RBX RET);
     assert_int_equal(point.address, 5);
     assert_int_equal(point.pushed_words, 2);
-    assert_true(point.has_frame);
+    assert_int_equal(point.bp_word, 1);
+}
+
+TEST(a_register_may_change_once_it_has_been_pushed)
+{
+    struct probe_point point = BEST(PUSH_RBX "\x48\x89\xfb" PUSH_RBP RET);
+
+    assert_int_equal(point.address, 4);
+    assert_int_equal(point.bx_word, 1);
+    assert_int_equal(point.bp_word, 0);
 }
 
 TEST(a_moved_stack_pointer_is_noted)
@@ -199,6 +208,7 @@ TEST(libcs_heap_probes_are_all_emulated_and_no_exit_is_missing)
 
 RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
           cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
+          cmocka_unit_test(a_register_may_change_once_it_has_been_pushed),
           cmocka_unit_test(a_moved_stack_pointer_is_noted),
           cmocka_unit_test(a_probe_stays_at_the_entry_without_proof),
           cmocka_unit_test(an_exit_moves_back_to_the_branches_that_lead_to_it),
