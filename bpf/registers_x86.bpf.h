@@ -106,7 +106,8 @@ static __always_inline void copy_preserved_registers(__u64 *values, struct pt_re
     values[5] = regs->r15;
 }
 
-/* For a task's saved registers: whether it came by a system call, and not by a trap or interrupt.
+/*
+ * For a task's saved registers: whether it came by a system call, and not by a trap or interrupt.
  */
 static __always_inline bool has_entered_by_call(struct pt_regs *regs)
 {

@@ -87,7 +87,8 @@ union wire_cookie {
     struct {
         __u32 : 4;
         __u32 result : 4;
-        /* 0, or WIRE_ON_CONDITION and the code of a branch's condition, under which the call ends
+        /*
+         * 0, or WIRE_ON_CONDITION and the code of a branch's condition, under which the call ends
          */
         __u32 condition : 5;
     };

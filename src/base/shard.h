@@ -1,4 +1,5 @@
-/* A word map that is shared and copied as a whole, and so should be small. A zeroed one is empty.
+/*
+ * A word map that is shared and copied as a whole, and so should be small. A zeroed one is empty.
  */
 #pragma once
 

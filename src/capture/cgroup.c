@@ -45,7 +45,8 @@ static uint64_t read_number(const char *folder, const char *name, const char *la
     return otherwise;
 }
 
-/* Cached files make way, so only anonymous memory counts as used. The second names are version 1's.
+/*
+ * Cached files make way, so only anonymous memory counts as used. The second names are version 1's.
  */
 static uint64_t free_in(const char *folder)
 {

@@ -5,14 +5,16 @@
 #include "capture/procfs.h"
 #include "ledger/process_facts.h"
 
-/* The folder of a cgroup that is named by that, or as /proc/PID/cgroup does. The caller frees it.
+/*
+ * The folder of a cgroup that is named by that, or as /proc/PID/cgroup does. The caller frees it.
  */
 char *cgroup_find(const char *name, struct error *error);
 
 /* With those of the groups below it. */
 number_list cgroup_list_processes(const char *folder);
 
-/* What the tightest memory limit above a process leaves, or UINT64_MAX. `root` is /sys/fs/cgroup.
+/*
+ * What the tightest memory limit above a process leaves, or UINT64_MAX. `root` is /sys/fs/cgroup.
  */
 uint64_t cgroup_free_memory(const char *root, const char *text);
 

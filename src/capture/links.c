@@ -19,7 +19,7 @@ struct batch {
     const struct object *object;
 };
 
-typedef VECTOR(const struct probe *) probe_list;
+typedef VECTOR(const struct probe *) chosen_probes;
 
 static uint64_t cookie_for(const struct batch *batch, const struct probe *probe)
 {
@@ -73,7 +73,7 @@ static bool attach_one(const struct batch *batch, const struct probe *probe)
  * All probes on one instruction must name the same semaphore, or else the kernel says EINVAL. Some
  * tracers name one by mistake. Returns the probe that found no place, or NULL.
  */
-static const struct probe *attach_all(const struct batch *batch, const probe_list *probes,
+static const struct probe *attach_all(const struct batch *batch, const chosen_probes *probes,
                                       const struct probe *end)
 {
     if (!probes->count || (!batch->perf_links && attach_multi(batch, probes->items, probes->count)))
@@ -104,7 +104,7 @@ static const struct probe *attach_kind(const struct bpf_program *program,
                           request->perf_links,
                           links,
                           request->object};
-    probe_list probes = {0};
+    chosen_probes probes = {0};
 
     VECTOR_FOR_EACH(probe, &plan->probes) {
         if (probe->kind == kind &&
@@ -138,8 +138,10 @@ static bool explain(const struct object *object, const struct probe *refused, st
     return false;
 }
 
-/* Entries follow exits, so that no call is entered whose exit would go unseen. The newest link runs
- * first. */
+/*
+ * Entries follow exits, so that no call is entered whose exit would go unseen. The newest link runs
+ * first.
+ */
 bool links_attach(struct programs *programs, const struct link_request *request, link_list *links,
                   struct error *error)
 {

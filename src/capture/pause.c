@@ -73,7 +73,7 @@ static void check_time(struct pause *pause)
     const struct pause_request *request = &pause->request;
     uint64_t now_ns = clock_now_ns();
 
-    if (request->limit_ns && now_ns - pause->start_ns > request->limit_ns)
+    if (request->limit_ns && request->spent_ns + now_ns - pause->start_ns > request->limit_ns)
         fail(pause, PAUSE_TOO_LONG);
     if (now_ns < pause->next_check_ns)
         return;

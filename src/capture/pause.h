@@ -20,6 +20,7 @@ struct pause_request {
     bool has_glibc;
     bool insists;      /* see struct stilling */
     uint64_t limit_ns; /* 0 for none */
+    uint64_t spent_ns; /* of that, by earlier tries */
     struct interruptions interruptions;
     unsigned known_interruptions; /* one more ends the pause */
 };

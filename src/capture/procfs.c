@@ -62,6 +62,9 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .threads = status_number(text, "Threads"),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
+        .data_bytes = ((uint64_t)status_number(text, "RssAnon") + status_number(text, "RssShmem") +
+                       status_number(text, "VmSwap")) *
+                      1024,
     };
     return true;
 }

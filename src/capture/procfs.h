@@ -14,6 +14,7 @@ struct proc_status {
     uint32_t threads;
     bool has_memory;
     uint64_t capabilities;
+    uint64_t data_bytes; /* anonymous and shared memory, resident or swapped */
 };
 
 struct proc_resident {

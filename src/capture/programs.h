@@ -48,8 +48,10 @@ bool programs_for_links(struct programs *programs, bool perf_links,
 /* Not in sampled mode, which never pauses. */
 struct pause_programs programs_for_pauses(const struct programs *programs);
 
-/* Forgets that BPF has sent the thread this signal to hold it, and returns whether it has. 0 is
- * any. */
+/*
+ * Forgets that BPF has sent the thread this signal to hold it, and returns whether it has. 0 is
+ * any.
+ */
 bool programs_take_hold(struct programs *programs, uint32_t tid, int signal);
 
 /* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */

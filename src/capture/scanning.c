@@ -12,6 +12,7 @@
 enum {
     TRIES = 20,
     GENTLE_ESCAPES = 2, /* after these, a pause interrupts the threads that it cannot hold */
+    MAX_ESCAPES = 6,
     NOTICEABLE_MS = 100,
     NOTICEABLE_AT_EXIT_MS = 2000,
 
@@ -21,8 +22,7 @@ enum {
     LEAST_NS_PER_BLOCK = 40,
     MOST_NS_PER_BLOCK = 200,
 
-    /* A scan's own memory. A last one frees the ledger's table as it goes, unless a fork shares
-     * that. */
+    /* A scan's own memory. A last one frees the ledger's table, unless a fork shares that. */
     BYTES_PER_BLOCK = 30,
     BYTES_PER_BLOCK_AT_LAST = 4,
 };
@@ -87,6 +87,11 @@ static char *open_memory(struct inspection *inspection)
                            : "it was gone");
 }
 
+static bool has_tries_left(const struct scan_attempt *attempt)
+{
+    return attempt->tries < TRIES && attempt->escapes < MAX_ESCAPES;
+}
+
 static void end_recording(struct process *process)
 {
     process_silence(process);
@@ -97,7 +102,7 @@ static void end_recording(struct process *process)
 static char *read_process(struct capture *capture, struct process *process,
                           struct inspection *inspection, const struct scan_attempt *attempt)
 {
-    bool may_repeat = pause_threads(inspection->pause)->may_escape && attempt->tries < TRIES;
+    bool may_repeat = pause_threads(inspection->pause)->may_escape && has_tries_left(attempt);
 
     process_report_drops(capture, process, process->space.shared->drops);
     inspection->code = &process->space.code;
@@ -122,6 +127,7 @@ static bool try_scan(struct capture *capture, struct process_facts *facts,
     struct inspection inspection = {.pid = facts->pid, .pages.descriptor = -1};
 
     attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES;
+    attempt->request.spent_ns = attempt->paused_ns;
     attempt->tries++;
     inspection.pause = pause_begin(&attempt->request);
 
@@ -147,19 +153,20 @@ static bool try_scan(struct capture *capture, struct process_facts *facts,
     capture->was_interrupted |= state == PAUSE_INTERRUPTED;
     attempt->escapes += state == PAUSE_ESCAPED;
     if (state == PAUSE_ESCAPED || state == PAUSE_LENT)
-        again = is_there && !process->scanned && attempt->tries < TRIES;
+        again = is_there && !process->scanned && has_tries_left(attempt);
 
     /* A command's first stops, and one that a watch has picked, need more than to be resumed. */
     bool resumes = attempt->request.guard && is_there && capture->announced && !capture->halt_tid &&
                    !process->hold_was_blocked && !process->checks_leaks;
-    uint64_t pause_ns = pause_end(inspection.pause, resumes);
+    attempt->paused_ns += pause_end(inspection.pause, resumes);
     page_map_close(&inspection.pages);
     vector_free(&inspection.shared);
 
     bool is_whole = !failure;
     note_outcome(facts, failure);
     if (is_read)
-        capture->sink.conclude_scan(capture->sink.context, process->receiver, is_whole, pause_ns);
+        capture->sink.conclude_scan(capture->sink.context, process->receiver, is_whole,
+                                    attempt->paused_ns);
     return again;
 }
 
@@ -169,8 +176,14 @@ static bool announce(struct capture *capture, struct process *process,
 {
     bool is_dying = !attempt->request.guard;
     bool frees_table = attempt->is_final && capture->processes.count == 1;
-    uint64_t bytes = proc_read_resident(process->anchor).anonymous_bytes;
     uint64_t blocks = capture->sink.count_blocks(process->receiver);
+    struct proc_status status = {0};
+
+    /* Without a block, there is nothing to look for. */
+    if (blocks)
+        proc_read_status(process->anchor, &status);
+
+    uint64_t bytes = status.data_bytes;
     uint64_t least_ns = bytes / 1024 * LEAST_NS_PER_KIB + blocks * LEAST_NS_PER_BLOCK;
     uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
     uint64_t limit_ns = capture->options.max_pause_ns;

@@ -220,6 +220,7 @@ struct scan_attempt {
     bool is_final;
     int tries;
     int escapes;
+    uint64_t paused_ns; /* in all */
 };
 
 /* Returns whether to try again in a moment. */

@@ -104,8 +104,10 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
     }
 }
 
-/* Returns whether a thread is in exec, which makes seizing any of them wait for as long as it
- * takes. */
+/*
+ * Returns whether a thread is in exec, which makes seizing any of them wait for as long as it
+ * takes.
+ */
 static bool note_hazards(struct stilling *stilling)
 {
     bool is_replacing = false;

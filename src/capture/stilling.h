@@ -32,7 +32,8 @@ struct stilling {
 
 /* Takes a step, and returns whether all threads are still. */
 bool stilling_step(struct stilling *stilling);
-/* Holds no further thread. Those that are stopped stay so, until the caller resumes them or ends.
+/*
+ * Holds no further thread. Those that are stopped stay so, until the caller resumes them or ends.
  */
 void stilling_end(struct stilling *stilling);
 void stilling_free(struct stilling *stilling);

@@ -72,7 +72,8 @@ static void announce(struct capture *capture, struct process *process)
     process->space.shared->can_hold = capture->ptracing;
 }
 
-/* LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
+/*
+ * LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
  */
 static void yield_to_leak_checker(struct process *process)
 {

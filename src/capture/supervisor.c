@@ -48,7 +48,8 @@ static void *reap_until_cleared(void *pid)
     return NULL;
 }
 
-/* A thread that is seized passes that on to those it starts, so a round without news is the last.
+/*
+ * A thread that is seized passes that on to those it starts, so a round without news is the last.
  */
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
@@ -140,7 +141,8 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
         uint32_t tid = (uint32_t)change.si_pid;
         if (change.si_code == CLD_TRAPPED) {
             *stop = classify(supervisor->programs, tid, change.si_status);
-            /* Another thread's exec changes its id, and the kernel insists that we have seen that.
+            /*
+             * Another thread's exec changes its id, and the kernel insists that we have seen that.
              */
             if (stop->kind == STOP_EXEC)
                 waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);

@@ -41,8 +41,10 @@ bool supervisor_seize_running(uint32_t pid, struct error *error);
  */
 void supervisor_reap_threads(uint32_t pid);
 
-/* Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
- * released. */
+/*
+ * Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
+ * released.
+ */
 bool supervisor_next(struct supervisor *supervisor, struct stop *stop);
 void supervisor_resume(const struct stop *stop);
 void supervisor_release(const struct stop *stop);

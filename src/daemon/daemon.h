@@ -36,7 +36,9 @@ uint64_t daemon_step(struct daemon *daemon);
 /* Writes a dump of each process that is being traced. */
 void daemon_dump_all(struct daemon *daemon);
 
-/* Any thread may make these two calls. The profile has the open cases, the latest closed ones, and
- * the gated processes. */
+/*
+ * Any thread may make these two calls. The profile has the open cases, the latest closed ones, and
+ * the gated processes.
+ */
 struct profile *daemon_profile(struct daemon *daemon);
 void daemon_add_metrics(struct daemon *daemon, struct metric_table *table);

@@ -83,7 +83,8 @@ void accounts_add(struct accounts *accounts, const struct any_block *block, stru
 void accounts_subtract(struct accounts *accounts, const struct any_block *block,
                        struct weight weight, bool cancelled);
 
-/* Only right after accounts_subtract for a block of this site, which has made it ready to change.
+/*
+ * Only right after accounts_subtract for a block of this site, which has made it ready to change.
  */
 static inline void accounts_count_temporary(struct accounts *accounts, uint32_t index,
                                             struct weight weight)

@@ -34,7 +34,8 @@ struct growth {
     uint64_t bytes_per_second; /* over the second half; 0 unless growing */
 };
 
-/* `history` may be NULL, for all zeros. `variance` is the present's. docs/verdicts.md has the rule.
+/*
+ * `history` may be NULL, for all zeros. `variance` is the present's. docs/verdicts.md has the rule.
  */
 struct growth growth_judge(const struct growth_clock *clock, const struct growth_history *history,
                            uint64_t present_bytes, double variance);

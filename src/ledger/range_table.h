@@ -43,7 +43,8 @@ void range_table_add(struct range_table *table, struct mapping mapping);
 void range_table_put(struct range_table *table, struct mapping mapping);
 void range_table_take(struct range_table *table, struct mapping mapping);
 
-/* Removes [start, end) from the mappings whose id is at most `newest_id`. `listener` may be NULL.
+/*
+ * Removes [start, end) from the mappings whose id is at most `newest_id`. `listener` may be NULL.
  */
 void range_table_remove(struct range_table *table, uint64_t start, uint64_t end, uint64_t newest_id,
                         range_listener *listener, void *context);

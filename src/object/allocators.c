@@ -56,7 +56,8 @@ static const struct allocator_function operators[] = {
     {0},
 };
 
-/* musl calls these directly. In a shared musl they have no symbols, but the public ones jump there.
+/*
+ * musl calls these directly. In a shared musl they have no symbols, but the public ones jump there.
  */
 static const struct allocator_function musl[] = {
     {"__libc_malloc_impl", ALLOCATES(0)},

@@ -42,7 +42,8 @@ struct allocator {
 extern const struct allocator allocator_table[];
 extern const size_t allocator_table_length;
 
-/* Functions that the gate does not wrap, and that no standard one leads to. They keep their probes.
+/*
+ * Functions that the gate does not wrap, and that no standard one leads to. They keep their probes.
  */
 bool allocator_list_is_extension(const struct allocator_function *list);
 /* Functions that the gate does not wrap, and whose code the standard ones share. */

@@ -94,7 +94,8 @@ static int folder_length(const char *path)
     return (int)(path_basename(path) - path);
 }
 
-/* Where the object is within the target's root. A library may have been named by a relative path.
+/*
+ * Where the object is within the target's root. A library may have been named by a relative path.
  */
 static char *place_of(const struct object *object)
 {

@@ -12,7 +12,8 @@ enum {
     NOWHERE = INT32_MIN,
 };
 
-/* One way onward. Offsets count from the frame's rsp, or from its rbp once rsp is taken from that.
+/*
+ * One way onward. Offsets count from the frame's rsp, or from its rbp once rsp is taken from that.
  */
 struct path {
     uint64_t address;

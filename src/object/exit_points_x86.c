@@ -75,7 +75,8 @@ enum way {
     WAY_UNKNOWN,
 };
 
-/* Adds a point at each branch that leads to `point`, and finds the instruction that runs into it.
+/*
+ * Adds a point at each branch that leads to `point`, and finds the instruction that runs into it.
  */
 static enum way cover_branches(struct decoder *decoder, const struct exits *exits,
                                struct exit_point point, exit_point_list *branches,

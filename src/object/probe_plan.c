@@ -5,9 +5,8 @@
 #include "object/debug_file.h"
 #include "object/definitions.h"
 #include "object/elf_file.h"
-#include "object/exit_points.h"
 #include "object/leak_checker.h"
-#include "object/probe_site.h"
+#include "object/probe_placement.h"
 #include "object/usdt.h"
 
 enum landmark {
@@ -44,7 +43,7 @@ struct planning {
     Elf *debug_file;
     struct definitions definitions;
     VECTOR(struct probe_site) sites;
-    VECTOR(struct probe) entries;      /* one for each site, and yet without a place */
+    probe_list entries;                /* one for each site, and yet without a place */
     const struct allocator *allocator; /* whose internals are being collected */
     bool is_library;
 };
@@ -190,117 +189,12 @@ static void add_custom_allocator(struct planning *planning, const struct custom_
         vector_push(&planning->plan->allocators, "custom");
 }
 
-static struct probe placed(const struct object *object, struct probe probe, uint64_t address)
-{
-    const struct segment *segment = object_segment_at(object, address);
-
-    probe.file_offset = address - segment->address + segment->file_offset;
-    probe.cookie.stepped = !probe_site_is_emulated(object, address);
-    return probe;
-}
-
-/* Functions can share an exit, and then it is needed as long as any of them is probed. */
-static void add_exit(struct object *object, const struct probe *entry, struct exit_point point)
-{
-    union wire_cookie cookie = {
-        .action = WIRE_EXIT, .pushed_words = point.pushed_words, .has_frame = point.has_frame};
-
-    cookie.result = point.result;
-    cookie.condition = point.condition;
-
-    struct probe exit =
-        placed(object, (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function},
-               point.address);
-
-    VECTOR_FOR_EACH(known, &object->probe_plan->probes) {
-        exit.cookie.behind_gate = known->cookie.behind_gate;
-        if (known->file_offset == exit.file_offset && known->cookie.bits == exit.cookie.bits) {
-            known->cookie.behind_gate &= entry->cookie.behind_gate;
-            return;
-        }
-    }
-    exit.cookie.behind_gate = entry->cookie.behind_gate;
-    vector_push(&object->probe_plan->probes, exit);
-}
-
-/*
- * Each probe takes time to place and to remove, so only the functions that are called most get
- * several for one `ret`. A result that lies in memory may not be there before the `ret` itself.
- */
-static size_t most_points_per_return(const struct probe *entry)
-{
-    enum {
-        MOST_POINTS = 10
-    };
-    enum wire_action action = entry->cookie.action;
-
-    if (action == WIRE_ALLOCATE_OUT || action == WIRE_ALLOCATE_STRING)
-        return 0;
-    return action >= WIRE_MAP || strstr(entry->function, "align") ||
-                   strstr(entry->function, "valloc")
-               ? 1
-               : MOST_POINTS;
-}
-
-static void add_exits(struct object *object, struct address_range function, struct probe *entry)
-{
-    struct exits exits = control_flow_find_exits(object, function);
-    exit_point_list points = {0};
-
-    VECTOR_FOR_EACH(address, &exits.returns)
-        exit_points_cover(object, &exits, *address, most_points_per_return(entry), &points);
-    VECTOR_FOR_EACH(address, &exits.copies)
-        vector_push(&points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
-    /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */
-    VECTOR_FOR_EACH(jump, &exits.onward) {
-        if (entry->cookie.custom)
-            string_list_add_once(&object->probe_plan->onward, jump->symbol);
-        else if (jump->address && allocator_name_allocates(jump->symbol))
-            vector_push(&points, (struct exit_point){jump->address, .result = WIRE_HANDED_ON});
-    }
-    VECTOR_FOR_EACH(point, &points)
-        add_exit(object, entry, *point);
-    vector_free(&points);
-    entry->cookie.may_vanish |= exits.is_incomplete;
-    exits_free(&exits);
-}
-
-/* Every debugger has a breakpoint on the loader's hook, so the probes keep off it. */
-static void add_loader_probes(struct object *object, uint64_t hook, struct probe entry)
-{
-    address_list passes = control_flow_find_passes(object, hook);
-
-    VECTOR_FOR_EACH(address, &passes) {
-        if (object_segment_at(object, *address))
-            vector_push(&object->probe_plan->probes, placed(object, entry, *address));
-    }
-    vector_free(&passes);
-}
-
 static void add_probes(struct planning *planning)
 {
-    struct object *object = planning->object;
-
-    probe_sites_choose(object, planning->sites.items, planning->sites.count);
-    for (size_t i = 0; i < planning->sites.count; i++) {
-        const struct probe_site *site = &planning->sites.items[i];
-        struct probe entry = planning->entries.items[i];
-
-        if (entry.cookie.action == WIRE_LOADER) {
-            add_loader_probes(object, site->function.start, entry);
-            continue;
-        }
-        if (wire_action_has_result(entry.cookie.action))
-            add_exits(object, site->function, &entry);
-        for (size_t point = 0; point < site->point_count; point++) {
-            entry.kind = point ? PROBE_SPARE : PROBE_ENTRY;
-            entry.cookie.pushed_words = site->points[point].pushed_words;
-            entry.cookie.bp_word = site->points[point].bp_word;
-            entry.cookie.bx_word = site->points[point].bx_word;
-            vector_push(&planning->plan->probes,
-                        placed(object, entry, site->points[point].address));
-        }
-    }
+    probe_sites_choose(planning->object, planning->sites.items, planning->sites.count);
+    for (size_t i = 0; i < planning->sites.count; i++)
+        probe_placement_add(planning->object, &planning->sites.items[i], planning->entries.items[i],
+                            &planning->plan->probes, &planning->plan->onward);
 }
 
 static void note_landmarks(const struct planning *planning, struct probe_plan *plan)
@@ -322,12 +216,13 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
 static void add_usdt_probe(struct planning *planning, enum probe_kind kind,
                            const struct usdt_probe *probe, enum wire_action action)
 {
-    vector_push(&planning->plan->probes,
-                placed(planning->object,
-                       (struct probe){kind, .cookie.action = action,
-                                      .semaphore_offset = probe->semaphore_offset,
-                                      .function = action == WIRE_GATE ? "the gate" : "memtrace.h"},
-                       probe->address));
+    vector_push(
+        &planning->plan->probes,
+        probe_placed(planning->object,
+                     (struct probe){kind, .cookie.action = action,
+                                    .semaphore_offset = probe->semaphore_offset,
+                                    .function = action == WIRE_GATE ? "the gate" : "memtrace.h"},
+                     probe->address));
 }
 
 /* In exact mode a gate sleeps on, and is only left out of stacks. */
@@ -406,12 +301,12 @@ void probe_plan_add_onward(struct object *object, const char *symbol)
     definitions_want(&definitions, NULL, symbol);
     definitions_read(&definitions, object->elf);
 
-    /* Its role is not known, so its exits are placed as for the most demanding one. */
+    struct probe_plan *plan = object->probe_plan;
     struct address_range function = definitions_find(&definitions, NULL, symbol);
+
     if (function.start && object_segment_at(object, function.start))
-        add_exits(object, function,
-                  &(struct probe){.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
-                                  .function = *vector_last(&object->probe_plan->sought)});
+        probe_placement_add_onward(object, function, *vector_last(&plan->sought), &plan->probes,
+                                   &plan->onward);
     definitions_free(&definitions);
 }
 

@@ -3,6 +3,7 @@
 
 #include "object/allocators.h"
 #include "object/object.h"
+#include "object/probe.h"
 
 /* The same for every object of a run. */
 struct probe_policy {
@@ -11,27 +12,8 @@ struct probe_policy {
     bool is_tracer; /* memtrace ptraces the processes, so their own ptrace calls can fail */
 };
 
-/*
- * There are no return probes. The kernel's replace the return address, which kills a program that
- * throws an exception, or that switches stacks while a call is open.
- */
-enum probe_kind {
-    PROBE_EXIT,
-    PROBE_ENTRY,
-    PROBE_BEFORE_ANNOTATION,
-    PROBE_SPARE, /* can stand in for the entry probe that it follows, if that place is taken */
-};
-
-struct probe {
-    enum probe_kind kind;
-    uint64_t file_offset;
-    union wire_cookie cookie;  /* without a ticket */
-    uint64_t semaphore_offset; /* or 0 */
-    const char *function;      /* for messages, without its prefix */
-};
-
 struct probe_plan {
-    VECTOR(struct probe) probes;
+    probe_list probes;
     VECTOR(const char *) allocators;
     VECTOR(const char *) custom_symbols; /* those that this object defines */
     string_list onward;                  /* other files' functions in which those end, by a jump */
@@ -66,7 +48,8 @@ enum frame_role {
 
 /* Made on first use, by the object's policy. Most objects have an empty plan. */
 const struct probe_plan *probe_plan_for(struct object *object);
-/* Adds the exits of this function, if the object has it, for another's that ends by jumping there.
+/*
+ * Adds the exits of this function, if the object has it, for another's that ends by jumping there.
  */
 void probe_plan_add_onward(struct object *object, const char *symbol);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);

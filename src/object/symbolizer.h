@@ -46,7 +46,8 @@ void symbolizer_resolve(struct symbolizer *symbolizer, const struct object *obje
 void symbolizer_save(struct symbolizer *symbolizer, const struct object *object,
                      const address_list *addresses);
 
-/* While the caller has the lock, it may close or destroy an object whose files it has closed here.
+/*
+ * While the caller has the lock, it may close or destroy an object whose files it has closed here.
  */
 bool symbolizer_try_lock(struct symbolizer *symbolizer);
 void symbolizer_close_files(struct symbolizer *symbolizer, const struct object *object);

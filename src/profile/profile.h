@@ -157,7 +157,8 @@ struct totals profile_process_pools(const struct profile_process *process);
 /* Of its heap, mapped total or pool. */
 uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site);
 
-/* Whether a block allocated here is one that libc keeps for itself, and so cannot escape a scope.
+/*
+ * Whether a block allocated here is one that libc keeps for itself, and so cannot escape a scope.
  */
 bool stack_is_kept_by_runtime(const struct profile_frame *frames,
                               const struct profile_stack *stack);

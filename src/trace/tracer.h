@@ -55,7 +55,8 @@ struct process_ending {
 
 typedef VECTOR(struct process_ending) process_ending_list;
 
-/* For a capture that takes offers, and has no selection. The endings are those since the last call.
+/*
+ * For a capture that takes offers, and has no selection. The endings are those since the last call.
  */
 void tracer_offer(struct tracer *tracer, uint32_t pid);
 process_ending_list tracer_take_endings(struct tracer *tracer);

@@ -1,4 +1,5 @@
-/* Reads any bytes as a stream. Each update that is accepted must survive what `top` does with it.
+/*
+ * Reads any bytes as a stream. Each update that is accepted must survive what `top` does with it.
  */
 #include "profile/stream.h"
 #include "report/activity_table.h"

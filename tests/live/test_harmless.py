@@ -18,6 +18,16 @@ def wait_for_report(run):
         pass
 
 
+def step_while_stopped(run):
+    """Stops memtrace, and then has its command go on. Returns the command's pid."""
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    run.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(run.pid, "State") == "T")
+    run.stdin.write(b"\n")
+    return pid
+
+
 def test_a_command_keeps_its_input_output_and_surroundings(lab):
     assert lab.trace(["cat"], stdin=b"through\n").output == "through\n"
 
@@ -69,11 +79,7 @@ def test_a_second_sigint_ends_the_wait(lab):
 @pytest.mark.kernel
 def test_a_full_ring_holds_a_launched_command(lab, links):
     run = lab.launch(fixture("heap", "burst", 20000), "--ring-size", "64K")
-    pid = run.wait_for_tracing()
-    run.expect("ready")
-    run.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(run.pid, "State") == "T")
-    run.stdin.write(b"\n")
+    pid = step_while_stopped(run)
     wait_until(lambda: status_field(pid, "State") == "t")
     run.send_signal(signal.SIGCONT)
     process = run.finish().dump.process
@@ -94,11 +100,7 @@ def test_no_sigurg_is_lost_to_a_hold(lab):
 @pytest.mark.kernel
 def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
     run = lab.launch(fixture("behaviour", "loads_and_allocates", PLUGIN))
-    pid = run.wait_for_tracing()
-    run.expect("ready")
-    run.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(run.pid, "State") == "T")
-    run.stdin.write(b"\n")
+    pid = step_while_stopped(run)
     wait_until(lambda: status_field(pid, "State") == "t")
     run.kill()
     run.expect("done")
@@ -107,11 +109,7 @@ def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
 
 def test_a_hold_overwrites_no_signal_frame_when_memtrace_is_killed(lab):
     run = lab.launch(fixture("behaviour", "loads_on_a_coroutine", PLUGIN))
-    pid = run.wait_for_tracing()
-    run.expect("ready")
-    run.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(run.pid, "State") == "T")
-    run.stdin.write(b"\n")
+    pid = step_while_stopped(run)
     wait_until(
         lambda: status_field(pid, "State") == "t" or select.select([run.stdout], [], [], 0)[0]
     )

@@ -112,7 +112,8 @@ TEST(verdicts_follow_their_definitions)
         for (uint32_t i = 0; i < BLOCKS; i++) {
             enum reachability verdict = expected_verdict(&model, i);
 
-            /* As in memcheck, a cycle's leader stays lost if it is reached only through the cycle.
+            /*
+             * As in memcheck, a cycle's leader stays lost if it is reached only through the cycle.
              */
             if (verdict == REACH_INDIRECT && model.by_any[i][i] &&
                 scan->graph->marks[i].verdict == REACH_LOST)

@@ -1,0 +1,28 @@
+/* One uprobe in a file. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+#include "memtrace_wire.h"
+
+/*
+ * There are no return probes. The kernel's replace the return address, which kills a program that
+ * throws an exception, or that switches stacks while a call is open.
+ */
+enum probe_kind {
+    PROBE_EXIT,
+    PROBE_ENTRY,
+    PROBE_BEFORE_ANNOTATION,
+    PROBE_SPARE, /* can stand in for the entry probe that it follows, if that place is taken */
+};
+
+struct probe {
+    enum probe_kind kind;
+    uint64_t file_offset;
+    union wire_cookie cookie;  /* without a ticket */
+    uint64_t semaphore_offset; /* or 0 */
+    const char *function;      /* for messages, without its prefix */
+};
+
+typedef VECTOR(struct probe) probe_list;
