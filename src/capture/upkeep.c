@@ -74,9 +74,10 @@ static void mark_used(struct capture *capture, uint64_t now_ns)
     const struct process *process;
 
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
-        struct known_view *known =
-            process->facts ? find_view(capture, process->facts->files) : NULL;
+        if (!process->facts)
+            continue;
 
+        struct known_view *known = find_view(capture, process->facts->files);
         if (known)
             known->used_ns = now_ns;
         VECTOR_FOR_EACH(module, &process->space.code.modules) {

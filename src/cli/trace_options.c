@@ -152,6 +152,20 @@ static bool take_target(struct trace_options *options, int key, char *value, str
     }
 }
 
+static bool take_limit(struct trace_options *options, int key, char *value, struct error *error)
+{
+    switch (key) {
+    case KEY_MAX_OVERHEAD:
+        return option_percent(value, &options->max_overhead, error);
+    case KEY_MAX_PAUSE:
+        return option_period("--max-pause", value, 1, &options->max_pause_ns, error);
+    case KEY_MAX_MEMORY:
+        return memory_limit_parse(&options->memory, value, error);
+    default:
+        return option_ring_size(value, &options->memory.ring_size, error);
+    }
+}
+
 static bool handle(void *context, int key, char *value, struct argp_state *state,
                    struct error *error)
 {
@@ -185,9 +199,10 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_SAMPLE:
         return option_sample_interval(value, &options->sample_interval, error);
     case KEY_MAX_OVERHEAD:
-        return option_percent(value, &options->max_overhead, error);
     case KEY_MAX_PAUSE:
-        return option_period("--max-pause", value, 1, &options->max_pause_ns, error);
+    case KEY_MAX_MEMORY:
+    case KEY_RING_SIZE:
+        return take_limit(options, key, value, error);
     case KEY_REFRESH:
         return option_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
     case KEY_FOLLOW:
@@ -201,10 +216,6 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_HEAP_SNAPSHOT:
         options->heap_snapshot_path = value;
         return true;
-    case KEY_RING_SIZE:
-        return option_ring_size(value, &options->memory.ring_size, error);
-    case KEY_MAX_MEMORY:
-        return memory_limit_parse(&options->memory, value, error);
     case KEY_ALLOCATOR:
         return custom_allocator_parse(&options->allocator, value, error) ||
                error_prefix(error, "--allocator: ");

@@ -48,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     AUTO_CLOSE int root = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct file_view files = {.root = root, .uid = geteuid(), .gid = getegid()};
-    struct probe_policy policy = {.no_return_probes = size % 3 == 1, .sampling = size % 5 == 1};
+    struct probe_policy policy = {.is_tracer = size % 3 == 1, .sampling = size % 5 == 1};
     int file = memfd_create("object", MFD_CLOEXEC);
 
     if (pwrite(file, bytes, size, 0) != (ssize_t)size)
