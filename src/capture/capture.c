@@ -74,8 +74,10 @@ struct capture *capture_create(const struct capture_options *options,
 
     capture->options = *options;
     capture->sink = *sink;
-    capture->policy = (struct probe_policy){options->custom, options->sample_interval != 0,
-                                            options->launches && options->keep_ptrace};
+    capture->policy = (struct probe_policy){.custom = options->custom,
+                                            .sampling = options->sample_interval != 0,
+                                            .exits_at_returns = options->halts & HALT_AT_ALLOCATION,
+                                            .is_tracer = options->launches && options->keep_ptrace};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = capture->sharing.tracefs = -1;

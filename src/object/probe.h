@@ -1,10 +1,18 @@
-/* One uprobe in a file. */
+/* One uprobe in a file, and what decides which ones a file gets. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/vector.h"
 #include "memtrace_wire.h"
+
+/* The same for every object of a run. */
+struct probe_policy {
+    const struct custom_allocator *custom; /* may be NULL */
+    bool sampling;
+    bool exits_at_returns; /* so that a thread that is stopped there is back in its caller */
+    bool is_tracer;        /* memtrace ptraces the processes, so their own ptrace calls can fail */
+};
 
 /*
  * There are no return probes. The kernel's replace the return address, which kills a program that

@@ -60,10 +60,12 @@ static void add_exits(struct object *object, struct address_range function, stru
                       probe_list *probes, string_list *onward)
 {
     struct exits exits = control_flow_find_exits(object, function);
+    bool at_returns = object->policy && object->policy->exits_at_returns;
     exit_point_list points = {0};
 
     VECTOR_FOR_EACH(address, &exits.returns)
-        exit_points_cover(object, &exits, *address, most_points_per_return(entry), &points);
+        exit_points_cover(object, &exits, *address, at_returns ? 0 : most_points_per_return(entry),
+                          &points);
     VECTOR_FOR_EACH(address, &exits.copies)
         vector_push(&points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
     /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */

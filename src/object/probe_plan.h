@@ -5,13 +5,6 @@
 #include "object/object.h"
 #include "object/probe.h"
 
-/* The same for every object of a run. */
-struct probe_policy {
-    const struct custom_allocator *custom; /* may be NULL */
-    bool sampling;
-    bool is_tracer; /* memtrace ptraces the processes, so their own ptrace calls can fail */
-};
-
 struct probe_plan {
     probe_list probes;
     VECTOR(const char *) allocators;
