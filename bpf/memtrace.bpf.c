@@ -108,6 +108,20 @@ static __always_inline struct open_call *await_return(struct thread *thread, str
     return call;
 }
 
+static long ignore_mapping(struct task_struct *task, struct vm_area_struct *area, void *unused)
+{
+    return 0;
+}
+
+/*
+ * After the system call, another thread can have mapped the address again, and its record may come
+ * first. That record also ends the old mapping, so munmap's is then left out.
+ */
+static __noinline bool is_mapped_again(__u64 address)
+{
+    return bpf_find_vma(bpf_get_current_task_btf(), address, ignore_mapping, NULL, 0) == 0;
+}
+
 /* Begins the record of a call that gives up `pointer`. Returns false for other calls. */
 static __always_inline bool begin_release(struct thread *thread, union wire_cookie cookie,
                                           __u64 pointer)
@@ -121,6 +135,8 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
     else if (cookie.action == WIRE_REMAP)
         type = WIRE_REMAP_BEGUN;
     else if (cookie.action != WIRE_REALLOCATE && cookie.action != WIRE_RESIZE_IN_PLACE)
+        return false;
+    if (type == WIRE_UNMAPPED && cookie.is_late && is_mapped_again(pointer))
         return false;
     /* The size matters only for munmap and mremap, and is the second argument of both. */
     begin_call(thread, type, pointer, thread->arguments[1]);

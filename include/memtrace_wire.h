@@ -92,6 +92,11 @@ union wire_cookie {
          */
         __u32 condition : 5;
     };
+    /* munmap has no exits, and this in place of `may_vanish`. */
+    struct {
+        __u32 : 14;
+        __u32 is_late : 1; /* the probe follows the system call */
+    };
 };
 
 /* A process that gets some of its probes from sets. */

@@ -81,10 +81,14 @@ static const struct probe *attach_all(const struct batch *batch, const chosen_pr
     if (!batch->perf_links && errno != EINVAL)
         return probes->items[0];
     VECTOR_FOR_EACH(each, probes) {
-        for (const struct probe *probe = *each; !attach_one(batch, probe);) {
+        const struct probe *probe = *each;
+
+        while (!attach_one(batch, probe)) {
             if (errno != EINVAL || ++probe == end || probe->kind != PROBE_SPARE)
                 return *each;
         }
+        vector_last(batch->links)->is_late =
+            probe->cookie.action == WIRE_UNMAP && probe->cookie.is_late;
     }
     return NULL;
 }

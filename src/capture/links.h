@@ -12,6 +12,7 @@ struct link {
     int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
     const struct object *object; /* whose probes it places, or NULL */
+    bool is_late;                /* it sees munmap only after the system call */
 };
 
 typedef VECTOR(struct link) link_list;

@@ -130,6 +130,16 @@ static void locate_loader_list(struct process *process, const struct module *mod
     shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
 }
 
+static void note_if_late(struct process *process)
+{
+    VECTOR_FOR_EACH(link, &process->links) {
+        if (link->is_late)
+            string_list_add_once(&process->facts->notes,
+                                 "another tracer is in the way on munmap, so mapped figures may be "
+                                 "off where threads map and unmap the same addresses at once");
+    }
+}
+
 static void note_if_unopened(struct process *process, const struct object *object)
 {
     if (object && object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
@@ -180,6 +190,7 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
             !links_attach(capture->programs, &request, &process->links, error))
             return false;
         vector_push(&process->probed, module->object);
+        note_if_late(process);
         if (plan->is_annotated)
             process_send(capture, process, (struct event){.kind = EVENT_ANNOTATIONS_FOUND});
         if (capture->options.sample_interval)

@@ -110,6 +110,8 @@ void probe_placement_add(struct object *object, const struct probe_site *site, s
         entry.cookie.pushed_words = point->pushed_words;
         entry.cookie.bp_word = point->bp_word;
         entry.cookie.bx_word = point->bx_word;
+        if (entry.cookie.action == WIRE_UNMAP)
+            entry.cookie.is_late = point->is_late;
         vector_push(probes, probe_placed(object, entry, point->address));
     }
 }

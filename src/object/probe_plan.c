@@ -124,6 +124,7 @@ static bool add_function(struct planning *planning, const char *prefix,
             .function = body == code.start ? code : definitions_at(&planning->definitions, body),
             .argument_mask = argument_mask(signature),
             .needs_all_preserved = action == WIRE_PROGRAM_EXIT,
+            .may_be_late = action == WIRE_UNMAP,
             .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
         });
     return true;

@@ -20,6 +20,7 @@ struct probe_point {
     /* For each register that a stack walk starts from: which pushed word, from 1, has it, or 0 */
     unsigned bp_word;
     unsigned bx_word;
+    bool is_late; /* it follows a system call */
 };
 
 struct probe_site {
@@ -27,6 +28,7 @@ struct probe_site {
     struct address_range function;
     unsigned argument_mask;   /* the arguments that must be intact */
     bool needs_all_preserved; /* registers, and not only those that a stack walk starts from */
+    bool may_be_late;         /* as a last resort */
     bool skips_null;          /* calls whose first argument is NULL need not be seen */
     /* Out: at least one, the best first */
     struct probe_point points[PROBE_SITE_MAX_POINTS];

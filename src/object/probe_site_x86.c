@@ -33,6 +33,7 @@ struct prologue {
 
 /* Each outweighs all that follow. */
 enum merit {
+    LATE = -8,
     UNSHARED = 4, /* no debugger puts its breakpoint for the function here */
     EMULATED = 2,
     PAST_NULL = 1, /* free(NULL) never gets here */
@@ -68,6 +69,12 @@ static void note_if_pushed(const struct instruction *instruction, ZydisRegister 
         *word = point->pushed_words;
 }
 
+static int merit_of(const struct instruction *instruction, struct probe_point point, bool is_shared)
+{
+    return (point.is_late ? LATE : 0) + (is_shared ? 0 : UNSHARED) +
+           (instruction_is_emulated(instruction) ? EMULATED : 0);
+}
+
 static bool tests_first_argument(const struct instruction *instruction)
 {
     return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_TEST &&
@@ -92,13 +99,15 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
             break;
         point.address = instruction.address;
         if (i == 0 || instruction_can_take_probe(&instruction))
-            prologue.candidates[i ? prologue.count++ : 0] = (struct candidate){
-                point, (is_shared ? 0 : UNSHARED) +
-                           (instruction_is_emulated(&instruction) ? EMULATED : 0) + past_null};
+            prologue.candidates[i ? prologue.count++ : 0] =
+                (struct candidate){point, merit_of(&instruction, point, is_shared) + past_null};
         is_shared = point.pushed_words == 1 &&
                     instruction_is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)
             past_null = PAST_NULL;
+        else if (site->may_be_late && !point.is_late &&
+                 instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
+            point.is_late = true;
         else if (instruction_leaves_straight_line(&instruction) ||
                  spoils_registers(&instruction, site, &point) ||
                  (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&

@@ -118,9 +118,23 @@ def test_a_place_that_another_tracer_has_taken_is_passed_over(lab, rival, links)
     assert_is_traced(lab, target)
 
 
+def test_it_works_beside_a_tracer_that_has_taken_every_entry(lab, rival):
+    def mapped():
+        process = lab.trace([rival.program, "mappings"]).dump.process
+        return {key: process["mapped"][key] for key in ("frees", "live_bytes")}, process["notes"]
+
+    alone, _ = mapped()
+    bystander = lab.start_ready(fixture("heap", "server"))
+    for function in "malloc calloc realloc free memalign posix_memalign mmap munmap".split():
+        rival.probe(bystander.pid, function, semaphore=6)
+    beside, (note,) = mapped()
+    assert beside == alone and alone["frees"] > 0 and "in the way on munmap" in note
+
+
 def test_without_another_place_the_cause_is_named(lab, rival):
     bystander = lab.start_ready(fixture("heap", "server"))
-    rival.probe(bystander.pid, "munmap", semaphore=6)
+    for offset in range(16):
+        rival.probe(bystander.pid, "munmap", offset, semaphore=6)
     target = lab.start_ready([rival.program, "server"])
     cause = f"cannot probe munmap in {rival.program}: another tracer has a probe there"
     assert cause in lab.refuse("-p", target.pid)
