@@ -9,7 +9,11 @@
 /* A mount that nobody else sees, or -1. */
 int tracefs_open(void);
 
-/* Returns the id for perf events, or 0. */
+/*
+ * Returns the id for perf events, or 0. Never give one name a second probe, although that would
+ * save system calls: the kernel would then let the name be removed while it is in use, and go on
+ * using the memory that it has freed.
+ */
 uint32_t tracefs_define(int tracefs, uint64_t group, size_t index, const struct object *object,
                         const struct probe *probe);
 
