@@ -117,7 +117,7 @@ def test_top_with_no_target_watches_everything(host):
 
 
 def test_brief_processes_leave_nothing_behind(host):
-    parent = host.start_ready(fixture("citizen", "brief", 200, 40, 200))
+    parent = host.start_ready(fixture("citizen", "brief", 120, 20, 1000))
     tracer = host.select("--all")
     descriptors = Path(f"/proc/{tracer.outer_pid}/fd")
     level = len(os.listdir(descriptors))
