@@ -14,10 +14,16 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def fill(run):
-    """Lets the target allocate until memtrace has given up. Returns memtrace's peak."""
+def fill(run, data_left=None):
+    """Lets the target allocate until memtrace has given up. Returns memtrace's peak.
+
+    With `data_left`, the kernel gives memtrace only that many more bytes.
+    """
     pid = run.wait_for_tracing()
     run.expect("ready")
+    if data_left:
+        limit = (int(status_field(run.pid, "VmData")) << 10) + data_left
+        run.lab.run("prlimit", "--pid", run.pid, f"--data={limit}")
     run.step()
     run.said = ""
     while "wrote dump.json" not in run.said:
@@ -41,10 +47,7 @@ def test_recording_stops_before_the_limit(lab, scenario, count):
 
 def test_a_refused_allocation_ends_the_recording_and_not_memtrace(lab):
     run = lab.launch(fixture("hoard", "stacks", 200_000), "--ring-size", "1M")
-    wait_until(lambda: run.children() and is_probed(run.children()[0]))
-    room = (int(status_field(run.pid, "VmData")) << 10) + 40 * MEBIBYTE
-    lab.run("prlimit", "--pid", run.pid, f"--data={room}")
-    fill(run)
+    fill(run, data_left=40 * MEBIBYTE)
     assert "recording has stopped: the system refused memtrace more memory" in run.said
     assert run.finish().returncode == 0
     assert 1000 < run.dump.total("live_blocks", "add_block") < 200_000
