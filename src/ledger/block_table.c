@@ -55,7 +55,7 @@ void block_table_prefetch(const struct block_table *table, uint64_t address)
     }
 }
 
-static void remove_block(struct block_table *table, uint64_t address)
+void block_table_remove(struct block_table *table, uint64_t address)
 {
     struct word_map *blocks = region_table_change(&table->regions, &block_type, address);
 
@@ -105,7 +105,7 @@ static uint32_t history_add(struct block_table *table, struct closed_block close
 
 static void forget_oldest(struct block_table *table)
 {
-    remove_block(table, history_at(table, table->oldest_closed)->address);
+    block_table_remove(table, history_at(table, table->oldest_closed)->address);
     history_remove(table, table->oldest_closed);
     if (table->oldest_closed)
         block_table_prefetch(table, history_at(table, table->oldest_closed)->address);

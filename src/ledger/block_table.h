@@ -55,6 +55,8 @@ struct block *block_table_change(struct block_table *table, uint64_t address);
 struct block *block_table_obtain(struct block_table *table, uint64_t address);
 void block_table_close(struct block_table *table, struct block *block, struct stack_id stack,
                        size_t history_limit);
+/* For a live block that is not to be remembered as closed. */
+void block_table_remove(struct block_table *table, uint64_t address);
 const struct closed_block *block_table_history(const struct block_table *table,
                                                const struct block *closed);
 void block_table_forget_closed(struct block_table *table);

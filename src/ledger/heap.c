@@ -131,24 +131,31 @@ void heap_begin_realloc(struct ledger *ledger, const struct event *event)
         .address = event->address,
         .id = block ? block->id : 0,
         .stack = event->stack,
-        .tags = block ? ledger_site(ledger, block->site)->labels : (struct labels_id){0}};
+        .tags = block ? ledger_site(ledger, block->site)->labels : (struct labels_id){0},
+        .era = ledger->tables->blocks.era,
+        .dropped_events = ledger->dropped_events};
 }
 
 void heap_end_realloc(struct ledger *ledger, const struct event *event)
 {
-    struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
-    struct open_resize begun = thread->realloc;
+    struct block_table *blocks = &ledger->tables->blocks;
+    struct open_resize begun =
+        ledger_end_resize(ledger, &ledger_thread_for(ledger, event->tid)->realloc);
     struct block *old = find_allocation(ledger, begun.address, begun.id);
 
-    thread->realloc = (struct open_resize){0};
     /* NULL is a failure, except from realloc(p, 0), which frees. */
     if (!event->address && event->size) {
         if (old && ledger->annotations)
             annotations_note_reuse(ledger, old->address, old->size ?: 1);
         return;
     }
-    if (old)
+    if (old && begun.era == blocks->era) {
         close_block(ledger, old, begun.stack);
+    } else if (old) {
+        /* An unseen call may have reused the address, so another free of it is no error. */
+        uncount(ledger, old, begun.stack);
+        block_table_remove(blocks, begun.address);
+    }
     if (event->address)
         allocate(ledger, event, event->stack.value ? event->stack : begun.stack, begun.tags);
 }

@@ -70,16 +70,16 @@ void mapped_begin_remap(struct ledger *ledger, const struct event *event)
     /* A range that the ledger does not know may be a file's, so it stays unknown. */
     thread->remap = (struct open_resize){0};
     if (range_table_find(&ledger->tables->ranges, event->address))
-        thread->remap = (struct open_resize){event->address, event->size, ledger->last_mapping_id,
-                                             .stack = event->stack};
+        thread->remap =
+            (struct open_resize){event->address, event->size, ledger->last_mapping_id,
+                                 .stack = event->stack, .dropped_events = ledger->dropped_events};
 }
 
 void mapped_end_remap(struct ledger *ledger, const struct event *event)
 {
-    struct ledger_thread *thread = ledger_thread_for(ledger, event->tid);
-    struct open_resize begun = thread->remap;
+    struct open_resize begun =
+        ledger_end_resize(ledger, &ledger_thread_for(ledger, event->tid)->remap);
 
-    thread->remap = (struct open_resize){0};
     if (!event->address)
         return;
     if (!begun.address) {

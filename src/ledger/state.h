@@ -46,7 +46,9 @@ struct open_resize {
     uint64_t size;
     uint64_t id; /* realloc: of the old block. mremap: of the newest mapping so far. */
     struct stack_id stack;
-    struct labels_id tags; /* which the new block keeps */
+    struct labels_id tags;   /* which the new block keeps */
+    uint32_t era;            /* realloc: the block table's, when the call began */
+    uint64_t dropped_events; /* the ledger's, likewise */
 };
 
 struct ledger_thread {
@@ -143,6 +145,18 @@ static inline struct weight ledger_weigh(const struct ledger *ledger, const stru
 
     return sampling->interval ? estimate_weight(sampling, block->size, block->id)
                               : (struct weight){.blocks = 1, .bytes = block->size};
+}
+
+/* After a drop, an end may belong to a later call, so this one's stack and tags are not used. */
+static inline struct open_resize ledger_end_resize(const struct ledger *ledger,
+                                                   struct open_resize *open)
+{
+    struct open_resize begun = *open;
+
+    *open = (struct open_resize){0};
+    if (begun.dropped_events != ledger->dropped_events)
+        begun.stack.value = begun.tags.value = 0;
+    return begun;
 }
 
 /* blocks.c. A block that ends without a stack is not remembered as closed. */

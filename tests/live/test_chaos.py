@@ -65,7 +65,7 @@ def check_verdicts(lab):
     for path in lab.folder.glob("dump*.json"):
         dump = lab.dump(path.name)
         target = dump.processes[0]
-        assert dump.findings == [], path.read_text()
+        assert dump.findings == [], lab.read("report", path.name).output
         if target["heap"]["scan"] and not target["dropped_events"]:
             scans += 1
             assert target["heap"]["scan"]["lost"]["bytes"] == 0, lab.read(

@@ -64,6 +64,38 @@ TEST(another_thread_gets_the_range_during_mremap)
     assert_int_equal(totals(STORAGE_MAPPED)->live_blocks, 2);
 }
 
+TEST(another_thread_gets_the_address_unseen_during_realloc)
+{
+    const enum event_kind gaps[] = {EVENT_DROPPED, EVENT_UNSEEN};
+
+    for (size_t i = 0; i < 2; i++) {
+        send(EVENT_ALLOCATED, 1, 0x1000, 100, 1);
+        send(EVENT_REALLOC_BEGUN, 1, 0x1000, 0, 2);
+        send(gaps[i], 0, 0, 1, 0);
+        send(EVENT_REALLOC_ENDED, 1, 0x2000, 200, 0);
+        send(EVENT_FREED, 2, 0x1000, 0, 3);
+        assert_int_equal(totals(STORAGE_MALLOC)->live_bytes, 200);
+        assert_int_equal(summary.findings.count, 0);
+        assert_int_equal(summary.untracked_frees, i + 1);
+    }
+}
+
+/* The first call's end and the second's beginning are lost, so the stack is not the second's. */
+TEST(a_resize_across_a_drop_has_no_stack)
+{
+    send(EVENT_ALLOCATED, 1, 0x1000, 100, 1);
+    send(EVENT_MAPPED, 2, 0x10000, 0x4000, 1);
+    send(EVENT_REALLOC_BEGUN, 1, 0x1000, 0, 2);
+    send(EVENT_REMAP_BEGUN, 2, 0x10000, 0x4000, 2);
+    send(EVENT_DROPPED, 0, 0, 4, 0);
+    send(EVENT_REALLOC_ENDED, 1, 0x2000, 200, 0);
+    send(EVENT_REMAP_ENDED, 2, 0x20000, 0x8000, 0);
+    assert_int_equal(totals(STORAGE_MALLOC)->live_bytes, 200);
+    assert_int_equal(totals(STORAGE_MAPPED)->live_bytes, 0x8000);
+    VECTOR_FOR_EACH(site, &summary.sites)
+        assert_int_equal(site->stack.value, site->figures.tally.live_bytes ? 0 : 1);
+}
+
 TEST(munmap_that_the_kernel_refuses_changes_nothing)
 {
     send(EVENT_MAPPED, 1, 0x10000, 0x4000, 1);
@@ -274,6 +306,8 @@ TEST(ended_threads_do_not_count_toward_their_limit)
 
 RUN_TESTS(WITH_LEDGER(another_thread_gets_the_address_during_realloc),
           WITH_LEDGER(another_thread_gets_the_range_during_mremap),
+          WITH_LEDGER(another_thread_gets_the_address_unseen_during_realloc),
+          WITH_LEDGER(a_resize_across_a_drop_has_no_stack),
           WITH_LEDGER(munmap_that_the_kernel_refuses_changes_nothing),
           WITH_LEDGER(double_free_keeps_its_stacks_and_counts_repeats),
           WITH_LEDGER(the_allocators_own_frees_are_no_findings),
