@@ -252,10 +252,8 @@ void capture_catch_up(struct capture *capture)
 
     records_drain(capture, true);
     sample_processes(capture);
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
-        if (process->space.shared)
-            process_report_drops(capture, process, process->space.shared->drops);
-    }
+    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
+        process_count_drops(capture, process);
 }
 
 static void serve_waiting_stops(struct capture *capture)

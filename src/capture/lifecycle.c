@@ -70,6 +70,9 @@ static void apply_fork(struct capture *capture, const struct wire_lifecycle *rec
 
     origin->parent = lifecycle_find(capture, record->detail);
     child->is_released = origin->parent && origin->parent->is_released;
+    /* The child inherits the ledger, and with it whatever is missing from it. */
+    if (origin->parent)
+        process_count_drops(capture, origin->parent);
     if (record->header.type == WIRE_FORKED)
         process_trace(capture, child, origin, &ignored);
     else if (origin->parent)

@@ -1,5 +1,6 @@
 /* Starts and ends the probing of one process. */
 #include <errno.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "capture/cgroup.h"
@@ -414,15 +415,34 @@ void process_sample_resident(struct capture *capture, struct process *process)
                                     .anonymous_bytes = resident.anonymous_bytes});
 }
 
-void process_report_drops(struct capture *capture, struct process *process, uint32_t drops)
+/* Threads read the counter before their turn in the ring, so it can step back. */
+static uint32_t drops_since(uint32_t drops, uint32_t earlier)
 {
-    /* Threads read the counter before their turn in the ring, so it can step back. */
-    int32_t fresh = (int32_t)(drops - process->drops_seen);
+    return (uint32_t)MAX((int32_t)(drops - earlier), 0);
+}
 
-    if (fresh <= 0)
+static void send_gap(struct capture *capture, struct process *process, uint32_t drops)
+{
+    uint32_t uncounted = drops_since(drops, process->drops_counted);
+
+    process->drops_counted += uncounted;
+    process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = uncounted});
+}
+
+void process_pass_drops(struct capture *capture, struct process *process, uint32_t drops)
+{
+    if (!drops_since(drops, process->drops_passed))
         return;
-    process->drops_seen = drops;
-    process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = (uint64_t)fresh});
+    process->drops_passed = drops;
+    send_gap(capture, process, drops);
+}
+
+void process_count_drops(struct capture *capture, struct process *process)
+{
+    const volatile struct wire_process *shared = process->space.shared;
+
+    if (shared && shared->drops != process->drops_passed)
+        send_gap(capture, process, shared->drops);
 }
 
 void process_silence(struct process *process)
@@ -437,7 +457,7 @@ void process_unprobe(struct capture *capture, struct process *process)
 
     if (space->shared) {
         process_silence(process);
-        process_report_drops(capture, process, space->shared->drops);
+        process_count_drops(capture, process);
         process->facts->overhead_ns = space->shared->cost_ns;
         capture->slots[space->slot] = NULL;
         address_space_free(space);

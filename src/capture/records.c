@@ -63,8 +63,10 @@ static void add_stack(struct capture *capture, struct process *process,
         frames = capture->unwinder.frames;
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
-    event->internal |= event->kind != EVENT_MAPPED && count &&
-                       stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
+    /* A caller that is not known may be the allocator too. */
+    event->internal |=
+        event->kind != EVENT_MAPPED && count &&
+        (!frames[0] || stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY);
 }
 
 static void handle_call(struct capture *capture, struct process *process,
@@ -82,8 +84,8 @@ static void handle_call(struct capture *capture, struct process *process,
         .is_held = call->header.flags & WIRE_AWAITED,
     };
 
-    if (call->drops != process->drops_seen)
-        process_report_drops(capture, process, call->drops);
+    if (call->drops != process->drops_passed)
+        process_pass_drops(capture, process, call->drops);
     if (process->unsettled_until_ns || process->unseen_borrowers ||
         (call->header.flags & WIRE_AFTER_UNSEEN)) {
         process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});

@@ -104,7 +104,7 @@ static char *read_process(struct capture *capture, struct process *process,
 {
     bool may_repeat = pause_threads(inspection->pause)->may_escape && has_tries_left(attempt);
 
-    process_report_drops(capture, process, process->space.shared->drops);
+    process_count_drops(capture, process);
     inspection->code = &process->space.code;
     if (process->exit_call.sp && proc_is_in_call(process->exit_call.header.tid, SYS_exit_group))
         inspection->exit_call = &process->exit_call;

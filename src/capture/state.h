@@ -27,9 +27,10 @@ struct process {
     void *receiver;
     struct address_space space; /* `space.shared` is NULL while it has no slot */
     VECTOR(struct object *) probed;
-    uint32_t sets; /* a bit for each shared object of which it is a member */
-    uint32_t drops_seen;
-    bool loading; /* the dynamic loader has yet to map its libraries */
+    uint32_t sets;          /* a bit for each shared object of which it is a member */
+    uint32_t drops_passed;  /* those that lie before the record last handled */
+    uint32_t drops_counted; /* can be more: the ledger's count runs ahead of the ring */
+    bool loading;           /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked;
     bool checks_leaks; /* it carries LeakSanitizer */
     bool is_released;  /* memtrace is not its tracer, although it is of the command */
@@ -145,7 +146,10 @@ void process_note_loader_change(struct capture *capture, struct process *process
                                 const struct wire_call *change);
 void process_note_refused_ptrace(struct capture *capture, struct process *process);
 void process_sample_resident(struct capture *capture, struct process *process);
-void process_report_drops(struct capture *capture, struct process *process, uint32_t drops);
+/* Marks a gap before a record that carries a higher count of drops than those before it. */
+void process_pass_drops(struct capture *capture, struct process *process, uint32_t drops);
+/* Counts the drops that no record has told of yet. Their gaps are still marked where they lie. */
+void process_count_drops(struct capture *capture, struct process *process);
 /* Makes its probes do nothing, from this moment on. */
 void process_silence(struct process *process);
 void process_unprobe(struct capture *capture, struct process *process);

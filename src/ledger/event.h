@@ -28,7 +28,7 @@ enum event_kind {
 
     EVENT_FORKED, /* a child's first event; address: the thread of its parent that forked */
     EVENT_THREAD_ENDED,
-    EVENT_DROPPED,       /* size: how many events were lost here */
+    EVENT_DROPPED,       /* a gap; size: how many lost events to count, which may be 0 */
     EVENT_UNSEEN,        /* calls may have been made here that no probe saw */
     EVENT_RESIDENT,      /* size: the resident bytes */
     EVENT_PROCESS_ENDED, /* the last event */

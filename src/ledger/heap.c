@@ -133,7 +133,7 @@ void heap_begin_realloc(struct ledger *ledger, const struct event *event)
         .stack = event->stack,
         .tags = block ? ledger_site(ledger, block->site)->labels : (struct labels_id){0},
         .era = ledger->tables->blocks.era,
-        .dropped_events = ledger->dropped_events};
+        .gaps = ledger->gaps};
 }
 
 void heap_end_realloc(struct ledger *ledger, const struct event *event)

@@ -240,6 +240,7 @@ static bool dispatch(struct ledger *ledger, const struct event *event)
         return false;
     case EVENT_DROPPED:
         ledger->dropped_events += event->size;
+        ledger->gaps++;
         ledger_lose_track(ledger);
         return false;
     case EVENT_UNSEEN:

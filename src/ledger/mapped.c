@@ -70,9 +70,8 @@ void mapped_begin_remap(struct ledger *ledger, const struct event *event)
     /* A range that the ledger does not know may be a file's, so it stays unknown. */
     thread->remap = (struct open_resize){0};
     if (range_table_find(&ledger->tables->ranges, event->address))
-        thread->remap =
-            (struct open_resize){event->address, event->size, ledger->last_mapping_id,
-                                 .stack = event->stack, .dropped_events = ledger->dropped_events};
+        thread->remap = (struct open_resize){event->address, event->size, ledger->last_mapping_id,
+                                             .stack = event->stack, .gaps = ledger->gaps};
 }
 
 void mapped_end_remap(struct ledger *ledger, const struct event *event)

@@ -46,9 +46,9 @@ struct open_resize {
     uint64_t size;
     uint64_t id; /* realloc: of the old block. mremap: of the newest mapping so far. */
     struct stack_id stack;
-    struct labels_id tags;   /* which the new block keeps */
-    uint32_t era;            /* realloc: the block table's, when the call began */
-    uint64_t dropped_events; /* the ledger's, likewise */
+    struct labels_id tags; /* which the new block keeps */
+    uint32_t era;          /* realloc: the block table's, when the call began */
+    uint32_t gaps;         /* the ledger's, likewise */
 };
 
 struct ledger_thread {
@@ -90,6 +90,7 @@ struct ledger {
     uint64_t inherited_mapping_id;
     uint64_t live_entries; /* heap blocks, each counted once even if it is a sample */
     uint64_t dropped_events;
+    uint32_t gaps; /* places where events were dropped */
     uint64_t untracked_frees;
     uint64_t rss_bytes;
     uint64_t first_anonymous;
@@ -154,7 +155,7 @@ static inline struct open_resize ledger_end_resize(const struct ledger *ledger,
     struct open_resize begun = *open;
 
     *open = (struct open_resize){0};
-    if (begun.dropped_events != ledger->dropped_events)
+    if (begun.gaps != ledger->gaps)
         begun.stack.value = begun.tags.value = 0;
     return begun;
 }

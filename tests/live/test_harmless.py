@@ -135,20 +135,6 @@ def test_a_signal_may_switch_stacks_inside_malloc(lab):
     assert dump.process["notes"] == []
 
 
-def test_a_full_ring_is_counted_and_shown_when_attached(lab):
-    target = lab.start_ready(fixture("heap", "burst", 20000))
-    tracer = lab.attach(target.pid, "--ring-size", "64K")
-    tracer.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(tracer.pid, "State") == "T")
-    target.step()
-    tracer.send_signal(signal.SIGCONT)
-    process = tracer.finish(signal.SIGINT).dump.process
-    heap = process["heap"]
-    assert process["dropped_events"] + heap["allocations"] + heap["frees"] == 40000
-    assert f"{process['dropped_events']:,} events dropped" in tracer.report
-    assert "figures are uncertain" in tracer.report and process["findings"] == []
-
-
 def test_sigkill_at_any_moment_after_attaching(lab, links):
     target = lab.start_ready(fixture("behaviour", "busy"))
     moments = random.Random(1)

@@ -87,7 +87,7 @@ TEST(a_resize_across_a_drop_has_no_stack)
     send(EVENT_MAPPED, 2, 0x10000, 0x4000, 1);
     send(EVENT_REALLOC_BEGUN, 1, 0x1000, 0, 2);
     send(EVENT_REMAP_BEGUN, 2, 0x10000, 0x4000, 2);
-    send(EVENT_DROPPED, 0, 0, 4, 0);
+    send(EVENT_DROPPED, 0, 0, 0, 0);
     send(EVENT_REALLOC_ENDED, 1, 0x2000, 200, 0);
     send(EVENT_REMAP_ENDED, 2, 0x20000, 0x8000, 0);
     assert_int_equal(totals(STORAGE_MALLOC)->live_bytes, 200);
