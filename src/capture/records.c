@@ -63,10 +63,8 @@ static void add_stack(struct capture *capture, struct process *process,
         frames = capture->unwinder.frames;
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
-    /* A caller that is not known may be the allocator too. */
-    event->internal |=
-        event->kind != EVENT_MAPPED && count &&
-        (!frames[0] || stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY);
+    event->internal |= event->kind != EVENT_MAPPED && count &&
+                       stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
 }
 
 static void handle_call(struct capture *capture, struct process *process,

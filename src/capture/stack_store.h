@@ -55,5 +55,5 @@ static inline bool stack_store_is_signal_frame(const struct stack_store *store, 
 
 static inline enum frame_role stack_store_role(const struct stack_store *store, uint32_t frame)
 {
-    return frame ? store->frames.items[frame - 1].role : FRAME_ORDINARY;
+    return frame ? store->frames.items[frame - 1].role : FRAME_UNKNOWN;
 }

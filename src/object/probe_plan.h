@@ -31,6 +31,8 @@ struct probe_plan {
 
 enum frame_role {
     FRAME_ORDINARY,
+    /* Where a stack is cut. It may be any of the others. */
+    FRAME_UNKNOWN,
     /* What is mapped below this frame serves the heap, and is not counted again. */
     FRAME_IN_ALLOCATOR,
     /* glibc frees the cached chunks of an ending thread a second time from here. */
