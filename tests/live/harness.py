@@ -172,6 +172,11 @@ class Child(subprocess.Popen):
         self.send_signal(signal.SIGUSR1)
         assert "wrote" in read_line(self.stderr)
 
+    def stop(self):
+        """Returns once SIGSTOP has taken effect."""
+        self.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_field(self.pid, "State") == "T")
+
     def children(self):
         listing = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
         return [int(pid) for pid in listing.split()]

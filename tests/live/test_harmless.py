@@ -22,8 +22,7 @@ def step_while_stopped(run):
     """Stops memtrace, and then has its command go on. Returns the command's pid."""
     pid = run.wait_for_tracing()
     run.expect("ready")
-    run.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(run.pid, "State") == "T")
+    run.stop()
     run.stdin.write(b"\n")
     return pid
 

@@ -7,7 +7,7 @@ import signal
 import threading
 
 import pytest
-from harness import FIXTURES, fixture, read_line, status_field, wait_until
+from harness import FIXTURES, fixture, read_line, wait_until
 
 PLUGINS = [FIXTURES / "plugin-1.so", FIXTURES / "plugin-2.so"]
 
@@ -29,8 +29,7 @@ def test_a_library_replaced_at_the_same_address(lab, links):
 def test_libraries_that_are_gone_before_memtrace_looks(lab):
     target = lab.start_ready(fixture("host", "in_turn", *PLUGINS * 3))
     tracer = lab.attach(target.pid)
-    tracer.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(tracer.pid, "State") == "T")
+    tracer.stop()
     target.stdin.write(b"\n")
     assert len({read_line(target.stdout) for _ in range(6)}) == 1
     tracer.send_signal(signal.SIGCONT)

@@ -316,8 +316,7 @@ def test_an_unloaded_library_is_opened_with_the_users_rights(lab, mode, is_named
     target = lab.start_ready([*as_user(65534), "./loader"])
     tracer = lab.attach(target.pid)
     # memtrace hears of the library only when nothing but its path is left.
-    tracer.send_signal(signal.SIGSTOP)
-    os.waitpid(tracer.pid, os.WUNTRACED)
+    tracer.stop()
     target.step()
     (lab.folder / "libapp.so").chmod(mode)
     tracer.send_signal(signal.SIGCONT)

@@ -193,8 +193,7 @@ def test_fail_on_is_undecided_without_an_allocator_or_with_drops(lab):
 
     target = lab.start_ready(fixture("heap", "burst", 5000))
     tracer = lab.attach(target.pid, "--ring-size", "64K", "--scan", "--fail-on", "leak")
-    tracer.send_signal(signal.SIGSTOP)
-    wait_until(lambda: status_field(tracer.pid, "State") == "T")
+    tracer.stop()
     target.step()
     tracer.send_signal(signal.SIGCONT)
     assert tracer.finish(signal.SIGINT).returncode == 24 and "were dropped" in tracer.report
