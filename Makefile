@@ -7,13 +7,17 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wundef
-PACKAGES := libbpf libdw libelf zlib libprotobuf-c ncursesw libmicrohttpd
+# A newer compiler's new warning must not stop a user's build. CI sets WERROR=-Werror.
+WERROR ?=
+
+WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef
+PACKAGES := libbpf libdw libelf zlib liblzma libzstd libprotobuf-c ncursesw libmicrohttpd
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
-BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra -Werror -Wno-unused-parameter -Wno-sign-compare \
-	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+# For BPF, clang does not look where Debian keeps the kernel's <asm/types.h>.
+BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
+	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 GATE_SOURCES := $(wildcard src/gate/*.c)
 GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)

@@ -30,7 +30,7 @@ include tests/fuzz/fuzz.mk
 
 # Fixtures are built as releases are: optimized, and without frame pointers.
 F := $(BUILD)/fixtures
-FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iinclude
+FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra $(WERROR) -pthread -Iinclude
 FIXTURE_HEADER := tests/fixtures/fixture.h include/memtrace.h
 FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap heap-static host \
 	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
@@ -90,13 +90,13 @@ $(F)/%: docs/examples/%.c $(FIXTURE_HEADER) | $(F)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
 $(F)/bare-32: tests/fixtures/bare.c | $(F)
-	$(CC) -m32 -static -nostdlib -Wall -Wextra -Werror -Wl,-e,start -o $@ $<
+	$(CC) -m32 -static -nostdlib -Wall -Wextra $(WERROR) -Wl,-e,start -o $@ $<
 
 $(F)/%-legacy: tests/fixtures/%.rs | $(F)
-	MAKEFLAGS= rustc -D warnings -O -g -o $@ $<
+	MAKEFLAGS= rustc $(if $(WERROR),-D warnings) -O -g -o $@ $<
 
 $(F)/%-v0: tests/fixtures/%.rs | $(F)
-	MAKEFLAGS= rustc -D warnings -O -C symbol-mangling-version=v0 -o $@ $<
+	MAKEFLAGS= rustc $(if $(WERROR),-D warnings) -O -C symbol-mangling-version=v0 -o $@ $<
 
 SOAK_CYCLES ?= 2000
 
