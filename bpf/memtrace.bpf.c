@@ -9,6 +9,7 @@
 #include "cost.bpf.h"
 #include "lifecycle.bpf.h"
 #include "loader.bpf.h"
+#include "milestones.bpf.h"
 #include "open_calls.bpf.h"
 #include "pause.bpf.h"
 #include "registers_x86.bpf.h"
@@ -152,7 +153,9 @@ static __always_inline bool begin_entry(struct thread *thread, struct pt_regs *r
                                : OUTERMOST;
     __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
 
-    if (nesting == INNER)
+    /* Given a buffer, such a function fills that and allocates nothing. */
+    if (nesting == INNER ||
+        (cookie.action == WIRE_ALLOCATE_STRING && thread->arguments[cookie.pointer_argument]))
         return false;
     if (wire_action_has_result(cookie.action))
         await_return(thread, regs, cookie, slot, probe)->flags = flags;
@@ -188,13 +191,15 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
         report_loader_change(process, thread);
         return;
     }
+    if (cookie.action == WIRE_MILESTONE) {
+        report_milestone(process, thread, regs, cookie);
+        return;
+    }
+    if (!process->recording)
+        return;
 
     __u64 slot = return_slot(regs, cookie);
     __u64 probe = probe_address(regs);
-    if (cookie.action == WIRE_PROGRAM_EXIT)
-        report_exit_call(thread, regs, slot);
-    if (!process->recording || cookie.action == WIRE_PROGRAM_EXIT)
-        return;
 
     load_arguments(thread, regs);
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
@@ -207,6 +212,7 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
+             (cookie.action == WIRE_RELEASE && cookie.is_lenient) ||
              (process->has_custom && !cookie.custom)))
             thread->call.header.flags |= WIRE_MAY_REPEAT;
         walk_stack(process, thread);
@@ -248,6 +254,10 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
         type = call->map_flags & MAP_ANONYMOUS_FLAG ? WIRE_MAPPED : WIRE_UNMAPPED;
     } else if (call->action == WIRE_REMAP) {
         type = WIRE_REMAP_ENDED;
+    } else if (call->action == WIRE_MOVE_BREAK) {
+        if (result == -1 || !call->size)
+            return false;
+        type = WIRE_BREAK_MOVED;
     } else if (call->action == WIRE_PTRACE) {
         __u32 request = call->size;
 
@@ -270,8 +280,15 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
 static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie,
                                   struct wire_process *process, struct thread *thread)
 {
+    if (!is_leaving(regs, cookie))
+        return;
+    if (cookie.reenters) {
+        expect_repeated_free(thread);
+        return;
+    }
+
     __u64 slot = return_slot(regs, cookie);
-    struct open_call *call = is_leaving(regs, cookie) ? call_at(thread, slot) : NULL;
+    struct open_call *call = call_at(thread, slot);
 
     /* Inner calls pass here too, and those of other functions that share the exit. */
     if (!call || !is_still_open(call))
@@ -288,7 +305,8 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     }
 
     enum wire_type type = thread->call.header.type;
-    bool needs_stack = type == WIRE_ALLOCATED || (type == WIRE_MAPPED && !call->flags);
+    bool needs_stack = type == WIRE_ALLOCATED ||
+                       ((type == WIRE_MAPPED || type == WIRE_BREAK_MOVED) && !call->flags);
     if (settings.sample_interval && (type == WIRE_ALLOCATED || type == WIRE_REALLOC_ENDED) &&
         thread->call.address) {
         needs_stack = takes_sample(process, thread, &thread->sampler);

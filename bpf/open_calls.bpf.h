@@ -131,14 +131,22 @@ static __always_inline struct open_call *open_call(struct thread *thread)
     return call;
 }
 
+/* For a free that jumps back to its own start, as glibc's does once it has set up a cache. */
+static __always_inline void expect_repeated_free(struct thread *thread)
+{
+    thread->recent_free.probe_address = 0;
+}
+
 /* Sized delete, for one, jumps on to free. Both are probed, and free then sees the same call. */
 static __always_inline bool repeats_recent_free(struct thread *thread, __u64 pointer, __u64 probe)
 {
     struct recent_free *recent = &thread->recent_free;
 
     if (recent->pointer == pointer && recent->return_address == thread->cursor.pc &&
-        recent->probe_address != probe)
+        recent->probe_address != probe) {
+        recent->probe_address = recent->probe_address ?: probe;
         return true;
+    }
     *recent = (struct recent_free){pointer, thread->cursor.pc, probe};
     return false;
 }

@@ -128,7 +128,7 @@ static __always_inline void copy_registers(struct wire_thread *record, struct ta
                                            struct pt_regs *regs)
 {
     record->call = regs->orig_ax;
-    record->sp = regs->sp;
+    record->position = (struct wire_position){regs->ip, regs->sp, regs->bp, regs->bx};
     record->thread_pointer = task->thread.fsbase;
     copy_preserved_registers(record->registers, regs);
     record->registers[6] = regs->di;
@@ -139,15 +139,15 @@ static __always_inline void copy_registers(struct wire_thread *record, struct ta
     record->registers[11] = regs->r9;
 }
 
-static __always_inline void report_exit_call(struct thread *thread, struct pt_regs *regs,
-                                             __u64 slot)
+/* At an entry probe, whose function's return address lies at `slot`. */
+static __always_inline void copy_caller(struct wire_milestone_call *record, struct pt_regs *regs,
+                                        __u64 slot)
 {
-    struct wire_exit *record = (void *)thread->window;
-
-    *record = (struct wire_exit){
-        .header = {.type = WIRE_EXIT_CALLED, .slot = thread->call.header.slot, .tid = thread->tid},
-        .sp = slot,
-    };
+    record->caller = (struct wire_position){.sp = slot + 8, .bp = regs->bp, .bx = regs->bx};
+    read_user_word(slot, &record->caller.pc);
+    record->caller.pc--;
     copy_preserved_registers(record->kept, regs);
-    bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP);
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        record->arguments[i] = argument_at(regs, i);
 }

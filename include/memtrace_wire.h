@@ -34,18 +34,29 @@ enum wire_action {
     WIRE_MAP,
     WIRE_UNMAP,
     WIRE_REMAP,
-    WIRE_PTRACE,       /* ptrace(), which fails on a process that memtrace ptraces */
-    WIRE_PROGRAM_EXIT, /* exit() */
-    WIRE_LOADER,       /* the dynamic loader's debugger hook */
-    WIRE_GATE,         /* the gate's probe */
-    WIRE_ANNOTATE,     /* the probe of memtrace.h */
-    WIRE_EXIT,         /* a way out of a function */
+    WIRE_MOVE_BREAK, /* sbrk() */
+    WIRE_PTRACE,     /* ptrace(), which fails on a process that memtrace ptraces */
+    WIRE_MILESTONE,  /* see below */
+    WIRE_LOADER,     /* the dynamic loader's debugger hook */
+    WIRE_GATE,       /* the gate's probe */
+    WIRE_ANNOTATE,   /* the probe of memtrace.h */
+};
+
+/* The calls that only a scan needs to know of. */
+enum wire_milestone {
+    WIRE_EXIT,      /* exit() */
+    WIRE_LAST_CALL, /* _exit() */
+    WIRE_EXEC,      /* execve() and its kin */
+    WIRE_EXEC_LIST, /* execl(), whose own frame has stale pointers; it is reported as WIRE_EXEC */
+    WIRE_DESTROY_HEAP,     /* it frees many blocks at once, and does not say which */
+    WIRE_MAKE_FIBER,       /* makecontext() */
+    WIRE_SET_SIGNAL_STACK, /* sigaltstack() */
 };
 
 /* Whether the call is awaited at its exits. */
 static inline int wire_action_has_result(__u32 action)
 {
-    return action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_PROGRAM_EXIT;
+    return action != WIRE_RELEASE && action != WIRE_UNMAP && action < WIRE_MILESTONE;
 }
 
 enum {
@@ -83,19 +94,30 @@ union wire_cookie {
         __u32 bx_word : 3;
         __u32 ticket;
     };
-    /* An exit has these in place of the arguments. */
+    /* An exit has these in place of the action and the arguments. */
     struct {
-        __u32 : 4;
+        __u32 reenters : 1; /* it is no exit, but a jump of free back to its own start */
+        __u32 : 3;
         __u32 result : 4;
         /*
          * 0, or WIRE_ON_CONDITION and the code of a branch's condition, under which the call ends
          */
         __u32 condition : 5;
     };
+    /* A milestone has this in place of `count_argument`. */
+    struct {
+        __u32 : 10;
+        __u32 milestone : 3;
+    };
     /* munmap has no exits, and this in place of `may_vanish`. */
     struct {
         __u32 : 14;
         __u32 is_late : 1; /* the probe follows the system call */
+    };
+    /* Nor has free. */
+    struct {
+        __u32 : 14;
+        __u32 is_lenient : 1; /* it may be given any address, and ignores what is not its own */
     };
 };
 
@@ -103,6 +125,14 @@ union wire_cookie {
 struct wire_member {
     __u32 ticket;
     __u32 sets; /* a bit for each */
+};
+
+/* A process that is not ptraced can wait a moment in _exit, for memtrace to seize it. */
+enum wire_exit_wait {
+    WIRE_WILL_NOT_WAIT,
+    WIRE_WILL_WAIT,
+    WIRE_WAITING,
+    WIRE_SEIZED,
 };
 
 /*
@@ -121,7 +151,7 @@ struct wire_process {
     __u32 drops;     /* written by BPF */
     __u32 loader_changes; /* written by BPF */
     __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
-    __u32 unused_too;
+    __u32 exit_wait;      /* an enum wire_exit_wait, which both sides change */
     __u16 has_custom;
     __u16 debug_is_pointer; /* the address below is that of a pointer to it */
     __u64 debug_address;    /* of the loader's struct r_debug */
@@ -175,7 +205,8 @@ enum wire_type {
     WIRE_UNMAPPED,
     WIRE_REMAP_BEGUN,
     WIRE_REMAP_ENDED,
-    WIRE_ANNOTATED, /* size: the call */
+    WIRE_BREAK_MOVED, /* address: the old break; size: the change, which may be negative */
+    WIRE_ANNOTATED,   /* size: the call */
     WIRE_THREAD_ENDED,
     WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
     /* Sent ahead of the call that they belong to. */
@@ -184,9 +215,9 @@ enum wire_type {
     WIRE_LIBRARY,
     WIRE_ANNOTATION,
 
-    WIRE_BLOCKS,        /* follows the call of its batch */
-    WIRE_EXIT_CALLED,   /* struct wire_exit */
-    WIRE_PTRACE_FAILED, /* struct wire_call */
+    WIRE_BLOCKS,            /* follows the call of its batch */
+    WIRE_MILESTONE_REACHED, /* struct wire_milestone_call */
+    WIRE_PTRACE_FAILED,     /* struct wire_call */
     /* struct wire_lifecycle */
     WIRE_FORKED,
     WIRE_VFORKED,
@@ -196,12 +227,13 @@ enum wire_type {
 };
 
 enum wire_flag {
-    WIRE_MAY_REPEAT = 1,    /* a free that may only pass on one that was seen already */
-    WIRE_FOR_ALLOCATOR = 4, /* a mapping call that serves the heap */
-    WIRE_AFTER_UNSEEN = 2,  /* an earlier call of this thread was not seen to return */
-    WIRE_TEMPORARY = 8,     /* a sampled block's thread has allocated nothing since */
-    WIRE_REPLACED = 16,     /* unmapped by mapping a file there */
-    WIRE_AWAITED = 32,      /* the thread waits until the record has been read */
+    WIRE_MAY_REPEAT = 1,     /* a free that may only pass on one that was seen already */
+    WIRE_FOR_ALLOCATOR = 4,  /* a mapping call that serves the heap */
+    WIRE_AFTER_UNSEEN = 2,   /* an earlier call of this thread was not seen to return */
+    WIRE_TEMPORARY = 8,      /* a sampled block's thread has allocated nothing since */
+    WIRE_REPLACED = 16,      /* unmapped by mapping a file there */
+    WIRE_AWAITED = 32,       /* the thread waits until the record has been read */
+    WIRE_AMONG_THREADS = 64, /* a fork by a process that has other threads */
 };
 
 struct wire_header {
@@ -274,11 +306,25 @@ struct wire_blocks {
     struct wire_block blocks[WIRE_BLOCKS_PER_RECORD];
 };
 
-/* What the caller of exit() still has: its stack, and the registers that calls preserve. */
-struct wire_exit {
-    struct wire_header header;
+/* Where a thread is, as far as a stack walk needs to know. */
+struct wire_position {
+    __u64 pc;
     __u64 sp;
+    __u64 bp;
+    __u64 bx;
+};
+
+struct wire_milestone_call {
+    struct wire_header header;
+    __u64 milestone;
+    /* What the caller still has: its stack, the registers that calls preserve, and the arguments */
+    struct wire_position caller;
     __u64 kept[6];
+    __u64 arguments[6];
+    /* The stack that the call names, as in a stack_t */
+    __u64 stack_start;
+    __u64 stack_flags;
+    __u64 stack_size;
 };
 
 struct wire_lifecycle {
@@ -307,7 +353,7 @@ struct wire_thread {
     __u32 state;
     __u32 can_be_held;
     __s64 call; /* the system call by which it last entered the kernel, or else negative */
-    __u64 sp;
+    struct wire_position position;
     __u64 thread_pointer;
     __u64 registers[12]; /* those that calls preserve, and the system call's arguments */
 };

@@ -157,7 +157,7 @@ static void add_rows(struct update *update, const struct profile_process *proces
                         process->facts.pid, process->facts.start_ns, group->key,
                         activity->grouping == GROUP_STACK ? group->heaviest->stack.frames : NULL});
 
-        if (process->scanned)
+        if (profile_process_knows_lost(process))
             entry->lost_bytes = scan_leaked_bytes(&group->scan);
 
         struct activity_row row = {.id = entry->id,
@@ -191,7 +191,7 @@ static void add_process(struct update *update, const struct profile_process *pro
     activity->overhead += added.overhead;
     if (process->frames.ended > activity->frames.ended)
         activity->frames = process->frames;
-    if (process->scanned)
+    if (profile_process_knows_lost(process))
         activity->scan_ns = update->now_ns;
     add_rows(update, process);
 }

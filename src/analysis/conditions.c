@@ -47,13 +47,16 @@ const char *conditions_blindness(const struct profile *profile)
 {
     if (coverage_of_profile(profile).dropped_events)
         return "events were dropped";
-    if (!profile->processes.count || profile->notes.count)
-        return "the trace is incomplete";
+    if (profile->notes.count)
+        return profile->notes.items[0];
+    if (!profile->processes.count)
+        return "no process was traced";
     VECTOR_FOR_EACH(process, &profile->processes) {
         if (process->facts.was_let_go)
             return "a process was not traced to its end";
         if (!process->facts.allocators.count && process->facts.ending != ENDING_EXEC)
-            return "no allocator was seen in a process";
+            return process->facts.notes.count ? *vector_last(&process->facts.notes)
+                                              : "no allocator was seen in a process";
     }
     return NULL;
 }
@@ -96,20 +99,28 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
     const char *blind = conditions_blindness(profile);
     uint64_t leaked = scan_leaked_bytes(&verdicts.scan);
     enum outcome outcome = OUTCOME_PASSED;
+    const char *withheld = NULL;
     uint64_t findings = 0;
 
     folding_destroy(folding);
-    VECTOR_FOR_EACH(process, &profile->processes)
+    VECTOR_FOR_EACH(process, &profile->processes) {
         findings += process->findings.count;
+        if (process->facts.withholds_findings)
+            withheld = "memtrace does not understand a process's allocator";
+    }
 
     const char *sampled = profile->sample_interval ? "the trace is sampled" : NULL;
-    const char *unscanned = verdicts.unscanned_processes ? "a process was not scanned" : NULL;
+    AUTO_FREE char *unscanned =
+        verdicts.unscanned_processes
+            ? string_format("a process was not scanned%s%s", verdicts.scan_failure ? ": " : "",
+                            verdicts.scan_failure ?: "")
+            : NULL;
     struct variances variances = total_variances(profile);
 
     /* A dropped free can inflate any figure, but it cannot make a finding. */
     const struct check checks[] = {
-        {"leak", conditions->leak, leaked && !dropped, blind ?: sampled ?: unscanned, format_size(leaked), "lost"},
-        {"finding", conditions->finding, findings > 0, blind ?: sampled, format_counted(findings, "finding"), "made"},
+        {"leak", conditions->leak, leaked > 0, blind ?: sampled ?: unscanned, format_size(leaked), "lost"},
+        {"finding", conditions->finding, findings > 0, blind ?: sampled ?: withheld, format_counted(findings, "finding"), "made"},
         check_size((struct check){"peak", conditions->peak, !dropped, blind, .figure_is = "at the peak"},
                    profile, profile->peak_bytes, 0, variances.bytes_at_peak, conditions->peak_bytes),
         check_size((struct check){"growth", conditions->growth, !dropped, blind, .figure_is = "gained by growing sites"},

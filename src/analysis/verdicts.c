@@ -9,19 +9,33 @@ static uint64_t total_weight(struct folding *folding, struct ranking_request req
     return total;
 }
 
+static void add_scan(struct verdicts *verdicts, const struct profile_process *process)
+{
+    const struct process_facts *facts = &process->facts;
+    struct scan_figures scan = profile_process_scan(process);
+
+    if (profile_process_knows_lost(process)) {
+        scan_figures_add(&verdicts->scan, &scan);
+        verdicts->scanned_processes++;
+        if (scan_leaked_bytes(&scan) && facts->unread)
+            verdicts->unread = facts->unread;
+    } else if (facts->ending != ENDING_EXEC || process->scanned || process_scan_failure(facts)) {
+        verdicts->unscanned_processes++;
+        verdicts->scan_failure = verdicts->scan_failure ?: process_scan_failure(facts);
+        verdicts->scan_asked |= facts->scan_asked;
+    }
+}
+
 struct verdicts verdicts_of_profile(struct folding *folding, const struct profile *profile)
 {
     struct verdicts verdicts = {0};
 
     VECTOR_FOR_EACH(process, &profile->processes) {
-        struct scan_figures scan = profile_process_scan(process);
         struct ranking_request request = {profile, process, STORAGE_OWN, SORT_GROWING, GROUP_LINE};
 
+        add_scan(&verdicts, process);
         if (process->facts.ending == ENDING_EXEC)
             continue;
-        scan_figures_add(&verdicts.scan, &scan);
-        verdicts.scanned_processes += process->scanned;
-        verdicts.unscanned_processes += !process->scanned;
         verdicts.growth_known |= growth_judge(&process->clock, NULL, 0, 0).trend != TREND_UNKNOWN;
         verdicts.growing_bytes += total_weight(folding, request);
         request.key = SORT_GROWTH;

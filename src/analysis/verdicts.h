@@ -9,10 +9,13 @@ struct verdicts {
     uint64_t gained_bytes;  /* by the growing sites, lost or not */
     uint64_t steady_bytes;
     uint64_t undecided_bytes; /* in sampled mode */
-    size_t scanned_processes;
+    size_t scanned_processes; /* whose lost bytes are known */
     size_t unscanned_processes;
-    bool growth_known; /* some process was traced long enough */
+    const char *scan_failure; /* why one of those was not scanned, or NULL */
+    bool scan_asked;          /* for one of those */
+    const char *unread;       /* what may hold blocks that are called lost, or NULL */
+    bool growth_known;        /* some process was traced long enough */
 };
 
-/* A program that was replaced by exec holds nothing any more, and does not count. */
+/* A program that was replaced by exec holds nothing any more, so only what it has lost counts. */
 struct verdicts verdicts_of_profile(struct folding *folding, const struct profile *profile);

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/capabilities.h"
+#include "base/shortage.h"
 #include "base/text.h"
 
 enum {
@@ -73,7 +74,7 @@ static int find(const struct file_view *view, const char *path)
     /* The kernel gives up on a `..` if anything on the machine is renamed meanwhile. */
     for (int i = 0; i < MAX_LOOKUPS && handle < 0 && errno == EAGAIN; i++)
         handle = (int)syscall(SYS_openat2, view->root, path, &how, sizeof(how));
-    return handle;
+    return shortage_check(handle);
 }
 
 /*
@@ -105,13 +106,13 @@ static int open_handle(int handle, uint64_t max_bytes)
     AUTO_CLOSE int owned = handle;
     struct stat status;
 
-    if (owned < 0 || fstat(owned, &status) != 0)
+    if (shortage_check(owned) < 0 || fstat(owned, &status) != 0)
         return -1;
     if (!S_ISREG(status.st_mode) || !is_stored(owned))
         return fail(EMEDIUMTYPE);
 
     AUTO_FREE char *link = link_to(owned);
-    int descriptor = openat(AT_FDCWD, link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int descriptor = shortage_check(openat(AT_FDCWD, link, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (descriptor < 0 || (uint64_t)status.st_size <= max_bytes)
         return descriptor;
     close(descriptor);
@@ -163,13 +164,14 @@ static int open_by_modes(const struct file_view *view, const char *path, uint64_
     if (!direct)
         return -1;
 
-    int handle = fcntl(view->root, F_DUPFD_CLOEXEC, 3);
+    int handle = shortage_check(fcntl(view->root, F_DUPFD_CLOEXEC, 3));
     for (char *rest = direct + 1; rest;) {
         AUTO_CLOSE int folder = handle;
 
         if (!mode_allows(view, folder, S_IXOTH))
             return fail(EACCES);
-        handle = openat(folder, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        handle =
+            shortage_check(openat(folder, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     }
     if (mode_allows(view, handle, S_IROTH))
         return open_handle(handle, max_bytes);

@@ -12,6 +12,11 @@ struct span {
 
 typedef VECTOR(struct span) span_list;
 
+static inline bool span_holds(struct span span, uint64_t address)
+{
+    return span.start <= address && address < span.end;
+}
+
 /* Sorts the list, and merges the spans that touch. */
 void span_list_merge(span_list *list);
 

@@ -9,6 +9,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/units.h"
 #include "capture/machine.h"
 #include "capture/procfs.h"
@@ -77,7 +78,9 @@ struct capture *capture_create(const struct capture_options *options,
     capture->policy = (struct probe_policy){.custom = options->custom,
                                             .sampling = options->sample_interval != 0,
                                             .exits_at_returns = options->halts & HALT_AT_ALLOCATION,
-                                            .is_tracer = options->launches && options->keep_ptrace};
+                                            .is_tracer = options->launches && options->keep_ptrace,
+                                            .scans = options->scans,
+                                            .seizes_at_exit = options->seizes_at_exit};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = capture->sharing.tracefs = -1;
@@ -104,6 +107,7 @@ void capture_destroy(struct capture *capture)
     upkeep_free(capture);
     string_list_free(&capture->custom_found);
     string_list_free(&capture->notices);
+    vector_free(&capture->exiting);
     unwinder_free(&capture->unwinder);
     vector_free(&capture->annotations);
     stack_store_free(&capture->stacks);
@@ -122,8 +126,12 @@ static struct process *watch(struct capture *capture, uint32_t pid, struct error
 
     /* In this order, an exit is either seen here or reported by BPF. */
     if (!programs_watch(capture->programs, pid) || !proc_read_status(pid, &status)) {
-        error_set(error,
-                  "process %u ended before it could be traced; give the pid of a running one", pid);
+        if (shortage_count())
+            error_set(error, SHORTAGE_WORDS);
+        else
+            error_set(error,
+                      "process %u ended before it could be traced; give the pid of a running one",
+                      pid);
         return NULL;
     }
     return lifecycle_add(capture, pid, status.parent_pid);
@@ -232,6 +240,7 @@ bool capture_step(struct capture *capture, struct error *error)
     if (!has_offers)
         wait_for_work(capture);
     records_drain(capture, false);
+    stops_seize_exiting(capture);
     if (capture_is_tracer(capture) && stops_serve(capture))
         capture_wake(capture);
     if (clock_now_ns() >= capture->next_sample_ns) {
@@ -341,6 +350,8 @@ void capture_describe_limits(const struct capture *capture, string_list *notes)
     uint32_t lifecycle_drops = capture->programs->shared->lifecycle_drops;
 
     describe_missing_functions(capture, notes);
+    if (shortage_has_occurred())
+        vector_push(notes, string_copy("some files were not read, since " SHORTAGE_WORDS));
     if (capture->objects.reached_limit)
         vector_push(notes,
                     string_format("reached the limit of %s files mapped at once; stacks are cut in "

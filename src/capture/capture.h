@@ -32,7 +32,8 @@ struct capture_options {
     const struct custom_allocator *custom; /* may be NULL */
     bool follow;
     bool launches;
-    bool scan_at_exit;        /* which takes ptrace */
+    bool scans;               /* each process is to be scanned, when it or the trace ends */
+    bool seizes_at_exit;      /* so that one that was not launched is scanned as it exits, too */
     bool keep_ptrace;         /* beyond a launched command's start */
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
@@ -55,12 +56,13 @@ struct capture_sink {
     void (*end_process)(void *context, void *process);
     void (*apply)(void *process, const struct event *event);
     void (*prefetch)(void *process, uint64_t address);
-    bool (*is_resizing)(void *process);
-    uint64_t (*count_blocks)(void *process);
+    struct heap_state (*heap_state)(void *process);
     /* The process is paused, and all its events have been applied. */
     void (*read_memory)(void *context, void *process, struct inspection *inspection);
     /* Follows before any further event. Unless it `is_whole`, what was read is worthless. */
     void (*conclude_scan)(void *context, void *process, bool is_whole, uint64_t pause_ns);
+    /* The exec has succeeded, so the scan that came before it is the last. */
+    void (*confirm_scan)(void *context, void *process);
     /* Every probe is live. A launched command waits until this returns. */
     void (*ready)(void *context);
     /* What the user should know now. It comes after `ready`. */

@@ -46,10 +46,8 @@ static struct survey survey_process(const struct process *process, const library
         }
         if (plan->bypasses_gate)
             survey.obstacle = "it calls tcmalloc or mimalloc by their own names";
-        VECTOR_FOR_EACH(name, &plan->allocators) {
-            if (strcmp(*name, "musl") == 0)
-                survey.obstacle = "it uses musl";
-        }
+        if (probe_plan_has_allocator(plan, "musl"))
+            survey.obstacle = "it uses musl";
     }
     for (size_t i = 0; order && i < order->count && !survey.first_library; i++) {
         const struct module *module = module_with_bias(process, order->items[i].bias);
@@ -64,8 +62,7 @@ static struct survey survey_process(const struct process *process, const library
 static const char *set_up_gate(struct capture *capture, struct process *process,
                                const struct survey *survey)
 {
-    AUTO_FREE char *path = string_format("/proc/%u/mem", process->anchor);
-    AUTO_CLOSE int memory = open(path, O_RDWR | O_CLOEXEC);
+    AUTO_CLOSE int memory = proc_open(process->anchor, "mem", O_RDWR);
     off_t address = (off_t)(survey->gate->bias + plan_of(survey->gate)->gate_state);
     struct gate_state state;
 
@@ -120,6 +117,11 @@ void gating_decide(struct capture *capture, struct process *process, const libra
                                   survey.obstacle));
         process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = 1});
     }
+    /* How a library was loaded cannot be told from outside, so this is said of all later ones. */
+    if (facts->sampler == SAMPLER_GATE && (order || !facts->from_start))
+        string_list_add_once(
+            &facts->notes, "libraries that are loaded with RTLD_DEEPBIND or dlmopen bypass the "
+                           "gate, and their blocks are not seen; leave out --sample to see those");
     /* Only the program and the loader are there before the loader's first list. */
     if (facts->sampler || !survey.allocator_libraries)
         return;

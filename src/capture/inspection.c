@@ -1,8 +1,10 @@
 #include "capture/inspection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "base/budget.h"
 
@@ -11,9 +13,58 @@ enum {
     ROOM_PER_CHECK = 8 << 20, /* more than that many reads can add to the graph */
 };
 
-static bool read_memory(void *context, uint64_t address, void *buffer, size_t size)
+static bool should_stop(void *context)
 {
-    struct inspection *inspection = context;
+    return inspection_should_stop(context);
+}
+
+static bool explain(const struct inspection *inspection, const char *name, struct error *error)
+{
+    if (errno == ENOENT || errno == ESRCH)
+        return error_set(error, "it was gone");
+    if (errno == EACCES)
+        return error_set(error, "its pages may not be listed; run as root, or add "
+                                "CAP_DAC_READ_SEARCH");
+    return error_set(error, "cannot read /proc/%u/%s: %s", inspection->tid, name, strerror(errno));
+}
+
+struct inspection inspection_begin(uint32_t pid, enum scan_occasion occasion, struct pause *pause)
+{
+    return (struct inspection){.pause = pause,
+                               .pid = pid,
+                               .occasion = occasion,
+                               .pages.descriptor = -1,
+                               .shared.file = -1,
+                               .forced_memory = -1};
+}
+
+bool inspection_open(struct inspection *inspection, struct error *error)
+{
+    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
+        if (thread->is_still && !inspection->tid)
+            inspection->tid = thread->tid;
+    }
+    if (!page_map_open(&inspection->pages, inspection->tid))
+        return explain(inspection, "pagemap", error);
+    inspection->pages.should_stop = should_stop;
+    inspection->pages.context = inspection;
+    inspection->shared.pages = &inspection->pages;
+    inspection->maps = proc_read_maps(inspection->tid);
+    if (inspection->maps.text)
+        errno = ESRCH;
+    return inspection->maps.mappings.count || explain(inspection, "maps", error);
+}
+
+void inspection_close(struct inspection *inspection)
+{
+    page_map_close(&inspection->pages);
+    proc_maps_free(&inspection->maps);
+    cleanup_descriptor(&inspection->shared.file);
+    cleanup_descriptor(&inspection->forced_memory);
+}
+
+bool inspection_read(struct inspection *inspection, uint64_t address, void *buffer, size_t size)
+{
     struct iovec local = {buffer, size};
     struct iovec remote = {(void *)address, size};
     ssize_t length = process_vm_readv((pid_t)inspection->tid, &local, 1, &remote, 1, 0);
@@ -22,22 +73,19 @@ static bool read_memory(void *context, uint64_t address, void *buffer, size_t si
     return length == (ssize_t)size;
 }
 
-/* A page that is still the file's own has never been written, so it holds no pointer. */
-static uint64_t find_present(void *context, struct span range, span_list *present)
+bool inspection_has_page(struct inspection *inspection, uint64_t page)
 {
-    struct inspection *inspection = context;
-    const struct span *shared = span_list_from(&inspection->shared, range.start);
-    bool is_shared = shared && shared->start <= range.start;
+    span_list present = {0};
 
-    if (shared)
-        range.end = MIN(range.end, is_shared ? shared->end : shared->start);
-    return page_map_find(&inspection->pages, range, is_shared, present);
+    page_map_find(&inspection->pages, (struct span){page, page + WIRE_PAGE_SIZE}, false, &present);
+
+    bool is_present = present.count > 0;
+    vector_free(&present);
+    return is_present;
 }
 
-static bool should_stop(void *context)
+bool inspection_should_stop(struct inspection *inspection)
 {
-    struct inspection *inspection = context;
-
     if (++inspection->unchecked_reads == READS_PER_CHECK) {
         inspection->unchecked_reads = 0;
         inspection->lacks_memory |= !budget_has_room(ROOM_PER_CHECK);
@@ -46,12 +94,55 @@ static bool should_stop(void *context)
            pause_check(inspection->pause) != PAUSE_HOLDS;
 }
 
+/* This way would also reach into a device, so it is only for the process's private pages. */
+static bool read_protected(struct inspection *inspection, uint64_t address, void *buffer,
+                           size_t size)
+{
+    if (inspection->forced_memory < 0)
+        inspection->forced_memory = proc_open(inspection->tid, "mem", O_RDONLY);
+
+    ssize_t length = pread(inspection->forced_memory, buffer, size, (off_t)address);
+    if (length <= 0)
+        inspection->unread = "protected pages";
+    return length == (ssize_t)size;
+}
+
+static bool read_anywhere(void *context, uint64_t address, void *buffer, size_t size)
+{
+    struct inspection *inspection = context;
+    const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, address);
+
+    if (mapping && shared_memory_read(&inspection->shared, mapping, address, buffer, size))
+        return true;
+    if (mapping && !mapping->readable && !mapping->shared &&
+        !proc_mapping_is_device(inspection->tid, mapping))
+        return read_protected(inspection, address, buffer, size);
+    return inspection_read(inspection, address, buffer, size);
+}
+
+/* A private page that is still its file's own has never been written, so it holds no pointer. */
+static uint64_t find_present(void *context, struct span range, span_list *present)
+{
+    struct inspection *inspection = context;
+    const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, range.start);
+
+    if (!mapping)
+        return range.end;
+    range.end = MIN(range.end, mapping->end);
+    if (!mapping->shared)
+        return page_map_find(&inspection->pages, range, false, present);
+
+    uint64_t reached = shared_memory_find(&inspection->shared, mapping, range, present);
+    if (inspection->shared.has_missed)
+        inspection->unread = inspection->unread ?: "shared memory";
+    return reached;
+}
+
 struct memory_reader inspection_reader(struct inspection *inspection)
 {
-    inspection->pages.should_stop = should_stop;
-    inspection->pages.context = inspection;
+    inspection->shared.files = inspection->code->files;
     return (struct memory_reader){.context = inspection,
                                   .find_present = find_present,
-                                  .read = read_memory,
+                                  .read = read_anywhere,
                                   .should_stop = should_stop};
 }

@@ -1,34 +1,48 @@
-/* A paused process, as a scan needs it: where its roots are, and a way to read its memory. */
+/* A paused process, as a scan needs it: its threads, its mappings, and a way to read them. */
 #pragma once
 
-#include "base/span.h"
 #include "capture/code_map.h"
 #include "capture/page_map.h"
 #include "capture/pause.h"
+#include "capture/procfs.h"
+#include "capture/shared_memory.h"
+#include "capture/side_stacks.h"
 #include "scan/scan.h"
+
+enum scan_occasion {
+    SCAN_IN_PASSING,  /* the process runs on, and so does its trace */
+    SCAN_BEFORE_EXEC, /* which may yet fail */
+    SCAN_AT_END,      /* no event will follow, if this try succeeds */
+};
 
 struct inspection {
     const struct code_map *code;
+    const struct side_stacks *side_stacks;
     struct pause *pause;
     uint32_t pid;
-    uint32_t tid;                      /* a thread that is still */
-    const struct wire_exit *exit_call; /* set if a thread has come to the end of exit() */
-    bool is_final;                     /* no event will follow, if this try succeeds */
-    bool is_last_try;                  /* and none will if it fails */
-    bool is_gone;                      /* a read has found that the thread has ended */
+    uint32_t tid; /* a thread that is still */
+    enum scan_occasion occasion;
+    bool is_last_try; /* no event will follow, even if it fails */
+    bool is_gone;     /* a read has found that the thread has ended */
     bool lacks_memory;
+    const char *unread;       /* what may hold pointers and could not be read, or NULL */
     uint64_t unchecked_reads; /* since the memory budget was looked at */
+    struct proc_maps maps;
     struct page_map pages;
-    span_list shared; /* mappings whose pages count although a file backs them */
+    struct shared_memory shared;
+    int forced_memory; /* /proc/PID/mem, once a protected page has been met, or else -1 */
 };
 
-/* What the ledger knows about memory outside the blocks. */
-struct heap_knowledge {
-    const span_list *allocator_memory;
-    const span_list *freed;
-    bool whole_heap_known; /* so that nothing else in the allocator's memory is a root */
-    bool distrust;         /* blocks may be missing from the ledger anywhere */
-};
+/* It must be closed, whether or not it has been opened. The caller sets the first two members. */
+struct inspection inspection_begin(uint32_t pid, enum scan_occasion occasion, struct pause *pause);
+/* For a pause that holds. */
+bool inspection_open(struct inspection *inspection, struct error *error);
+void inspection_close(struct inspection *inspection);
 
-struct scan_plan inspection_plan(struct inspection *inspection, const struct heap_knowledge *heap);
+/* Fails where the process itself could not read. */
+bool inspection_read(struct inspection *inspection, uint64_t address, void *buffer, size_t size);
+bool inspection_has_page(struct inspection *inspection, uint64_t page);
+bool inspection_should_stop(struct inspection *inspection);
+
+/* It also reads protected pages, and shared ones that are not in the process's page table. */
 struct memory_reader inspection_reader(struct inspection *inspection);

@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "base/units.h"
 #include "capture/state.h"
 
@@ -24,6 +25,32 @@ struct process *lifecycle_next(const struct capture *capture, size_t *cursor)
     return known ? known->process : NULL;
 }
 
+static const char *explain_missed_scan(const struct process *process, enum ending ending)
+{
+    if (shortage_has_occurred())
+        return SHORTAGE_WORDS;
+    if (ending == ENDING_NONE)
+        return "memtrace had let go of it";
+    if (ending == ENDING_EXEC && process->has_exec_scan)
+        return "its heap changed between the scan and its exec";
+    return ending == ENDING_EXEC ? "it called exec before it could be paused"
+                                 : "it ended before it could be paused";
+}
+
+/* Without a block of its own, a program that is replaced has no leak to hide. */
+static void settle_scan(struct capture *capture, struct process *process, enum ending ending)
+{
+    struct heap_state heap = capture->sink.heap_state(process->receiver);
+    bool is_current = process->has_exec_scan && process->changes_at_exec_scan == heap.changes;
+
+    if (ending == ENDING_EXEC && is_current)
+        capture->sink.confirm_scan(capture->sink.context, process->receiver);
+    else if (ending == ENDING_EXEC && (!heap.allocations || !heap.blocks))
+        process_note_scan(process->facts, NULL);
+    else if (!process_scan_failure(process->facts))
+        process_note_scan(process->facts, explain_missed_scan(process, ending));
+}
+
 static void end_process(struct capture *capture, struct process *process, enum ending ending,
                         int number, uint64_t time_ns)
 {
@@ -35,6 +62,8 @@ static void end_process(struct capture *capture, struct process *process, enum e
         process_send(capture, lender, (struct event){.kind = EVENT_UNSEEN});
     }
     process_unprobe(capture, process);
+    if (facts && facts->scan_asked && facts->allocators.count && !process->scanned)
+        settle_scan(capture, process, ending);
     if (facts) {
         facts->ending = ending;
         facts->ending_number = number;
@@ -110,8 +139,10 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
 {
     struct process *process = lifecycle_find(capture, record->pid);
     char comm[WIRE_COMM_SIZE + 1] = "";
-    struct process_origin origin = {
-        .comm = comm, .parent_tid = record->header.tid, .time_ns = record->time_ns};
+    struct process_origin origin = {.comm = comm,
+                                    .parent_tid = record->header.tid,
+                                    .had_other_threads = record->header.flags & WIRE_AMONG_THREADS,
+                                    .time_ns = record->time_ns};
     int status = (int)record->detail;
 
     memcpy(comm, record->comm, WIRE_COMM_SIZE);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "capture/multi_link.h"
 #include "object/probe_plan.h"
 
@@ -125,6 +126,9 @@ static const struct probe *attach_kind(const struct bpf_program *program,
 static bool explain(const struct object *object, const struct probe *refused, struct error *error)
 {
     int cause = errno;
+
+    shortage_check(-1);
+
     const char *advice = cause == ESRCH ? "the process has ended"
                          : cause == EACCES && geteuid() != 0
                              ? "run memtrace as root, or add CAP_SYS_ADMIN"

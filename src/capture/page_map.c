@@ -56,9 +56,7 @@ enum page_category {
 
 bool page_map_open(struct page_map *map, uint32_t tid)
 {
-    AUTO_FREE char *path = string_format("/proc/%u/pagemap", tid);
-
-    *map = (struct page_map){tid, open(path, O_RDONLY | O_CLOEXEC), .can_scan = true};
+    *map = (struct page_map){tid, proc_open(tid, "pagemap", O_RDONLY), .can_scan = true};
     return map->descriptor >= 0;
 }
 

@@ -8,8 +8,10 @@
 
 struct paused_thread {
     uint32_t tid;
-    bool is_still;         /* it runs none of its code, and the members below are known */
-    uint64_t stack_in_use; /* the lowest address */
+    bool is_still; /* it runs none of its code, and the members below are known */
+    struct wire_position position;
+    bool is_in_call;      /* a system call */
+    bool is_at_milestone; /* the position is that of its caller */
     uint64_t thread_pointer;
     VECTOR(uint64_t) registers;
 
@@ -25,6 +27,13 @@ struct paused_thread {
 /* Succeeds if the thread has stopped for its tracer, which must be the caller. */
 bool paused_thread_read_stopped(struct paused_thread *thread);
 void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_thread *surveyed);
+
+/* For a thread that is inside this call: only what its caller has can still be needed. */
+void paused_thread_note_caller(struct paused_thread *thread,
+                               const struct wire_milestone_call *call);
+
+/* A function that calls no other may keep values this far below the stack pointer. */
+extern const uint64_t red_zone_bytes;
 
 /* Whether this system call only waits, so that an interruption cannot leave it half done. */
 bool call_only_waits(int64_t call);

@@ -8,10 +8,11 @@
 #include <sys/user.h>
 
 enum {
-    RED_ZONE = 128,
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
     VECTOR_STATE_WORDS = 2048,
 };
+
+const uint64_t red_zone_bytes = 128;
 
 bool paused_thread_read_stopped(struct paused_thread *thread)
 {
@@ -22,26 +23,36 @@ bool paused_thread_read_stopped(struct paused_thread *thread)
     if (ptrace(PTRACE_GETREGS, thread->tid, 0, &all) != 0)
         return false;
     thread->is_still = thread->is_stopped = true;
-    thread->stack_in_use = all.rsp - RED_ZONE;
+    thread->position = (struct wire_position){all.rip, all.rsp, all.rbp, all.rbx};
+    thread->is_in_call = (int64_t)all.orig_rax >= 0;
     thread->thread_pointer = all.fs_base;
     thread->registers.count = 0;
     vector_append(&thread->registers, (const void *)&all, sizeof(all) / sizeof(uint64_t));
     /* Only code that was interrupted outside a system call can have pointers in these. */
-    if ((int64_t)all.orig_rax >= 0)
-        thread->stack_in_use = all.rsp;
-    else if (ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &place) == 0)
+    if (!thread->is_in_call && ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &place) == 0)
         vector_append(&thread->registers, vectors, place.iov_len / sizeof(uint64_t));
     return true;
 }
 
 void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_thread *surveyed)
 {
-    thread->is_still = true;
-    thread->stack_in_use = surveyed->sp;
+    thread->is_still = thread->is_in_call = true;
+    thread->position = surveyed->position;
     thread->thread_pointer = surveyed->thread_pointer;
     thread->registers.count = 0;
     vector_append(&thread->registers, (const void *)surveyed->registers,
                   ARRAY_LENGTH(surveyed->registers));
+}
+
+void paused_thread_note_caller(struct paused_thread *thread, const struct wire_milestone_call *call)
+{
+    thread->position = call->caller;
+    thread->is_at_milestone = true;
+    thread->registers.count = 0;
+    vector_append(&thread->registers, (const void *)call->kept, ARRAY_LENGTH(call->kept));
+    if (call->milestone == WIRE_EXEC)
+        vector_append(&thread->registers, (const void *)call->arguments,
+                      ARRAY_LENGTH(call->arguments));
 }
 
 /* A read counts, since it may always return less than was asked for. */

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/shortage.h"
 #include "capture/cgroup.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
@@ -44,16 +45,21 @@ static void record_facts(struct capture *capture, struct process *process,
         parent ? string_list_copy(&parent->facts->command) : proc_read_command(process->anchor);
     process->inherits_samples = parent && parent->facts->sampler == SAMPLER_GATE;
     facts->from_start = process_is_held(capture, process);
+    facts->scan_asked = capture->options.scans;
+    facts->is_whole_fork = parent && facts->from_start && !origin->had_other_threads;
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
     facts->files = upkeep_view_of(capture, process->anchor)
                        ?: file_view_share(parent ? parent->facts->files : NULL);
     describe_surroundings(capture, facts, process->anchor);
     process->receiver =
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
-    if (parent)
-        process_send(capture, process,
-                     (struct event){
-                         .kind = EVENT_FORKED, .tid = process->pid, .address = origin->parent_tid});
+    if (!parent)
+        return;
+    process->scan_obstacle = parent->scan_obstacle;
+    process->side_stacks = side_stacks_fork(&parent->side_stacks, origin->parent_tid, process->pid);
+    process_send(
+        capture, process,
+        (struct event){.kind = EVENT_FORKED, .tid = process->pid, .address = origin->parent_tid});
 }
 
 static bool claim_slot(struct capture *capture, struct process *process)
@@ -78,6 +84,7 @@ static bool claim_slot(struct capture *capture, struct process *process)
             .ticket = ticket,
             .pid = process->pid,
             .can_hold = process_is_ptraced(capture, process),
+            .exit_wait = capture->options.seizes_at_exit ? WIRE_WILL_WAIT : WIRE_WILL_NOT_WAIT,
             .seed = sampling_mix(capture->options.seed + sampling_mix(ticket)) | 1,
             /* A multi link can be tied only to the leader. */
             .perf_links = !capture->programs->multi_links || process->anchor != process->pid};
@@ -141,14 +148,6 @@ static void note_if_late(struct process *process)
     }
 }
 
-static void note_if_unopened(struct process *process, const struct object *object)
-{
-    if (object && object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
-        string_list_add_once(&process->facts->notes,
-                             "some of its files cannot be opened, and have no probes and no names; "
-                             "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
-}
-
 /* A function of --allocator can end by jumping into another file, whose exits are then its own. */
 static void plan_onward_exits(const struct code_map *code)
 {
@@ -175,12 +174,8 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
-        note_if_unopened(process, module->object);
-        if (plan && plan->checks_leaks) {
-            process->checks_leaks = true;
-            string_list_add_once(&process->facts->notes,
-                                 "its heap is a sanitizer's, which memtrace does not see");
-        }
+        if (plan)
+            blind_spots_note(process, module->object);
         if (!plan || !plan->probes.count || process_has_probed(process, module->object))
             continue;
         locate_loader_list(process, module);
@@ -266,6 +261,12 @@ static bool place_probes(struct capture *capture, struct process *process,
     return true;
 }
 
+/* A library that could not be opened may hold an allocator, and no other cause can be trusted. */
+static bool has_lacked_descriptors(unsigned shortages_before, struct error *error)
+{
+    return shortage_count() != shortages_before && !error_set(error, SHORTAGE_WORDS);
+}
+
 static void give_up(struct capture *capture, struct process *process, const struct error *error)
 {
     vector_push(&process->facts->notes, string_format("not traced: %s", error->message));
@@ -276,6 +277,8 @@ static void give_up(struct capture *capture, struct process *process, const stru
 bool process_trace(struct capture *capture, struct process *process,
                    const struct process_origin *origin, struct error *error)
 {
+    unsigned shortages = shortage_count();
+
     if (capture->facts.count >= MAX_RECORDED_PROCESSES) {
         capture->skipped_processes++;
         return error_set(error, "too many processes");
@@ -289,6 +292,8 @@ bool process_trace(struct capture *capture, struct process *process,
         process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
 
     bool placed = place_probes(capture, process, origin, error);
+
+    placed &= !has_lacked_descriptors(shortages, error);
     if (!placed)
         give_up(capture, process, error);
     process_sample_resident(capture, process);
@@ -371,6 +376,7 @@ void process_change_anchor(struct capture *capture, struct process *process, boo
         string_list_add_once(&process->facts->notes,
                              "the thread that the probes were tied to exited; calls may have been "
                              "missed until they were moved to another");
+        process->scan_obstacle = "a block whose free was missed would look lost";
         allow_to_settle(process);
     }
 }
@@ -378,14 +384,36 @@ void process_change_anchor(struct capture *capture, struct process *process, boo
 void process_note_loader_change(struct capture *capture, struct process *process,
                                 const struct wire_call *change)
 {
+    unsigned shortages = shortage_count();
     struct error error;
 
     address_space_apply_change(&process->space, change);
     process->loading = false;
-    if (!capture->stopped &&
-        !probe_new_objects(capture, process, &process->space.libraries, &error) && errno != ESRCH)
+
+    bool failed = !capture->stopped &&
+                  !probe_new_objects(capture, process, &process->space.libraries, &error) &&
+                  errno != ESRCH;
+    if (has_lacked_descriptors(shortages, &error) || failed)
         give_up(capture, process, &error);
     vector_free(&process->space.libraries);
+}
+
+void process_note_milestone(struct capture *capture, struct process *process,
+                            const struct wire_milestone_call *call)
+{
+    if (call->milestone == WIRE_LAST_CALL) {
+        vector_push(&capture->exiting, process->pid);
+    } else if (call->milestone == WIRE_EXIT || call->milestone == WIRE_EXEC) {
+        process->ending_call = *call;
+        process->awaits_exec_scan = call->milestone == WIRE_EXEC;
+    } else if (call->milestone == WIRE_DESTROY_HEAP) {
+        process->scan_obstacle = "it has destroyed a heap of mimalloc, whose blocks still count as "
+                                 "live and would look lost";
+    } else if (!side_stacks_note(&process->side_stacks, call)) {
+        string_list_add_once(&process->facts->notes,
+                             "reached the limit of 1,048,576 fibers' stacks; a stale pointer on a "
+                             "further one can hide a leak");
+    }
 }
 
 void process_note_refused_ptrace(struct capture *capture, struct process *process)
@@ -466,6 +494,7 @@ void process_unprobe(struct capture *capture, struct process *process)
     link_closer_add(capture->closer, &process->links);
     sharing_leave(capture, process);
     vector_free(&process->probed);
+    side_stacks_free(&process->side_stacks);
     process->loading = false;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 
 enum {
@@ -14,10 +15,16 @@ enum {
     MAX_COMMAND_BYTES = 16384,
 };
 
-char *proc_read(uint32_t pid, const char *name, size_t *size)
+int proc_open(uint32_t pid, const char *name, int flags)
 {
     AUTO_FREE char *path = string_format("/proc/%u/%s", pid, name);
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+
+    return shortage_check(open(path, flags | O_CLOEXEC));
+}
+
+char *proc_read(uint32_t pid, const char *name, size_t *size)
+{
+    AUTO_CLOSE int descriptor = proc_open(pid, name, O_RDONLY);
     VECTOR(char) text = {0};
     ssize_t length;
 
@@ -28,6 +35,10 @@ char *proc_read(uint32_t pid, const char *name, size_t *size)
         length = read(descriptor, text.items + text.count, text.capacity - text.count - 1);
         text.count += length > 0 ? (size_t)length : 0;
     } while (length > 0);
+    if (length < 0) {
+        vector_free(&text);
+        return NULL;
+    }
     text.items[text.count] = '\0';
     if (size)
         *size = text.count;
@@ -132,11 +143,37 @@ void proc_maps_free(struct proc_maps *maps)
     free(maps->text);
 }
 
+static char *link_to_mapping(uint32_t pid, const struct proc_mapping *mapping)
+{
+    return string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
+}
+
+bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
+                       struct statfs *system)
+{
+    AUTO_FREE char *link = link_to_mapping(pid, mapping);
+
+    return stat(link, status) == 0 && statfs(link, system) == 0;
+}
+
+/* File systems of memory are mounted under /dev too. Without the right to look, names must do. */
+bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping)
+{
+    if (!text_starts_with(mapping->path, "/dev/") || strcmp(mapping->path, "/dev/zero") == 0 ||
+        text_starts_with(mapping->path, "/dev/shm/") ||
+        text_starts_with(mapping->path, "/dev/hugepages"))
+        return false;
+
+    struct statfs system;
+    struct stat status;
+
+    return !proc_stat_mapping(pid, mapping, &status, &system) || !S_ISREG(status.st_mode);
+}
+
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
                       const struct file_view *files)
 {
-    AUTO_FREE char *link =
-        string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
+    AUTO_FREE char *link = link_to_mapping(pid, mapping);
     int descriptor = file_open_own(link);
 
     /* map_files takes a capability that reading the file does not. */
@@ -194,13 +231,14 @@ string_list proc_read_command(uint32_t pid)
 /* size resident shared text */
 struct proc_resident proc_parse_resident(const char *statm)
 {
-    char *field = statm ? strchr(statm, ' ') : NULL;
+    const char *second = statm ? strchr(statm, ' ') : NULL;
     uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
+    char *field;
 
-    if (!field)
+    if (!second)
         return (struct proc_resident){0};
 
-    uint64_t resident = strtoull(field, &field, 10);
+    uint64_t resident = strtoull(second, &field, 10);
     uint64_t shared = strtoull(field, &field, 10);
 
     return (struct proc_resident){resident * page_size, (resident - shared) * page_size,
@@ -219,6 +257,7 @@ static number_list list_numbers(const char *path)
     DIR *entries = opendir(path);
     number_list numbers = {0};
 
+    shortage_check(entries ? 0 : -1);
     for (const struct dirent *entry; entries && (entry = readdir(entries));) {
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
             vector_push(&numbers, (uint32_t)strtoul(entry->d_name, NULL, 10));
@@ -273,8 +312,7 @@ bool proc_is_in_call(uint32_t tid, long number)
 struct file_view *proc_read_file_view(uint32_t pid)
 {
     AUTO_FREE char *status = proc_read(pid, "status", NULL);
-    AUTO_FREE char *root_path = string_format("/proc/%u/root", pid);
-    int root = status && *status ? open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    int root = status && *status ? proc_open(pid, "root", O_PATH | O_DIRECTORY) : -1;
 
     if (root < 0)
         return NULL;

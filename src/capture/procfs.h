@@ -2,6 +2,8 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/file_view.h"
 #include "base/vector.h"
@@ -41,6 +43,8 @@ struct proc_maps {
     char *text;
 };
 
+/* Opens /proc/PID/NAME. This and all below count a shortage of descriptors; see base/shortage.h. */
+int proc_open(uint32_t pid, const char *name, int flags);
 /* The content of /proc/PID/NAME with a NUL after it, or NULL and errno. `size` may be NULL. */
 char *proc_read(uint32_t pid, const char *name, size_t *size);
 
@@ -48,6 +52,11 @@ bool proc_read_status(uint32_t pid, struct proc_status *status);
 /* Empty if the process is gone. */
 struct proc_maps proc_read_maps(uint32_t pid);
 const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
+/* Of the mapped file, without opening it. That takes CAP_CHECKPOINT_RESTORE. */
+bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
+                       struct statfs *system);
+/* Reading a device's memory can change it. */
+bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping);
 void proc_maps_free(struct proc_maps *maps);
 /* Opens the mapped file itself, even if it has been deleted or replaced. */
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,

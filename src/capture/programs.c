@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "capture/multi_link.h"
 #include "memtrace.skel.h"
 
@@ -89,8 +90,9 @@ struct programs *programs_load(const struct programs_options *options, struct er
     if (load(programs, options))
         return programs;
     error_set(error, "cannot load the BPF programs: %s; %s", strerror(errno),
-              errno == ENOMEM ? "try a smaller --ring-size"
-                              : "set MEMTRACE_DEBUG=1 to see the kernel's reason");
+              errno == ENOMEM   ? "try a smaller --ring-size"
+              : errno == EMFILE ? SHORTAGE_WORDS
+                                : "set MEMTRACE_DEBUG=1 to see the kernel's reason");
     programs_destroy(programs);
     return NULL;
 }

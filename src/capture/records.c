@@ -14,6 +14,7 @@ static const enum event_kind event_kinds[] = {
     [WIRE_UNMAPPED] = EVENT_UNMAPPED,
     [WIRE_REMAP_BEGUN] = EVENT_REMAP_BEGUN,
     [WIRE_REMAP_ENDED] = EVENT_REMAP_ENDED,
+    [WIRE_BREAK_MOVED] = EVENT_BREAK_MOVED,
     [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
     [WIRE_ANNOTATED] = EVENT_ANNOTATED,
 };
@@ -31,6 +32,15 @@ static bool passes_allocator(const struct stack_store *stacks, const uint32_t *f
             return true;
     }
     return false;
+}
+
+static bool starts_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
+{
+    size_t depth = 0;
+
+    while (depth < count && stack_store_role(stacks, frames[depth]) == FRAME_IN_ALLOCATOR)
+        depth++;
+    return depth < count && stack_store_role(stacks, frames[depth]) == FRAME_STARTS_UP;
 }
 
 static size_t drop_gate_frames(struct capture *capture, const uint32_t *frames, size_t count)
@@ -54,9 +64,10 @@ static void add_stack(struct capture *capture, struct process *process,
         count = unwinder_finish(&capture->unwinder, &process->space, call);
         frames = capture->unwinder.frames;
     }
-    if (event->kind == EVENT_MAPPED && passes_allocator(&capture->stacks, frames, count)) {
-        event->internal = true;
-        return;
+    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED) {
+        event->internal = passes_allocator(&capture->stacks, frames, count);
+        if (event->internal || event->kind == EVENT_BREAK_MOVED)
+            return;
     }
     if (capture->stacks.has_gate_frames) {
         count = drop_gate_frames(capture, frames, count);
@@ -64,7 +75,9 @@ static void add_stack(struct capture *capture, struct process *process,
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
     event->internal |= event->kind != EVENT_MAPPED && count &&
-                       stack_store_role(&capture->stacks, frames[0]) != FRAME_ORDINARY;
+                       stack_store_role(&capture->stacks, frames[0]) > FRAME_STARTS_UP;
+    event->is_pinned = event->internal && event->kind == EVENT_ALLOCATED &&
+                       starts_allocator(&capture->stacks, frames, count);
 }
 
 static void handle_call(struct capture *capture, struct process *process,
@@ -94,6 +107,8 @@ static void handle_call(struct capture *capture, struct process *process,
         string_list_add_once(&process->facts->notes,
                              "an allocation threw an exception or was not seen to return; frees of "
                              "unknown blocks are not judged from then on");
+    if (event.kind == EVENT_THREAD_ENDED)
+        side_stacks_end_thread(&process->side_stacks, event.tid);
     if (event.kind == EVENT_REMAP_ENDED) {
         event.keeps_source = call->map_flags & MREMAP_DONTUNMAP;
         if (event.address == (uintptr_t)MAP_FAILED)
@@ -130,8 +145,8 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
         unwinder_begin_copy(&capture->unwinder, (const void *)header);
     else if (header->type == WIRE_STACK_PAGE)
         unwinder_add_page(&capture->unwinder, (const void *)header);
-    else if (header->type == WIRE_EXIT_CALLED)
-        process->exit_call = *(const struct wire_exit *)header;
+    else if (header->type == WIRE_MILESTONE_REACHED)
+        process_note_milestone(capture, process, (const void *)header);
     else if (header->type == WIRE_PTRACE_FAILED)
         process_note_refused_ptrace(capture, process);
     else if (header->type == WIRE_ANNOTATION)

@@ -1,19 +1,14 @@
-/*
- * Decides what a scan starts from. Everything that the process could read is a root, except what is
- * known not to be: a mistake then hides a leak, and does not invent one.
- */
+#include "capture/roots.h"
+
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "capture/inspection.h"
-#include "capture/procfs.h"
+#include "capture/kernel_roots.h"
+#include "capture/stack_survey.h"
 #include "object/probe_plan.h"
 
 enum {
     CONTROL_BLOCK_BYTES = 2432, /* at least glibc's struct pthread */
-    CONTROL_BLOCK_ALIGNMENT = 64,
-    THREAD_LOCAL_REACH = 4096,
 };
 
 struct planning {
@@ -22,84 +17,21 @@ struct planning {
     struct scan_plan plan;
     span_list excluded;
     VECTOR(struct root_area) named; /* better names for parts of the mappings */
+    uint64_t thread_local_bytes;
 };
 
-static const struct paused_thread *thread_within(const struct planning *planning, struct span span,
-                                                 bool by_stack)
+/* A program's or a library's code is left out, since nothing writes to it. */
+static void plan_memory(struct planning *planning)
 {
-    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
-        uint64_t address = by_stack ? thread->stack_in_use : thread->thread_pointer;
+    const struct inspection *inspection = planning->inspection;
 
-        if (thread->is_still && span.start <= address && address < span.end)
-            return thread;
+    VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
+        if (!text_starts_with(mapping->path, "[v") &&
+            !(mapping->inode && mapping->executable && !mapping->writable) &&
+            !proc_mapping_is_device(inspection->tid, mapping))
+            vector_push(&planning->plan.memory, (struct span){mapping->start, mapping->end});
     }
-    return NULL;
-}
-
-/* glibc keeps an ended thread's stack, whose control block near the top points at itself twice. */
-static uint64_t find_control_block(const struct planning *planning, struct span stack)
-{
-    struct memory_reader reader = inspection_reader(planning->inspection);
-    struct span top = {stack.end - WIRE_PAGE_SIZE, stack.end};
-    uint64_t words[WIRE_PAGE_SIZE / 8];
-    span_list present = {0};
-
-    reader.find_present(reader.context, top, &present);
-    bool readable = present.count && reader.read(reader.context, top.start, words, sizeof(words));
-    vector_free(&present);
-    for (size_t i = 0; readable && i < ARRAY_LENGTH(words); i += CONTROL_BLOCK_ALIGNMENT / 8) {
-        if (words[i] == top.start + i * 8 && words[i + 2] == words[i])
-            return words[i];
-    }
-    return 0;
-}
-
-static void plan_stack(struct planning *planning, struct span stack, bool is_main)
-{
-    const struct paused_thread *running = thread_within(planning, stack, true);
-    const struct paused_thread *owner = thread_within(planning, stack, false);
-    bool any_unseen = false;
-
-    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads)
-        any_unseen |= !thread->is_still && thread->tid != planning->inspection->pid;
-    if (running && (is_main || running == owner)) {
-        vector_push(&planning->excluded, (struct span){stack.start, running->stack_in_use});
-        vector_push(&planning->named, (struct root_area){stack, ROOT_STACK, running->tid, false});
-    } else if (!running && !owner && !is_main && !any_unseen) {
-        vector_push(&planning->excluded,
-                    (struct span){stack.start, find_control_block(planning, stack)});
-    }
-}
-
-/* A static program's first thread keeps its thread-local variables at the start of the heap. */
-static void exclude_main_heap(struct planning *planning, struct span heap)
-{
-    const struct paused_thread *thread = thread_within(planning, heap, false);
-
-    if (thread)
-        heap.start = thread->thread_pointer + CONTROL_BLOCK_BYTES;
-    vector_push(&planning->excluded, heap);
-}
-
-static void plan_mapping(struct planning *planning, const struct proc_mapping *mapping,
-                         bool has_guard)
-{
-    struct span span = {mapping->start, mapping->end};
-    bool is_main_stack = strcmp(mapping->path, "[stack]") == 0;
-    bool is_device = text_starts_with(mapping->path, "/dev/") &&
-                     strcmp(mapping->path, "/dev/zero") != 0 &&
-                     !text_starts_with(mapping->path, "/dev/shm/");
-
-    if (!mapping->readable || is_device || text_starts_with(mapping->path, "[v") ||
-        (mapping->inode && !mapping->writable && (mapping->executable || mapping->shared)))
-        return;
-    vector_push(&planning->plan.memory, span);
-    if (mapping->shared)
-        vector_push(&planning->inspection->shared, span);
-    if (is_main_stack || (has_guard && !mapping->inode))
-        plan_stack(planning, span, is_main_stack);
-    if (planning->heap->whole_heap_known && strcmp(mapping->path, "[heap]") == 0)
-        exclude_main_heap(planning, span);
+    span_list_merge(&planning->plan.memory);
 }
 
 static void plan_modules(struct planning *planning)
@@ -114,8 +46,7 @@ static void plan_modules(struct planning *planning)
         vector_push(&planning->plan.modules, span);
         vector_push(&planning->named,
                     (struct root_area){span, ROOT_GLOBAL, 0, plan->shared_free != 0});
-        if (plan->is_allocator_library)
-            vector_push(&planning->excluded, span);
+        planning->thread_local_bytes += module->object->thread_local_bytes;
         vector_push(&planning->excluded, (struct span){module->bias + plan->main_arena.start,
                                                        module->bias + plan->main_arena.end});
     }
@@ -160,23 +91,21 @@ static void plan_roots(struct planning *planning)
 
 static void plan_threads(struct planning *planning)
 {
-    const struct wire_exit *exit_call = planning->inspection->exit_call;
+    struct stack_survey survey = stack_survey_take(planning->inspection);
 
+    planning->plan.dead = survey.dead;
+    vector_append(&planning->named, survey.stacks.items, survey.stacks.count);
+    vector_free(&survey.stacks);
     VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
-        /* Below the call of exit lie only libc's frames, and stale pointers in their gaps. */
-        if (exit_call && exit_call->header.tid == thread->tid) {
-            thread->stack_in_use = exit_call->sp;
-            thread->registers.count = 0;
-            vector_append(&thread->registers, (const void *)exit_call->kept,
-                          ARRAY_LENGTH(exit_call->kept));
-        }
+        /* The stack that a thread runs on may be a block. */
+        vector_push(&thread->registers, thread->position.sp);
         VECTOR_FOR_EACH(value, &thread->registers)
             vector_push(&planning->plan.words,
                         (struct root_word){*value, ROOT_REGISTER, thread->tid});
         /* A thread's stack has its variables at the top, but the first thread's lie elsewhere. */
         if (thread->is_still && thread->tid == planning->inspection->pid)
             vector_push(&planning->named,
-                        (struct root_area){{thread->thread_pointer - THREAD_LOCAL_REACH,
+                        (struct root_area){{thread->thread_pointer - planning->thread_local_bytes,
                                             thread->thread_pointer + CONTROL_BLOCK_BYTES},
                                            ROOT_THREAD_LOCAL,
                                            thread->tid,
@@ -184,53 +113,21 @@ static void plan_threads(struct planning *planning)
     }
 }
 
-/* An event loop may leave its only pointer to a connection with the kernel. */
-static void plan_epoll(struct planning *planning)
-{
-    uint32_t tid = planning->inspection->tid;
-    number_list descriptors = proc_list_numbers(tid, "fd");
-
-    VECTOR_FOR_EACH(descriptor, &descriptors) {
-        AUTO_FREE char *link = string_format("/proc/%u/fd/%u", tid, *descriptor);
-        AUTO_FREE char *name = string_format("fdinfo/%u", *descriptor);
-        char target[32] = "";
-
-        if (readlink(link, target, sizeof(target) - 1) < 0 ||
-            strcmp(target, "anon_inode:[eventpoll]") != 0)
-            continue;
-
-        AUTO_FREE char *text = proc_read(tid, name, NULL);
-        for (char *at = text; at && (at = strstr(at, " data:"));)
-            vector_push(
-                &planning->plan.words,
-                (struct root_word){strtoull(at + strlen(" data:"), &at, 16), ROOT_EPOLL, 0});
-    }
-    vector_free(&descriptors);
-}
-
-struct scan_plan inspection_plan(struct inspection *inspection, const struct heap_knowledge *heap)
+struct scan_plan roots_plan(struct inspection *inspection, const struct heap_knowledge *heap)
 {
     struct planning planning = {.inspection = inspection, .heap = heap};
-    struct proc_maps maps = proc_read_maps(inspection->tid);
 
-    plan_threads(&planning);
+    plan_memory(&planning);
     plan_modules(&planning);
-    VECTOR_FOR_EACH(mapping, &maps.mappings) {
-        bool has_guard = mapping > maps.mappings.items && !mapping[-1].readable &&
-                         mapping[-1].end == mapping->start;
-
-        plan_mapping(&planning, mapping, has_guard);
-    }
+    plan_threads(&planning);
     if (!heap->distrust) {
         vector_append(&planning.excluded, heap->allocator_memory->items,
                       heap->allocator_memory->count);
         vector_append(&planning.excluded, heap->freed->items, heap->freed->count);
     }
-    span_list_merge(&planning.plan.memory);
     plan_roots(&planning);
-    plan_epoll(&planning);
+    kernel_roots_add(inspection, &planning.plan);
 
-    proc_maps_free(&maps);
     vector_free(&planning.excluded);
     vector_free(&planning.named);
     return planning.plan;

@@ -4,7 +4,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/shortage.h"
 #include "base/units.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
@@ -27,22 +27,10 @@ enum {
     BYTES_PER_BLOCK_AT_LAST = 4,
 };
 
-static const char failure_prefix[] = "not scanned: ";
-
-/* The note is about the latest scan alone. Takes `reason` over, which is NULL for a success. */
+/* Takes `reason` over, which is NULL for a success. */
 static void note_outcome(struct process_facts *facts, char *reason)
 {
-    size_t kept = 0;
-
-    VECTOR_FOR_EACH(note, &facts->notes) {
-        if (text_starts_with(*note, failure_prefix))
-            free(*note);
-        else
-            facts->notes.items[kept++] = *note;
-    }
-    facts->notes.count = kept;
-    if (reason)
-        vector_push(&facts->notes, string_format("%s%s", failure_prefix, reason));
+    process_note_scan(facts, reason);
     free(reason);
 }
 
@@ -76,15 +64,9 @@ static char *explain_lack_of_memory(void)
 /* Returns why the process's memory cannot be read, or NULL. */
 static char *open_memory(struct inspection *inspection)
 {
-    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
-        if (thread->is_still && !inspection->tid)
-            inspection->tid = thread->tid;
-    }
-    if (inspection->tid && page_map_open(&inspection->pages, inspection->tid))
-        return NULL;
-    return string_copy(inspection->tid && errno == EACCES
-                           ? "its pages may not be listed; run as root, or add CAP_DAC_READ_SEARCH"
-                           : "it was gone");
+    struct error error;
+
+    return inspection_open(inspection, &error) ? NULL : string_copy(error.message);
 }
 
 static bool has_tries_left(const struct scan_attempt *attempt)
@@ -98,6 +80,20 @@ static void end_recording(struct process *process)
     process->scanned = true;
 }
 
+/* Below the call of exit or exec lie only libc's frames, and stale pointers in their gaps. */
+static void cut_ending_stack(const struct process *process, struct inspection *inspection)
+{
+    const struct wire_milestone_call *call = &process->ending_call;
+    bool applies = call->milestone == WIRE_EXEC
+                       ? inspection->occasion == SCAN_BEFORE_EXEC
+                       : call->caller.sp && proc_is_in_call(call->header.tid, SYS_exit_group);
+
+    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
+        if (applies && thread->tid == call->header.tid)
+            paused_thread_note_caller(thread, call);
+    }
+}
+
 /* Returns why what the sink has read is worthless, or NULL. */
 static char *read_process(struct capture *capture, struct process *process,
                           struct inspection *inspection, const struct scan_attempt *attempt)
@@ -106,13 +102,14 @@ static char *read_process(struct capture *capture, struct process *process,
 
     process_count_drops(capture, process);
     inspection->code = &process->space.code;
-    if (process->exit_call.sp && proc_is_in_call(process->exit_call.header.tid, SYS_exit_group))
-        inspection->exit_call = &process->exit_call;
-    inspection->is_final = attempt->is_final;
-    inspection->is_last_try = attempt->is_final && !may_repeat;
+    inspection->side_stacks = &process->side_stacks;
+    cut_ending_stack(process, inspection);
+    inspection->is_last_try = attempt->occasion == SCAN_AT_END && !may_repeat;
     if (inspection->is_last_try)
         end_recording(process);
     capture->sink.read_memory(capture->sink.context, process->receiver, inspection);
+    free(process->facts->unread);
+    process->facts->unread = string_copy(inspection->unread);
     if (inspection->lacks_memory)
         return explain_lack_of_memory();
     if (inspection->is_gone || !page_map_is_alive(&inspection->pages))
@@ -124,13 +121,14 @@ static char *read_process(struct capture *capture, struct process *process,
 static bool try_scan(struct capture *capture, struct process_facts *facts,
                      struct scan_attempt *attempt)
 {
-    struct inspection inspection = {.pid = facts->pid, .pages.descriptor = -1};
+    unsigned shortages = shortage_count();
 
     attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES;
     attempt->request.spent_ns = attempt->paused_ns;
     attempt->tries++;
-    inspection.pause = pause_begin(&attempt->request);
 
+    struct inspection inspection =
+        inspection_begin(facts->pid, attempt->occasion, pause_begin(&attempt->request));
     char *failure = explain(pause_check(inspection.pause), attempt->request.limit_ns)
                         ?: open_memory(&inspection);
     if (!failure || attempt->request.is_tracer)
@@ -141,13 +139,21 @@ static bool try_scan(struct capture *capture, struct process_facts *facts,
     bool is_there = process && process->facts == facts && process->space.shared;
     /* In the middle of a realloc a block's content is in no block, so such a moment is let pass. */
     bool again = !failure && is_there && attempt->tries < TRIES && attempt->request.guard &&
-                 capture->sink.is_resizing(process->receiver);
+                 capture->sink.heap_state(process->receiver).is_resizing;
     bool is_read = !failure && is_there && !again;
 
     if (is_read)
         failure = read_process(capture, process, &inspection, attempt);
-    if (is_read && !failure && attempt->is_final)
+    if (shortage_count() != shortages) {
+        free(failure);
+        failure = string_copy(SHORTAGE_WORDS);
+    }
+    if (is_read && !failure && attempt->occasion == SCAN_AT_END)
         end_recording(process);
+    if (is_read)
+        process->has_exec_scan = !failure && attempt->occasion == SCAN_BEFORE_EXEC;
+    if (is_read && process->has_exec_scan)
+        process->changes_at_exec_scan = capture->sink.heap_state(process->receiver).changes;
 
     enum pause_state state = failure ? pause_check(inspection.pause) : PAUSE_HOLDS;
     capture->was_interrupted |= state == PAUSE_INTERRUPTED;
@@ -157,10 +163,10 @@ static bool try_scan(struct capture *capture, struct process_facts *facts,
 
     /* A command's first stops, and one that a watch has picked, need more than to be resumed. */
     bool resumes = attempt->request.guard && is_there && capture->announced && !capture->halt_tid &&
-                   !process->hold_was_blocked && !process->checks_leaks;
+                   !process->hold_was_blocked && !process->checks_leaks &&
+                   !process->awaits_exec_scan;
     attempt->paused_ns += pause_end(inspection.pause, resumes);
-    page_map_close(&inspection.pages);
-    vector_free(&inspection.shared);
+    inspection_close(&inspection);
 
     bool is_whole = !failure;
     note_outcome(facts, failure);
@@ -175,8 +181,8 @@ static bool announce(struct capture *capture, struct process *process,
                      const struct scan_attempt *attempt)
 {
     bool is_dying = !attempt->request.guard;
-    bool frees_table = attempt->is_final && capture->processes.count == 1;
-    uint64_t blocks = capture->sink.count_blocks(process->receiver);
+    bool frees_table = attempt->occasion == SCAN_AT_END && capture->processes.count == 1;
+    uint64_t blocks = capture->sink.heap_state(process->receiver).blocks;
     struct proc_status status = {0};
 
     /* Without a block, there is nothing to look for. */
@@ -188,6 +194,10 @@ static bool announce(struct capture *capture, struct process *process,
     uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
     uint64_t limit_ns = capture->options.max_pause_ns;
 
+    if (process->scan_obstacle) {
+        process_note_scan(process->facts, process->scan_obstacle);
+        return false;
+    }
     if (!budget_has_room(blocks * (frees_table ? BYTES_PER_BLOCK_AT_LAST : BYTES_PER_BLOCK))) {
         note_outcome(process->facts, explain_lack_of_memory());
         return false;
@@ -213,7 +223,7 @@ static bool announce(struct capture *capture, struct process *process,
     return true;
 }
 
-static bool can_be_scanned(const struct process *process)
+bool scanning_is_possible(const struct process *process)
 {
     return process && process->space.shared && !process->scanned &&
            process->facts->allocators.count;
@@ -233,12 +243,47 @@ static struct pause_request request_for(struct capture *capture, const struct pr
 
 void scanning_at_exit(struct capture *capture, struct process *process)
 {
-    if (!can_be_scanned(process))
+    if (!scanning_is_possible(process))
         return;
 
-    struct scan_attempt attempt = {request_for(capture, process), .is_final = true};
+    struct scan_attempt attempt = {request_for(capture, process), .occasion = SCAN_AT_END};
+    attempt.request.needs_watchdog = process->is_seized;
     if (announce(capture, process, &attempt))
         try_scan(capture, process->facts, &attempt);
+}
+
+static struct pause_guard *open_guard(struct capture *capture, struct process *process)
+{
+    struct pause_guard *guard = pause_guard_open(capture->programs);
+
+    if (!guard)
+        note_outcome(
+            process->facts,
+            errno == EMFILE
+                ? string_copy(SHORTAGE_WORDS)
+                : string_format("the kernel refuses the programs of a pause: %s", strerror(errno)));
+    return guard;
+}
+
+/* A search along PATH calls exec for each folder, and one scan serves them all. */
+void scanning_before_exec(struct capture *capture, struct process *process)
+{
+    struct heap_state heap = capture->sink.heap_state(process->receiver);
+    struct proc_status status;
+
+    if (!scanning_is_possible(process) || !heap.allocations || !heap.blocks ||
+        (process->has_exec_scan && process->changes_at_exec_scan == heap.changes) ||
+        !proc_read_status(process->pid, &status))
+        return;
+
+    struct scan_attempt attempt = {request_for(capture, process), .occasion = SCAN_BEFORE_EXEC};
+    if (!announce(capture, process, &attempt))
+        return;
+    /* Other threads live on if the exec fails, so their system calls must not be disturbed. */
+    if (status.threads > 1 && !(attempt.request.guard = open_guard(capture, process)))
+        return;
+    try_scan(capture, process->facts, &attempt);
+    pause_guard_close(attempt.request.guard);
 }
 
 bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round,
@@ -247,23 +292,20 @@ bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *ro
     records_drain(capture, true);
 
     struct process *process = lifecycle_find(capture, pid);
-    if (!can_be_scanned(process))
+    if (!scanning_is_possible(process))
         return false;
     if (capture->was_interrupted ||
         interruptions_so_far(capture->options.interruptions) > round->known_interruptions) {
         note_outcome(process->facts, explain(PAUSE_INTERRUPTED, 0));
         return false;
     }
-    round->guard = round->guard ?: pause_guard_open(capture->programs);
-    if (!round->guard) {
-        note_outcome(process->facts, string_format("the kernel refuses the programs of a pause: %s",
-                                                   strerror(errno)));
+    round->guard = round->guard ?: open_guard(capture, process);
+    if (!round->guard)
         return false;
-    }
     attempt->request = request_for(capture, process);
     attempt->request.guard = round->guard;
     attempt->request.known_interruptions = round->known_interruptions;
-    attempt->is_final = round->is_final;
+    attempt->occasion = round->is_final ? SCAN_AT_END : SCAN_IN_PASSING;
     return (attempt->tries || announce(capture, process, attempt)) &&
            try_scan(capture, process->facts, attempt);
 }

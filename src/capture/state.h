@@ -32,10 +32,16 @@ struct process {
     uint32_t drops_counted; /* can be more: the ledger's count runs ahead of the ring */
     bool loading;           /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked;
-    bool checks_leaks; /* it carries LeakSanitizer */
-    bool is_released;  /* memtrace is not its tracer, although it is of the command */
-    bool scanned;      /* for the last time */
-    struct wire_exit exit_call;
+    bool checks_leaks;         /* it carries LeakSanitizer */
+    bool is_released;          /* memtrace is not its tracer, although it is of the command */
+    bool scanned;              /* for the last time */
+    bool is_seized;            /* only for its exit */
+    const char *scan_obstacle; /* why no scan could be trusted, or NULL */
+    struct wire_milestone_call ending_call; /* its latest of exit or exec */
+    bool awaits_exec_scan;
+    bool has_exec_scan;
+    uint64_t changes_at_exec_scan;
+    struct side_stacks side_stacks;
     bool inherits_samples; /* forked by a process whose gate this run has woken */
     bool lost_gate;
     uint64_t window_start_ns; /* over which its overhead is taken */
@@ -114,6 +120,8 @@ struct capture {
     bool ptracing; /* a launched command, so that no process runs before its probes are in place */
     bool has_seized; /* running processes, only to halt them */
     bool has_halted;
+    bool has_seized_exits;
+    number_list exiting; /* the pids that wait to be seized */
     uint32_t halt_tid;
     bool stopped;
     bool has_run_out;     /* of memory */
@@ -133,6 +141,7 @@ struct process_origin {
     const char *comm;       /* in case the process is already gone */
     struct process *parent; /* set for a fork */
     uint32_t parent_tid;
+    bool had_other_threads;
     uint64_t time_ns;
 };
 
@@ -144,6 +153,8 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 void process_change_anchor(struct capture *capture, struct process *process, bool in_time);
 void process_note_loader_change(struct capture *capture, struct process *process,
                                 const struct wire_call *change);
+void process_note_milestone(struct capture *capture, struct process *process,
+                            const struct wire_milestone_call *call);
 void process_note_refused_ptrace(struct capture *capture, struct process *process);
 void process_sample_resident(struct capture *capture, struct process *process);
 /* Marks a gap before a record that carries a higher count of drops than those before it. */
@@ -156,6 +167,9 @@ void process_unprobe(struct capture *capture, struct process *process);
 /* For an object that it has unloaded. */
 void process_unprobe_object(struct capture *capture, struct process *process,
                             const struct object *object);
+
+/* blind_spots.c */
+void blind_spots_note(struct process *process, struct object *object);
 
 /* lifecycle.c: the set of processes */
 struct process *lifecycle_find(const struct capture *capture, uint32_t pid);
@@ -221,7 +235,7 @@ struct scan_round {
 /* One process's scan, through all its tries. It starts zeroed. */
 struct scan_attempt {
     struct pause_request request;
-    bool is_final;
+    enum scan_occasion occasion;
     int tries;
     int escapes;
     uint64_t paused_ns; /* in all */
@@ -231,18 +245,23 @@ struct scan_attempt {
 bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round,
                     struct scan_attempt *attempt);
 void scanning_at_exit(struct capture *capture, struct process *process);
+/* For a process whose thread is held as it calls exec. */
+void scanning_before_exec(struct capture *capture, struct process *process);
+bool scanning_is_possible(const struct process *process);
 
-/* stops.c: returns whether more threads may be waiting. */
+/* stops.c: `serve` returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);
+void stops_seize_exiting(struct capture *capture);
 
 static inline bool capture_is_tracer(const struct capture *capture)
 {
-    return capture->ptracing || capture->has_seized;
+    return capture->ptracing || capture->has_seized || capture->has_seized_exits;
 }
 
 static inline bool process_is_ptraced(const struct capture *capture, const struct process *process)
 {
-    return capture_is_tracer(capture) && !process->is_released;
+    return ((capture->ptracing || capture->has_seized) && !process->is_released) ||
+           process->is_seized;
 }
 
 /* Whether it waits for its probes at each exec, fork and library. */

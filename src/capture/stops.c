@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
 
@@ -42,14 +43,35 @@ static bool is_replacing_program(uint32_t pid)
     return found;
 }
 
+static struct process *process_of_thread(const struct capture *capture, uint32_t tid)
+{
+    struct process *process = lifecycle_find(capture, tid);
+    struct proc_status status;
+
+    return process || !proc_read_status(tid, &status) ? process
+                                                      : lifecycle_find(capture, status.tgid);
+}
+
+static void serve_hold(struct capture *capture, uint32_t tid)
+{
+    struct process *process = process_of_thread(capture, tid);
+
+    if (!process || !process->awaits_exec_scan || process->ending_call.header.tid != tid)
+        return;
+    if (!capture->stopped)
+        scanning_before_exec(capture, process);
+    /* The scan reads the ring, which can end the process. */
+    process = process_of_thread(capture, tid);
+    if (process)
+        process->awaits_exec_scan = false;
+}
+
 /* The memory is still there at this stop, even after a fatal signal. */
 static void serve_exit(struct capture *capture, uint32_t tid)
 {
-    struct proc_status status = {0};
+    unsigned shortages = shortage_count();
+    struct process *process = process_of_thread(capture, tid);
 
-    proc_read_status(tid, &status);
-
-    struct process *process = lifecycle_find(capture, status.tgid);
     if (!process || !process->facts || process->scanned)
         return;
     /* Any other way to exit takes every thread along. */
@@ -59,7 +81,8 @@ static void serve_exit(struct capture *capture, uint32_t tid)
         return;
     }
     process_sample_resident(capture, process);
-    if (capture->options.scan_at_exit && !capture->stopped && !is_replacing_program(process->pid))
+    if (capture->options.scans && !capture->stopped && !is_replacing_program(process->pid) &&
+        shortage_count() == shortages)
         scanning_at_exit(capture, process);
 }
 
@@ -79,8 +102,7 @@ static void yield_to_leak_checker(struct process *process)
 {
     process->is_released = true;
     process->space.shared->can_hold = false;
-    string_list_add_once(&process->facts->notes,
-                         "not scanned: it uses LeakSanitizer, which needs ptrace for its own scan");
+    process_note_scan(process->facts, "it uses LeakSanitizer, which needs ptrace for its own scan");
 }
 
 /* Returns whether the thread is to stay ptraced. */
@@ -93,6 +115,8 @@ static bool serve(struct capture *capture, const struct stop *stop)
         serve_exit(capture, stop->tid);
         return true;
     }
+    if (stop->kind == STOP_HOLD)
+        serve_hold(capture, stop->tid);
 
     struct process *process = lifecycle_find(capture, stop->tid);
     if (!process)
@@ -107,6 +131,31 @@ static bool serve(struct capture *capture, const struct stop *stop)
     if (capture->ptracing && process->checks_leaks)
         yield_to_leak_checker(process);
     return process_is_held(capture, process);
+}
+
+/* A thread that was seized too late may be gone, and the pointers in its registers with it. */
+static void seize_exiting(struct capture *capture, struct process *process)
+{
+    volatile __u32 *wait = &process->space.shared->exit_wait;
+
+    if (*wait != WIRE_WAITING || process->is_seized)
+        return;
+    capture->has_seized_exits = process->is_seized = true;
+    if (!supervisor_seize_exiting(process->pid))
+        process->scan_obstacle = "ptrace was refused as it exited; detach any debugger from it";
+    if (__atomic_exchange_n(wait, WIRE_SEIZED, __ATOMIC_SEQ_CST) != WIRE_WAITING)
+        process->scan_obstacle = "it ended before it could be paused";
+}
+
+void stops_seize_exiting(struct capture *capture)
+{
+    VECTOR_FOR_EACH(pid, &capture->exiting) {
+        struct process *process = lifecycle_find(capture, *pid);
+
+        if (scanning_is_possible(process))
+            seize_exiting(capture, process);
+    }
+    capture->exiting.count = 0;
 }
 
 bool stops_serve(struct capture *capture)

@@ -2,7 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mount.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -10,13 +11,14 @@
 #define GROUP_PREFIX "memtrace_"
 #define NAME_FORMAT GROUP_PREFIX "%016lx/probe%zu"
 
+/* glibc has functions for these calls only from 2.36 on. */
 int tracefs_open(void)
 {
-    AUTO_CLOSE int context = fsopen("tracefs", FSOPEN_CLOEXEC);
+    AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 
-    if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
+    if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
         return -1;
-    return fsmount(context, FSMOUNT_CLOEXEC, 0);
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
 /* Returns 0 or the error. Truncating the file would remove every program's names. */

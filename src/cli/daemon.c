@@ -111,7 +111,7 @@ static bool handle(void *context, int key, char *value,
     case KEY_MAX_MEMORY:
         return memory_limit_parse(&service->memory, value, error);
     case KEY_SCAN:
-        options->tracer.scan_at_stop = true;
+        options->tracer.capture.scans = true;
         return true;
     case KEY_MAX_PAUSE:
         return option_period("--max-pause", value, 1, &capture->max_pause_ns, error);
@@ -187,7 +187,7 @@ static void serve(struct service *service)
             daemon_dump_all(service->daemon);
         signal = signals_wait_until(&service->signals, daemon_step(service->daemon));
     }
-    if (service->options.tracer.scan_at_stop)
+    if (service->options.tracer.capture.scans)
         signals_drop_echo(&service->signals, signal, clock_now_ns());
 }
 

@@ -21,14 +21,17 @@ static bool check_options(const struct reading *reading, struct error *error)
 static bool check_scans(const struct reading *reading, struct error *error)
 {
     for (size_t side = 0; side < SIDE_COUNT && reading->view.text.sort == SORT_LOST; side++) {
-        bool scanned = false;
+        const char *advice = "trace with --scan";
+        bool is_known = false;
 
-        VECTOR_FOR_EACH(process, &reading->dumps[side].profile->processes)
-            scanned |= process->scanned;
-        if (!scanned)
-            return error_set(error,
-                             "%s has no scan, so its lost bytes are unknown; trace with --scan",
-                             reading->dumps[side].path);
+        VECTOR_FOR_EACH(process, &reading->dumps[side].profile->processes) {
+            is_known |= profile_process_knows_lost(process);
+            advice = process->scanned ? "events were dropped, so raise --ring-size"
+                                      : process_scan_failure(&process->facts) ?: advice;
+        }
+        if (!is_known)
+            return error_set(error, "%s has no scan that tells its lost bytes; %s",
+                             reading->dumps[side].path, advice);
     }
     return true;
 }

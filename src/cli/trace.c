@@ -99,8 +99,9 @@ static bool publish_heap_snapshot(struct run *run)
     struct error error;
 
     if (!subject)
-        error_set(&error, "no heap snapshot was written, since no process was scanned; with -p, "
-                          "end the trace while the process runs");
+        error_set(
+            &error,
+            "no heap snapshot was written, since no process was scanned; the report says why");
     if (!subject || !output_write(run->heap_snapshot, write_heap_snapshot, run, &error)) {
         cli_say("%s", error.message);
         return false;

@@ -85,7 +85,7 @@ static void say_sites(const struct daemon *daemon, const struct profile *profile
         daemon->options.say("%s grows by %s%s/s at %s, which holds %s%s", name, about,
                             format_size(group->growth.bytes_per_second).text, site,
                             format_size(group->figures.tally.live_bytes).text,
-                            request.process->scanned ? lost : "");
+                            profile_process_knows_lost(request.process) ? lost : "");
         if (i == 0) {
             closed->suspect = string_copy(site);
             closed->bytes_per_second = group->growth.bytes_per_second;

@@ -19,7 +19,7 @@ bool daemon_start_tracer(struct daemon *daemon, const pid_list *pids,
     options.pids = pids ?: &none;
     options.capture.takes_offers = !pids;
     options.capture.sample_interval = pids ? 0 : options.capture.sample_interval;
-    options.scan_at_stop &= pids != NULL;
+    options.capture.scans &= pids != NULL;
     started->tracer = tracer_start(&options, error);
     started->shift_ns = started->tracer ? tracer_origin_ns(started->tracer) - daemon->start_ns : 0;
     return started->tracer != NULL;

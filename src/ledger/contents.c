@@ -28,9 +28,9 @@ static void list_block(void *context, const struct block *block)
     struct ledger_contents *contents = listing->contents;
 
     if (block->live)
-        vector_push(&contents->blocks, (struct listed_block){.address = block->address,
-                                                             .size = block->size,
-                                                             .site = block->site});
+        vector_push(&contents->blocks,
+                    (struct listed_block){block->address, block->size, block->site,
+                                          block->id <= listing->ledger->inherited_id});
     else if (!contents->seen_all && is_surely_unused(listing->ledger, block))
         vector_push(&contents->freed, (struct span){block->address, block->address + block->size});
     /* The list takes the place of the table, instead of adding to memtrace's peak. */
@@ -71,6 +71,12 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
                                        .dropped = ledger->dropped_events > 0};
     struct listing listing = {ledger, &contents, consume, 0};
 
+    VECTOR_FOR_EACH(pinned, &ledger->tables->pinned) {
+        struct any_block block;
+
+        if (heap_find(ledger, pinned->address, &block) && block.id == pinned->id)
+            vector_push(&contents.pinned, block);
+    }
     vector_reserve(&contents.blocks, ledger_tally(ledger, STORAGE_MALLOC)->live_blocks);
     block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);
     range_table_visit(&ledger->tables->allocator_ranges, list_range, &contents.allocator_memory);
@@ -83,26 +89,24 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
     return contents;
 }
 
-uint64_t ledger_count_blocks(const struct ledger *ledger)
+struct heap_state ledger_heap_state(const struct ledger *ledger)
 {
-    return ledger->live_entries;
-}
-
-bool ledger_is_resizing(const struct ledger *ledger)
-{
+    const struct tally *tally = ledger_tally(ledger, STORAGE_MALLOC);
+    struct heap_state state = {.blocks = ledger->live_entries,
+                               .allocations = tally->allocations,
+                               .changes = tally->allocations + tally->frees + ledger->gaps};
     const struct ledger_thread *thread;
 
-    for (size_t i = 0; (thread = word_map_next(&ledger->tables->threads, sizeof(*thread), &i));) {
-        if (thread->realloc.address)
-            return true;
-    }
-    return false;
+    for (size_t i = 0; (thread = word_map_next(&ledger->tables->threads, sizeof(*thread), &i));)
+        state.is_resizing |= thread->realloc.address != 0;
+    return state;
 }
 
 void ledger_contents_free(struct ledger_contents *contents)
 {
     vector_free(&contents->blocks);
     vector_free(&contents->pool_blocks);
+    vector_free(&contents->pinned);
     vector_free(&contents->freed);
     vector_free(&contents->allocator_memory);
 }

@@ -21,6 +21,7 @@ enum event_kind {
     EVENT_UNMAPPED,
     EVENT_REMAP_BEGUN,       /* address, size: the old range; has the stack */
     EVENT_REMAP_ENDED,       /* address: the result, or 0 if it failed */
+    EVENT_BREAK_MOVED,       /* address: the old break; size: the change, which may be negative */
     EVENT_ANNOTATIONS_FOUND, /* its code uses memtrace.h */
     EVENT_ANNOTATED,
     EVENT_BATCHED, /* a block of the thread's latest memtrace_alloc_many */
@@ -54,6 +55,8 @@ struct event {
     struct stack_id stack;
     /* By the allocator itself: a mapping that serves the heap, or a free that may repeat one. */
     bool internal;
+    /* A block that the allocator takes as it starts up. The program cannot have lost it. */
+    bool is_pinned;
     /* An mremap that leaves the old range mapped. */
     bool keeps_source;
     /* In sampled mode: the thread has allocated nothing since the block that it now frees. */

@@ -107,6 +107,7 @@ enum reachability {
     REACH_POSSIBLE,
     REACH_REACHABLE,
     REACH_SUPPRESSED,
+    REACH_UNJUDGED, /* nothing points to it, but that proves no leak of this process */
     REACH_COUNT,
 };
 

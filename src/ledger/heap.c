@@ -109,7 +109,14 @@ static void allocate(struct ledger *ledger, const struct event *event, struct st
 
 void heap_allocate(struct ledger *ledger, const struct event *event)
 {
+    enum {
+        MAX_PINNED = 4096 /* allocators take a handful */
+    };
+
     allocate(ledger, event, event->stack, (struct labels_id){0});
+    if (event->is_pinned && ledger->tables->pinned.count < MAX_PINNED)
+        vector_push(&ledger->tables->pinned,
+                    (struct any_block){.id = ledger->last_id, .address = event->address});
 }
 
 void heap_free(struct ledger *ledger, const struct event *event)

@@ -69,6 +69,8 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
     range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
+    vector_append(&child->tables->pinned, parent->tables->pinned.items,
+                  parent->tables->pinned.count);
     accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, parent->last_mapping_id,
                      time_ns);
     child->annotations = parent->annotations ? annotations_copy(parent->annotations) : NULL;
@@ -97,6 +99,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     block_table_free(&tables->blocks);
     range_table_free(&tables->ranges);
     range_table_free(&tables->allocator_ranges);
+    vector_free(&tables->pinned);
     word_map_free(&tables->threads);
     interner_free(&tables->finding_keys);
     free(tables);
@@ -126,6 +129,8 @@ void ledger_lose_track(struct ledger *ledger)
 {
     ledger->seen_all = false;
     block_table_forget_closed(&ledger->tables->blocks);
+    /* Blocks that were not seen may lie there, so a scan must take that memory for a root. */
+    range_table_free(&ledger->tables->allocator_ranges);
     if (ledger->annotations)
         annotations_lose_track(ledger, ledger->event->kind == EVENT_DROPPED);
 }
@@ -215,6 +220,9 @@ static bool dispatch(struct ledger *ledger, const struct event *event)
     case EVENT_REMAP_ENDED:
         mapped_end_remap(ledger, event);
         break;
+    case EVENT_BREAK_MOVED:
+        mapped_move_break(ledger, event);
+        return false;
     case EVENT_RESIDENT:
         ledger->rss_bytes = event->size;
         ledger->first_anonymous = ledger->first_anonymous ?: event->anonymous_bytes;

@@ -106,6 +106,7 @@ void ledger_summary_free(struct ledger_summary *summary);
 struct ledger_contents {
     block_list blocks;          /* in order of address */
     any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
+    any_block_list pinned;      /* the allocator's own start-up blocks */
     span_list allocator_memory;
     span_list freed; /* listed only if some calls went unseen */
     bool seen_all;
@@ -115,6 +116,4 @@ struct ledger_contents {
 /* `consume` frees what no other ledger shares of the block table, for when no event will follow. */
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools);
 void ledger_contents_free(struct ledger_contents *contents);
-uint64_t ledger_count_blocks(const struct ledger *ledger);
-/* Whether a thread is inside realloc. */
-bool ledger_is_resizing(const struct ledger *ledger);
+struct heap_state ledger_heap_state(const struct ledger *ledger);

@@ -8,10 +8,19 @@
 struct listed_block {
     uint64_t address : 48;
     uint64_t size : 48;
-    uint32_t site;
+    uint32_t site : 31;
+    uint32_t is_inherited : 1; /* it was allocated before the process was forked */
 } __attribute__((packed, aligned(8)));
 
 typedef VECTOR(struct listed_block) block_list;
+
+/* What decides whether a heap is worth a scan, and whether a scan still describes it. */
+struct heap_state {
+    uint64_t blocks;
+    uint64_t allocations; /* without those before a fork */
+    uint64_t changes;     /* while this stays, so do the blocks */
+    bool is_resizing;     /* a thread is inside realloc */
+};
 
 /* Of the heap or of a pool. */
 struct any_block {

@@ -1,4 +1,6 @@
-/* The events of mmap, munmap and mremap. */
+/* The events of mmap, munmap, mremap and sbrk. */
+#include <sys/param.h>
+
 #include "ledger/state.h"
 
 enum {
@@ -30,6 +32,25 @@ void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint6
     clear_range(ledger, address, end, newest_id);
 }
 
+/* One that is left out only makes a scan more cautious. */
+static void add_allocator_range(struct ledger *ledger, const struct event *event)
+{
+    if (ledger->tables->allocator_ranges.piece_count < ledger->group->limits.mapping_pieces)
+        range_table_add(&ledger->tables->allocator_ranges,
+                        (struct mapping){.address = event->address, .size = event->size});
+}
+
+/* The allocator and the program may take turns at the break, and each gets what it asked for. */
+void mapped_move_break(struct ledger *ledger, const struct event *event)
+{
+    uint64_t new_break = event->address + event->size;
+
+    range_table_remove(&ledger->tables->allocator_ranges, MIN(event->address, new_break),
+                       MAX(event->address, new_break), UINT64_MAX, NULL, NULL);
+    if (event->internal && new_break > event->address)
+        add_allocator_range(ledger, event);
+}
+
 void mapped_add(struct ledger *ledger, const struct event *event, struct stack_id stack)
 {
     struct range_table *ranges = &ledger->tables->ranges;
@@ -41,10 +62,7 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
     if (ledger->annotations)
         annotations_note_reuse(ledger, event->address, event->size);
     if (event->internal) {
-        /* One that is left out only makes a scan more cautious. */
-        if (ledger->tables->allocator_ranges.piece_count < ledger->group->limits.mapping_pieces)
-            range_table_add(&ledger->tables->allocator_ranges,
-                            (struct mapping){.address = event->address, .size = event->size});
+        add_allocator_range(ledger, event);
         return;
     }
     if (ranges->piece_count >= ledger->group->limits.mapping_pieces) {

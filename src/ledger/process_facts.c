@@ -1,5 +1,9 @@
 #include "ledger/process_facts.h"
 
+#include "base/text.h"
+
+#define SCAN_FAILURE_PREFIX "not scanned: "
+
 struct process_facts process_facts_copy(const struct process_facts *facts)
 {
     struct process_facts copy = *facts;
@@ -8,6 +12,7 @@ struct process_facts process_facts_copy(const struct process_facts *facts)
     copy.cgroup = string_copy(facts->cgroup);
     copy.unit = string_copy(facts->unit);
     copy.container = string_copy(facts->container);
+    copy.unread = string_copy(facts->unread);
     copy.command = string_list_copy(&facts->command);
     copy.allocators = string_list_copy(&facts->allocators);
     copy.notes = string_list_copy(&facts->notes);
@@ -21,10 +26,35 @@ void process_facts_free(struct process_facts *facts)
     free(facts->cgroup);
     free(facts->unit);
     free(facts->container);
+    free(facts->unread);
     string_list_free(&facts->command);
     string_list_free(&facts->allocators);
     string_list_free(&facts->notes);
     file_view_drop(facts->files);
+}
+
+const char *process_scan_failure(const struct process_facts *facts)
+{
+    VECTOR_FOR_EACH(note, &facts->notes) {
+        if (text_starts_with(*note, SCAN_FAILURE_PREFIX))
+            return *note + strlen(SCAN_FAILURE_PREFIX);
+    }
+    return NULL;
+}
+
+void process_note_scan(struct process_facts *facts, const char *reason)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(note, &facts->notes) {
+        if (text_starts_with(*note, SCAN_FAILURE_PREFIX))
+            free(*note);
+        else
+            facts->notes.items[kept++] = *note;
+    }
+    facts->notes.count = kept;
+    if (reason)
+        vector_push(&facts->notes, string_format(SCAN_FAILURE_PREFIX "%s", reason));
 }
 
 void skipped_list_append(skipped_list *list, const skipped_list *more)

@@ -38,7 +38,11 @@ struct process_facts {
     uint64_t overhead_ns; /* what the probes have cost it, as estimated */
     enum ending ending;
     int ending_number;
-    bool was_let_go; /* at end_ns, while it ran on */
+    bool was_let_go;         /* at end_ns, while it ran on */
+    bool is_whole_fork;      /* its parent had no other thread, and no call since has gone unseen */
+    bool scan_asked;         /* it is to be scanned when it, or the trace, ends */
+    bool withholds_findings; /* memtrace does not understand its allocator; a note says more */
+    char *unread;            /* what may hold pointers that the scan could not read, or NULL */
     enum sampler_kind sampler;
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */
@@ -47,6 +51,11 @@ struct process_facts {
 
 struct process_facts process_facts_copy(const struct process_facts *facts);
 void process_facts_free(struct process_facts *facts);
+
+/* Why it was not scanned, as a note says, or NULL. */
+const char *process_scan_failure(const struct process_facts *facts);
+/* The note is about the latest scan alone. `reason` is NULL for a success. */
+void process_note_scan(struct process_facts *facts, const char *reason);
 
 static inline bool process_is_traced(const struct process_facts *facts)
 {

@@ -64,6 +64,7 @@ struct ledger_tables {
     struct block_table blocks;
     struct range_table ranges;
     struct range_table allocator_ranges;
+    any_block_list pinned; /* see struct event; some may have been freed since */
     struct word_map threads;
     struct ledger_thread *recent_thread; /* the place of the last that was found, or NULL */
     struct interner finding_keys;
@@ -176,6 +177,7 @@ void heap_end_realloc(struct ledger *ledger, const struct event *event);
 
 void mapped_add(struct ledger *ledger, const struct event *event, struct stack_id stack);
 void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id);
+void mapped_move_break(struct ledger *ledger, const struct event *event);
 void mapped_begin_remap(struct ledger *ledger, const struct event *event);
 void mapped_end_remap(struct ledger *ledger, const struct event *event);
 

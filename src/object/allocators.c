@@ -15,6 +15,8 @@
 #define MAY_THROW(size)                {WIRE_NEW, NONE, size, NONE}
 #define MAY_THROW_ARRAY(count, size)   {WIRE_NEW, NONE, size, count}
 #define RELEASES(pointer)              {WIRE_RELEASE, pointer, NONE, NONE}
+#define RELEASES_IF_OWN(pointer)       {WIRE_RELEASE, pointer, pointer, NONE}
+#define MILESTONE(which)               {WIRE_MILESTONE, NONE, NONE, which}
 /* clang-format on */
 
 /* reallocarray, strdup and libstdc++'s operators end up in these. */
@@ -81,6 +83,7 @@ static const struct allocator_function jemalloc[] = {
 static const struct allocator_function tcmalloc[] = {
     {"tc_malloc_skip_new_handler", ALLOCATES(0)},
     {"tc_free_sized", RELEASES(0)},
+    {"tc_free_aligned_sized", RELEASES(0)},
     {0},
 };
 
@@ -105,6 +108,20 @@ static const struct allocator_function mimalloc[] = {
     {"mi_heap_zalloc_aligned", ALLOCATES(1)},
     {"mi_heap_malloc_aligned_at", ALLOCATES(1)},
     {"mi_heap_zalloc_aligned_at", ALLOCATES(1)},
+    {"mi_heap_zalloc_small", ALLOCATES(1)},
+    {"mi_umalloc", ALLOCATES(0)},
+    {"mi_umalloc_small", ALLOCATES(0)},
+    {"mi_uzalloc_small", ALLOCATES(0)},
+    {"mi_umalloc_aligned", ALLOCATES(0)},
+    {"mi_uzalloc_aligned", ALLOCATES(0)},
+    {"mi_theap_malloc", ALLOCATES(1)},
+    {"mi_theap_zalloc", ALLOCATES(1)},
+    {"mi_theap_malloc_small", ALLOCATES(1)},
+    {"mi_theap_zalloc_small", ALLOCATES(1)},
+    {"mi_theap_malloc_aligned", ALLOCATES(1)},
+    {"mi_theap_zalloc_aligned", ALLOCATES(1)},
+    {"mi_ucalloc", ALLOCATES_ARRAY(0, 1)},
+    {"mi_theap_calloc", ALLOCATES_ARRAY(1, 2)},
     {"mi_calloc", ALLOCATES_ARRAY(0, 1)},
     {"mi_mallocn", ALLOCATES_ARRAY(0, 1)},
     {"mi_calloc_aligned", ALLOCATES_ARRAY(0, 1)},
@@ -123,9 +140,13 @@ static const struct allocator_function mimalloc[] = {
     {"mi_new_nothrow", MAY_THROW(0)},
     {"mi_new_aligned_nothrow", MAY_THROW(0)},
     {"mi_heap_alloc_new", MAY_THROW(1)},
+    {"mi_theap_alloc_new", MAY_THROW(1)},
+    {"mi_theap_alloc_new_nothrow", MAY_THROW(1)},
+    {"mi_theap_alloc_new_n", MAY_THROW_ARRAY(1, 2)},
     {"mi_new_n", MAY_THROW_ARRAY(0, 1)},
     {"mi_heap_alloc_new_n", MAY_THROW_ARRAY(1, 2)},
     {"mi_realloc", REALLOCATES(0, 1)},
+    {"mi_urealloc", REALLOCATES(0, 1)},
     {"mi_reallocf", REALLOCATES(0, 1)},
     {"mi_rezalloc", REALLOCATES(0, 1)},
     {"mi_expand", REALLOCATES(0, 1)},
@@ -140,6 +161,10 @@ static const struct allocator_function mimalloc[] = {
     {"mi_heap_rezalloc_aligned", REALLOCATES(1, 2)},
     {"mi_heap_realloc_aligned_at", REALLOCATES(1, 2)},
     {"mi_heap_rezalloc_aligned_at", REALLOCATES(1, 2)},
+    {"mi_theap_realloc", REALLOCATES(1, 2)},
+    {"mi_theap_rezalloc", REALLOCATES(1, 2)},
+    {"mi_aligned_recalloc", REALLOCATES_ARRAY(0, 1, 2)},
+    {"mi_aligned_offset_recalloc", REALLOCATES_ARRAY(0, 1, 2)},
     {"reallocarray", REALLOCATES_ARRAY(0, 1, 2)},
     {"mi_reallocarray", REALLOCATES_ARRAY(0, 1, 2)},
     {"mi_reallocn", REALLOCATES_ARRAY(0, 1, 2)},
@@ -154,6 +179,14 @@ static const struct allocator_function mimalloc[] = {
     {"mi_free_size", RELEASES(0)},
     {"mi_free_aligned", RELEASES(0)},
     {"mi_free_size_aligned", RELEASES(0)},
+    {"mi_free_small", RELEASES(0)},
+    {"mi_free_small_nonnull", RELEASES(0)},
+    {"mi_free_small_local", RELEASES(0)},
+    {"mi_free_small_local_nonnull", RELEASES(0)},
+    {"mi_ufree", RELEASES(0)},
+    {"mi_cfree", RELEASES_IF_OWN(0)},
+    {"mi_heap_destroy", MILESTONE(WIRE_DESTROY_HEAP)},
+    {"mi_subproc_destroy", MILESTONE(WIRE_DESTROY_HEAP)},
     {0},
 };
 
@@ -166,7 +199,16 @@ static const struct allocator_function mappings[] = {
 };
 
 static const struct allocator_function process_control[] = {
-    {"exit", {WIRE_PROGRAM_EXIT, NONE, NONE, NONE}},
+    {"exit", MILESTONE(WIRE_EXIT)},
+    {"_exit", MILESTONE(WIRE_LAST_CALL)},
+    {"execve", MILESTONE(WIRE_EXEC)},
+    {"execveat", MILESTONE(WIRE_EXEC)},
+    {"fexecve", MILESTONE(WIRE_EXEC)},
+    {"execl", MILESTONE(WIRE_EXEC_LIST)},
+    {"execlp", MILESTONE(WIRE_EXEC_LIST)},
+    {"makecontext", MILESTONE(WIRE_MAKE_FIBER)},
+    {"sigaltstack", MILESTONE(WIRE_SET_SIGNAL_STACK)},
+    {"__sbrk", {WIRE_MOVE_BREAK, NONE, 0, NONE}},
     {"ptrace", {WIRE_PTRACE, NONE, 0, NONE}}, /* its request takes the place of a size */
     {0},
 };
@@ -197,10 +239,11 @@ const struct allocator allocator_table[] = {
      {"tc_malloc"},
      {standard, tcmalloc, operators, mappings},
      "libtcmalloc",
-     {"tc_", "_ZN8tcmalloc", "_Z20TCMalloc_System", "_ZN16MmapSysAllocator"}},
+     {"tc_", "_ZN8tcmalloc", "_Z20TCMalloc_System", "_ZN16MmapSysAllocator",
+      "_ZN15MallocExtension"}},
     {"mimalloc",
      NULL,
-     {"mi_free"},
+     {"mi_free", "mi_malloc", "mi_process_init"},
      {standard, mimalloc, operators},
      "libmimalloc",
      {"mi_", "_mi_"}},
@@ -230,7 +273,7 @@ bool allocator_name_allocates(const char *symbol)
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         for (const struct allocator_function *f = lists[i]; f->symbol; f++) {
             if (strcmp(symbol, f->symbol) == 0)
-                return f->signature.action != WIRE_RELEASE;
+                return f->signature.action < WIRE_RELEASE;
         }
     }
     return false;

@@ -13,8 +13,8 @@
 struct signature {
     enum wire_action action;
     uint8_t pointer;
-    uint8_t size;
-    uint8_t count; /* multiplies the size */
+    uint8_t size;  /* a release that has one is lenient; see union wire_cookie */
+    uint8_t count; /* multiplies the size; of a milestone, which one it is */
 };
 
 struct allocator_function {
@@ -25,7 +25,7 @@ struct allocator_function {
 enum {
     ALLOCATOR_MARKERS = 3,
     ALLOCATOR_LISTS = 4,
-    ALLOCATOR_INTERNALS = 4,
+    ALLOCATOR_INTERNALS = 5,
 };
 
 struct allocator {

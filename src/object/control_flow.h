@@ -23,7 +23,8 @@ struct exits {
     address_list returns; /* `ret` instructions */
     address_list copies;  /* jumps to memset and its kin, which return their first argument */
     VECTOR(struct onward_jump) onward;
-    bool is_incomplete; /* it may end elsewhere than in the first two lists */
+    address_ranges distant_calls; /* the calls in other functions that it jumps to */
+    bool is_incomplete;           /* it may end elsewhere than in the first two lists */
     VECTOR(struct flow_step) steps;
     bool has_unknown_steps;
 };

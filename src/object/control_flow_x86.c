@@ -144,6 +144,10 @@ static void visit(struct search *search, const struct instruction *instruction)
 
     if (is_jump(instruction) || category == ZYDIS_CATEGORY_COND_BR)
         follow_branch(search, instruction);
+    if (category == ZYDIS_CATEGORY_CALL &&
+        !address_range_holds(search->function, instruction->address))
+        vector_push(&search->exits.distant_calls,
+                    (struct address_range){instruction->address, instruction->next});
     if (category == ZYDIS_CATEGORY_RET)
         vector_push(&search->exits.returns, instruction->address);
     else if (category == ZYDIS_CATEGORY_CALL
@@ -182,6 +186,7 @@ void exits_free(struct exits *exits)
     vector_free(&exits->returns);
     vector_free(&exits->copies);
     vector_free(&exits->onward);
+    vector_free(&exits->distant_calls);
     vector_free(&exits->steps);
 }
 

@@ -14,6 +14,7 @@ struct exit_point {
     unsigned condition; /* see union wire_cookie */
     unsigned pushed_words;
     bool has_frame; /* the return address is found from the frame pointer instead */
+    bool reenters;  /* it leads back to the function's entry */
 };
 
 typedef VECTOR(struct exit_point) exit_point_list;
@@ -21,3 +22,7 @@ typedef VECTOR(struct exit_point) exit_point_list;
 /* Adds at most `most` points, one of which is passed on each way to the `ret` at `address`. */
 void exit_points_cover(const struct object *object, const struct exits *exits, uint64_t address,
                        size_t most, exit_point_list *points);
+
+/* Adds a point at each jump that leads back to `entry`. */
+void exit_points_find_reentries(const struct object *object, const struct exits *exits,
+                                uint64_t entry, exit_point_list *points);

@@ -69,6 +69,19 @@ static struct exit_point at_branch(const struct instruction *branch, struct exit
     return point;
 }
 
+void exit_points_find_reentries(const struct object *object, const struct exits *exits,
+                                uint64_t entry, exit_point_list *points)
+{
+    struct decoder decoder = {.object = object};
+    struct instruction jump;
+
+    VECTOR_FOR_EACH(step, &exits->steps) {
+        if (step->to == entry && step->from && decoder_read(&decoder, step->from, &jump) &&
+            instruction_target(&jump) == entry)
+            vector_push(points, at_branch(&jump, (struct exit_point){entry, .reenters = true}));
+    }
+}
+
 enum way {
     WAYS_COVERED, /* only branches lead here */
     WAY_FROM_ABOVE,

@@ -17,6 +17,8 @@ static void read_segments(struct object *object)
             object->extent.start = header.p_vaddr;
         if (header.p_type == PT_LOAD)
             object->extent.end = header.p_vaddr + header.p_memsz;
+        if (header.p_type == PT_TLS)
+            object->thread_local_bytes = header.p_memsz + header.p_align;
         if (header.p_type == PT_INTERP)
             object->has_interpreter = true;
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && header.p_offset < file_size)
@@ -159,4 +161,16 @@ size_t object_read_code(const struct object *object, uint64_t address, void *buf
     ssize_t length = pread(object->descriptor, buffer, MIN(size, segment->size - within),
                            (off_t)(segment->file_offset + within));
     return length > 0 ? (size_t)length : 0;
+}
+
+bool object_read_data(const struct object *object, uint64_t address, void *buffer, size_t size)
+{
+    GElf_Phdr header;
+
+    for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
+        if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_filesz)
+            return pread(object->descriptor, buffer, size,
+                         (off_t)(address - header.p_vaddr + header.p_offset)) == (ssize_t)size;
+    }
+    return false;
 }

@@ -42,6 +42,7 @@ struct object {
     bool has_interpreter;
     uint64_t entry;
     struct address_range extent; /* of all that is loaded */
+    uint64_t thread_local_bytes;
     VECTOR(struct segment) code;
 
     /* The thread that traces changes these two only while no symbolizer has the file open. */
@@ -60,6 +61,7 @@ struct object {
 };
 
 typedef VECTOR(uint64_t) address_list;
+typedef VECTOR(struct address_range) address_ranges;
 
 /* Takes over `descriptor`, which may be -1. Never fails: see `kind`. */
 struct object *object_create(int descriptor, const char *path, const struct file_view *files);
@@ -79,6 +81,8 @@ bool object_is_unchanged(const struct object *object);
 const struct segment *object_segment_at(const struct object *object, uint64_t address);
 /* Returns how many bytes of code it could read, as they are on disk. */
 size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size);
+/* The same for anything that is loaded from the file. It succeeds only in full. */
+bool object_read_data(const struct object *object, uint64_t address, void *buffer, size_t size);
 
 static inline bool address_range_holds(struct address_range range, uint64_t address)
 {

@@ -12,6 +12,8 @@ struct probe_policy {
     bool sampling;
     bool exits_at_returns; /* so that a thread that is stopped there is back in its caller */
     bool is_tracer;        /* memtrace ptraces the processes, so their own ptrace calls can fail */
+    bool scans;
+    bool seizes_at_exit; /* to scan a process that it does not ptrace */
 };
 
 /*

@@ -16,9 +16,9 @@ struct probe probe_placed(const struct object *object, struct probe probe, uint6
 static void add_exit(const struct object *object, const struct probe *entry,
                      struct exit_point point, probe_list *probes)
 {
-    union wire_cookie cookie = {
-        .action = WIRE_EXIT, .pushed_words = point.pushed_words, .has_frame = point.has_frame};
+    union wire_cookie cookie = {.pushed_words = point.pushed_words, .has_frame = point.has_frame};
 
+    cookie.reenters = point.reenters;
     cookie.result = point.result;
     cookie.condition = point.condition;
 
@@ -56,29 +56,44 @@ static size_t most_points_per_return(const struct probe *entry)
                : MOST_POINTS;
 }
 
-static void add_exits(struct object *object, struct address_range function, struct probe *entry,
-                      probe_list *probes, string_list *onward)
+static void cover_exits(const struct object *object, const struct exits *exits,
+                        const struct probe *entry, exit_point_list *points, string_list *onward)
 {
-    struct exits exits = control_flow_find_exits(object, function);
     bool at_returns = object->policy && object->policy->exits_at_returns;
-    exit_point_list points = {0};
 
-    VECTOR_FOR_EACH(address, &exits.returns)
-        exit_points_cover(object, &exits, *address, at_returns ? 0 : most_points_per_return(entry),
-                          &points);
-    VECTOR_FOR_EACH(address, &exits.copies)
-        vector_push(&points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
+    VECTOR_FOR_EACH(address, &exits->returns)
+        exit_points_cover(object, exits, *address, at_returns ? 0 : most_points_per_return(entry),
+                          points);
+    VECTOR_FOR_EACH(address, &exits->copies)
+        vector_push(points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
     /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */
-    VECTOR_FOR_EACH(jump, &exits.onward) {
+    VECTOR_FOR_EACH(jump, &exits->onward) {
         if (entry->cookie.custom)
             string_list_add_once(onward, jump->symbol);
         else if (jump->address && allocator_name_allocates(jump->symbol))
-            vector_push(&points, (struct exit_point){jump->address, .result = WIRE_HANDED_ON});
+            vector_push(points, (struct exit_point){jump->address, .result = WIRE_HANDED_ON});
+    }
+}
+
+/* Of free's exits, only those that start it over matter. Its entry then sees one call twice. */
+static void add_exits(struct object *object, struct address_range function, struct probe *entry,
+                      struct placement placement)
+{
+    struct exits exits = control_flow_find_exits(object, function);
+    exit_point_list points = {0};
+
+    if (entry->cookie.action == WIRE_RELEASE) {
+        exit_points_find_reentries(object, &exits, function.start, &points);
+    } else {
+        cover_exits(object, &exits, entry, &points, placement.onward);
+        entry->cookie.may_vanish |= exits.is_incomplete;
     }
     VECTOR_FOR_EACH(point, &points)
-        add_exit(object, entry, *point, probes);
+        add_exit(object, entry, *point, placement.probes);
+    if (entry->cookie.action < WIRE_MAP && !entry->cookie.custom)
+        vector_append(placement.allocator_code, exits.distant_calls.items,
+                      exits.distant_calls.count);
     vector_free(&points);
-    entry->cookie.may_vanish |= exits.is_incomplete;
     exits_free(&exits);
 }
 
@@ -96,14 +111,14 @@ static void add_loader_probes(const struct object *object, uint64_t hook, struct
 }
 
 void probe_placement_add(struct object *object, const struct probe_site *site, struct probe entry,
-                         probe_list *probes, string_list *onward)
+                         struct placement placement)
 {
     if (entry.cookie.action == WIRE_LOADER) {
-        add_loader_probes(object, site->function.start, entry, probes);
+        add_loader_probes(object, site->function.start, entry, placement.probes);
         return;
     }
-    if (wire_action_has_result(entry.cookie.action))
-        add_exits(object, site->function, &entry, probes, onward);
+    if (wire_action_has_result(entry.cookie.action) || entry.cookie.action == WIRE_RELEASE)
+        add_exits(object, site->function, &entry, placement);
     for (const struct probe_point *point = site->points; point < site->points + site->point_count;
          point++) {
         entry.kind = point == site->points ? PROBE_ENTRY : PROBE_SPARE;
@@ -112,16 +127,16 @@ void probe_placement_add(struct object *object, const struct probe_site *site, s
         entry.cookie.bx_word = point->bx_word;
         if (entry.cookie.action == WIRE_UNMAP)
             entry.cookie.is_late = point->is_late;
-        vector_push(probes, probe_placed(object, entry, point->address));
+        vector_push(placement.probes, probe_placed(object, entry, point->address));
     }
 }
 
 /* Its role is not known, so its exits are placed as for the most demanding one. */
 void probe_placement_add_onward(struct object *object, struct address_range function,
-                                const char *name, probe_list *probes, string_list *onward)
+                                const char *name, struct placement placement)
 {
     struct probe entry = {.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
                           .function = name};
 
-    add_exits(object, function, &entry, probes, onward);
+    add_exits(object, function, &entry, placement);
 }

@@ -7,14 +7,17 @@
 /* `probe`, at the instruction at `address`. */
 struct probe probe_placed(const struct object *object, struct probe probe, uint64_t address);
 
-/*
- * Adds the function's entry, its spares and its exits. `entry` has all but a place. For a function
- * of
- * --allocator, `onward` gets the names of the functions in which it can end, by a jump.
- */
-void probe_placement_add(struct object *object, const struct probe_site *site, struct probe entry,
-                         probe_list *probes, string_list *onward);
+/* The lists that placing a function adds to. */
+struct placement {
+    probe_list *probes;
+    string_list *onward; /* other files' functions in which one of --allocator ends, by a jump */
+    address_ranges *allocator_code; /* unnamed helpers in which a known allocator's function ends */
+};
 
-/* Adds only the exits of such a function. */
+/* Adds the function's entry, its spares and its exits. `entry` has all but a place. */
+void probe_placement_add(struct object *object, const struct probe_site *site, struct probe entry,
+                         struct placement placement);
+
+/* Adds only the exits of a function in which one of --allocator ends. */
 void probe_placement_add_onward(struct object *object, struct address_range function,
-                                const char *name, probe_list *probes, string_list *onward);
+                                const char *name, struct placement placement);

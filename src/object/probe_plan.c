@@ -20,6 +20,8 @@ enum landmark {
     THREAD_EXIT,
     MAIN_ARENA,
     LEAK_CHECK,
+    ALLOCATOR_START,
+    GLIB_VERSION,
     LANDMARK_COUNT,
 };
 
@@ -34,6 +36,8 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "pthread_exit",
     "main_arena",
     "__lsan_do_leak_check",
+    "_ZN13TCMallocGuardC1Ev",
+    "glib_minor_version",
 };
 
 struct planning {
@@ -75,16 +79,38 @@ static struct address_range landmark(const struct planning *planning, enum landm
     return definitions_find(&planning->definitions, NULL, landmark_symbols[which]);
 }
 
+static bool is_exec(struct signature signature)
+{
+    return signature.action == WIRE_MILESTONE &&
+           (signature.count == WIRE_EXEC || signature.count == WIRE_EXEC_LIST);
+}
+
 static unsigned argument_mask(struct signature signature)
 {
     enum {
-        FIRST_FOUR = 0xf /* the mapping calls need their flags and the old size too */
+        FIRST_FOUR = 0xf, /* the mapping calls need their flags and the old size too */
+        ALL_SIX = 0x3f,
     };
 
+    if (signature.action == WIRE_MILESTONE)
+        return is_exec(signature) ? ALL_SIX : signature.count >= WIRE_MAKE_FIBER;
     if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
         return FIRST_FOUR;
     return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &
            ~(1U << WIRE_NO_ARGUMENT);
+}
+
+/* Each probe takes time to place, so a run gets none that it has no use for. */
+static bool is_wanted(const struct probe_policy *policy, struct signature signature)
+{
+    if (signature.action == WIRE_PTRACE)
+        return policy->is_tracer;
+    if (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL)
+        return policy->seizes_at_exit;
+    if (is_exec(signature))
+        return policy->scans && policy->is_tracer;
+    return policy->scans ||
+           (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
 }
 
 /* Returns whether the object defines the function. */
@@ -96,7 +122,7 @@ static bool add_function(struct planning *planning, const char *prefix,
     enum wire_action action = signature.action;
 
     if (!code.start || !object_segment_at(planning->object, code.start) ||
-        (action == WIRE_PTRACE && !planning->policy.is_tracer))
+        !is_wanted(&planning->policy, signature))
         return false;
     if (action < WIRE_MAP)
         vector_push(&planning->plan->allocator_code, code);
@@ -116,6 +142,8 @@ static bool add_function(struct planning *planning, const char *prefix,
                                 .custom = custom,
                                 .behind_gate = behind_gate && action < WIRE_MAP};
 
+    if (action == WIRE_RELEASE)
+        cookie.is_lenient = signature.size != WIRE_NO_ARGUMENT;
     vector_push(&planning->entries,
                 (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol});
     vector_push(
@@ -123,7 +151,7 @@ static bool add_function(struct planning *planning, const char *prefix,
         (struct probe_site){
             .function = body == code.start ? code : definitions_at(&planning->definitions, body),
             .argument_mask = argument_mask(signature),
-            .needs_all_preserved = action == WIRE_PROGRAM_EXIT,
+            .needs_all_preserved = action == WIRE_MILESTONE && signature.count < WIRE_MAKE_FIBER,
             .may_be_late = action == WIRE_UNMAP,
             .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
         });
@@ -156,6 +184,30 @@ static void add_internals(struct planning *planning, const struct allocator *all
     }
 }
 
+static bool defines_action(const struct planning *planning, const struct allocator *allocator,
+                           enum wire_action first, enum wire_action last)
+{
+    for (size_t l = 0; l < ALLOCATOR_LISTS; l++) {
+        for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++) {
+            if (f->signature.action >= first && f->signature.action <= last &&
+                definitions_find(&planning->definitions, allocator->prefix, f->symbol).start)
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * The compiler can inline half of an allocator away. Probing the rest would make every block an
+ * unknown one, or a leak.
+ */
+static bool is_partial(const struct planning *planning, const struct allocator *allocator)
+{
+    return allocator->internals[0] &&
+           !(defines_action(planning, allocator, WIRE_ALLOCATE, WIRE_REALLOCATE) &&
+             defines_action(planning, allocator, WIRE_RELEASE, WIRE_RELEASE));
+}
+
 static void add_allocator(struct planning *planning, const struct allocator *allocator)
 {
     size_t sites_before = planning->sites.count;
@@ -166,6 +218,10 @@ static void add_allocator(struct planning *planning, const struct allocator *all
         present |=
             definitions_find(&planning->definitions, allocator->prefix, allocator->markers[m])
                 .start != 0;
+    if (present && is_partial(planning, allocator)) {
+        planning->plan->partial_allocator = allocator->name;
+        return;
+    }
     for (size_t l = 0; present && l < ALLOCATOR_LISTS; l++) {
         for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
             add_function(planning, allocator->prefix, f, false,
@@ -190,12 +246,28 @@ static void add_custom_allocator(struct planning *planning, const struct custom_
         vector_push(&planning->plan->allocators, "custom");
 }
 
+static struct placement placement_in(struct probe_plan *plan)
+{
+    return (struct placement){&plan->probes, &plan->onward, &plan->allocator_code};
+}
+
 static void add_probes(struct planning *planning)
 {
     probe_sites_choose(planning->object, planning->sites.items, planning->sites.count);
     for (size_t i = 0; i < planning->sites.count; i++)
         probe_placement_add(planning->object, &planning->sites.items[i], planning->entries.items[i],
-                            &planning->plan->probes, &planning->plan->onward);
+                            placement_in(planning->plan));
+}
+
+/* GLib cut its small objects out of larger blocks until version 2.76. */
+static bool has_slice_allocator(const struct planning *planning)
+{
+    uint64_t address = landmark(planning, GLIB_VERSION).start;
+    uint32_t minor_version;
+
+    return address &&
+           object_read_data(planning->object, address, &minor_version, sizeof(minor_version)) &&
+           minor_version < 76;
 }
 
 static void note_landmarks(const struct planning *planning, struct probe_plan *plan)
@@ -207,6 +279,8 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
     if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
         plan->shared_free = landmark(planning, FREE).start;
+    plan->allocator_start = landmark(planning, ALLOCATOR_START);
+    plan->has_slices = has_slice_allocator(planning);
     plan->main_arena = landmark(planning, MAIN_ARENA);
     plan->checks_leaks =
         landmark(planning, LEAK_CHECK).start || leak_checker_is_built_in(planning->object);
@@ -306,9 +380,18 @@ void probe_plan_add_onward(struct object *object, const char *symbol)
     struct address_range function = definitions_find(&definitions, NULL, symbol);
 
     if (function.start && object_segment_at(object, function.start))
-        probe_placement_add_onward(object, function, *vector_last(&plan->sought), &plan->probes,
-                                   &plan->onward);
+        probe_placement_add_onward(object, function, *vector_last(&plan->sought),
+                                   placement_in(plan));
     definitions_free(&definitions);
+}
+
+bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name)
+{
+    VECTOR_FOR_EACH(known, &plan->allocators) {
+        if (strcmp(*known, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
@@ -327,6 +410,9 @@ enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
     if (address_range_holds(plan->thread_cleanup, address) ||
         (plan->shared_free && probe_site_is_direct_call(object, address + 1, plan->shared_free)))
         return FRAME_FREES_CACHE;
+    if ((plan->debug_address && !plan->process_exit) ||
+        address_range_holds(plan->allocator_start, address))
+        return FRAME_STARTS_UP;
     return FRAME_ORDINARY;
 }
 

@@ -16,21 +16,26 @@ struct probe_plan {
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
 
-    uint64_t gate_state;     /* its address, if the object is the gate */
-    bool is_annotated;       /* it was built with memtrace.h */
-    bool stands_behind_gate; /* it is a library whose allocator a gate would wrap */
-    bool checks_leaks;       /* it holds LeakSanitizer */
-    bool bypasses_gate;      /* it imports functions that could free a sample unseen */
+    uint64_t gate_state;           /* its address, if the object is the gate */
+    bool is_annotated;             /* it was built with memtrace.h */
+    bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */
+    bool has_slices;               /* it is a GLib with an allocator of its own */
+    const char *partial_allocator; /* one that has too few symbols to be probed, or NULL */
+    bool checks_leaks;             /* it holds LeakSanitizer */
+    bool bypasses_gate;            /* it imports functions that could free a sample unseen */
 
-    VECTOR(struct address_range) allocator_code;
+    address_ranges allocator_code;
     bool is_allocator_library;
-    struct address_range main_arena;     /* glibc's, where it has a symbol */
-    uint64_t shared_free;                /* glibc's free, in a shared libc */
-    struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
+    struct address_range main_arena;      /* glibc's, where it has a symbol */
+    struct address_range allocator_start; /* tcmalloc's constructor */
+    uint64_t shared_free;                 /* glibc's free, in a shared libc */
+    struct address_range thread_cleanup;  /* what frees an ending thread's cache, in a static one */
 };
 
 enum frame_role {
     FRAME_ORDINARY,
+    /* As ordinary, but an allocator that is called from here is setting itself up. */
+    FRAME_STARTS_UP,
     /* Where a stack is cut. It may be any of the others. */
     FRAME_UNKNOWN,
     /* What is mapped below this frame serves the heap, and is not counted again. */
@@ -47,5 +52,6 @@ const struct probe_plan *probe_plan_for(struct object *object);
  * Adds the exits of this function, if the object has it, for another's that ends by jumping there.
  */
 void probe_plan_add_onward(struct object *object, const char *symbol);
+bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
 void probe_plan_destroy(struct probe_plan *plan);

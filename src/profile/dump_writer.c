@@ -136,6 +136,12 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     json_put_bool(json, "from_start", facts->from_start);
     if (facts->was_let_go)
         json_put_bool(json, "let_go", true);
+    if (facts->scan_asked)
+        json_put_bool(json, "scan_asked", true);
+    if (facts->withholds_findings)
+        json_put_bool(json, "findings_withheld", true);
+    if (facts->unread)
+        json_put_string(json, "unread", facts->unread);
     if (facts->sampler)
         json_put_string(json, "sampler", sampler_names[facts->sampler]);
     json_put_number(json, "start_ns", facts->start_ns);

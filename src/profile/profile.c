@@ -9,8 +9,8 @@ const char *const storage_names[STORAGE_COUNT] = {
     [STORAGE_INLINE] = "inline", [STORAGE_FOREIGN] = "foreign",
 };
 
-const char *const reachability_names[REACH_COUNT] = {"lost", "indirect", "possible", "reachable",
-                                                     "suppressed"};
+const char *const reachability_names[REACH_COUNT] = {"lost",      "indirect",   "possible",
+                                                     "reachable", "suppressed", "unjudged"};
 
 const char *const sampler_names[SAMPLER_COUNT] = {"none", "gate", "bpf"};
 

@@ -166,6 +166,12 @@ bool stack_is_kept_by_runtime(const struct profile_frame *frames,
 time_t profile_start_time(const struct profile *profile);
 struct scan_figures profile_process_scan(const struct profile_process *process);
 
+/* A block whose free was dropped would look lost. */
+static inline bool profile_process_knows_lost(const struct profile_process *process)
+{
+    return process->scanned && !process->dropped_events;
+}
+
 static inline const struct profile_frame *
 profile_frame_at(const struct profile *profile, const struct profile_stack *stack, size_t depth)
 {

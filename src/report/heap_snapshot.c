@@ -5,10 +5,11 @@
 #include "analysis/block_nesting.h"
 #include "base/json_writer.h"
 
-/* The nodes are the root, a group for each kind of root, two more, the heap's blocks and the
+/* The nodes are the root, a group for each kind of root, three more, the heap's blocks and the
  * pools'. */
 enum {
     LOST_GROUP = ROOT_KIND_COUNT,
+    UNJUDGED_GROUP,
     POOL_GROUP, /* of those that lie in no other block */
     GROUP_COUNT,
     FIRST_BLOCK_NODE = 1 + GROUP_COUNT,
@@ -102,13 +103,14 @@ static uint64_t pointer_count(const struct heap_graph *graph, size_t block)
 
 static void put_nodes(struct writing *writing)
 {
+    static const char *const other_groups[] = {"(lost)", "(unjudged)", "(pools)"};
     const struct block_nesting *nesting = &writing->nesting;
     uint64_t node = 0;
 
     put_node(writing, node++, string_index(writing, ""), 0, GROUP_COUNT);
     for (size_t group = 0; group < GROUP_COUNT; group++) {
         AUTO_FREE char *name = group >= LOST_GROUP
-                                   ? string_copy(group == LOST_GROUP ? "(lost)" : "(pools)")
+                                   ? string_copy(other_groups[group - LOST_GROUP])
                                    : string_format("(%s roots)", root_kind_names[group]);
 
         put_node(writing, node++, string_index(writing, name), 0, writing->group_sizes[group]);
@@ -142,6 +144,16 @@ static void put_edges_inside(struct writing *writing, uint64_t *position, size_t
         put_edge(writing, position, FIRST_BLOCK_NODE + inner.items[i].block);
 }
 
+static void put_edges_by_verdict(struct writing *writing, enum reachability verdict)
+{
+    uint64_t position = 0;
+
+    for (size_t i = 0; i < writing->graph->blocks.count; i++) {
+        if (writing->graph->marks[i].verdict == verdict)
+            put_edge(writing, &position, FIRST_BLOCK_NODE + i);
+    }
+}
+
 static void put_edges(struct writing *writing)
 {
     const struct heap_graph *graph = writing->graph;
@@ -157,11 +169,8 @@ static void put_edges(struct writing *writing)
                 put_edge(writing, &position, FIRST_BLOCK_NODE + root->edge.target);
         }
     }
-    position = 0;
-    for (size_t i = 0; i < graph->blocks.count; i++) {
-        if (graph->marks[i].verdict == REACH_LOST)
-            put_edge(writing, &position, FIRST_BLOCK_NODE + i);
-    }
+    put_edges_by_verdict(writing, REACH_LOST);
+    put_edges_by_verdict(writing, REACH_UNJUDGED);
     position = 0;
     put_edges_inside(writing, &position, NESTING_NONE);
     for (size_t i = 0; i < writing->nesting.count; i++) {
@@ -210,8 +219,10 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
 
     VECTOR_FOR_EACH(root, &graph->roots)
         writing.group_sizes[root->kind]++;
-    for (size_t i = 0; i < graph->blocks.count; i++)
+    for (size_t i = 0; i < graph->blocks.count; i++) {
         writing.group_sizes[LOST_GROUP] += graph->marks[i].verdict == REACH_LOST;
+        writing.group_sizes[UNJUDGED_GROUP] += graph->marks[i].verdict == REACH_UNJUDGED;
+    }
     writing.group_sizes[POOL_GROUP] = block_nesting_inside(&writing.nesting, NESTING_NONE).count;
     for (size_t i = 0; i < writing.nesting.count; i++)
         writing.extra_nodes += extra_parts(block_nesting_own_size(&writing.nesting, i));

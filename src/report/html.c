@@ -128,11 +128,10 @@ static bool put_place_verdicts(struct html *html, const struct profile_process *
 {
     bool is_prominent = false;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(verdict_lists) && process->facts.ending != ENDING_EXEC;
-         i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(verdict_lists); i++) {
         const struct site_group *twin = rankings->twins[index][i];
 
-        if (!twin)
+        if (!twin || (process->facts.ending == ENDING_EXEC && verdict_lists[i].key != SORT_LOST))
             continue;
 
         bool is_first = twin - rankings->by_verdict[i].groups.items < ALWAYS_DETAILED;

@@ -73,6 +73,23 @@ static void print_skipped(struct page *page)
     }
 }
 
+/* Only a few processes are shown in detail, and a small one that leaks must be among them. */
+static void put_leaks_first(process_order *order)
+{
+    process_order sorted = {0};
+
+    for (int leaks = 1; leaks >= 0; leaks--) {
+        VECTOR_FOR_EACH(process, order) {
+            struct scan_figures scan = profile_process_scan(*process);
+
+            if ((scan_leaked_bytes(&scan) > 0) == leaks)
+                vector_push(&sorted, *process);
+        }
+    }
+    vector_free(order);
+    *order = sorted;
+}
+
 void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     struct page page = page_open(out, profile, options);
@@ -83,6 +100,7 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
     text_findings(&page);
     if (order.count > 1 || (order.count && profile->skipped.count))
         print_processes(&page, &order);
+    put_leaks_first(&order);
     for (size_t i = 0; i < order.count && i < page_limit(&page, FITTING_DETAILS); i++) {
         if (i == 0 || order.items[i]->sites.count)
             text_sites(&page, order.items[i], i > 0);

@@ -68,7 +68,7 @@ static void print_holder(struct page *page, const struct profile_process *proces
 {
     static const char *const roots[ROOT_KIND_COUNT] = {
         "a global",     "the stack",     "a thread-local variable",    "a register",
-        "an epoll set", "mapped memory", "memory that was not traced",
+        "an epoll set", "mapped memory", "memory that was not traced", "the kernel",
     };
     const struct profile_holder *holder = group->holder;
     AUTO_FREE char *previous = folding_describe_site(page->folding, &group->heaviest->stack);

@@ -41,8 +41,9 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
     string_list warnings = {0};
 
     if (coverage.dropped_events)
-        vector_push(&warnings, string_copy("events were dropped, so figures are uncertain and bad "
-                                           "frees may be missed; raise --ring-size"));
+        vector_push(&warnings,
+                    string_copy("events were dropped, so figures are uncertain, and leaks and bad "
+                                "frees may be missed; raise --ring-size"));
     if (profile->sample_interval)
         vector_push(&warnings, string_format("heap figures are estimates, from one sample in %s; "
                                              "lost blocks and bad frees cannot be seen",
@@ -62,6 +63,18 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
     return warnings;
 }
 
+static const char *words_for_no_scan(const struct coverage *coverage,
+                                     const struct verdicts *verdicts)
+{
+    if (verdicts->scan_failure)
+        return "unknown (not scanned)";
+    if (coverage->dropped_events)
+        return "unknown (events dropped)";
+    if (verdicts->scan_asked)
+        return "unknown (not scanned yet)";
+    return coverage->late_processes ? "unknown (add --scan)" : "unknown (not scanned)";
+}
+
 struct verdict_words words_for_verdicts(const struct profile *profile,
                                         const struct verdicts *verdicts)
 {
@@ -79,12 +92,12 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
     else if (profile->sample_interval)
         words.lost = fixed("unknown (sampled)");
     else if (!verdicts->scanned_processes)
-        words.lost =
-            fixed(coverage.late_processes ? "unknown (add --scan)" : "unknown (not scanned)");
-    else if (coverage.dropped_events)
-        words.lost_caveat = fixed("(uncertain)");
+        words.lost = fixed(words_for_no_scan(&coverage, verdicts));
+    else if (verdicts->unread)
+        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(%.40s may hold some)",
+                 verdicts->unread);
     else if (verdicts->unscanned_processes)
-        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(%.40s not scanned)",
+        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(unknown in %.40s)",
                  format_counted(verdicts->unscanned_processes, "process").text);
     else if (coverage.late_processes)
         words.lost_caveat = fixed("since attaching");

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "memtrace_wire.h"
+
 enum {
     ZONE_BITS = 24,
     SMALLEST_SLOT_BITS = 10,
@@ -26,9 +28,10 @@ static uint64_t zone_key(uint64_t address)
     return (address >> ZONE_BITS) + 1;
 }
 
-static uint64_t last_byte(const struct listed_block *block)
+/* Lock-free lists keep a counter in the bits above an address, and interpreters a type. */
+static inline uint64_t without_tag(uint64_t word)
 {
-    return (uint64_t)block->address + (block->size ? (uint64_t)block->size - 1 : 0);
+    return word & ((UINT64_C(1) << WIRE_ADDRESS_BITS) - 1);
 }
 
 /* The blocks from `first` up to `end` are all that start in one zone. */
@@ -64,17 +67,16 @@ void block_finder_init(struct block_finder *finder, const block_list *blocks)
     for (uint32_t i = 0; i < blocks->count; i++) {
         const struct listed_block *block = &blocks->items[i];
         uint64_t next = i + 1 < blocks->count ? (uint64_t)block[1].address : UINT64_MAX;
-        uint64_t last = last_byte(block);
+        uint64_t end = (uint64_t)block->address + (uint64_t)block->size;
 
         /* Blocks overlap if a free was missed, or if one allocator carves up another's block. */
-        if (zone_key(last) != zone_key(block->address) ||
-            (block->size > LARGE_BYTES && last >= next))
+        if (zone_key(end) != zone_key(block->address) || (block->size > LARGE_BYTES && end > next))
             vector_push(&finder->wide, (struct wide_block){block->address, i});
         if (zone_key(next) != zone_key(block->address)) {
             add_zone(finder, first_in_zone, i + 1);
             first_in_zone = i + 1;
         }
-        finder->extent = MAX(finder->extent, last + 1 - finder->lowest);
+        finder->extent = MAX(finder->extent, end + 1 - finder->lowest);
     }
 }
 
@@ -107,11 +109,13 @@ static inline bool points_into(const struct listed_block *blocks, uint32_t index
                                struct edge *edge)
 {
     uint64_t offset = word - (uint64_t)blocks[index].address;
+    uint64_t size = blocks[index].size;
 
-    *edge = (struct edge){index, offset == 0   ? POINTER_START
-                                 : offset == 8 ? POINTER_SECOND_WORD
-                                               : POINTER_INTERIOR};
-    return offset < (uint64_t)blocks[index].size || offset == 0;
+    *edge = (struct edge){index, offset == 0      ? POINTER_START
+                                 : offset == 8    ? POINTER_SECOND_WORD
+                                 : offset == size ? POINTER_DISGUISED
+                                                  : POINTER_INTERIOR};
+    return offset <= size;
 }
 
 static bool points_into_wide(const struct block_finder *finder, uint64_t word, struct edge *edge)
@@ -132,8 +136,8 @@ size_t block_finder_find(const struct block_finder *finder, const uint64_t *word
     size_t found_count = 0;
 
     for (uint32_t i = 0; i < count; i++) {
-        if (words[i] - finder->lowest < finder->extent) {
-            uint32_t slot = slot_of(finder, words[i]);
+        if (without_tag(words[i]) - finder->lowest < finder->extent) {
+            uint32_t slot = slot_of(finder, without_tag(words[i]));
 
             __builtin_prefetch(&slots[slot]);
             candidates[candidate_count++] = (struct candidate){i, slot};
@@ -146,12 +150,15 @@ size_t block_finder_find(const struct block_finder *finder, const uint64_t *word
         __builtin_prefetch(&blocks[(slot[0] + slot[1]) / 2]);
     }
     for (size_t i = 0; i < candidate_count; i++) {
-        uint64_t word = words[candidates[i].word];
+        uint64_t word = without_tag(words[candidates[i].word]);
         uint32_t index = search_slot(blocks, &slots[candidates[i].slot], word);
         struct edge edge;
 
-        if (points_into(blocks, index, word, &edge) || points_into_wide(finder, word, &edge))
-            found[found_count++] = (struct found_pointer){candidates[i].word, edge};
+        if (!points_into(blocks, index, word, &edge) && !points_into_wide(finder, word, &edge))
+            continue;
+        if (word != words[candidates[i].word])
+            edge.kind = POINTER_DISGUISED;
+        found[found_count++] = (struct found_pointer){candidates[i].word, edge};
     }
     return found_count;
 }

@@ -11,7 +11,8 @@ enum root_kind {
     ROOT_REGISTER,
     ROOT_EPOLL,
     ROOT_MAPPING,
-    ROOT_OLDER, /* memory from before the attach */
+    ROOT_OLDER,  /* memory from before the attach */
+    ROOT_KERNEL, /* a signal stack, or a timer's value */
     ROOT_KIND_COUNT,
 };
 
@@ -19,6 +20,7 @@ enum pointer_kind {
     POINTER_START,
     POINTER_SECOND_WORD, /* as good as the start if the first word is an array's length */
     POINTER_INTERIOR,
+    POINTER_DISGUISED, /* with tag bits, at an odd offset, or just past the end: it may be none */
 };
 
 struct edge {

@@ -145,6 +145,8 @@ static void lead_targets(struct judging *judging, uint32_t block, uint32_t leade
     for (uint32_t e = graph->first_edges[block]; e < end; e++) {
         uint32_t target = graph->edges.items[e].target;
 
+        if (graph->edges.items[e].kind == POINTER_DISGUISED)
+            continue;
         if (!graph->marks[target].visited) {
             visit(judging, target, leader, REACH_INDIRECT);
         } else if (graph->marks[target].verdict == REACH_LOST && target != leader) {
@@ -161,6 +163,33 @@ static void mark_lost_structure(struct judging *judging, uint32_t leader)
     while (advance_level(judging)) {
         VECTOR_FOR_EACH(block, &judging->level)
             lead_targets(judging, *block, leader);
+    }
+}
+
+/*
+ * `new T[0]` is a length word, and the pointer to it lies just past its end. Where an allocator
+ * leaves no gaps, that pointer has been taken for one to the next block.
+ */
+static bool may_be_empty_array(const struct heap_graph *graph, uint32_t index)
+{
+    const struct listed_block *block = &graph->blocks.items[index];
+
+    return block->size == 8 && graph->marks[index].has_length && index + 1 < graph->blocks.count &&
+           block[1].address == block->address + 8 && graph->marks[index + 1].visited;
+}
+
+/* Of the blocks that nothing reaches, these are not known to be leaks of this process. */
+static void spare_doubtful_blocks(struct judging *judging)
+{
+    struct heap_graph *graph = judging->graph;
+
+    for (uint32_t i = 0; i < graph->blocks.count && judging->unvisited; i++) {
+        if (graph->marks[i].visited ||
+            !(judging->scan->has_stale_blocks || graph->blocks.items[i].is_inherited ||
+              may_be_empty_array(graph, i)))
+            continue;
+        graph->marks[i].visited = true;
+        graph->marks[i].verdict = REACH_UNJUDGED;
     }
 }
 
@@ -190,6 +219,8 @@ static void count_verdicts(struct judging *judging)
 
         amount_add(&site->figures.amounts[graph->marks[i].verdict],
                    (struct amount){1, graph->blocks.items[i].size});
+        if (graph->marks[i].verdict == REACH_UNJUDGED && graph->blocks.items[i].is_inherited)
+            amount_add(&site->inherited, (struct amount){1, graph->blocks.items[i].size});
         if (graph->marks[i].verdict == REACH_INDIRECT)
             note_holding(judging, i);
     }
@@ -265,6 +296,7 @@ void scan_judge(struct scan *scan)
 
     mark_from_roots(&judging, REACH_REACHABLE);
     mark_from_roots(&judging, REACH_POSSIBLE);
+    spare_doubtful_blocks(&judging);
     for (uint32_t i = 0; i < graph->blocks.count; i++) {
         if (!graph->marks[i].visited)
             mark_lost_structure(&judging, i);

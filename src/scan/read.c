@@ -1,7 +1,7 @@
 /* The one pass over the process's memory, in order of address. */
 #include <sys/param.h>
 
-#include "scan/block_finder.h"
+#include "scan/packed.h"
 #include "scan/types.h"
 
 enum {
@@ -20,7 +20,10 @@ struct pass {
     uint32_t block;   /* the first that does not end before the position */
     uint32_t started; /* blocks whose first edge is known */
     size_t root;      /* the first root area that does not end before the position */
-    uint64_t *buffer;
+    uint64_t *buffer; /* for a chunk; the word before it has the end of the chunk before */
+    uint64_t read_until;
+    packed_pointers packed; /* those that end in the chunk */
+    size_t next_packed;
 };
 
 static void add_root_edge(struct pass *pass, struct root_edge edge)
@@ -48,6 +51,28 @@ static bool is_chunk_header(const struct heap_graph *graph, struct edge edge, ui
            (uint64_t)block->address + (uint64_t)block->size - word <= 8;
 }
 
+/* A pointer to an object's second base class is as good as one to its start. */
+static inline struct edge refine(struct pass *pass, struct edge edge, uint64_t word)
+{
+    if ((edge.kind == POINTER_INTERIOR || edge.kind == POINTER_SECOND_WORD) &&
+        typing_is_base(&pass->typing, edge.target, word))
+        edge.kind = POINTER_START;
+    return edge;
+}
+
+/* The next pointer at an odd offset that lies wholly in `span`, or NULL. Spans come in order. */
+static inline const struct packed_pointer *take_packed(struct pass *pass, struct span span)
+{
+    while (pass->next_packed < pass->packed.count &&
+           pass->packed.items[pass->next_packed].address + 8 <= span.end) {
+        const struct packed_pointer *pointer = &pass->packed.items[pass->next_packed++];
+
+        if (pointer->address >= span.start)
+            return pointer;
+    }
+    return NULL;
+}
+
 /* `words` holds the memory from `address` on. */
 static void read_root_words(struct pass *pass, const struct root_area *area, uint64_t address,
                             const uint64_t *words, size_t count)
@@ -58,8 +83,9 @@ static void read_root_words(struct pass *pass, const struct root_area *area, uin
     for (const struct found_pointer *each = found; each < found + found_count; each++) {
         if (!area->has_chunk_pointers ||
             !is_chunk_header(pass->scan->graph, each->edge, words[each->word]))
-            add_root_edge(pass, (struct root_edge){address + 8 * each->word, each->edge, area->kind,
-                                                   area->tid});
+            add_root_edge(pass, (struct root_edge){address + 8 * each->word,
+                                                   refine(pass, each->edge, words[each->word]),
+                                                   area->kind, area->tid});
     }
 }
 
@@ -79,6 +105,12 @@ static void read_roots(struct pass *pass, struct span span, const uint64_t *word
              at += 8 * FINDER_BATCH_WORDS)
             read_root_words(pass, area, at, words + (at - span.start) / 8,
                             MIN((end - at) / 8, FINDER_BATCH_WORDS));
+
+        struct span whole = {MAX(span.start - 8, area->span.start), end};
+        for (const struct packed_pointer *each; (each = take_packed(pass, whole));)
+            add_root_edge(
+                pass, (struct root_edge){
+                          each->address, {each->target, POINTER_DISGUISED}, area->kind, area->tid});
     }
 }
 
@@ -101,7 +133,8 @@ static void read_block(struct pass *pass, struct span span, const uint64_t *word
     if (count && span.start == block->address) {
         /* What new[] and some wrappers put before the data: a count of elements, or of bytes. */
         graph->marks[pass->block].has_length =
-            words[0] && words[0] < block->size && ((uint64_t)block->size - 8) % words[0] == 0;
+            words[0] ? words[0] < block->size && ((uint64_t)block->size - 8) % words[0] == 0
+                     : block->size == 8;
         typing_note(&pass->typing, pass->block, words[0]);
     }
     for (size_t done = 0; done < count; done += FINDER_BATCH_WORDS) {
@@ -110,15 +143,46 @@ static void read_block(struct pass *pass, struct span span, const uint64_t *word
 
         for (size_t i = 0; i < found_count; i++) {
             if (found[i].edge.target != pass->block)
-                add_edge(pass, found[i].edge);
+                add_edge(pass, refine(pass, found[i].edge, words[done + found[i].word]));
         }
     }
+    for (const struct packed_pointer *each;
+         (each = take_packed(pass, (struct span){block->address, span.end}));)
+        add_edge(pass, (struct edge){each->target, POINTER_DISGUISED});
+}
+
+static void clear_dead_parts(struct pass *pass, struct span chunk)
+{
+    const struct span *dead;
+
+    for (uint64_t at = chunk.start;
+         at < chunk.end && (dead = span_list_from(&pass->plan->dead, at)) &&
+         dead->start < chunk.end;
+         at = dead->end) {
+        at = MAX(at, dead->start);
+        memset((char *)pass->buffer + (at - chunk.start), 0, MIN(dead->end, chunk.end) - at);
+    }
+}
+
+/* One of them may begin in the last word of the chunk before. */
+static void find_packed(struct pass *pass, struct span chunk)
+{
+    size_t lead = chunk.start == pass->read_until;
+    size_t size = chunk.end - chunk.start;
+
+    pass->packed.count = pass->next_packed = 0;
+    packed_find(&pass->finder, chunk.start - 8 * lead, pass->buffer - lead, size + 8 * lead,
+                &pass->packed);
+    pass->buffer[-1] = pass->buffer[size / 8 - 1];
+    pass->read_until = chunk.end;
 }
 
 static void read_chunk(struct pass *pass, struct span chunk)
 {
     const block_list *blocks = &pass->scan->graph->blocks;
 
+    clear_dead_parts(pass, chunk);
+    find_packed(pass, chunk);
     for (uint64_t at = chunk.start; at < chunk.end;) {
         const uint64_t *words = pass->buffer + (at - chunk.start) / 8;
         struct span block = {UINT64_MAX, UINT64_MAX};
@@ -187,11 +251,12 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
 {
     struct scan *scan = memory_zeroed(1, sizeof(*scan));
     struct heap_graph *graph = scan->graph = memory_zeroed(1, sizeof(*graph));
+    AUTO_FREE uint64_t *room = memory_zeroed(1, 8 + CHUNK_BYTES + PACKED_MARGIN);
     struct pass pass = {.scan = scan,
                         .plan = plan,
                         .reader = reader,
                         .typing = {.scan = scan, .plan = plan, .reader = reader},
-                        .buffer = memory_resize(NULL, 1, CHUNK_BYTES)};
+                        .buffer = room + 1};
     size_t count = blocks->count;
     struct found_pointer found;
 
@@ -207,10 +272,11 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
     start_blocks(&pass, (uint32_t)count);
     VECTOR_FOR_EACH(word, &plan->words) {
         if (block_finder_find(&pass.finder, &word->value, 1, &found))
-            add_root_edge(&pass, (struct root_edge){0, found.edge, word->kind, word->tid});
+            add_root_edge(&pass, (struct root_edge){0, refine(&pass, found.edge, word->value),
+                                                    word->kind, word->tid});
     }
     block_finder_free(&pass.finder);
     typing_free(&pass.typing);
-    free(pass.buffer);
+    vector_free(&pass.packed);
     return scan;
 }

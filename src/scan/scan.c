@@ -1,7 +1,7 @@
 #include "scan/scan.h"
 
 const char *const root_kind_names[ROOT_KIND_COUNT] = {
-    "global", "stack", "thread_local", "register", "epoll", "mapping", "older",
+    "global", "stack", "thread_local", "register", "epoll", "mapping", "older", "kernel",
 };
 
 struct site_scan *scan_site(struct scan *scan, uint32_t site)
@@ -45,6 +45,7 @@ void scan_destroy(struct scan *scan)
 void scan_plan_free(struct scan_plan *plan)
 {
     vector_free(&plan->memory);
+    vector_free(&plan->dead);
     vector_free(&plan->roots);
     vector_free(&plan->words);
     vector_free(&plan->modules);

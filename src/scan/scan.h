@@ -36,6 +36,7 @@ struct root_word {
 
 struct scan_plan {
     span_list memory;               /* merged: everything that may hold a pointer */
+    span_list dead;                 /* merged: unused parts of stacks, in a block or not */
     VECTOR(struct root_area) roots; /* in order and apart; blocks within them are not roots */
     VECTOR(struct root_word) words;
     span_list modules; /* merged: where vtables can be */
@@ -57,6 +58,7 @@ struct holder_path {
 struct site_scan {
     uint32_t site;
     struct scan_figures figures;
+    struct amount inherited;  /* of the unjudged blocks */
     struct holder_path *path; /* for the largest sites */
     uint32_t type;            /* the commonest, as an index into `types` plus one, or 0 */
     uint64_t type_blocks;
@@ -80,7 +82,8 @@ struct scan {
     struct word_map sites;    /* of struct scanned_site */
     struct word_map holdings; /* of struct holding */
     VECTOR(struct scan_type) types;
-    bool reached_limit; /* too many pointers to keep, so there is no verdict */
+    bool reached_limit;    /* too many pointers to keep, so there is no verdict */
+    bool has_stale_blocks; /* some may have been freed unseen, so none is called lost */
 };
 
 struct scanned_site {

@@ -76,8 +76,38 @@ void typing_note(struct typing *typing, uint32_t block, uint64_t first_word)
         graph->types[block] = type;
 }
 
+/* The vtable of each base class says how far that lies from the start of the whole object. */
+static bool has_vtable_at(struct typing *typing, const struct listed_block *block, uint64_t offset)
+{
+    const struct memory_reader *reader = typing->reader;
+    uint64_t key = ((uint64_t)block->site + 1) << 32 | offset;
+    struct word_entry *known = word_map_find(&typing->bases, sizeof(*known), key);
+    uint64_t vtable;
+    uint64_t to_top;
+
+    if (known || typing->bases.count >= MAX_CANDIDATES)
+        return known && known->value;
+    known = word_map_obtain(&typing->bases, sizeof(*known), key);
+    known->value =
+        reader->read(reader->context, (uint64_t)block->address + offset, &vtable, sizeof(vtable)) &&
+        span_list_holds(&typing->plan->modules, vtable) &&
+        reader->read(reader->context, vtable - 16, &to_top, sizeof(to_top)) && to_top == -offset;
+    return known->value;
+}
+
+/* The blocks of a site have one layout, so one of them is read for all. */
+bool typing_is_base(struct typing *typing, uint32_t block, uint64_t address)
+{
+    const struct listed_block *listed = &typing->scan->graph->blocks.items[block];
+    uint64_t offset = address - (uint64_t)listed->address;
+
+    return offset % 8 == 0 && offset <= UINT32_MAX && has_vtable_at(typing, listed, 0) &&
+           has_vtable_at(typing, listed, offset);
+}
+
 void typing_free(struct typing *typing)
 {
+    word_map_free(&typing->bases);
     word_map_free(&typing->candidates);
     word_map_free(&typing->counts);
 }

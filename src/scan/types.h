@@ -1,16 +1,19 @@
-/* Names blocks by the C++ vtable that their first word points to. It starts zeroed but for three.
- */
+/* What C++ vtables tell about blocks: their class, and where their other base classes start. */
 #pragma once
 
 #include "scan/scan.h"
 
+/* The caller sets scan, plan and reader, and zeroes the rest. */
 struct typing {
     struct scan *scan;
     const struct scan_plan *plan;
     const struct memory_reader *reader;
     struct word_map candidates;
     struct word_map counts;
+    struct word_map bases;
 };
 
 void typing_note(struct typing *typing, uint32_t block, uint64_t first_word);
+/* Whether a base class starts at `address`, which lies inside the block. */
+bool typing_is_base(struct typing *typing, uint32_t block, uint64_t address);
 void typing_free(struct typing *typing);

@@ -41,6 +41,10 @@ static void forget(struct retention *retention, struct retained *retained,
         if (*each == process)
             REMOVE_IN_ORDER(processes, each);
     }
+    VECTOR_FOR_EACH(each, processes) {
+        if ((*each)->parent == process)
+            (*each)->parent = NULL;
+    }
     traced_process_destroy(process);
     capture_forget(capture, facts);
 }

@@ -85,7 +85,7 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
     const struct holding *holding;
 
     if (scan->reached_limit) {
-        string_list_add_once(&process->facts.notes, "not scanned: reached the limit of pointers");
+        process_note_scan(&process->facts, "reached the limit of pointers");
         return;
     }
 
@@ -113,6 +113,54 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
     }
     if (scan->graph)
         copy_graph(&copying, process);
+}
+
+/* The last scan of a process, if it has given verdicts. */
+static const struct scan *trusted_scan(const struct traced_process *process)
+{
+    const struct scan *scan = process ? process->result.scan : NULL;
+
+    return scan && process->result.occasion == SCAN_AT_END && !scan->reached_limit &&
+                   !scan->has_stale_blocks
+               ? scan
+               : NULL;
+}
+
+static struct amount unreached_at(const struct scan *scan, uint64_t key)
+{
+    const struct scanned_site *site = word_map_find(&scan->sites, sizeof(*site), key);
+    struct amount sum = {0};
+
+    for (enum reachability verdict = 0; site && verdict < REACH_COUNT; verdict++) {
+        if (verdict != REACH_REACHABLE)
+            amount_add(&sum, site->scan.figures.amounts[verdict]);
+    }
+    return sum;
+}
+
+void scan_notes_blame_child(struct profile_process *process, const struct traced_process *child,
+                            const uint32_t *site_indexes)
+{
+    const struct scan *own = trusted_scan(child);
+    const struct scan *parents = trusted_scan(child->parent);
+    const struct scanned_site *scanned;
+
+    if (!own || !parents || !child->facts->is_whole_fork)
+        return;
+    for (size_t i = 0; (scanned = word_map_next(&own->sites, sizeof(*scanned), &i));) {
+        struct amount *amounts =
+            process->sites.items[site_indexes[scanned->scan.site]].scan.amounts;
+        struct amount excused = unreached_at(parents, scanned->key);
+        struct amount inherited = scanned->scan.inherited;
+
+        if (inherited.blocks <= excused.blocks || inherited.bytes < excused.bytes)
+            continue;
+
+        struct amount lost = {inherited.blocks - excused.blocks, inherited.bytes - excused.bytes};
+        amount_add(&amounts[REACH_LOST], lost);
+        amounts[REACH_UNJUDGED].blocks -= lost.blocks;
+        amounts[REACH_UNJUDGED].bytes -= lost.bytes;
+    }
 }
 
 static char *find_name(const struct wanted_name *wanted, struct symbolizer *symbolizer)

@@ -23,5 +23,11 @@ const uint32_t *scan_notes_index_sites(struct profile *profile,
 void scan_notes_copy(struct profile *profile, struct profile_process *process,
                      const struct scan_result *result, const uint32_t *site_indexes,
                      wanted_names *wanted);
+/*
+ * A scan leaves a child's inherited blocks unjudged. What was lost before the fork is lost in the
+ * parent too, so whatever the child lacks at a site beyond that, it has lost itself.
+ */
+void scan_notes_blame_child(struct profile_process *process, const struct traced_process *child,
+                            const uint32_t *site_indexes);
 void scan_notes_name(struct profile *profile, const wanted_names *wanted,
                      struct symbolizer *symbolizer);

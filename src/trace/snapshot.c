@@ -38,7 +38,7 @@ static void copy_annotations(struct profile_process *process, const struct ledge
 static struct profile_process copy_process(struct snapshot *snapshot, struct traced_process *traced,
                                            const struct stack_store *stacks, uint64_t now_ns)
 {
-    bool is_of_scan = traced->result.scan && !traced->result.is_final;
+    bool is_of_scan = traced->result.scan && traced->result.occasion == SCAN_IN_PASSING;
     struct ledger_summary summary =
         is_of_scan ? traced->result.summary : ledger_summarize(traced->ledger, now_ns);
     struct profile_process process = {
@@ -81,9 +81,10 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
     if (traced->result.scan) {
         const uint32_t *indexes = scan_notes_index_sites(snapshot->profile, &summary);
 
-        if (traced->result.is_final) {
+        if (!is_of_scan) {
             scan_notes_copy(snapshot->profile, &process, &traced->result, indexes,
                             &snapshot->names);
+            scan_notes_blame_child(&process, traced, indexes);
         } else {
             vector_push(&snapshot->scans, (struct carried_scan){snapshot->profile->processes.count,
                                                                 traced->result, indexes});

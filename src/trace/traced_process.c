@@ -1,5 +1,7 @@
 #include "trace/traced_process.h"
 
+#include "capture/roots.h"
+
 static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
 {
     for (size_t i = 0; i < graph->blocks.count; i++) {
@@ -12,23 +14,27 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
                          struct progress *progress)
 {
     struct scan_result *result = &process->result;
-    bool in_realloc = ledger_is_resizing(process->ledger);
+    bool in_realloc = ledger_heap_state(process->ledger).is_resizing;
     struct ledger_contents contents =
         ledger_list_contents(process->ledger, inspection->is_last_try && !process->watches_leaks,
-                             process->keep_graph && inspection->is_final);
+                             process->keep_graph && inspection->occasion != SCAN_IN_PASSING);
     bool distrust = contents.dropped || in_realloc;
     struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed,
                                   contents.seen_all && !distrust, distrust};
     struct scan_plan plan =
-        contents.blocks.count ? inspection_plan(inspection, &heap) : (struct scan_plan){0};
+        contents.blocks.count ? roots_plan(inspection, &heap) : (struct scan_plan){0};
     struct memory_reader reader = inspection_reader(inspection);
 
+    VECTOR_FOR_EACH(block, &contents.pinned)
+        vector_push(&plan.words, (struct root_word){block->address, ROOT_GLOBAL, 0});
     scan_result_free(result);
+    scan_result_free(&process->before_exec);
     reader.progress = progress;
     progress_begin(progress, "scanning memory", contents.blocks.count);
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
     progress_end(progress);
-    result->is_final = inspection->is_final;
+    result->scan->has_stale_blocks = contents.dropped;
+    result->occasion = inspection->occasion;
     result->pool_blocks = contents.pool_blocks;
     contents.pool_blocks = (any_block_list){0};
     vector_append(&result->modules, inspection->code->modules.items,
@@ -78,22 +84,41 @@ static void keep_moment(struct traced_process *process, uint64_t time_ns)
     result->summary = ledger_summarize(process->ledger, time_ns);
 }
 
-void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
-                                  uint64_t time_ns, struct progress *progress)
+static void judge_last_scan(struct traced_process *process, struct progress *progress)
 {
     struct scan_result *result = &process->result;
 
-    result->pause_ns = pause_ns;
-    if (!result->is_final) {
-        keep_moment(process, time_ns);
-        return;
-    }
     scan_result_judge(result, progress);
     keep_named_objects(result);
     if (process->watches_leaks && !result->scan->reached_limit)
         tell_of_lost_blocks(process->ledger, result->scan->graph);
     if (!process->keep_graph)
         scan_result_drop_graph(result);
+}
+
+void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
+                                  uint64_t time_ns, struct progress *progress)
+{
+    struct scan_result *result = &process->result;
+
+    result->pause_ns = pause_ns;
+    if (result->occasion == SCAN_AT_END) {
+        judge_last_scan(process, progress);
+    } else if (result->occasion == SCAN_IN_PASSING) {
+        keep_moment(process, time_ns);
+    } else {
+        process->before_exec = *result;
+        *result = (struct scan_result){0};
+    }
+}
+
+void traced_process_confirm_scan(struct traced_process *process, struct progress *progress)
+{
+    scan_result_free(&process->result);
+    process->result = process->before_exec;
+    process->result.occasion = SCAN_AT_END;
+    process->before_exec = (struct scan_result){0};
+    judge_last_scan(process, progress);
 }
 
 void scan_result_judge(struct scan_result *result, struct progress *progress)
@@ -132,6 +157,7 @@ void scan_result_free(struct scan_result *result)
 void traced_process_destroy(struct traced_process *process)
 {
     scan_result_free(&process->result);
+    scan_result_free(&process->before_exec);
     ledger_destroy(process->ledger);
     free(process);
 }

@@ -9,7 +9,7 @@ struct scan_result {
     module_list modules;
     any_block_list pool_blocks; /* kept with the graph */
     uint64_t pause_ns;
-    bool is_final;
+    enum scan_occasion occasion;
     /* A process that runs on is shown as it was at its scan, since the two must agree. */
     struct process_facts facts;
     struct ledger_summary summary;
@@ -19,7 +19,9 @@ struct scan_result {
 struct traced_process {
     const struct process_facts *facts;
     struct ledger *ledger;
+    const struct traced_process *parent; /* that it was forked from, while that is kept */
     struct scan_result result;
+    struct scan_result before_exec; /* not judged, and worthless unless the exec succeeds */
     bool keep_graph;
     struct watcher *watcher; /* may be NULL */
     bool watches_leaks;
@@ -32,6 +34,7 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
 /* Judges a final scan at once, and leaves another to the caller. */
 void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,
                                   uint64_t time_ns, struct progress *progress);
+void traced_process_confirm_scan(struct traced_process *process, struct progress *progress);
 void traced_process_destroy(struct traced_process *process);
 
 void scan_result_judge(struct scan_result *result, struct progress *progress);

@@ -59,6 +59,7 @@ static void *add_process(void *context, const struct process_facts *facts, void 
     struct traced_process *process = memory_zeroed(1, sizeof(*process));
 
     process->facts = facts;
+    process->parent = parent;
     process->keep_graph = tracer->options.keep_graphs;
     process->ledger = parent
                           ? ledger_fork(((struct traced_process *)parent)->ledger, facts->start_ns)
@@ -100,14 +101,9 @@ static void prefetch(void *process, uint64_t address)
     ledger_prefetch(((struct traced_process *)process)->ledger, address);
 }
 
-static bool is_resizing(void *process)
+static struct heap_state heap_state(void *process)
 {
-    return ledger_is_resizing(((struct traced_process *)process)->ledger);
-}
-
-static uint64_t count_blocks(void *process)
-{
-    return ledger_count_blocks(((struct traced_process *)process)->ledger);
+    return ledger_heap_state(((struct traced_process *)process)->ledger);
 }
 
 /* While other processes run on, the terminal is theirs. */
@@ -133,6 +129,11 @@ static void conclude_scan(void *context, void *process, bool is_whole, uint64_t 
                                      scan_progress(tracer));
     else
         scan_result_free(&((struct traced_process *)process)->result);
+}
+
+static void confirm_scan(void *context, void *process)
+{
+    traced_process_confirm_scan(process, scan_progress(context));
 }
 
 static void ready(void *context)
@@ -220,7 +221,7 @@ static void *trace(void *argument)
         }
     }
     tracer->failed = !working;
-    if (working && tracer->options.scan_at_stop)
+    if (working && tracer->options.capture.scans)
         capture_scan(tracer->capture, true);
     capture_stop(tracer->capture);
     publish(tracer, NULL, true);
@@ -231,9 +232,9 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer,        add_process, end_process,  apply,
-                                prefetch,      is_resizing, count_blocks, read_memory,
-                                conclude_scan, ready,       notice};
+    struct capture_sink sink = {tracer,       add_process, end_process, apply,
+                                prefetch,     heap_state,  read_memory, conclude_scan,
+                                confirm_scan, ready,       notice};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;

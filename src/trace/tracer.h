@@ -17,7 +17,6 @@ struct tracer_options {
     struct launch *launch; /* or else: */
     const pid_list *pids;
     bool use_debuginfod;
-    bool scan_at_stop; /* the processes that are still running */
     bool keep_graphs;
     struct watcher_options watcher; /* whose watches may be NULL */
     struct progress *progress;

@@ -115,7 +115,7 @@ TEST(word_map_agrees_with_an_array)
         else
             word_map_remove(&map, 16, record);
     }
-    assert_in_range(map.capacity, 1, 2 * KEYS);
+    assert_between(map.capacity, 1, 2 * KEYS);
     word_map_free(&map);
 }
 

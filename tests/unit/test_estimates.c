@@ -73,7 +73,7 @@ TEST(estimates_are_unbiased_and_their_bounds_hold)
         assert_true(fabs(blocks / (double)count - 1) < 0.02 &&
                     fabs(bytes / (double)truth - 1) < 0.02);
         /* A block that is nearly always sampled has nearly no error. */
-        assert_in_range(held, RUNS * 93 / 100, cases[i][0] > INTERVAL ? RUNS : RUNS * 98 / 100);
+        assert_between(held, RUNS * 93 / 100, cases[i][0] > INTERVAL ? RUNS : RUNS * 98 / 100);
     }
 }
 
@@ -106,9 +106,9 @@ TEST(chance_is_not_taken_for_a_trend)
             caches[judge(seed, samples, false)]++;
             leaks[judge(seed, samples, true)]++;
         }
-        assert_in_range(caches[TREND_GROWING] + leaks[TREND_STEADY], 0, 3);
+        assert_between(caches[TREND_GROWING] + leaks[TREND_STEADY], 0, 3);
         if (samples == 200)
-            assert_in_range(caches[TREND_STEADY] + leaks[TREND_GROWING], 594, 600);
+            assert_between(caches[TREND_STEADY] + leaks[TREND_GROWING], 594, 600);
     }
 }
 

@@ -58,8 +58,8 @@ SHAPE(one_late_step, step < 900 ? 10 : 1000)
 
 TEST(what_keeps_rising_is_growing)
 {
-    assert_in_range(run(leak, STEPS).bytes_per_second, 9900, 10100);
-    assert_in_range(age_ns / MILLISECOND_NS, 4900, 5100);
+    assert_between(run(leak, STEPS).bytes_per_second, 9900, 10100);
+    assert_between(age_ns / MILLISECOND_NS, 4900, 5100);
     assert_int_equal(run(leak, STEPS).gained_bytes, STEPS * BLOCK);
     assert_int_equal(run(slow_leak, STEPS).trend, TREND_GROWING);
     assert_int_equal(run(leak_after_start_up, STEPS).trend, TREND_GROWING);
@@ -70,7 +70,7 @@ TEST(what_keeps_rising_is_growing)
 TEST(what_has_levelled_off_is_steady)
 {
     assert_int_equal(run(start_up, STEPS).trend, TREND_STEADY);
-    assert_in_range(age_ns / MILLISECOND_NS, 9500, 10000);
+    assert_between(age_ns / MILLISECOND_NS, 9500, 10000);
     assert_int_equal(run(filled_cache, STEPS).trend, TREND_STEADY);
     assert_int_equal(run(one_late_step, STEPS).trend, TREND_STEADY);
     for (uint64_t steps = STEPS - 40; steps <= STEPS; steps++) {

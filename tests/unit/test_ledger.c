@@ -207,7 +207,7 @@ TEST(a_child_that_changes_little_costs_little)
     remove_of_each_kind(count / 2);
     ledger_apply(ledger, &(struct event){EVENT_UNSEEN, .time_ns = 1000000000});
     ledger_apply(parent, &(struct event){EVENT_RESIDENT, .time_ns = 1000000000});
-    assert_in_range(bytes_in_use() - at_fork, 0, (at_fork - at_start) / 100);
+    assert_between(bytes_in_use() - at_fork, 0, (at_fork - at_start) / 100);
     assert_int_equal(totals(STORAGE_MAPPED)->live_blocks, count / 4 * 3 - 1);
     ledger_destroy(ledger);
     ledger = parent;

@@ -322,7 +322,7 @@ static void compare(const struct model *model)
     assert_int_equal(summary.untracked_frees, model->untracked_frees);
     compare_histories(model, &summary);
 
-    assert_in_range(summary.timeline.count, 2, TIMELINE_MAX_POINTS);
+    assert_between(summary.timeline.count, 2, TIMELINE_MAX_POINTS);
     VECTOR_FOR_EACH(point, &summary.timeline) {
         assert_true(point == summary.timeline.items || point[-1].time_ns < point->time_ns);
         highest = point->heap_bytes > highest ? point->heap_bytes : highest;

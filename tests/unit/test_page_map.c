@@ -36,8 +36,8 @@ static void check_pages(bool can_scan, const uint64_t *offsets, uint64_t most_st
         assert_true(span_list_holds(&found, all.start + offsets[i]));
     VECTOR_FOR_EACH(span, &found)
         bytes += span->end - span->start;
-    assert_in_range(bytes, TOUCHED * PAGE, (TOUCHED + 1) * PAGE);
-    assert_in_range(steps, 1, most_steps);
+    assert_between(bytes, TOUCHED * PAGE, (TOUCHED + 1) * PAGE);
+    assert_between(steps, 1, most_steps);
     assert_true(page_map_is_alive(&map));
     page_map_close(&map);
     vector_free(&found);

@@ -202,7 +202,7 @@ TEST(libcs_heap_probes_are_all_emulated_and_no_exit_is_missing)
         assert_true((code[code[0] == 0x41] & 0xf8) == 0x50 || (code[0] & 0xf0) == 0x70 ||
                     (code[0] == 0x0f && (code[1] & 0xf0) == 0x80));
     }
-    assert_in_range(heap_probes, 8, 9);
+    assert_between(heap_probes, 8, 9);
     object_destroy(libc);
 }
 

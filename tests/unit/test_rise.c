@@ -67,7 +67,7 @@ TEST(leaks_are_noticed_as_soon_as_the_rule_allows)
     assert_int_equal(notice(flood), 3);
     assert_int_equal(notice(plain_leak), 8);
     assert_int_equal(notice(slowest_leak), 9216);
-    assert_in_range(notice(leak_under_sawtooth), 1, 600);
+    assert_between(notice(leak_under_sawtooth), 1, 600);
 }
 
 TEST(bounded_processes_are_left_alone)

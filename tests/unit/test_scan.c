@@ -38,7 +38,7 @@ static void store_pointer(struct model *model, size_t from, size_t word, uint64_
 {
     size_t to = random_below(seed, BLOCKS);
     uint64_t size = model->blocks[to].size;
-    uint64_t offset = random_below(seed, 3) ? 0 : 16 + random_below(seed, size - 15);
+    uint64_t offset = random_below(seed, 3) ? 0 : 16 + random_below(seed, size - 16);
 
     memory[word] = model->blocks[to].address + offset;
     model->by_start[from][to] |= offset == 0;
@@ -63,7 +63,7 @@ static void make_heap(struct model *model, uint64_t seed)
     for (uint32_t i = 0; i < BLOCKS; i++) {
         size_t words = 4 + random_below(&seed, i % 4 ? 20 : 1500);
 
-        model->blocks[i] = (struct listed_block){BASE + word * 8, words * 8, i};
+        model->blocks[i] = (struct listed_block){BASE + word * 8, words * 8, i, false};
         word += words + 1;
         memory[word - 1] = model->blocks[0].address; /* between blocks, where nothing counts */
     }
@@ -145,21 +145,22 @@ static block_list scatter_blocks(uint64_t *seed)
     for (uint32_t i = 0; i < 300; i++) {
         uint64_t size = random_below(seed, UINT64_C(1) << random_below(seed, size_bits));
 
-        vector_push(&blocks, (struct listed_block){address, size, i});
+        vector_push(&blocks, (struct listed_block){address, size, i, false});
         address += (size ?: 1) + random_below(seed, UINT64_C(1) << random_below(seed, gap_bits));
     }
     return blocks;
 }
 
-/* Returns the number of blocks if none holds the word. */
+/* Returns the number of blocks if none holds the word, or ends right before it. */
 static size_t search_one_by_one(const block_list *blocks, uint64_t word)
 {
-    size_t i = 0;
+    size_t found = blocks->count;
 
-    while (i < blocks->count &&
-           word - (uint64_t)blocks->items[i].address >= ((uint64_t)blocks->items[i].size ?: 1))
-        i++;
-    return i;
+    for (size_t i = 0; i < blocks->count; i++) {
+        if (word - (uint64_t)blocks->items[i].address <= (uint64_t)blocks->items[i].size)
+            found = i;
+    }
+    return found;
 }
 
 TEST(the_finder_agrees_with_a_plain_search)
@@ -195,7 +196,7 @@ TEST(the_finder_agrees_with_a_plain_search)
 
 TEST(a_large_block_is_found_around_those_inside_it)
 {
-    struct listed_block items[] = {{BASE, 1 << 20, 0}, {BASE + 64, 16, 1}};
+    struct listed_block items[] = {{BASE, 1 << 20, 0, false}, {BASE + 64, 16, 1, false}};
     const uint64_t words[] = {BASE + 64, BASE + 100, BASE + 100000};
     block_list blocks = {items, ARRAY_LENGTH(items), 0};
     struct found_pointer found[ARRAY_LENGTH(words)];

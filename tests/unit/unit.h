@@ -15,6 +15,13 @@ static inline uint64_t random_below(uint64_t *seed, uint64_t bound)
     return (*seed >> 24) % bound;
 }
 
+/* cmocka 2 has renamed it. */
+#ifdef assert_uint_in_range
+#define assert_between assert_uint_in_range
+#else
+#define assert_between assert_in_range
+#endif
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define RUN_TESTS(...)                                                                             \

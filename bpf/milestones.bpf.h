@@ -1,0 +1,79 @@
+/* The calls that matter to a scan: those that end the program, and those that name a stack. */
+#pragma once
+
+#include "registers_x86.bpf.h"
+
+enum {
+    MAX_EXIT_WAIT_NS = 100000000,
+    MAX_WAITING_ROUNDS = 1 << 23,
+};
+
+struct exit_wait {
+    struct wire_process *process;
+    __u64 end_ns;
+};
+
+static long check_wait(__u32 round, struct exit_wait *wait)
+{
+    return *(volatile __u32 *)&wait->process->exit_wait != WIRE_WAITING ||
+           bpf_ktime_get_ns() > wait->end_ns;
+}
+
+/*
+ * Only its tracer can stop a thread unnoticed, and being ptraced for a whole trace has side
+ * effects. So the thread spins here until memtrace has seized the process, or time is up.
+ */
+static __noinline void wait_to_be_seized(struct wire_process *process)
+{
+    struct exit_wait wait = {process, bpf_ktime_get_ns() + MAX_EXIT_WAIT_NS};
+
+    bpf_loop(MAX_WAITING_ROUNDS, check_wait, &wait, 0);
+    process->exit_wait = WIRE_WILL_NOT_WAIT;
+}
+
+/* A register past the last argument may hold a stale pointer. A list ends with NULL. */
+static __always_inline void clear_unused_arguments(__u64 *arguments, bool is_list)
+{
+#pragma unroll
+    for (int i = 2; i < 6; i++) {
+        if (is_list ? !arguments[i - 1] : i >= 4)
+            arguments[i] = 0;
+    }
+}
+
+static __always_inline void report_milestone(struct wire_process *process, struct thread *thread,
+                                             struct pt_regs *regs, union wire_cookie cookie)
+{
+    struct wire_milestone_call *record = (void *)thread->window;
+    enum wire_milestone milestone =
+        cookie.milestone == WIRE_EXEC_LIST ? WIRE_EXEC : cookie.milestone;
+    bool waits = milestone == WIRE_LAST_CALL;
+
+    /* A child of vfork leaves its parent's memory as it is. */
+    if (thread->is_borrower || (waits && process->exit_wait == WIRE_WILL_NOT_WAIT) ||
+        (milestone == WIRE_EXEC && !can_hold(process)))
+        return;
+    record->header = (struct wire_header){
+        .type = WIRE_MILESTONE_REACHED, .slot = thread->call.header.slot, .tid = thread->tid};
+    record->milestone = milestone;
+    copy_caller(record, regs, return_slot(regs, cookie));
+    clear_unused_arguments(record->arguments, cookie.milestone == WIRE_EXEC_LIST);
+
+    __u64 stack = record->arguments[0] + (milestone == WIRE_MAKE_FIBER ? UNWIND_CONTEXT_STACK : 0);
+    if (milestone >= WIRE_MAKE_FIBER &&
+        bpf_probe_read_user(&record->stack_start, 3 * sizeof(__u64), (void *)stack))
+        return;
+    if (waits)
+        process->exit_wait = WIRE_WAITING;
+
+    /* Fibers can be many, and must leave room for the records that cannot be missed. */
+    bool is_sent = (milestone != WIRE_MAKE_FIBER || ring_waiting() < settings.hold_level) &&
+                   bpf_ringbuf_output(&ring, record, sizeof(*record),
+                                      waits ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+    if (!is_sent && (milestone == WIRE_SET_SIGNAL_STACK || milestone == WIRE_DESTROY_HEAP))
+        count_drop(process);
+    if (is_sent && waits)
+        wait_to_be_seized(process);
+    if (is_sent && milestone == WIRE_EXEC)
+        hold_thread(process->has_glibc, false);
+}

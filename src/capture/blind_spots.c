@@ -1,0 +1,44 @@
+/* Notes what memtrace cannot see in a process, by the files that the process has loaded. */
+#include <unistd.h>
+
+#include "base/text.h"
+#include "capture/state.h"
+
+static bool avoids_slices(uint32_t tid)
+{
+    size_t size = 0;
+    AUTO_FREE char *variables = proc_read(tid, "environ", &size);
+
+    for (size_t at = 0; at < size; at += strlen(variables + at) + 1) {
+        if (text_starts_with(variables + at, "G_SLICE="))
+            return strstr(variables + at, "always-malloc") || strstr(variables + at, "=all");
+    }
+    return false;
+}
+
+void blind_spots_note(struct process *process, struct object *object)
+{
+    const struct probe_plan *plan = probe_plan_for(object);
+    string_list *notes = &process->facts->notes;
+
+    if (object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
+        string_list_add_once(notes,
+                             "some of its files cannot be opened, and have no probes and no names; "
+                             "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
+    if (plan->checks_leaks) {
+        process->checks_leaks = true;
+        string_list_add_once(notes, "its heap is a sanitizer's, which memtrace does not see");
+    }
+    if (plan->has_slices && !avoids_slices(process->anchor))
+        string_list_add_once(notes,
+                             "this GLib cuts small objects out of larger blocks, which hides "
+                             "their leaks; start the program with G_SLICE=always-malloc");
+    if (plan->partial_allocator) {
+        AUTO_FREE char *note = string_format(
+            "%s has %s built in, without the symbols that memtrace needs; that allocator's blocks "
+            "are not seen, and its memory counts as mapped",
+            path_basename(object->path), plan->partial_allocator);
+
+        string_list_add_once(notes, note);
+    }
+}

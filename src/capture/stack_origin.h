@@ -1,0 +1,16 @@
+/* Tells which stack a paused thread runs on, by walking it to its outermost frame. */
+#pragma once
+
+#include "capture/inspection.h"
+
+/* If neither member is set, the stack is unknown. */
+struct stack_origin {
+    bool is_own;
+    struct span fiber;
+};
+
+/* `rules` is a cache for one inspection. It starts zeroed, and the caller frees it. */
+struct stack_origin stack_origin_find(struct inspection *inspection,
+                                      const struct paused_thread *thread, struct word_map *rules);
+
+bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc);
