@@ -21,7 +21,7 @@ BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -W
 
 GATE_SOURCES := $(wildcard src/gate/*.c)
 GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
-SOURCES := $(filter-out $(GATE_SOURCES),$(wildcard src/*/*.c))
+SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff live start)
@@ -29,9 +29,11 @@ SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all install deb clean
+.PHONY: all objects install deb clean
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace-gate.so
+
+objects: $(OBJECTS) $(GATE_OBJECTS)
 
 $(BUILD)/memtrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
@@ -80,9 +82,15 @@ $(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRI
 	sed -e '/\/\* STYLE /r src/page/style.css' $(PAGE_SCRIPTS:%=-e '/\/\* SCRIPTS /r %') \
 		-e 's/"DATA"/\x00/' $< > $@
 
-# Link-time optimization would assemble this file elsewhere.
+# It runs with other libcs than this machine's, so it gets no flags that need one's support.
+$(BUILD)/generated/trial-program: src/trial/exercise.c include/memtrace_trial.h
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -O1 -fno-builtin -s -o $@ $<
+
+# These two have those files built in. Link-time optimization would assemble them elsewhere.
 $(BUILD)/src/report/html_page.o: $(BUILD)/generated/page.html
-$(BUILD)/src/report/html_page.o: override CFLAGS += -fno-lto -I$(BUILD)/generated
+$(BUILD)/src/cli/try_libc.o: $(BUILD)/generated/trial-program
+$(BUILD)/src/report/html_page.o $(BUILD)/src/cli/try_libc.o: override CFLAGS += -fno-lto -I$(BUILD)/generated
 
 TO = $(DESTDIR)$(PREFIX)
 

@@ -4,7 +4,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: units sanitized fuzz fixtures soak test-vm bench
+.PHONY: units sanitized fuzz fixtures libc-fixtures soak test-vm test-distros bench
 
 units: $(UNITS)
 
@@ -38,7 +38,10 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
-	citizen chaos hoard overflow paused paused-musl
+	citizen chaos hoard overflow paused paused-musl roots held endings glibc entry_points
+
+# Those that the tests marked `libc` use. They need no library but libc.
+libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc)
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -106,6 +109,9 @@ soak: all fixtures
 test-vm: all fixtures
 	scripts/test-vm $(TESTS)
 
+test-distros: all
+	scripts/test-distros $(DISTROS)
+
 $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
@@ -114,7 +120,7 @@ bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled $(F)/ci
 	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
-TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
+TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
 # How many states the analyzer may explore in a function. Nearly all of the time goes there.

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "capture/libc_trial.h"
 #include "capture/state.h"
 
 static bool avoids_slices(uint32_t tid)
@@ -16,11 +17,31 @@ static bool avoids_slices(uint32_t tid)
     return false;
 }
 
-void blind_spots_note(struct process *process, struct object *object)
+static void check_libc(struct process *process, struct object *libc)
+{
+    if (!libc->was_tried)
+        libc->trial_faults = libc_trial_run(&process->space.code, libc);
+    libc->was_tried = true;
+    if (!libc->trial_faults)
+        return;
+
+    AUTO_FREE char *note = libc_trial_describe(libc, libc->trial_faults);
+    string_list_add_once(&process->facts->notes, note);
+    if (libc->trial_faults & LIBC_MISJUDGES_LEAKS)
+        process->scan_obstacle = "its glibc has not passed memtrace's trial";
+    if (libc->trial_faults & LIBC_MISJUDGES_FREES)
+        process->facts->withholds_findings = true;
+}
+
+void blind_spots_note(struct capture *capture, struct process *process, struct object *object)
 {
     const struct probe_plan *plan = probe_plan_for(object);
     string_list *notes = &process->facts->notes;
 
+    /* A sampled trace gives neither of the verdicts that are at stake. */
+    if (plan->glibc_version > NEWEST_KNOWN_GLIBC && !capture->options.trusts_libc &&
+        !capture->options.sample_interval)
+        check_libc(process, object);
     if (object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
         string_list_add_once(notes,
                              "some of its files cannot be opened, and have no probes and no names; "

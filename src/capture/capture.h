@@ -34,6 +34,7 @@ struct capture_options {
     bool launches;
     bool scans;               /* each process is to be scanned, when it or the trace ends */
     bool seizes_at_exit;      /* so that one that was not launched is scanned as it exits, too */
+    bool trusts_libc;         /* even a new one: this run is its trial */
     bool keep_ptrace;         /* beyond a launched command's start */
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;

@@ -1,6 +1,7 @@
 #include "capture/launch.h"
 
 #include "base/capabilities.h"
+#include "capture/confinement.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -34,13 +35,15 @@ __attribute__((noreturn)) static void run_child(const struct launch_request *req
         if (request->streams[i] >= 0)
             dup2(request->streams[i], i);
     }
+    if (request->is_confined)
+        clearenv();
     VECTOR_FOR_EACH(variable, request->variables)
         putenv(*variable);
     setrlimit(RLIMIT_NOFILE, &inheritance->open_files);
     sigaction(SIGCHLD, &inheritance->child_action, NULL);
     capabilities_withhold();
     failure.changing_user = request->user && !become(request->user);
-    if (!failure.changing_user) {
+    if (!failure.changing_user && (!request->is_confined || confinement_enter())) {
         sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
         /* Unlike execv, this hands a script without #! to the shell. */
         execvp(request->path, request->arguments);

@@ -22,6 +22,7 @@ struct launch_request {
     const struct inheritance *inheritance;
     int streams[3];               /* in place of stdin, stdout and stderr, or -1 */
     const string_list *variables; /* to add to its environment */
+    bool is_confined; /* see capture/confinement.h; it gets no other environment than that */
 };
 
 struct launch {

@@ -175,7 +175,7 @@ static bool probe_new_objects(struct capture *capture, struct process *process,
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
         if (plan)
-            blind_spots_note(process, module->object);
+            blind_spots_note(capture, process, module->object);
         if (!plan || !plan->probes.count || process_has_probed(process, module->object))
             continue;
         locate_loader_list(process, module);

@@ -122,6 +122,8 @@ static void handle_call(struct capture *capture, struct process *process,
         event.kind = EVENT_MAPPED;
     if (call->stack_state != WIRE_STACK_NONE)
         add_stack(capture, process, call, &event);
+    if (event.kind == EVENT_FREED || event.kind == EVENT_REALLOC_BEGUN)
+        event.internal |= process->facts->withholds_findings;
     if (event.kind == EVENT_ANNOTATED)
         annotations_send(capture, process, call, event);
     else

@@ -169,7 +169,7 @@ void process_unprobe_object(struct capture *capture, struct process *process,
                             const struct object *object);
 
 /* blind_spots.c */
-void blind_spots_note(struct process *process, struct object *object);
+void blind_spots_note(struct capture *capture, struct process *process, struct object *object);
 
 /* lifecycle.c: the set of processes */
 struct process *lifecycle_find(const struct capture *capture, uint32_t pid);

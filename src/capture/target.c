@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "capture/code_map.h"
+#include "capture/libc_trial.h"
 #include "capture/link_closer.h"
 #include "capture/procfs.h"
 #include "object/probe_plan.h"
@@ -73,6 +74,7 @@ bool target_check_pid(uint32_t pid, struct error *error)
 struct mapped_files {
     struct object_store store;
     struct file_view *view;
+    module_list modules;
 };
 
 static struct mapped_files open_mapped_files(uint32_t pid)
@@ -82,12 +84,13 @@ static struct mapped_files open_mapped_files(uint32_t pid)
     struct code_map code = {.objects = &files.store, .files = files.view, .tid = tid};
 
     code_map_read_present(&code);
-    code_map_free(&code);
+    files.modules = code.modules;
     return files;
 }
 
 static void close_mapped_files(struct mapped_files *files)
 {
+    vector_free(&files->modules);
     object_store_free(&files->store);
     file_view_drop(files->view);
 }
@@ -127,6 +130,23 @@ bool target_check_probes(struct programs *programs, uint32_t pid, struct error *
     link_closer_destroy(closer);
     close_mapped_files(&files);
     return are_placed;
+}
+
+bool target_try_libc(uint32_t pid, char **result)
+{
+    struct mapped_files files = open_mapped_files(pid);
+    struct code_map code = {.modules = files.modules};
+    struct object *libc = libc_trial_subject(&code);
+    unsigned version = libc ? probe_plan_for(libc)->glibc_version : 0;
+    unsigned faults = version >= OLDEST_TRIABLE_GLIBC ? libc_trial_run(&code, libc) : 0;
+
+    *result = NULL;
+    if (faults)
+        *result = libc_trial_describe(libc, faults);
+    else if (version >= OLDEST_TRIABLE_GLIBC)
+        *result = string_format("a trial program gets the right verdicts with glibc 2.%u", version);
+    close_mapped_files(&files);
+    return !faults;
 }
 
 /* Returns 0 or an errno value. */

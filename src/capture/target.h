@@ -15,6 +15,12 @@ char *target_describe_allocators(uint32_t pid);
 /* Whether its files could take the probes. They are tried out on memtrace's own process. */
 bool target_check_probes(struct programs *programs, uint32_t pid, struct error *error);
 
+/*
+ * Tries memtrace's rules out on the process's glibc. `result` receives a sentence to be freed, or
+ * NULL if it has no glibc that can be tried. Returns false if verdicts would be wrong.
+ */
+bool target_try_libc(uint32_t pid, char **result);
+
 /* Finds the command as a shell would, and checks it. The caller frees the path. */
 char *target_find_command(const char *name, struct error *error);
 

@@ -23,6 +23,7 @@ int report_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int daemon_command(int argc, char **argv);
+int try_libc_command(int argc, char **argv);
 
 /* One line on stderr, after "memtrace: ". */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -38,6 +38,16 @@ static bool check_probes(struct programs *programs, uint32_t pid)
                         "no other tracer is in their way", &error);
 }
 
+/* Tracing works either way, so a failure is only a note. */
+static void check_libc(uint32_t pid)
+{
+    AUTO_FREE char *result = NULL;
+    bool has_passed = target_try_libc(pid, &result);
+
+    if (result)
+        print_row(has_passed ? "ok" : "note", "libc", result);
+}
+
 /* Sets `programs` if they can be loaded. */
 static bool check_machine(struct programs **programs)
 {
@@ -62,6 +72,8 @@ static bool check_machine(struct programs **programs)
                               &error);
     healthy = print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
     healthy = healthy && check_probes(*programs, (uint32_t)getpid());
+    if (healthy)
+        check_libc((uint32_t)getpid());
     if (multi_links)
         print_row("ok", "links", "multi-uprobe links work");
     else
@@ -87,8 +99,12 @@ static bool check_process(struct programs *programs, uint32_t pid)
     if (!allocators)
         error_set(&error, "none that memtrace knows was found; if the program is static and "
                           "stripped, run a build that has its symbols");
-    return print_result(allocators, "allocator", allocators, &error) &&
-           (!programs || check_probes(programs, pid));
+    if (!print_result(allocators, "allocator", allocators, &error) ||
+        (programs && !check_probes(programs, pid)))
+        return false;
+    if (programs)
+        check_libc(pid);
+    return true;
 }
 
 int doctor_command(int argc, char **argv)

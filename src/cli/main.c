@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "capture/libc_trial.h"
 #include "cli/cli.h"
 
 static const struct {
@@ -9,7 +10,7 @@ static const struct {
     int (*run)(int argc, char **argv);
 } commands[] = {
     {"top", top_command},       {"report", report_command}, {"diff", diff_command},
-    {"doctor", doctor_command}, {"daemon", daemon_command},
+    {"doctor", doctor_command}, {"daemon", daemon_command}, {LIBC_TRIAL_COMMAND, try_libc_command},
 };
 
 /* A closed standard descriptor would be the next one opened, and receive our messages. */

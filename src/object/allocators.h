@@ -25,7 +25,7 @@ struct allocator_function {
 enum {
     ALLOCATOR_MARKERS = 3,
     ALLOCATOR_LISTS = 4,
-    ALLOCATOR_INTERNALS = 5,
+    ALLOCATOR_INTERNALS = 6,
 };
 
 struct allocator {

@@ -58,6 +58,8 @@ struct object {
     uint64_t used_ns;                    /* when a process was last seen to map it, */
     const struct file_view *users_files; /* and that one's view, which is only borrowed */
     bool is_closed;
+    bool was_tried; /* a libc, with the result below; see capture/libc_trial.h */
+    unsigned trial_faults;
 };
 
 typedef VECTOR(uint64_t) address_list;

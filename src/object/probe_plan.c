@@ -6,6 +6,7 @@
 #include "object/definitions.h"
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
+#include "object/libc_version.h"
 #include "object/probe_placement.h"
 #include "object/usdt.h"
 
@@ -20,7 +21,7 @@ enum landmark {
     THREAD_EXIT,
     MAIN_ARENA,
     LEAK_CHECK,
-    ALLOCATOR_START,
+    PROGRAM_START,
     GLIB_VERSION,
     LANDMARK_COUNT,
 };
@@ -36,7 +37,7 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "pthread_exit",
     "main_arena",
     "__lsan_do_leak_check",
-    "_ZN13TCMallocGuardC1Ev",
+    "__libc_start_main",
     "glib_minor_version",
 };
 
@@ -162,13 +163,15 @@ static void note_internal(void *context, const char *name, const GElf_Sym *symbo
 {
     struct planning *planning = context;
     const char *const *prefixes = planning->allocator->internals;
+    /* A C++ file's constructor is named after the file, or after its first variable. */
+    bool is_internal =
+        text_starts_with(name, "_GLOBAL__sub_I_") && strstr(name, planning->allocator->name);
 
-    for (size_t i = 0; i < ALLOCATOR_INTERNALS && prefixes[i]; i++) {
-        if (text_starts_with(name, prefixes[i]) && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
-            vector_push(
-                &planning->plan->allocator_code,
-                (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size});
-    }
+    for (size_t i = 0; i < ALLOCATOR_INTERNALS && prefixes[i]; i++)
+        is_internal |= text_starts_with(name, prefixes[i]);
+    if (is_internal && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
+        vector_push(&planning->plan->allocator_code,
+                    (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size});
 }
 
 /* An allocator also maps memory from its constructor and its own threads. */
@@ -279,8 +282,10 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
     if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
         plan->shared_free = landmark(planning, FREE).start;
-    plan->allocator_start = landmark(planning, ALLOCATOR_START);
+    plan->program_start = landmark(planning, PROGRAM_START);
     plan->has_slices = has_slice_allocator(planning);
+    if (landmark(planning, SHARED_GLIBC).start && !plan->debug_address)
+        plan->glibc_version = libc_version_read(planning->object);
     plan->main_arena = landmark(planning, MAIN_ARENA);
     plan->checks_leaks =
         landmark(planning, LEAK_CHECK).start || leak_checker_is_built_in(planning->object);
@@ -385,6 +390,12 @@ void probe_plan_add_onward(struct object *object, const char *symbol)
     definitions_free(&definitions);
 }
 
+/* A static program has the loader's symbols too. */
+bool probe_plan_is_loader(const struct probe_plan *plan)
+{
+    return plan->debug_address && !plan->process_exit;
+}
+
 bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name)
 {
     VECTOR_FOR_EACH(known, &plan->allocators) {
@@ -410,8 +421,8 @@ enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
     if (address_range_holds(plan->thread_cleanup, address) ||
         (plan->shared_free && probe_site_is_direct_call(object, address + 1, plan->shared_free)))
         return FRAME_FREES_CACHE;
-    if ((plan->debug_address && !plan->process_exit) ||
-        address_range_holds(plan->allocator_start, address))
+    if (probe_plan_is_loader(plan) || plan->glibc_version ||
+        address_range_holds(plan->program_start, address))
         return FRAME_STARTS_UP;
     return FRAME_ORDINARY;
 }

@@ -26,15 +26,16 @@ struct probe_plan {
 
     address_ranges allocator_code;
     bool is_allocator_library;
-    struct address_range main_arena;      /* glibc's, where it has a symbol */
-    struct address_range allocator_start; /* tcmalloc's constructor */
-    uint64_t shared_free;                 /* glibc's free, in a shared libc */
-    struct address_range thread_cleanup;  /* what frees an ending thread's cache, in a static one */
+    struct address_range main_arena;     /* glibc's, where it has a symbol */
+    struct address_range program_start;  /* what runs a program's constructors */
+    unsigned glibc_version;              /* the minor one, of a shared glibc, and else 0 */
+    uint64_t shared_free;                /* glibc's free, in a shared libc */
+    struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
 };
 
 enum frame_role {
     FRAME_ORDINARY,
-    /* As ordinary, but an allocator that is called from here is setting itself up. */
+    /* As ordinary, but an allocator's code that is called from here is setting itself up. */
     FRAME_STARTS_UP,
     /* Where a stack is cut. It may be any of the others. */
     FRAME_UNKNOWN,
@@ -52,6 +53,7 @@ const struct probe_plan *probe_plan_for(struct object *object);
  * Adds the exits of this function, if the object has it, for another's that ends by jumping there.
  */
 void probe_plan_add_onward(struct object *object, const char *symbol);
+bool probe_plan_is_loader(const struct probe_plan *plan); /* glibc's */
 bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
 void probe_plan_destroy(struct probe_plan *plan);

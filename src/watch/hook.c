@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,7 +39,7 @@ bool hook_run(const struct hook *hook, const char *line, struct error *error)
     if (pid < 0)
         return error_set(error, "could not start: %s", strerror(errno));
 
-    AUTO_CLOSE int child = pidfd_open(pid, 0);
+    AUTO_CLOSE int child = (int)syscall(SYS_pidfd_open, pid, 0);
     bool is_late = child >= 0 &&
                    poll(&(struct pollfd){child, POLLIN, 0}, 1, HOOK_PATIENCE_SECONDS * 1000) == 0;
 

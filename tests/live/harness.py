@@ -13,7 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MEMTRACE = Path(os.environ.get("MEMTRACE", ROOT / "build/memtrace")).resolve()
-FIXTURES = ROOT / "build/fixtures"
+FIXTURES = Path(os.environ.get("FIXTURES", ROOT / "build/fixtures")).resolve()
 PATIENCE = int(os.environ.get("PATIENCE", 120))
 
 
@@ -80,6 +80,13 @@ def is_ptraced(pid):
             if status_field(tid, "TracerPid") != "0":
                 return True
     return False
+
+
+def scanned_bytes(process):
+    """By verdict."""
+    scan = process["heap"]["scan"]
+    assert sum(part["bytes"] for part in scan.values()) == process["heap"]["live_bytes"]
+    return {key: part["bytes"] for key, part in scan.items()}
 
 
 READ_BACK = set()

@@ -1,13 +1,17 @@
 """The same program gives the same figures under every allocator."""
 
+import ctypes.util
+
 import pytest
 from harness import fixture
+
+pytestmark = pytest.mark.distro
 
 PRELOADS = {
     "glibc": "",
     "jemalloc": "libjemalloc.so.2",
     "tcmalloc": "libtcmalloc_minimal.so.4",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": ctypes.util.find_library("mimalloc"),
 }
 C_BUILDS = {
     "leaks-static": "glibc",

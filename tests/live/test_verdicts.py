@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import ROOT, fixture, is_ptraced, status_field, wait_until
+from harness import ROOT, fixture, is_ptraced, scanned_bytes, status_field, wait_until
 from test_allocators import PRELOADS
 from test_real_programs import VALGRIND
 
@@ -22,12 +22,6 @@ def memcheck(lab, command):
     return {key: int(match[1].replace(",", "")) if match else 0 for key, match in found.items()}
 
 
-def scanned_bytes(process):
-    scan = process["heap"]["scan"]
-    assert sum(part["bytes"] for part in scan.values()) == process["heap"]["live_bytes"]
-    return {key: part["bytes"] for key, part in scan.items()}
-
-
 LEAKS = {
     "lists": {"lost": 1040, "indirect": 4960},
     "cycles": {"lost": 264, "indirect": 320},
@@ -38,6 +32,7 @@ LEAKS = {
 }
 
 
+@pytest.mark.distro
 @pytest.mark.parametrize("scenario", LEAKS)
 def test_lost_bytes_equal_memchecks(lab, scenario):
     command = fixture("reach", scenario)

@@ -1,0 +1,10 @@
+/* For running code that a target has supplied. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * From here on the process can map memory, start threads, read files and exec, and nothing else.
+ * It has no way to send anything out. Safe between fork and exec.
+ */
+bool confinement_enter(void);

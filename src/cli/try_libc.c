@@ -1,0 +1,111 @@
+/* The second memtrace of capture/libc_trial.h. It is no command for users. */
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "capture/libc_trial.h"
+#include "cli/cli.h"
+#include "memtrace_trial.h"
+
+enum {
+    PATIENCE_MS = 60000,
+    RING_SIZE = 1 << 20,
+    NOBODY = 65534,
+    UNTRIED = LIBC_MISJUDGES_FREES | LIBC_MISJUDGES_LEAKS | LIBC_UNTRIED,
+};
+
+/* The Makefile builds it from src/trial. */
+__asm__(".section .rodata\n"
+        "trial_program:\n"
+        ".incbin \"trial-program\"\n"
+        "trial_program_end:\n"
+        ".previous");
+extern const char trial_program[];
+extern const char trial_program_end[];
+
+static void ignore_notice(void *context, const char *text)
+{
+    (void)context;
+    (void)text;
+}
+
+static unsigned judge(const struct profile *profile)
+{
+    const uint64_t leaked_bytes = (uint64_t)TRIAL_THREADS * TRIAL_LOST_BYTES_PER_THREAD;
+    const struct profile_process *process = profile->processes.items;
+
+    if (profile->processes.count != 1 || process->facts.ending != ENDING_CODE ||
+        process->facts.ending_number != 0 || process->dropped_events)
+        return UNTRIED;
+
+    struct scan_figures scan = profile_process_scan(process);
+    bool has_missed_calls = process->untracked_frees || !process->facts.allocators.count;
+
+    return (has_missed_calls || process->findings.count ? LIBC_MISJUDGES_FREES : 0) +
+           (has_missed_calls || scan_leaked_bytes(&scan) != leaked_bytes ? LIBC_MISJUDGES_LEAKS
+                                                                         : 0);
+}
+
+static unsigned trace(struct launch *launch, struct error *error)
+{
+    struct tracer *tracer =
+        tracer_start(&(struct tracer_options){.capture = {.ring_size = RING_SIZE,
+                                                          .launches = true,
+                                                          .scans = true,
+                                                          .keep_ptrace = true,
+                                                          .trusts_libc = true},
+                                              .launch = launch,
+                                              .on_notice = ignore_notice},
+                     error);
+    unsigned faults = UNTRIED;
+
+    if (tracer &&
+        poll(&(struct pollfd){tracer_descriptor(tracer), POLLIN, 0}, 1, PATIENCE_MS) > 0 &&
+        tracer_stop(tracer, error)) {
+        struct profile *profile = tracer_profile(tracer, false);
+
+        faults = judge(profile);
+        profile_destroy(profile);
+    }
+    tracer_destroy(tracer);
+    return faults;
+}
+
+/* The libc may be a container's, so its code gets no rights and none of memtrace's files. */
+int try_libc_command(int argc, char **argv)
+{
+    const ssize_t size = trial_program_end - trial_program;
+    AUTO_CLOSE int program = memfd_create("trial", 0);
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+    AUTO_FREE char *loader = string_format("/proc/self/fd/%d", LIBC_TRIAL_LOADER);
+    AUTO_FREE char *libc = string_format("/proc/self/fd/%d", LIBC_TRIAL_LIBC);
+    AUTO_FREE char *path = string_format("/proc/self/fd/%d", program);
+    const struct user nobody = {.uid = NOBODY, .gid = NOBODY};
+    struct inheritance inheritance = {.child_action.sa_handler = SIG_DFL};
+    struct launch_request request = {loader,
+                                     (char *[]){loader, "--preload", libc, path, NULL},
+                                     geteuid() == 0 ? &nobody : NULL,
+                                     &inheritance,
+                                     {nothing, nothing, nothing},
+                                     &(string_list){0},
+                                     .is_confined = true};
+    struct launch launch = {0};
+    struct error error;
+    sigset_t child_signal;
+
+    (void)argc;
+    (void)argv;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &child_signal, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    inheritance.open_files = cli_raise_descriptor_limit();
+    if (write(program, trial_program, (size_t)size) != size ||
+        !launch_prepare(&launch, &request, &error))
+        return UNTRIED;
+
+    unsigned faults = trace(&launch, &error);
+    launch_cancel(&launch);
+    return (int)faults;
+}
