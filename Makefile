@@ -60,7 +60,7 @@ $(BUILD)/src/capture/programs.o: $(SKELETON)
 
 $(BUILD)/bpf/memtrace.bpf.o: bpf/memtrace.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+	$(CLANG) $(BPF_FLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF and keeps the BTF.
 $(SKELETON): $(BUILD)/bpf/memtrace.bpf.o

@@ -16,6 +16,11 @@
 #include "base/shortage.h"
 #include "base/text.h"
 
+/* The headers of Linux 5.14, which RHEL 9 has, lack it. */
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
 enum {
     MAX_LOOKUPS = 16
 };

@@ -1,7 +1,7 @@
 /* From a process that keeps growing to its dump, and a line in the log that names the site. */
 #include <poll.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "capture/procfs.h"
@@ -180,7 +180,7 @@ void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shi
     daemon->options.say("%s%s", path ? "wrote " : "", path ?: error.message);
     if (keep) {
         closed.profile = profile_create();
-        closed.process = facts->ending == ENDING_NONE ? pidfd_open((pid_t)facts->pid, 0) : -1;
+        closed.process = facts->ending == ENDING_NONE ? (int)syscall(SYS_pidfd_open, facts->pid, 0) : -1;
         profile_append(closed.profile, profile, shift_ns);
         vector_last(&closed.profile->processes)->facts.was_let_go |= facts->ending == ENDING_NONE;
         keep_closed(daemon, closed);

@@ -106,7 +106,9 @@ char *address_new_token(void)
 {
     uint64_t bits[2];
 
-    arc4random_buf(bits, sizeof(bits));
+    /* It cannot fail on a kernel that memtrace runs on, and a token must never be guessable. */
+    if (getentropy(bits, sizeof(bits)) != 0)
+        abort();
     return string_format("%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
 }
 
