@@ -32,5 +32,9 @@ const struct format *format_for_path(const char *path);
 profile_writer folded_write, html_write, massif_write, pprof_write;
 diff_writer folded_write_diff, html_write_diff, json_write_diff, text_write_diff;
 
+/* `time_ns` counts from 1970, and 0 is unknown. pprof_write gives the moment of the dump. */
+void pprof_write_at(FILE *out, const struct profile *profile, const struct text_options *options,
+                    uint64_t time_ns);
+
 /* Only the JSON that the page draws. */
 profile_writer html_write_data;

@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "pprof.pb-c.h"
 #include "report/formats.h"
 #include "report/words.h"
@@ -200,7 +201,11 @@ static Pprof__ValueType value_type(struct pprof *pprof, const char *type, const 
     return value;
 }
 
-static void put_heading(struct pprof *pprof, bool with_lost)
+/*
+ * A heap profile is the state at one moment. It has no duration, since consumers take a profile
+ * that has one for the change during that time. A comment tells how long the trace has been.
+ */
+static void put_heading(struct pprof *pprof, bool with_lost, uint64_t time_ns)
 {
     const struct profile *profile = pprof->profile;
     string_list warnings = words_for_warnings(profile, 4);
@@ -216,11 +221,14 @@ static void put_heading(struct pprof *pprof, bool with_lost)
         PUT_ONE(pprof, comments, string_index(pprof, *warning));
     string_list_free(&warnings);
 
+    AUTO_FREE char *length =
+        string_format("traced for %s", format_duration(profile->duration_ns).text);
+    PUT_ONE(pprof, comments, string_index(pprof, length));
+
     Pprof__ValueType period_type = value_type(pprof, "space", "bytes");
     heading.period_type = &period_type;
     heading.period = (int64_t)(profile->sample_interval ?: 1);
-    heading.time_ns = (int64_t)((uint64_t)profile_start_time(profile) * SECOND_NS);
-    heading.duration_ns = (int64_t)profile->duration_ns;
+    heading.time_ns = (int64_t)time_ns;
     heading.default_sample_type = string_index(pprof, "inuse_space");
     put_part(pprof, &heading);
 
@@ -233,7 +241,8 @@ static void put_heading(struct pprof *pprof, bool with_lost)
     }
 }
 
-void pprof_write(FILE *out, const struct profile *profile, const struct text_options *options)
+void pprof_write_at(FILE *out, const struct profile *profile, const struct text_options *options,
+                    uint64_t time_ns)
 {
     AUTO_FREE uint32_t *single_locations = memory_zeroed(profile->frames.count, sizeof(uint32_t));
     struct pprof pprof = {.out = out,
@@ -244,7 +253,7 @@ void pprof_write(FILE *out, const struct profile *profile, const struct text_opt
 
     VECTOR_FOR_EACH(process, &profile->processes)
         scanned |= process->scanned;
-    put_heading(&pprof, scanned);
+    put_heading(&pprof, scanned, time_ns);
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {
             if (storage_is_among(site->storage, options->storage))
@@ -258,4 +267,12 @@ void pprof_write(FILE *out, const struct profile *profile, const struct text_opt
     vector_free(&pprof.stack);
     vector_free(&pprof.packed);
     folding_destroy(pprof.folding);
+}
+
+void pprof_write(FILE *out, const struct profile *profile, const struct text_options *options)
+{
+    time_t start = profile_start_time(profile);
+
+    pprof_write_at(out, profile, options,
+                   start > 0 ? (uint64_t)start * SECOND_NS + profile->duration_ns : 0);
 }

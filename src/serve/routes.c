@@ -1,7 +1,9 @@
 /* What each path answers. All of them only read. */
+#include <time.h>
 #include <zlib.h>
 
 #include "base/budget.h"
+#include "base/clock.h"
 #include "profile/dump.h"
 #include "report/formats.h"
 #include "serve/state.h"
@@ -44,13 +46,16 @@ static void write_pprof(FILE *out, struct server *server)
     };
     struct profile running = *server->profile;
     struct text_buffer plain;
+    struct timespec now;
 
+    clock_gettime(CLOCK_REALTIME, &now);
     running.processes = (__typeof__(running.processes)){0};
     VECTOR_FOR_EACH(process, &server->profile->processes) {
         if (process->facts.ending == ENDING_NONE)
             vector_push(&running.processes, *process);
     }
-    pprof_write(text_buffer_open(&plain), &running, &server->options.text);
+    pprof_write_at(text_buffer_open(&plain), &running, &server->options.text,
+                   (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec);
     vector_free(&running.processes);
 
     AUTO_FREE char *bytes = text_buffer_close(&plain);

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from harness import MEMTRACE, ROOT, Dump, fixture
 from made_dumps import HOSTILE, SAMPLE, hostile_dump, made_dump, save, site
+from pprof_times import time_and_duration
 
 SQL = "create table t(a); insert into t select randomblob(900) from generate_series(1, 500);"
 
@@ -160,6 +161,14 @@ def test_pprof_has_lines_and_inlined_calls(desk):
     assert "File: service" in table
     assert re.search(r"cache_page \S*service.cc:34\n", table)
     assert re.search(r"std::make_unique \S+ \(inline\)", table)
+
+
+def test_pprof_has_the_time_of_the_dump_and_no_duration(desk):
+    document = made_dump([site(["leak"], 10)])
+    document.update(started_at="2001-09-09T01:46:40Z", duration_ns=7200 * 10**9)
+    desk.read("report", save(desk, "dump.json", document), "-o", "a.pprof")
+    assert time_and_duration((desk.folder / "a.pprof").read_bytes()) == (1000007200 * 10**9, 0)
+    assert "traced for 2" in output_of(desk, "go", "tool", "pprof", "-comments", "a.pprof")
 
 
 def test_hostile_names_stay_text(desk):

@@ -14,6 +14,7 @@ import urllib.request
 import pytest
 from browsing import Page
 from harness import MEMTRACE, PATIENCE, ROOT, Dump, fixture, read_line, wait_until
+from pprof_times import time_and_duration
 from serving import TOKEN, Server, free_port
 
 LEAK = ("citizen.c", "session")
@@ -193,6 +194,18 @@ def test_pprof_reads_the_url(lab, server):
     command = ["go", "tool", "pprof", "-top", "-lines", server.url("/debug/pprof/heap")]
     lab.environment["PPROF_TMPDIR"] = str(lab.folder)
     assert "forget_session" in lab.start(command).finish().output.split("cum%")[1].split("\n")[1]
+
+
+def test_each_pprof_scrape_has_its_own_time_and_no_duration(server):
+    def scrape():
+        return time_and_duration(server.get("/debug/pprof/heap"))
+
+    for _ in range(2):
+        before = time.time_ns()
+        # An answer is kept for a moment, for other clients.
+        wait_until(lambda: scrape()[0] >= before)
+        taken, duration = scrape()
+        assert before <= taken <= time.time_ns() and duration == 0
 
 
 def start_daemon(host, port):
