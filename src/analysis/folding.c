@@ -15,6 +15,7 @@ struct frame_notes {
     enum ownership ownership;
     bool known;
     bool may_be_users;
+    bool is_rust_allocator;
 };
 
 struct folding {
@@ -23,6 +24,7 @@ struct folding {
     VECTOR(struct frame_notes) frames;
     struct interner names;
     bool has_users_code;
+    bool has_rust_allocator;
 };
 
 struct folding *folding_create(const struct profile *profile, const struct folding_options *options)
@@ -38,10 +40,13 @@ void folding_move_to(struct folding *folding, const struct profile *profile)
 {
     folding->profile = profile;
     while (folding->frames.count < profile->frames.count) {
-        bool may_be_users = frame_may_be_users(&profile->frames.items[folding->frames.count]);
+        const struct profile_frame *frame = &profile->frames.items[folding->frames.count];
+        struct frame_notes notes = {.may_be_users = frame_may_be_users(frame),
+                                    .is_rust_allocator = frame_is_rust_allocator(frame)};
 
-        vector_push(&folding->frames, (struct frame_notes){.may_be_users = may_be_users});
-        folding->has_users_code |= may_be_users;
+        vector_push(&folding->frames, notes);
+        folding->has_users_code |= notes.may_be_users;
+        folding->has_rust_allocator |= notes.is_rust_allocator;
     }
 }
 
@@ -94,12 +99,23 @@ static enum ownership ownership_at(struct folding *folding, const struct profile
     return notes_for(folding, stack->frames[depth])->ownership;
 }
 
+/* All that Rust's global allocator calls is a part of it, whoever wrote that code. */
+static size_t skip_rust_allocator(const struct folding *folding, const struct profile_stack *stack)
+{
+    size_t after = folding->has_rust_allocator ? stack->depth : 0;
+
+    while (after && !folding->frames.items[stack->frames[after - 1]].is_rust_allocator)
+        after--;
+    return after;
+}
+
 /* The depth after the wrappers that the stack opens with. */
 static size_t skip_wrappers(struct folding *folding, const struct profile_stack *stack)
 {
-    size_t after = 0;
+    size_t after = skip_rust_allocator(folding, stack);
 
-    for (size_t depth = 0; depth < stack->depth && depth <= after + MAX_NAMELESS_HELPERS; depth++) {
+    for (size_t depth = after; depth < stack->depth && depth <= after + MAX_NAMELESS_HELPERS;
+         depth++) {
         const struct frame_notes *notes = notes_for(folding, stack->frames[depth]);
 
         /* The function that announces a block and is named for allocating is the pool itself. */

@@ -6,6 +6,8 @@
 
 #define ALLOCATION "@(malloc|calloc|realloc|reallocarray|zalloc|memalign|strdup|strndup|memdup)"
 #define MALLOC_OR_FREE "@(malloc|calloc|realloc|free)"
+#define RUST_ALLOCATOR "core::alloc::global::GlobalAlloc"
+#define RUST_METHOD "@(alloc|alloc_zeroed|realloc|dealloc)"
 
 /*
  * Known names only. A guess such as "ends in alloc" would hide the very function that leaks, and
@@ -30,8 +32,14 @@ static const char *const wrapper_functions[] = {
     "llvm::@(safe_malloc|safe_calloc|safe_realloc|allocate_buffer|SmallVectorBase::*)",
     /* CPython */
     "?(_)Py@(Mem|Object)_?(Raw|Debug|DebugRaw)@(Malloc|Calloc|Realloc|Alloc|Free)",
-    /* Rust */
-    "?(__rustc::)__@(rust|rdl|rg)_@(alloc|alloc_zeroed|realloc|dealloc)",
+};
+
+/* DWARF puts the entry points into a namespace of the crate that chooses the allocator. */
+static const char *const rust_allocator_functions[] = {
+    "?(*::)__@(rust|rdl|rg)_" RUST_METHOD,
+    "<* as " RUST_ALLOCATOR ">::" RUST_METHOD,
+    "*<impl " RUST_ALLOCATOR " for *>::" RUST_METHOD,
+    RUST_ALLOCATOR "::" RUST_METHOD,
 };
 
 static const char *const runtime_namespaces[] = {
@@ -88,10 +96,19 @@ bool frame_may_be_users(const struct profile_frame *frame)
     return frame->module && !HAS_PREFIX(package_folders, frame->module);
 }
 
+/* The short name would not do, as it has lost the trait. Few names get as far as the patterns. */
+bool frame_is_rust_allocator(const struct profile_frame *frame)
+{
+    const char *name = frame->function;
+
+    return name && (text_ends_with(name, "alloc") || text_ends_with(name, "alloc_zeroed")) &&
+           MATCHES(rust_allocator_functions, name);
+}
+
 enum ownership frame_ownership(const struct profile_frame *frame, const char *name,
                                const string_list *extra_wrappers)
 {
-    if (MATCHES(wrapper_functions, name) ||
+    if (MATCHES(wrapper_functions, name) || frame_is_rust_allocator(frame) ||
         matches_any((const char *const *)extra_wrappers->items, extra_wrappers->count, name))
         return OWNER_WRAPPER;
     if (HAS_PREFIX(runtime_namespaces, name) || MATCHES(runtime_files, frame->file) ||

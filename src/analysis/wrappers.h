@@ -16,3 +16,5 @@ enum ownership frame_ownership(const struct profile_frame *frame, const char *na
                                const string_list *extra_wrappers);
 /* A quick test that needs no name. */
 bool frame_may_be_users(const struct profile_frame *frame);
+/* An entry point of Rust's global allocator, or a method of its trait GlobalAlloc. */
+bool frame_is_rust_allocator(const struct profile_frame *frame);

@@ -1,11 +1,12 @@
 """Whole stacks without frame pointers, and their names."""
 
+import re
 import shutil
 import signal
 import subprocess
 
 import pytest
-from harness import FIXTURES, fixture, line_of
+from harness import FIXTURES, ROOT, fixture, line_of
 
 BUILDS = ["stacks", "stacks-O0", "stacks-clang"]
 
@@ -145,3 +146,23 @@ def test_both_rust_manglings(lab, build, name):
     run = lab.trace(fixture(build))
     assert 500000 <= run.dump.total("live_bytes", name) < 510000
     assert "names::Accounts::open" in run.report.split("LIVE AT EXIT")[1].splitlines()[2]
+
+
+@pytest.mark.parametrize("mangling", ["", "-Csymbol-mangling-version=v0"], ids=["default", "v0"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O",
+        "-O -g --cfg helper",
+        "-O -Cdebuginfo=1 --cfg provided",
+        "-g",
+        "--cfg provided --cfg helper",
+    ],
+)
+def test_rusts_global_allocator_is_not_blamed(lab, mangling, flags):
+    source = ROOT / "tests/fixtures/global_allocator.rs"
+    lab.run("rustc", *mangling.split(), *flags.split(), "-o", "app", source)
+    run = lab.trace(["./app"])
+    entries = re.findall(r"iB  (\S+) .*, 100 blocks", run.report)
+    expected = [f"global_allocator::forget_{name}" for name in ("one", "zeroed", "grown")]
+    assert entries[:3] == expected, run.report

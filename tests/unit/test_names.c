@@ -111,6 +111,34 @@ TEST(the_first_own_frame_is_blamed)
     assert_int_equal(BLAME(LIBC("tzset"), LIBC("exit"), OWN(NULL)), 0);
 }
 
-RUN_TESTS(cmocka_unit_test(symbols_are_demangled), cmocka_unit_test(names_are_shortened),
+TEST(rusts_global_allocator_is_not_blamed)
+{
+    static const char *const shims[] = {
+        "__rust_alloc",
+        "__rg_realloc",
+        "__rustc::__rust_alloc_zeroed",
+        "app::_::__rust_alloc",
+        "<app::Mi as core::alloc::global::GlobalAlloc>::alloc",
+        "<app::Counted<A> as core::alloc::global::GlobalAlloc>::alloc_zeroed",
+        "app::glue::<impl core::alloc::global::GlobalAlloc for app::Mi>::realloc",
+        "core::alloc::global::GlobalAlloc::realloc",
+    };
+    static const char *const others[] = {
+        "app::Arena::alloc",
+        "<app::Arena as app::GlobalAlloc>::alloc",
+        "app::my__rust_alloc",
+        "<app::Arena<dyn core::alloc::global::GlobalAlloc>>::alloc",
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(shims); i++)
+        assert_int_equal(BLAME(OWN("app::helper"), OWN(shims[i]), OWN("alloc::vec::from_elem"),
+                               OWN("app::grow"), OWN("_start")),
+                         3);
+    for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
+        assert_int_equal(BLAME(OWN(others[i]), OWN("app::grow"), OWN("_start")), 0);
+}
+
+RUN_TESTS(cmocka_unit_test(rusts_global_allocator_is_not_blamed),
+          cmocka_unit_test(symbols_are_demangled), cmocka_unit_test(names_are_shortened),
           cmocka_unit_test(any_name_has_a_short_name),
           cmocka_unit_test(the_first_own_frame_is_blamed))
