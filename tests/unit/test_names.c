@@ -1,6 +1,7 @@
 /* Demangling, short names, and whose code a frame is. */
 #include "analysis/folding.h"
 #include "analysis/short_name.h"
+#include "base/text.h"
 #include "object/demangle.h"
 #include "unit.h"
 
@@ -28,6 +29,89 @@ TEST(symbols_are_demangled)
     };
 
     assert_all(demangle_symbol, cases, ARRAY_LENGTH(cases));
+}
+
+static char *repeat(const char *start, const char *piece, size_t count, const char *end)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    fputs(start, out);
+    while (count--)
+        fputs(piece, out);
+    fputs(end, out);
+    return text_buffer_close(&buffer);
+}
+
+/* It frees both. NULL expects the name to stay as it is. */
+static void assert_demangled(char *symbol, char *expected)
+{
+    AUTO_FREE char *result = demangle_symbol(symbol);
+
+    assert_string_equal(result, expected ?: symbol);
+    free(symbol);
+    free(expected);
+}
+
+TEST(long_symbols_are_demangled)
+{
+    assert_demangled(repeat("_ZN", "4shop", 500, "3addEi"), repeat("", "shop::", 500, "add(int)"));
+    assert_demangled(repeat("_Z16000", "x", 16000, "v"), repeat("", "x", 16000, "()"));
+    assert_demangled(repeat("_ZN", "4shop", 500, "3add17h0123456789abcdefE"),
+                     repeat("", "shop::", 500, "add"));
+    assert_demangled(repeat("_RINvC4shop3add", "NtC4shop4Cart", 500, "hE"),
+                     repeat("shop::add::<", "shop::Cart, ", 500, "u8>"));
+}
+
+TEST(very_long_names_are_abbreviated)
+{
+    AUTO_FREE char *cart = repeat("3000", "x", 3000, "");
+    AUTO_FREE char *cxx_start = string_format("_Z3addI4ListI%s", cart);
+    AUTO_FREE char *rust_start = string_copy("_RINvC4shop3addINtC4shop4ListFEu");
+    AUTO_FREE char *rust_piece = string_format("NtC4shop%s", cart);
+
+    assert_demangled(repeat(cxx_start, "S1_", 100, "EiEvl"),
+                     string_copy("void add<List<...>, int>(long)"));
+    assert_demangled(repeat(rust_start, rust_piece, 10, "EhE"),
+                     string_copy("shop::add::<shop::List<...>, u8>"));
+    /* The bracket of operator< has no partner. */
+    AUTO_FREE char *operator_start = string_format("_ZltI4ListI%s", cart);
+    assert_demangled(repeat(operator_start, "S1_", 100, "EiEvl"), NULL);
+}
+
+/* Each type is a function of the one before, twice over, so the last has 2^35 parts. */
+static char *doubling_types(const char *start)
+{
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    fprintf(out, "%sFv1AFS_S_E", start);
+    for (size_t i = 0; digits[i + 1]; i++)
+        fprintf(out, "FS%c_S%c_E", digits[i], digits[i]);
+    fputs("E", out);
+    return text_buffer_close(&buffer);
+}
+
+TEST(hostile_symbols_stay_mangled)
+{
+    static const char *const nestings[] = {"P", "F", "1AI", "A_", "M", "Dp", "DTng", "Z1f", "U1x"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(nestings); i++) {
+        for (size_t length = 1000; length < 200000; length *= 2)
+            assert_demangled(repeat("_Z1f", nestings[i], length / strlen(nestings[i]), "?"), NULL);
+    }
+    assert_demangled(repeat("_Z1fIX", "ng", 32000, "Li1EEEvv"), NULL);
+    assert_demangled(repeat("_Z1fI", "J", 65000, ""), NULL);
+    assert_demangled(repeat("_Z1fIiEv", "1AIRT_E", 9000, ""), NULL);
+    assert_demangled(repeat("_RINvC1a1b", "R", 65000, "hE"), NULL);
+    assert_demangled(repeat("_R", "Nv", 32000, "C1a"), NULL);
+    assert_demangled(string_copy("_RINvC1a1bB7_E"), NULL);
+    assert_demangled(doubling_types("_Z1f"), NULL);
+    /* These two print nothing while they search for a pack, or count 62^10 lifetimes. */
+    assert_demangled(doubling_types("_Z1fDp"), NULL);
+    assert_demangled(string_copy("_RNvMINtC1a1bFGzzzzzzzzzz_EuEh1f"), NULL);
+    assert_demangled(string_copy("_Z1fv"), string_copy("f()"));
 }
 
 TEST(names_are_shortened)
@@ -138,7 +222,10 @@ TEST(rusts_global_allocator_is_not_blamed)
         assert_int_equal(BLAME(OWN(others[i]), OWN("app::grow"), OWN("_start")), 0);
 }
 
-RUN_TESTS(cmocka_unit_test(rusts_global_allocator_is_not_blamed),
+RUN_TESTS(cmocka_unit_test(long_symbols_are_demangled),
+          cmocka_unit_test(very_long_names_are_abbreviated),
+          cmocka_unit_test(hostile_symbols_stay_mangled),
+          cmocka_unit_test(rusts_global_allocator_is_not_blamed),
           cmocka_unit_test(symbols_are_demangled), cmocka_unit_test(names_are_shortened),
           cmocka_unit_test(any_name_has_a_short_name),
           cmocka_unit_test(the_first_own_frame_is_blamed))
