@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "object/elf_allowance.h"
 
 int debug_access_open(struct debug_access *access, const char *path)
@@ -14,6 +15,20 @@ int debug_access_open(struct debug_access *access, const char *path)
     debug_access_refuse(access, path, descriptor < 0 ? errno : EFBIG);
     cleanup_descriptor(&descriptor);
     return -1;
+}
+
+bool debug_access_charge(struct debug_access *access, const char *path, uint64_t bytes,
+                         uint64_t allowance)
+{
+    if (bytes <= allowance && !budget_can_afford(bytes)) {
+        debug_access_refuse(access, path, ENOMEM);
+        return false;
+    }
+    access->split_bytes += bytes <= allowance ? bytes : 0;
+    if (bytes <= allowance && access->split_bytes <= ELF_MAX_BYTES)
+        return true;
+    debug_access_refuse(access, path, EFBIG);
+    return false;
 }
 
 /* NULL for a file that is simply not there, as most places that are tried have none. */
@@ -30,6 +45,11 @@ static const char *words_for_cause(int cause)
         return "is not a regular file";
     case EWOULDBLOCK:
         return "is leased to another process";
+    case EBADMSG:
+        return "is damaged or in an unknown format; install or build it again";
+    case ENOBUFS:
+        return "could not be copied into memory; check memtrace's limits on open files and file "
+               "size";
     default:
         return NULL;
     }
@@ -39,8 +59,19 @@ void debug_access_refuse(struct debug_access *access, const char *path, int caus
 {
     const char *words = words_for_cause(cause);
 
-    if (words && !access->refusal)
-        access->refusal = string_format("%s %s", path, words);
+    if (words)
+        debug_access_explain(access, "%s %s", path, words);
+}
+
+void debug_access_explain(struct debug_access *access, const char *format, ...)
+{
+    va_list arguments;
+
+    if (access->refusal)
+        return;
+    va_start(arguments, format);
+    access->refusal = string_vformat(format, arguments);
+    va_end(arguments);
 }
 
 char *debug_access_take_refusal(struct debug_access *access)

@@ -13,6 +13,7 @@ static const char debug_root[] = "/usr/lib/debug";
 struct wanted {
     struct debug_search *search;
     const char *build_id; /* NULL: go by the checksum */
+    bool is_supplement;   /* its .debug_sup has what stands for the build id */
     GElf_Word checksum;
 };
 
@@ -43,7 +44,8 @@ static bool matches(int descriptor, const struct wanted *wanted)
         return has_checksum(descriptor, wanted->checksum);
 
     Elf *elf = elf_file_open(descriptor);
-    AUTO_FREE char *build_id = elf_file_build_id(elf);
+    AUTO_FREE char *build_id =
+        wanted->is_supplement ? debug_supplement_own_id(elf) : elf_file_build_id(elf);
     elf_end(elf);
     return build_id && strcmp(build_id, wanted->build_id) == 0;
 }
@@ -174,23 +176,54 @@ int debug_search_separate(struct debug_search *search, Elf *elf)
     return found >= 0 ? found : try_server(&wanted);
 }
 
-int debug_search_shared(struct debug_search *search, Dwarf *dwarf)
+/* A relative link starts at the file that has it, which need not lie beside the object. */
+static int try_link_from(const struct wanted *wanted, const char *link, int from)
 {
-    const char *link;
-    const void *bytes;
-    ssize_t length = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &bytes);
-    AUTO_FREE char *build_id = length > 0 ? build_id_text(bytes, length) : NULL;
-    struct wanted wanted = {.search = search, .build_id = build_id};
+    AUTO_FREE char *path = file_view_path_of(wanted->search->object->files, from);
 
-    if (!build_id)
+    return path && link[0] != '/' ? try_path(wanted, "%.*s%s", folder_length(path), path, link)
+                                  : -1;
+}
+
+int debug_search_supplement(struct debug_search *search, const struct debug_supplement *supplement,
+                            int from)
+{
+    struct wanted wanted = {
+        .search = search, .build_id = supplement->id, .is_supplement = supplement->is_standard};
+
+    if (!supplement->id)
         return -1;
 
-    int found = search->own_path ? try_own_link(&wanted, link) : -1;
+    int found = search->own_path ? try_own_link(&wanted, supplement->path) : -1;
     if (found < 0)
         found = try_build_id(&wanted);
     if (found < 0)
-        found = try_link(&wanted, link);
+        found = try_link_from(&wanted, supplement->path, from);
+    if (found < 0)
+        found = try_link(&wanted, supplement->path);
     return found >= 0 ? found : try_server(&wanted);
+}
+
+/* An object's path may be a link to it, and its skeletons may be in a debug file. */
+int debug_search_package(struct debug_search *search, int from, char **path)
+{
+    const struct object *object = search->object;
+    AUTO_FREE char *place = place_of(object);
+    AUTO_FREE char *real_place = file_view_path_of(object->files, object->descriptor);
+    AUTO_FREE char *skeletons = file_view_path_of(object->files, from);
+    AUTO_FREE char *in_debug_root = string_format("%s%s", debug_root, real_place ?: place);
+    const char *stems[] = {place, real_place, skeletons, in_debug_root};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(stems); i++) {
+        AUTO_FREE char *candidate = stems[i] ? string_format("%s.dwp", stems[i]) : NULL;
+        int found = candidate ? debug_access_open(&search->access, candidate) : -1;
+
+        if (found >= 0) {
+            *path = string_copy(candidate);
+            return found;
+        }
+    }
+    return -1;
 }
 
 int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server)

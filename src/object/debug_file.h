@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "object/debug_access.h"
+#include "object/debug_supplement.h"
 #include "object/debuginfod.h"
 #include "object/object.h"
 
@@ -20,7 +21,14 @@ void debug_search_free(struct debug_search *search);
 
 /* These return a descriptor of a file that is proven to match, or -1. */
 int debug_search_separate(struct debug_search *search, Elf *elf);
-/* The file into which dwz has moved what several debug files share. */
-int debug_search_shared(struct debug_search *search, Dwarf *dwarf);
+/* `from` is the descriptor of the file that names the supplement. */
+int debug_search_supplement(struct debug_search *search, const struct debug_supplement *supplement,
+                            int from);
 /* A whole search for the separate file alone. */
 int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server);
+
+/*
+ * The .dwp file for the skeleton units in `from`, or -1. Only the id of each unit can prove that it
+ * matches. The caller frees `path`.
+ */
+int debug_search_package(struct debug_search *search, int from, char **path);

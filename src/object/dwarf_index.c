@@ -4,11 +4,11 @@
 
 #include "base/word_map.h"
 #include "object/demangle.h"
+#include "object/dwarf_reference.h"
 
-/* Corrupt DWARF can nest or refer to itself without end. */
+/* Corrupt DWARF can nest without end. */
 enum {
     MAX_NESTING = 256,
-    MAX_REFERENCES = 16,
     MAX_RANGES = 1 << 24, /* in all, since any number of entries can share one long list */
     MAX_SCOPE_NAME = 4096,
 };
@@ -33,6 +33,7 @@ struct enclosing_scope {
 };
 
 struct dwarf_index {
+    struct split_units *split;
     struct interner *strings;
     size_t ranges_read;
     code_ranges unit_ranges;
@@ -72,12 +73,15 @@ static bool find_range(const code_ranges *ranges, uint64_t address, Dwarf_Die *d
     return true;
 }
 
-static const char *mangled_name(Dwarf_Die *die)
+static const char *plain_name(const Dwarf_Die *die)
 {
-    Dwarf_Attribute attribute;
+    return dwarf_reference_string(*die, DW_AT_name);
+}
 
-    return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute))
-               ?: dwarf_formstring(dwarf_attr_integrate(die, DW_AT_MIPS_linkage_name, &attribute));
+static const char *mangled_name(const Dwarf_Die *die)
+{
+    return dwarf_reference_string(*die, DW_AT_linkage_name)
+               ?: dwarf_reference_string(*die, DW_AT_MIPS_linkage_name);
 }
 
 static const char *qualify(struct dwarf_index *index, const char *scope, const char *name)
@@ -109,10 +113,10 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, const c
                 entry->name = scope;
             }
         } else if (tag == DW_TAG_namespace) {
-            inner = qualify(index, scope, dwarf_diename(&die) ?: "(anonymous namespace)");
+            inner = qualify(index, scope, plain_name(&die) ?: "(anonymous namespace)");
         } else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
                    tag == DW_TAG_union_type) {
-            inner = qualify(index, scope, dwarf_diename(&die) ?: "{unnamed}");
+            inner = qualify(index, scope, plain_name(&die) ?: "{unnamed}");
         } else if (tag != DW_TAG_lexical_block && tag != DW_TAG_module &&
                    tag != DW_TAG_enumeration_type) {
             continue;
@@ -137,8 +141,7 @@ static const code_ranges *unit_functions(struct dwarf_index *index, Dwarf_Die *r
 static const char *function_name(struct dwarf_index *index, Dwarf_Die die)
 {
     const char *mangled = mangled_name(&die);
-    const char *name = dwarf_diename(&die);
-    Dwarf_Attribute attribute;
+    const char *name = plain_name(&die);
     Dwarf_Die root;
 
     /* In C a linkage name is an assembler alias, such as __GI___strdup. */
@@ -147,13 +150,7 @@ static const char *function_name(struct dwarf_index *index, Dwarf_Die die)
 
         return interner_string(index->strings, demangled);
     }
-    for (int i = 0; i < MAX_REFERENCES; i++) {
-        if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute)
-                                   ?: dwarf_attr(&die, DW_AT_specification, &attribute),
-                               &root))
-            break;
-        die = root;
-    }
+    die = dwarf_reference_declaration(die);
     if (dwarf_diecu(&die, &root, NULL, NULL))
         unit_functions(index, &root);
 
@@ -228,17 +225,14 @@ void dwarf_index_resolve(struct dwarf_index *index, uint64_t address, source_fra
 {
     Dwarf_Die chain[MAX_NESTING];
     Dwarf_Die root;
-    Dwarf_Die split;
     size_t depth = 0;
-    uint8_t type;
 
     if (!find_range(&index->unit_ranges, address, &root))
         return;
 
-    /* With -gsplit-dwarf the lines are here and the functions are in a .dwo file. */
-    bool is_split = dwarf_cu_info(root.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-                    type == DW_UT_skeleton && split.addr;
-    if (find_range(unit_functions(index, is_split ? &split : &root), address, &chain[0])) {
+    /* With -gsplit-dwarf the lines are here and the functions are in another file. */
+    Dwarf_Die whole = split_units_complete(index->split, &root);
+    if (find_range(unit_functions(index, &whole), address, &chain[0])) {
         for (depth = 1; depth < MAX_NESTING; depth++) {
             if (!find_inlined(&chain[depth - 1], address, 0, &chain[depth]))
                 break;
@@ -257,12 +251,14 @@ void dwarf_index_resolve(struct dwarf_index *index, uint64_t address, source_fra
     vector_push(frames, frame);
 }
 
-struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct interner *strings)
+struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct split_units *split,
+                                       struct interner *strings)
 {
     struct dwarf_index *index = memory_zeroed(1, sizeof(*index));
     Dwarf_CU *unit = NULL;
     Dwarf_Die root;
 
+    index->split = split;
     index->strings = strings;
     while (dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0) {
         if (root.addr)

@@ -9,11 +9,13 @@
 #include <elfutils/libdw.h>
 
 #include "base/interner.h"
+#include "object/split_units.h"
 #include "object/symbolizer.h"
 
 struct dwarf_index;
 
-struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct interner *strings);
+struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct split_units *split,
+                                       struct interner *strings);
 void dwarf_index_destroy(struct dwarf_index *index);
 
 /* Appends the frames at `address`, innermost first, or none if DWARF does not cover it. */

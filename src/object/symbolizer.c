@@ -1,5 +1,7 @@
 #include "object/symbolizer.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 
 #include "base/text.h"
@@ -9,6 +11,7 @@
 #include "object/dwarf_file.h"
 #include "object/dwarf_index.h"
 #include "object/elf_file.h"
+#include "object/mini_debug.h"
 #include "object/symbol_table.h"
 
 enum {
@@ -21,10 +24,12 @@ struct object_names {
     Elf *elf;
     int debug_descriptor;
     Elf *debug_elf;
+    Elf *mini_elf;
     Dwarf *dwarf;
     int shared_descriptor;
     Elf *shared_elf;
     Dwarf *shared_dwarf;
+    struct split_units split;
     struct symbol_table symbols;
     struct dwarf_index *index;
 };
@@ -70,19 +75,47 @@ static void settle_refusal(struct symbolizer *symbolizer, struct object_names *n
                                       interner_string(&symbolizer->strings, note)});
 }
 
-static void index_dwarf(struct symbolizer *symbolizer, struct object_names *names)
+/* dwz also writes a file without any DWARF, which lacks nothing and gets no note. */
+static void open_supplement(struct object_names *names, int from)
 {
     struct debug_access *access = &names->search.access;
+    struct debug_supplement supplement = debug_supplement_of(names->dwarf);
 
-    names->shared_descriptor = debug_search_shared(&names->search, names->dwarf);
+    names->shared_descriptor = debug_search_supplement(&names->search, &supplement, from);
     names->shared_elf = elf_file_open(names->shared_descriptor);
     names->shared_dwarf = dwarf_file_open(access, names->shared_elf, names->shared_descriptor);
     if (names->shared_dwarf)
         dwarf_setalt(names->dwarf, names->shared_dwarf);
-    dwarf_file_enter(access);
-    settle_refusal(symbolizer, names, dwarf_getalt(names->dwarf) != NULL);
-    names->index = dwarf_index_create(names->dwarf, &symbolizer->strings);
+    else if (supplement.id && !names->shared_elf)
+        debug_access_explain(access,
+                             "its supplementary file %.*s was not found, or is from another "
+                             "build; install the one of this build",
+                             PATH_MAX, supplement.path);
+    else if (supplement.path && !supplement.id)
+        debug_access_refuse(access, "its link to a supplementary file", EBADMSG);
+    debug_supplement_free(&supplement);
+}
+
+static void index_dwarf(struct symbolizer *symbolizer, struct object_names *names, int descriptor)
+{
+    open_supplement(names, descriptor);
+    settle_refusal(symbolizer, names, names->shared_dwarf != NULL);
+    names->split =
+        (struct split_units){.search = &names->search, .skeleton_descriptor = descriptor};
+    dwarf_file_enter(&names->search.access);
+    names->index = dwarf_index_create(names->dwarf, &names->split, &symbolizer->strings);
     dwarf_file_leave();
+}
+
+static void read_symbols(struct symbolizer *symbolizer, struct object_names *names)
+{
+    if (!elf_file_section(names->elf, ".symtab") &&
+        !elf_file_section(names->debug_elf, ".symtab")) {
+        names->mini_elf =
+            mini_debug_open(&names->search.access, names->elf, names->search.object->descriptor);
+        settle_refusal(symbolizer, names, names->mini_elf != NULL);
+    }
+    symbol_table_read(&names->symbols, names->elf, names->mini_elf ?: names->debug_elf);
 }
 
 static struct object_names *names_create(struct symbolizer *symbolizer, const struct object *object)
@@ -101,13 +134,14 @@ static struct object_names *names_create(struct symbolizer *symbolizer, const st
         names->debug_elf = elf_file_open(names->debug_descriptor);
         settle_refusal(symbolizer, names, names->debug_elf != NULL);
     }
-    symbol_table_read(&names->symbols, names->elf, names->debug_elf);
+    read_symbols(symbolizer, names);
 
-    names->dwarf = dwarf_file_open(&names->search.access, names->debug_elf ?: names->elf,
-                                   names->debug_elf ? names->debug_descriptor : object->descriptor);
+    int descriptor = names->debug_elf ? names->debug_descriptor : object->descriptor;
+    names->dwarf =
+        dwarf_file_open(&names->search.access, names->debug_elf ?: names->elf, descriptor);
     settle_refusal(symbolizer, names, names->dwarf != NULL);
     if (names->dwarf)
-        index_dwarf(symbolizer, names);
+        index_dwarf(symbolizer, names, descriptor);
     return names;
 }
 
@@ -119,7 +153,9 @@ static void names_destroy(struct object_names *names)
     symbol_table_free(&names->symbols);
     dwarf_end(names->dwarf);
     dwarf_end(names->shared_dwarf);
+    split_units_free(&names->split);
     elf_end(names->shared_elf);
+    elf_end(names->mini_elf);
     elf_end(names->debug_elf);
     elf_end(names->elf);
     cleanup_descriptor(&names->shared_descriptor);
@@ -201,7 +237,7 @@ static void read_frames(struct symbolizer *symbolizer, const struct object *obje
         dwarf_file_enter(&names->search.access);
         dwarf_index_resolve(names->index, address, frames);
         dwarf_file_leave();
-        settle_refusal(symbolizer, names, frames->count && vector_last(frames)->function);
+        settle_refusal(symbolizer, names, false);
     }
     if (!frames->count)
         vector_push(frames, (struct source_frame){0});

@@ -19,7 +19,7 @@ struct source_frame {
 
 typedef VECTOR(struct source_frame) source_frames;
 
-/* A debug file that was not read, for its size, its kind or its rights. */
+/* A debug file that is needed, and is missing or was not read. */
 struct name_refusal {
     const char *module; /* the path of the object that lacks names */
     const char *note;   /* for the user */
