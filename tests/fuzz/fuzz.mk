@@ -46,9 +46,35 @@ $(SEEDS)/object/%: tests/fuzz/seeds/program.cc include/memtrace.h
 	@mkdir -p $(@D)
 	cd $(@D) && $(firstword $(SEED_$*)) $(SEED_FLAGS) $(wordlist 2,9,$(SEED_$*)) -o $* $(abspath $<)
 
+# These take more steps. fuzz_object also reads each input as the package of `packed`,
+# and as the supplementary file of `supplemented`.
+$(SEEDS)/object/zstd: $(SEEDS)/object/plain
+	objcopy --compress-debug-sections=zstd $< $@
+
+$(SEEDS)/object/mini: $(SEEDS)/object/plain
+	objcopy --only-keep-debug $< $@.symbols
+	objcopy --strip-debug $@.symbols
+	xz --force --check=none $@.symbols
+	objcopy --strip-all --add-section .gnu_debugdata=$@.symbols.xz $< $@
+	rm $@.symbols.xz
+
+$(SEEDS)/object/package: tests/fuzz/seeds/program.cc include/memtrace.h
+	@mkdir -p $(@D)
+	$(CLANG)++ $(SEED_FLAGS) -Qunused-arguments -gsplit-dwarf -c -o $@.o $<
+	$(CLANG)++ $(SEED_FLAGS) -o $(@D)/packed $@.o
+	llvm-dwp -o $@ $@.dwo
+	rm $@.o $@.dwo
+
+$(SEEDS)/object/supplemented: $(SEEDS)/object/plain
+	cp $< $@
+	cp $< $@.twin
+	dwz --dwarf-5 -m $(@D)/supplement -M supplement $@ $@.twin
+	rm $@.twin
+
 run-fuzzer/dump: $(SAMPLES:%=$(SEEDS)/dump/%)
 run-fuzzer/stream: $(SAMPLES:%=$(SEEDS)/stream/%)
-run-fuzzer/object: $(addprefix $(SEEDS)/object/,plain clang old compressed split bare)
+run-fuzzer/object: $(addprefix $(SEEDS)/object/,plain clang old compressed split bare zstd mini \
+	package supplemented)
 
 .PHONY: $(FUZZERS:%=run-fuzzer/%)
 $(FUZZERS:%=run-fuzzer/%): run-fuzzer/%: $(BUILD)/fuzz_%

@@ -1,12 +1,14 @@
 /*
  * Reads any bytes as a file that a target has mapped: plans its probes, and unwinds and names
  * addresses in it. The working folder is the target's root, where the seeds' .dwo file lies.
+ * The bytes are also read as the .dwp file of one seed, and as the supplementary file of another.
  */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "object/call_frames.h"
+#include "object/elf_file.h"
 #include "object/probe_plan.h"
 #include "object/symbolizer.h"
 
@@ -44,17 +46,13 @@ static void look_up(struct symbolizer *symbolizer, struct object *object, uint64
     vector_free(&frames);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+/* It takes over `file`, and `size` chooses the policy. */
+static void read_object(int file, const char *path, const char *root_folder, size_t size)
 {
-    AUTO_CLOSE int root = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int root = open(root_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct file_view files = {.root = root, .uid = geteuid(), .gid = getegid()};
     struct probe_policy policy = {.is_tracer = size % 3 == 1, .sampling = size % 5 == 1};
-    int file = memfd_create("object", MFD_CLOEXEC);
-
-    if (pwrite(file, bytes, size, 0) != (ssize_t)size)
-        abort();
-
-    struct object *object = object_create(file, size % 2 ? "/libseed.so" : "/seed", &files);
+    struct object *object = object_create(file, path, &files);
     struct symbolizer *symbolizer = symbolizer_create(NULL);
 
     object->policy = &policy;
@@ -69,5 +67,44 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     }
     symbolizer_destroy(symbolizer);
     object_destroy(object);
+}
+
+static void write_input(int file, const uint8_t *bytes, size_t size)
+{
+    if (pwrite(file, bytes, size, 0) != (ssize_t)size)
+        abort();
+}
+
+/* Puts the bytes where the seed seeks its companion, in a root that has nothing else. */
+static void read_companion(const char *seed, const char *name, const uint8_t *bytes, size_t size)
+{
+    char root[] = "../root-XXXXXX";
+    int object = open(seed, O_RDONLY | O_CLOEXEC);
+
+    if (object < 0 || !mkdtemp(root))
+        abort();
+
+    AUTO_FREE char *path = string_format("%s/%s", root, name);
+    AUTO_CLOSE int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    write_input(file, bytes, size);
+    read_object(object, "/seed", root, size);
+    unlink(path);
+    rmdir(root);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    int file = memfd_create("object", MFD_CLOEXEC);
+
+    write_input(file, bytes, size);
+
+    Elf *elf = elf_file_open(file);
+    if (elf_file_section(elf, ".debug_cu_index"))
+        read_companion("packed", "seed.dwp", bytes, size);
+    if (elf_file_section(elf, ".debug_sup"))
+        read_companion("supplemented", "supplement", bytes, size);
+    elf_end(elf);
+    read_object(file, size % 2 ? "/libseed.so" : "/seed", ".", size);
     return 0;
 }
