@@ -64,7 +64,8 @@ def compress(lab, name):
 
 def pack(lab, name="app.dwp"):
     units = sorted(lab.folder.glob("*.dwo"))
-    lab.run("llvm-dwp", "-o", name, *units)
+    # llvm-dwp 14 never ends on some of gcc's DWARF 5.
+    lab.run("timeout", 60, "llvm-dwp", "-o", name, *units)
     for unit in units:
         unit.unlink()
     return lab.folder / name
@@ -80,7 +81,8 @@ def separate(lab, debug_file="app.dbg"):
     lab.run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug_file}", "app")
 
 
-@pytest.mark.parametrize("compiler, version", [("g++", 4), ("clang++", 4), ("clang++", 5)])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("version", [4, 5])
 def test_a_package_of_split_units(lab, compiler, version):
     build_packed(lab, f"-gdwarf-{version}", compiler=compiler)
     assert_all_names(trace(lab))
