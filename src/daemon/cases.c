@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "capture/procfs.h"

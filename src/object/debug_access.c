@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "base/shortage.h"
 #include "object/elf_allowance.h"
 
 int debug_access_open(struct debug_access *access, const char *path)
@@ -41,6 +42,9 @@ static const char *words_for_cause(int cause)
         return "would take too much memory to read";
     case ENOMEM:
         return "does not fit into --max-memory";
+    case EMFILE:
+    case ENFILE:
+        return "was not opened, since " SHORTAGE_WORDS;
     case EMEDIUMTYPE:
         return "is not a regular file";
     case EWOULDBLOCK:

@@ -7,6 +7,7 @@
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
 #include "object/libc_version.h"
+#include "object/mini_debug.h"
 #include "object/probe_placement.h"
 #include "object/usdt.h"
 
@@ -182,8 +183,8 @@ static void add_internals(struct planning *planning, const struct allocator *all
         planning->plan->is_allocator_library = true;
     } else if (allocator->internals[0]) {
         planning->allocator = allocator;
-        elf_file_visit_symbols(planning->debug_file ?: planning->object->elf, note_internal,
-                               planning);
+        elf_file_visit_symbols(planning->object->elf, note_internal, planning);
+        elf_file_visit_symbols(planning->debug_file, note_internal, planning);
     }
 }
 
@@ -353,6 +354,8 @@ const struct probe_plan *probe_plan_for(struct object *object)
     AUTO_CLOSE int debug_descriptor =
         is_stripped_program ? debug_file_open(object, object->elf, NULL) : -1;
     planning.debug_file = elf_file_open(debug_descriptor);
+    if (is_stripped_program && !planning.debug_file)
+        planning.debug_file = mini_debug_open(NULL, object->elf, object->descriptor);
     want_symbols(&planning);
     definitions_read(&planning.definitions, object->elf);
     definitions_read(&planning.definitions, planning.debug_file);

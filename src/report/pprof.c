@@ -252,7 +252,7 @@ void pprof_write_at(FILE *out, const struct profile *profile, const struct text_
     bool scanned = false;
 
     VECTOR_FOR_EACH(process, &profile->processes)
-        scanned |= process->scanned;
+        scanned |= profile_process_knows_lost(process);
     put_heading(&pprof, scanned, time_ns);
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {

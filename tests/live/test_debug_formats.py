@@ -6,7 +6,7 @@ import struct
 import subprocess
 
 import pytest
-from harness import ROOT, line_of
+from harness import ROOT, fixture, line_of
 from test_hostile import sections
 from test_named_files import NO_RIGHTS, NOBODY, TOO_LARGE, change_section
 
@@ -247,8 +247,7 @@ def test_a_supplementary_file_with_strings_alone(lab):
     assert run.dump.process["notes"] == []
 
 
-def build_mini(lab, pack_symbols=lzma.compress):
-    build(lab)
+def add_mini(lab, pack_symbols=lzma.compress):
     lab.run("objcopy", "--only-keep-debug", "app", "symbols")
     lab.run("objcopy", "--strip-debug", "symbols")
     (lab.folder / "packed").write_bytes(pack_symbols((lab.folder / "symbols").read_bytes()))
@@ -256,7 +255,8 @@ def build_mini(lab, pack_symbols=lzma.compress):
 
 
 def test_mini_debug_info(lab):
-    build_mini(lab)
+    build(lab)
+    add_mini(lab)
     run = trace(lab)
     assert stack_of(run, 10000)[:2] == [("load_table", None), ("main", None)]
     assert run.dump.process["notes"] == []
@@ -273,7 +273,8 @@ def test_mini_debug_info(lab):
     ids=["cut", "not-elf", "not-xz", "huge"],
 )
 def test_mini_debug_info_that_cannot_be_read_is_noted(lab, pack_symbols, reason):
-    build_mini(lab, pack_symbols)
+    build(lab)
+    add_mini(lab, pack_symbols)
     assert_noted(trace(lab), f"its MiniDebugInfo (.gnu_debugdata) {reason}")
 
 
@@ -281,3 +282,10 @@ def test_a_very_long_name(lab):
     namespace = "long" * 500
     build(lab, f"-Dtable={namespace}")
     assert stack_of(trace(lab), 10000)[0][0] == f"{namespace}::Rows::make_row"
+
+
+def test_an_allocator_is_found_by_mini_debug_info(lab):
+    lab.run("cp", *fixture("leaks-static"), "app")
+    add_mini(lab)
+    dump = lab.trace(["./app", "leaks"]).dump
+    assert dump.total("live_bytes", "leak_some") == 2 * 303737
