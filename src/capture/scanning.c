@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/units.h"
+#include "capture/machine.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
 
@@ -38,7 +39,8 @@ static char *explain(enum pause_state state, uint64_t limit_ns)
 {
     switch (state) {
     case PAUSE_REFUSED:
-        return string_copy("ptrace was refused; detach any debugger from it");
+        return string_format("ptrace was refused; %s",
+                             machine_ptrace_advice(false, "detach any debugger from it"));
     case PAUSE_STUCK:
         return string_copy("a thread did not stop in time, so all were resumed");
     case PAUSE_ESCAPED:

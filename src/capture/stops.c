@@ -142,7 +142,7 @@ static void seize_exiting(struct capture *capture, struct process *process)
         return;
     capture->has_seized_exits = process->is_seized = true;
     if (!supervisor_seize_exiting(process->pid))
-        process->scan_obstacle = "ptrace was refused as it exited; detach any debugger from it";
+        process->scan_obstacle = "ptrace was refused as it exited, because of a debugger or Yama";
     if (__atomic_exchange_n(wait, WIRE_SEIZED, __ATOMIC_SEQ_CST) != WIRE_WAITING)
         process->scan_obstacle = "it ended before it could be paused";
 }

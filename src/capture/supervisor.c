@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/machine.h"
 #include "capture/procfs.h"
 
 enum {
@@ -18,12 +19,15 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
     const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACECLONE |
                          PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
 
-    if (ptrace(PTRACE_SEIZE, supervisor->launch->pid, 0, options) != 0)
-        return error_set(error,
-                         "cannot ptrace the command: %s; run memtrace outside debuggers and "
-                         "strace, or start the command first and use -p",
-                         strerror(errno));
-    return true;
+    if (ptrace(PTRACE_SEIZE, supervisor->launch->pid, 0, options) == 0)
+        return true;
+
+    const char *cause = strerror(errno);
+    return error_set(
+        error, "cannot ptrace the command: %s; %s", cause,
+        machine_ptrace_advice(
+            true,
+            "run memtrace outside debuggers and strace, or start the command first and use -p"));
 }
 
 void supervisor_reap_threads(uint32_t pid)
@@ -86,9 +90,8 @@ bool supervisor_seize_exiting(uint32_t pid)
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
     return seize_threads(pid, PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK) ||
-           error_set(
-               error,
-               "--on-match stop needs ptrace, which was refused; detach any debugger from it");
+           error_set(error, "--on-match stop needs ptrace, which was refused; %s",
+                     machine_ptrace_advice(false, "detach any debugger from it"));
 }
 
 /*
