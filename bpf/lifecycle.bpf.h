@@ -20,12 +20,8 @@ static __noinline void send_lifecycle(enum wire_type type, __u32 pid, __u32 deta
         __sync_fetch_and_add(&shared.lifecycle_drops, 1);
         return;
     }
-
-    struct task_struct *task = bpf_get_current_task_btf();
-    record->header = (struct wire_header){
-        .type = type,
-        .flags = BPF_CORE_READ(task, signal, live.counter) > 1 ? WIRE_AMONG_THREADS : 0,
-        .tid = visible_id(task)};
+    record->header =
+        (struct wire_header){.type = type, .tid = visible_id(bpf_get_current_task_btf())};
     record->time_ns = bpf_ktime_get_ns();
     record->pid = pid;
     record->detail = detail;

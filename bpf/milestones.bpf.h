@@ -6,6 +6,7 @@
 enum {
     MAX_EXIT_WAIT_NS = 100000000,
     MAX_WAITING_ROUNDS = 1 << 23,
+    JOB_TRAP_STOP = 1 << 19,
 };
 
 struct exit_wait {
@@ -15,20 +16,30 @@ struct exit_wait {
 
 static long check_wait(__u32 round, struct exit_wait *wait)
 {
-    return *(volatile __u32 *)&wait->process->exit_wait != WIRE_WAITING ||
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    return (BPF_CORE_READ(task, jobctl) & JOB_TRAP_STOP) ||
+           *(volatile __u32 *)&wait->process->exit_wait != WIRE_WAITING ||
            bpf_ktime_get_ns() > wait->end_ns;
 }
 
 /*
  * Only its tracer can stop a thread unnoticed, and being ptraced for a whole trace has side
- * effects. So the thread spins here until memtrace has seized the process, or time is up.
+ * effects. So the thread spins here until memtrace has seized it, or declines, or time is up.
  */
-static __noinline void wait_to_be_seized(struct wire_process *process)
+static __noinline void wait_to_be_paused(struct wire_process *process)
 {
     struct exit_wait wait = {process, bpf_ktime_get_ns() + MAX_EXIT_WAIT_NS};
 
     bpf_loop(MAX_WAITING_ROUNDS, check_wait, &wait, 0);
-    process->exit_wait = WIRE_WILL_NOT_WAIT;
+}
+
+static __always_inline bool is_wanted(struct wire_process *process, enum wire_milestone milestone)
+{
+    if (milestone == WIRE_LAST_CALL)
+        return process->exit_wait == WIRE_WILL_WAIT;
+    return milestone != WIRE_EXEC ||
+           (can_hold(process) && harmless_signal(bpf_get_current_task_btf(), process->has_glibc));
 }
 
 /* A register past the last argument may hold a stale pointer. A list ends with NULL. */
@@ -47,14 +58,18 @@ static __always_inline void report_milestone(struct wire_process *process, struc
     struct wire_milestone_call *record = (void *)thread->window;
     enum wire_milestone milestone =
         cookie.milestone == WIRE_EXEC_LIST ? WIRE_EXEC : cookie.milestone;
-    bool waits = milestone == WIRE_LAST_CALL;
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u8 flags = BPF_CORE_READ(task, signal, live.counter) > 1 ? WIRE_AMONG_THREADS : 0;
+    /* Other threads would run on meanwhile, among objects that exit has destroyed. */
+    bool waits = milestone == WIRE_LAST_CALL && !flags;
 
     /* A child of vfork leaves its parent's memory as it is. */
-    if (thread->is_borrower || (waits && process->exit_wait == WIRE_WILL_NOT_WAIT) ||
-        (milestone == WIRE_EXEC && !can_hold(process)))
+    if (thread->is_borrower || !is_wanted(process, milestone))
         return;
-    record->header = (struct wire_header){
-        .type = WIRE_MILESTONE_REACHED, .slot = thread->call.header.slot, .tid = thread->tid};
+    record->header = (struct wire_header){.type = WIRE_MILESTONE_REACHED,
+                                          .flags = flags,
+                                          .slot = thread->call.header.slot,
+                                          .tid = thread->tid};
     record->milestone = milestone;
     copy_caller(record, regs, return_slot(regs, cookie));
     clear_unused_arguments(record->arguments, cookie.milestone == WIRE_EXEC_LIST);
@@ -73,7 +88,9 @@ static __always_inline void report_milestone(struct wire_process *process, struc
     if (!is_sent && (milestone == WIRE_SET_SIGNAL_STACK || milestone == WIRE_DESTROY_HEAP))
         count_drop(process);
     if (is_sent && waits)
-        wait_to_be_seized(process);
+        wait_to_be_paused(process);
+    if (waits)
+        process->exit_wait = WIRE_WILL_NOT_WAIT;
     if (is_sent && milestone == WIRE_EXEC)
         hold_thread(process->has_glibc, false);
 }

@@ -48,6 +48,7 @@ enum wire_milestone {
     WIRE_LAST_CALL, /* _exit() */
     WIRE_EXEC,      /* execve() and its kin */
     WIRE_EXEC_LIST, /* execl(), whose own frame has stale pointers; it is reported as WIRE_EXEC */
+    WIRE_FORK,      /* fork() */
     WIRE_DESTROY_HEAP,     /* it frees many blocks at once, and does not say which */
     WIRE_MAKE_FIBER,       /* makecontext() */
     WIRE_SET_SIGNAL_STACK, /* sigaltstack() */
@@ -127,12 +128,11 @@ struct wire_member {
     __u32 sets; /* a bit for each */
 };
 
-/* A process that is not ptraced can wait a moment in _exit, for memtrace to seize it. */
+/* A process that is not ptraced can wait a moment in _exit, for memtrace to pause it. */
 enum wire_exit_wait {
     WIRE_WILL_NOT_WAIT,
     WIRE_WILL_WAIT,
     WIRE_WAITING,
-    WIRE_SEIZED,
 };
 
 /*
@@ -233,7 +233,7 @@ enum wire_flag {
     WIRE_TEMPORARY = 8,      /* a sampled block's thread has allocated nothing since */
     WIRE_REPLACED = 16,      /* unmapped by mapping a file there */
     WIRE_AWAITED = 32,       /* the thread waits until the record has been read */
-    WIRE_AMONG_THREADS = 64, /* a fork by a process that has other threads */
+    WIRE_AMONG_THREADS = 64, /* a milestone of a process that has other threads */
 };
 
 struct wire_header {

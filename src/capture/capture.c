@@ -240,7 +240,7 @@ bool capture_step(struct capture *capture, struct error *error)
     if (!has_offers)
         wait_for_work(capture);
     records_drain(capture, false);
-    stops_seize_exiting(capture);
+    scanning_serve_exiting(capture);
     if (capture_is_tracer(capture) && stops_serve(capture))
         capture_wake(capture);
     if (clock_now_ns() >= capture->next_sample_ns) {

@@ -5,6 +5,6 @@
 
 /*
  * From here on the process can map memory, start threads, read files and exec, and nothing else.
- * It has no way to send anything out. Safe between fork and exec.
+ * It can write to no file and no socket. Safe between fork and exec.
  */
 bool confinement_enter(void);

@@ -59,11 +59,11 @@ void inspection_close(struct inspection *inspection)
 {
     page_map_close(&inspection->pages);
     proc_maps_free(&inspection->maps);
-    cleanup_descriptor(&inspection->shared.file);
+    shared_memory_close(&inspection->shared);
     cleanup_descriptor(&inspection->forced_memory);
 }
 
-bool inspection_read(struct inspection *inspection, uint64_t address, void *buffer, size_t size)
+static bool read_plainly(struct inspection *inspection, uint64_t address, void *buffer, size_t size)
 {
     struct iovec local = {buffer, size};
     struct iovec remote = {(void *)address, size};
@@ -77,11 +77,29 @@ bool inspection_has_page(struct inspection *inspection, uint64_t page)
 {
     span_list present = {0};
 
-    page_map_find(&inspection->pages, (struct span){page, page + WIRE_PAGE_SIZE}, false, &present);
+    page_map_find(&inspection->pages, (struct span){page, page + WIRE_PAGE_SIZE}, true, &present);
 
     bool is_present = present.count > 0;
     vector_free(&present);
     return is_present;
+}
+
+static bool can_read_at_once(struct inspection *inspection, uint64_t address)
+{
+    const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, address);
+
+    return mapping && ((mapping->inode && !mapping->shared) ||
+                       inspection_has_page(inspection, address - address % WIRE_PAGE_SIZE));
+}
+
+bool inspection_read(struct inspection *inspection, uint64_t address, void *buffer, size_t size)
+{
+    uint64_t last = address + size - 1;
+
+    return can_read_at_once(inspection, address) &&
+           (last / WIRE_PAGE_SIZE == address / WIRE_PAGE_SIZE ||
+            can_read_at_once(inspection, last)) &&
+           read_plainly(inspection, address, buffer, size);
 }
 
 bool inspection_should_stop(struct inspection *inspection)
@@ -117,7 +135,12 @@ static bool read_anywhere(void *context, uint64_t address, void *buffer, size_t 
     if (mapping && !mapping->readable && !mapping->shared &&
         !proc_mapping_is_device(inspection->tid, mapping))
         return read_protected(inspection, address, buffer, size);
-    return inspection_read(inspection, address, buffer, size);
+    return read_plainly(inspection, address, buffer, size);
+}
+
+static bool peek(void *context, uint64_t address, void *buffer, size_t size)
+{
+    return inspection_read(context, address, buffer, size);
 }
 
 /* A private page that is still its file's own has never been written, so it holds no pointer. */
@@ -144,5 +167,6 @@ struct memory_reader inspection_reader(struct inspection *inspection)
     return (struct memory_reader){.context = inspection,
                                   .find_present = find_present,
                                   .read = read_anywhere,
+                                  .peek = peek,
                                   .should_stop = should_stop};
 }

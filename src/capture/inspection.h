@@ -18,6 +18,7 @@ enum scan_occasion {
 struct inspection {
     const struct code_map *code;
     const struct side_stacks *side_stacks;
+    const address_list *fork_locals;
     struct pause *pause;
     uint32_t pid;
     uint32_t tid; /* a thread that is still */
@@ -33,13 +34,16 @@ struct inspection {
     int forced_memory; /* /proc/PID/mem, once a protected page has been met, or else -1 */
 };
 
-/* It must be closed, whether or not it has been opened. The caller sets the first two members. */
+/* It must be closed, whether or not it has been opened. The caller sets the first three members. */
 struct inspection inspection_begin(uint32_t pid, enum scan_occasion occasion, struct pause *pause);
 /* For a pause that holds. */
 bool inspection_open(struct inspection *inspection, struct error *error);
 void inspection_close(struct inspection *inspection);
 
-/* Fails where the process itself could not read. */
+/*
+ * For a page at most. Fails where the process itself could not read, and on an anonymous page that
+ * does not exist: one of its paused threads may be the one to supply that, through userfaultfd.
+ */
 bool inspection_read(struct inspection *inspection, uint64_t address, void *buffer, size_t size);
 bool inspection_has_page(struct inspection *inspection, uint64_t page);
 bool inspection_should_stop(struct inspection *inspection);

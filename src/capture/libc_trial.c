@@ -52,6 +52,8 @@ unsigned libc_trial_run(const struct code_map *code, const struct object *libc)
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, loader_file, LIBC_TRIAL_LOADER);
     posix_spawn_file_actions_adddup2(&actions, libc_file, LIBC_TRIAL_LIBC);
+    posix_spawn_file_actions_addclosefrom_np(&actions, LIBC_TRIAL_LIBC + 1);
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
     if (posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments, environ) == 0)
         waitpid(pid, &status, 0);
     posix_spawn_file_actions_destroy(&actions);

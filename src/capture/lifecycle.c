@@ -29,6 +29,8 @@ static const char *explain_missed_scan(const struct process *process, enum endin
 {
     if (shortage_has_occurred())
         return SHORTAGE_WORDS;
+    if (process->is_exiting && process->ending_call.header.flags & WIRE_AMONG_THREADS)
+        return "it exited while it had other threads, so making it wait could have harmed it";
     if (ending == ENDING_NONE)
         return "memtrace had let go of it";
     if (ending == ENDING_EXEC && process->has_exec_scan)
@@ -139,10 +141,8 @@ void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *recor
 {
     struct process *process = lifecycle_find(capture, record->pid);
     char comm[WIRE_COMM_SIZE + 1] = "";
-    struct process_origin origin = {.comm = comm,
-                                    .parent_tid = record->header.tid,
-                                    .had_other_threads = record->header.flags & WIRE_AMONG_THREADS,
-                                    .time_ns = record->time_ns};
+    struct process_origin origin = {
+        .comm = comm, .parent_tid = record->header.tid, .time_ns = record->time_ns};
     int status = (int)record->detail;
 
     memcpy(comm, record->comm, WIRE_COMM_SIZE);

@@ -135,7 +135,7 @@ struct pause *pause_begin(const struct pause_request *request)
                                         request->insists, .refusal = 0};
     if (request->guard)
         pause_guard_choose(request->guard, request->pid, request->has_glibc);
-    if (request->guard || request->needs_watchdog)
+    if (request->guard || !request->is_tracer)
         pause->has_watchdog = timer_create(CLOCK_MONOTONIC, &continuation, &pause->watchdog) == 0;
     pause->start_ns = clock_now_ns();
     check_time(pause);

@@ -15,13 +15,12 @@ struct interruptions {
 struct pause_request {
     uint32_t pid;
     struct programs *programs;
-    struct pause_guard *guard; /* NULL if every thread stops by itself, as in a dying process */
+    struct pause_guard *guard; /* NULL if no system call can be disturbed, as in a dying process */
     bool is_tracer;            /* the calling thread ptraces the process already */
     bool has_glibc;
-    bool needs_watchdog; /* even without a guard: a stopped memtrace must not hold it up */
-    bool insists;        /* see struct stilling */
-    uint64_t limit_ns;   /* 0 for none */
-    uint64_t spent_ns;   /* of that, by earlier tries */
+    bool insists;      /* see struct stilling */
+    uint64_t limit_ns; /* 0 for none */
+    uint64_t spent_ns; /* of that, by earlier tries */
     struct interruptions interruptions;
     unsigned known_interruptions; /* one more ends the pause */
 };

@@ -46,7 +46,6 @@ static void record_facts(struct capture *capture, struct process *process,
     process->inherits_samples = parent && parent->facts->sampler == SAMPLER_GATE;
     facts->from_start = process_is_held(capture, process);
     facts->scan_asked = capture->options.scans;
-    facts->is_whole_fork = parent && facts->from_start && !origin->had_other_threads;
     facts->start_ns = capture_relative_ns(capture, origin->time_ns);
     facts->files = upkeep_view_of(capture, process->anchor)
                        ?: file_view_share(parent ? parent->facts->files : NULL);
@@ -55,8 +54,7 @@ static void record_facts(struct capture *capture, struct process *process,
         capture->sink.add_process(capture->sink.context, facts, parent ? parent->receiver : NULL);
     if (!parent)
         return;
-    process->scan_obstacle = parent->scan_obstacle;
-    process->side_stacks = side_stacks_fork(&parent->side_stacks, origin->parent_tid, process->pid);
+    milestones_inherit(process, parent, origin->parent_tid);
     process_send(
         capture, process,
         (struct event){.kind = EVENT_FORKED, .tid = process->pid, .address = origin->parent_tid});
@@ -398,24 +396,6 @@ void process_note_loader_change(struct capture *capture, struct process *process
     vector_free(&process->space.libraries);
 }
 
-void process_note_milestone(struct capture *capture, struct process *process,
-                            const struct wire_milestone_call *call)
-{
-    if (call->milestone == WIRE_LAST_CALL) {
-        vector_push(&capture->exiting, process->pid);
-    } else if (call->milestone == WIRE_EXIT || call->milestone == WIRE_EXEC) {
-        process->ending_call = *call;
-        process->awaits_exec_scan = call->milestone == WIRE_EXEC;
-    } else if (call->milestone == WIRE_DESTROY_HEAP) {
-        process->scan_obstacle = "it has destroyed a heap of mimalloc, whose blocks still count as "
-                                 "live and would look lost";
-    } else if (!side_stacks_note(&process->side_stacks, call)) {
-        string_list_add_once(&process->facts->notes,
-                             "reached the limit of 1,048,576 fibers' stacks; a stale pointer on a "
-                             "further one can hide a leak");
-    }
-}
-
 void process_note_refused_ptrace(struct capture *capture, struct process *process)
 {
     static const char advice[] = "was refused ptrace, since memtrace ptraces the command and its "
@@ -494,7 +474,7 @@ void process_unprobe(struct capture *capture, struct process *process)
     link_closer_add(capture->closer, &process->links);
     sharing_leave(capture, process);
     vector_free(&process->probed);
-    side_stacks_free(&process->side_stacks);
+    milestones_free(process);
     process->loading = false;
 }
 

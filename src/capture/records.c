@@ -148,7 +148,7 @@ static void handle_record(struct capture *capture, const struct wire_header *hea
     else if (header->type == WIRE_STACK_PAGE)
         unwinder_add_page(&capture->unwinder, (const void *)header);
     else if (header->type == WIRE_MILESTONE_REACHED)
-        process_note_milestone(capture, process, (const void *)header);
+        milestones_note(capture, process, (const void *)header);
     else if (header->type == WIRE_PTRACE_FAILED)
         process_note_refused_ptrace(capture, process);
     else if (header->type == WIRE_ANNOTATION)

@@ -126,6 +126,8 @@ struct scan_plan roots_plan(struct inspection *inspection, const struct heap_kno
         vector_append(&planning.excluded, heap->freed->items, heap->freed->count);
     }
     plan_roots(&planning);
+    vector_append(&planning.plan.fork_locals, inspection->fork_locals->items,
+                  inspection->fork_locals->count);
     kernel_roots_add(inspection, &planning.plan);
 
     vector_free(&planning.excluded);

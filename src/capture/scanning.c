@@ -14,6 +14,8 @@ enum {
     TRIES = 20,
     GENTLE_ESCAPES = 2, /* after these, a pause interrupts the threads that it cannot hold */
     MAX_ESCAPES = 6,
+    BRIEF_MS = 20,
+    REST_PER_PAUSE = 20,
     NOTICEABLE_MS = 100,
     NOTICEABLE_AT_EXIT_MS = 2000,
 
@@ -88,7 +90,8 @@ static void cut_ending_stack(const struct process *process, struct inspection *i
     const struct wire_milestone_call *call = &process->ending_call;
     bool applies = call->milestone == WIRE_EXEC
                        ? inspection->occasion == SCAN_BEFORE_EXEC
-                       : call->caller.sp && proc_is_in_call(call->header.tid, SYS_exit_group);
+                       : call->caller.sp && (process->is_exiting ||
+                                             proc_is_in_call(call->header.tid, SYS_exit_group));
 
     VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
         if (applies && thread->tid == call->header.tid)
@@ -105,6 +108,7 @@ static char *read_process(struct capture *capture, struct process *process,
     process_count_drops(capture, process);
     inspection->code = &process->space.code;
     inspection->side_stacks = &process->side_stacks;
+    inspection->fork_locals = &process->fork_locals;
     cut_ending_stack(process, inspection);
     inspection->is_last_try = attempt->occasion == SCAN_AT_END && !may_repeat;
     if (inspection->is_last_try)
@@ -225,7 +229,7 @@ static bool announce(struct capture *capture, struct process *process,
     return true;
 }
 
-bool scanning_is_possible(const struct process *process)
+static bool can_be_scanned(const struct process *process)
 {
     return process && process->space.shared && !process->scanned &&
            process->facts->allocators.count;
@@ -245,13 +249,29 @@ static struct pause_request request_for(struct capture *capture, const struct pr
 
 void scanning_at_exit(struct capture *capture, struct process *process)
 {
-    if (!scanning_is_possible(process))
+    if (!can_be_scanned(process))
         return;
 
     struct scan_attempt attempt = {request_for(capture, process), .occasion = SCAN_AT_END};
-    attempt.request.needs_watchdog = process->is_seized;
     if (announce(capture, process, &attempt))
         try_scan(capture, process->facts, &attempt);
+}
+
+/* One that has stopped waiting may be gone, and its pid a stranger's. */
+void scanning_serve_exiting(struct capture *capture)
+{
+    while (capture->exiting.count) {
+        uint32_t pid = capture->exiting.items[--capture->exiting.count];
+        struct process *process = lifecycle_find(capture, pid);
+        volatile struct wire_process *shared = process ? process->space.shared : NULL;
+
+        if (!shared || shared->exit_wait != WIRE_WAITING)
+            continue;
+        scanning_at_exit(capture, process);
+        process = lifecycle_find(capture, pid);
+        if (process && process->space.shared == shared)
+            shared->exit_wait = WIRE_WILL_NOT_WAIT;
+    }
 }
 
 static struct pause_guard *open_guard(struct capture *capture, struct process *process)
@@ -267,15 +287,18 @@ static struct pause_guard *open_guard(struct capture *capture, struct process *p
     return guard;
 }
 
-/* A search along PATH calls exec for each folder, and one scan serves them all. */
+/*
+ * A search along PATH calls exec for each folder. One scan serves them all while the heap stays as
+ * it is, and one that took long is not repeated soon.
+ */
 void scanning_before_exec(struct capture *capture, struct process *process)
 {
     struct heap_state heap = capture->sink.heap_state(process->receiver);
     struct proc_status status;
 
-    if (!scanning_is_possible(process) || !heap.allocations || !heap.blocks ||
+    if (!can_be_scanned(process) || !heap.allocations || !heap.blocks ||
         (process->has_exec_scan && process->changes_at_exec_scan == heap.changes) ||
-        !proc_read_status(process->pid, &status))
+        clock_now_ns() < process->next_exec_scan_ns || !proc_read_status(process->pid, &status))
         return;
 
     struct scan_attempt attempt = {request_for(capture, process), .occasion = SCAN_BEFORE_EXEC};
@@ -286,6 +309,9 @@ void scanning_before_exec(struct capture *capture, struct process *process)
         return;
     try_scan(capture, process->facts, &attempt);
     pause_guard_close(attempt.request.guard);
+    process = lifecycle_find(capture, attempt.request.pid);
+    if (process && attempt.paused_ns > BRIEF_MS * MILLISECOND_NS)
+        process->next_exec_scan_ns = clock_now_ns() + REST_PER_PAUSE * attempt.paused_ns;
 }
 
 bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *round,
@@ -294,7 +320,7 @@ bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *ro
     records_drain(capture, true);
 
     struct process *process = lifecycle_find(capture, pid);
-    if (!scanning_is_possible(process))
+    if (!can_be_scanned(process))
         return false;
     if (capture->was_interrupted ||
         interruptions_so_far(capture->options.interruptions) > round->known_interruptions) {

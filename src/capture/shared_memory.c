@@ -2,8 +2,10 @@
 
 #include <linux/magic.h>
 #include <sys/param.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "memtrace_wire.h"
 
 enum {
@@ -21,6 +23,24 @@ static bool can_afford(struct shared_memory *shared, uint64_t bytes)
     return true;
 }
 
+/* Even asking about such a file can wait for ever, and the program may be the paused one. */
+static bool is_served_by_a_program(struct shared_memory *shared)
+{
+    static const char *const types[] = {"fuse", "nfs", "cifs", "smb", "9p", "ceph", "virtiofs"};
+    dev_t device = shared->mapping->device;
+    AUTO_FREE char *number = string_format(" %u:%u ", major(device), minor(device));
+
+    shared->mounts = shared->mounts ?: proc_read(shared->pages->tid, "mountinfo", NULL);
+
+    const char *line = shared->mounts ? strstr(shared->mounts, number) : NULL;
+    const char *type = line ? strstr(line, " - ") : NULL;
+    for (size_t i = 0; type && i < ARRAY_LENGTH(types); i++) {
+        if (text_starts_with(type + strlen(" - "), types[i]))
+            return true;
+    }
+    return false;
+}
+
 /* A file on a disk is not opened, since its watchers and the holder of its lease would notice. */
 static enum shared_access choose_access(struct shared_memory *shared)
 {
@@ -28,7 +48,8 @@ static enum shared_access choose_access(struct shared_memory *shared)
     uint64_t size = mapping->end - mapping->start;
     struct statfs system;
     struct stat status;
-    bool is_known = proc_stat_mapping(shared->pages->tid, mapping, &status, &system);
+    bool is_known = !is_served_by_a_program(shared) &&
+                    proc_stat_mapping(shared->pages->tid, mapping, &status, &system);
 
     shared->unseen_bytes = (int64_t)size;
     if (is_known && (system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)) {
@@ -105,4 +126,10 @@ bool shared_memory_read(const struct shared_memory *shared, const struct proc_ma
     if (length >= 0)
         memset((char *)buffer + length, 0, size - (size_t)length);
     return length >= 0;
+}
+
+void shared_memory_close(struct shared_memory *shared)
+{
+    cleanup_descriptor(&shared->file);
+    free(shared->mounts);
 }

@@ -22,6 +22,7 @@ struct shared_memory {
     int file;
     bool has_missed; /* some data has not been read */
     uint64_t spent_bytes;
+    char *mounts; /* the process's mountinfo, once it has been needed */
 
     /* Of the mapping that is being read */
     const struct proc_mapping *mapping;
@@ -35,3 +36,4 @@ uint64_t shared_memory_find(struct shared_memory *shared, const struct proc_mapp
 /* Fails unless `mapping` is being read by its file, and has all of the range. */
 bool shared_memory_read(const struct shared_memory *shared, const struct proc_mapping *mapping,
                         uint64_t address, void *buffer, size_t size);
+void shared_memory_close(struct shared_memory *shared);

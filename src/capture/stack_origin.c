@@ -1,5 +1,6 @@
 #include "capture/stack_origin.h"
 
+#include "base/text.h"
 #include "object/call_frames.h"
 #include "object/probe_plan.h"
 
@@ -47,21 +48,25 @@ bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc)
 {
     const struct module *module = code_map_find(inspection->code, pc);
 
-    return module && module->object && probe_plan_for(module->object)->process_exit;
+    return module && module->object && probe_plan_for(module->object)->process_exit &&
+           path_is_library(module->object->path);
 }
 
-/* A library that switches stacks by hand starts its fibers in code of its own. */
+/*
+ * A library that switches stacks by hand starts its fibers in code of its own. musl has no unwind
+ * tables, and a walk there ends at the function that goes on to exit the thread.
+ */
 static bool starts_thread(const struct inspection *inspection, const struct module *module,
                           uint64_t pc)
 {
-    return pc - module->bias - module->object->entry < ENTRY_STUB_BYTES ||
-           stack_origin_is_in_libc(inspection, pc);
-}
+    const struct probe_plan *plan = probe_plan_for(module->object);
+    uint64_t address = pc - module->bias;
 
-/* musl has next to no unwind tables, and no makecontext. */
-static bool is_musl(const struct module *module)
-{
-    return probe_plan_has_allocator(probe_plan_for(module->object), "musl");
+    return address - module->object->entry < ENTRY_STUB_BYTES ||
+           probe_plan_has_allocator(plan, "musl") ||
+           address_range_holds(plan->thread_starts[0], address) ||
+           address_range_holds(plan->thread_starts[1], address) ||
+           stack_origin_is_in_libc(inspection, pc);
 }
 
 struct stack_origin stack_origin_find(struct inspection *inspection,
@@ -80,7 +85,8 @@ struct stack_origin stack_origin_find(struct inspection *inspection,
         const struct module *module = code_map_find(inspection->code, cursor.pc);
         uint64_t sp = cursor.sp;
 
-        if (span_holds(fiber, position->sp) && stack_origin_is_in_libc(inspection, cursor.pc))
+        if (span_holds(fiber, position->sp) && module && module->object &&
+            probe_plan_for(module->object)->process_exit)
             return (struct stack_origin){.fiber = fiber};
         /* Generated code cannot be walked. Its runtimes cut no stack out of a thread's own. */
         if (!module || !module->object) {
@@ -94,10 +100,8 @@ struct stack_origin stack_origin_find(struct inspection *inspection,
             unwind_step(&cursor, rule_at(module, pc, rules), read_word, &page);
         if (outcome == UNWIND_COMPLETE)
             return (struct stack_origin){.is_own = starts_thread(inspection, module, pc)};
-        if (outcome == UNWIND_LOST)
-            return (struct stack_origin){.is_own = is_musl(module)};
-        /* A signal has interrupted code that runs further down. */
-        if (cursor.sp < sp)
+        /* In the second case, a signal has interrupted code that runs further down. */
+        if (outcome == UNWIND_LOST || cursor.sp < sp)
             break;
     }
     return (struct stack_origin){0};

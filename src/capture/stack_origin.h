@@ -13,4 +13,5 @@ struct stack_origin {
 struct stack_origin stack_origin_find(struct inspection *inspection,
                                       const struct paused_thread *thread, struct word_map *rules);
 
+/* In a shared one. A static program's libc cannot be told from its other code. */
 bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc);

@@ -96,14 +96,24 @@ static uint64_t find_control_block(struct inspection *inspection, uint64_t top)
     uint64_t page = top - WIRE_PAGE_SIZE;
     uint64_t words[WIRE_PAGE_SIZE / 8];
 
-    if (!inspection_has_page(inspection, page) ||
-        !inspection_read(inspection, page, words, sizeof(words)))
+    if (!inspection_read(inspection, page, words, sizeof(words)))
         return 0;
     for (size_t i = 0; i < ARRAY_LENGTH(words); i += CONTROL_BLOCK_ALIGNMENT / 8) {
         if (words[i] == page + i * 8 && words[i + 2] == words[i])
             return words[i];
     }
     return 0;
+}
+
+/* The newer kind of guard page seems to exist, but cannot be read. */
+static bool is_guard(struct inspection *inspection, uint64_t page)
+{
+    const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, page);
+    uint64_t word;
+
+    return (mapping && !mapping->readable) ||
+           (inspection_has_page(inspection, page) &&
+            !inspection_read(inspection, page, &word, sizeof(word)));
 }
 
 /*
@@ -114,7 +124,6 @@ static uint64_t find_control_block(struct inspection *inspection, uint64_t top)
 static void survey_ended_threads(struct surveying *surveying, const struct proc_mapping *mapping)
 {
     struct inspection *inspection = surveying->inspection;
-    uint64_t word;
 
     for (uint64_t top = mapping->end; top >= mapping->start + SMALLEST_STACK;) {
         uint64_t control = find_control_block(inspection, top);
@@ -124,7 +133,7 @@ static void survey_ended_threads(struct surveying *surveying, const struct proc_
         if (stack.end != top || stack.start % WIRE_PAGE_SIZE)
             return;
         if (!word_map_find(&surveying->live_controls, sizeof(control), control) &&
-            !inspection_read(inspection, stack.start, &word, sizeof(word)))
+            is_guard(inspection, stack.start))
             vector_push(&surveying->survey.dead, (struct span){stack.start, control});
         top = stack.start;
     }

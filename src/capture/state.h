@@ -35,12 +35,15 @@ struct process {
     bool checks_leaks;         /* it carries LeakSanitizer */
     bool is_released;          /* memtrace is not its tracer, although it is of the command */
     bool scanned;              /* for the last time */
-    bool is_seized;            /* only for its exit */
+    bool is_exiting;           /* it has called _exit, which is seen only after an attach */
     const char *scan_obstacle; /* why no scan could be trusted, or NULL */
     struct wire_milestone_call ending_call; /* its latest of exit or exec */
     bool awaits_exec_scan;
     bool has_exec_scan;
     uint64_t changes_at_exec_scan;
+    uint64_t next_exec_scan_ns;
+    struct wire_milestone_call fork_call; /* its latest, until the child has taken it over */
+    address_list fork_locals;             /* what the thread that forked it held then */
     struct side_stacks side_stacks;
     bool inherits_samples; /* forked by a process whose gate this run has woken */
     bool lost_gate;
@@ -120,8 +123,7 @@ struct capture {
     bool ptracing; /* a launched command, so that no process runs before its probes are in place */
     bool has_seized; /* running processes, only to halt them */
     bool has_halted;
-    bool has_seized_exits;
-    number_list exiting; /* the pids that wait to be seized */
+    number_list exiting; /* the pids that wait to be paused */
     uint32_t halt_tid;
     bool stopped;
     bool has_run_out;     /* of memory */
@@ -141,7 +143,6 @@ struct process_origin {
     const char *comm;       /* in case the process is already gone */
     struct process *parent; /* set for a fork */
     uint32_t parent_tid;
-    bool had_other_threads;
     uint64_t time_ns;
 };
 
@@ -153,8 +154,6 @@ void process_lend(struct capture *capture, struct process *lender, struct proces
 void process_change_anchor(struct capture *capture, struct process *process, bool in_time);
 void process_note_loader_change(struct capture *capture, struct process *process,
                                 const struct wire_call *change);
-void process_note_milestone(struct capture *capture, struct process *process,
-                            const struct wire_milestone_call *call);
 void process_note_refused_ptrace(struct capture *capture, struct process *process);
 void process_sample_resident(struct capture *capture, struct process *process);
 /* Marks a gap before a record that carries a higher count of drops than those before it. */
@@ -167,6 +166,12 @@ void process_unprobe(struct capture *capture, struct process *process);
 /* For an object that it has unloaded. */
 void process_unprobe_object(struct capture *capture, struct process *process,
                             const struct object *object);
+
+/* milestones.c: `inherit` is for a child that has yet to run. */
+void milestones_note(struct capture *capture, struct process *process,
+                     const struct wire_milestone_call *call);
+void milestones_inherit(struct process *child, struct process *parent, uint32_t parent_tid);
+void milestones_free(struct process *process);
 
 /* blind_spots.c */
 void blind_spots_note(struct capture *capture, struct process *process, struct object *object);
@@ -247,21 +252,20 @@ bool scanning_pause(struct capture *capture, uint32_t pid, struct scan_round *ro
 void scanning_at_exit(struct capture *capture, struct process *process);
 /* For a process whose thread is held as it calls exec. */
 void scanning_before_exec(struct capture *capture, struct process *process);
-bool scanning_is_possible(const struct process *process);
+/* For the attached processes that wait in _exit. */
+void scanning_serve_exiting(struct capture *capture);
 
-/* stops.c: `serve` returns whether more threads may be waiting. */
+/* stops.c: returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);
-void stops_seize_exiting(struct capture *capture);
 
 static inline bool capture_is_tracer(const struct capture *capture)
 {
-    return capture->ptracing || capture->has_seized || capture->has_seized_exits;
+    return capture->ptracing || capture->has_seized;
 }
 
 static inline bool process_is_ptraced(const struct capture *capture, const struct process *process)
 {
-    return ((capture->ptracing || capture->has_seized) && !process->is_released) ||
-           process->is_seized;
+    return capture_is_tracer(capture) && !process->is_released;
 }
 
 /* Whether it waits for its probes at each exec, fork and library. */

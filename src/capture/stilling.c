@@ -44,7 +44,16 @@ static void interrupt(struct paused_thread *thread)
     thread->was_interrupted = true;
 }
 
-/* Each thread of a dying process stops by itself on its way out, or is gone. */
+static void seize(struct stilling *stilling, struct paused_thread *thread)
+{
+    thread->is_seized = ptrace(PTRACE_SEIZE, thread->tid, 0, 0) == 0;
+
+    int cause = errno;
+    if (!thread->is_seized && !is_gone(thread->tid))
+        stilling->refusal = cause;
+}
+
+/* Each thread of a dying process stops on its way out, or is gone. */
 static bool await_exits(struct stilling *stilling)
 {
     number_list tids = proc_list_numbers(stilling->pid, "task");
@@ -57,21 +66,14 @@ static bool await_exits(struct stilling *stilling)
     VECTOR_FOR_EACH(thread, &stilling->threads) {
         if (thread->is_still || thread->is_gone || paused_thread_read_stopped(thread))
             continue;
+        if (!thread->is_seized)
+            seize(stilling, thread);
         interrupt(thread);
         thread->is_gone = is_gone(thread->tid);
         are_still &= thread->is_gone;
     }
     /* Another thread can have started one more before it stopped. */
     return are_still && (stilling->threads.count == known || stilling->threads.count == 1);
-}
-
-static void seize(struct stilling *stilling, struct paused_thread *thread)
-{
-    thread->is_seized = ptrace(PTRACE_SEIZE, thread->tid, 0, 0) == 0;
-
-    int cause = errno;
-    if (!thread->is_seized && !is_gone(thread->tid))
-        stilling->refusal = cause;
 }
 
 static void approach(struct stilling *stilling, struct paused_thread *thread,

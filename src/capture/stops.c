@@ -133,31 +133,6 @@ static bool serve(struct capture *capture, const struct stop *stop)
     return process_is_held(capture, process);
 }
 
-/* A thread that was seized too late may be gone, and the pointers in its registers with it. */
-static void seize_exiting(struct capture *capture, struct process *process)
-{
-    volatile __u32 *wait = &process->space.shared->exit_wait;
-
-    if (*wait != WIRE_WAITING || process->is_seized)
-        return;
-    capture->has_seized_exits = process->is_seized = true;
-    if (!supervisor_seize_exiting(process->pid))
-        process->scan_obstacle = "ptrace was refused as it exited, because of a debugger or Yama";
-    if (__atomic_exchange_n(wait, WIRE_SEIZED, __ATOMIC_SEQ_CST) != WIRE_WAITING)
-        process->scan_obstacle = "it ended before it could be paused";
-}
-
-void stops_seize_exiting(struct capture *capture)
-{
-    VECTOR_FOR_EACH(pid, &capture->exiting) {
-        struct process *process = lifecycle_find(capture, *pid);
-
-        if (scanning_is_possible(process))
-            seize_exiting(capture, process);
-    }
-    capture->exiting.count = 0;
-}
-
 bool stops_serve(struct capture *capture)
 {
     struct stop stop;

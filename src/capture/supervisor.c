@@ -55,8 +55,9 @@ static void *reap_until_cleared(void *pid)
 /*
  * A thread that is seized passes that on to those it starts, so a round without news is the last.
  */
-static bool seize_threads(uint32_t pid, long options)
+bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
+    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
     _Atomic uint32_t reaped_pid = pid;
     pthread_t reaper;
     bool has_reaper = pthread_create(&reaper, NULL, reap_until_cleared, &reaped_pid) == 0;
@@ -79,19 +80,8 @@ static bool seize_threads(uint32_t pid, long options)
     reaped_pid = 0;
     if (has_reaper)
         pthread_join(reaper, NULL);
-    return !refused;
-}
-
-bool supervisor_seize_exiting(uint32_t pid)
-{
-    return seize_threads(pid, PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT);
-}
-
-bool supervisor_seize_running(uint32_t pid, struct error *error)
-{
-    return seize_threads(pid, PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK) ||
-           error_set(error, "--on-match stop needs ptrace, which was refused; %s",
-                     machine_ptrace_advice(false, "detach any debugger from it"));
+    return !refused || error_set(error, "--on-match stop needs ptrace, which was refused; %s",
+                                 machine_ptrace_advice(false, "detach any debugger from it"));
 }
 
 /*

@@ -34,8 +34,6 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error);
 
 /* Every thread of a process that was not launched, without stopping any. */
 bool supervisor_seize_running(uint32_t pid, struct error *error);
-/* The same, and each stops on its way out. Fails if any could not be seized. */
-bool supervisor_seize_exiting(uint32_t pid);
 
 /*
  * An exec kills the other threads and waits until their tracer has reaped them, and seizing one

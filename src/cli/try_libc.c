@@ -9,7 +9,7 @@
 #include "memtrace_trial.h"
 
 enum {
-    PATIENCE_MS = 60000,
+    PATIENCE_MS = 5000,
     RING_SIZE = 1 << 20,
     NOBODY = 65534,
     UNTRIED = LIBC_MISJUDGES_FREES | LIBC_MISJUDGES_LEAKS | LIBC_UNTRIED,
@@ -72,7 +72,7 @@ static unsigned trace(struct launch *launch, struct error *error)
     return faults;
 }
 
-/* The libc may be a container's, so its code gets no rights and none of memtrace's files. */
+/* The libc may be a container's, so its code is confined, and not run as root. */
 int try_libc_command(int argc, char **argv)
 {
     const ssize_t size = trial_program_end - trial_program;

@@ -206,6 +206,7 @@ static const struct allocator_function process_control[] = {
     {"fexecve", MILESTONE(WIRE_EXEC)},
     {"execl", MILESTONE(WIRE_EXEC_LIST)},
     {"execlp", MILESTONE(WIRE_EXEC_LIST)},
+    {"fork", MILESTONE(WIRE_FORK)},
     {"makecontext", MILESTONE(WIRE_MAKE_FIBER)},
     {"sigaltstack", MILESTONE(WIRE_SET_SIGNAL_STACK)},
     {"__sbrk", {WIRE_MOVE_BREAK, NONE, 0, NONE}},

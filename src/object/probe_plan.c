@@ -23,6 +23,8 @@ enum landmark {
     MAIN_ARENA,
     LEAK_CHECK,
     PROGRAM_START,
+    OLD_THREAD_START,
+    NEW_THREAD_START,
     GLIB_VERSION,
     LANDMARK_COUNT,
 };
@@ -39,6 +41,8 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "main_arena",
     "__lsan_do_leak_check",
     "__libc_start_main",
+    "__clone",
+    "__clone3",
     "glib_minor_version",
 };
 
@@ -109,7 +113,7 @@ static bool is_wanted(const struct probe_policy *policy, struct signature signat
         return policy->is_tracer;
     if (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL)
         return policy->seizes_at_exit;
-    if (is_exec(signature))
+    if (is_exec(signature) || (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
         return policy->scans && policy->is_tracer;
     return policy->scans ||
            (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
@@ -287,6 +291,8 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->has_slices = has_slice_allocator(planning);
     if (landmark(planning, SHARED_GLIBC).start && !plan->debug_address)
         plan->glibc_version = libc_version_read(planning->object);
+    plan->thread_starts[0] = landmark(planning, OLD_THREAD_START);
+    plan->thread_starts[1] = landmark(planning, NEW_THREAD_START);
     plan->main_arena = landmark(planning, MAIN_ARENA);
     plan->checks_leaks =
         landmark(planning, LEAK_CHECK).start || leak_checker_is_built_in(planning->object);

@@ -26,10 +26,11 @@ struct probe_plan {
 
     address_ranges allocator_code;
     bool is_allocator_library;
-    struct address_range main_arena;     /* glibc's, where it has a symbol */
-    struct address_range program_start;  /* what runs a program's constructors */
-    unsigned glibc_version;              /* the minor one, of a shared glibc, and else 0 */
-    uint64_t shared_free;                /* glibc's free, in a shared libc */
+    struct address_range main_arena;       /* glibc's, where it has a symbol */
+    struct address_range thread_starts[2]; /* clone and clone3, where they have symbols */
+    struct address_range program_start;    /* what runs a program's constructors */
+    unsigned glibc_version;                /* the minor one, of a shared glibc, and else 0 */
+    uint64_t shared_free;                  /* glibc's free, in a shared libc */
     struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
 };
 

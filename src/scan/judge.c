@@ -67,7 +67,8 @@ static inline void reach(struct judging *judging, struct edge edge, uint32_t par
 {
     struct block_marks *marks = &judging->graph->marks[edge.target];
 
-    if (marks->visited)
+    if (marks->visited ||
+        (verdict == REACH_UNJUDGED && !judging->graph->blocks.items[edge.target].is_inherited))
         return;
     if (verdict != REACH_REACHABLE || counts_as_start(judging->graph, edge)) {
         visit(judging, edge.target, parent, verdict);
@@ -183,13 +184,23 @@ static void spare_doubtful_blocks(struct judging *judging)
 {
     struct heap_graph *graph = judging->graph;
 
+    VECTOR_FOR_EACH(edge, &judging->scan->fork_edges)
+        reach(judging, *edge, 0, REACH_UNJUDGED);
+    spread(judging, REACH_UNJUDGED);
     for (uint32_t i = 0; i < graph->blocks.count && judging->unvisited; i++) {
-        if (graph->marks[i].visited ||
-            !(judging->scan->has_stale_blocks || graph->blocks.items[i].is_inherited ||
-              may_be_empty_array(graph, i)))
+        const struct listed_block *block = &graph->blocks.items[i];
+
+        if (graph->marks[i].visited)
             continue;
-        graph->marks[i].visited = true;
-        graph->marks[i].verdict = REACH_UNJUDGED;
+
+        bool is_doubtful = judging->scan->has_stale_blocks || may_be_empty_array(graph, i);
+        if (block->is_inherited && !is_doubtful)
+            amount_add(&scan_site(judging->scan, block->site)->inherited,
+                       (struct amount){1, block->size});
+        if (block->is_inherited || is_doubtful) {
+            graph->marks[i].visited = true;
+            graph->marks[i].verdict = REACH_UNJUDGED;
+        }
     }
 }
 
@@ -219,8 +230,6 @@ static void count_verdicts(struct judging *judging)
 
         amount_add(&site->figures.amounts[graph->marks[i].verdict],
                    (struct amount){1, graph->blocks.items[i].size});
-        if (graph->marks[i].verdict == REACH_UNJUDGED && graph->blocks.items[i].is_inherited)
-            amount_add(&site->inherited, (struct amount){1, graph->blocks.items[i].size});
         if (graph->marks[i].verdict == REACH_INDIRECT)
             note_holding(judging, i);
     }

@@ -275,6 +275,10 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
             add_root_edge(&pass, (struct root_edge){0, refine(&pass, found.edge, word->value),
                                                     word->kind, word->tid});
     }
+    VECTOR_FOR_EACH(word, &plan->fork_locals) {
+        if (block_finder_find(&pass.finder, word, 1, &found))
+            vector_push(&scan->fork_edges, found.edge);
+    }
     block_finder_free(&pass.finder);
     typing_free(&pass.typing);
     vector_free(&pass.packed);

@@ -36,6 +36,7 @@ void scan_destroy(struct scan *scan)
     VECTOR_FOR_EACH(type, &scan->types)
         free(type->mangled);
     vector_free(&scan->types);
+    vector_free(&scan->fork_edges);
     word_map_free(&scan->sites);
     word_map_free(&scan->holdings);
     heap_graph_destroy(scan->graph);
@@ -48,5 +49,6 @@ void scan_plan_free(struct scan_plan *plan)
     vector_free(&plan->dead);
     vector_free(&plan->roots);
     vector_free(&plan->words);
+    vector_free(&plan->fork_locals);
     vector_free(&plan->modules);
 }

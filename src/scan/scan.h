@@ -17,6 +17,8 @@ struct memory_reader {
      */
     uint64_t (*find_present)(void *context, struct span range, span_list *present);
     bool (*read)(void *context, uint64_t address, void *buffer, size_t size);
+    /* For a few bytes anywhere, which need not exist. */
+    bool (*peek)(void *context, uint64_t address, void *buffer, size_t size);
     bool (*should_stop)(void *context); /* then the scan is worthless; may be NULL */
     struct progress *progress;          /* counts the blocks that have been passed */
 };
@@ -39,7 +41,8 @@ struct scan_plan {
     span_list dead;                 /* merged: unused parts of stacks, in a block or not */
     VECTOR(struct root_area) roots; /* in order and apart; blocks within them are not roots */
     VECTOR(struct root_word) words;
-    span_list modules; /* merged: where vtables can be */
+    VECTOR(uint64_t) fork_locals; /* no roots, but the process has not lost what these held */
+    span_list modules;            /* merged: where vtables can be */
 };
 
 enum {
@@ -58,7 +61,7 @@ struct holder_path {
 struct site_scan {
     uint32_t site;
     struct scan_figures figures;
-    struct amount inherited;  /* of the unjudged blocks */
+    struct amount inherited;  /* unjudged blocks that a global held at the fork, or nothing */
     struct holder_path *path; /* for the largest sites */
     uint32_t type;            /* the commonest, as an index into `types` plus one, or 0 */
     uint64_t type_blocks;
@@ -82,8 +85,9 @@ struct scan {
     struct word_map sites;    /* of struct scanned_site */
     struct word_map holdings; /* of struct holding */
     VECTOR(struct scan_type) types;
-    bool reached_limit;    /* too many pointers to keep, so there is no verdict */
-    bool has_stale_blocks; /* some may have been freed unseen, so none is called lost */
+    VECTOR(struct edge) fork_edges; /* from the plan's fork_locals */
+    bool reached_limit;             /* too many pointers to keep, so there is no verdict */
+    bool has_stale_blocks;          /* some may have been freed unseen, so none is called lost */
 };
 
 struct scanned_site {

@@ -18,7 +18,7 @@ static char *read_name(const struct memory_reader *reader, uint64_t address)
     /* In aligned pieces, so that none reaches into a page that is not there. */
     for (size_t length = 0, piece; length + NAME_PIECE <= sizeof(name); length += piece) {
         piece = NAME_PIECE - (address + length) % NAME_PIECE;
-        if (!reader->read(reader->context, address + length, name + length, piece))
+        if (!reader->peek(reader->context, address + length, name + length, piece))
             break;
         if (memchr(name + length, '\0', piece))
             return string_copy(name + (name[0] == '*'));
@@ -35,11 +35,11 @@ static uint32_t identify(struct typing *typing, uint64_t pointer)
     uint64_t header[3];
     uint64_t info[2];
 
-    if (!reader->read(reader->context, pointer - 16, header, sizeof(header)) || header[0] != 0 ||
+    if (!reader->peek(reader->context, pointer - 16, header, sizeof(header)) || header[0] != 0 ||
         !span_list_holds(modules, header[2]))
         return 0;
     if (span_list_holds(modules, header[1]) &&
-        reader->read(reader->context, header[1], info, sizeof(info)) &&
+        reader->peek(reader->context, header[1], info, sizeof(info)) &&
         span_list_holds(modules, info[0]) && span_list_holds(modules, info[1]))
         type.mangled = read_name(reader, info[1]);
     /* Without RTTI the vtable's symbol may still tell. */
@@ -89,9 +89,9 @@ static bool has_vtable_at(struct typing *typing, const struct listed_block *bloc
         return known && known->value;
     known = word_map_obtain(&typing->bases, sizeof(*known), key);
     known->value =
-        reader->read(reader->context, (uint64_t)block->address + offset, &vtable, sizeof(vtable)) &&
+        reader->peek(reader->context, (uint64_t)block->address + offset, &vtable, sizeof(vtable)) &&
         span_list_holds(&typing->plan->modules, vtable) &&
-        reader->read(reader->context, vtable - 16, &to_top, sizeof(to_top)) && to_top == -offset;
+        reader->peek(reader->context, vtable - 16, &to_top, sizeof(to_top)) && to_top == -offset;
     return known->value;
 }
 

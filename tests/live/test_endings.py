@@ -24,6 +24,10 @@ def test_a_child_answers_for_what_it_allocated_or_lost_itself(lab):
     assert lost_by_process(lab.trace(fixture("endings", "child_leaks")).dump) == [1000, 230]
 
 
+def test_a_child_need_not_keep_its_parents_local_variables(lab):
+    lab.trace(fixture("endings", "child_needs_no_local"), "--fail-on", "leak")
+
+
 @pytest.mark.libc
 def test_what_another_thread_held_at_the_fork_is_no_leak(lab):
     lab.trace(fixture("endings", "forks_beside_a_thread"), "--fail-on", "leak")
@@ -79,6 +83,12 @@ def test_an_attached_process_is_scanned_as_it_exits(lab, ending):
             break
     assert tracer.returncode == 23 and lost_by_process(tracer.dump) == [1234]
     assert tracer.dump.process["ended"] == {"code": 5}
+
+
+def test_an_exit_does_not_wait_while_other_threads_run(lab):
+    target, tracer = attach_and_leak(lab, "among_threads", "--scan", "--fail-on", "leak")
+    assert (target.finish().returncode, tracer.finish().returncode) == (5, 24)
+    assert "not scanned: it exited while it had other threads" in tracer.report
 
 
 @pytest.mark.kernel

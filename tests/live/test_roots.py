@@ -10,7 +10,7 @@ from test_allocators import PRELOADS
 
 CERTAIN = """own_break protected_page shared_memory system_v_memory signal_stacks timer_value
     fibers_in_a_block fibers_in_a_mapping fibers_in_a_local fibers_in_a_threads_local
-    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone""".split()
+    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone missing_pages""".split()
 DISGUISED = ["tag_bits", "odd_offsets", "past_the_end"]
 ON_OTHER_KERNELS = {"protected_page", "shared_memory", "fibers_in_a_local", "signal_stacks"}
 
@@ -31,6 +31,11 @@ def test_roots_that_are_easy_to_miss(lab, scenario):
     found = assert_loses_one_block(run)
     assert found["reachable"] >= 1000 and "LOST 777 B   " in run.report
     assert "thread-local" not in run.report
+
+
+@pytest.mark.parametrize("scenario", ["switches_by_hand", "fibers_in_a_local", "own_break"])
+def test_roots_of_a_static_program(lab, scenario):
+    assert_loses_one_block(lab.trace(fixture("roots-static", scenario)))
 
 
 @pytest.mark.parametrize("scenario", DISGUISED)

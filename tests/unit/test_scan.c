@@ -105,9 +105,11 @@ TEST(verdicts_follow_their_definitions)
         vector_push(&plan.memory, (struct span){BASE, BASE + sizeof(memory)});
         vector_push(&plan.roots, (struct root_area){.span = {BASE, BASE + ROOT_WORDS * 8}});
 
-        struct scan *scan = scan_read(
-            &blocks, &plan,
-            &(struct memory_reader){.find_present = find_present, .read = read_memory}, false);
+        struct scan *scan =
+            scan_read(&blocks, &plan,
+                      &(struct memory_reader){
+                          .find_present = find_present, .read = read_memory, .peek = read_memory},
+                      false);
         scan_judge(scan);
         for (uint32_t i = 0; i < BLOCKS; i++) {
             enum reachability verdict = expected_verdict(&model, i);
