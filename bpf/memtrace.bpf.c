@@ -148,9 +148,8 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
 static __always_inline bool begin_entry(struct thread *thread, struct pt_regs *regs,
                                         union wire_cookie cookie, __u64 slot, __u64 probe)
 {
-    enum nesting nesting = thread->open_count
-                               ? find_nesting(thread, slot, probe, cookie.action >= WIRE_MAP)
-                               : OUTERMOST;
+    enum nesting nesting =
+        thread->open_count ? find_nesting(thread, slot, probe, cookie.action) : OUTERMOST;
     __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
 
     /* Given a buffer, such a function fills that and allocates nothing. */

@@ -85,7 +85,7 @@ enum nesting {
 
 /* Whether the function entered at `slot` works for an outer call. */
 static __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
-                                            bool is_mapping)
+                                            enum wire_action entered)
 {
     __u64 distance = MAPPING_REACH;
     __u32 action = 0;
@@ -104,8 +104,11 @@ static __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, _
             action = call->action;
         }
     }
-    if (distance < MAPPING_REACH && is_mapping && action < WIRE_MAP)
+    if (distance < MAPPING_REACH && entered >= WIRE_MAP && action < WIRE_MAP)
         return SERVES_HEAP;
+    /* mimalloc's realpath frees what libc's has allocated, which was too far down to be inner. */
+    if (action == WIRE_ALLOCATE_STRING && entered == WIRE_RELEASE)
+        return OUTERMOST;
     return distance < NESTING_REACH && action != WIRE_NEW ? INNER : OUTERMOST;
 }
 

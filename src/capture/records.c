@@ -28,19 +28,11 @@ static bool passes_allocator(const struct stack_store *stacks, const uint32_t *f
     for (size_t i = 0; i < count && !stack_store_is_signal_frame(stacks, frames[i]); i++) {
         enum frame_role role = stack_store_role(stacks, frames[i]);
 
-        if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_GATE)
+        if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_ALLOCATORS_HELPER ||
+            role == FRAME_IN_GATE)
             return true;
     }
     return false;
-}
-
-static bool starts_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
-{
-    size_t depth = 0;
-
-    while (depth < count && stack_store_role(stacks, frames[depth]) == FRAME_IN_ALLOCATOR)
-        depth++;
-    return depth < count && stack_store_role(stacks, frames[depth]) == FRAME_STARTS_UP;
 }
 
 static size_t drop_gate_frames(struct capture *capture, const uint32_t *frames, size_t count)
@@ -74,10 +66,10 @@ static void add_stack(struct capture *capture, struct process *process,
         frames = capture->unwinder.frames;
     }
     event->stack = stack_store_add(&capture->stacks, frames, count);
-    event->internal |= event->kind != EVENT_MAPPED && count &&
-                       stack_store_role(&capture->stacks, frames[0]) > FRAME_STARTS_UP;
-    event->is_pinned = event->internal && event->kind == EVENT_ALLOCATED &&
-                       starts_allocator(&capture->stacks, frames, count);
+
+    enum frame_role role = count ? stack_store_role(&capture->stacks, frames[0]) : FRAME_ORDINARY;
+    event->internal |= event->kind != EVENT_MAPPED && role != FRAME_ORDINARY;
+    event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
 }
 
 static void handle_call(struct capture *capture, struct process *process,

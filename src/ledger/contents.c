@@ -27,6 +27,9 @@ static void list_block(void *context, const struct block *block)
     struct listing *listing = context;
     struct ledger_contents *contents = listing->contents;
 
+    if (block->live && word_map_find(&listing->ledger->tables->allocators_sites, sizeof(uint64_t),
+                                     (uint64_t)block->site + 1))
+        vector_push(&contents->allocators_blocks, block->address);
     if (block->live)
         vector_push(&contents->blocks,
                     (struct listed_block){block->address, block->size, block->site,
@@ -71,12 +74,6 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
                                        .dropped = ledger->dropped_events > 0};
     struct listing listing = {ledger, &contents, consume, 0};
 
-    VECTOR_FOR_EACH(pinned, &ledger->tables->pinned) {
-        struct any_block block;
-
-        if (heap_find(ledger, pinned->address, &block) && block.id == pinned->id)
-            vector_push(&contents.pinned, block);
-    }
     vector_reserve(&contents.blocks, ledger_tally(ledger, STORAGE_MALLOC)->live_blocks);
     block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);
     range_table_visit(&ledger->tables->allocator_ranges, list_range, &contents.allocator_memory);
@@ -106,7 +103,7 @@ void ledger_contents_free(struct ledger_contents *contents)
 {
     vector_free(&contents->blocks);
     vector_free(&contents->pool_blocks);
-    vector_free(&contents->pinned);
+    vector_free(&contents->allocators_blocks);
     vector_free(&contents->freed);
     vector_free(&contents->allocator_memory);
 }

@@ -55,8 +55,8 @@ struct event {
     struct stack_id stack;
     /* By the allocator itself: a mapping that serves the heap, or a free that may repeat one. */
     bool internal;
-    /* A block that the allocator takes as it starts up. The program cannot have lost it. */
-    bool is_pinned;
+    /* A block that the allocator takes for itself. The program cannot have lost it. */
+    bool is_allocators_own;
     /* An mremap that leaves the old range mapped. */
     bool keeps_source;
     /* In sampled mode: the thread has allocated nothing since the block that it now frees. */

@@ -85,6 +85,9 @@ static void allocate(struct ledger *ledger, const struct event *event, struct st
 
     uint32_t site = ledger->annotations ? labelled_site(ledger, event, stack, tags)
                                         : ledger_site_for(ledger, stack, STORAGE_MALLOC, NULL);
+    if (event->is_allocators_own)
+        word_map_obtain(&ledger->tables->allocators_sites, sizeof(uint64_t), (uint64_t)site + 1);
+
     struct block *block = block_table_obtain(&ledger->tables->blocks, event->address);
     /* The old owner's realloc has not returned yet, or its free was not seen. */
     if (block->live)
@@ -109,14 +112,7 @@ static void allocate(struct ledger *ledger, const struct event *event, struct st
 
 void heap_allocate(struct ledger *ledger, const struct event *event)
 {
-    enum {
-        MAX_PINNED = 4096 /* allocators take a handful */
-    };
-
     allocate(ledger, event, event->stack, (struct labels_id){0});
-    if (event->is_pinned && ledger->tables->pinned.count < MAX_PINNED)
-        vector_push(&ledger->tables->pinned,
-                    (struct any_block){.id = ledger->last_id, .address = event->address});
 }
 
 void heap_free(struct ledger *ledger, const struct event *event)

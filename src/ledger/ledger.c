@@ -69,8 +69,8 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
     range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
-    vector_append(&child->tables->pinned, parent->tables->pinned.items,
-                  parent->tables->pinned.count);
+    child->tables->allocators_sites =
+        word_map_copy(&parent->tables->allocators_sites, sizeof(uint64_t));
     accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, parent->last_mapping_id,
                      time_ns);
     child->annotations = parent->annotations ? annotations_copy(parent->annotations) : NULL;
@@ -99,7 +99,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     block_table_free(&tables->blocks);
     range_table_free(&tables->ranges);
     range_table_free(&tables->allocator_ranges);
-    vector_free(&tables->pinned);
+    word_map_free(&tables->allocators_sites);
     word_map_free(&tables->threads);
     interner_free(&tables->finding_keys);
     free(tables);

@@ -106,7 +106,7 @@ void ledger_summary_free(struct ledger_summary *summary);
 struct ledger_contents {
     block_list blocks;          /* in order of address */
     any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
-    any_block_list pinned;      /* the allocator's own start-up blocks */
+    VECTOR(uint64_t) allocators_blocks; /* the addresses of those that it has taken for itself */
     span_list allocator_memory;
     span_list freed; /* listed only if some calls went unseen */
     bool seen_all;

@@ -64,7 +64,8 @@ struct ledger_tables {
     struct block_table blocks;
     struct range_table ranges;
     struct range_table allocator_ranges;
-    any_block_list pinned; /* see struct event; some may have been freed since */
+    struct word_map
+        allocators_sites; /* where the allocator takes blocks for itself, each plus one */
     struct word_map threads;
     struct ledger_thread *recent_thread; /* the place of the last that was found, or NULL */
     struct interner finding_keys;

@@ -16,6 +16,8 @@
 #define MAY_THROW_ARRAY(count, size)   {WIRE_NEW, NONE, size, count}
 #define RELEASES(pointer)              {WIRE_RELEASE, pointer, NONE, NONE}
 #define RELEASES_IF_OWN(pointer)       {WIRE_RELEASE, pointer, pointer, NONE}
+#define FILLS_OR_COPIES(buffer)        {WIRE_ALLOCATE_STRING, buffer, NONE, NONE}
+#define PASSES_ON                      {ONLY_PASSES_ON, NONE, NONE, NONE}
 #define MILESTONE(which)               {WIRE_MILESTONE, NONE, NONE, which}
 /* clang-format on */
 
@@ -135,6 +137,8 @@ static const struct allocator_function mimalloc[] = {
     {"mi_strndup", COPIES_STRING},
     {"mi_heap_strdup", COPIES_STRING},
     {"mi_heap_strndup", COPIES_STRING},
+    {"mi_realpath", FILLS_OR_COPIES(1)},
+    {"mi_heap_realpath", FILLS_OR_COPIES(2)},
     {"mi_new", MAY_THROW(0)},
     {"mi_new_aligned", MAY_THROW(0)},
     {"mi_new_nothrow", MAY_THROW(0)},
@@ -185,6 +189,21 @@ static const struct allocator_function mimalloc[] = {
     {"mi_free_small_local_nonnull", RELEASES(0)},
     {"mi_ufree", RELEASES(0)},
     {"mi_cfree", RELEASES_IF_OWN(0)},
+    {"__libc_memalign", PASSES_ON},
+    {"__libc_pvalloc", PASSES_ON},
+    {"__libc_valloc", PASSES_ON},
+    {"__posix_memalign", PASSES_ON},
+    {"_aligned_malloc", PASSES_ON},
+    {"cfree", PASSES_ON},
+    {"vfree", PASSES_ON},
+    {"mi__expand", PASSES_ON},
+    {"mi_dupenv_s", PASSES_ON},
+    {"mi_mbsdup", PASSES_ON},
+    {"mi_wcsdup", PASSES_ON},
+    {"mi_new_realloc", PASSES_ON},
+    {"mi_new_reallocn", PASSES_ON},
+    {"mi_reallocarr", PASSES_ON},
+    {"reallocarr", PASSES_ON},
     {"mi_heap_destroy", MILESTONE(WIRE_DESTROY_HEAP)},
     {"mi_subproc_destroy", MILESTONE(WIRE_DESTROY_HEAP)},
     {0},

@@ -9,6 +9,9 @@
 #include "base/vector.h"
 #include "memtrace_wire.h"
 
+/* In place of an action: the function calls one that is probed, and so needs no probe itself. */
+#define ONLY_PASSES_ON ((enum wire_action)(WIRE_ANNOTATE + 1))
+
 /* Arguments count from 0, and WIRE_NO_ARGUMENT stands for none. */
 struct signature {
     enum wire_action action;

@@ -22,7 +22,6 @@ enum landmark {
     THREAD_EXIT,
     MAIN_ARENA,
     LEAK_CHECK,
-    PROGRAM_START,
     OLD_THREAD_START,
     NEW_THREAD_START,
     GLIB_VERSION,
@@ -40,7 +39,6 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "pthread_exit",
     "main_arena",
     "__lsan_do_leak_check",
-    "__libc_start_main",
     "__clone",
     "__clone3",
     "glib_minor_version",
@@ -130,8 +128,10 @@ static bool add_function(struct planning *planning, const char *prefix,
     if (!code.start || !object_segment_at(planning->object, code.start) ||
         !is_wanted(&planning->policy, signature))
         return false;
-    if (action < WIRE_MAP)
+    if (action < WIRE_MAP || action == ONLY_PASSES_ON)
         vector_push(&planning->plan->allocator_code, code);
+    if (action == ONLY_PASSES_ON)
+        return true;
 
     uint64_t body = control_flow_skip_thunks(planning->object, code.start);
     VECTOR_FOR_EACH(known, &planning->sites) {
@@ -175,7 +175,7 @@ static void note_internal(void *context, const char *name, const GElf_Sym *symbo
     for (size_t i = 0; i < ALLOCATOR_INTERNALS && prefixes[i]; i++)
         is_internal |= text_starts_with(name, prefixes[i]);
     if (is_internal && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
-        vector_push(&planning->plan->allocator_code,
+        vector_push(&planning->plan->helper_code,
                     (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size});
 }
 
@@ -287,7 +287,6 @@ static void note_landmarks(const struct planning *planning, struct probe_plan *p
     plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
     if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
         plan->shared_free = landmark(planning, FREE).start;
-    plan->program_start = landmark(planning, PROGRAM_START);
     plan->has_slices = has_slice_allocator(planning);
     if (landmark(planning, SHARED_GLIBC).start && !plan->debug_address)
         plan->glibc_version = libc_version_read(planning->object);
@@ -414,25 +413,29 @@ bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name)
     return false;
 }
 
+static bool any_holds(const address_ranges *ranges, uint64_t address)
+{
+    VECTOR_FOR_EACH(range, ranges) {
+        if (address_range_holds(*range, address))
+            return true;
+    }
+    return false;
+}
+
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
 {
     const struct probe_plan *plan = probe_plan_for(object);
 
     if (plan->gate_state)
         return FRAME_IN_GATE;
-    if (plan->is_allocator_library)
+    if (any_holds(&plan->allocator_code, address))
         return FRAME_IN_ALLOCATOR;
-    VECTOR_FOR_EACH(code, &plan->allocator_code) {
-        if (address_range_holds(*code, address))
-            return FRAME_IN_ALLOCATOR;
-    }
+    if (plan->is_allocator_library || any_holds(&plan->helper_code, address))
+        return FRAME_IN_ALLOCATORS_HELPER;
     /* The rest of a shared libc calls free through the PLT, so that it can be replaced. */
     if (address_range_holds(plan->thread_cleanup, address) ||
         (plan->shared_free && probe_site_is_direct_call(object, address + 1, plan->shared_free)))
         return FRAME_FREES_CACHE;
-    if (probe_plan_is_loader(plan) || plan->glibc_version ||
-        address_range_holds(plan->program_start, address))
-        return FRAME_STARTS_UP;
     return FRAME_ORDINARY;
 }
 
@@ -446,5 +449,6 @@ void probe_plan_destroy(struct probe_plan *plan)
     string_list_free(&plan->onward);
     string_list_free(&plan->sought);
     vector_free(&plan->allocator_code);
+    vector_free(&plan->helper_code);
     free(plan);
 }

@@ -24,11 +24,11 @@ struct probe_plan {
     bool checks_leaks;             /* it holds LeakSanitizer */
     bool bypasses_gate;            /* it imports functions that could free a sample unseen */
 
-    address_ranges allocator_code;
+    address_ranges allocator_code; /* of the functions that give blocks out or take them back */
+    address_ranges helper_code;    /* of the others, unless it is all of a library */
     bool is_allocator_library;
     struct address_range main_arena;       /* glibc's, where it has a symbol */
     struct address_range thread_starts[2]; /* clone and clone3, where they have symbols */
-    struct address_range program_start;    /* what runs a program's constructors */
     unsigned glibc_version;                /* the minor one, of a shared glibc, and else 0 */
     uint64_t shared_free;                  /* glibc's free, in a shared libc */
     struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
@@ -36,12 +36,12 @@ struct probe_plan {
 
 enum frame_role {
     FRAME_ORDINARY,
-    /* As ordinary, but an allocator's code that is called from here is setting itself up. */
-    FRAME_STARTS_UP,
     /* Where a stack is cut. It may be any of the others. */
     FRAME_UNKNOWN,
     /* What is mapped below this frame serves the heap, and is not counted again. */
     FRAME_IN_ALLOCATOR,
+    /* The same, but in no function that gives blocks out: what it allocates is for itself. */
+    FRAME_IN_ALLOCATORS_HELPER,
     /* glibc frees the cached chunks of an ending thread a second time from here. */
     FRAME_FREES_CACHE,
     /* Counts as the allocator, and is never shown. */

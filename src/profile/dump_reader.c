@@ -62,6 +62,10 @@ static enum reading feed_file(gzFile file, struct json_reader *reader, struct pr
         }
         if (!json_reader_feed(reader, piece + skip, size - skip, error))
             return READ_DAMAGED;
+        /* From zlib 1.3.2 on, the next read would forget that the file is cut short. */
+        gzerror(file, &code);
+        if (code != Z_OK)
+            break;
         progress_reach(progress, (uint64_t)gzoffset(file));
     }
     gzerror(file, &code);

@@ -25,8 +25,8 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
         contents.blocks.count ? roots_plan(inspection, &heap) : (struct scan_plan){0};
     struct memory_reader reader = inspection_reader(inspection);
 
-    VECTOR_FOR_EACH(block, &contents.pinned)
-        vector_push(&plan.words, (struct root_word){block->address, ROOT_GLOBAL, 0});
+    VECTOR_FOR_EACH(address, &contents.allocators_blocks)
+        vector_push(&plan.words, (struct root_word){*address, ROOT_GLOBAL, 0});
     scan_result_free(result);
     scan_result_free(&process->before_exec);
     reader.progress = progress;

@@ -63,7 +63,12 @@ def test_cxx_leaks(lab, build, allocator, preload):
     run, dump, process = trace_with(lab, preload, fixture(build, "leaks"))
     assert_clean(process, allocator)
     assert dump.total("live_bytes", "work(void*)") == 2 * (10 * 356 + 24 + 320 + 1000)
-    assert dump.total("allocations", "work(void*)") == 2 * (8 + 2 * 1200 + 13)
+    # From version 3 on, mimalloc takes a block or two for itself in the first operator new.
+    own = dump.total("allocations", "work(void*)") - 2 * (8 + 2 * 1200 + 13)
+    assert own == 0 or (allocator == "mimalloc" and 0 < own <= 4)
+    assert not any(
+        site["scan"]["reachable"]["blocks"] for site in dump.sites("void leak_each_form<Aligned>()")
+    )
     assert all(site["stack_complete"] for site in dump.sites("work(void*)"))
     assert process["mapped"]["allocations"] == 1
     assert "leak_each_form" in run.report
@@ -91,7 +96,7 @@ def test_a_delete_that_jumps_to_free_is_one_free_and_two_are_two(lab, allocator)
 def test_an_allocators_own_interface(lab, allocator, live):
     _, dump, process = trace_with(lab, PRELOADS[allocator], fixture("extensions", allocator))
     assert_clean(process, allocator)
-    assert dump.total("live_bytes", allocator) == live
+    assert sum(site["scan"]["lost"]["bytes"] for site in dump.sites(allocator)) == live
 
 
 def test_growth_that_no_allocator_explains_is_reported(lab):

@@ -10,6 +10,8 @@ from test_allocators import PRELOADS
 
 pytestmark = pytest.mark.distro
 
+SOURCE = (ROOT / "src/object/allocators.c").read_text()
+TABLE = dict(re.findall(r'\{"(\w+)", \{?(\w+)', SOURCE))
 # They neither give nor take a block of the program's.
 NO_BLOCKS = """_ZN* _ZZ* _ZT* _ZSt* _Z[0-9]* MallocExtension_* MallocHook_* RunningOnValgrind TCMalloc*
     *Heap*Prof* GetHeapProfile __after_morecore_hook sbrk __sbrk mallopt mallinfo* malloc_stats*
@@ -20,10 +22,6 @@ NO_BLOCKS = """_ZN* _ZZ* _ZT* _ZSt* _Z[0-9]* MallocExtension_* MallocHook_* Runn
     mi_heap_theap mi_theap_guarded_* mi_theap_quiescent_abandon mi_unsafe_heap_page_is_under_utilized
     mi_subproc_add_current_thread mi_subproc_current mi_subproc_main mi_subproc_new
     mi_wdupenv_s""".split()
-# They end in a function that is probed. The fixture `entry_points` shows it for each.
-PASSED_ON = """__libc_memalign __libc_pvalloc __libc_valloc __posix_memalign _aligned_malloc cfree
-    vfree mi__expand mi_dupenv_s mi_mbsdup mi_wcsdup mi_realpath mi_heap_realpath mi_new_realloc
-    mi_new_reallocn mi_reallocarr reallocarr""".split()
 
 
 def exported_functions(library):
@@ -35,15 +33,13 @@ def exported_functions(library):
 
 @pytest.mark.parametrize("allocator", list(PRELOADS)[1:])
 def test_an_installed_allocator_exports_nothing_that_is_unknown(allocator):
-    table = set(re.findall(r'\{"(\w+)", ', (ROOT / "src/object/allocators.c").read_text()))
     functions = exported_functions(PRELOADS[allocator])
-    probed = {address for name, address in functions.items() if name in table}
+    probed = {address for name, address in functions.items() if name in TABLE}
     assert functions["malloc"] in probed
     assert [
         name
         for name, address in functions.items()
         if address not in probed
-        and name not in PASSED_ON
         and not any(fnmatch.fnmatchcase(name, pattern) for pattern in NO_BLOCKS)
     ] == []
 
@@ -51,15 +47,16 @@ def test_an_installed_allocator_exports_nothing_that_is_unknown(allocator):
 @pytest.mark.parametrize("allocator", list(PRELOADS))
 def test_each_entry_point_gives_or_takes_one_block(lab, allocator):
     command = ["env", f"LD_PRELOAD={PRELOADS[allocator]}", *fixture("entry_points")]
-    run = lab.trace(command, "--fail-on", "leak,finding")
+    run = lab.trace(command, "--fail-on", "finding")
     tried = run.output.split()
     process = run.dump.processes[-1]
     assert process["notes"] == [] and process["untracked_frees"] == 0
     assert run.dump.total("live_blocks", "try_release") == 0
-    kept = run.dump.total("live_blocks", "try_allocation") - run.dump.total("live_blocks", "ask")
-    assert kept == len(tried[tried.index("allocations") + 1 :])
+    lost = sum(process["heap"]["scan"][key]["blocks"] for key in ("lost", "indirect"))
+    assert lost == len(tried[tried.index("allocations") + 1 :])
     if allocator == "mimalloc":
-        assert set(tried) >= set(PASSED_ON) & set(exported_functions(PRELOADS[allocator]))
+        exported = exported_functions(PRELOADS[allocator])
+        assert set(tried) >= {name for name in exported if TABLE.get(name) == "PASSES_ON"}
 
 
 def build(lab, text, *flags):

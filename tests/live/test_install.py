@@ -114,7 +114,7 @@ def test_it_works_from_a_clone_and_from_the_package(lab, installed):
                 none /$part
         done
         dpkg --no-triggers -i {installed}/memtrace.deb >&2
-        test -e /lib/systemd/system/memtrace.service -a -e /usr/include/memtrace.h
+        test -e /usr/lib/systemd/system/memtrace.service -a -e /usr/include/memtrace.h
         test -z "$(LD_PRELOAD=libmemtrace-gate.so /bin/true 2>&1)"
         exec /usr/bin/memtrace "$@" """
     (lab.folder / "changes").mkdir()

@@ -1,4 +1,4 @@
-"""Debian's own programs have no bad frees, and lose nothing that memcheck does not see them lose."""
+"""Debian's own programs have no bad frees, and lose what memcheck sees them lose."""
 
 import re
 
@@ -67,7 +67,9 @@ def prepare(lab):
     return set(lab.folder.iterdir())
 
 
-@pytest.mark.parametrize("command", map(str.split, COMMANDS), ids=lambda command: command[0])
+@pytest.mark.parametrize(
+    "command", [line.split() for line in COMMANDS], ids=lambda command: command[0]
+)
 def test_a_stock_program(lab, command):
     inputs = prepare(lab)
     reference = lab.start([*MEMCHECK, *command]).finish()
@@ -77,5 +79,6 @@ def test_a_stock_program(lab, command):
     assert dump.findings == [] and not any(each["notes"] for each in dump.processes)
     found = [scanned_bytes(each) for each in dump.processes if each["heap"]["scan"]]
     ours = sum(each["lost"] + each["indirect"] for each in found)
-    print(f"{command[0]}: memtrace {ours}, memcheck {memchecks_bytes(reference.report)}")
-    assert found and ours <= memchecks_bytes(reference.report)
+    theirs = memchecks_bytes(reference.report)
+    print(f"{command[0]}: memtrace {ours}, memcheck {theirs}")
+    assert found and 0.95 * theirs <= ours <= theirs

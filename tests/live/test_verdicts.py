@@ -5,14 +5,9 @@ import re
 import signal
 
 import pytest
-from harness import ROOT, fixture, is_ptraced, scanned_bytes, status_field, wait_until
+from harness import fixture, is_ptraced, scanned_bytes, status_field, wait_until
 from test_allocators import PRELOADS
 from test_real_programs import VALGRIND
-
-STOCK_LEAKERS = [
-    ["/usr/bin/as", "-o", "/dev/null", "input.s"],
-    ["/usr/bin/perl", "-e", "my %h = map { $_ => [$_] } 1 .. 100"],
-]
 
 
 def memcheck(lab, command):
@@ -53,16 +48,6 @@ def test_no_allocators_bookkeeping_hides_or_makes_a_leak(lab, build, preload, sc
     sites = dump.sites(scenario)
     for key, expected in LEAKS[scenario].items():
         assert sum(site["scan"][key]["bytes"] for site in sites) == expected
-
-
-@pytest.mark.parametrize("command", STOCK_LEAKERS, ids=["as", "perl"])
-def test_stock_programs_agree_with_memcheck(lab, command):
-    lab.environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": ""}
-    lab.run("cc", "-S", "-o", "input.s", ROOT / "docs/examples/leaky.c")
-    ours = scanned_bytes(lab.trace(command).dump.process)
-    theirs = memcheck(lab, command)
-    assert theirs["lost"] > 0
-    assert {key: ours[key] for key in theirs} == pytest.approx(theirs, rel=0.05)
 
 
 @pytest.mark.kernel
