@@ -56,7 +56,7 @@ static bool set_up(struct capture *capture, struct error *error)
     capture->poller = epoll_create1(EPOLL_CLOEXEC);
     capture->waker = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     capture->child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (!poll_on(capture, capture->programs->ring_descriptor) ||
+    if (capture->child_signals < 0 || !poll_on(capture, capture->programs->ring_descriptor) ||
         !poll_on(capture, capture->waker) || !poll_on(capture, capture->child_signals))
         return error_set(error, "cannot set up the event loop: %s; raise `ulimit -n`",
                          strerror(errno));

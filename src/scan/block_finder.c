@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "memtrace_wire.h"
-
 enum {
     ZONE_BITS = 24,
     SMALLEST_SLOT_BITS = 10,
@@ -76,6 +74,9 @@ void block_finder_init(struct block_finder *finder, const block_list *blocks)
             add_zone(finder, first_in_zone, i + 1);
             first_in_zone = i + 1;
         }
+        for (uint64_t tract = (uint64_t)block->address >> FINDER_TRACT_BITS;
+             tract <= end >> FINDER_TRACT_BITS && tract < FINDER_TRACTS; tract++)
+            finder->tract_has_blocks[tract] = true;
         finder->extent = MAX(finder->extent, end + 1 - finder->lowest);
     }
 }
@@ -136,8 +137,11 @@ size_t block_finder_find(const struct block_finder *finder, const uint64_t *word
     size_t found_count = 0;
 
     for (uint32_t i = 0; i < count; i++) {
-        if (without_tag(words[i]) - finder->lowest < finder->extent) {
-            uint32_t slot = slot_of(finder, without_tag(words[i]));
+        uint64_t word = without_tag(words[i]);
+
+        if (finder->tract_has_blocks[word >> FINDER_TRACT_BITS] &&
+            word - finder->lowest < finder->extent) {
+            uint32_t slot = slot_of(finder, word);
 
             __builtin_prefetch(&slots[slot]);
             candidates[candidate_count++] = (struct candidate){i, slot};

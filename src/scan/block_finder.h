@@ -5,10 +5,13 @@
 #pragma once
 
 #include "base/word_map.h"
+#include "memtrace_wire.h"
 #include "scan/graph.h"
 
 enum {
-    FINDER_BATCH_WORDS = 64
+    FINDER_BATCH_WORDS = 64,
+    FINDER_TRACT_BITS = 32,
+    FINDER_TRACTS = 1 << (WIRE_ADDRESS_BITS - FINDER_TRACT_BITS),
 };
 
 struct wide_block {
@@ -20,6 +23,8 @@ struct block_finder {
     const block_list *blocks;
     uint64_t lowest;
     uint64_t extent;
+    /* Without their top bits, text and noise often lie within the extent, but in no such tract. */
+    bool tract_has_blocks[FINDER_TRACTS];
     struct word_map zones;  /* those in which a block starts */
     VECTOR(uint32_t) slots; /* of all zones: how many blocks start before each */
     /* Blocks that a word can point into without their being the last to start in its zone. */

@@ -323,3 +323,9 @@ def test_max_overhead_spares_the_other_processes(lab):
 )
 def test_bad_usage(desk, flags, cause):
     assert cause in desk.refuse(*flags.split(), "--", "true")
+
+
+def test_the_report_says_that_a_later_library_may_bypass_the_gate(lab):
+    run = lab.trace(fixture("host", "in_turn", *fixture("plugin-1.so")), "--sample", stdin=b"")
+    assert "RTLD_DEEPBIND or dlmopen bypass the gate" in run.report
+    assert "bypass" not in lab.trace(fixture("heap", "spike"), "--sample").report

@@ -64,6 +64,7 @@ def prepare(lab):
     lab.run("cc", "-S", "-fPIC", "input.c")
     lab.run("cc", "-c", "-o", "object.o", "input.s")
     lab.environment = {"PATH": "/usr/bin", "LANG": "C.UTF-8", "LD_PRELOAD": ""}
+    lab.environment["PERL_HASH_SEED"] = "0"
     return set(lab.folder.iterdir())
 
 

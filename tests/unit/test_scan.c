@@ -6,7 +6,7 @@
 enum {
     BLOCKS = 40,
     PAGE_WORDS = 512,
-    WORDS = 64 * PAGE_WORDS,
+    WORDS = 65 * PAGE_WORDS,
     ROOT_WORDS = 8,
     BASE = 0x100000,
 };
@@ -26,6 +26,9 @@ static uint64_t find_present(void *context __attribute__((unused)), struct span 
     vector_push(present, range);
     return range.end;
 }
+
+static const struct memory_reader reader = {
+    .find_present = find_present, .read = read_memory, .peek = read_memory};
 
 /* Node BLOCKS stands for the roots. */
 struct model {
@@ -105,11 +108,7 @@ TEST(verdicts_follow_their_definitions)
         vector_push(&plan.memory, (struct span){BASE, BASE + sizeof(memory)});
         vector_push(&plan.roots, (struct root_area){.span = {BASE, BASE + ROOT_WORDS * 8}});
 
-        struct scan *scan =
-            scan_read(&blocks, &plan,
-                      &(struct memory_reader){
-                          .find_present = find_present, .read = read_memory, .peek = read_memory},
-                      false);
+        struct scan *scan = scan_read(&blocks, &plan, &reader, false);
         scan_judge(scan);
         for (uint32_t i = 0; i < BLOCKS; i++) {
             enum reachability verdict = expected_verdict(&model, i);
@@ -211,6 +210,37 @@ TEST(a_large_block_is_found_around_those_inside_it)
     block_finder_free(&finder);
 }
 
+/* Memory is read in pieces, and a pointer can straddle two of them. */
+TEST(a_pointer_is_found_at_every_offset_and_under_every_tag)
+{
+    const uint64_t target = BASE + 64;
+    const size_t piece_end = 256 << 10;
+
+    for (size_t offset = piece_end - 24; offset <= piece_end + 8; offset++) {
+        for (uint64_t tag = 0; tag < (offset % 8 ? 1U : 17U); tag++) {
+            uint64_t pointer = target | (tag ? UINT64_C(1) << (64 - tag) : 0);
+            struct scan_plan plan = {0};
+            block_list blocks = {0};
+
+            memset(memory, 0, sizeof(memory));
+            memcpy((char *)memory + offset, &pointer, sizeof(pointer));
+            vector_push(&blocks, (struct listed_block){target, 32, 0, false});
+            vector_push(&blocks, (struct listed_block){target + 64, 32, 1, false});
+            vector_push(&plan.memory, (struct span){BASE, BASE + sizeof(memory)});
+            vector_push(&plan.roots, (struct root_area){.span = {BASE, BASE + sizeof(memory)}});
+
+            struct scan *scan = scan_read(&blocks, &plan, &reader, false);
+            scan_judge(scan);
+            assert_int_equal(scan->graph->marks[0].verdict,
+                             offset % 8 || tag ? REACH_POSSIBLE : REACH_REACHABLE);
+            assert_int_equal(scan->graph->marks[1].verdict, REACH_LOST);
+            scan_destroy(scan);
+            scan_plan_free(&plan);
+        }
+    }
+}
+
 RUN_TESTS(cmocka_unit_test(verdicts_follow_their_definitions),
+          cmocka_unit_test(a_pointer_is_found_at_every_offset_and_under_every_tag),
           cmocka_unit_test(the_finder_agrees_with_a_plain_search),
           cmocka_unit_test(a_large_block_is_found_around_those_inside_it))
