@@ -143,6 +143,16 @@ static bool peek(void *context, uint64_t address, void *buffer, size_t size)
     return inspection_read(context, address, buffer, size);
 }
 
+/* Neighbours that are read in the same way are asked about together. */
+static uint64_t end_of_run(const struct proc_maps *maps, const struct proc_mapping *mapping,
+                           uint64_t limit)
+{
+    while (mapping->end < limit && mapping != vector_last(&maps->mappings) && !mapping[0].shared &&
+           !mapping[1].shared && mapping[0].readable && mapping[1].readable)
+        mapping++;
+    return mapping->end;
+}
+
 /* A private page that is still its file's own has never been written, so it holds no pointer. */
 static uint64_t find_present(void *context, struct span range, span_list *present)
 {
@@ -151,7 +161,7 @@ static uint64_t find_present(void *context, struct span range, span_list *presen
 
     if (!mapping)
         return range.end;
-    range.end = MIN(range.end, mapping->end);
+    range.end = MIN(range.end, end_of_run(&inspection->maps, mapping, range.end));
     if (!mapping->shared)
         return page_map_find(&inspection->pages, range, false, present);
 
