@@ -181,7 +181,8 @@ void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shi
     daemon->options.say("%s%s", path ? "wrote " : "", path ?: error.message);
     if (keep) {
         closed.profile = profile_create();
-        closed.process = facts->ending == ENDING_NONE ? (int)syscall(SYS_pidfd_open, facts->pid, 0) : -1;
+        closed.process =
+            facts->ending == ENDING_NONE ? (int)syscall(SYS_pidfd_open, facts->pid, 0) : -1;
         profile_append(closed.profile, profile, shift_ns);
         vector_last(&closed.profile->processes)->facts.was_let_go |= facts->ending == ENDING_NONE;
         keep_closed(daemon, closed);

@@ -5,44 +5,10 @@
 #include "object/debug_file.h"
 #include "object/definitions.h"
 #include "object/elf_file.h"
-#include "object/leak_checker.h"
-#include "object/libc_version.h"
+#include "object/landmarks.h"
 #include "object/mini_debug.h"
 #include "object/probe_placement.h"
 #include "object/usdt.h"
-
-enum landmark {
-    LOADER_HOOK,
-    LOADER_DEBUG,
-    LOADER_DEBUG_POINTER,
-    THREAD_CLEANUP,
-    SHARED_GLIBC,
-    FREE,
-    PROCESS_EXIT,
-    THREAD_EXIT,
-    MAIN_ARENA,
-    LEAK_CHECK,
-    OLD_THREAD_START,
-    NEW_THREAD_START,
-    GLIB_VERSION,
-    LANDMARK_COUNT,
-};
-
-static const char *const landmark_symbols[LANDMARK_COUNT] = {
-    "_dl_debug_state",
-    "_r_debug",
-    "_dl_debug_addr",
-    "__malloc_arena_thread_freeres",
-    "gnu_get_libc_version",
-    "free",
-    "exit",
-    "pthread_exit",
-    "main_arena",
-    "__lsan_do_leak_check",
-    "__clone",
-    "__clone3",
-    "glib_minor_version",
-};
 
 struct planning {
     struct object *object;
@@ -60,8 +26,7 @@ static void want_symbols(struct planning *planning)
 {
     struct definitions *definitions = &planning->definitions;
 
-    for (size_t i = 0; i < LANDMARK_COUNT; i++)
-        definitions_want(definitions, NULL, landmark_symbols[i]);
+    landmarks_want(definitions);
     for (size_t i = 0; i < allocator_table_length; i++) {
         const struct allocator *allocator = &allocator_table[i];
 
@@ -76,11 +41,6 @@ static void want_symbols(struct planning *planning)
         VECTOR_FOR_EACH(each, &planning->policy.custom->functions)
             definitions_want(definitions, NULL, each->function.symbol);
     }
-}
-
-static struct address_range landmark(const struct planning *planning, enum landmark which)
-{
-    return definitions_find(&planning->definitions, NULL, landmark_symbols[which]);
 }
 
 static bool is_exec(struct signature signature)
@@ -267,38 +227,6 @@ static void add_probes(struct planning *planning)
                             placement_in(planning->plan));
 }
 
-/* GLib cut its small objects out of larger blocks until version 2.76. */
-static bool has_slice_allocator(const struct planning *planning)
-{
-    uint64_t address = landmark(planning, GLIB_VERSION).start;
-    uint32_t minor_version;
-
-    return address &&
-           object_read_data(planning->object, address, &minor_version, sizeof(minor_version)) &&
-           minor_version < 76;
-}
-
-static void note_landmarks(const struct planning *planning, struct probe_plan *plan)
-{
-    if (landmark(planning, LOADER_HOOK).start) {
-        plan->debug_address = landmark(planning, LOADER_DEBUG).start;
-        plan->debug_pointer = landmark(planning, LOADER_DEBUG_POINTER).start;
-    }
-    plan->thread_cleanup = landmark(planning, THREAD_CLEANUP);
-    if (!plan->thread_cleanup.start && landmark(planning, SHARED_GLIBC).start)
-        plan->shared_free = landmark(planning, FREE).start;
-    plan->has_slices = has_slice_allocator(planning);
-    if (landmark(planning, SHARED_GLIBC).start && !plan->debug_address)
-        plan->glibc_version = libc_version_read(planning->object);
-    plan->thread_starts[0] = landmark(planning, OLD_THREAD_START);
-    plan->thread_starts[1] = landmark(planning, NEW_THREAD_START);
-    plan->main_arena = landmark(planning, MAIN_ARENA);
-    plan->checks_leaks =
-        landmark(planning, LEAK_CHECK).start || leak_checker_is_built_in(planning->object);
-    plan->process_exit = landmark(planning, PROCESS_EXIT).start;
-    plan->thread_exit = landmark(planning, THREAD_EXIT).start;
-}
-
 static void add_usdt_probe(struct planning *planning, enum probe_kind kind,
                            const struct usdt_probe *probe, enum wire_action action)
 {
@@ -369,7 +297,7 @@ const struct probe_plan *probe_plan_for(struct object *object)
         add_allocator(&planning, &allocator_table[i]);
     if (planning.policy.custom)
         add_custom_allocator(&planning, planning.policy.custom);
-    note_landmarks(&planning, plan);
+    landmarks_note(plan, object, &planning.definitions);
     add_probes(&planning);
 
     elf_end(planning.debug_file);

@@ -38,9 +38,9 @@ __attribute__((noinline)) static void lose_block(void)
 {
     void *volatile far_down[4096];
 
-    far_down[0] = malloc(TRIAL_LOST_BYTES_PER_THREAD); /* NOLINT(clang-analyzer-unix.Malloc) */
+    far_down[0] = malloc(TRIAL_LOST_BYTES_PER_THREAD);
     (void)far_down;
-}
+} /* NOLINT(clang-analyzer-unix.Malloc) */
 
 static void *work(void *handed_over)
 {

@@ -13,15 +13,17 @@ pytestmark = pytest.mark.distro
 SOURCE = (ROOT / "src/object/allocators.c").read_text()
 TABLE = dict(re.findall(r'\{"(\w+)", \{?(\w+)', SOURCE))
 # They neither give nor take a block of the program's.
-NO_BLOCKS = """_ZN* _ZZ* _ZT* _ZSt* _Z[0-9]* MallocExtension_* MallocHook_* RunningOnValgrind TCMalloc*
+NO_BLOCKS = """
+    _ZN* _ZZ* _ZT* _ZSt* _Z[0-9]* MallocExtension_* MallocHook_* RunningOnValgrind TCMalloc*
     *Heap*Prof* GetHeapProfile __after_morecore_hook sbrk __sbrk mallopt mallinfo* malloc_stats*
-    *mallctl* ?allocx tc_nallocx *malloc_size *usable_size *good_size tc_mall[io]* tc_malloc_stats
-    tc_*_new_mode tc_version mi_version mi_option* mi_*stats* mi_*prof* mi_process_* mi_thread_*
-    mi_register_* mi_reserve_* mi_manage_* mi_*arena* mi_*collect mi_is_* mi_*contains*
-    mi_*check_owned mi_*visit_* mi_*heap_?et_* mi_*heap_delete mi_heap_new* mi_heap_main mi_heap_of
-    mi_heap_theap mi_theap_guarded_* mi_theap_quiescent_abandon mi_unsafe_heap_page_is_under_utilized
-    mi_subproc_add_current_thread mi_subproc_current mi_subproc_main mi_subproc_new
-    mi_wdupenv_s""".split()
+    *mallctl* ?allocx tc_nallocx *malloc_size *usable_size *good_size tc_mall[io]*
+    tc_malloc_stats tc_*_new_mode tc_version mi_version mi_option* mi_*stats* mi_*prof*
+    mi_process_* mi_thread_* mi_register_* mi_reserve_* mi_manage_* mi_*arena* mi_*collect
+    mi_is_* mi_*contains* mi_*check_owned mi_*visit_* mi_*heap_?et_* mi_*heap_delete
+    mi_heap_new* mi_heap_main mi_heap_of mi_heap_theap mi_theap_guarded_*
+    mi_theap_quiescent_abandon mi_unsafe_heap_page_is_under_utilized
+    mi_subproc_add_current_thread mi_subproc_current mi_subproc_main mi_subproc_new mi_wdupenv_s
+""".split()
 
 
 def exported_functions(library):

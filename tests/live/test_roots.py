@@ -8,9 +8,11 @@ import pytest
 from harness import fixture, scanned_bytes
 from test_allocators import PRELOADS
 
-CERTAIN = """own_break protected_page shared_memory system_v_memory signal_stacks timer_value
+CERTAIN = """
+    own_break protected_page shared_memory system_v_memory signal_stacks timer_value
     fibers_in_a_block fibers_in_a_mapping fibers_in_a_local fibers_in_a_threads_local
-    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone missing_pages""".split()
+    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone missing_pages
+""".split()
 DISGUISED = ["tag_bits", "odd_offsets", "past_the_end"]
 ON_OTHER_KERNELS = {"protected_page", "shared_memory", "fibers_in_a_local", "signal_stacks"}
 

@@ -1,0 +1,80 @@
+#include "object/landmarks.h"
+
+#include "object/leak_checker.h"
+#include "object/libc_version.h"
+
+enum landmark {
+    LOADER_HOOK,
+    LOADER_DEBUG,
+    LOADER_DEBUG_POINTER,
+    THREAD_CLEANUP,
+    SHARED_GLIBC,
+    FREE,
+    PROCESS_EXIT,
+    THREAD_EXIT,
+    MAIN_ARENA,
+    LEAK_CHECK,
+    OLD_THREAD_START,
+    NEW_THREAD_START,
+    GLIB_VERSION,
+    LANDMARK_COUNT,
+};
+
+static const char *const landmark_symbols[LANDMARK_COUNT] = {
+    "_dl_debug_state",
+    "_r_debug",
+    "_dl_debug_addr",
+    "__malloc_arena_thread_freeres",
+    "gnu_get_libc_version",
+    "free",
+    "exit",
+    "pthread_exit",
+    "main_arena",
+    "__lsan_do_leak_check",
+    "__clone",
+    "__clone3",
+    "glib_minor_version",
+};
+
+void landmarks_want(struct definitions *definitions)
+{
+    for (size_t i = 0; i < LANDMARK_COUNT; i++)
+        definitions_want(definitions, NULL, landmark_symbols[i]);
+}
+
+static struct address_range landmark(const struct definitions *definitions, enum landmark which)
+{
+    return definitions_find(definitions, NULL, landmark_symbols[which]);
+}
+
+/* GLib cut its small objects out of larger blocks until version 2.76. */
+static bool has_slice_allocator(const struct object *object, const struct definitions *definitions)
+{
+    uint64_t address = landmark(definitions, GLIB_VERSION).start;
+    uint32_t minor_version;
+
+    return address && object_read_data(object, address, &minor_version, sizeof(minor_version)) &&
+           minor_version < 76;
+}
+
+void landmarks_note(struct probe_plan *plan, struct object *object,
+                    const struct definitions *definitions)
+{
+    if (landmark(definitions, LOADER_HOOK).start) {
+        plan->debug_address = landmark(definitions, LOADER_DEBUG).start;
+        plan->debug_pointer = landmark(definitions, LOADER_DEBUG_POINTER).start;
+    }
+    plan->thread_cleanup = landmark(definitions, THREAD_CLEANUP);
+    if (!plan->thread_cleanup.start && landmark(definitions, SHARED_GLIBC).start)
+        plan->shared_free = landmark(definitions, FREE).start;
+    plan->has_slices = has_slice_allocator(object, definitions);
+    if (landmark(definitions, SHARED_GLIBC).start && !plan->debug_address)
+        plan->glibc_version = libc_version_read(object);
+    plan->thread_starts[0] = landmark(definitions, OLD_THREAD_START);
+    plan->thread_starts[1] = landmark(definitions, NEW_THREAD_START);
+    plan->main_arena = landmark(definitions, MAIN_ARENA);
+    plan->checks_leaks =
+        landmark(definitions, LEAK_CHECK).start || leak_checker_is_built_in(object);
+    plan->process_exit = landmark(definitions, PROCESS_EXIT).start;
+    plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
+}
