@@ -144,6 +144,7 @@ static const struct allocator_function mimalloc[] = {
     {"mi_new_nothrow", MAY_THROW(0)},
     {"mi_new_aligned_nothrow", MAY_THROW(0)},
     {"mi_heap_alloc_new", MAY_THROW(1)},
+    {"mi_heap_try_new", MAY_THROW(1)},
     {"mi_theap_alloc_new", MAY_THROW(1)},
     {"mi_theap_alloc_new_nothrow", MAY_THROW(1)},
     {"mi_theap_alloc_new_n", MAY_THROW_ARRAY(1, 2)},

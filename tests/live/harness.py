@@ -177,7 +177,11 @@ class Child(subprocess.Popen):
     def catch_up(self):
         """Returns once memtrace has handled all that has happened so far."""
         self.send_signal(signal.SIGUSR1)
-        assert "wrote" in read_line(self.stderr)
+        line = read_line(self.stderr)
+        # Whether a burst of calls brings this warning depends on the machine's speed.
+        if "the probes cost" in line:
+            line = read_line(self.stderr)
+        assert "wrote" in line, line
 
     def stop(self):
         """Returns once SIGSTOP has taken effect."""

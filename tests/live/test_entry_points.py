@@ -20,9 +20,10 @@ NO_BLOCKS = """
     tc_malloc_stats tc_*_new_mode tc_version mi_version mi_option* mi_*stats* mi_*prof*
     mi_process_* mi_thread_* mi_register_* mi_reserve_* mi_manage_* mi_*arena* mi_*collect
     mi_is_* mi_*contains* mi_*check_owned mi_*visit_* mi_*heap_?et_* mi_*heap_delete
-    mi_heap_new* mi_heap_main mi_heap_of mi_heap_theap mi_theap_guarded_*
+    mi_heap_new* mi_heap_main mi_heap_of mi_heap_theap mi_*heap_guarded_*
     mi_theap_quiescent_abandon mi_unsafe_heap_page_is_under_utilized
     mi_subproc_add_current_thread mi_subproc_current mi_subproc_main mi_subproc_new mi_wdupenv_s
+    mi_subproc_delete mi_heap_reload mi_heap_unload
 """.split()
 
 
