@@ -24,6 +24,8 @@ def assert_whole(dump):
 def make_repository(lab):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     lab.run("git", "init", "-q", "repository")
+    # A newer git would repack the repository in the background, between two runs.
+    lab.run("git", "-C", "repository", "config", "maintenance.auto", "false")
     for folder in ("src", "tests", "bpf"):
         lab.run("cp", "-r", ROOT / folder, "repository")
         lab.run("git", "-C", "repository", "add", ".")
