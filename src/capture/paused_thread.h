@@ -10,6 +10,7 @@ struct paused_thread {
     uint32_t tid;
     bool is_still; /* it runs none of its code, and the members below are known */
     struct wire_position position;
+    bool has_ended;       /* by itself, before the pause; the kernel only has yet to remove it */
     bool is_in_call;      /* a system call */
     bool is_at_milestone; /* the position is that of its caller */
     uint64_t thread_pointer;

@@ -91,7 +91,7 @@ static void plan_roots(struct planning *planning)
 
 static void plan_threads(struct planning *planning)
 {
-    struct stack_survey survey = stack_survey_take(planning->inspection);
+    struct stack_survey survey = stack_survey_take(planning->inspection, planning->heap->mappings);
 
     planning->plan.dead = survey.dead;
     vector_append(&planning->named, survey.stacks.items, survey.stacks.count);

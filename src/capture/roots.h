@@ -10,6 +10,7 @@
 struct heap_knowledge {
     const span_list *allocator_memory;
     const span_list *freed;
+    const span_list *mappings; /* the program's own */
     bool whole_heap_known;
     bool distrust; /* blocks may be missing from the ledger anywhere */
 };

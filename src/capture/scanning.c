@@ -99,6 +99,14 @@ static void cut_ending_stack(const struct process *process, struct inspection *i
     }
 }
 
+static void note_ended_threads(const struct process *process, struct inspection *inspection)
+{
+    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
+        for (size_t i = 0; i < RECENTLY_ENDED_THREADS; i++)
+            thread->has_ended |= thread->tid == process->ended_tids[i];
+    }
+}
+
 /* Returns why what the sink has read is worthless, or NULL. */
 static char *read_process(struct capture *capture, struct process *process,
                           struct inspection *inspection, const struct scan_attempt *attempt)
@@ -110,6 +118,7 @@ static char *read_process(struct capture *capture, struct process *process,
     inspection->side_stacks = &process->side_stacks;
     inspection->fork_locals = &process->fork_locals;
     cut_ending_stack(process, inspection);
+    note_ended_threads(process, inspection);
     inspection->is_last_try = attempt->occasion == SCAN_AT_END && !may_repeat;
     if (inspection->is_last_try)
         end_recording(process);
@@ -289,7 +298,7 @@ static struct pause_guard *open_guard(struct capture *capture, struct process *p
 
 /*
  * A search along PATH calls exec for each folder. One scan serves them all while the heap stays as
- * it is, and one that took long is not repeated soon.
+ * it is, and after the second that took long, the next must wait.
  */
 void scanning_before_exec(struct capture *capture, struct process *process)
 {
@@ -310,7 +319,7 @@ void scanning_before_exec(struct capture *capture, struct process *process)
     try_scan(capture, process->facts, &attempt);
     pause_guard_close(attempt.request.guard);
     process = lifecycle_find(capture, attempt.request.pid);
-    if (process && attempt.paused_ns > BRIEF_MS * MILLISECOND_NS)
+    if (process && attempt.paused_ns > BRIEF_MS * MILLISECOND_NS && ++process->long_exec_scans > 1)
         process->next_exec_scan_ns = clock_now_ns() + REST_PER_PAUSE * attempt.paused_ns;
 }
 

@@ -121,11 +121,11 @@ static bool is_guard(struct inspection *inspection, uint64_t page)
  * mappings of their own, so one mapping can hold several stacks. A stack without a guard is the
  * program's own memory, which it may be using for something else by now.
  */
-static void survey_ended_threads(struct surveying *surveying, const struct proc_mapping *mapping)
+static void survey_ended_threads(struct surveying *surveying, struct span range)
 {
     struct inspection *inspection = surveying->inspection;
 
-    for (uint64_t top = mapping->end; top >= mapping->start + SMALLEST_STACK;) {
+    for (uint64_t top = range.end; top >= range.start + SMALLEST_STACK;) {
         uint64_t control = find_control_block(inspection, top);
         struct span stack =
             control ? stack_of_control_block(inspection, control) : (struct span){0};
@@ -139,12 +139,13 @@ static void survey_ended_threads(struct surveying *surveying, const struct proc_
     }
 }
 
-struct stack_survey stack_survey_take(struct inspection *inspection)
+struct stack_survey stack_survey_take(struct inspection *inspection, const span_list *mapped)
 {
     struct surveying surveying = {.inspection = inspection, .knows_all_threads = true};
 
     VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
-        surveying.knows_all_threads &= thread->is_still || thread->tid == inspection->pid;
+        surveying.knows_all_threads &=
+            thread->is_still || thread->has_ended || thread->tid == inspection->pid;
         if (!thread->is_still || inspection_should_stop(inspection))
             continue;
         survey_thread(&surveying, thread);
@@ -154,7 +155,15 @@ struct stack_survey stack_survey_take(struct inspection *inspection)
     VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
         if (surveying.knows_all_threads && !mapping->inode && mapping->writable &&
             !inspection_should_stop(inspection))
-            survey_ended_threads(&surveying, mapping);
+            survey_ended_threads(&surveying, (struct span){mapping->start, mapping->end});
+    }
+    /* Before Linux 6.7, a stack merges with any anonymous mapping above it, which hides its top. */
+    VECTOR_FOR_EACH(range, mapped) {
+        const struct proc_mapping *lowest = proc_maps_find(&inspection->maps, range->start);
+
+        if (surveying.knows_all_threads && lowest && !lowest->readable &&
+            range->end % WIRE_PAGE_SIZE == 0 && !inspection_should_stop(inspection))
+            survey_ended_threads(&surveying, *range);
     }
     word_map_free(&surveying.rules);
     word_map_free(&surveying.live_controls);

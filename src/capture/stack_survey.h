@@ -11,5 +11,5 @@ struct stack_survey {
     span_list dead;
 };
 
-/* The caller frees both lists. */
-struct stack_survey stack_survey_take(struct inspection *inspection);
+/* `mapped` has the ranges that the process was seen to map. The caller frees both lists. */
+struct stack_survey stack_survey_take(struct inspection *inspection, const span_list *mapped);

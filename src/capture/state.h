@@ -11,7 +11,8 @@
 #include "memtrace_sampling.h"
 
 enum {
-    MAX_RECORDED_PROCESSES = 1 << 16
+    MAX_RECORDED_PROCESSES = 1 << 16,
+    RECENTLY_ENDED_THREADS = 16,
 };
 
 /* A watched pid. A command before its exec, and a vfork child, have no facts and no slot. */
@@ -41,10 +42,13 @@ struct process {
     bool awaits_exec_scan;
     bool has_exec_scan;
     uint64_t changes_at_exec_scan;
+    unsigned long_exec_scans;
     uint64_t next_exec_scan_ns;
     struct wire_milestone_call fork_call; /* its latest, until the child has taken it over */
     address_list fork_locals;             /* what the thread that forked it held then */
     struct side_stacks side_stacks;
+    uint32_t ended_tids[RECENTLY_ENDED_THREADS]; /* the latest that have ended by themselves */
+    unsigned ended_threads;
     bool inherits_samples; /* forked by a process whose gate this run has woken */
     bool lost_gate;
     uint64_t window_start_ns; /* over which its overhead is taken */

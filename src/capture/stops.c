@@ -76,6 +76,7 @@ static void serve_exit(struct capture *capture, uint32_t tid)
         return;
     /* Any other way to exit takes every thread along. */
     if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
+        process->ended_tids[process->ended_threads++ % RECENTLY_ENDED_THREADS] = tid;
         if (tid == process->anchor)
             process_change_anchor(capture, process, true);
         return;

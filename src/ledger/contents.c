@@ -77,6 +77,7 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
     vector_reserve(&contents.blocks, ledger_tally(ledger, STORAGE_MALLOC)->live_blocks);
     block_table_visit_in_order(&ledger->tables->blocks, list_block, &listing, consume);
     range_table_visit(&ledger->tables->allocator_ranges, list_range, &contents.allocator_memory);
+    range_table_visit(&ledger->tables->ranges, list_range, &contents.mappings);
     if (with_pools && ledger->annotations)
         list_pool_blocks(&ledger->annotations->pools, &contents.pool_blocks);
     if (consume) {
@@ -105,5 +106,6 @@ void ledger_contents_free(struct ledger_contents *contents)
     vector_free(&contents->pool_blocks);
     vector_free(&contents->allocators_blocks);
     vector_free(&contents->freed);
+    vector_free(&contents->mappings);
     vector_free(&contents->allocator_memory);
 }

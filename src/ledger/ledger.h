@@ -108,7 +108,8 @@ struct ledger_contents {
     any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
     VECTOR(uint64_t) allocators_blocks; /* the addresses of those that it has taken for itself */
     span_list allocator_memory;
-    span_list freed; /* listed only if some calls went unseen */
+    span_list mappings; /* the program's own */
+    span_list freed;    /* listed only if some calls went unseen */
     bool seen_all;
     bool dropped;
 };

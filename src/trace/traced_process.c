@@ -19,7 +19,7 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
         ledger_list_contents(process->ledger, inspection->is_last_try && !process->watches_leaks,
                              process->keep_graph && inspection->occasion != SCAN_IN_PASSING);
     bool distrust = contents.dropped || in_realloc;
-    struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed,
+    struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed, &contents.mappings,
                                   contents.seen_all && !distrust, distrust};
     struct scan_plan plan =
         contents.blocks.count ? roots_plan(inspection, &heap) : (struct scan_plan){0};
