@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import time
 
 import pytest
 from harness import fixture, is_ptraced, scanned_bytes, status_field, wait_until
@@ -126,16 +127,20 @@ def section(report, title):
 @pytest.mark.parametrize("build", ["service", "service-legacy"], ids=["c++", "rust"])
 def test_a_small_leak_and_a_large_cache_are_told_apart(lab, build, attached):
     if attached:
-        target = lab.start_ready(fixture(build, "serve", "for ever"))
-        run = lab.attach(target.pid, "--scan", "-d", 1)
+        target = lab.start_ready(fixture(build, "serve", "for ever", "announces"))
+        run = lab.attach(target.pid, "--scan")
+        start = time.monotonic()
         target.stdin.write(b"\n")
-        run.finish()
+        target.expect("warm")
+        # A cache that is still filling does grow, so most of the trace must come after that.
+        time.sleep(3 * (time.monotonic() - start))
+        run.finish(signal.SIGINT)
     else:
         run = lab.trace(fixture(build, "serve"))
     lost, growing = section(run.report, "LOST"), section(run.report, "GROWING")
     assert "log_request" in lost.splitlines()[0] and "cache_page" not in lost
     assert "cache_page" in growing.splitlines()[0] and "log_request" not in growing
-    assert re.search(r"\+[\d.]+ MiB/s, blocks about \d+ ms old", growing)
+    assert re.search(r"\+[\d.]+ MiB/s, blocks about [\d.]+ m?s old", growing)
     assert attached or re.search(
         "held by the global (service::)?page_cache", growing, re.IGNORECASE
     )
