@@ -71,6 +71,16 @@ static __noinline __u32 harmless_signal(struct task_struct *task, bool has_glibc
 }
 
 /*
+ * A tracer that ends first sets its flag and then reads `holds`. A thread does the reverse, so
+ * either the tracer waits for the SIGSTOP, or the thread does not send it.
+ */
+static __always_inline bool will_tracer_wait(void)
+{
+    __sync_fetch_and_add(&shared.fence, 1);
+    return !*(volatile __u32 *)&shared.is_leaving;
+}
+
+/*
  * Returns whether the current thread will stop. SIGSTOP would outlive a tracer that is killed, so
  * it serves only to `insist`, where the user has asked for a stop.
  */
@@ -84,10 +94,14 @@ static __noinline bool hold_thread(bool has_glibc, bool insist)
     if (sent && (task->pending.signal.sig[0] & SIGNAL_BIT(*sent)))
         return !(task->blocked.sig[0] & SIGNAL_BIT(*sent));
 
+    /* A timer can fire just as the thread stops, and the tracer must still find that entry. */
+    if (sent && *sent == SIGNAL_STOP && !insist)
+        return false;
+
     __u32 signal = harmless_signal(task, has_glibc) ?: insist ? SIGNAL_STOP : 0;
     if (!signal || bpf_map_update_elem(&holds, &tid, &signal, BPF_ANY))
         return false;
-    if (bpf_send_signal_thread(signal) == 0)
+    if ((signal != SIGNAL_STOP || will_tracer_wait()) && bpf_send_signal_thread(signal) == 0)
         return true;
     bpf_map_delete_elem(&holds, &tid);
     return false;

@@ -384,6 +384,8 @@ struct wire_shared {
     __u32 lifecycle_drops;
     __u32 command_pid;
     __u32 always_zero;
+    __u32 is_leaving; /* the tracer is about to end, so no further thread may get SIGSTOP */
+    __u32 fence;      /* adding to it keeps a write and a later read in order */
     __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
     __u32 trap_ns[2]; /* by the cookie's `stepped` */
     struct wire_pause pause;

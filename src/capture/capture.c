@@ -21,7 +21,6 @@ enum {
     LAST_TICK_MS = 150,
     TICKS_PER_RUN = 128,
     MAX_READY_DELAY_MS = 500,
-    MAX_STOP_TURNS = 100,
 };
 
 /* Edge-triggered, or the ring would wake us for each record instead of when BPF asks. */
@@ -265,13 +264,6 @@ void capture_catch_up(struct capture *capture)
         process_count_drops(capture, process);
 }
 
-static void serve_waiting_stops(struct capture *capture)
-{
-    for (int turn = 0; turn < MAX_STOP_TURNS && capture_is_tracer(capture) && stops_serve(capture);
-         turn++)
-        continue;
-}
-
 void capture_scan(struct capture *capture, bool is_final)
 {
     struct scan_round round = {is_final, interruptions_so_far(capture->options.interruptions),
@@ -285,10 +277,10 @@ void capture_scan(struct capture *capture, bool is_final)
         vector_push(&pids, process->pid);
     VECTOR_FOR_EACH(pid, &pids) {
         for (struct scan_attempt attempt = {0}; scanning_pause(capture, *pid, &round, &attempt);) {
-            serve_waiting_stops(capture);
+            stops_serve_waiting(capture);
             clock_sleep_ns((uint64_t)attempt.tries * MILLISECOND_NS);
         }
-        serve_waiting_stops(capture);
+        stops_serve_waiting(capture);
     }
     pause_guard_close(round.guard);
     vector_free(&pids);
@@ -315,7 +307,7 @@ void capture_stop(struct capture *capture)
     }
     capture->stopped = true;
     capture_catch_up(capture);
-    serve_waiting_stops(capture);
+    stops_serve_last(capture);
     for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
         process_unprobe(capture, process);
     sharing_tidy(capture);

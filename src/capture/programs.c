@@ -163,6 +163,19 @@ bool programs_take_hold(struct programs *programs, uint32_t tid, int signal)
            bpf_map_delete_elem(holds, &tid) == 0;
 }
 
+uint32_t programs_find_hold(const struct programs *programs, int signal)
+{
+    int holds = bpf_map__fd(programs->skeleton->maps.holds);
+    uint32_t tid;
+    int sent;
+
+    for (const uint32_t *last = NULL; bpf_map_get_next_key(holds, last, &tid) == 0; last = &tid) {
+        if (bpf_map_lookup_elem(holds, &tid, &sent) == 0 && sent == signal)
+            return tid;
+    }
+    return 0;
+}
+
 static int watched_map(const struct programs *programs)
 {
     return bpf_map__fd(programs->skeleton->maps.watched);

@@ -54,6 +54,9 @@ struct pause_programs programs_for_pauses(const struct programs *programs);
  */
 bool programs_take_hold(struct programs *programs, uint32_t tid, int signal);
 
+/* Returns a thread that BPF is holding with this signal and the tracer has not served, or 0. */
+uint32_t programs_find_hold(const struct programs *programs, int signal);
+
 /* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */
 bool programs_watch(struct programs *programs, uint32_t pid);
 /* Names the thread whose own exit is to be reported; at first that is the leader. */

@@ -259,8 +259,11 @@ void scanning_before_exec(struct capture *capture, struct process *process);
 /* For the attached processes that wait in _exit. */
 void scanning_serve_exiting(struct capture *capture);
 
-/* stops.c: returns whether more threads may be waiting. */
+/* stops.c: `serve` returns whether more threads may be waiting. */
 bool stops_serve(struct capture *capture);
+void stops_serve_waiting(struct capture *capture);
+/* Before the tracer ends: also waits for each thread that has a SIGSTOP of ours on its way. */
+void stops_serve_last(struct capture *capture);
 
 static inline bool capture_is_tracer(const struct capture *capture)
 {

@@ -3,15 +3,19 @@
  * reading the ring to its end does the work, and the thread can go on.
  */
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "capture/procfs.h"
 #include "capture/state.h"
 
 enum {
-    STOPS_PER_TURN = 64
+    STOPS_PER_TURN = 64,
+    MAX_TURNS = 100,
+    LAST_STOP_PATIENCE_MS = 3000,
 };
 
 static bool is_leader(uint32_t tid)
@@ -155,4 +159,33 @@ bool stops_serve(struct capture *capture)
             supervisor_release(&stop);
     }
     return true;
+}
+
+void stops_serve_waiting(struct capture *capture)
+{
+    for (int turn = 0; turn < MAX_TURNS && capture_is_tracer(capture) && stops_serve(capture);
+         turn++)
+        continue;
+}
+
+void stops_serve_last(struct capture *capture)
+{
+    uint64_t end_ns = clock_now_ns() + LAST_STOP_PATIENCE_MS * MILLISECOND_NS;
+    uint32_t tid;
+
+    capture->programs->shared->is_leaving = true;
+    atomic_thread_fence(memory_order_seq_cst);
+    stops_serve_waiting(capture);
+    while ((tid = programs_find_hold(capture->programs, SIGSTOP)) && !capture->failed &&
+           clock_now_ns() < end_ns) {
+        clock_sleep_ns(MILLISECOND_NS);
+        stops_serve_waiting(capture);
+    }
+
+    struct process *process = tid && !capture->failed ? process_of_thread(capture, tid) : NULL;
+    if (process && process->facts)
+        vector_push(&process->facts->notes,
+                    string_format("thread %u did not run in time to be let go, so the process may "
+                                  "stop once more; if it does, resume it with `kill -CONT %u`",
+                                  tid, process->pid));
 }

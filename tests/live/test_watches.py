@@ -5,9 +5,20 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
-from harness import PATIENCE, fixture, is_probed, line_of, read_line, status_field, wait_until
+from harness import (
+    MEMTRACE,
+    PATIENCE,
+    fixture,
+    is_probed,
+    line_of,
+    read_line,
+    status_field,
+    thread_ids,
+    wait_until,
+)
 
 WORKER = fixture("annotated", "worker")
 
@@ -144,6 +155,31 @@ def test_stop_holds_a_thread_that_blocks_every_signal(lab, attached):
     assert tracer.dump.total("frees", line=("annotated.c", "sizes")) == 5
     os.kill(pid, signal.SIGCONT)
     assert target.finish().returncode == 0 and target.output.endswith("done\n")
+
+
+def schedule(pid, policy):
+    for tid in thread_ids(pid):
+        os.sched_setscheduler(tid, policy, os.sched_param(0))
+
+
+@pytest.mark.kernel
+def test_a_stop_that_never_matched_leaves_the_target_running(lab):
+    """memtrace takes the processor from threads that are about to hold themselves with SIGSTOP."""
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    target = lab.start_ready([*one_cpu, *fixture("annotated", "crowd")])
+    flags = ("--watch", "alloc size>1G", "--on-match", "stop", "-p", target.pid)
+    for _ in range(12):
+        schedule(target.pid, os.SCHED_IDLE)
+        tracer = lab.start([*one_cpu, MEMTRACE, "-o", "dump.json", *flags])
+        tracer.wait_for_tracing()
+        time.sleep(0.05)
+        tracer.send_signal(signal.SIGINT)
+        time.sleep(0.1)
+        # Other tests must not starve the threads for as long as memtrace waits.
+        schedule(target.pid, os.SCHED_OTHER)
+        assert tracer.finish().returncode == 0 and "kill -CONT" not in tracer.report
+        target.step()
+        assert status_field(target.pid, "State") != "T"
 
 
 @pytest.mark.parametrize("watch, marker", [("close", "releases"), ("alloc", "sizes")])
