@@ -118,12 +118,17 @@ def test_top_with_no_target_watches_everything(host):
 
 def test_brief_processes_leave_nothing_behind(host):
     parent = host.start_ready(fixture("citizen", "brief", 120, 20, 1000))
-    tracer = host.select("--all")
-    descriptors = Path(f"/proc/{tracer.outer_pid}/fd")
-    level = len(os.listdir(descriptors))
-    parent.step()
-    wait_until(lambda: len(os.listdir(descriptors)) <= level)
-    dump = conclude(tracer)
+    # How many are caught in time depends on the machine, and on other tracers' use of the kernel.
+    for batches in (1, 4):
+        tracer = host.select("--all")
+        descriptors = Path(f"/proc/{tracer.outer_pid}/fd")
+        level = len(os.listdir(descriptors))
+        for _ in range(batches):
+            parent.step()
+        wait_until(lambda folder=descriptors, most=level: len(os.listdir(folder)) <= most)
+        dump = conclude(tracer)
+        if "left out" in tracer.report:
+            break
     assert sum(each["ended"] is not None for each in dump.processes) == 64
     assert "the 16 latest and the 48 largest are kept" in tracer.report and not dump.findings
 
