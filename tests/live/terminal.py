@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import MEMTRACE, PATIENCE, wait_until
+from harness import MEMTRACE, PATIENCE, is_listening, wait_until
 
 
 class Terminal:
@@ -17,7 +17,7 @@ class Terminal:
         lab.environment.update(LC_ALL="C.UTF-8", TMPDIR=str(lab.folder), HISTFILE="")
         lab.environment.pop("NO_COLOR", None)
         lab.start(["tmux", "-u", "-S", "tmux", "-f", "/dev/null", "-D"])
-        wait_until((lab.folder / "tmux").exists)
+        wait_until(lambda: is_listening(lab.folder / "tmux"))
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "env", "PS1=ready> ", "bash", "--norc")
         self.shell = int(self.ask("pane_pid"))
         self.expect("ready>")

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 
-from harness import ROOT, wait_until
+from harness import ROOT, is_listening, wait_until
 
 NGINX = """
 daemon off; worker_processes 2; pid nginx.pid; error_log stderr; user root;
@@ -24,7 +24,7 @@ def test_redis_growth_is_named_and_matches_its_own_count(lab):
     # Debian's redis-server is this link. Its package would also start a service.
     (lab.folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
     server = lab.start(["./redis-server", "--port", 0, "--unixsocket", address[1], "--save", ""])
-    wait_until(address[1].exists)
+    wait_until(lambda: is_listening(address[1]))
 
     def used_memory():
         info = subprocess.check_output(["redis-cli", *address, "info", "memory"], text=True)
