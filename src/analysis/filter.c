@@ -111,19 +111,19 @@ struct kept_totals {
 static void keep_named(named_totals_list *list, const struct profile_process *process,
                        enum label label)
 {
-    struct word_map sums = {0};
+    WORD_MAP(struct kept_totals) sums = {0};
     struct kept_totals *sum;
     size_t kept = 0;
 
     VECTOR_FOR_EACH(site, &process->sites) {
         if (!site->labels.of[label])
             continue;
-        sum = word_map_obtain(&sums, sizeof(*sum), (uintptr_t)site->labels.of[label]);
+        sum = word_map_obtain(&sums, (uintptr_t)site->labels.of[label]);
         tally_merge(&sum->totals.tally, &site->figures.tally);
         sum->totals.peak_bytes += site->figures.bytes_at_peak;
     }
     VECTOR_FOR_EACH(each, list) {
-        sum = word_map_find(&sums, sizeof(*sum), (uintptr_t)each->name);
+        sum = word_map_find(&sums, (uintptr_t)each->name);
         if (!sum)
             continue;
         sum->totals.peak_time_ns = each->totals.peak_time_ns;

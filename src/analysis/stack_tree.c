@@ -1,6 +1,6 @@
 #include "analysis/stack_tree.h"
 
-struct child {
+struct stack_tree_child {
     uint64_t key;
     uint64_t node;
 };
@@ -13,8 +13,8 @@ static void add_root(struct stack_tree *tree)
 
 static uint32_t child_of(struct stack_tree *tree, uint32_t parent, uint32_t label)
 {
-    struct child *child =
-        word_map_obtain(&tree->children, sizeof(*child), (uint64_t)(parent + 1) << 32 | label);
+    struct stack_tree_child *child =
+        word_map_obtain(&tree->children, (uint64_t)(parent + 1) << 32 | label);
 
     if (!child->node) {
         child->node = tree->nodes.count;

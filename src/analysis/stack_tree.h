@@ -19,7 +19,7 @@ typedef VECTOR(uint32_t) label_path;
 
 struct stack_tree {
     VECTOR(struct stack_node) nodes;
-    struct word_map children;
+    WORD_MAP(struct stack_tree_child) children;
     label_path last_nodes;
 };
 

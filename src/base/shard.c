@@ -6,9 +6,9 @@ void shard_make_private(struct shard *shard, const struct item_type *type)
 
     if (!owners_leave(&shard->owners))
         return;
-    for (size_t i = 0; type->share && (record = word_map_next(&shard->map, type->size, &i));)
+    for (size_t i = 0; type->share && (record = word_table_next(&shard->map, type->size, &i));)
         type->share(record);
-    shard->map = word_map_copy(&shard->map, type->size);
+    shard->map = word_table_copy(&shard->map, type->size);
 }
 
 bool shard_is_private(const struct shard *shard)
@@ -19,6 +19,6 @@ bool shard_is_private(const struct shard *shard)
 void shard_free(struct shard *shard)
 {
     if (!owners_leave(&shard->owners))
-        word_map_free(&shard->map);
+        word_table_free(&shard->map);
     *shard = (struct shard){0};
 }

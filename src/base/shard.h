@@ -1,13 +1,13 @@
 /*
- * A word map that is shared and copied as a whole, and so should be small. A zeroed one is empty.
+ * A word table that is shared and copied as a whole, and so should be small. A zeroed one is empty.
  */
 #pragma once
 
 #include "base/owners.h"
-#include "base/word_map.h"
+#include "base/word_table.h"
 
 struct shard {
-    struct word_map map;
+    struct word_table map;
     struct owners owners;
 };
 

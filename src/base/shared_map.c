@@ -15,26 +15,27 @@ void shared_map_add_shard(struct shared_map *map, const struct item_type *type)
         map->mask = 2 * map->mask + 1;
 
     struct shard *upper = shared_array_add(&map->others, &shared_map_shard_type);
-    struct word_map *lower = shared_map_change_shard(map, type, added & map->mask >> 1);
-    struct word_map whole = *lower;
+    struct word_table *lower = shared_map_change_shard(map, type, added & map->mask >> 1);
+    struct word_table whole = *lower;
 
-    *lower = (struct word_map){0};
-    word_map_reserve(lower, type->size, whole.count / 2);
-    word_map_reserve(&upper->map, type->size, whole.count / 2);
-    for (size_t i = 0; (record = word_map_next(&whole, type->size, &i));) {
-        struct word_map *half = shared_map_shard_index(map, *record) == added ? &upper->map : lower;
+    *lower = (struct word_table){0};
+    word_table_reserve(lower, type->size, whole.count / 2);
+    word_table_reserve(&upper->map, type->size, whole.count / 2);
+    for (size_t i = 0; (record = word_table_next(&whole, type->size, &i));) {
+        struct word_table *half =
+            shared_map_shard_index(map, *record) == added ? &upper->map : lower;
 
-        memcpy(word_map_obtain(half, type->size, *record), record, type->size);
+        memcpy(word_table_obtain(half, type->size, *record), record, type->size);
     }
-    word_map_free(&whole);
+    word_table_free(&whole);
 }
 
 const void *shared_map_next(const struct shared_map *map, const struct item_type *type,
                             struct shared_map_cursor *cursor)
 {
     for (; cursor->shard <= map->others.count; cursor->shard++, cursor->record = 0) {
-        const void *record =
-            word_map_next(&shared_map_shard(map, cursor->shard)->map, type->size, &cursor->record);
+        const void *record = word_table_next(&shared_map_shard(map, cursor->shard)->map, type->size,
+                                             &cursor->record);
 
         if (record)
             return record;
@@ -61,7 +62,7 @@ static void release_shard(void *item, const void *context)
     void *record;
 
     if (records->release && shard_is_private(shard)) {
-        for (size_t i = 0; (record = word_map_next(&shard->map, records->type->size, &i));)
+        for (size_t i = 0; (record = word_table_next(&shard->map, records->type->size, &i));)
             records->release(record, NULL);
     }
     shard_free(shard);

@@ -1,5 +1,5 @@
 /*
- * A word map whose copies share their memory. Its records are spread over shards of a few hundred
+ * A word table whose copies share their memory. Its records are spread over shards of a few hundred
  * at most, so a copy takes constant time and a change copies one shard. It grows by splitting one
  * shard at a time (linear hashing), so growth does not copy the others either. A zeroed map is
  * empty.
@@ -40,8 +40,8 @@ SHARED_INLINE const struct shard *shared_map_shard(const struct shared_map *map,
     return index ? shared_array_at(&map->others, &shared_map_shard_type, index - 1) : &map->first;
 }
 
-SHARED_INLINE struct word_map *shared_map_change_shard(struct shared_map *map,
-                                                       const struct item_type *type, size_t index)
+SHARED_INLINE struct word_table *shared_map_change_shard(struct shared_map *map,
+                                                         const struct item_type *type, size_t index)
 {
     struct shard *shard =
         index ? shared_array_change(&map->others, &shared_map_shard_type, index - 1) : &map->first;
@@ -54,16 +54,16 @@ SHARED_INLINE struct word_map *shared_map_change_shard(struct shared_map *map,
 SHARED_INLINE const void *shared_map_find(const struct shared_map *map,
                                           const struct item_type *type, uint64_t key)
 {
-    return word_map_find(&shared_map_shard(map, shared_map_shard_index(map, key))->map, type->size,
-                         key);
+    return word_table_find(&shared_map_shard(map, shared_map_shard_index(map, key))->map,
+                           type->size, key);
 }
 
 /* The record for writing, or NULL. */
 SHARED_INLINE void *shared_map_change(struct shared_map *map, const struct item_type *type,
                                       uint64_t key)
 {
-    return word_map_find(shared_map_change_shard(map, type, shared_map_shard_index(map, key)),
-                         type->size, key);
+    return word_table_find(shared_map_change_shard(map, type, shared_map_shard_index(map, key)),
+                           type->size, key);
 }
 
 /* The slow part of shared_map_obtain. */
@@ -76,9 +76,9 @@ SHARED_INLINE void *shared_map_obtain(struct shared_map *map, const struct item_
     if (map->count / SHARED_MAP_SHARD_RECORDS > map->others.count)
         shared_map_add_shard(map, type);
 
-    struct word_map *shard = shared_map_change_shard(map, type, shared_map_shard_index(map, key));
+    struct word_table *shard = shared_map_change_shard(map, type, shared_map_shard_index(map, key));
     uint32_t before = shard->count;
-    void *record = word_map_obtain(shard, type->size, key);
+    void *record = word_table_obtain(shard, type->size, key);
 
     map->count += shard->count - before;
     return record;
@@ -90,7 +90,7 @@ SHARED_INLINE void shared_map_remove(struct shared_map *map, const struct item_t
 {
     size_t index = shared_map_shard_index(map, *(const uint64_t *)record);
 
-    word_map_remove(shared_map_change_shard(map, type, index), type->size, record);
+    word_table_remove(shared_map_change_shard(map, type, index), type->size, record);
     map->count--;
 }
 

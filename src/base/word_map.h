@@ -1,133 +1,53 @@
 /*
- * A hash table of fixed-size records whose first member is a nonzero 64-bit key. Adding or removing
- * a record may move the others. A zeroed map is empty.
- *
- * Every call names the record's size, so that the compiler specializes these inline loops: the
- * ledger runs them for each event.
+ * A hash table of records of one type, whose first member is a nonzero 64-bit key. A map of plain
+ * uint64_t is a set. Adding or removing a record may move the others. A zeroed map is empty.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
+#include "base/word_table.h"
 
-#include "base/memory.h"
-
-#define WORD_MAP_INLINE static inline __attribute__((always_inline))
-
-struct word_map {
-    unsigned char *records;
-    uint32_t capacity;
-    uint32_t count;
-};
-
-struct word_map word_map_copy(const struct word_map *map, size_t record_size);
-void word_map_free(struct word_map *map);
-
-WORD_MAP_INLINE uint64_t word_hash(uint64_t key)
-{
-    key *= 0x9e3779b97f4a7c15ULL;
-    return (key ^ (key >> 32)) * 0xd6e8feb86659fd93ULL;
-}
-
-WORD_MAP_INLINE uint64_t *word_map_at(const struct word_map *map, size_t record_size, size_t index)
-{
-    return (uint64_t *)(map->records + index * record_size);
-}
-
-WORD_MAP_INLINE size_t word_map_home(const struct word_map *map, uint64_t key)
-{
-    return ((word_hash(key) >> 32) * map->capacity) >> 32;
-}
-
-WORD_MAP_INLINE size_t word_map_after(const struct word_map *map, size_t index)
-{
-    return index + 1 == map->capacity ? 0 : index + 1;
-}
-
-/* The record with this key, or the empty one where it belongs. */
-WORD_MAP_INLINE uint64_t *word_map_locate(const struct word_map *map, size_t record_size,
-                                          uint64_t key)
-{
-    for (size_t index = word_map_home(map, key);; index = word_map_after(map, index)) {
-        uint64_t *record = word_map_at(map, record_size, index);
-
-        if (*record == key || !*record)
-            return record;
+/* `record_type` is never read. It only tells the macros below what the records are. */
+#define WORD_MAP(type)                                                                             \
+    union {                                                                                        \
+        struct word_table table;                                                                   \
+        __typeof__(type) *record_type;                                                             \
     }
-}
 
-WORD_MAP_INLINE void *word_map_find(const struct word_map *map, size_t record_size, uint64_t key)
-{
-    if (!map->count)
-        return NULL;
-    uint64_t *record = word_map_locate(map, record_size, key);
-    return *record ? record : NULL;
-}
+typedef WORD_MAP(uint64_t) word_set;
 
-/* Iterates from `*index` = 0, and returns NULL at the end. */
-WORD_MAP_INLINE void *word_map_next(const struct word_map *map, size_t record_size, size_t *index)
-{
-    while (*index < map->capacity) {
-        uint64_t *record = word_map_at(map, record_size, (*index)++);
+#define WORD_MAP_CALL(function, map, argument)                                                     \
+    ((__typeof__(*(map)->record_type) *)function(&(map)->table, sizeof(*(map)->record_type),       \
+                                                 (argument)))
 
-        if (*record)
-            return record;
-    }
-    return NULL;
-}
+/* The loop's body must neither add a record nor remove one. */
+#define WORD_MAP_FOR_EACH(record, map)                                                             \
+    for (__typeof__(*(map)->record_type) *(record) =                                               \
+             WORD_MAP_CALL(word_table_following, map, NULL);                                       \
+         (record); (record) = WORD_MAP_CALL(word_table_following, map, record))
 
-WORD_MAP_INLINE void word_map_resize(struct word_map *map, size_t record_size, uint32_t capacity)
-{
-    struct word_map grown = {.capacity = capacity, .count = map->count};
-    const uint64_t *record;
+#define word_map_count(map) ((map)->table.count)
 
-    grown.records = memory_zeroed(grown.capacity, record_size);
-    for (size_t index = 0; (record = word_map_next(map, record_size, &index));)
-        memcpy(word_map_locate(&grown, record_size, *record), record, record_size);
-    free(map->records);
-    *map = grown;
-}
-
-/* Before adding another map's records: they come in order of hash, and would crowd a small map. */
-WORD_MAP_INLINE void word_map_reserve(struct word_map *map, size_t record_size, uint32_t more)
-{
-    if ((uint64_t)(map->count + more) * 4 > (uint64_t)map->capacity * 3)
-        word_map_resize(map, record_size, 2 * (map->count + more));
-}
+/* The record with this key, or NULL. */
+#define word_map_find(map, key) WORD_MAP_CALL(word_table_find, map, key)
 
 /* Finds the record, or adds one that is zero but for its key. */
-WORD_MAP_INLINE void *word_map_obtain(struct word_map *map, size_t record_size, uint64_t key)
-{
-    if ((uint64_t)(map->count + 1) * 4 > (uint64_t)map->capacity * 3)
-        word_map_resize(map, record_size, map->capacity ? map->capacity * 2 : 4);
+#define word_map_obtain(map, key) WORD_MAP_CALL(word_table_obtain, map, key)
 
-    uint64_t *record = word_map_locate(map, record_size, key);
-    if (!*record) {
-        *record = key;
-        map->count++;
-    }
-    return record;
-}
+/* For a walk in several calls. It starts from `*index` = 0, and gives NULL at the end. */
+#define word_map_next(map, index) WORD_MAP_CALL(word_table_next, map, index)
 
-/* Closes the gap with later records of the same run, so churn leaves no tombstones. */
-WORD_MAP_INLINE void word_map_remove(struct word_map *map, size_t record_size, void *record)
-{
-    size_t gap = (size_t)((unsigned char *)record - map->records) / record_size;
+/* Takes a record that has been found in the map. */
+#define word_map_remove(map, record)                                                               \
+    ({                                                                                             \
+        __typeof__(*(map)->record_type) *removed_ = (record);                                      \
+        word_table_remove(&(map)->table, sizeof(*removed_), removed_);                             \
+    })
 
-    for (size_t index = word_map_after(map, gap);; index = word_map_after(map, index)) {
-        uint64_t *candidate = word_map_at(map, record_size, index);
+/* Call it before adding the records of another map. */
+#define word_map_reserve(map, more)                                                                \
+    word_table_reserve(&(map)->table, sizeof(*(map)->record_type), (more))
 
-        if (!*candidate)
-            break;
-        size_t home = word_map_home(map, *candidate);
-        bool stays = gap < index ? gap < home && home <= index : gap < home || home <= index;
-        if (!stays) {
-            memcpy(word_map_at(map, record_size, gap), candidate, record_size);
-            gap = index;
-        }
-    }
-    memset(word_map_at(map, record_size, gap), 0, record_size);
-    map->count--;
-}
+#define word_map_copy(map)                                                                         \
+    ((__typeof__(*(map))){word_table_copy(&(map)->table, sizeof(*(map)->record_type))})
+
+#define word_map_free(map) word_table_free(&(map)->table)

@@ -33,15 +33,13 @@ static bool still_holds(const struct address_space *space, const struct learnt_r
 
 static void forget_rules(struct address_space *space, bool keep_valid)
 {
-    struct word_map old = space->rules;
-    const struct learnt_rule *learnt;
+    learnt_rules old = space->rules;
 
-    space->rules = (struct word_map){0};
-    word_map_reserve(&space->rules, sizeof(*learnt), keep_valid ? old.count : 0);
-    for (size_t i = 0; (learnt = word_map_next(&old, sizeof(*learnt), &i));) {
+    space->rules = (learnt_rules){0};
+    word_map_reserve(&space->rules, keep_valid ? word_map_count(&old) : 0);
+    WORD_MAP_FOR_EACH(learnt, &old) {
         if (keep_valid && still_holds(space, learnt))
-            memcpy(word_map_obtain(&space->rules, sizeof(*learnt), learnt->key), learnt,
-                   sizeof(*learnt));
+            memcpy(word_map_obtain(&space->rules, learnt->key), learnt, sizeof(*learnt));
         else
             rule_table_remove(space->rule_table, space->shared->rule_mask, learnt->key);
     }
@@ -53,12 +51,11 @@ static void widen_if_crowded(struct address_space *space)
 {
     uint32_t mask = space->shared->rule_mask;
     uint32_t wider = (2 * mask + 1) | FIRST_RULE_MASK;
-    const struct learnt_rule *learnt;
 
-    if (space->rules.count < mask || wider >> WIRE_RULE_BUCKET_BITS)
+    if (word_map_count(&space->rules) < mask || wider >> WIRE_RULE_BUCKET_BITS)
         return;
     space->shared->rule_mask = wider;
-    for (size_t i = 0; (learnt = word_map_next(&space->rules, sizeof(*learnt), &i));) {
+    WORD_MAP_FOR_EACH(learnt, &space->rules) {
         rule_table_remove(space->rule_table, mask, learnt->key);
         rule_table_install(space->rule_table, wider, learnt->key, learnt->rule);
     }
@@ -87,7 +84,7 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc)
     if (pc >> WIRE_ADDRESS_BITS)
         return rule;
 
-    struct learnt_rule *learnt = word_map_find(&space->rules, sizeof(*learnt), key);
+    struct learnt_rule *learnt = word_map_find(&space->rules, key);
     if (!learnt) {
         if (!code_map_find(&space->code, pc) && !search_for_code(space))
             return rule;
@@ -95,10 +92,10 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc)
         const struct module *module = code_map_find(&space->code, pc);
         if (module)
             rule = stack_store_frame(space->stacks, module->object, pc - module->bias);
-        if (space->rules.count >= MAX_RULES)
+        if (word_map_count(&space->rules) >= MAX_RULES)
             forget_rules(space, false);
         widen_if_crowded(space);
-        learnt = word_map_obtain(&space->rules, sizeof(*learnt), key);
+        learnt = word_map_obtain(&space->rules, key);
         learnt->rule = rule;
     }
     rule_table_install(space->rule_table, space->shared->rule_mask, key, learnt->rule);

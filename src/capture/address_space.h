@@ -8,6 +8,8 @@
 #include "capture/code_map.h"
 #include "capture/stack_store.h"
 
+typedef WORD_MAP(struct learnt_rule) learnt_rules;
+
 struct address_space {
     struct stack_store *stacks;
     volatile struct wire_rule_bucket *rule_table;
@@ -15,7 +17,7 @@ struct address_space {
     uint32_t slot;
     struct code_map code;
 
-    struct word_map rules;
+    learnt_rules rules;
     library_list libraries; /* of the loader change that is being received */
     uint64_t next_search_ns;
 };

@@ -214,7 +214,8 @@ static void sample_processes(struct capture *capture)
 
     uint64_t pause_ms = tick_ms(capture);
     capture->next_sample_ns =
-        clock_now_ns() + MAX(pause_ms, 2 * (uint64_t)capture->processes.count) * MILLISECOND_NS;
+        clock_now_ns() +
+        MAX(pause_ms, 2 * (uint64_t)word_map_count(&capture->processes)) * MILLISECOND_NS;
 }
 
 static void pass_on_notices(struct capture *capture)
@@ -293,7 +294,7 @@ bool capture_has_run_out(const struct capture *capture)
 
 size_t capture_process_count(const struct capture *capture)
 {
-    return capture->processes.count;
+    return word_map_count(&capture->processes);
 }
 
 void capture_stop(struct capture *capture)

@@ -115,15 +115,15 @@ struct listed_bias {
 void code_map_apply_list(struct code_map *map, const library_list *libraries,
                          const volatile uint32_t *changes, uint32_t change)
 {
-    struct word_map biases = {0};
+    WORD_MAP(struct listed_bias) biases = {0};
     struct proc_maps maps = {0};
     struct listed_bias *listed;
     size_t kept = 0;
 
     VECTOR_FOR_EACH(library, libraries)
-        word_map_obtain(&biases, sizeof(*listed), library->bias | 1);
+        word_map_obtain(&biases, library->bias | 1);
     VECTOR_FOR_EACH(module, &map->modules) {
-        listed = module->object ? word_map_find(&biases, sizeof(*listed), module->bias | 1) : NULL;
+        listed = module->object ? word_map_find(&biases, module->bias | 1) : NULL;
         if (listed) {
             listed->is_mapped = true;
             map->modules.items[kept++] = *module;
@@ -132,7 +132,7 @@ void code_map_apply_list(struct code_map *map, const library_list *libraries,
     map->modules.count = kept;
 
     VECTOR_FOR_EACH(library, libraries) {
-        listed = word_map_find(&biases, sizeof(*listed), library->bias | 1);
+        listed = word_map_find(&biases, library->bias | 1);
         if (listed->is_mapped)
             continue;
         if (!maps.text)

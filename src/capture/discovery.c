@@ -80,15 +80,13 @@ static void judge(struct capture *capture, struct sighting *sighting)
 static void forget_the_gone(struct discovery *discovery, uint64_t now_ns)
 {
     number_list gone = {0};
-    const struct sighting *sighting;
 
-    for (size_t i = 0; (sighting = word_map_next(&discovery->sightings, sizeof(*sighting), &i));) {
+    WORD_MAP_FOR_EACH(sighting, &discovery->sightings) {
         if (sighting->seen_ns != now_ns)
             vector_push(&gone, (uint32_t)sighting->pid);
     }
     VECTOR_FOR_EACH(pid, &gone)
-        word_map_remove(&discovery->sightings, sizeof(*sighting),
-                        word_map_find(&discovery->sightings, sizeof(*sighting), *pid));
+        word_map_remove(&discovery->sightings, word_map_find(&discovery->sightings, *pid));
     vector_free(&gone);
 }
 
@@ -109,7 +107,7 @@ static void look(struct capture *capture, uint64_t now_ns)
     discovery->round_ns = is_round ? now_ns : discovery->round_ns;
     discovery->has_young = false;
     VECTOR_FOR_EACH(pid, &pids) {
-        struct sighting *sighting = word_map_obtain(&discovery->sightings, sizeof(*sighting), *pid);
+        struct sighting *sighting = word_map_obtain(&discovery->sightings, *pid);
         bool is_new = !sighting->seen_ns;
 
         sighting->since_ns = is_new && !is_first ? now_ns : sighting->since_ns;
@@ -127,8 +125,7 @@ static void look(struct capture *capture, uint64_t now_ns)
 
 void discovery_note_exec(struct capture *capture, uint32_t pid)
 {
-    struct sighting *sighting =
-        word_map_find(&capture->discovery.sightings, sizeof(*sighting), pid);
+    struct sighting *sighting = word_map_find(&capture->discovery.sightings, pid);
 
     if (sighting) {
         *sighting = (struct sighting){pid, clock_now_ns(), sighting->seen_ns, .is_judged = false};

@@ -12,15 +12,14 @@
 
 struct process *lifecycle_find(const struct capture *capture, uint32_t pid)
 {
-    const struct known_process *known =
-        pid ? word_map_find(&capture->processes, sizeof(*known), pid) : NULL;
+    const struct known_process *known = pid ? word_map_find(&capture->processes, pid) : NULL;
 
     return known ? known->process : NULL;
 }
 
 struct process *lifecycle_next(const struct capture *capture, size_t *cursor)
 {
-    const struct known_process *known = word_map_next(&capture->processes, sizeof(*known), cursor);
+    const struct known_process *known = word_map_next(&capture->processes, cursor);
 
     return known ? known->process : NULL;
 }
@@ -74,8 +73,7 @@ static void end_process(struct capture *capture, struct process *process, enum e
                      (struct event){.kind = EVENT_PROCESS_ENDED, .time_ns = facts->end_ns});
         capture->sink.end_process(capture->sink.context, process->receiver);
     }
-    word_map_remove(&capture->processes, sizeof(struct known_process),
-                    word_map_find(&capture->processes, sizeof(struct known_process), process->pid));
+    word_map_remove(&capture->processes, word_map_find(&capture->processes, process->pid));
     free(process);
 }
 
@@ -86,7 +84,7 @@ struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t pa
     if (stale)
         end_process(capture, stale, ENDING_UNKNOWN, 0, clock_now_ns());
 
-    struct known_process *known = word_map_obtain(&capture->processes, sizeof(*known), pid);
+    struct known_process *known = word_map_obtain(&capture->processes, pid);
     known->process = memory_zeroed(1, sizeof(struct process));
     known->process->pid = known->process->anchor = pid;
     known->process->parent_pid = parent_pid;

@@ -183,7 +183,8 @@ static void release_records(struct capture *capture)
 /* What is left in the ring then finds no process, and is skipped. */
 static void check_budget(struct capture *capture)
 {
-    if (budget_state() != BUDGET_OPEN && !capture->has_run_out && capture->processes.count)
+    if (budget_state() != BUDGET_OPEN && !capture->has_run_out &&
+        word_map_count(&capture->processes))
         lifecycle_run_out(capture);
 }
 

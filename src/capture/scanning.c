@@ -196,7 +196,7 @@ static bool announce(struct capture *capture, struct process *process,
                      const struct scan_attempt *attempt)
 {
     bool is_dying = !attempt->request.guard;
-    bool frees_table = attempt->occasion == SCAN_AT_END && capture->processes.count == 1;
+    bool frees_table = attempt->occasion == SCAN_AT_END && word_map_count(&capture->processes) == 1;
     uint64_t blocks = capture->sink.heap_state(process->receiver).blocks;
     struct proc_status status = {0};
 

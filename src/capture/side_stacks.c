@@ -11,20 +11,19 @@ struct side_stack {
     struct span span;
 };
 
-static bool put(struct word_map *map, uint64_t key, struct span span)
+static bool put(side_stack_map *map, uint64_t key, struct span span)
 {
-    struct side_stack *known = map->count < MAX_SIDE_STACKS
-                                   ? word_map_obtain(map, sizeof(*known), key)
-                                   : word_map_find(map, sizeof(*known), key);
+    struct side_stack *known =
+        word_map_count(map) < MAX_SIDE_STACKS ? word_map_obtain(map, key) : word_map_find(map, key);
 
     if (known)
         known->span = span;
     return known != NULL;
 }
 
-static struct span get(const struct word_map *map, uint64_t key)
+static struct span get(const side_stack_map *map, uint64_t key)
 {
-    const struct side_stack *known = word_map_find(map, sizeof(*known), key);
+    const struct side_stack *known = word_map_find(map, key);
 
     return known ? known->span : (struct span){0};
 }
@@ -46,17 +45,16 @@ bool side_stacks_note(struct side_stacks *stacks, const struct wire_milestone_ca
 
 void side_stacks_end_thread(struct side_stacks *stacks, uint32_t tid)
 {
-    struct side_stack *known = word_map_find(&stacks->signals, sizeof(*known), tid);
+    struct side_stack *known = word_map_find(&stacks->signals, tid);
 
     if (known)
-        word_map_remove(&stacks->signals, sizeof(*known), known);
+        word_map_remove(&stacks->signals, known);
 }
 
 struct side_stacks side_stacks_fork(const struct side_stacks *parent, uint32_t parent_tid,
                                     uint32_t tid)
 {
-    struct side_stacks child = {.fibers =
-                                    word_map_copy(&parent->fibers, sizeof(struct side_stack))};
+    struct side_stacks child = {.fibers = word_map_copy(&parent->fibers)};
     struct span for_signals = side_stacks_for_signals(parent, parent_tid);
 
     if (for_signals.end)

@@ -9,10 +9,12 @@ enum {
     MAX_SIDE_STACKS = 1 << 20 /* of each kind */
 };
 
+typedef WORD_MAP(struct side_stack) side_stack_map;
+
 /* A zeroed one has none. */
 struct side_stacks {
-    struct word_map fibers;  /* by their top; nothing tells when one ends */
-    struct word_map signals; /* by thread */
+    side_stack_map fibers;  /* by their top; nothing tells when one ends */
+    side_stack_map signals; /* by thread */
 };
 
 /* Takes in a call of makecontext or sigaltstack. Returns false if there is no room. */

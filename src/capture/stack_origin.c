@@ -33,12 +33,12 @@ static bool read_word(void *stack, __u64 address, __u64 *word)
     return true;
 }
 
-static union unwind_rule rule_at(const struct module *module, uint64_t pc, struct word_map *rules)
+static union unwind_rule rule_at(const struct module *module, uint64_t pc, known_rules *rules)
 {
-    struct known_rule *known = word_map_find(rules, sizeof(*known), pc);
+    struct known_rule *known = word_map_find(rules, pc);
 
     if (!known) {
-        known = word_map_obtain(rules, sizeof(*known), pc);
+        known = word_map_obtain(rules, pc);
         known->rule = call_frames_rule(module->object, pc - module->bias);
     }
     return known->rule;
@@ -70,7 +70,7 @@ static bool starts_thread(const struct inspection *inspection, const struct modu
 }
 
 struct stack_origin stack_origin_find(struct inspection *inspection,
-                                      const struct paused_thread *thread, struct word_map *rules)
+                                      const struct paused_thread *thread, known_rules *rules)
 {
     const struct wire_position *position = &thread->position;
     struct unwind_cursor cursor = {

@@ -9,9 +9,11 @@ struct stack_origin {
     struct span fiber;
 };
 
+typedef WORD_MAP(struct known_rule) known_rules;
+
 /* `rules` is a cache for one inspection. It starts zeroed, and the caller frees it. */
 struct stack_origin stack_origin_find(struct inspection *inspection,
-                                      const struct paused_thread *thread, struct word_map *rules);
+                                      const struct paused_thread *thread, known_rules *rules);
 
 /* In a shared one. A static program's libc cannot be told from its other code. */
 bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc);

@@ -13,8 +13,8 @@ enum {
 struct surveying {
     struct inspection *inspection;
     struct stack_survey survey;
-    struct word_map rules;         /* for stack_origin_find */
-    struct word_map live_controls; /* the thread pointers of the threads that exist */
+    known_rules rules;      /* for stack_origin_find */
+    word_set live_controls; /* the thread pointers of the threads that exist */
     bool knows_all_threads;
 };
 
@@ -132,8 +132,7 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
 
         if (stack.end != top || stack.start % WIRE_PAGE_SIZE)
             return;
-        if (!word_map_find(&surveying->live_controls, sizeof(control), control) &&
-            is_guard(inspection, stack.start))
+        if (!word_map_find(&surveying->live_controls, control) && is_guard(inspection, stack.start))
             vector_push(&surveying->survey.dead, (struct span){stack.start, control});
         top = stack.start;
     }
@@ -150,7 +149,7 @@ struct stack_survey stack_survey_take(struct inspection *inspection, const span_
             continue;
         survey_thread(&surveying, thread);
         if (thread->thread_pointer)
-            word_map_obtain(&surveying.live_controls, sizeof(uint64_t), thread->thread_pointer);
+            word_map_obtain(&surveying.live_controls, thread->thread_pointer);
     }
     VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
         if (surveying.knows_all_threads && !mapping->inode && mapping->writable &&

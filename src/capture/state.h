@@ -71,7 +71,7 @@ struct known_view {
 };
 
 struct discovery {
-    struct word_map sightings;
+    WORD_MAP(struct sighting) sightings;
     number_list offered;
     skipped_list skipped;
     uint64_t unlisted; /* skipped, with no room in the list */
@@ -116,7 +116,7 @@ struct capture {
     struct sampler batch_sampler;
     VECTOR(struct known_view) file_views;
     VECTOR(struct process_facts *) facts;
-    struct word_map processes;
+    WORD_MAP(struct known_process) processes;
     struct process *slots[WIRE_MAX_PROCESSES];
     uint32_t last_ticket;
     uint64_t skipped_processes;

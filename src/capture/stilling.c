@@ -20,7 +20,7 @@ struct thread_index {
 
 static struct paused_thread *thread_for(struct stilling *stilling, uint32_t tid)
 {
-    struct thread_index *known = word_map_obtain(&stilling->indexes, sizeof(*known), tid);
+    struct thread_index *known = word_map_obtain(&stilling->indexes, tid);
 
     if (!known->index) {
         vector_push(&stilling->threads,

@@ -25,7 +25,7 @@ struct stilling {
     bool has_borrower; /* a child of vfork, which cannot be stopped with the threads */
     int refusal;       /* an errno value, if a thread could not be seized */
 
-    struct word_map indexes;
+    WORD_MAP(struct thread_index) indexes;
     thread_survey survey;
     uint64_t armed_ns;
 };

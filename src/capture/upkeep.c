@@ -160,7 +160,7 @@ void capture_release_objects(struct capture *capture, const idle_objects *idle)
         if (has_stale_view(capture, object, now_ns))
             file_view_replace(&object->files, object->users_files);
         if (!is_unused(capture, object, now_ns) || object->used_ns != each->used_ns ||
-            object->addresses.count != each->addresses.count)
+            word_map_count(&object->addresses) != each->addresses.count)
             continue;
         for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
             process_unprobe_object(capture, process, object);

@@ -11,16 +11,16 @@ static void add_newcomers(struct census *census)
     number_list pids = proc_list_processes();
 
     VECTOR_FOR_EACH(pid, &pids) {
-        if (*pid == 1 || *pid == (uint32_t)getpid() ||
-            word_map_find(&census->residents, sizeof(struct resident), *pid))
+        if (*pid == 1 || *pid == (uint32_t)getpid() || word_map_find(&census->residents, *pid))
             continue;
 
         AUTO_FREE char *path = string_format("/proc/%u/statm", *pid);
-        int statm = census->residents.count < CENSUS_LIMIT ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        int statm = word_map_count(&census->residents) < CENSUS_LIMIT
+                        ? open(path, O_RDONLY | O_CLOEXEC)
+                        : -1;
 
         if (statm >= 0)
-            ((struct resident *)word_map_obtain(&census->residents, sizeof(struct resident), *pid))
-                ->statm = statm;
+            word_map_obtain(&census->residents, *pid)->statm = statm;
         else
             census->reached_limit |= access(path, F_OK) == 0;
     }
@@ -73,9 +73,9 @@ void census_take(struct census *census, uint64_t least_growth)
             vector_push(&gone, (uint32_t)resident->pid);
     }
     VECTOR_FOR_EACH(pid, &gone) {
-        resident = word_map_find(&census->residents, sizeof(*resident), *pid);
+        resident = word_map_find(&census->residents, *pid);
         close(resident->statm);
-        word_map_remove(&census->residents, sizeof(*resident), resident);
+        word_map_remove(&census->residents, resident);
     }
     census->has_lost_some = gone.count > 0;
     vector_free(&gone);
@@ -83,7 +83,7 @@ void census_take(struct census *census, uint64_t least_growth)
 
 void census_note_exec(struct census *census, uint32_t pid)
 {
-    struct resident *resident = word_map_find(&census->residents, sizeof(*resident), pid);
+    struct resident *resident = word_map_find(&census->residents, pid);
 
     if (resident)
         resident->code_pages = 0;

@@ -23,7 +23,7 @@ struct resident {
 };
 
 struct census {
-    struct word_map residents;
+    WORD_MAP(struct resident) residents;
     uint32_t last_pid;
     size_t count;       /* without kernel threads */
     bool has_lost_some; /* whose pids may be in use again */
@@ -39,5 +39,5 @@ void census_note_exec(struct census *census, uint32_t pid);
 
 static inline struct resident *census_next(const struct census *census, size_t *cursor)
 {
-    return word_map_next(&census->residents, sizeof(struct resident), cursor);
+    return word_map_next(&census->residents, cursor);
 }

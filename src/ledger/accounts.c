@@ -22,8 +22,7 @@ static const struct item_type index_type = {sizeof(struct known_index), NULL};
 
 uint32_t accounts_find_pool(const struct accounts *accounts, const char *name)
 {
-    const struct known_index *known =
-        word_map_find(&accounts->pool_indexes, sizeof(*known), (uintptr_t)name);
+    const struct known_index *known = word_map_find(&accounts->pool_indexes, (uintptr_t)name);
 
     return known ? (uint32_t)known->index : ACCOUNTS_ABSENT;
 }
@@ -35,8 +34,7 @@ uint32_t accounts_pool(struct accounts *accounts, const char *name)
     if (index != ACCOUNTS_ABSENT)
         return index;
 
-    struct known_index *known =
-        word_map_obtain(&accounts->pool_indexes, sizeof(*known), (uintptr_t)name);
+    struct known_index *known = word_map_obtain(&accounts->pool_indexes, (uintptr_t)name);
 
     known->index = accounts->pools.count;
     vector_push(&accounts->pools, (struct book){.pool = name});
@@ -118,8 +116,7 @@ static inline void note_peak(const struct accounts *accounts, struct site *site)
 /* Returns the stored history, or NULL. */
 static struct growth_history *find_history(const struct accounts *accounts, const struct site *site)
 {
-    const struct known_history *known =
-        word_map_find(&accounts->histories, sizeof(*known), (uint64_t)site->id + 1);
+    const struct known_history *known = word_map_find(&accounts->histories, (uint64_t)site->id + 1);
 
     return known ? known->history : NULL;
 }
@@ -143,8 +140,7 @@ __attribute__((noinline)) static void note_ticks(struct accounts *accounts, stru
 
     note_fork(accounts, site);
     if (!history && was_sampled_holding(accounts, site)) {
-        struct known_history *known =
-            word_map_obtain(&accounts->histories, sizeof(*known), (uint64_t)site->id + 1);
+        struct known_history *known = word_map_obtain(&accounts->histories, (uint64_t)site->id + 1);
 
         history = known->history = memory_zeroed(1, sizeof(*history));
     }
@@ -192,9 +188,7 @@ bool accounts_history(const struct accounts *accounts, uint32_t index,
 
 void accounts_drop_histories(struct accounts *accounts)
 {
-    const struct known_history *known;
-
-    for (size_t i = 0; (known = word_map_next(&accounts->histories, sizeof(*known), &i));)
+    WORD_MAP_FOR_EACH(known, &accounts->histories)
         free(known->history);
     word_map_free(&accounts->histories);
 }
@@ -317,7 +311,7 @@ void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t 
     *child = (struct accounts){
         .books = {inherit_book(&parent->books[STORAGE_MALLOC], last_id, time_ns),
                   inherit_book(&parent->books[STORAGE_MAPPED], last_mapping_id, time_ns)},
-        .pool_indexes = word_map_copy(&parent->pool_indexes, sizeof(struct known_index)),
+        .pool_indexes = word_map_copy(&parent->pool_indexes),
         .sites = shared_array_copy(&parent->sites),
         .site_indexes = shared_map_copy(&parent->site_indexes),
         .tick = parent->tick + 1,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/shared_map.h"
+#include "base/word_map.h"
 #include "ledger/estimate.h"
 #include "ledger/event.h"
 #include "ledger/growth.h"
@@ -41,7 +42,7 @@ struct book {
 struct accounts {
     struct book books[STORAGE_POOLED];
     VECTOR(struct book) pools;
-    struct word_map pool_indexes;
+    WORD_MAP(struct known_index) pool_indexes;
     struct shared_array sites;
     struct shared_map site_indexes;
     uint64_t recent_key; /* of the site that was found last, or 0 */
@@ -53,7 +54,8 @@ struct accounts {
      */
     uint64_t tick;
     uint64_t first_tick;
-    struct word_map histories; /* by site, up to its tick; none while all zeros. Not inherited. */
+    WORD_MAP(struct known_history)
+        histories; /* by site, up to its tick; none while all zeros. Not inherited. */
     size_classes sizes;
     size_t dumped_sites; /* at most so many go into a dump, and memory is set aside for them */
 };

@@ -3,13 +3,11 @@
 
 struct annotated_thread *annotations_thread(struct ledger *ledger, uint32_t tid)
 {
-    struct word_map *threads = &ledger->annotations->threads;
-
-    if (threads->count > ledger->group->limits.threads) {
+    if (word_map_count(&ledger->annotations->threads) > ledger->group->limits.threads) {
         ledger->reached[LIMIT_THREADS] = true;
-        word_map_free(threads);
+        word_map_free(&ledger->annotations->threads);
     }
-    return word_map_obtain(threads, sizeof(struct annotated_thread), (uint64_t)tid + 1);
+    return word_map_obtain(&ledger->annotations->threads, (uint64_t)tid + 1);
 }
 
 static const char *store_text(struct ledger *ledger, struct annotation_text text,
@@ -131,7 +129,7 @@ void annotations_end_thread(struct ledger *ledger, uint32_t tid)
     struct annotated_thread *thread = annotations_thread(ledger, tid);
 
     ledger->misuses[MISUSE_OPEN_SCOPE] += thread->depth > 0;
-    word_map_remove(&ledger->annotations->threads, sizeof(*thread), thread);
+    word_map_remove(&ledger->annotations->threads, thread);
 }
 
 void annotations_keep_thread(struct ledger *ledger, uint32_t parent_tid, uint32_t tid)
@@ -158,7 +156,7 @@ struct annotations *annotations_copy(struct annotations *annotations)
 {
     struct annotations *copy = memory_zeroed(1, sizeof(*copy));
 
-    copy->threads = word_map_copy(&annotations->threads, sizeof(struct annotated_thread));
+    copy->threads = word_map_copy(&annotations->threads);
     pool_table_copy(&copy->pools, &annotations->pools);
     copy->pool_bytes = annotations->pool_bytes;
     copy->pools_incomplete = annotations->pools_incomplete;

@@ -1,6 +1,7 @@
 /* What a ledger keeps for a process that uses memtrace.h, for the files of this folder. */
 #pragma once
 
+#include "base/word_map.h"
 #include "ledger/pool_table.h"
 #include "ledger/state.h"
 
@@ -44,13 +45,13 @@ struct frame_count {
 };
 
 struct annotations {
-    struct word_map threads;
+    WORD_MAP(struct annotated_thread) threads;
     struct pool_table pools;
     uint64_t pool_bytes;
     bool pools_incomplete; /* a call was refused, so an unknown block proves nothing */
 
     VECTOR(struct scope) scopes; /* in the order of the ledger's */
-    struct word_map scope_indexes;
+    WORD_MAP(struct scope_index) scope_indexes;
     uint64_t
         last_excused_id; /* blocks up to this one may have ended unseen, so they never escape */
 

@@ -28,27 +28,27 @@ static bool is_forgotten(const struct block_table *table, const struct block *bl
 
 const struct block *block_table_find(const struct block_table *table, uint64_t address)
 {
-    const struct word_map *region = region_table_find(&table->regions, address);
-    const struct block *block = region ? word_map_find(region, sizeof(*block), address) : NULL;
+    const struct word_table *region = region_table_find(&table->regions, address);
+    const struct block *block = region ? word_table_find(region, sizeof(*block), address) : NULL;
 
     return block && !is_forgotten(table, block) ? block : NULL;
 }
 
 struct block *block_table_change(struct block_table *table, uint64_t address)
 {
-    struct word_map *region = region_table_change(&table->regions, &block_type, address);
-    struct block *block = region ? word_map_find(region, sizeof(*block), address) : NULL;
+    struct word_table *region = region_table_change(&table->regions, &block_type, address);
+    struct block *block = region ? word_table_find(region, sizeof(*block), address) : NULL;
 
     return block && block->live ? block : NULL;
 }
 
 void block_table_prefetch(const struct block_table *table, uint64_t address)
 {
-    const struct word_map *region = region_table_find(&table->regions, address);
+    const struct word_table *region = region_table_find(&table->regions, address);
 
     if (region && region->count) {
-        size_t home = word_map_home(region, address);
-        const char *record = (char *)word_map_at(region, sizeof(struct block), home);
+        size_t home = word_table_home(region, address);
+        const char *record = (char *)word_table_at(region, sizeof(struct block), home);
 
         __builtin_prefetch(record);
         __builtin_prefetch(record + 64);
@@ -57,14 +57,14 @@ void block_table_prefetch(const struct block_table *table, uint64_t address)
 
 void block_table_remove(struct block_table *table, uint64_t address)
 {
-    struct word_map *blocks = region_table_change(&table->regions, &block_type, address);
+    struct word_table *blocks = region_table_change(&table->regions, &block_type, address);
 
-    word_map_remove(blocks, sizeof(struct block),
-                    word_map_find(blocks, sizeof(struct block), address));
+    word_table_remove(blocks, sizeof(struct block),
+                      word_table_find(blocks, sizeof(struct block), address));
     if (!blocks->count)
         region_table_remove(&table->regions, address);
     else if (blocks->count < blocks->capacity / 8)
-        word_map_resize(blocks, sizeof(struct block), blocks->capacity / 2);
+        word_table_resize(blocks, sizeof(struct block), blocks->capacity / 2);
 }
 
 static inline void history_remove(struct block_table *table, uint32_t index)
@@ -113,12 +113,12 @@ static void forget_oldest(struct block_table *table)
 
 struct block *block_table_obtain(struct block_table *table, uint64_t address)
 {
-    struct word_map *region = region_table_change(&table->regions, &block_type, address);
+    struct word_table *region = region_table_change(&table->regions, &block_type, address);
 
     if (!region || !region->count)
         region = region_table_add(&table->regions, &block_type, address);
 
-    struct block *block = word_map_obtain(region, sizeof(*block), address);
+    struct block *block = word_table_obtain(region, sizeof(*block), address);
 
     if (block->closed) {
         history_remove(table, block->site);
@@ -176,11 +176,11 @@ const struct block *block_table_find_near(const struct block_table *table, uint6
 const struct block *block_table_find_around(const struct block_table *table, uint64_t address)
 {
     struct region_cursor cursor = {0};
-    const struct word_map *region;
+    const struct word_table *region;
     const struct block *block;
 
     while ((region = region_table_next(&table->regions, &cursor))) {
-        for (size_t i = 0; (block = word_map_next(region, sizeof(*block), &i));) {
+        for (size_t i = 0; (block = word_table_next(region, sizeof(*block), &i));) {
             if (block->live && holds_inside(block, address))
                 return block;
         }
@@ -216,13 +216,13 @@ struct visit {
     block_pointers spare;
 };
 
-static void visit_region(void *context, const struct word_map *region)
+static void visit_region(void *context, const struct word_table *region)
 {
     struct visit *visit = context;
     const struct block *found;
 
     visit->blocks.count = 0;
-    for (size_t i = 0; (found = word_map_next(region, sizeof(*found), &i));) {
+    for (size_t i = 0; (found = word_table_next(region, sizeof(*found), &i));) {
         if (!is_forgotten(visit->table, found))
             vector_push(&visit->blocks, found);
     }

@@ -27,8 +27,8 @@ static void list_block(void *context, const struct block *block)
     struct listing *listing = context;
     struct ledger_contents *contents = listing->contents;
 
-    if (block->live && word_map_find(&listing->ledger->tables->allocators_sites, sizeof(uint64_t),
-                                     (uint64_t)block->site + 1))
+    if (block->live &&
+        word_map_find(&listing->ledger->tables->allocators_sites, (uint64_t)block->site + 1))
         vector_push(&contents->allocators_blocks, block->address);
     if (block->live)
         vector_push(&contents->blocks,
@@ -93,9 +93,8 @@ struct heap_state ledger_heap_state(const struct ledger *ledger)
     struct heap_state state = {.blocks = ledger->live_entries,
                                .allocations = tally->allocations,
                                .changes = tally->allocations + tally->frees + ledger->gaps};
-    const struct ledger_thread *thread;
 
-    for (size_t i = 0; (thread = word_map_next(&ledger->tables->threads, sizeof(*thread), &i));)
+    WORD_MAP_FOR_EACH(thread, &ledger->tables->threads)
         state.is_resizing |= thread->realloc.address != 0;
     return state;
 }

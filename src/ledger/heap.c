@@ -86,7 +86,7 @@ static void allocate(struct ledger *ledger, const struct event *event, struct st
     uint32_t site = ledger->annotations ? labelled_site(ledger, event, stack, tags)
                                         : ledger_site_for(ledger, stack, STORAGE_MALLOC, NULL);
     if (event->is_allocators_own)
-        word_map_obtain(&ledger->tables->allocators_sites, sizeof(uint64_t), (uint64_t)site + 1);
+        word_map_obtain(&ledger->tables->allocators_sites, (uint64_t)site + 1);
 
     struct block *block = block_table_obtain(&ledger->tables->blocks, event->address);
     /* The old owner's realloc has not returned yet, or its free was not seen. */

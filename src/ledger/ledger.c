@@ -69,8 +69,7 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
     block_table_copy(&child->tables->blocks, &parent->tables->blocks);
     range_table_copy(&child->tables->ranges, &parent->tables->ranges);
     range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
-    child->tables->allocators_sites =
-        word_map_copy(&parent->tables->allocators_sites, sizeof(uint64_t));
+    child->tables->allocators_sites = word_map_copy(&parent->tables->allocators_sites);
     accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, parent->last_mapping_id,
                      time_ns);
     child->annotations = parent->annotations ? annotations_copy(parent->annotations) : NULL;
@@ -163,23 +162,21 @@ uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum stor
 struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid)
 {
     struct ledger_tables *tables = ledger->tables;
-    struct word_map *threads = &tables->threads;
 
     if (tables->recent_thread && tables->recent_thread->key == (uint64_t)tid + 1)
         return tables->recent_thread;
-    if (threads->count > ledger->group->limits.threads) {
+    if (word_map_count(&tables->threads) > ledger->group->limits.threads) {
         ledger->reached[LIMIT_THREADS] = true;
-        word_map_free(threads);
+        word_map_free(&tables->threads);
     }
-    return tables->recent_thread =
-               word_map_obtain(threads, sizeof(struct ledger_thread), (uint64_t)tid + 1);
+    return tables->recent_thread = word_map_obtain(&tables->threads, (uint64_t)tid + 1);
 }
 
 static void end_thread(struct ledger *ledger, uint32_t tid)
 {
     struct ledger_thread *thread = ledger_thread_for(ledger, tid);
 
-    word_map_remove(&ledger->tables->threads, sizeof(*thread), thread);
+    word_map_remove(&ledger->tables->threads, thread);
     if (ledger->annotations)
         annotations_end_thread(ledger, tid);
 }

@@ -27,18 +27,18 @@ static void release_zone(void *item, const void *context __attribute__((unused))
     free(zone->regions);
 }
 
-struct word_map *region_table_add(struct region_table *table, const struct item_type *type,
-                                  uint64_t address)
+struct word_table *region_table_add(struct region_table *table, const struct item_type *type,
+                                    uint64_t address)
 {
     struct zone *zone = shared_map_obtain(&table->zones, &zone_type, zone_key(address));
 
     if (!zone->used_regions++)
         zone->regions = memory_zeroed(ZONE_REGIONS, sizeof(*zone->regions));
 
-    struct word_map *region = region_table_change(table, type, address);
+    struct word_table *region = region_table_change(table, type, address);
 
     /* Maps that start at different sizes are not all at their emptiest together. */
-    word_map_resize(region, type->size, 4 + region_index(address) % 4);
+    word_table_resize(region, type->size, 4 + region_index(address) % 4);
     return region;
 }
 
@@ -55,8 +55,8 @@ void region_table_remove(struct region_table *table, uint64_t address)
     table->recent_key = 0;
 }
 
-const struct word_map *region_table_next(const struct region_table *table,
-                                         struct region_cursor *cursor)
+const struct word_table *region_table_next(const struct region_table *table,
+                                           struct region_cursor *cursor)
 {
     for (;;) {
         size_t index = cursor->region++ % ZONE_REGIONS;

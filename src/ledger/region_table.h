@@ -1,5 +1,5 @@
 /*
- * A small word map for each region of addresses. Neighbouring records share one that is in the
+ * A small word table for each region of addresses. Neighbouring records share one that is in the
  * cache, growth neither stalls the ring nor doubles memory, and a change after a fork copies
  * little.
  *
@@ -45,8 +45,8 @@ static inline size_t region_index(uint64_t address)
 }
 
 /* NULL or an empty map if the region has no records. */
-SHARED_INLINE const struct word_map *region_table_find(const struct region_table *table,
-                                                       uint64_t address)
+SHARED_INLINE const struct word_table *region_table_find(const struct region_table *table,
+                                                         uint64_t address)
 {
     if (table->recent_key == zone_key(address))
         return &table->recent_regions[region_index(address)].map;
@@ -60,8 +60,8 @@ SHARED_INLINE const struct word_map *region_table_find(const struct region_table
 void region_table_make_private(struct zone *zone);
 
 /* The same for writing. Only region_table_add may give an empty map its first record. */
-SHARED_INLINE struct word_map *region_table_change(struct region_table *table,
-                                                   const struct item_type *type, uint64_t address)
+SHARED_INLINE struct word_table *region_table_change(struct region_table *table,
+                                                     const struct item_type *type, uint64_t address)
 {
     if (table->recent_key != zone_key(address)) {
         struct zone *zone = shared_map_change(&table->zones, &zone_type, zone_key(address));
@@ -82,8 +82,8 @@ SHARED_INLINE struct word_map *region_table_change(struct region_table *table,
 }
 
 /* For a region that is to get its first record, and for one that has lost its last. */
-struct word_map *region_table_add(struct region_table *table, const struct item_type *type,
-                                  uint64_t address);
+struct word_table *region_table_add(struct region_table *table, const struct item_type *type,
+                                    uint64_t address);
 void region_table_remove(struct region_table *table, uint64_t address);
 
 struct region_cursor {
@@ -93,10 +93,10 @@ struct region_cursor {
 };
 
 /* Iterates over the regions that have records, from a zeroed cursor. Returns NULL at the end. */
-const struct word_map *region_table_next(const struct region_table *table,
-                                         struct region_cursor *cursor);
+const struct word_table *region_table_next(const struct region_table *table,
+                                           struct region_cursor *cursor);
 
-typedef void region_visitor(void *context, const struct word_map *region);
+typedef void region_visitor(void *context, const struct word_table *region);
 
 /* Visits the same regions in order of address. `consume` empties the table as it goes. */
 void region_table_visit_in_order(struct region_table *table, region_visitor *visitor, void *context,

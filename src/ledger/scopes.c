@@ -19,7 +19,7 @@ static const struct item_type member_type = {sizeof(struct member), NULL};
 const char *scopes_innermost(const struct ledger *ledger, uint32_t tid)
 {
     const struct annotated_thread *thread =
-        word_map_find(&ledger->annotations->threads, sizeof(*thread), (uint64_t)tid + 1);
+        word_map_find(&ledger->annotations->threads, (uint64_t)tid + 1);
 
     return thread && thread->depth > thread->forgotten_depth
                ? thread->scopes[(thread->depth - 1) % MAX_SCOPE_DEPTH]
@@ -30,8 +30,7 @@ static struct scope *find_scope(const struct ledger *ledger, const char *name,
                                 struct totals **totals)
 {
     const struct scope_index *known =
-        name ? word_map_find(&ledger->annotations->scope_indexes, sizeof(*known), (uintptr_t)name)
-             : NULL;
+        name ? word_map_find(&ledger->annotations->scope_indexes, (uintptr_t)name) : NULL;
 
     if (!known)
         return NULL;
@@ -61,8 +60,7 @@ void scopes_enter(struct ledger *ledger, const struct event *event)
     if (!name || find_scope(ledger, name, &totals))
         return;
 
-    struct scope_index *known =
-        word_map_obtain(&annotations->scope_indexes, sizeof(*known), (uintptr_t)name);
+    struct scope_index *known = word_map_obtain(&annotations->scope_indexes, (uintptr_t)name);
 
     known->index = annotations->scopes.count;
     vector_push(&annotations->scopes, (struct scope){0});
@@ -231,7 +229,7 @@ bool scopes_has_escaped(const struct ledger *ledger, const struct any_block *blo
 
 void scopes_copy(struct annotations *copy, struct annotations *annotations)
 {
-    copy->scope_indexes = word_map_copy(&annotations->scope_indexes, sizeof(struct scope_index));
+    copy->scope_indexes = word_map_copy(&annotations->scope_indexes);
     copy->last_excused_id = annotations->last_excused_id;
     VECTOR_FOR_EACH(scope, &annotations->scopes) {
         vector_push(&copy->scopes,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
+#include "base/word_map.h"
 #include "ledger/accounts.h"
 #include "ledger/block_table.h"
 #include "ledger/ledger.h"
@@ -64,9 +65,8 @@ struct ledger_tables {
     struct block_table blocks;
     struct range_table ranges;
     struct range_table allocator_ranges;
-    struct word_map
-        allocators_sites; /* where the allocator takes blocks for itself, each plus one */
-    struct word_map threads;
+    word_set allocators_sites; /* where the allocator takes blocks for itself, each plus one */
+    WORD_MAP(struct ledger_thread) threads;
     struct ledger_thread *recent_thread; /* the place of the last that was found, or NULL */
     struct interner finding_keys;
     uint64_t search_credit; /* table entries that bad frees may still have searched */

@@ -60,7 +60,7 @@ struct search {
     struct object *object;
     struct address_range function;
     struct decoder decoder;
-    struct word_map visited;
+    word_set visited;
     address_list pending;
     struct exits exits;
     bool swept;
@@ -162,13 +162,13 @@ struct exits control_flow_find_exits(struct object *object, struct address_range
     struct search search = {.object = object, .function = function, .decoder.object = object};
 
     add_step(&search, 0, function.start);
-    while (search.pending.count && search.visited.count < MAX_INSTRUCTIONS) {
+    while (search.pending.count && word_map_count(&search.visited) < MAX_INSTRUCTIONS) {
         uint64_t address = search.pending.items[--search.pending.count];
         struct instruction instruction;
 
-        if (!address || word_map_find(&search.visited, sizeof(address), address))
+        if (!address || word_map_find(&search.visited, address))
             continue;
-        word_map_obtain(&search.visited, sizeof(address), address);
+        word_map_obtain(&search.visited, address);
         if (decoder_read(&search.decoder, address, &instruction))
             visit(&search, &instruction);
         else

@@ -37,8 +37,9 @@ struct dwarf_index {
     struct interner *strings;
     size_t ranges_read;
     code_ranges unit_ranges;
-    struct word_map units;
-    struct word_map scopes; /* of the functions that have no mangled name to tell it */
+    WORD_MAP(struct unit) units;
+    WORD_MAP(struct enclosing_scope)
+        scopes; /* of the functions that have no mangled name to tell it */
 };
 
 static void add_ranges(struct dwarf_index *index, code_ranges *ranges, Dwarf_Die *die)
@@ -108,7 +109,7 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, const c
             add_ranges(index, functions, &die);
             if (scope && !dwarf_hasattr(&die, DW_AT_linkage_name)) {
                 struct enclosing_scope *entry =
-                    word_map_obtain(&index->scopes, sizeof(*entry), (uintptr_t)die.addr);
+                    word_map_obtain(&index->scopes, (uintptr_t)die.addr);
 
                 entry->name = scope;
             }
@@ -128,10 +129,10 @@ static void index_children(struct dwarf_index *index, Dwarf_Die *parent, const c
 /* Indexes the unit on first use. The result lasts until the next call. */
 static const code_ranges *unit_functions(struct dwarf_index *index, Dwarf_Die *root)
 {
-    uint32_t known_count = index->units.count;
-    struct unit *unit = word_map_obtain(&index->units, sizeof(*unit), (uintptr_t)root->addr);
+    uint32_t known_count = word_map_count(&index->units);
+    struct unit *unit = word_map_obtain(&index->units, (uintptr_t)root->addr);
 
-    if (index->units.count > known_count) {
+    if (word_map_count(&index->units) > known_count) {
         index_children(index, root, NULL, 0, &unit->functions);
         vector_sort(&unit->functions, compare_ranges);
     }
@@ -154,8 +155,7 @@ static const char *function_name(struct dwarf_index *index, Dwarf_Die die)
     if (dwarf_diecu(&die, &root, NULL, NULL))
         unit_functions(index, &root);
 
-    const struct enclosing_scope *scope =
-        word_map_find(&index->scopes, sizeof(*scope), (uintptr_t)die.addr);
+    const struct enclosing_scope *scope = word_map_find(&index->scopes, (uintptr_t)die.addr);
     return qualify(index, scope ? scope->name : NULL, name);
 }
 
@@ -270,11 +270,9 @@ struct dwarf_index *dwarf_index_create(Dwarf *dwarf, struct split_units *split,
 
 void dwarf_index_destroy(struct dwarf_index *index)
 {
-    struct unit *unit;
-
     if (!index)
         return;
-    for (size_t i = 0; (unit = word_map_next(&index->units, sizeof(*unit), &i));)
+    WORD_MAP_FOR_EACH(unit, &index->units)
         vector_free(&unit->functions);
     word_map_free(&index->units);
     word_map_free(&index->scopes);

@@ -139,7 +139,7 @@ static union unwind_rule search_for_return(struct decoder *decoder, struct path 
 {
     union unwind_rule rule = {.kind = UNWIND_CUT};
     VECTOR(struct path) queue = {0};
-    struct word_map visited = {0};
+    word_set visited = {0};
 
     vector_push(&queue, first);
     for (size_t i = 0; i < queue.count && i < MAX_INSTRUCTIONS; i++) {
@@ -147,9 +147,9 @@ static union unwind_rule search_for_return(struct decoder *decoder, struct path 
         struct instruction instruction;
 
         if (!decoder_read(decoder, path.address, &instruction) || instruction_traps(&instruction) ||
-            word_map_find(&visited, sizeof(path.address), path.address + 1))
+            word_map_find(&visited, path.address + 1))
             continue;
-        word_map_obtain(&visited, sizeof(path.address), path.address + 1);
+        word_map_obtain(&visited, path.address + 1);
 
         ZydisInstructionCategory category = instruction.decoded.meta.category;
         if (category == ZYDIS_CATEGORY_RET) {

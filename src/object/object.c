@@ -98,15 +98,14 @@ bool object_reopen(struct object *object, int descriptor, const struct file_view
 void object_note_address(struct object *object, uint64_t address)
 {
     if (address + 1)
-        word_map_obtain(&object->addresses, sizeof(address), address + 1);
+        word_map_obtain(&object->addresses, address + 1);
 }
 
 address_list object_list_addresses(const struct object *object)
 {
     address_list addresses = {0};
-    const uint64_t *key;
 
-    for (size_t i = 0; (key = word_map_next(&object->addresses, sizeof(*key), &i));)
+    WORD_MAP_FOR_EACH(key, &object->addresses)
         vector_push(&addresses, *key - 1);
     return addresses;
 }

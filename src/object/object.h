@@ -54,7 +54,7 @@ struct object {
     struct Elf *elf;
     struct call_frames *call_frames;
     struct probe_plan *probe_plan;
-    struct word_map addresses;           /* whose names may be asked for, each plus one */
+    word_set addresses;                  /* whose names may be asked for, each plus one */
     uint64_t used_ns;                    /* when a process was last seen to map it, */
     const struct file_view *users_files; /* and that one's view, which is only borrowed */
     bool is_closed;

@@ -94,7 +94,7 @@ void object_store_release(struct object_store *store, struct object *object)
         if (*each == object)
             vector_remove(&store->objects, each);
     }
-    if (object->addresses.count) {
+    if (word_map_count(&object->addresses)) {
         object_close(object);
         return;
     }

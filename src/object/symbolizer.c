@@ -37,7 +37,7 @@ struct object_names {
 struct known_object {
     uint64_t object;
     struct object_names *names; /* NULL while its files are not open */
-    struct word_map saved;
+    WORD_MAP(struct saved_names) saved;
 };
 
 struct saved_names {
@@ -51,7 +51,7 @@ struct symbolizer {
     pthread_mutex_t lock;
     struct arena saved_frames;
     struct debuginfod *server;
-    struct word_map objects;
+    WORD_MAP(struct known_object) objects;
     struct interner strings;
     name_refusals refusals;
 };
@@ -172,11 +172,9 @@ struct symbolizer *symbolizer_create(struct debuginfod *server)
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
 {
-    struct known_object *known;
-
     if (!symbolizer)
         return;
-    for (size_t i = 0; (known = word_map_next(&symbolizer->objects, sizeof(*known), &i));) {
+    WORD_MAP_FOR_EACH(known, &symbolizer->objects) {
         names_destroy(known->names);
         word_map_free(&known->saved);
     }
@@ -199,14 +197,13 @@ name_refusals symbolizer_refusals(struct symbolizer *symbolizer)
 
 static struct known_object *known_for(struct symbolizer *symbolizer, const struct object *object)
 {
-    return word_map_obtain(&symbolizer->objects, sizeof(struct known_object), (uintptr_t)object);
+    return word_map_obtain(&symbolizer->objects, (uintptr_t)object);
 }
 
 static const struct saved_names *find_saved(struct symbolizer *symbolizer,
                                             const struct object *object, uint64_t address)
 {
-    return word_map_find(&known_for(symbolizer, object)->saved, sizeof(struct saved_names),
-                         address + 1);
+    return word_map_find(&known_for(symbolizer, object)->saved, address + 1);
 }
 
 static struct object_names *names_for(struct symbolizer *symbolizer, const struct object *object)
@@ -289,8 +286,7 @@ static void save(struct symbolizer *symbolizer, const struct object *object, uin
         address + 1, read_symbol(symbolizer, object, address),
         arena_copy(&symbolizer->saved_frames, frames.items, frames.count * sizeof(*frames.items)),
         frames.count};
-    struct saved_names *entry =
-        word_map_obtain(&known_for(symbolizer, object)->saved, sizeof(*entry), names.key);
+    struct saved_names *entry = word_map_obtain(&known_for(symbolizer, object)->saved, names.key);
 
     *entry = names;
     vector_free(&frames);
@@ -322,8 +318,8 @@ void symbolizer_close_files(struct symbolizer *symbolizer, const struct object *
 
     names_destroy(known->names);
     known->names = NULL;
-    if (!known->saved.count)
-        word_map_remove(&symbolizer->objects, sizeof(*known), known);
+    if (!word_map_count(&known->saved))
+        word_map_remove(&symbolizer->objects, known);
 }
 
 void symbolizer_unlock(struct symbolizer *symbolizer)

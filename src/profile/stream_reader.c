@@ -20,7 +20,7 @@ struct known_site {
 
 struct known_process {
     struct profile_process process; /* without sites */
-    struct word_map sites;
+    WORD_MAP(struct known_site) sites;
 };
 
 struct stream_reader {
@@ -95,9 +95,8 @@ static void age_sites(struct known_process *known, const struct growth_clock *no
                       uint64_t passed_ns)
 {
     const struct growth_clock *before = &known->process.clock;
-    struct known_site *each;
 
-    for (size_t i = 0; (each = word_map_next(&known->sites, sizeof(*each), &i));) {
+    WORD_MAP_FOR_EACH(each, &known->sites) {
         uint64_t *samples = each->history.live_bytes;
         uint32_t count = before->count;
 
@@ -116,8 +115,7 @@ static void take_sites(struct known_process *known, const struct profile_process
                        const struct json_value *gone)
 {
     VECTOR_FOR_EACH(site, &sent->sites) {
-        struct known_site *each =
-            word_map_obtain(&known->sites, sizeof(*each), (uint64_t)site->number + 1);
+        struct known_site *each = word_map_obtain(&known->sites, (uint64_t)site->number + 1);
 
         each->site = *site;
         each->history = site->history ? *site->history : (struct growth_history){0};
@@ -125,12 +123,10 @@ static void take_sites(struct known_process *known, const struct profile_process
         each->site.holder = NULL;
     }
     JSON_FOR_EACH(id, gone) {
-        void *each = id->type == JSON_COUNT
-                         ? word_map_find(&known->sites, sizeof(struct known_site), id->count + 1)
-                         : NULL;
+        void *each = id->type == JSON_COUNT ? word_map_find(&known->sites, id->count + 1) : NULL;
 
         if (each)
-            word_map_remove(&known->sites, sizeof(struct known_site), each);
+            word_map_remove(&known->sites, each);
     }
 }
 
@@ -283,9 +279,8 @@ static struct profile_process complete_process(struct profile *profile,
                                                const struct known_process *known)
 {
     struct profile_process process = profile_process_copy(&known->process);
-    const struct known_site *each;
 
-    for (size_t i = 0; (each = word_map_next(&known->sites, sizeof(*each), &i));) {
+    WORD_MAP_FOR_EACH(each, &known->sites) {
         vector_push(&process.sites, each->site);
         vector_last(&process.sites)->history =
             arena_copy(&profile->arena, &each->history, sizeof(each->history));

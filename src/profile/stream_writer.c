@@ -27,7 +27,7 @@ struct stream_writer {
     struct interner strings;
     struct interner frames;
     struct interner stacks;
-    struct word_map processes;
+    WORD_MAP(struct sent_process) processes;
     uint64_t last_process_id;
     uint64_t update;
 
@@ -240,7 +240,7 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
 {
     const struct process_facts *facts = &process->facts;
     struct sent_process *sent =
-        word_map_obtain(&writer->processes, sizeof(*sent), MIX(0, facts->pid, facts->start_ns) | 1);
+        word_map_obtain(&writer->processes, MIX(0, facts->pid, facts->start_ns) | 1);
     struct changes changes = find_changes(writer, sent, process);
     struct json_writer *json = writer->json;
     uint64_t findings = 1;
@@ -282,11 +282,10 @@ static void free_process(struct sent_process *sent)
 static size_t put_gone_processes(struct stream_writer *writer)
 {
     VECTOR(uint64_t) gone = {0};
-    struct sent_process *sent;
     size_t bytes = 0;
 
     json_open(writer->json, "gone_processes", '[');
-    for (size_t i = 0; (sent = word_map_next(&writer->processes, sizeof(*sent), &i));) {
+    WORD_MAP_FOR_EACH(sent, &writer->processes) {
         if (sent->update == writer->update) {
             bytes += sent->site_keys.arena.reserved + sent->sites.count * sizeof(struct sent_site);
             continue;
@@ -297,8 +296,7 @@ static size_t put_gone_processes(struct stream_writer *writer)
     }
     json_close(writer->json, ']');
     VECTOR_FOR_EACH(key, &gone)
-        word_map_remove(&writer->processes, sizeof(*sent),
-                        word_map_find(&writer->processes, sizeof(*sent), *key));
+        word_map_remove(&writer->processes, word_map_find(&writer->processes, *key));
     vector_free(&gone);
     return bytes;
 }
@@ -354,11 +352,9 @@ struct stream_writer *stream_writer_create(void)
 
 void stream_writer_destroy(struct stream_writer *writer)
 {
-    struct sent_process *sent;
-
     if (!writer)
         return;
-    for (size_t i = 0; (sent = word_map_next(&writer->processes, sizeof(*sent), &i));)
+    WORD_MAP_FOR_EACH(sent, &writer->processes)
         free_process(sent);
     word_map_free(&writer->processes);
     interner_free(&writer->strings);

@@ -42,9 +42,8 @@ static void add_zone(struct block_finder *finder, uint32_t first, uint32_t end)
     while (bits > SMALLEST_SLOT_BITS && 1U << (ZONE_BITS - bits) < end - first)
         bits--;
     /* A map that is mostly empty spares the search its mispredicted branches. */
-    word_map_reserve(&finder->zones, sizeof(struct finder_zone), 2 * finder->zones.count);
-    *(struct finder_zone *)word_map_obtain(&finder->zones, sizeof(struct finder_zone),
-                                           zone_key(start)) =
+    word_map_reserve(&finder->zones, 2 * word_map_count(&finder->zones));
+    *word_map_obtain(&finder->zones, zone_key(start)) =
         (struct finder_zone){zone_key(start), (uint32_t)finder->slots.count, bits};
     /* One more slot marks the end of the last. */
     for (uint64_t offset = 0; offset <= 1U << ZONE_BITS; offset += 1U << bits) {
@@ -83,7 +82,7 @@ void block_finder_init(struct block_finder *finder, const block_list *blocks)
 
 static inline uint32_t slot_of(const struct block_finder *finder, uint64_t word)
 {
-    const struct finder_zone *zone = word_map_find(&finder->zones, sizeof(*zone), zone_key(word));
+    const struct finder_zone *zone = word_map_find(&finder->zones, zone_key(word));
 
     return zone ? zone->first_slot + (uint32_t)(word % (1U << ZONE_BITS) >> zone->slot_bits) : 0;
 }

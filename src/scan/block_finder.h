@@ -25,8 +25,8 @@ struct block_finder {
     uint64_t extent;
     /* Without their top bits, text and noise often lie within the extent, but in no such tract. */
     bool tract_has_blocks[FINDER_TRACTS];
-    struct word_map zones;  /* those in which a block starts */
-    VECTOR(uint32_t) slots; /* of all zones: how many blocks start before each */
+    WORD_MAP(struct finder_zone) zones; /* those in which a block starts */
+    VECTOR(uint32_t) slots;             /* of all zones: how many blocks start before each */
     /* Blocks that a word can point into without their being the last to start in its zone. */
     VECTOR(struct wide_block) wide;
 };

@@ -207,12 +207,11 @@ static void spare_doubtful_blocks(struct judging *judging)
 static void note_holding(struct judging *judging, uint32_t block)
 {
     const struct listed_block *blocks = judging->graph->blocks.items;
-    struct word_map *holdings = &judging->scan->holdings;
     uint32_t holder = blocks[leader_of(judging->parents, block)].site;
     uint64_t key = ((uint64_t)holder + 1) << 32 | blocks[block].site;
-    struct holding *holding = holdings->count < MAX_HOLDINGS
-                                  ? word_map_obtain(holdings, sizeof(*holding), key)
-                                  : word_map_find(holdings, sizeof(*holding), key);
+    struct holding *holding = word_map_count(&judging->scan->holdings) < MAX_HOLDINGS
+                                  ? word_map_obtain(&judging->scan->holdings, key)
+                                  : word_map_find(&judging->scan->holdings, key);
 
     if (holding) {
         holding->holder = holder;
@@ -275,10 +274,9 @@ static void trace_path(struct judging *judging, uint32_t block, struct holder_pa
 static void find_paths(struct judging *judging)
 {
     VECTOR(struct site_scan *) largest = {0};
-    struct scanned_site *entry;
     size_t steps = 0;
 
-    for (size_t i = 0; (entry = word_map_next(&judging->scan->sites, sizeof(*entry), &i));)
+    WORD_MAP_FOR_EACH(entry, &judging->scan->sites)
         vector_push(&largest, &entry->scan);
     vector_sort(&largest, compare_held);
     for (size_t i = 0; i < largest.count && i < SITES_WITH_PATHS; i++)

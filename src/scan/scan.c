@@ -6,7 +6,7 @@ const char *const root_kind_names[ROOT_KIND_COUNT] = {
 
 struct site_scan *scan_site(struct scan *scan, uint32_t site)
 {
-    struct scanned_site *entry = word_map_obtain(&scan->sites, sizeof(*entry), (uint64_t)site + 1);
+    struct scanned_site *entry = word_map_obtain(&scan->sites, (uint64_t)site + 1);
 
     entry->scan.site = site;
     return &entry->scan;
@@ -27,11 +27,9 @@ void heap_graph_destroy(struct heap_graph *graph)
 
 void scan_destroy(struct scan *scan)
 {
-    struct scanned_site *entry;
-
     if (!scan)
         return;
-    for (size_t i = 0; (entry = word_map_next(&scan->sites, sizeof(*entry), &i));)
+    WORD_MAP_FOR_EACH(entry, &scan->sites)
         free(entry->scan.path);
     VECTOR_FOR_EACH(type, &scan->types)
         free(type->mangled);

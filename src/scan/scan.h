@@ -82,8 +82,8 @@ struct scan_type {
 
 struct scan {
     struct heap_graph *graph;
-    struct word_map sites;    /* of struct scanned_site */
-    struct word_map holdings; /* of struct holding */
+    WORD_MAP(struct scanned_site) sites;
+    WORD_MAP(struct holding) holdings;
     VECTOR(struct scan_type) types;
     VECTOR(struct edge) fork_edges; /* from the plan's fork_locals */
     bool reached_limit;             /* too many pointers to keep, so there is no verdict */

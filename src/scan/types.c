@@ -56,9 +56,9 @@ void typing_note(struct typing *typing, uint32_t block, uint64_t first_word)
     if (first_word % 8 || !span_list_holds(&typing->plan->modules, first_word))
         return;
 
-    struct word_entry *known = word_map_find(&typing->candidates, sizeof(*known), first_word);
-    if (!known && typing->candidates.count < MAX_CANDIDATES) {
-        known = word_map_obtain(&typing->candidates, sizeof(*known), first_word);
+    struct word_entry *known = word_map_find(&typing->candidates, first_word);
+    if (!known && word_map_count(&typing->candidates) < MAX_CANDIDATES) {
+        known = word_map_obtain(&typing->candidates, first_word);
         known->value = identify(typing, first_word);
     }
     if (!known || !known->value)
@@ -66,8 +66,7 @@ void typing_note(struct typing *typing, uint32_t block, uint64_t first_word)
 
     uint32_t type = (uint32_t)known->value;
     struct site_scan *site = scan_site(typing->scan, graph->blocks.items[block].site);
-    struct word_entry *count =
-        word_map_obtain(&typing->counts, sizeof(*count), (uint64_t)site->site << 32 | type);
+    struct word_entry *count = word_map_obtain(&typing->counts, (uint64_t)site->site << 32 | type);
     if (++count->value > site->type_blocks) {
         site->type = type;
         site->type_blocks = count->value;
@@ -81,13 +80,13 @@ static bool has_vtable_at(struct typing *typing, const struct listed_block *bloc
 {
     const struct memory_reader *reader = typing->reader;
     uint64_t key = ((uint64_t)block->site + 1) << 32 | offset;
-    struct word_entry *known = word_map_find(&typing->bases, sizeof(*known), key);
+    struct word_entry *known = word_map_find(&typing->bases, key);
     uint64_t vtable;
     uint64_t to_top;
 
-    if (known || typing->bases.count >= MAX_CANDIDATES)
+    if (known || word_map_count(&typing->bases) >= MAX_CANDIDATES)
         return known && known->value;
-    known = word_map_obtain(&typing->bases, sizeof(*known), key);
+    known = word_map_obtain(&typing->bases, key);
     known->value =
         reader->peek(reader->context, (uint64_t)block->address + offset, &vtable, sizeof(vtable)) &&
         span_list_holds(&typing->plan->modules, vtable) &&

@@ -8,9 +8,9 @@ struct typing {
     struct scan *scan;
     const struct scan_plan *plan;
     const struct memory_reader *reader;
-    struct word_map candidates;
-    struct word_map counts;
-    struct word_map bases;
+    WORD_MAP(struct word_entry) candidates;
+    WORD_MAP(struct word_entry) counts;
+    WORD_MAP(struct word_entry) bases;
 };
 
 void typing_note(struct typing *typing, uint32_t block, uint64_t first_word);

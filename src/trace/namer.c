@@ -19,7 +19,7 @@ struct namer {
     struct progress *progress;
     VECTOR(struct profile_frame) frames;
     VECTOR(struct frame_run) runs;
-    struct word_map stacks;
+    WORD_MAP(struct named_stack) stacks;
     struct interner strings;
     struct arena arena;
     source_frames resolved;
@@ -76,8 +76,7 @@ void namer_name_stack(struct namer *namer, const frame_list *captured, struct pr
     while (namer->runs.count < captured->count)
         vector_push(&namer->runs, (struct frame_run){0});
 
-    struct named_stack *named =
-        word_map_obtain(&namer->stacks, sizeof(*named), (uintptr_t)stack->frames);
+    struct named_stack *named = word_map_obtain(&namer->stacks, (uintptr_t)stack->frames);
     namer->stack.count = 0;
     for (size_t depth = 0; !named->frames && depth < stack->depth; depth++) {
         uint32_t index = stack->frames[depth] - 1;

@@ -81,8 +81,6 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
                      wanted_names *wanted)
 {
     const struct scan *scan = result->scan;
-    const struct scanned_site *scanned;
-    const struct holding *holding;
 
     if (scan->reached_limit) {
         process_note_scan(&process->facts, "reached the limit of pointers");
@@ -92,7 +90,7 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
     struct copying copying = {profile, result, wanted, site_indexes};
     process->scanned = true;
     process->pause_ns = result->pause_ns;
-    for (size_t i = 0; (scanned = word_map_next(&scan->sites, sizeof(*scanned), &i));) {
+    WORD_MAP_FOR_EACH(scanned, &scan->sites) {
         const struct site_scan *found = &scanned->scan;
         struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];
 
@@ -104,7 +102,7 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
         if (found->path && found->path->found)
             site->holder = copy_path(&copying, found->path);
     }
-    for (size_t i = 0; (holding = word_map_next(&scan->holdings, sizeof(*holding), &i));) {
+    WORD_MAP_FOR_EACH(holding, &scan->holdings) {
         struct profile_holding copy = {copying.site_indexes[holding->holder],
                                        copying.site_indexes[holding->held], holding->amount};
 
@@ -128,7 +126,7 @@ static const struct scan *trusted_scan(const struct traced_process *process)
 
 static struct amount unreached_at(const struct scan *scan, uint64_t key)
 {
-    const struct scanned_site *site = word_map_find(&scan->sites, sizeof(*site), key);
+    const struct scanned_site *site = word_map_find(&scan->sites, key);
     struct amount sum = {0};
 
     for (enum reachability verdict = 0; site && verdict < REACH_COUNT; verdict++) {
@@ -143,11 +141,10 @@ void scan_notes_blame_child(struct profile_process *process, const struct traced
 {
     const struct scan *own = trusted_scan(child);
     const struct scan *parents = trusted_scan(child->parent);
-    const struct scanned_site *scanned;
 
     if (!own || !parents || !child->facts->is_whole_fork)
         return;
-    for (size_t i = 0; (scanned = word_map_next(&own->sites, sizeof(*scanned), &i));) {
+    WORD_MAP_FOR_EACH(scanned, &own->sites) {
         struct amount *amounts =
             process->sites.items[site_indexes[scanned->scan.site]].scan.amounts;
         struct amount excused = unreached_at(parents, scanned->key);

@@ -60,10 +60,9 @@ static void keep_object_at(const struct scan_result *result, uint64_t address, m
 /* A final scan outlasts the process, and so may refer only to objects whose names will be saved. */
 static void keep_named_objects(struct scan_result *result)
 {
-    const struct scanned_site *entry;
     module_list kept = {0};
 
-    for (size_t i = 0; (entry = word_map_next(&result->scan->sites, sizeof(*entry), &i));) {
+    WORD_MAP_FOR_EACH(entry, &result->scan->sites) {
         const struct holder_path *path = entry->scan.path;
 
         if (path && path->found && path->root.kind == ROOT_GLOBAL)

@@ -39,7 +39,7 @@ struct watcher {
     /* Of whichever thread judges */
     struct namer *namer;
     frame_list frames;
-    struct word_map judged;
+    WORD_MAP(struct judged_stack) judged;
     struct interner fired; /* the blocks whose alloc has, where a tag could make it fire again */
     uint64_t failures;
     struct error failure;
@@ -90,7 +90,7 @@ static char *judge(struct watcher *watcher, const struct candidate *candidate)
 {
     const struct occurrence *occurrence = &candidate->occurrence;
     struct judged_stack *judged =
-        word_map_obtain(&watcher->judged, sizeof(*judged), (uint64_t)occurrence->stack.value + 1);
+        word_map_obtain(&watcher->judged, (uint64_t)occurrence->stack.value + 1);
     struct match match = {.occurrence = occurrence,
                           .pid = candidate->pid,
                           .comm = candidate->comm,

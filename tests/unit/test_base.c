@@ -95,38 +95,38 @@ TEST(json_is_valid_for_any_bytes)
                               "\"list\":[18446744073709551615,null,\"0xff\"]}\n");
 }
 
+struct shared_record {
+    uint64_t key;
+    uint64_t value;
+};
+
 TEST(word_map_agrees_with_an_array)
 {
     enum {
         KEYS = 300
     };
     uint64_t values[KEYS] = {0};
-    struct word_map map = {0};
+    WORD_MAP(struct shared_record) map = {0};
     uint64_t seed = 1;
 
     for (uint64_t step = 1; step < 200000; step++) {
         uint64_t key = 1 + random_below(&seed, KEYS - 1);
-        uint64_t *record = word_map_find(&map, 16, key);
+        struct shared_record *record = word_map_find(&map, key);
 
-        assert_int_equal(record ? record[1] : 0, values[key]);
+        assert_int_equal(record ? record->value : 0, values[key]);
         values[key] = record && random_below(&seed, 2) ? 0 : step;
         if (values[key])
-            ((uint64_t *)word_map_obtain(&map, 16, key))[1] = step;
+            word_map_obtain(&map, key)->value = step;
         else
-            word_map_remove(&map, 16, record);
+            word_map_remove(&map, record);
     }
-    assert_between(map.capacity, 1, 2 * KEYS);
+    assert_between(map.table.capacity, 1, 2 * KEYS);
     word_map_free(&map);
 }
 
 enum {
     SHARED_KEYS = 60000, /* enough for a second page of shards */
     SHARED_COPIES = 4,
-};
-
-struct shared_record {
-    uint64_t key;
-    uint64_t value;
 };
 
 struct shared_model {

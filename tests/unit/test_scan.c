@@ -100,7 +100,6 @@ TEST(verdicts_follow_their_definitions)
         struct model model = {0};
         struct scan_plan plan = {0};
         block_list blocks = {0};
-        const struct holding *holding;
         size_t indirect = 0;
 
         make_heap(&model, seed);
@@ -125,8 +124,8 @@ TEST(verdicts_follow_their_definitions)
             assert_int_equal(scan_site(scan, i)->path->found, verdict >= REACH_POSSIBLE);
             indirect += verdict == REACH_INDIRECT;
         }
-        assert_int_equal(scan->holdings.count, indirect);
-        for (size_t i = 0; (holding = word_map_next(&scan->holdings, sizeof(*holding), &i));) {
+        assert_int_equal(word_map_count(&scan->holdings), indirect);
+        WORD_MAP_FOR_EACH(holding, &scan->holdings) {
             assert_int_equal(scan->graph->marks[holding->holder].verdict, REACH_LOST);
             assert_true(model.by_any[holding->holder][holding->held]);
         }
