@@ -4,6 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 ZSH_FOLDER ?= site-functions
 CLANG ?= clang
+ARCH := $(shell uname -m)
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
@@ -17,11 +18,11 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmiss
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
 # For BPF, clang does not look where Debian keeps the kernel's <asm/types.h>.
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
-	-Iinclude -Ivmlinux -idirafter /usr/include/$(shell uname -m)-linux-gnu
+	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
 
-GATE_SOURCES := $(wildcard src/gate/*.c)
+GATE_SOURCES := $(wildcard src/gate/*.c) src/arch/$(ARCH)/gate_probe.c
 GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
-SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c))
+SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff live start)
@@ -29,11 +30,16 @@ SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all objects install deb clean
+.PHONY: all objects check-circles install deb clean
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace-gate.so
 
 objects: $(OBJECTS) $(GATE_OBJECTS)
+
+# The gate defines malloc and free, so it is checked apart from the code that calls libc's.
+check-circles: objects
+	@scripts/check-circles $(OBJECTS)
+	@scripts/check-circles $(GATE_OBJECTS)
 
 $(BUILD)/memtrace: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
@@ -46,7 +52,7 @@ TO_ASSEMBLER := $(if $(findstring clang,$(shell $(CC) --version)),,$(ASSEMBLER_P
 GATE_CFLAGS ?= -O2 -g -flto -falign-functions=64 $(TO_ASSEMBLER)-mbranches-within-32B-boundaries
 $(GATE_OBJECTS): override CFLAGS = $(GATE_CFLAGS) -fPIC -fno-builtin -fno-plt -fvisibility=hidden
 
-$(BUILD)/src/gate/probe_x86.o: override CFLAGS += -fno-lto
+$(BUILD)/src/arch/$(ARCH)/gate_probe.o: override CFLAGS += -fno-lto
 
 $(BUILD)/libmemtrace-gate.so: $(GATE_OBJECTS)
 	$(CC) $(GATE_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs -o $@ $^
@@ -56,7 +62,7 @@ $(BUILD)/%.o: %.c
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # The skeleton counts as a system header, which -MMD leaves out.
-$(BUILD)/src/capture/programs.o: $(SKELETON)
+$(BUILD)/src/source/uprobes/programs.o: $(SKELETON)
 
 $(BUILD)/bpf/memtrace.bpf.o: bpf/memtrace.bpf.c
 	@mkdir -p $(@D)
@@ -83,7 +89,7 @@ $(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRI
 		-e 's/"DATA"/\x00/' $< > $@
 
 # It runs with other libcs than this machine's, so it gets no flags that need one's support.
-$(BUILD)/generated/trial-program: src/trial/exercise.c include/memtrace_trial.h
+$(BUILD)/generated/trial-program: src/trial/exercise.c src/trial/trial.h
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -O1 -fno-builtin -s -o $@ $<
 

@@ -2,7 +2,6 @@
  */
 #pragma once
 
-#include "registers_x86.bpf.h"
 #include "sampling.bpf.h"
 
 enum {
@@ -127,7 +126,7 @@ _Static_assert(sizeof(struct wire_blocks) <= WINDOW_SIZE, "records are built in 
 
 static long touch_page(__u32 index, __u64 *range)
 {
-    __u64 address = (range[0] & ~(__u64)(WIRE_PAGE_SIZE - 1)) + (__u64)index * WIRE_PAGE_SIZE;
+    __u64 address = (range[0] & ~(__u64)(ARCH_PAGE_BYTES - 1)) + (__u64)index * ARCH_PAGE_BYTES;
     char byte;
 
     return address >= range[1] || bpf_copy_from_user(&byte, 1, (void *)address);
@@ -138,7 +137,7 @@ static __noinline void touch(__u64 address, __u64 size)
     __u64 range[] = {address, address + size};
 
     if (address)
-        bpf_loop(ANNOTATION_MAX_BATCH * sizeof(struct wire_block) / WIRE_PAGE_SIZE + 1, touch_page,
+        bpf_loop(ANNOTATION_MAX_BATCH * sizeof(struct wire_block) / ARCH_PAGE_BYTES + 1, touch_page,
                  range, 0);
 }
 

@@ -41,10 +41,10 @@ struct {
  */
 static __always_inline bool has_room_for_handler(struct task_struct *task)
 {
-    __u64 sp = BPF_CORE_READ((struct pt_regs *)bpf_task_pt_regs(task), sp);
+    __u64 sp = user_stack_pointer(task);
 
     return !BPF_CORE_READ(task, sas_ss_size) &&
-           (BPF_CORE_READ(task, thread.fsbase) - sp < OWN_STACK_REACH ||
+           (thread_pointer(task) - sp < OWN_STACK_REACH ||
             BPF_CORE_READ(task, mm, start_stack) - sp < OWN_STACK_REACH);
 }
 

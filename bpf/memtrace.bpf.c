@@ -12,8 +12,8 @@
 #include "milestones.bpf.h"
 #include "open_calls.bpf.h"
 #include "pause.bpf.h"
-#include "registers_x86.bpf.h"
 #include "sampling.bpf.h"
+#include "walk.bpf.h"
 
 /* The kernel lets only GPL-compatible programs read user memory. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -181,6 +181,13 @@ static __always_inline bool entry_needs_stack(const struct wire_call *call)
         return !settings.sample_interval;
     return header->type == WIRE_ALLOCATED ||
            (header->type == WIRE_REMAP_BEGUN && !(header->flags & WIRE_FOR_ALLOCATOR));
+}
+
+static __always_inline void load_arguments(struct thread *thread, struct pt_regs *regs)
+{
+#pragma unroll
+    for (int i = 0; i < ARCH_ARGUMENT_REGISTERS; i++)
+        thread->arguments[i] = argument_at(regs, i);
 }
 
 static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie,

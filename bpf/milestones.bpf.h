@@ -1,7 +1,7 @@
 /* The calls that matter to a scan: those that end the program, and those that name a stack. */
 #pragma once
 
-#include "registers_x86.bpf.h"
+#include "ring.bpf.h"
 
 enum {
     MAX_EXIT_WAIT_NS = 100000000,
@@ -46,7 +46,7 @@ static __always_inline bool is_wanted(struct wire_process *process, enum wire_mi
 static __always_inline void clear_unused_arguments(__u64 *arguments, bool is_list)
 {
 #pragma unroll
-    for (int i = 2; i < 6; i++) {
+    for (int i = 2; i < ARCH_ARGUMENT_REGISTERS; i++) {
         if (is_list ? !arguments[i - 1] : i >= 4)
             arguments[i] = 0;
     }

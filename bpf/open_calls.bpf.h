@@ -15,7 +15,7 @@ enum {
 /* Another tracer's return probe puts the kernel's trampoline in the slot, which starts a page. */
 static __always_inline bool may_be_trampoline(__u64 address)
 {
-    return !(address & (WIRE_PAGE_SIZE - 1));
+    return !(address & (ARCH_PAGE_BYTES - 1));
 }
 
 static __always_inline __u64 true_return_address(__u64 slot, __u64 found)

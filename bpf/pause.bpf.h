@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "registers_x86.bpf.h"
+#include "hold.bpf.h"
 
 enum {
     STATE_ASLEEP = 0x3, /* TASK_INTERRUPTIBLE or TASK_UNINTERRUPTIBLE */

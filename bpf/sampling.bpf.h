@@ -1,8 +1,8 @@
 /* Sampled mode: the gate's reports, and the choice of samples where there is no gate. */
 #pragma once
 
-#include "memtrace_gate.h"
 #include "ring.bpf.h"
+#include "wire/gate.h"
 
 /* Begins the record of what the gate reports. Returns false if there is none. */
 static __always_inline bool begin_gate_call(struct wire_process *process, struct thread *thread)

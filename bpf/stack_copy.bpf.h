@@ -9,11 +9,6 @@ enum {
     MAX_SIGNAL_FRAME_BYTES = 16 << 10,
 };
 
-static __always_inline bool read_user_word(__u64 address, __u64 *word)
-{
-    return bpf_probe_read_user(word, sizeof(*word), (void *)address) == 0;
-}
-
 static long copy_page(__u32 index, struct thread **context)
 {
     struct thread *thread = *context;
@@ -27,29 +22,29 @@ static long copy_page(__u32 index, struct thread **context)
     page->header = thread->call.header;
     page->header.type = WIRE_STACK_PAGE;
     page->address = address;
-    thread->copy_next = address + WIRE_PAGE_SIZE;
+    thread->copy_next = address + ARCH_PAGE_BYTES;
     /* The untouched middle of a large frame is not there, and is not needed. */
-    if (bpf_probe_read_user(page->bytes, WIRE_PAGE_SIZE, (void *)address)) {
+    if (bpf_probe_read_user(page->bytes, ARCH_PAGE_BYTES, (void *)address)) {
         bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
         return 0;
     }
     bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-    thread->copied_bytes += WIRE_PAGE_SIZE;
+    thread->copied_bytes += ARCH_PAGE_BYTES;
     return 0;
 }
 
 static __always_inline void copy_range(struct thread *thread, __u64 start, __u64 end)
 {
-    thread->copy_next = start & ~(__u64)(WIRE_PAGE_SIZE - 1);
+    thread->copy_next = start & ~(__u64)(ARCH_PAGE_BYTES - 1);
     thread->copy_end = end;
-    bpf_loop(MAX_STACK_BYTES / WIRE_PAGE_SIZE, copy_page, &thread, 0);
+    bpf_loop(MAX_STACK_BYTES / ARCH_PAGE_BYTES, copy_page, &thread, 0);
 }
 
 /* The main stack ends at the program's arguments, and a thread's at its control block. */
 static __always_inline __u64 stack_top(struct task_struct *task, __u64 sp)
 {
     __u64 main_top = BPF_CORE_READ(task, mm, start_stack);
-    __u64 thread_top = BPF_CORE_READ(task, thread.fsbase);
+    __u64 thread_top = thread_pointer(task);
 
     if (thread_top - sp < MAX_STACK_BYTES)
         return thread_top;
@@ -78,6 +73,11 @@ static long find_signal_context(__u32 index, struct context_search *search)
     return 1;
 }
 
+static __always_inline bool read_saved_register(void *unused, __u64 address, __u64 *word)
+{
+    return read_user_word(address, word);
+}
+
 /* Returns false if the ring has no room for it. */
 static __noinline bool copy_stack(struct thread *thread)
 {
@@ -92,13 +92,7 @@ static __noinline bool copy_stack(struct thread *thread)
         return false;
     registers->header = thread->call.header;
     registers->header.type = WIRE_STACK_REGISTERS;
-    registers->sp = sp;
-    registers->bp = cursor->bp.value;
-    registers->bx = cursor->bx.value;
-    if (cursor->bp.saved_at)
-        read_user_word(cursor->bp.saved_at, &registers->bp);
-    if (cursor->bx.saved_at)
-        read_user_word(cursor->bx.saved_at, &registers->bx);
+    unwind_save_position(cursor, &registers->position, read_saved_register, NULL);
     bpf_ringbuf_submit(registers, BPF_RB_NO_WAKEUP);
 
     struct context_search search = {.base = task->sas_ss_sp, .size = task->sas_ss_size};
@@ -109,6 +103,6 @@ static __noinline bool copy_stack(struct thread *thread)
     }
     /* An interrupted function may keep saved registers in the red zone. */
     if (sp)
-        copy_range(thread, sp - 128, stack_top(task, sp));
+        copy_range(thread, sp - ARCH_RED_ZONE_BYTES, stack_top(task, sp));
     return true;
 }

@@ -1,25 +1,14 @@
 /* The maps, and the state that each traced thread keeps between probes. */
 #pragma once
 
-#include "vmlinux.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-#include "memtrace_sampling.h"
-#include "memtrace_unwind.h"
-#include "memtrace_wire.h"
+#include "arch/arch.bpf.h"
+#include "wire/sampling.h"
+#include "wire/wire.h"
 
 enum {
     MAX_OPEN_CALLS = 4,
     MAX_PID_LEVELS = 33,
     WINDOW_SIZE = 4096,
-};
-
-/* The registers that a stack walk needs, as the caller had them. */
-struct caller_frame {
-    __u64 bp;
-    __u64 bx;
 };
 
 /* A call that has been entered and has not returned. */

@@ -1,6 +1,7 @@
 /* Walks the user stack with the rules that userspace has learnt so far. */
 #pragma once
 
+#include "open_calls.bpf.h"
 #include "stack_copy.bpf.h"
 
 enum {
@@ -35,11 +36,12 @@ static __always_inline bool fill_window(struct thread *thread, __u64 address)
             return true;
         thread->has_holes = true;
     }
-    return load_window(thread, start, WIRE_PAGE_SIZE - (start & (WIRE_PAGE_SIZE - 1)));
+    return load_window(thread, start, ARCH_PAGE_BYTES - (start & (ARCH_PAGE_BYTES - 1)));
 }
 
-static __always_inline bool read_window(struct thread *thread, __u64 address, __u64 *word)
+static __always_inline bool read_window(void *stack, __u64 address, __u64 *word)
 {
+    struct thread *thread = stack;
     __u64 offset = address - thread->window_start;
 
     if (offset >= thread->window_size)
@@ -97,20 +99,11 @@ static __always_inline void take_plain_steps(struct thread *thread)
         return;
     for (; steps < PLAIN_STEPS; steps++) {
         union unwind_rule rule;
-        __u64 cfa = sp;
 
-        if (pc >> WIRE_ADDRESS_BITS || !find_rule(thread, pc, &rule))
+        if (pc >> ARCH_ADDRESS_BITS || !find_rule(thread, pc, &rule) ||
+            !unwind_plain_step(cursor, rule, &pc, &sp, read_window, thread))
             break;
-        if (rule.kind != UNWIND_SP &&
-            (rule.kind != UNWIND_BP || !read_window(thread, cursor->bp.saved_at, &cfa)))
-            break;
-        cfa += (__u64)rule.offset_words * 8;
-        if (cfa <= sp || !read_window(thread, cfa - 8, &pc))
-            break;
-        unwind_note_saved(cursor, rule, cfa);
         frames[steps] = rule.frame;
-        sp = cfa;
-        pc--;
     }
     cursor->pc = pc;
     cursor->sp = sp;
@@ -126,7 +119,7 @@ static long walk_frames(__u32 index, struct thread **context)
     take_plain_steps(thread);
 
     __u64 pc = thread->cursor.pc;
-    if (thread->call.frame_count < WIRE_MAX_FRAMES && !(pc >> WIRE_ADDRESS_BITS)) {
+    if (thread->call.frame_count < WIRE_MAX_FRAMES && !(pc >> ARCH_ADDRESS_BITS)) {
         if (!find_rule(thread, pc, &rule)) {
             thread->call.stack_state = WIRE_STACK_MISSED;
             return 1;
@@ -140,6 +133,17 @@ static long walk_frames(__u32 index, struct thread **context)
     if (outcome == UNWIND_LOST)
         add_frame(thread, 0);
     return outcome != UNWIND_MOVED;
+}
+
+/* Points the cursor at the caller. */
+static __always_inline void start_cursor(struct thread *thread, __u64 slot,
+                                         struct caller_frame caller)
+{
+    __u64 return_address = 0;
+
+    fill_window(thread, slot);
+    read_window(thread, slot, &return_address);
+    thread->cursor = cursor_in_caller(slot, true_return_address(slot, return_address), caller);
 }
 
 /* Adds the stack that starts at the thread's cursor to its call. */

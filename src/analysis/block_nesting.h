@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ledger/listed_block.h"
+#include "model/listed_block.h"
 
 #define NESTING_NONE SIZE_MAX
 

@@ -11,10 +11,10 @@
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/units.h"
-#include "capture/machine.h"
-#include "capture/procfs.h"
 #include "capture/state.h"
-#include "capture/trap_cost.h"
+#include "proc/procfs.h"
+#include "source/uprobes/machine.h"
+#include "source/uprobes/trap_cost.h"
 
 enum {
     FIRST_TICK_MS = 20,
@@ -74,12 +74,13 @@ struct capture *capture_create(const struct capture_options *options,
 
     capture->options = *options;
     capture->sink = *sink;
-    capture->policy = (struct probe_policy){.custom = options->custom,
-                                            .sampling = options->sample_interval != 0,
-                                            .exits_at_returns = options->halts & HALT_AT_ALLOCATION,
-                                            .is_tracer = options->launches && options->keep_ptrace,
-                                            .scans = options->scans,
-                                            .seizes_at_exit = options->seizes_at_exit};
+    capture->policy =
+        (struct probe_policy){.custom = options->custom,
+                              .sampling = options->sample_interval != 0,
+                              .exits_at_returns = options->awaited_calls & AWAIT_ALLOCATIONS,
+                              .is_tracer = options->launches && options->keep_ptrace,
+                              .scans = options->scans,
+                              .seizes_at_exit = options->seizes_at_exit};
     capture->objects.policy = &capture->policy;
     capture->closer = link_closer_create();
     capture->poller = capture->waker = capture->child_signals = capture->sharing.tracefs = -1;
@@ -154,7 +155,7 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
 
     if (!process)
         return false;
-    capture->has_seized = capture->options.halts != 0;
+    capture->has_seized = capture->options.awaited_calls != 0;
     if ((capture->has_seized && !supervisor_seize_running(pid, error)) ||
         !process_trace(capture, process, &(struct process_origin){.time_ns = now}, error))
         return error_prefix(error, "process %u: ", pid);

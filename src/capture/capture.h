@@ -6,19 +6,19 @@
  */
 #pragma once
 
-#include "capture/inspection.h"
-#include "capture/launch.h"
-#include "capture/stack_store.h"
-#include "ledger/event.h"
-#include "ledger/process_facts.h"
+#include "control/launch.h"
+#include "inspect/inspection.h"
+#include "model/event.h"
+#include "model/process_facts.h"
+#include "stack/stack_store.h"
 
 struct capture;
 
 /* The calls at which the sink may call capture_halt. Any of these includes annotations. */
 enum {
-    HALT_AT_ALLOCATION = 1,
-    HALT_AT_RELEASE = 2,
-    HALT_AT_ANNOTATION = 4,
+    AWAIT_ALLOCATIONS = 1,
+    AWAIT_RELEASES = 2,
+    AWAIT_ANNOTATIONS = 4,
 };
 
 /* Processes of now and later: all, or those that have one of the names and are in the cgroup. */
@@ -41,7 +41,7 @@ struct capture_options {
     double max_overhead;                /* in percent of a core, or 0 */
     uint64_t max_pause_ns;              /* 0 for none */
     struct interruptions interruptions; /* which end a pause */
-    unsigned halts;                     /* which take ptrace */
+    unsigned awaited_calls;             /* which take ptrace */
     const struct selection *selection;  /* may be NULL */
     bool takes_offers; /* processes come and go while it runs; a selection needs it */
 };

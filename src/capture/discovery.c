@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/cgroup.h"
 #include "capture/state.h"
 #include "capture/target.h"
+#include "proc/cgroup.h"
 
 enum {
     TURN_MS = 50,

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 #include "capture/state.h"
-#include "memtrace_gate.h"
-#include "memtrace_sampling.h"
+#include "wire/gate.h"
+#include "wire/sampling.h"
 
 struct survey {
     const struct module *gate;

@@ -10,11 +10,11 @@ uint32_t halting_awaited_types(const struct capture_options *options)
 {
     uint32_t types = 0;
 
-    if (options->halts & HALT_AT_ALLOCATION)
+    if (options->awaited_calls & AWAIT_ALLOCATIONS)
         types |= 1 << WIRE_ALLOCATED | 1 << WIRE_REALLOC_ENDED;
-    if (options->halts & HALT_AT_RELEASE)
+    if (options->awaited_calls & AWAIT_RELEASES)
         types |= 1 << WIRE_FREED | 1 << WIRE_REALLOC_BEGUN | 1 << WIRE_REALLOC_ENDED;
-    return options->halts ? types | 1 << WIRE_ANNOTATED : 0;
+    return options->awaited_calls ? types | 1 << WIRE_ANNOTATED : 0;
 }
 
 void capture_halt(struct capture *capture, uint32_t tid)

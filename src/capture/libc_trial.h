@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/code_map.h"
+#include "stack/code_map.h"
 
 enum {
     OLDEST_TRIABLE_GLIBC = 34, /* the minor version, from which on threads need no other library */

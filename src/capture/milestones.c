@@ -51,7 +51,7 @@ void milestones_note(struct capture *capture, struct process *process,
 static void keep_possible_pointers(address_list *kept, const __u64 *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (words[i] >= LOWEST_BLOCK && !(words[i] >> WIRE_ADDRESS_BITS))
+        if (words[i] >= LOWEST_BLOCK && !(words[i] >> ARCH_ADDRESS_BITS))
             vector_push(kept, words[i]);
     }
 }

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/shortage.h"
-#include "capture/cgroup.h"
-#include "capture/procfs.h"
 #include "capture/state.h"
 #include "capture/target.h"
-#include "memtrace_sampling.h"
+#include "proc/cgroup.h"
+#include "proc/procfs.h"
+#include "wire/sampling.h"
 
 enum {
     SETTLE_MS = 200,

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/units.h"
-#include "capture/machine.h"
-#include "capture/procfs.h"
 #include "capture/state.h"
+#include "proc/procfs.h"
+#include "source/uprobes/machine.h"
 
 enum {
     TRIES = 20,

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/link_closer.h"
-#include "capture/probe_set.h"
-#include "capture/procfs.h"
-#include "capture/ring.h"
-#include "capture/supervisor.h"
-#include "capture/unwinder.h"
-#include "memtrace_sampling.h"
+#include "control/supervisor.h"
+#include "proc/procfs.h"
+#include "source/uprobes/link_closer.h"
+#include "source/uprobes/probe_set.h"
+#include "source/uprobes/ring.h"
+#include "stack/unwinder.h"
+#include "wire/sampling.h"
 
 enum {
     MAX_RECORDED_PROCESSES = 1 << 16,

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/shortage.h"
-#include "capture/procfs.h"
 #include "capture/state.h"
+#include "proc/procfs.h"
 
 enum {
     STOPS_PER_TURN = 64,

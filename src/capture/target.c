@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/code_map.h"
 #include "capture/libc_trial.h"
-#include "capture/link_closer.h"
-#include "capture/procfs.h"
 #include "object/probe_plan.h"
+#include "proc/procfs.h"
+#include "source/uprobes/link_closer.h"
+#include "stack/code_map.h"
 
 bool target_check_program(const struct object *program, struct error *error)
 {

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "capture/programs.h"
 #include "object/object.h"
+#include "source/uprobes/programs.h"
 
 bool target_check_pid(uint32_t pid, struct error *error);
 

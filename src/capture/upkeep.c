@@ -3,8 +3,8 @@
  * open one keeps a deleted library on the disk, or a dead container's file system mounted.
  */
 #include "base/clock.h"
-#include "capture/procfs.h"
 #include "capture/state.h"
+#include "proc/procfs.h"
 
 enum {
     /* The same program often runs again soon, and a report often follows a process's end. */

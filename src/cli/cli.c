@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "memtrace_sampling.h"
+#include "wire/sampling.h"
 
 #define MEMTRACE_VERSION "0.1.0"
 

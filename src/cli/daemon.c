@@ -5,12 +5,12 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "capture/machine.h"
 #include "cli/listening.h"
 #include "cli/memory_limit.h"
 #include "cli/option_values.h"
 #include "cli/signals.h"
 #include "cli/view_options.h"
+#include "source/uprobes/machine.h"
 
 enum {
     SHORTEST_INTERVAL_MS = 20,

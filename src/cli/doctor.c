@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "capture/machine.h"
-#include "capture/programs.h"
 #include "capture/target.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
+#include "source/uprobes/machine.h"
+#include "source/uprobes/programs.h"
 
 static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
 {

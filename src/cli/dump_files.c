@@ -1,7 +1,7 @@
 #include "cli/dump_files.h"
 
 #include "base/text.h"
-#include "profile/dump.h"
+#include "dump/dump.h"
 
 bool dump_files_open(struct dump_files *files, const char *path, const char *comm, uint32_t pid,
                      const struct user *owner, struct error *error)

@@ -4,7 +4,7 @@
 
 #include "base/budget.h"
 #include "base/units.h"
-#include "capture/machine.h"
+#include "source/uprobes/machine.h"
 
 enum {
     LEAST_BESIDES_RINGS = 32 << 20,

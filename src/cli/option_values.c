@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "memtrace_sampling.h"
+#include "wire/sampling.h"
 
 enum {
     SMALLEST_RING = 64 << 10,

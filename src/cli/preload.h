@@ -3,7 +3,7 @@
 
 #include "base/user.h"
 #include "base/vector.h"
-#include "memtrace_gate.h"
+#include "wire/gate.h"
 
 /* Beside the executable, or where `make install` puts it. NULL if it is in neither place. */
 char *preload_find_gate(void);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "profile/dump.h"
+#include "dump/dump.h"
 #include "report/words.h"
 
 enum {

@@ -21,8 +21,8 @@ struct run {
     struct tracer *tracer;
     struct profile *profile;
     bool targets_ended;
-    const struct halt *halt; /* set if a watch has stopped a process */
-    int end_signal;          /* what asked memtrace to end, or 0 */
+    const struct match_stop *match_stop; /* set if a watch has stopped a process */
+    int end_signal;                      /* what asked memtrace to end, or 0 */
     uint64_t end_signal_ns;
 };
 

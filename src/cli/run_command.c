@@ -21,10 +21,10 @@ static int wait_for_command(struct run *run)
             if (signal != run->end_signal)
                 signals_drop_echo(&run->signals, signal, signal_ns);
             signals_pass_on(&run->signals, run->tracer, signal, signal_ns);
-            if (run->halt && run->halt->pid == run->pid)
+            if (run->match_stop && run->match_stop->pid == run->pid)
                 kill((pid_t)run->pid, SIGCONT);
         }
-        if (start_ns && !run->halt && clock_now_ns() - start_ns > SECOND_NS) {
+        if (start_ns && !run->match_stop && clock_now_ns() - start_ns > SECOND_NS) {
             cli_say("waiting for %s (pid %u), which is no longer traced", run->comm, run->pid);
             start_ns = 0;
         }

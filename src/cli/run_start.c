@@ -1,10 +1,10 @@
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/machine.h"
-#include "capture/procfs.h"
 #include "capture/target.h"
 #include "cli/preload.h"
 #include "cli/run.h"
+#include "proc/procfs.h"
+#include "source/uprobes/machine.h"
 
 enum {
     USUAL_RING_SIZE = 32 << 20
@@ -97,16 +97,16 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, struc
     bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
                                                     : options->follow == CHOICE_YES;
     bool scan = options->scan == CHOICE_DEFAULT ? launch != NULL : options->scan == CHOICE_YES;
-    unsigned halts = watcher_halts(&options->watches);
+    unsigned awaited_calls = watcher_awaited_calls(&options->watches);
     struct tracer_options tracer_options = {
         .capture = {.ring_size = options->memory.ring_size,
                     .custom = &options->allocator,
                     .follow = follow,
                     .launches = launch != NULL,
                     .scans = scan,
-                    .seizes_at_exit = scan && !launch && !options->selects && !halts,
-                    .keep_ptrace = follow || scan || halts,
-                    .halts = halts,
+                    .seizes_at_exit = scan && !launch && !options->selects && !awaited_calls,
+                    .keep_ptrace = follow || scan || awaited_calls,
+                    .awaited_calls = awaited_calls,
                     .sample_interval = options->sample_interval,
                     .seed = cli_choose_seed(),
                     .selection = options->selects ? &options->selection : NULL,

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/procfs.h"
+#include "proc/procfs.h"
 
 enum {
     WAIT_MS = 20,

@@ -157,14 +157,14 @@ static void conclude_watches(struct run *run, string_list *complaints)
     VECTOR_FOR_EACH(complaint, complaints)
         cli_say("%s", *complaint);
     string_list_free(complaints);
-    run->halt = watcher ? watcher_halt(watcher) : NULL;
-    if (!run->halt)
+    run->match_stop = watcher ? watcher_match_stop(watcher) : NULL;
+    if (!run->match_stop)
         return;
     tracer_wait_unprobed(run->tracer);
-    fputs(run->halt->line, stderr);
+    fputs(run->match_stop->line, stderr);
     cli_say("stopped pid %u in the matching call; look with `gdb -p %u`, or resume it with `kill "
             "-CONT %u`",
-            run->halt->pid, run->halt->tid, run->halt->pid);
+            run->match_stop->pid, run->match_stop->tid, run->match_stop->pid);
 }
 
 static int execute(struct run *run)
@@ -174,13 +174,13 @@ static int execute(struct run *run)
 
     if (started) {
         trace_until_end(run);
-        tracer_begin_stop(run->tracer);
+        tracer_begin_finish(run->tracer);
     }
     /* The same signal once more ends a pause, or the wait for the command. */
     if (run->end_signal && (run->launch.pid || run->options.scan == CHOICE_YES))
         signals_drop_echo(&run->signals, run->end_signal, run->end_signal_ns);
 
-    bool has_worked = started && tracer_stop(run->tracer, &error);
+    bool has_worked = started && tracer_finish(run->tracer, &error);
 
     listening_stop(&run->options.listening);
     if (!has_worked) {

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "capture/cgroup.h"
 #include "cli/option_values.h"
+#include "proc/cgroup.h"
 #include "tui/screen.h"
 
 enum {

@@ -6,7 +6,7 @@
 
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
-#include "memtrace_trial.h"
+#include "trial/trial.h"
 
 enum {
     PATIENCE_MS = 5000,
@@ -62,7 +62,7 @@ static unsigned trace(struct launch *launch, struct error *error)
 
     if (tracer &&
         poll(&(struct pollfd){tracer_descriptor(tracer), POLLIN, 0}, 1, PATIENCE_MS) > 0 &&
-        tracer_stop(tracer, error)) {
+        tracer_finish(tracer, error)) {
         struct profile *profile = tracer_profile(tracer, false);
 
         faults = judge(profile);

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/procfs.h"
 #include "capture/target.h"
 #include "daemon/state.h"
+#include "proc/procfs.h"
 #include "report/words.h"
 
 enum {
@@ -200,7 +200,7 @@ static void close_case(struct daemon *daemon, struct open_case *open)
 
     if (!closing.own.tracer)
         profile = gated_profile(daemon, closing.pid);
-    else if (tracer_stop(closing.own.tracer, &error))
+    else if (tracer_finish(closing.own.tracer, &error))
         profile = tracer_profile(closing.own.tracer, false);
     else
         daemon->options.say("pid %u is skipped: %s", closing.pid, error.message);

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "capture/procfs.h"
-#include "memtrace_gate.h"
+#include "proc/procfs.h"
+#include "wire/gate.h"
 
 static void add_newcomers(struct census *census)
 {

@@ -62,7 +62,7 @@ static void shed_memory(struct daemon *daemon)
     struct error ignored;
 
     if (daemon->gated.tracer)
-        tracer_stop(daemon->gated.tracer, &ignored);
+        tracer_finish(daemon->gated.tracer, &ignored);
     gated_check_endings(daemon);
     cases_close_due(daemon, true);
     gated_stop(daemon);

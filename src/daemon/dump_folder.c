@@ -10,7 +10,7 @@
 
 #include "base/output.h"
 #include "base/safe_path.h"
-#include "profile/dump.h"
+#include "dump/dump.h"
 
 /* Only files with such a name are ever removed. */
 #define NAME_PATTERN "memtrace.*.[0-9]*.20[0-9][0-9][01][0-9][0-3][0-9]T*Z.json"

@@ -59,7 +59,7 @@ void gated_check_endings(struct daemon *daemon)
     struct error error;
 
     if (is_idle)
-        tracer_stop(daemon->gated.tracer, &error);
+        tracer_finish(daemon->gated.tracer, &error);
     if (daemon->gated.tracer)
         endings = tracer_take_endings(daemon->gated.tracer);
     VECTOR_FOR_EACH(ending, &endings) {

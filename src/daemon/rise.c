@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "arch/arch.h"
 enum {
-    PAGE_BYTES = 4096,
     SCALE_FACTOR = 4,
     SURGE_STEPS = 3,
     SURGE_FACTOR = 16,
@@ -30,7 +30,8 @@ static bool surges(const uint32_t *pages, uint64_t least_bytes)
         if (pages[i] <= pages[i + 1])
             return false;
     }
-    return (uint64_t)(pages[0] - pages[SURGE_STEPS]) * PAGE_BYTES / SURGE_FACTOR >= least_bytes;
+    return (uint64_t)(pages[0] - pages[SURGE_STEPS]) * ARCH_PAGE_BYTES / SURGE_FACTOR >=
+           least_bytes;
 }
 
 /* The lowest hides what comes and goes, which could mask a slow leak for ever. */
@@ -54,17 +55,18 @@ struct gain rise_add(struct rise *rise, uint64_t bytes, uint64_t least_bytes)
 
         memmove(pages + 1, pages, (RISE_SAMPLES - 1) * sizeof(*pages));
         pages[0] = scale ? lowest_of_latest(rise->pages[scale - 1], age)
-                         : (uint32_t)MIN(bytes / PAGE_BYTES, UINT32_MAX);
+                         : (uint32_t)MIN(bytes / ARCH_PAGE_BYTES, UINT32_MAX);
 
         uint64_t gained =
-            (uint64_t)(pages[0] - MIN(pages[RISE_SAMPLES - 1], pages[0])) * PAGE_BYTES;
+            (uint64_t)(pages[0] - MIN(pages[RISE_SAMPLES - 1], pages[0])) * ARCH_PAGE_BYTES;
 
         if (!gain.bytes && age / step >= RISE_SAMPLES - 1 && gained >= least_bytes &&
             has_new_high_in_each_quarter(pages))
             gain = (struct gain){gained, (RISE_SAMPLES - 1) * step};
     }
     if (!gain.bytes && age >= SURGE_STEPS && surges(rise->pages[0], least_bytes))
-        gain = (struct gain){
-            (uint64_t)(rise->pages[0][0] - rise->pages[0][SURGE_STEPS]) * PAGE_BYTES, SURGE_STEPS};
+        gain = (struct gain){(uint64_t)(rise->pages[0][0] - rise->pages[0][SURGE_STEPS]) *
+                                 ARCH_PAGE_BYTES,
+                             SURGE_STEPS};
     return gain;
 }

@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "memtrace_gate.h"
-#include "memtrace_sampling.h"
+#include "wire/gate.h"
+#include "wire/sampling.h"
 
 #pragma GCC visibility push(hidden)
 

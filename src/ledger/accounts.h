@@ -9,11 +9,11 @@
 
 #include "base/shared_map.h"
 #include "base/word_map.h"
-#include "ledger/estimate.h"
-#include "ledger/event.h"
-#include "ledger/growth.h"
 #include "ledger/label_store.h"
-#include "ledger/listed_block.h"
+#include "model/estimate.h"
+#include "model/event.h"
+#include "model/growth.h"
+#include "model/listed_block.h"
 
 struct site {
     struct stack_id stack;
@@ -55,7 +55,7 @@ struct accounts {
     uint64_t tick;
     uint64_t first_tick;
     WORD_MAP(struct known_history)
-        histories; /* by site, up to its tick; none while all zeros. Not inherited. */
+    histories; /* by site, up to its tick; none while all zeros. Not inherited. */
     size_classes sizes;
     size_t dumped_sites; /* at most so many go into a dump, and memory is set aside for them */
 };

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "ledger/event.h"
 #include "ledger/region_table.h"
+#include "model/event.h"
 
 enum {
     BLOCK_SITE_BITS = 29

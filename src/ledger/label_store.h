@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "ledger/labels.h"
+#include "model/labels.h"
 
 /* Kept apart, so that a flood of tags leaves room for pools and scopes. */
 enum label_family {

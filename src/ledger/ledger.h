@@ -6,14 +6,14 @@
 
 #include "base/arena.h"
 #include "base/span.h"
-#include "ledger/estimate.h"
-#include "ledger/event.h"
-#include "ledger/figures.h"
-#include "ledger/growth.h"
 #include "ledger/label_store.h"
-#include "ledger/listed_block.h"
-#include "ledger/occurrence.h"
-#include "ledger/timeline.h"
+#include "model/estimate.h"
+#include "model/event.h"
+#include "model/figures.h"
+#include "model/growth.h"
+#include "model/listed_block.h"
+#include "model/occurrence.h"
+#include "model/timeline.h"
 
 struct ledger;
 

@@ -1,11 +1,8 @@
 /* The events of mmap, munmap, mremap and sbrk. */
 #include <sys/param.h>
 
+#include "arch/arch.h"
 #include "ledger/state.h"
-
-enum {
-    PAGE_BYTES = 4096
-};
 
 static void uncount(void *context, const struct mapping *mapping, uint64_t bytes, bool ended)
 {
@@ -24,10 +21,10 @@ static void clear_range(struct ledger *ledger, uint64_t start, uint64_t end, uin
 
 void mapped_remove(struct ledger *ledger, uint64_t address, uint64_t size, uint64_t newest_id)
 {
-    uint64_t end = (address + size + PAGE_BYTES - 1) & ~(uint64_t)(PAGE_BYTES - 1);
+    uint64_t end = (address + size + ARCH_PAGE_BYTES - 1) & ~(uint64_t)(ARCH_PAGE_BYTES - 1);
 
     /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
-    if (address % PAGE_BYTES || !size || end < address || (size | end) >> 47)
+    if (address % ARCH_PAGE_BYTES || !size || end < address || (size | end) >> ARCH_ADDRESS_BITS)
         return;
     clear_range(ledger, address, end, newest_id);
 }
@@ -58,7 +55,7 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
 
     if (end <= event->address)
         return;
-    clear_range(ledger, event->address, ((end - 1) | (PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    clear_range(ledger, event->address, ((end - 1) | (ARCH_PAGE_BYTES - 1)) + 1, UINT64_MAX);
     if (ledger->annotations)
         annotations_note_reuse(ledger, event->address, event->size);
     if (event->internal) {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/shared_map.h"
-#include "ledger/listed_block.h"
+#include "model/listed_block.h"
 
 struct pool_block {
     struct any_block block;

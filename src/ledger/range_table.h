@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "base/shared_map.h"
-#include "ledger/event.h"
+#include "model/event.h"
 
 struct mapping {
     uint64_t address;

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/vector.h"
-#include "memtrace_wire.h"
+#include "wire/probes.h"
 
 /* In place of an action: the function calls one that is probed, and so needs no probe itself. */
 #define ONLY_PASSES_ON ((enum wire_action)(WIRE_ANNOTATE + 1))

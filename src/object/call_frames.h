@@ -1,7 +1,7 @@
-/* Turns an object's call frame information into the compact rules of memtrace_unwind.h. */
+/* Turns an object's call frame information into the compact rules of arch/unwind.h. */
 #pragma once
 
-#include "memtrace_unwind.h"
+#include "arch/unwind.h"
 #include "object/object.h"
 
 /* The rule at `address`, without a frame id. Its kind is UNWIND_CUT where nothing is known. */

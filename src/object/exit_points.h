@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "memtrace_wire.h"
 #include "object/control_flow.h"
+#include "wire/probes.h"
 
 struct exit_point {
     uint64_t address;

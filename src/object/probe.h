@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-#include "memtrace_wire.h"
+#include "wire/probes.h"
 
 /* The same for every object of a run. */
 struct probe_policy {

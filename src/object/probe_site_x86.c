@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-#include "memtrace_wire.h"
 #include "object/decoder_x86.h"
 #include "object/distant_branches.h"
+#include "wire/probes.h"
 
 enum {
     MAX_PROLOGUE_INSTRUCTIONS = 32,

@@ -7,12 +7,12 @@
 #include <time.h>
 
 #include "base/interner.h"
-#include "ledger/estimate.h"
-#include "ledger/figures.h"
-#include "ledger/growth.h"
-#include "ledger/process_facts.h"
-#include "ledger/timeline.h"
-#include "scan/graph.h"
+#include "model/estimate.h"
+#include "model/figures.h"
+#include "model/graph.h"
+#include "model/growth.h"
+#include "model/process_facts.h"
+#include "model/timeline.h"
 
 /* What is unknown is NULL or 0. Equal strings are the same pointer. */
 struct profile_frame {

@@ -1,7 +1,7 @@
 #include "report/formats.h"
 
 #include "base/text.h"
-#include "profile/dump.h"
+#include "dump/dump.h"
 
 static void json_write(FILE *out, const struct profile *profile,
                        const struct text_options *options __attribute__((unused)))

@@ -29,7 +29,7 @@ static uint64_t zone_key(uint64_t address)
 /* Lock-free lists keep a counter in the bits above an address, and interpreters a type. */
 static inline uint64_t without_tag(uint64_t word)
 {
-    return word & ((UINT64_C(1) << WIRE_ADDRESS_BITS) - 1);
+    return word & ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1);
 }
 
 /* The blocks from `first` up to `end` are all that start in one zone. */

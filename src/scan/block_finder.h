@@ -4,14 +4,14 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/word_map.h"
-#include "memtrace_wire.h"
-#include "scan/graph.h"
+#include "model/graph.h"
 
 enum {
     FINDER_BATCH_WORDS = 64,
     FINDER_TRACT_BITS = 32,
-    FINDER_TRACTS = 1 << (WIRE_ADDRESS_BITS - FINDER_TRACT_BITS),
+    FINDER_TRACTS = 1 << (ARCH_ADDRESS_BITS - FINDER_TRACT_BITS),
 };
 
 struct wide_block {

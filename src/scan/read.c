@@ -1,12 +1,12 @@
 /* The one pass over the process's memory, in order of address. */
 #include <sys/param.h>
 
+#include "arch/arch.h"
 #include "scan/packed.h"
 #include "scan/types.h"
 
 enum {
     CHUNK_BYTES = 256 << 10,
-    PAGE_BYTES = 4096,
     MAX_EDGES = 1 << 30,
     MAX_ROOT_EDGES = 1 << 28,
 };
@@ -223,9 +223,9 @@ static void read_present(struct pass *pass, struct span span)
             read_chunk(pass, chunk);
             continue;
         }
-        for (uint64_t page = at; page < chunk.end; page += PAGE_BYTES) {
-            if (reader->read(reader->context, page, pass->buffer, PAGE_BYTES))
-                read_chunk(pass, (struct span){page, page + PAGE_BYTES});
+        for (uint64_t page = at; page < chunk.end; page += ARCH_PAGE_BYTES) {
+            if (reader->read(reader->context, page, pass->buffer, ARCH_PAGE_BYTES))
+                read_chunk(pass, (struct span){page, page + ARCH_PAGE_BYTES});
         }
     }
 }

@@ -1,28 +1,11 @@
 #include "scan/scan.h"
 
-const char *const root_kind_names[ROOT_KIND_COUNT] = {
-    "global", "stack", "thread_local", "register", "epoll", "mapping", "older", "kernel",
-};
-
 struct site_scan *scan_site(struct scan *scan, uint32_t site)
 {
     struct scanned_site *entry = word_map_obtain(&scan->sites, (uint64_t)site + 1);
 
     entry->scan.site = site;
     return &entry->scan;
-}
-
-void heap_graph_destroy(struct heap_graph *graph)
-{
-    if (!graph)
-        return;
-    vector_free(&graph->blocks);
-    vector_free(&graph->edges);
-    vector_free(&graph->roots);
-    free(graph->first_edges);
-    free(graph->marks);
-    free(graph->types);
-    free(graph);
 }
 
 void scan_destroy(struct scan *scan)

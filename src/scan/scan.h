@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "base/span.h"
 #include "base/word_map.h"
-#include "scan/graph.h"
+#include "model/graph.h"
 
 struct memory_reader {
     void *context;

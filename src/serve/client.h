@@ -1,7 +1,7 @@
 /* Follows the stream of a memtrace that listens, and connects again whenever that is gone. */
 #pragma once
 
-#include "profile/stream.h"
+#include "dump/stream.h"
 #include "serve/address.h"
 
 struct client {

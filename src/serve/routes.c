@@ -4,7 +4,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
-#include "profile/dump.h"
+#include "dump/dump.h"
 #include "report/formats.h"
 #include "serve/state.h"
 

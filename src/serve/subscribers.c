@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/budget.h"
-#include "profile/stream.h"
+#include "dump/stream.h"
 #include "serve/state.h"
 
 enum {

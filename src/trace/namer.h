@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/progress.h"
-#include "capture/stack_store.h"
 #include "object/symbolizer.h"
 #include "profile/profile.h"
+#include "stack/stack_store.h"
 
 struct namer;
 

@@ -1,6 +1,6 @@
 #include "trace/traced_process.h"
 
-#include "capture/roots.h"
+#include "inspect/roots.h"
 
 static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
 {

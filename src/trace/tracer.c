@@ -266,16 +266,16 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     return NULL;
 }
 
-void tracer_begin_stop(struct tracer *tracer)
+void tracer_begin_finish(struct tracer *tracer)
 {
     tracer->wants_stop = true;
     capture_wake(tracer->capture);
 }
 
-bool tracer_stop(struct tracer *tracer, struct error *error)
+bool tracer_finish(struct tracer *tracer, struct error *error)
 {
     if (tracer->joinable) {
-        tracer_begin_stop(tracer);
+        tracer_begin_finish(tracer);
         pthread_join(tracer->thread, NULL);
         tracer->joinable = false;
     }
@@ -290,7 +290,7 @@ void tracer_destroy(struct tracer *tracer)
 
     if (!tracer)
         return;
-    tracer_stop(tracer, &ignored);
+    tracer_finish(tracer, &ignored);
     releaser_stop(&tracer->releaser);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);

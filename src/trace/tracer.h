@@ -36,11 +36,11 @@ int tracer_descriptor(const struct tracer *tracer);
 uint64_t tracer_ready_ns(const struct tracer *tracer);
 
 /* Stops recording and lets go of the targets. Fails if the run has. */
-bool tracer_stop(struct tracer *tracer, struct error *error);
+bool tracer_finish(struct tracer *tracer, struct error *error);
 /* The same, without waiting for it. */
-void tracer_begin_stop(struct tracer *tracer);
+void tracer_begin_finish(struct tracer *tracer);
 /*
- * Works on any thread, before and after tracer_stop. The profile must not outlive the tracer. A
+ * Works on any thread, before and after tracer_finish. The profile must not outlive the tracer. A
  * scan of processes that run on holds for this profile only.
  */
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan);

@@ -34,7 +34,7 @@ struct watcher {
     struct capture *capture;
     bool awaits_tags;
     size_t frames_passed;
-    struct halt halt;
+    struct match_stop match_stop;
 
     /* Of whichever thread judges */
     struct namer *namer;
@@ -54,13 +54,13 @@ struct watcher {
     _Atomic uint64_t deadline_ns; /* set once no more will come */
 };
 
-unsigned watcher_halts(const struct watches *watches)
+unsigned watcher_awaited_calls(const struct watches *watches)
 {
     unsigned kinds = watches->action == ACTION_STOP ? watches_kinds(watches) : 0;
 
-    return (kinds & 1 << OCCURRENCE_ALLOC ? HALT_AT_ALLOCATION : 0) |
-           (kinds & (1 << OCCURRENCE_CLOSE | 1 << OCCURRENCE_FINDING) ? HALT_AT_RELEASE : 0) |
-           (kinds ? HALT_AT_ANNOTATION : 0);
+    return (kinds & 1 << OCCURRENCE_ALLOC ? AWAIT_ALLOCATIONS : 0) |
+           (kinds & (1 << OCCURRENCE_CLOSE | 1 << OCCURRENCE_FINDING) ? AWAIT_RELEASES : 0) |
+           (kinds ? AWAIT_ANNOTATIONS : 0);
 }
 
 static struct profile_stack name(struct watcher *watcher, struct raw_stack raw)
@@ -165,8 +165,8 @@ static void decide_stop(struct watcher *watcher, const struct candidate *candida
     char *line = judge(watcher, candidate);
 
     if (line && candidate->occurrence.is_held) {
-        watcher->halt = (struct halt){candidate->pid, candidate->occurrence.tid, line};
-        capture_halt(watcher->capture, watcher->halt.tid);
+        watcher->match_stop = (struct match_stop){candidate->pid, candidate->occurrence.tid, line};
+        capture_halt(watcher->capture, watcher->match_stop.tid);
     } else if (line) {
         watcher->options.on_line(watcher->options.context, line);
         watcher->failures++;
@@ -180,7 +180,7 @@ void watcher_offer(struct watcher *watcher, const struct process_facts *process,
     const struct stack_store *stacks = capture_stacks(watcher->capture);
     uint64_t watches = watches_match(watcher->options.watches, occurrence);
 
-    if (!watches || watcher->halt.line || (occurrence->is_tagging && !watcher->awaits_tags))
+    if (!watches || watcher->match_stop.line || (occurrence->is_tagging && !watcher->awaits_tags))
         return;
 
     struct candidate candidate = {*occurrence,
@@ -252,9 +252,9 @@ void watcher_finish(struct watcher *watcher, string_list *complaints)
                                   watcher->failure.message));
 }
 
-const struct halt *watcher_halt(const struct watcher *watcher)
+const struct match_stop *watcher_match_stop(const struct watcher *watcher)
 {
-    return capture_has_halted(watcher->capture) ? &watcher->halt : NULL;
+    return capture_has_halted(watcher->capture) ? &watcher->match_stop : NULL;
 }
 
 void watcher_destroy(struct watcher *watcher)
@@ -268,7 +268,7 @@ void watcher_destroy(struct watcher *watcher)
     vector_free(&watcher->waiting);
     word_map_free(&watcher->judged);
     interner_free(&watcher->fired);
-    free(watcher->halt.line);
+    free(watcher->match_stop.line);
     pthread_cond_destroy(&watcher->changed);
     pthread_mutex_destroy(&watcher->lock);
     free(watcher);

@@ -21,14 +21,14 @@ struct watcher_options {
 };
 
 /* The thread that a watch has stopped. */
-struct halt {
+struct match_stop {
     uint32_t pid;
     uint32_t tid;
     char *line;
 };
 
-/* What capture_options.halts must be. */
-unsigned watcher_halts(const struct watches *watches);
+/* What capture_options.awaited_calls must be. */
+unsigned watcher_awaited_calls(const struct watches *watches);
 
 struct watcher *watcher_create(const struct watcher_options *options, struct capture *capture,
                                struct symbolizer *symbolizer);
@@ -42,4 +42,4 @@ void watcher_offer(struct watcher *watcher, const struct process_facts *process,
 void watcher_finish(struct watcher *watcher, string_list *complaints);
 
 /* NULL if there is none. */
-const struct halt *watcher_halt(const struct watcher *watcher);
+const struct match_stop *watcher_match_stop(const struct watcher *watcher);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "memtrace_trial.h"
+#include "trial/trial.h"
 
 static pthread_barrier_t all_running;
 static void *volatile kept;

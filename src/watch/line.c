@@ -1,4 +1,4 @@
-#include "profile/dump_parts.h"
+#include "dump/dump_parts.h"
 #include "watch/watch.h"
 
 static void put_frames(struct json_writer *json, const char *key,

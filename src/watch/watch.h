@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "ledger/occurrence.h"
+#include "model/occurrence.h"
 #include "profile/profile.h"
 
 enum {

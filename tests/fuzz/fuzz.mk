@@ -9,8 +9,8 @@ fuzz:
 
 # The rules below serve that inner make, whose BUILD is the fuzzers' own folder.
 objects_in = $(filter $(addprefix $(BUILD)/,$(1)),$(OBJECTS))
-PROFILE_CODE := $(call objects_in,src/base/% src/profile/% src/analysis/% src/report/% generated/% \
-	src/ledger/estimate.o src/ledger/growth.o src/ledger/process_facts.o src/scan/scan.o)
+PROFILE_CODE := $(call objects_in,src/base/% src/model/% src/profile/% src/dump/% src/analysis/% \
+	src/report/% generated/%)
 SEEDS := $(BUILD)/seeds
 
 $(BUILD)/fuzz_dump $(BUILD)/fuzz_stream: $(PROFILE_CODE) $(BUILD)/tests/fuzz/json_mutator.o

@@ -5,7 +5,7 @@
 
 #include "analysis/filter.h"
 #include "base/text.h"
-#include "profile/dump.h"
+#include "dump/dump.h"
 #include "report/activity_table.h"
 #include "report/formats.h"
 

@@ -1,7 +1,7 @@
 /*
  * Reads any bytes as a stream. Each update that is accepted must survive what `top` does with it.
  */
-#include "profile/stream.h"
+#include "dump/stream.h"
 #include "report/activity_table.h"
 #include "report/formats.h"
 

@@ -1,8 +1,8 @@
 /* Turns the dump on stdin into a seed for fuzz_stream, which has every kind of event and change. */
 #include <unistd.h>
 
-#include "profile/dump.h"
-#include "profile/stream.h"
+#include "dump/dump.h"
+#include "dump/stream.h"
 
 enum {
     KEPT_SITES = 4 /* a small seed runs faster, and a mutation more often hits what matters */

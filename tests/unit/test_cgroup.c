@@ -1,7 +1,7 @@
 /* The unit and the container that /proc/PID/cgroup tells. */
 #include <ftw.h>
 
-#include "capture/cgroup.h"
+#include "proc/cgroup.h"
 #include "unit.h"
 
 #define SHORT_ID "0123456789ab"

@@ -1,10 +1,10 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "ledger/estimate.h"
-#include "ledger/growth.h"
-#include "memtrace_sampling.h"
+#include "model/estimate.h"
+#include "model/growth.h"
 #include "unit.h"
+#include "wire/sampling.h"
 
 enum {
     INTERVAL = 512 << 10,

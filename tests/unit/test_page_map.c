@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "capture/page_map.h"
+#include "proc/page_map.h"
 #include "unit.h"
 
 enum {

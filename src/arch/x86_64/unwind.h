@@ -1,0 +1,172 @@
+/* The stack walk of x86-64. Include arch/unwind.h instead of this header. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* How to find the canonical frame address (CFA): the stack pointer before the call. */
+enum unwind_kind {
+    UNWIND_CUT,      /* unknown */
+    UNWIND_END,      /* the outermost frame */
+    UNWIND_SP,       /* rsp + offset */
+    UNWIND_BP,       /* rbp + offset */
+    UNWIND_BX,       /* rbx + offset: the loader's lazy binding */
+    UNWIND_BP_SAVED, /* stored at rbp - offset, and the caller's rbp at rbp: a realigned frame */
+    UNWIND_SIGNAL,   /* a ucontext_t lies at rsp */
+};
+
+union unwind_rule {
+    __u64 bits;
+    struct {
+        __u64 frame : 24; /* the frame's id; 0 where the address is not code */
+        __u64 kind : 3;
+        /* Words below the CFA (below rbp when realigned) where the register is saved, or 0. */
+        __u64 bp_slot : 6;
+        __u64 bx_slot : 6;
+        __u64 offset_words : 25;
+    };
+};
+
+enum {
+    UNWIND_MAX_FRAME = (1 << 24) - 1,
+    UNWIND_MAX_SLOT = (1 << 6) - 1,
+    UNWIND_MAX_OFFSET_WORDS = (1 << 25) - 1,
+    UNWIND_CONTEXT_STACK = 16, /* offsets in ucontext_t */
+    UNWIND_CONTEXT_BP = 120,
+    UNWIND_CONTEXT_BX = 128,
+    UNWIND_CONTEXT_SP = 160,
+    UNWIND_CONTEXT_PC = 168,
+};
+
+/* Where a thread is, as far as a stack walk needs to know. */
+struct unwind_position {
+    __u64 pc;
+    __u64 sp;
+    __u64 bp;
+    __u64 bx;
+};
+
+/* Most frames never need rbp or rbx, so a saved one is noted by its place and read on demand. */
+struct unwind_register {
+    __u64 value;
+    __u64 saved_at; /* 0 when `value` is current */
+};
+
+struct unwind_cursor {
+    __u64 pc; /* inside the call instruction, or at the instruction that a signal interrupted */
+    __u64 sp;
+    struct unwind_register bp;
+    struct unwind_register bx;
+};
+
+enum unwind_outcome {
+    UNWIND_MOVED,
+    UNWIND_COMPLETE,
+    UNWIND_LOST,
+};
+
+typedef bool unwind_reader(void *stack, __u64 address, __u64 *word);
+
+#define UNWIND_INLINE static inline __attribute__((always_inline))
+
+UNWIND_INLINE struct unwind_cursor unwind_cursor_at(struct unwind_position position)
+{
+    return (struct unwind_cursor){position.pc, position.sp, {position.bp, 0}, {position.bx, 0}};
+}
+
+/* Notes where a cursor is, and reads the registers that it knows only by their place. */
+UNWIND_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
+                                        struct unwind_position *position, unwind_reader *read,
+                                        void *stack)
+{
+    *position =
+        (struct unwind_position){cursor->pc, cursor->sp, cursor->bp.value, cursor->bx.value};
+    if (cursor->bp.saved_at)
+        read(stack, cursor->bp.saved_at, &position->bp);
+    if (cursor->bx.saved_at)
+        read(stack, cursor->bx.saved_at, &position->bx);
+}
+
+UNWIND_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_reader *read,
+                                        void *stack)
+{
+    if (reg->saved_at && !read(stack, reg->saved_at, &reg->value))
+        return false;
+    reg->saved_at = 0;
+    return true;
+}
+
+UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule,
+                                     __u64 slots)
+{
+    if (rule.bp_slot)
+        cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;
+    if (rule.bx_slot)
+        cursor->bx.saved_at = slots - (__u64)rule.bx_slot * 8;
+}
+
+UNWIND_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
+                                                      unwind_reader *read, void *stack)
+{
+    __u64 context = cursor->sp;
+
+    cursor->bp.saved_at = context + UNWIND_CONTEXT_BP;
+    cursor->bx.saved_at = context + UNWIND_CONTEXT_BX;
+    if (!read(stack, context + UNWIND_CONTEXT_SP, &cursor->sp) ||
+        !read(stack, context + UNWIND_CONTEXT_PC, &cursor->pc))
+        return UNWIND_LOST;
+    return UNWIND_MOVED;
+}
+
+/* Moves the cursor from the frame that `rule` describes to its caller. */
+UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, union unwind_rule rule,
+                                              unwind_reader *read, void *stack)
+{
+    __u64 offset = (__u64)rule.offset_words * 8;
+    __u64 cfa = cursor->sp + offset;
+    __u64 slots = cfa;
+
+    if (rule.kind != UNWIND_SP) {
+        if (rule.kind == UNWIND_END)
+            return UNWIND_COMPLETE;
+        if (rule.kind == UNWIND_SIGNAL)
+            return unwind_leave_signal(cursor, read, stack);
+        struct unwind_register *base = rule.kind == UNWIND_BX ? &cursor->bx : &cursor->bp;
+        if (rule.kind == UNWIND_CUT || !unwind_register_load(base, read, stack))
+            return UNWIND_LOST;
+        slots = cfa = base->value + offset;
+        if (rule.kind == UNWIND_BP_SAVED) {
+            slots = base->saved_at = base->value;
+            if (!read(stack, slots - offset, &cfa))
+                return UNWIND_LOST;
+        }
+    }
+    unwind_note_saved(cursor, rule, slots);
+    if (cfa <= cursor->sp || !read(stack, cfa - 8, &cursor->pc))
+        return UNWIND_LOST;
+    cursor->sp = cfa;
+    cursor->pc--;
+    return UNWIND_MOVED;
+}
+
+/*
+ * A shorter unwind_step for the commonest frames. It works on `pc` and `sp` in place of the
+ * cursor's, so that a loop can keep those in registers. If it returns false, unwind_step must take
+ * this step.
+ */
+UNWIND_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_rule rule,
+                                     __u64 *pc, __u64 *sp, unwind_reader *read, void *stack)
+{
+    __u64 cfa = *sp;
+
+    if (rule.kind != UNWIND_SP &&
+        (rule.kind != UNWIND_BP || !read(stack, cursor->bp.saved_at, &cfa)))
+        return false;
+    cfa += (__u64)rule.offset_words * 8;
+    if (cfa <= *sp || !read(stack, cfa - 8, pc))
+        return false;
+    unwind_note_saved(cursor, rule, cfa);
+    *sp = cfa;
+    --*pc;
+    return true;
+}

@@ -1,0 +1,39 @@
+/*
+ * Brings every thread of a process to a standstill. ptrace's own way to stop a thread breaks into
+ * its system call, which then fails, ends early or loses its timeout. So the guard holds threads
+ * between calls, and those that wait in one are left alone. ptrace interrupts a thread only if
+ * the guard cannot hold it, and only at a moment when that is unlikely to show.
+ *
+ * One thread makes all these calls, and is the tracer of the process.
+ */
+#pragma once
+
+#include "base/word_map.h"
+#include "control/paused_thread.h"
+#include "source/uprobes/pause_guard.h"
+
+struct stilling {
+    /* The caller sets these, and zeroes the rest. */
+    uint32_t pid;
+    struct pause_guard *guard; /* NULL for a dying process, whose calls no longer matter */
+    bool is_tracer;            /* already; else each thread is seized */
+    bool insists;              /* on interrupting threads that only wait, and could not be held */
+
+    VECTOR(struct paused_thread) threads;
+    bool may_escape;   /* a waiting thread will run on if its call ends */
+    uint32_t escapes;  /* the guard's count, as of which the threads are still */
+    bool has_borrower; /* a child of vfork, which cannot be stopped with the threads */
+    int refusal;       /* an errno value, if a thread could not be seized */
+
+    WORD_MAP(struct thread_index) indexes;
+    thread_survey survey;
+    uint64_t armed_ns;
+};
+
+/* Takes a step, and returns whether all threads are still. */
+bool stilling_step(struct stilling *stilling);
+/*
+ * Holds no further thread. Those that are stopped stay so, until the caller resumes them or ends.
+ */
+void stilling_end(struct stilling *stilling);
+void stilling_free(struct stilling *stilling);

@@ -1,0 +1,223 @@
+#include "control/supervisor.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "proc/procfs.h"
+#include "source/uprobes/machine.h"
+
+enum {
+    REAP_MS = 2
+};
+
+bool supervisor_seize(struct supervisor *supervisor, struct error *error)
+{
+    const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACECLONE |
+                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+
+    if (ptrace(PTRACE_SEIZE, supervisor->launch->pid, 0, options) == 0)
+        return true;
+
+    const char *cause = strerror(errno);
+    return error_set(
+        error, "cannot ptrace the command: %s; %s", cause,
+        machine_ptrace_advice(
+            true,
+            "run memtrace outside debuggers and strace, or start the command first and use -p"));
+}
+
+void supervisor_reap_threads(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    struct proc_status status;
+    siginfo_t end;
+
+    /* Asked for a tracee's end, waitid also takes the report of its stop. */
+    VECTOR_FOR_EACH(tid, &tids) {
+        if (*tid != pid && proc_read_status(*tid, &status) && status.state == 'Z')
+            waitid(P_PID, *tid, &end, WEXITED | WNOHANG | __WALL);
+    }
+    vector_free(&tids);
+}
+
+static void *reap_until_cleared(void *pid)
+{
+    for (uint32_t current; (current = *(_Atomic uint32_t *)pid);
+         clock_sleep_ns(REAP_MS * MILLISECOND_NS))
+        supervisor_reap_threads(current);
+    return NULL;
+}
+
+/*
+ * A thread that is seized passes that on to those it starts, so a round without news is the last.
+ */
+bool supervisor_seize_running(uint32_t pid, struct error *error)
+{
+    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    _Atomic uint32_t reaped_pid = pid;
+    pthread_t reaper;
+    bool has_reaper = pthread_create(&reaper, NULL, reap_until_cleared, &reaped_pid) == 0;
+    bool refused = !has_reaper;
+
+    for (bool found = true; found && !refused;) {
+        number_list tids = proc_list_numbers(pid, "task");
+
+        found = false;
+        VECTOR_FOR_EACH(tid, &tids) {
+            struct proc_status status;
+
+            if (ptrace(PTRACE_SEIZE, *tid, 0, options) == 0)
+                found = true;
+            else if (proc_read_status(*tid, &status) && status.has_memory)
+                refused |= status.tracer_pid != (uint32_t)gettid();
+        }
+        vector_free(&tids);
+    }
+    reaped_pid = 0;
+    if (has_reaper)
+        pthread_join(reaper, NULL);
+    return !refused || error_set(error, "--on-match stop needs ptrace, which was refused; %s",
+                                 machine_ptrace_advice(false, "detach any debugger from it"));
+}
+
+/*
+ * The kernel sends the same signals for reasons of its own, but BPF has not noted those. Taking the
+ * stop's report makes the thread forget the signal, even if memtrace dies before resuming it.
+ */
+static bool take_hold(struct programs *programs, uint32_t tid, int signal)
+{
+    siginfo_t details;
+
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0 || details.si_code != SI_KERNEL ||
+        !programs_take_hold(programs, tid, signal))
+        return false;
+    waitid(P_PID, tid, &details, WSTOPPED | WNOHANG | __WALL);
+    return true;
+}
+
+static struct stop classify(struct programs *programs, uint32_t tid, int status)
+{
+    struct stop stop = {.kind = STOP_PASSING, .tid = tid};
+    int signal = status & 0xff;
+
+    switch (status >> 8) {
+    case 0:
+        if (take_hold(programs, tid, signal))
+            stop.kind = STOP_HOLD;
+        else
+            stop.signal = signal;
+        break;
+    case PTRACE_EVENT_EXEC:
+        stop.kind = STOP_EXEC;
+        break;
+    case PTRACE_EVENT_EXIT:
+        stop.kind = STOP_EXIT;
+        break;
+    case PTRACE_EVENT_STOP:
+        /* Also how the end of a job-control stop looks, which is harmless. */
+        stop.kind = STOP_NEW_TASK;
+        stop.job_control = signal != SIGTRAP;
+        break;
+    default:
+        break;
+    }
+    return stop;
+}
+
+bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
+{
+    const int options = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
+    struct launch *launch = supervisor->launch;
+
+    for (;;) {
+        siginfo_t change = {0};
+
+        /* A stop that is only looked at keeps its signal, should memtrace die before resuming. */
+        if (waitid(P_ALL, 0, &change, options | WSTOPPED | WNOWAIT) != 0 || !change.si_pid)
+            return false;
+
+        uint32_t tid = (uint32_t)change.si_pid;
+        if (change.si_code == CLD_TRAPPED) {
+            *stop = classify(supervisor->programs, tid, change.si_status);
+            /*
+             * Another thread's exec changes its id, and the kernel insists that we have seen that.
+             */
+            if (stop->kind == STOP_EXEC)
+                waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
+            if (launch && tid == launch->pid)
+                launch->stopped = stop->job_control;
+            return true;
+        }
+        if (waitid(P_PID, tid, &change, options) == 0 && launch && tid == launch->pid &&
+            !launch->reaped)
+            launch_note_end(launch, &change);
+    }
+}
+
+void supervisor_resume(const struct stop *stop)
+{
+    ptrace(stop->job_control ? PTRACE_LISTEN : PTRACE_CONT, stop->tid, 0, (long)stop->signal);
+}
+
+void supervisor_release(const struct stop *stop)
+{
+    ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal);
+}
+
+static bool find_stop(struct programs *programs, uint32_t tid, struct stop *stop)
+{
+    siginfo_t change = {0};
+
+    if (waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 || !change.si_pid ||
+        change.si_code != CLD_TRAPPED)
+        return false;
+    *stop = classify(programs, tid, change.si_status);
+    return true;
+}
+
+void supervisor_resume_if_idle(struct programs *programs, uint32_t tid)
+{
+    struct stop stop;
+
+    if (find_stop(programs, tid, &stop) && stop.kind != STOP_EXEC && stop.kind != STOP_EXIT)
+        supervisor_resume(&stop);
+}
+
+void supervisor_drop_hold(struct programs *programs, uint32_t tid)
+{
+    struct stop stop;
+
+    if (!find_stop(programs, tid, &stop) || stop.kind != STOP_HOLD)
+        programs_take_hold(programs, tid, 0);
+}
+
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* A change of the window's size is the one signal that a program cannot miss before it starts. */
+bool supervisor_allow_holds(uint32_t tid)
+{
+    const uint64_t holds = bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD);
+    uint64_t mask = 0;
+
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0 || (mask & holds) != holds)
+        return false;
+    mask &= ~bit_of(SIGWINCH);
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;
+}
+
+void supervisor_restore_mask(uint32_t tid)
+{
+    uint64_t mask = 0;
+
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0)
+        return;
+    mask |= bit_of(SIGWINCH);
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
+}

@@ -1,0 +1,62 @@
+/*
+ * ptrace, used only to make a launched command wait: at an exec or fork until its probes are in
+ * place, and while the ring is full. Everything else passes through unchanged.
+ *
+ * The kernel lets go of every tracee when the tracing thread ends, without stopping any. That is
+ * how memtrace detaches, and why killing it is safe. One thread must make all these calls.
+ */
+#pragma once
+
+#include "control/launch.h"
+#include "source/uprobes/programs.h"
+
+enum stop_kind {
+    STOP_PASSING, /* needs nothing from memtrace */
+    STOP_NEW_TASK,
+    STOP_EXEC,
+    STOP_EXIT,
+    STOP_HOLD,
+};
+
+struct stop {
+    enum stop_kind kind;
+    uint32_t tid;
+    int signal;       /* to deliver */
+    bool job_control; /* it is to stay stopped until SIGCONT */
+};
+
+struct supervisor {
+    struct launch *launch; /* may be NULL */
+    struct programs *programs;
+};
+
+bool supervisor_seize(struct supervisor *supervisor, struct error *error);
+
+/* Every thread of a process that was not launched, without stopping any. */
+bool supervisor_seize_running(uint32_t pid, struct error *error);
+
+/*
+ * An exec kills the other threads and waits until their tracer has reaped them, and seizing one
+ * more waits for the exec. So another thread calls this while a process is being seized.
+ */
+void supervisor_reap_threads(uint32_t pid);
+
+/*
+ * Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
+ * released.
+ */
+bool supervisor_next(struct supervisor *supervisor, struct stop *stop);
+void supervisor_resume(const struct stop *stop);
+void supervisor_release(const struct stop *stop);
+
+/* Resumes the thread if it has stopped, unless for an exec or an exit. */
+void supervisor_resume_if_idle(struct programs *programs, uint32_t tid);
+/* If the thread has stopped for a hold, it will not get that signal when it is let go. */
+void supervisor_drop_hold(struct programs *programs, uint32_t tid);
+
+/*
+ * For a thread that has just called exec: if it blocks every signal that could hold it, unblocks
+ * one, and returns true. The second call blocks that again.
+ */
+bool supervisor_allow_holds(uint32_t tid);
+void supervisor_restore_mask(uint32_t tid);

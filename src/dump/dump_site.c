@@ -1,0 +1,152 @@
+/* Writes a site of a dump, and the small parts that it shares with the rest. */
+#include <math.h>
+
+#include "dump/dump_parts.h"
+
+void dump_put_frame_members(struct json_writer *json, const struct profile_frame *frame)
+{
+    json_put_string(json, "function", frame->function);
+    json_put_string(json, "file", frame->file);
+    json_put_nonzero(json, "line", frame->line);
+    json_put_bool(json, "inlined", frame->inlined);
+    json_put_string(json, "module", frame->module);
+    json_put_string(json, "build_id", frame->build_id);
+    json_put_hex(json, "offset", frame->offset);
+}
+
+void dump_put_frame(struct json_writer *json, const struct profile_frame *frame)
+{
+    json_open(json, NULL, '{');
+    dump_put_frame_members(json, frame);
+    json_close(json, '}');
+}
+
+void dump_put_labels(struct json_writer *json, const struct labels *labels)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        json_put_string(json, label_names[i], labels->of[i]);
+}
+
+void dump_put_tally(struct json_writer *json, const struct tally *tally)
+{
+    json_put_number(json, "allocations", tally->allocations);
+    json_put_number(json, "frees", tally->frees);
+    json_put_number(json, "allocated_bytes", tally->allocated_bytes);
+    json_put_number(json, "live_blocks", tally->live_blocks);
+    json_put_number(json, "live_bytes", tally->live_bytes);
+}
+
+void dump_put_amount(struct json_writer *json, struct amount amount)
+{
+    json_put_number(json, "blocks", amount.blocks);
+    json_put_number(json, "bytes", amount.bytes);
+}
+
+void dump_put_scan(struct json_writer *json, const struct scan_figures *scan)
+{
+    if (!scan) {
+        json_put_null(json, "scan");
+        return;
+    }
+    json_open(json, "scan", '{');
+    for (size_t i = 0; i < REACH_COUNT; i++) {
+        if (i == REACH_UNJUDGED && !scan->amounts[i].blocks)
+            continue;
+        json_open(json, reachability_names[i], '{');
+        dump_put_amount(json, scan->amounts[i]);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
+static void put_growth(struct json_writer *json, const struct profile_process *process,
+                       const struct profile_site *site)
+{
+    static const char *const trends[] = {NULL, "steady", "growing"};
+    const struct growth_clock *clock = &process->clock;
+    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes,
+                                        site->figures.variances.live_bytes);
+
+    if (process->facts.sampler && !site->figures.tally.live_blocks)
+        growth.trend = TREND_UNKNOWN;
+    json_open(json, "growth", '{');
+    json_put_string(json, "trend", trends[growth.trend]);
+    json_put_number(json, "gained_bytes", growth.gained_bytes);
+    json_put_number(json, "bytes_per_second", growth.bytes_per_second);
+    json_put_nonzero(json, "age_ns", site->age_ns);
+    json_open(json, "history", '[');
+    for (size_t i = 0; i < clock->count; i++)
+        json_put_number(json, NULL, site->history ? site->history->live_bytes[i] : 0);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static uint64_t deviation(double variance)
+{
+    return (uint64_t)fmin(ceil(sqrt(variance)), DUMP_MAX_DEVIATION);
+}
+
+static void put_error(struct json_writer *json, const struct site_figures *figures)
+{
+    double live = (double)deviation(figures->variances.live_bytes);
+    struct bounds bounds = estimate_bounds(figures->tally.live_bytes, live * live);
+
+    json_open(json, "error", '{');
+    json_put_number(json, "allocations", deviation(figures->variances.allocations));
+    json_put_number(json, "allocated_bytes", deviation(figures->variances.allocated_bytes));
+    json_put_number(json, "live_bytes", (uint64_t)live);
+    json_put_number(json, "bytes_at_peak", deviation(figures->variances.bytes_at_peak));
+    json_put_number(json, "live_bytes_low", bounds.low);
+    json_put_number(json, "live_bytes_high", bounds.high);
+    json_close(json, '}');
+}
+
+static void put_holder(struct json_writer *json, const struct profile_holder *holder)
+{
+    json_open(json, "held_by", '{');
+    json_put_string(json, "root", root_kind_names[holder->root]);
+    json_put_string(json, "name", holder->name);
+    json_put_nonzero(json, "thread", holder->tid);
+    json_open(json, "sites", '[');
+    for (size_t i = 0; i < holder->site_count; i++)
+        json_put_number(json, NULL, holder->sites[i]);
+    json_close(json, ']');
+    json_put_bool(json, "shortened", holder->shortened);
+    json_close(json, '}');
+}
+
+static void put_frame_figures(struct json_writer *json, const struct frame_figures *figures)
+{
+    json_open(json, "in_frames", '{');
+    json_put_number(json, "allocations", figures->allocations);
+    json_put_number(json, "frees", figures->frees);
+    json_put_number(json, "worst_allocations", figures->worst_allocations);
+    json_close(json, '}');
+}
+
+void dump_put_site_members(struct json_writer *json, const struct profile_process *process,
+                           const struct profile_site *site)
+{
+    json_put_indexes(json, "stack", site->stack.frames, site->stack.depth);
+    json_put_bool(json, "stack_complete", site->stack.complete);
+    json_put_string(json, "storage", storage_names[site->storage]);
+    dump_put_labels(json, &site->labels);
+    if (site->type_blocks && site->labels.of[LABEL_TYPE])
+        json_put_number(json, "type_blocks", site->type_blocks);
+    dump_put_tally(json, &site->figures.tally);
+    if (storage_is_pool(site->storage))
+        json_put_number(json, "cancelled", site->figures.tally.cancelled);
+    json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
+    json_put_number(json, "temporary", site->figures.temporary);
+    dump_put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
+    if (site->history || site->figures.tally.live_blocks)
+        put_growth(json, process, site);
+    if (process->facts.sampler)
+        put_error(json, &site->figures);
+    if (process->frames.ended)
+        put_frame_figures(json, &site->figures.in_frames);
+    if (site->holder)
+        put_holder(json, site->holder);
+    if (site->suppressed)
+        json_put_bool(json, "suppressed", true);
+}

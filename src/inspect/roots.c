@@ -1,0 +1,136 @@
+#include "inspect/roots.h"
+
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "inspect/kernel_roots.h"
+#include "inspect/stack_survey.h"
+#include "object/probe_plan.h"
+
+enum {
+    CONTROL_BLOCK_BYTES = 2432, /* at least glibc's struct pthread */
+};
+
+struct planning {
+    struct inspection *inspection;
+    const struct heap_knowledge *heap;
+    struct scan_plan plan;
+    span_list excluded;
+    VECTOR(struct root_area) named; /* better names for parts of the mappings */
+    uint64_t thread_local_bytes;
+};
+
+/* A program's or a library's code is left out, since nothing writes to it. */
+static void plan_memory(struct planning *planning)
+{
+    const struct inspection *inspection = planning->inspection;
+
+    VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
+        if (!text_starts_with(mapping->path, "[v") &&
+            !(mapping->inode && mapping->executable && !mapping->writable) &&
+            !proc_mapping_is_device(inspection->tid, mapping))
+            vector_push(&planning->plan.memory, (struct span){mapping->start, mapping->end});
+    }
+    span_list_merge(&planning->plan.memory);
+}
+
+static void plan_modules(struct planning *planning)
+{
+    VECTOR_FOR_EACH(module, &planning->inspection->code->modules) {
+        if (!module->object)
+            continue;
+
+        const struct probe_plan *plan = probe_plan_for(module->object);
+        struct span span = {module->bias + module->object->extent.start,
+                            module->bias + module->object->extent.end};
+        vector_push(&planning->plan.modules, span);
+        vector_push(&planning->named,
+                    (struct root_area){span, ROOT_GLOBAL, 0, plan->shared_free != 0});
+        planning->thread_local_bytes += module->object->thread_local_bytes;
+        vector_push(&planning->excluded, (struct span){module->bias + plan->main_arena.start,
+                                                       module->bias + plan->main_arena.end});
+    }
+    span_list_merge(&planning->plan.modules);
+}
+
+/* `area` without the excluded parts. */
+static void add_roots(struct planning *planning, struct root_area area)
+{
+    for (uint64_t at = area.span.start, end = area.span.end; at < end;) {
+        const struct span *gap = span_list_from(&planning->excluded, at);
+
+        area.span = (struct span){at, gap ? MIN(gap->start, end) : end};
+        if (area.span.start < area.span.end)
+            vector_push(&planning->plan.roots, area);
+        at = gap ? gap->end : end;
+    }
+}
+
+static int compare_areas(const void *left, const void *right)
+{
+    return ORDER(((const struct root_area *)left)->span.start,
+                 ((const struct root_area *)right)->span.start);
+}
+
+/* Covers all addresses; the scan reads only those in the plan's memory. */
+static void plan_roots(struct planning *planning)
+{
+    enum root_kind unnamed = planning->heap->whole_heap_known ? ROOT_MAPPING : ROOT_OLDER;
+    uint64_t at = 0;
+
+    span_list_merge(&planning->excluded);
+    vector_sort(&planning->named, compare_areas);
+    VECTOR_FOR_EACH(area, &planning->named) {
+        add_roots(planning, (struct root_area){{at, area->span.start}, unnamed, 0, false});
+        area->span.start = MAX(at, area->span.start);
+        add_roots(planning, *area);
+        at = MAX(at, area->span.end);
+    }
+    add_roots(planning, (struct root_area){{at, UINT64_MAX}, unnamed, 0, false});
+}
+
+static void plan_threads(struct planning *planning)
+{
+    struct stack_survey survey = stack_survey_take(planning->inspection, planning->heap->mappings);
+
+    planning->plan.dead = survey.dead;
+    vector_append(&planning->named, survey.stacks.items, survey.stacks.count);
+    vector_free(&survey.stacks);
+    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
+        /* The stack that a thread runs on may be a block. */
+        vector_push(&thread->registers, thread->position.sp);
+        VECTOR_FOR_EACH(value, &thread->registers)
+            vector_push(&planning->plan.words,
+                        (struct root_word){*value, ROOT_REGISTER, thread->tid});
+        /* A thread's stack has its variables at the top, but the first thread's lie elsewhere. */
+        if (thread->is_still && thread->tid == planning->inspection->pid)
+            vector_push(&planning->named,
+                        (struct root_area){{thread->thread_pointer - planning->thread_local_bytes,
+                                            thread->thread_pointer + CONTROL_BLOCK_BYTES},
+                                           ROOT_THREAD_LOCAL,
+                                           thread->tid,
+                                           false});
+    }
+}
+
+struct scan_plan roots_plan(struct inspection *inspection, const struct heap_knowledge *heap)
+{
+    struct planning planning = {.inspection = inspection, .heap = heap};
+
+    plan_memory(&planning);
+    plan_modules(&planning);
+    plan_threads(&planning);
+    if (!heap->distrust) {
+        vector_append(&planning.excluded, heap->allocator_memory->items,
+                      heap->allocator_memory->count);
+        vector_append(&planning.excluded, heap->freed->items, heap->freed->count);
+    }
+    plan_roots(&planning);
+    vector_append(&planning.plan.fork_locals, inspection->fork_locals->items,
+                  inspection->fork_locals->count);
+    kernel_roots_add(inspection, &planning.plan);
+
+    vector_free(&planning.excluded);
+    vector_free(&planning.named);
+    return planning.plan;
+}

@@ -1,0 +1,18 @@
+/*
+ * Decides what a scan starts from. All of a process's memory is a root, except what is known not to
+ * be: a mistake then hides a leak, and does not invent one.
+ */
+#pragma once
+
+#include "inspect/inspection.h"
+
+/* What the ledger knows about memory outside the blocks. */
+struct heap_knowledge {
+    const span_list *allocator_memory;
+    const span_list *freed;
+    const span_list *mappings; /* the program's own */
+    bool whole_heap_known;
+    bool distrust; /* blocks may be missing from the ledger anywhere */
+};
+
+struct scan_plan roots_plan(struct inspection *inspection, const struct heap_knowledge *heap);

@@ -1,0 +1,44 @@
+#include "model/estimate.h"
+
+#include <math.h>
+
+#include "wire/sampling.h"
+
+/* Rounding up with the fraction's probability keeps every figure whole, and no sum biased. */
+struct weight estimate_weight(const struct sampling *sampling, uint64_t size, uint64_t block_id)
+{
+    double probability = -expm1(-(double)(size ?: 1) / (double)sampling->interval);
+    double chance = (double)(sampling_mix(sampling->seed + block_id) >> 11) * 0x1p-53;
+    double variance = (1 - probability) / (probability * probability);
+
+    return (struct weight){
+        .blocks = (uint64_t)(1 / probability + chance),
+        .bytes = size + (uint64_t)((double)size * (1 / probability - 1) + chance),
+        .block_variance = variance,
+        .byte_variance = variance * (double)size * (double)size,
+    };
+}
+
+/*
+ * The variance grows with the truth, which is not known. These are the truths that would put the
+ * estimate 1.96 of their own deviations away, so the bounds also hold for a handful of samples.
+ */
+struct bounds estimate_bounds(uint64_t estimate, double variance)
+{
+    const double z = 1.96;
+    double shift = estimate ? z * z * variance / (double)estimate / 2 : 0;
+    double reach = sqrt(z * z * variance + shift * shift);
+    double middle = (double)estimate + shift;
+
+    if (!(variance > 0))
+        return (struct bounds){estimate, estimate};
+    return (struct bounds){(uint64_t)fmin(fmax(middle - reach, 0), (double)estimate),
+                           (uint64_t)fmin(ceil(middle + reach), 0x1p63)};
+}
+
+uint64_t live_bytes_error(const struct site_figures *figures)
+{
+    uint64_t bytes = figures->tally.live_bytes;
+
+    return estimate_bounds(bytes, figures->variances.live_bytes).high - bytes;
+}

@@ -1,0 +1,71 @@
+/* What happened in one process, in the order in which it happened. The ledger's only input. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "wire/annotation.h"
+
+/* Opaque to the ledger. Zero is no stack. */
+struct stack_id {
+    uint32_t value;
+};
+
+enum event_kind {
+    EVENT_ALLOCATED,
+    EVENT_FREED,
+    /* Another thread can be given the old address before realloc or mremap returns. */
+    EVENT_REALLOC_BEGUN, /* address: the old block; has the stack */
+    EVENT_REALLOC_ENDED, /* address: the result, which may be 0; has a sample's stack */
+    EVENT_MAPPED,
+    EVENT_UNMAPPED,
+    EVENT_REMAP_BEGUN,       /* address, size: the old range; has the stack */
+    EVENT_REMAP_ENDED,       /* address: the result, or 0 if it failed */
+    EVENT_BREAK_MOVED,       /* address: the old break; size: the change, which may be negative */
+    EVENT_ANNOTATIONS_FOUND, /* its code uses memtrace.h */
+    EVENT_ANNOTATED,
+    EVENT_BATCHED, /* a block of the thread's latest memtrace_alloc_many */
+    EVENT_BATCH_CUT,
+
+    EVENT_FORKED, /* a child's first event; address: the thread of its parent that forked */
+    EVENT_THREAD_ENDED,
+    EVENT_DROPPED,       /* a gap; size: how many lost events to count, which may be 0 */
+    EVENT_UNSEEN,        /* calls may have been made here that no probe saw */
+    EVENT_RESIDENT,      /* size: the resident bytes */
+    EVENT_PROCESS_ENDED, /* the last event */
+};
+
+struct annotation_text {
+    enum text_state state;
+    const char *bytes;
+};
+
+struct annotation {
+    uint32_t call; /* an enum annotation_call, unless the header was newer */
+    uint64_t arguments[ANNOTATION_ARGUMENTS];
+    struct annotation_text texts[ANNOTATION_TEXTS]; /* those among the arguments, in order */
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t tid;
+    uint64_t time_ns; /* since tracing began */
+    uint64_t address;
+    uint64_t size;
+    struct stack_id stack;
+    /* By the allocator itself: a mapping that serves the heap, or a free that may repeat one. */
+    bool internal;
+    /* A block that the allocator takes for itself. The program cannot have lost it. */
+    bool is_allocators_own;
+    /* An mremap that leaves the old range mapped. */
+    bool keeps_source;
+    /* In sampled mode: the thread has allocated nothing since the block that it now frees. */
+    bool was_temporary;
+    /* An unmapping by mapping a file there. */
+    bool is_replaced;
+    /* The thread waits in its call until the event has been applied. */
+    bool is_held;
+
+    const struct annotation *annotation;
+    uint64_t anonymous_bytes; /* the part of the resident bytes that no file backs */
+};

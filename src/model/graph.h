@@ -1,0 +1,56 @@
+/* The blocks of one process and the pointers between them, as a scan found them. */
+#pragma once
+
+#include "model/figures.h"
+#include "model/listed_block.h"
+
+enum root_kind {
+    ROOT_GLOBAL,
+    ROOT_STACK,
+    ROOT_THREAD_LOCAL,
+    ROOT_REGISTER,
+    ROOT_EPOLL,
+    ROOT_MAPPING,
+    ROOT_OLDER,  /* memory from before the attach */
+    ROOT_KERNEL, /* a signal stack, or a timer's value */
+    ROOT_KIND_COUNT,
+};
+
+enum pointer_kind {
+    POINTER_START,
+    POINTER_SECOND_WORD, /* as good as the start if the first word is an array's length */
+    POINTER_INTERIOR,
+    POINTER_DISGUISED, /* with tag bits, at an odd offset, or just past the end: it may be none */
+};
+
+struct edge {
+    uint32_t target : 30;
+    uint32_t kind : 2;
+};
+
+struct root_edge {
+    uint64_t address; /* of the pointer, or 0 if it is not in memory */
+    struct edge edge;
+    uint32_t kind : 4;
+    uint32_t tid : 28;
+};
+
+struct block_marks {
+    uint8_t verdict : 3; /* an enum reachability */
+    uint8_t visited : 1;
+    uint8_t has_length : 1;
+    uint8_t is_deferred : 1; /* a reachable block points into its middle */
+};
+
+struct heap_graph {
+    block_list blocks;     /* in order of address */
+    uint32_t *first_edges; /* one for each block, and one more */
+    VECTOR(struct edge) edges;
+    VECTOR(struct root_edge) roots;
+    struct block_marks *marks;
+    uint32_t *types; /* for each block, an index into the scan's types plus one; may be NULL */
+};
+
+extern const char *const root_kind_names[ROOT_KIND_COUNT];
+
+void heap_graph_destroy(struct heap_graph *graph);

@@ -1,0 +1,74 @@
+#include "model/process_facts.h"
+
+#include "base/text.h"
+
+#define SCAN_FAILURE_PREFIX "not scanned: "
+
+struct process_facts process_facts_copy(const struct process_facts *facts)
+{
+    struct process_facts copy = *facts;
+
+    copy.comm = string_copy(facts->comm);
+    copy.cgroup = string_copy(facts->cgroup);
+    copy.unit = string_copy(facts->unit);
+    copy.container = string_copy(facts->container);
+    copy.unread = string_copy(facts->unread);
+    copy.command = string_list_copy(&facts->command);
+    copy.allocators = string_list_copy(&facts->allocators);
+    copy.notes = string_list_copy(&facts->notes);
+    copy.files = file_view_share(facts->files);
+    return copy;
+}
+
+void process_facts_free(struct process_facts *facts)
+{
+    free(facts->comm);
+    free(facts->cgroup);
+    free(facts->unit);
+    free(facts->container);
+    free(facts->unread);
+    string_list_free(&facts->command);
+    string_list_free(&facts->allocators);
+    string_list_free(&facts->notes);
+    file_view_drop(facts->files);
+}
+
+const char *process_scan_failure(const struct process_facts *facts)
+{
+    VECTOR_FOR_EACH(note, &facts->notes) {
+        if (text_starts_with(*note, SCAN_FAILURE_PREFIX))
+            return *note + strlen(SCAN_FAILURE_PREFIX);
+    }
+    return NULL;
+}
+
+void process_note_scan(struct process_facts *facts, const char *reason)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(note, &facts->notes) {
+        if (text_starts_with(*note, SCAN_FAILURE_PREFIX))
+            free(*note);
+        else
+            facts->notes.items[kept++] = *note;
+    }
+    facts->notes.count = kept;
+    if (reason)
+        vector_push(&facts->notes, string_format(SCAN_FAILURE_PREFIX "%s", reason));
+}
+
+void skipped_list_append(skipped_list *list, const skipped_list *more)
+{
+    VECTOR_FOR_EACH(each, more)
+        vector_push(list, (struct skipped_process){each->pid, string_copy(each->comm),
+                                                   string_copy(each->reason)});
+}
+
+void skipped_list_free(skipped_list *list)
+{
+    VECTOR_FOR_EACH(each, list) {
+        free(each->comm);
+        free(each->reason);
+    }
+    vector_free(list);
+}

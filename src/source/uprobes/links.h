@@ -1,0 +1,37 @@
+/*
+ * Places an object's probes in one process. The kernel removes a probe when its link is closed, so
+ * nothing outlives memtrace, however it ends.
+ */
+#pragma once
+
+#include "object/object.h"
+#include "source/uprobes/programs.h"
+
+/* One of the first two is set. */
+struct link {
+    int descriptor; /* of a multi link, or of a perf event with no program */
+    struct bpf_link *perf;
+    const struct object *object; /* whose probes it places, or NULL */
+    bool is_late;                /* it sees munmap only after the system call */
+};
+
+typedef VECTOR(struct link) link_list;
+
+struct link_request {
+    struct object *object;
+    uint32_t tid; /* a running thread of the process */
+    uint32_t ticket;
+    bool perf_links;
+    bool for_borrower;
+    bool gated; /* the gate's probe takes the place of those behind it */
+};
+
+/* Adds to `links`, also when it fails part of the way. Sets errno too. */
+bool links_attach(struct programs *programs, const struct link_request *request, link_list *links,
+                  struct error *error);
+
+/* Probes that do nothing, in memtrace's own program and process. */
+bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
+                          link_list *links);
+
+void link_close(struct link link);

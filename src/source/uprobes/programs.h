@@ -1,0 +1,68 @@
+/* The BPF programs once loaded, and the tables that they share with userspace. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "wire/wire.h"
+
+struct programs_options {
+    uint32_t ring_size; /* a power of two */
+    bool multi_links;
+    bool follow;
+    bool can_hold;
+    uint32_t awaited_types;
+    uint64_t sample_interval;
+};
+
+struct uprobe_programs {
+    struct bpf_program *on_entry;
+    struct bpf_program *on_leave;
+    struct bpf_program *before_annotation; /* not loaded before Linux 6.0 */
+};
+
+struct pause_programs {
+    struct bpf_program *on_call_end;
+    struct bpf_program *on_tick;
+    struct bpf_program *survey_thread;
+};
+
+struct programs {
+    struct memtrace_bpf *skeleton;
+    struct memtrace_bpf *perf_skeleton; /* shares the first one's maps */
+    bool multi_links;
+    int ring_descriptor;
+    struct wire_settings settings;
+    volatile struct wire_shared *shared;
+    volatile struct wire_process *processes;
+    volatile struct wire_rule_bucket *rules;
+};
+
+struct programs *programs_load(const struct programs_options *options, struct error *error);
+void programs_destroy(struct programs *programs);
+
+/* A program serves one kind of link, so the other kind's are loaded on demand. Sets errno. */
+bool programs_for_links(struct programs *programs, bool perf_links,
+                        struct uprobe_programs *uprobes);
+
+/* Not in sampled mode, which never pauses. */
+struct pause_programs programs_for_pauses(const struct programs *programs);
+
+/*
+ * Forgets that BPF has sent the thread this signal to hold it, and returns whether it has. 0 is
+ * any.
+ */
+bool programs_take_hold(struct programs *programs, uint32_t tid, int signal);
+
+/* Returns a thread that BPF is holding with this signal and the tracer has not served, or 0. */
+uint32_t programs_find_hold(const struct programs *programs, int signal);
+
+/* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */
+bool programs_watch(struct programs *programs, uint32_t pid);
+/* Names the thread whose own exit is to be reported; at first that is the leader. */
+void programs_set_anchor(struct programs *programs, uint32_t pid, uint32_t tid);
+void programs_unwatch(struct programs *programs, uint32_t pid);
+bool programs_is_watching(const struct programs *programs, uint32_t pid);
+
+bool programs_set_member(struct programs *programs, uint32_t pid, struct wire_member member);
+void programs_remove_member(struct programs *programs, uint32_t pid);

@@ -1,0 +1,97 @@
+#include "stack/stack_store.h"
+
+#include <sys/param.h>
+
+#include "base/budget.h"
+#include "object/call_frames.h"
+
+enum {
+    FRAMES_PAST_LIMIT = 2,
+    BYTES_TO_NAME_A_FRAME = 400,
+    COPIES_OF_A_STACK = 2, /* with its inlined calls, once it is named */
+};
+
+_Static_assert((int)STACK_STORE_FRAME_LIMIT <= (int)UNWIND_MAX_FRAME, "a rule holds a frame id");
+
+static void set_aside(struct stack_store *store, size_t bytes)
+{
+    store->aside += bytes;
+    budget_set_aside((ssize_t)bytes);
+}
+
+union unwind_rule stack_store_frame(struct stack_store *store, struct object *object,
+                                    uint64_t address)
+{
+    const uint64_t key[] = {(uintptr_t)object, address};
+    uint32_t index = interner_find(&store->frame_keys, key, sizeof(key));
+    struct frame frame = {object, address, {.kind = UNWIND_CUT}, FRAME_ORDINARY};
+
+    if (index != INTERNER_ABSENT)
+        return store->frames.items[index].rule;
+    if (store->frames.count >= STACK_STORE_FRAME_LIMIT) {
+        store->reached_frame_limit = true;
+        return frame.rule;
+    }
+    if (object) {
+        object_note_address(object, address);
+        frame.rule = call_frames_rule(object, address);
+        frame.role = probe_plan_frame_role(object, address);
+        store->has_gate_frames |= frame.role == FRAME_IN_GATE;
+    }
+    frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;
+    vector_push(&store->frames, frame);
+    set_aside(store, BYTES_TO_NAME_A_FRAME);
+    return frame.rule;
+}
+
+/* A known stack keeps its id. A new one keeps its innermost frames, until those fill up too. */
+static uint32_t add_past_limit(struct stack_store *store, const uint32_t *frames, size_t count)
+{
+    uint32_t index = interner_find(&store->stacks, frames, count * sizeof(*frames));
+    uint32_t shortened[FRAMES_PAST_LIMIT + 1] = {0};
+    size_t kept = 0;
+
+    if (index != INTERNER_ABSENT)
+        return index;
+    store->reached_stack_limit = true;
+    if (store->stacks.arena.reserved < STACK_STORE_BYTE_LIMIT + STACK_STORE_BYTE_LIMIT / 8) {
+        for (; kept < MIN(count, (size_t)FRAMES_PAST_LIMIT) && frames[kept]; kept++)
+            shortened[kept] = frames[kept];
+    }
+    return interner_add(&store->stacks, shortened, (kept + 1) * sizeof(*frames));
+}
+
+struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count)
+{
+    if (store->stacks.arena.reserved >= STACK_STORE_BYTE_LIMIT)
+        return (struct stack_id){add_past_limit(store, frames, count) + 1};
+
+    size_t known = interner_count(&store->stacks);
+    uint32_t index = interner_add(&store->stacks, frames, count * sizeof(*frames));
+
+    if (index == known)
+        set_aside(store, COPIES_OF_A_STACK * count * sizeof(*frames));
+    return (struct stack_id){index + 1};
+}
+
+struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id)
+{
+    if (!id.value)
+        return (struct raw_stack){0};
+
+    const struct interned *entry = interner_entry(&store->stacks, id.value - 1);
+    struct raw_stack stack = {(const void *)entry->bytes, entry->size / sizeof(uint32_t), false};
+    if (stack.depth) {
+        stack.complete = stack.frames[stack.depth - 1] != 0;
+        stack.depth -= !stack.complete;
+    }
+    return stack;
+}
+
+void stack_store_free(struct stack_store *store)
+{
+    budget_set_aside(-(ssize_t)store->aside);
+    interner_free(&store->frame_keys);
+    vector_free(&store->frames);
+    interner_free(&store->stacks);
+}

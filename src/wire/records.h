@@ -1,0 +1,146 @@
+/* The records that BPF sends through the ring. Each starts with a struct wire_header. */
+#pragma once
+
+#include "arch/unwind.h"
+#include "wire/annotation.h"
+
+enum {
+    WIRE_MAX_FRAMES = 768,
+    WIRE_PATH_SIZE = 512,
+    WIRE_COMM_SIZE = 16,
+    WIRE_BLOCKS_PER_RECORD = 255,
+};
+
+enum wire_type {
+    /* struct wire_call */
+    WIRE_ALLOCATED,
+    WIRE_FREED,
+    WIRE_REALLOC_BEGUN,
+    WIRE_REALLOC_ENDED,
+    WIRE_MAPPED,
+    WIRE_UNMAPPED,
+    WIRE_REMAP_BEGUN,
+    WIRE_REMAP_ENDED,
+    WIRE_BREAK_MOVED, /* address: the old break; size: the change, which may be negative */
+    WIRE_ANNOTATED,   /* size: the call */
+    WIRE_THREAD_ENDED,
+    WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
+    /* Sent ahead of the call that they belong to. */
+    WIRE_STACK_REGISTERS,
+    WIRE_STACK_PAGE,
+    WIRE_LIBRARY,
+    WIRE_ANNOTATION,
+
+    WIRE_BLOCKS,            /* follows the call of its batch */
+    WIRE_MILESTONE_REACHED, /* struct wire_milestone_call */
+    WIRE_PTRACE_FAILED,     /* struct wire_call */
+    /* struct wire_lifecycle */
+    WIRE_FORKED,
+    WIRE_VFORKED,
+    WIRE_EXECED,
+    WIRE_ANCHOR_ENDED, /* the thread that its links are tied to, while others run on */
+    WIRE_EXITED,
+};
+
+enum wire_flag {
+    WIRE_MAY_REPEAT = 1,     /* a free that may only pass on one that was seen already */
+    WIRE_FOR_ALLOCATOR = 4,  /* a mapping call that serves the heap */
+    WIRE_AFTER_UNSEEN = 2,   /* an earlier call of this thread was not seen to return */
+    WIRE_TEMPORARY = 8,      /* a sampled block's thread has allocated nothing since */
+    WIRE_REPLACED = 16,      /* unmapped by mapping a file there */
+    WIRE_AWAITED = 32,       /* the thread waits until the record has been read */
+    WIRE_AMONG_THREADS = 64, /* a milestone of a process that has other threads */
+};
+
+struct wire_header {
+    __u8 type;
+    __u8 flags;
+    __u16 slot;
+    __u32 tid;
+};
+
+enum wire_stack_state {
+    WIRE_STACK_NONE,
+    WIRE_STACK_WALKED,   /* the last frame is 0 if the stack is cut */
+    WIRE_STACK_MISSED,   /* goes on in the registers and pages sent before */
+    WIRE_STACK_UNCOPIED, /* goes on at `missed_pc`, but the ring had no room for a copy */
+};
+
+/* Followed by frame_count 32-bit frame ids, innermost first. */
+struct wire_call {
+    struct wire_header header;
+    __u32 drops; /* of the process so far, which puts each drop in order with the calls */
+    __u16 frame_count;
+    __u8 stack_state;
+    __u8 map_flags; /* the low byte of mmap's or mremap's flags */
+    __u64 time_ns;
+    __u64 address;
+    __u64 size;
+    __u64 missed_pc;
+};
+
+struct wire_stack_registers {
+    struct wire_header header;
+    struct unwind_position position;
+};
+
+struct wire_stack_page {
+    struct wire_header header;
+    __u64 address;
+    __u8 bytes[ARCH_PAGE_BYTES];
+};
+
+/* One entry of the loader's list. */
+struct wire_library {
+    struct wire_header header;
+    __u64 bias;
+    __u64 dynamic_address;
+    __u64 inode; /* 0 if unknown */
+    char path[WIRE_PATH_SIZE];
+};
+
+/* Only the used part of `texts` is sent. */
+struct wire_annotation {
+    struct wire_header header;
+    __u32 call;
+    __u16 second_text; /* where it starts */
+    __u8 states[ANNOTATION_TEXTS];
+    __u64 arguments[ANNOTATION_ARGUMENTS];
+    char texts[ANNOTATION_TEXTS * (ANNOTATION_TEXT_SIZE + 1)];
+};
+
+struct wire_block {
+    __u64 address;
+    __u64 size;
+};
+
+struct wire_blocks {
+    struct wire_header header;
+    __u64 count; /* 0 if the rest of the batch cannot be read */
+    struct wire_block blocks[WIRE_BLOCKS_PER_RECORD];
+};
+
+struct wire_milestone_call {
+    struct wire_header header;
+    __u64 milestone;
+    /* What the caller still has: its stack, the registers that calls preserve, and the arguments */
+    struct unwind_position caller;
+    __u64 kept[ARCH_PRESERVED_REGISTERS];
+    __u64 arguments[ARCH_ARGUMENT_REGISTERS];
+    /* The stack that the call names, as in a stack_t */
+    __u64 stack_start;
+    __u64 stack_flags;
+    __u64 stack_size;
+};
+
+struct wire_lifecycle {
+    struct wire_header header;
+    __u64 time_ns;
+    __u32 pid;
+    __u32 detail; /* the parent's pid, or the wait status */
+    char comm[WIRE_COMM_SIZE];
+};
+
+_Static_assert(sizeof(struct wire_call) == 48, "frames follow without padding");
+_Static_assert(sizeof(struct wire_stack_page) == 16 + ARCH_PAGE_BYTES, "no padding");
+_Static_assert(sizeof(struct wire_lifecycle) == 40, "no padding");
