@@ -164,7 +164,7 @@ static void add_rows(struct update *update, const struct profile_process *proces
                                    .process = process,
                                    .group = *group,
                                    .movement = advance(update, entry, &group->figures.tally)};
-        advance_frames(entry, frames_measured(&process->frames), &row);
+        advance_frames(entry, frames_measured(&process->figures.frames), &row);
         name_row(activity, &row);
         activity->lost_bytes += entry->lost_bytes;
         vector_push(&activity->rows, row);
@@ -179,18 +179,18 @@ static void add_process(struct update *update, const struct profile_process *pro
     struct entry *entry = carry_over(
         update, &(struct entry_key){facts->pid, facts->start_ns, {.variant = UINT64_MAX}, NULL});
     struct activity_process added = {
-        entry->id, process, advance(update, entry, &process->totals[STORAGE_MALLOC].tally),
+        entry->id, process, advance(update, entry, &process->figures.totals[STORAGE_MALLOC].tally),
         seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
 
     entry->overhead_ns = facts->overhead_ns;
     vector_push(&activity->processes, added);
     for (size_t storage = 0; storage < STORAGE_COUNT; storage++)
-        activity->bytes[storage] += process->totals[storage].tally.live_bytes;
-    activity->resident_bytes += process->rss_bytes;
+        activity->bytes[storage] += process->figures.totals[storage].tally.live_bytes;
+    activity->resident_bytes += process->figures.rss_bytes;
     activity->allocations_per_second += added.movement.allocations_per_second;
     activity->overhead += added.overhead;
-    if (process->frames.ended > activity->frames.ended)
-        activity->frames = process->frames;
+    if (process->figures.frames.ended > activity->frames.ended)
+        activity->frames = process->figures.frames;
     if (profile_process_knows_lost(process))
         activity->scan_ns = update->now_ns;
     add_rows(update, process);
@@ -250,7 +250,7 @@ void activity_update(struct activity *activity, struct profile *profile)
     VECTOR_FOR_EACH(process, &profile->processes) {
         any_running |= process_is_traced(&process->facts);
         activity->findings += process->findings.count;
-        activity->dropped_events += process->dropped_events;
+        activity->dropped_events += process->figures.dropped_events;
     }
     VECTOR_FOR_EACH(process, &order) {
         if (any_running ? process_is_traced(&(*process)->facts)

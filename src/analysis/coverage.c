@@ -4,16 +4,16 @@ static void add_process(struct coverage *coverage, const struct profile_process 
                         bool with_bytes)
 {
     for (size_t storage = 0; with_bytes && storage < STORAGE_POOLED; storage++)
-        coverage->traced_bytes += process->totals[storage].tally.live_bytes;
-    coverage->traced_bytes += with_bytes ? process->hidden_bytes : 0;
-    coverage->resident_bytes += with_bytes ? process->rss_bytes : 0;
+        coverage->traced_bytes += process->figures.totals[storage].tally.live_bytes;
+    coverage->traced_bytes += with_bytes ? process->figures.hidden_bytes : 0;
+    coverage->resident_bytes += with_bytes ? process->figures.rss_bytes : 0;
     VECTOR_FOR_EACH(site, &process->sites) {
         coverage->allocations += site->figures.tally.allocations;
         if (!site->stack.complete)
             coverage->cut_allocations += site->figures.tally.allocations;
     }
-    coverage->dropped_events += process->dropped_events;
-    coverage->untracked_frees += process->untracked_frees;
+    coverage->dropped_events += process->figures.dropped_events;
+    coverage->untracked_frees += process->figures.untracked_frees;
     coverage->late_processes += !process->facts.from_start;
     coverage->blind_processes += !process->facts.allocators.count;
 }
@@ -34,7 +34,7 @@ struct coverage coverage_of_profile(const struct profile *profile)
 
     VECTOR_FOR_EACH(process, &profile->processes) {
         any_running |= process_is_traced(&process->facts);
-        if (!largest || process->rss_bytes > largest->rss_bytes)
+        if (!largest || process->figures.rss_bytes > largest->figures.rss_bytes)
             largest = process;
     }
     coverage.bytes_of = any_running || profile->processes.count == 1 ? NULL : largest;
@@ -51,7 +51,8 @@ bool coverage_is_whole(const struct coverage *coverage)
 
 static uint64_t size_of(const struct profile_process *process)
 {
-    return process->totals[STORAGE_MALLOC].peak_bytes + process->totals[STORAGE_MAPPED].peak_bytes;
+    return process->figures.totals[STORAGE_MALLOC].peak_bytes +
+           process->figures.totals[STORAGE_MAPPED].peak_bytes;
 }
 
 static int compare_sizes(const void *left, const void *right)

@@ -145,20 +145,20 @@ static void filter_process(struct filtering *filtering, struct profile_process *
         kept[i] = keeps(filtering, &process->sites.items[i]);
     mark_needed(process, kept, needed);
     for (size_t storage = 0; storage < STORAGE_COUNT; storage++)
-        process->totals[storage] =
-            (struct totals){.peak_time_ns = process->totals[storage].peak_time_ns};
+        process->figures.totals[storage] =
+            (struct totals){.peak_time_ns = process->figures.totals[storage].peak_time_ns};
     process->sites.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct profile_site site = process->sites.items[i];
 
         if (!kept[i]) {
-            process->hidden_bytes +=
+            process->figures.hidden_bytes +=
                 storage_is_pool(site.storage) ? 0 : site.figures.tally.live_bytes;
             site = (struct profile_site){
                 .stack = site.stack, .number = site.number, .storage = site.storage};
         }
-        tally_merge(&process->totals[site.storage].tally, &site.figures.tally);
-        process->totals[site.storage].peak_bytes += site.figures.bytes_at_peak;
+        tally_merge(&process->figures.totals[site.storage].tally, &site.figures.tally);
+        process->figures.totals[site.storage].peak_bytes += site.figures.bytes_at_peak;
         indexes[i] = (uint32_t)process->sites.count;
         if (needed[i])
             process->sites.items[process->sites.count++] = site;
@@ -185,7 +185,8 @@ static bool keep_pid(struct profile *profile, uint32_t pid, struct error *error)
             profile_process_free(process);
             continue;
         }
-        profile->peak_bytes = MAX(profile->peak_bytes, process->totals[STORAGE_MALLOC].peak_bytes);
+        profile->peak_bytes =
+            MAX(profile->peak_bytes, process->figures.totals[STORAGE_MALLOC].peak_bytes);
         profile->processes.items[kept++] = *process;
     }
     profile->processes.count = kept;

@@ -128,7 +128,7 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
 
 static void judge_group(struct site_group *group, const struct ranking_request *request)
 {
-    const struct growth_clock *clock = &request->process->clock;
+    const struct growth_clock *clock = &request->process->figures.clock;
     enum sort_key key = request->key;
 
     group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes,

@@ -36,7 +36,8 @@ struct verdicts verdicts_of_profile(struct folding *folding, const struct profil
         add_scan(&verdicts, process);
         if (process->facts.ending == ENDING_EXEC)
             continue;
-        verdicts.growth_known |= growth_judge(&process->clock, NULL, 0, 0).trend != TREND_UNKNOWN;
+        verdicts.growth_known |=
+            growth_judge(&process->figures.clock, NULL, 0, 0).trend != TREND_UNKNOWN;
         verdicts.growing_bytes += total_weight(folding, request);
         request.key = SORT_GROWTH;
         verdicts.gained_bytes += total_weight(folding, request);

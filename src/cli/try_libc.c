@@ -36,11 +36,11 @@ static unsigned judge(const struct profile *profile)
     const struct profile_process *process = profile->processes.items;
 
     if (profile->processes.count != 1 || process->facts.ending != ENDING_CODE ||
-        process->facts.ending_number != 0 || process->dropped_events)
+        process->facts.ending_number != 0 || process->figures.dropped_events)
         return UNTRIED;
 
     struct scan_figures scan = profile_process_scan(process);
-    bool has_missed_calls = process->untracked_frees || !process->facts.allocators.count;
+    bool has_missed_calls = process->figures.untracked_frees || !process->facts.allocators.count;
 
     return (has_missed_calls || process->findings.count ? LIBC_MISJUDGES_FREES : 0) +
            (has_missed_calls || scan_leaked_bytes(&scan) != leaked_bytes ? LIBC_MISJUDGES_LEAKS

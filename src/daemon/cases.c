@@ -173,7 +173,7 @@ void cases_conclude(struct daemon *daemon, struct profile *profile, uint64_t shi
 
     if (facts->ending != ENDING_NONE)
         daemon->options.say("%s has ended: %s", name, words_for_ending(facts).text);
-    if (process->dropped_events)
+    if (process->figures.dropped_events)
         daemon->options.say("%s: events were dropped, so its figures are uncertain", name);
     VECTOR_FOR_EACH(note, &facts->notes)
         daemon->options.say("%s: %s", name, *note);

@@ -96,7 +96,7 @@ static void read_growth(struct dump_rows *rows, const struct json_value *row,
     }
     if (samples)
         site->history = arena_copy(&rows->profile->arena, &history, sizeof(history));
-    rows->process.clock.count = MAX(rows->process.clock.count, count);
+    rows->process.figures.clock.count = MAX(rows->process.figures.clock.count, count);
 }
 
 static const struct profile_holder *read_holder(struct dump_rows *rows,
@@ -355,19 +355,19 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
 {
     struct fields *fields = &rows->fields;
     struct profile_process *process = &rows->process;
-    struct growth_clock *clock = &process->clock;
+    struct growth_clock *clock = &process->figures.clock;
 
     process->facts = read_facts(fields, row);
-    process->dropped_events = field_count(fields, row, "dropped_events");
-    process->untracked_frees = field_count(fields, row, "untracked_frees");
-    process->rss_bytes = field_count(fields, row, "rss_bytes");
-    process->hidden_bytes = field_count(fields, row, "hidden_bytes");
-    process->pause_ns = field_count(fields, row, "scan_pause_ns");
-    process->totals[STORAGE_MALLOC] = read_storage_totals(fields, row, "heap");
-    process->totals[STORAGE_MAPPED] = read_storage_totals(fields, row, "mapped");
+    process->figures.dropped_events = field_count(fields, row, "dropped_events");
+    process->figures.untracked_frees = field_count(fields, row, "untracked_frees");
+    process->figures.rss_bytes = field_count(fields, row, "rss_bytes");
+    process->figures.hidden_bytes = field_count(fields, row, "hidden_bytes");
+    process->figures.pause_ns = field_count(fields, row, "scan_pause_ns");
+    process->figures.totals[STORAGE_MALLOC] = read_storage_totals(fields, row, "heap");
+    process->figures.totals[STORAGE_MAPPED] = read_storage_totals(fields, row, "mapped");
     process->pools = read_named_totals(fields, row, "pools");
     process->scopes = read_named_totals(fields, row, "scopes");
-    process->frames = read_frame_totals(fields, row);
+    process->figures.frames = read_frame_totals(fields, row);
     profile_process_note_pools(process);
     process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
 

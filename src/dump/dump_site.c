@@ -63,7 +63,7 @@ static void put_growth(struct json_writer *json, const struct profile_process *p
                        const struct profile_site *site)
 {
     static const char *const trends[] = {NULL, "steady", "growing"};
-    const struct growth_clock *clock = &process->clock;
+    const struct growth_clock *clock = &process->figures.clock;
     struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes,
                                         site->figures.variances.live_bytes);
 
@@ -143,7 +143,7 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
         put_growth(json, process, site);
     if (process->facts.sampler)
         put_error(json, &site->figures);
-    if (process->frames.ended)
+    if (process->figures.frames.ended)
         put_frame_figures(json, &site->figures.in_frames);
     if (site->holder)
         put_holder(json, site->holder);

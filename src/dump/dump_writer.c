@@ -195,20 +195,20 @@ void dump_put_process_figures(struct json_writer *json, const struct profile_pro
     struct scan_figures scan = profile_process_scan(process);
 
     put_facts(json, &process->facts);
-    json_put_number(json, "dropped_events", process->dropped_events);
-    json_put_number(json, "untracked_frees", process->untracked_frees);
-    json_put_nonzero(json, "rss_bytes", process->rss_bytes);
-    if (process->hidden_bytes)
-        json_put_number(json, "hidden_bytes", process->hidden_bytes);
-    json_put_number(json, "history_interval_ns", process->clock.interval_ns);
-    json_put_nonzero(json, "scan_pause_ns", process->pause_ns);
-    put_totals(json, "heap", &process->totals[STORAGE_MALLOC], process->scanned ? &scan : NULL,
-               false);
-    put_totals(json, "mapped", &process->totals[STORAGE_MAPPED], NULL, false);
+    json_put_number(json, "dropped_events", process->figures.dropped_events);
+    json_put_number(json, "untracked_frees", process->figures.untracked_frees);
+    json_put_nonzero(json, "rss_bytes", process->figures.rss_bytes);
+    if (process->figures.hidden_bytes)
+        json_put_number(json, "hidden_bytes", process->figures.hidden_bytes);
+    json_put_number(json, "history_interval_ns", process->figures.clock.interval_ns);
+    json_put_nonzero(json, "scan_pause_ns", process->figures.pause_ns);
+    put_totals(json, "heap", &process->figures.totals[STORAGE_MALLOC],
+               process->scanned ? &scan : NULL, false);
+    put_totals(json, "mapped", &process->figures.totals[STORAGE_MAPPED], NULL, false);
     put_named_totals(json, "pools", &process->pools);
     put_named_totals(json, "scopes", &process->scopes);
-    if (process->frames.ended)
-        put_frame_totals(json, &process->frames);
+    if (process->figures.frames.ended)
+        put_frame_totals(json, &process->figures.frames);
     if (process->adaptations.count)
         put_adaptations(json, process);
 }

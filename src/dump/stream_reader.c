@@ -94,7 +94,7 @@ static void define_stack(struct stream_reader *reader, struct fields *fields,
 static void age_sites(struct known_process *known, const struct growth_clock *now,
                       uint64_t passed_ns)
 {
-    const struct growth_clock *before = &known->process.clock;
+    const struct growth_clock *before = &known->process.figures.clock;
 
     WORD_MAP_FOR_EACH(each, &known->sites) {
         uint64_t *samples = each->history.live_bytes;
@@ -143,19 +143,21 @@ static void take_process(struct stream_reader *reader, struct dump_rows *rows,
     struct known_process *known = find_process(reader, id);
 
     sent.number = id;
-    sent.clock.count = (uint32_t)field_bounded(fields, row, "history_length", GROWTH_SAMPLES);
-    if (sent.clock.count)
-        sent.clock.elapsed_ns =
-            MAX(sent.clock.elapsed_ns, (sent.clock.count - 1) * sent.clock.interval_ns);
-    age_sites(known, &sent.clock,
+    sent.figures.clock.count =
+        (uint32_t)field_bounded(fields, row, "history_length", GROWTH_SAMPLES);
+    if (sent.figures.clock.count)
+        sent.figures.clock.elapsed_ns =
+            MAX(sent.figures.clock.elapsed_ns,
+                (sent.figures.clock.count - 1) * sent.figures.clock.interval_ns);
+    age_sites(known, &sent.figures.clock,
               sent.facts.end_ns - MIN(known->process.facts.end_ns, sent.facts.end_ns));
     take_sites(known, &sent, field_of_type(fields, row, "gone_sites", JSON_ARRAY));
     if (!field_bool(fields, row, "has_findings"))
         vector_append(&sent.findings, known->process.findings.items, known->process.findings.count);
     vector_free(&sent.sites);
     vector_free(&sent.holdings);
-    memset(&sent.totals[STORAGE_POOLED], 0,
-           (STORAGE_COUNT - STORAGE_POOLED) * sizeof(sent.totals[0]));
+    memset(&sent.figures.totals[STORAGE_POOLED], 0,
+           (STORAGE_COUNT - STORAGE_POOLED) * sizeof(sent.figures.totals[0]));
     profile_process_free(&known->process);
     known->process = sent;
 }

@@ -216,7 +216,7 @@ static struct changes find_changes(struct stream_writer *writer, struct sent_pro
 static void put_changes(struct json_writer *json, struct sent_process *sent,
                         const struct profile_process *process, const struct changes *changes)
 {
-    uint64_t frames = since(frames_measured(&process->frames), sent->frames);
+    uint64_t frames = since(frames_measured(&process->figures.frames), sent->frames);
 
     json_open(json, "sites", '[');
     VECTOR_FOR_EACH(changed, &changes->sites) {
@@ -249,16 +249,17 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
         findings += finding->figures.count;
 
     uint64_t state = MIX(findings, facts->ending, facts->was_let_go, facts->overhead_ns,
-                         facts->notes.count, facts->allocators.count, process->rss_bytes,
-                         process->dropped_events, process->untracked_frees, process->clock.count,
-                         process->clock.interval_ns, process->frames.ended, process->scopes.count);
+                         facts->notes.count, facts->allocators.count, process->figures.rss_bytes,
+                         process->figures.dropped_events, process->figures.untracked_frees,
+                         process->figures.clock.count, process->figures.clock.interval_ns,
+                         process->figures.frames.ended, process->scopes.count);
 
     sent->id = sent->id ?: ++writer->last_process_id;
     sent->update = writer->update;
     if (state != sent->state || changes.sites.count || changes.gone.count) {
         json_open(json, NULL, '{');
         json_put_number(json, "id", sent->id);
-        json_put_number(json, "history_length", process->clock.count);
+        json_put_number(json, "history_length", process->figures.clock.count);
         dump_put_process_figures(json, process);
         json_put_bool(json, "has_findings", findings != sent->findings);
         if (findings != sent->findings)

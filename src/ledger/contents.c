@@ -71,7 +71,7 @@ static void list_pool_blocks(const struct pool_table *table, any_block_list *blo
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools)
 {
     struct ledger_contents contents = {.seen_all = ledger->seen_all,
-                                       .dropped = ledger->dropped_events > 0};
+                                       .dropped = ledger->figures.dropped_events > 0};
     struct listing listing = {ledger, &contents, consume, 0};
 
     vector_reserve(&contents.blocks, ledger_tally(ledger, STORAGE_MALLOC)->live_blocks);

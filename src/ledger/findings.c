@@ -77,7 +77,7 @@ void findings_judge_free(struct ledger *ledger, const struct event *event)
     };
 
     if (!closed && !ledger->seen_all) {
-        ledger->untracked_frees++;
+        ledger->figures.untracked_frees++;
         return;
     }
 

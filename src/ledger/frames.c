@@ -16,7 +16,7 @@ struct frame_count *frames_count_for(struct ledger *ledger, uint32_t index)
 
 static void measure(struct ledger *ledger)
 {
-    struct frame_totals frame = {ledger->frames.ended, ledger->frames.ended, 0, 0};
+    struct frame_totals frame = {ledger->figures.frames.ended, ledger->figures.frames.ended, 0, 0};
 
     VECTOR_FOR_EACH(count, &ledger->annotations->frame_counts) {
         struct frame_figures *figures =
@@ -27,9 +27,9 @@ static void measure(struct ledger *ledger)
         frame.worst_allocations += count->allocations;
         frame.worst_frees += count->frees;
     }
-    if (frame.worst_allocations <= ledger->frames.worst_allocations)
+    if (frame.worst_allocations <= ledger->figures.frames.worst_allocations)
         return;
-    ledger->frames = frame;
+    ledger->figures.frames = frame;
     VECTOR_FOR_EACH(count, &ledger->annotations->frame_counts) {
         struct site *site = accounts_change_site(&ledger->accounts, count->site);
 
@@ -40,7 +40,7 @@ static void measure(struct ledger *ledger)
 
 void frames_end(struct ledger *ledger)
 {
-    if (++ledger->frames.ended > 1)
+    if (++ledger->figures.frames.ended > 1)
         measure(ledger);
     ledger->annotations->frame_counts.count = 0;
     ledger->annotations->last_frames_id = ledger->last_id;

@@ -78,7 +78,7 @@ static void allocate(struct ledger *ledger, const struct event *event, struct st
         previous->newest = false;
     if (ledger->live_entries >= group->limits.live_blocks) {
         ledger->reached[LIMIT_BLOCKS] = true;
-        ledger->dropped_events++;
+        ledger->figures.dropped_events++;
         ledger_lose_track(ledger);
         return;
     }

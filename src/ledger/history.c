@@ -3,24 +3,25 @@
 
 static void take_sample(struct ledger *ledger)
 {
-    ledger->id_marks[ledger->clock.count++] = ledger->last_id;
+    ledger->id_marks[ledger->figures.clock.count++] = ledger->last_id;
     accounts_take_sample(&ledger->accounts);
 }
 
 static void double_interval(struct ledger *ledger)
 {
     growth_halve(ledger->id_marks);
-    ledger->clock.count /= 2;
-    ledger->clock.interval_ns *= 2;
+    ledger->figures.clock.count /= 2;
+    ledger->figures.clock.interval_ns *= 2;
 }
 
 void history_advance(struct ledger *ledger, uint64_t time_ns)
 {
     while (time_ns >= ledger->next_sample_ns) {
-        if (ledger->clock.count == GROWTH_SAMPLES)
+        if (ledger->figures.clock.count == GROWTH_SAMPLES)
             double_interval(ledger);
         take_sample(ledger);
-        ledger->next_sample_ns = ledger->start_ns + ledger->clock.count * ledger->clock.interval_ns;
+        ledger->next_sample_ns =
+            ledger->start_ns + ledger->figures.clock.count * ledger->figures.clock.interval_ns;
     }
 }
 
@@ -38,7 +39,7 @@ void history_settle(struct ledger *ledger)
 /* Blocks carry no time, but their ids count up, and each tick notes how far they had come. */
 uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns)
 {
-    const struct growth_clock *clock = &ledger->clock;
+    const struct growth_clock *clock = &ledger->figures.clock;
     const uint64_t *marks = ledger->id_marks;
     uint32_t before = 0;
 

@@ -27,7 +27,7 @@ static struct timeline_point present_point(const struct ledger *ledger, uint64_t
 {
     return (struct timeline_point){time_ns, ledger_tally(ledger, STORAGE_MALLOC)->live_bytes,
                                    ledger_tally(ledger, STORAGE_MAPPED)->live_bytes,
-                                   ledger->rss_bytes};
+                                   ledger->figures.rss_bytes};
 }
 
 static void record_point(struct ledger *ledger, uint64_t time_ns)
@@ -47,7 +47,7 @@ static struct ledger *create_empty(struct ledger_group *group, bool seen_all, ui
     ledger->group = group;
     ledger->seen_all = seen_all;
     ledger->start_ns = ledger->next_sample_ns = ledger->time_ns = time_ns;
-    ledger->clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS;
+    ledger->figures.clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS;
     ledger->tables = memory_zeroed(1, sizeof(*ledger->tables));
     ledger->tables->search_credit = FIRST_SEARCH_CREDIT;
     return ledger;
@@ -79,8 +79,8 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
     child->last_id = child->inherited_id = parent->last_id;
     child->live_entries = parent->live_entries;
     child->last_mapping_id = child->inherited_mapping_id = parent->last_mapping_id;
-    child->dropped_events = parent->dropped_events;
-    child->rss_bytes = parent->rss_bytes;
+    child->figures.dropped_events = parent->figures.dropped_events;
+    child->figures.rss_bytes = parent->figures.rss_bytes;
     group->heap_bytes += heap_bytes(child);
     if (group->heap_bytes > group->peak_bytes)
         group->peak_bytes = group->heap_bytes;
@@ -221,7 +221,7 @@ static bool dispatch(struct ledger *ledger, const struct event *event)
         mapped_move_break(ledger, event);
         return false;
     case EVENT_RESIDENT:
-        ledger->rss_bytes = event->size;
+        ledger->figures.rss_bytes = event->size;
         ledger->first_anonymous = ledger->first_anonymous ?: event->anonymous_bytes;
         ledger->peak_anonymous = MAX(ledger->peak_anonymous, event->anonymous_bytes);
         break;
@@ -244,7 +244,7 @@ static bool dispatch(struct ledger *ledger, const struct event *event)
         end_thread(ledger, event->tid);
         return false;
     case EVENT_DROPPED:
-        ledger->dropped_events += event->size;
+        ledger->figures.dropped_events += event->size;
         ledger->gaps++;
         ledger_lose_track(ledger);
         return false;
@@ -285,7 +285,7 @@ static void summarize_site(const struct ledger *ledger, uint32_t index,
 
     if (!site_has_held_blocks(&site))
         return;
-    if (site.worst_frame != ledger->frames.worst)
+    if (site.worst_frame != ledger->figures.frames.worst)
         site.figures.in_frames.worst_allocations = 0;
 
     bool has_history =
@@ -295,34 +295,31 @@ static void summarize_site(const struct ledger *ledger, uint32_t index,
         &summary->sites,
         (struct ledger_site){
             site.stack, site.storage, ledger_labels(ledger, index), site.figures, site.id,
-            history_age_ns(ledger, &site, summary->clock.elapsed_ns),
+            history_age_ns(ledger, &site, summary->figures.clock.elapsed_ns),
             has_history ? arena_copy(&summary->histories, &history, sizeof(history)) : NULL});
 }
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
 {
     const struct accounts *accounts = &ledger->accounts;
-    struct ledger_summary summary = {.dropped_events = ledger->dropped_events,
-                                     .untracked_frees = ledger->untracked_frees,
-                                     .rss_bytes = ledger->rss_bytes};
+    struct ledger_summary summary = {.figures = ledger->figures};
     uint64_t now = ledger->tables ? time_ns : ledger->end_ns;
-    uint64_t last_sample_ns =
-        ledger->clock.count ? (ledger->clock.count - 1) * ledger->clock.interval_ns : 0;
+    uint64_t last_sample_ns = ledger->figures.clock.count ? (ledger->figures.clock.count - 1) *
+                                                                ledger->figures.clock.interval_ns
+                                                          : 0;
 
-    summary.clock = ledger->clock;
-    summary.clock.elapsed_ns =
+    summary.figures.clock.elapsed_ns =
         MAX(now > ledger->start_ns ? now - ledger->start_ns : 0, last_sample_ns);
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
-        summary.totals[storage] = accounts->books[storage].totals;
+        summary.figures.totals[storage] = accounts->books[storage].totals;
     for (uint32_t i = 0; i < accounts->sites.count; i++)
         summarize_site(ledger, i, &summary);
     VECTOR_FOR_EACH(pool, &accounts->pools)
         vector_push(&summary.pools, (struct named_totals){pool->pool, pool->totals});
     vector_append(&summary.scopes, ledger->scopes.items, ledger->scopes.count);
     vector_append(&summary.adaptations, ledger->adaptations.items, ledger->adaptations.count);
-    summary.frames = ledger->frames;
     if (ledger->history_is_gone)
-        summary.clock.count = 0;
+        summary.figures.clock.count = 0;
     vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
     vector_append(&summary.sizes, accounts->sizes.items, accounts->sizes.count);
     notes_describe(ledger, &summary.notes);

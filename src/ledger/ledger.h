@@ -65,20 +65,15 @@ struct ledger_site {
 
 /* A copy of a ledger's state. Its cost is per site, not per block. */
 struct ledger_summary {
-    struct totals totals[STORAGE_POOLED];
+    struct process_figures figures;
     named_totals_list pools;
     named_totals_list scopes;
-    struct frame_totals frames;
     VECTOR(struct ledger_adaptation) adaptations;
-    uint64_t dropped_events;
-    uint64_t untracked_frees;
-    uint64_t rss_bytes;
     VECTOR(struct ledger_site) sites;
     struct arena histories;
     VECTOR(struct ledger_finding) findings;
     timeline_points timeline;
     size_classes sizes;
-    struct growth_clock clock;
     string_list notes;
 };
 

@@ -64,7 +64,7 @@ void mapped_add(struct ledger *ledger, const struct event *event, struct stack_i
     }
     if (ranges->piece_count >= ledger->group->limits.mapping_pieces) {
         ledger->reached[LIMIT_MAPPINGS] = true;
-        ledger->dropped_events++;
+        ledger->figures.dropped_events++;
         return;
     }
 

@@ -41,7 +41,7 @@ static void make_room(struct ledger *ledger, uint32_t pool, uint64_t address, en
     const struct pool_block *before = find_in_pool(ledger, pool, address, storage);
 
     if (before) {
-        ledger->misuses[MISUSE_REPEATED_BLOCK] += !ledger->dropped_events;
+        ledger->misuses[MISUSE_REPEATED_BLOCK] += !ledger->figures.dropped_events;
         end_block(ledger, before, (struct stack_id){0}, false);
     }
 }
@@ -122,10 +122,10 @@ static void judge_free(struct ledger *ledger, const struct event *event, const c
         finding.figures.kind = FINDING_DOUBLE_FREE;
         finding.freed_at = closed->closed_at;
         findings_record(ledger, finding, &block);
-    } else if (other && !annotations->pools_incomplete && !ledger->dropped_events) {
+    } else if (other && !annotations->pools_incomplete && !ledger->figures.dropped_events) {
         findings_record(ledger, finding, &other->block);
     } else if (!ledger->seen_all || annotations->pools_incomplete) {
-        ledger->untracked_frees++;
+        ledger->figures.untracked_frees++;
     } else if (heap_find(ledger, address, &block)) {
         findings_record(ledger, finding, &block);
     } else {

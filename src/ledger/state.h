@@ -76,11 +76,11 @@ struct ledger {
     struct ledger_group *group;
     struct ledger_tables *tables;    /* NULL once ended */
     struct annotations *annotations; /* likewise, and while no code uses memtrace.h */
+    struct process_figures figures;  /* without the totals, which the accounts keep */
     struct accounts accounts;
     struct timeline timeline;
     VECTOR(struct ledger_finding) findings;
     named_totals_list scopes;
-    struct frame_totals frames;
     VECTOR(struct ledger_adaptation) adaptations;
 
     struct observer observer;
@@ -91,14 +91,10 @@ struct ledger {
     uint64_t inherited_id; /* the two above, at the fork */
     uint64_t inherited_mapping_id;
     uint64_t live_entries; /* heap blocks, each counted once even if it is a sample */
-    uint64_t dropped_events;
-    uint32_t gaps; /* places where events were dropped */
-    uint64_t untracked_frees;
-    uint64_t rss_bytes;
+    uint32_t gaps;         /* places where events were dropped */
     uint64_t first_anonymous;
     uint64_t peak_anonymous;
-    uint64_t peak_footprint; /* the most memory that the traced calls can explain */
-    struct growth_clock clock;
+    uint64_t peak_footprint;           /* the most memory that the traced calls can explain */
     uint64_t id_marks[GROWTH_SAMPLES]; /* the newest block's id at each sample */
     uint64_t next_sample_ns;
     bool history_is_gone;

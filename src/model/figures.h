@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "model/growth.h"
 #include "model/labels.h"
 
 enum storage {
@@ -99,6 +100,19 @@ struct site_figures {
     uint64_t bytes_at_peak; /* live here when its heap, mapped total or pool peaked */
     uint64_t temporary;     /* freed before its thread allocated again */
     struct frame_figures in_frames;
+};
+
+/* The figures of one process. A ledger, its summary and a profile each hold one set. */
+struct process_figures {
+    uint64_t dropped_events;
+    uint64_t untracked_frees;
+    uint64_t rss_bytes;
+    uint64_t hidden_bytes; /* live at the sites that a filter has left out */
+    uint64_t pause_ns;     /* how long its scan kept it still */
+    /* The totals of the pools' classes are sums of sites, whose peaks differ in time. */
+    struct totals totals[STORAGE_COUNT];
+    struct frame_totals frames;
+    struct growth_clock clock;
 };
 
 enum reachability {

@@ -64,7 +64,7 @@ static void own_process(struct copying *copying, struct profile_process *process
     process->facts.start_ns += copying->shift_ns;
     process->facts.end_ns += copying->shift_ns;
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
-        process->totals[storage].peak_time_ns += copying->shift_ns;
+        process->figures.totals[storage].peak_time_ns += copying->shift_ns;
     VECTOR_FOR_EACH(point, &process->timeline)
         point->time_ns += copying->shift_ns;
     own_named_totals(copying, &process->pools);

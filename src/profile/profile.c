@@ -68,8 +68,8 @@ void profile_process_note_pools(struct profile_process *process)
     VECTOR_FOR_EACH(site, &process->sites) {
         if (storage_is_pool(site->storage)) {
             site->stack.is_announced = true;
-            tally_merge(&process->totals[site->storage].tally, &site->figures.tally);
-            process->totals[site->storage].peak_bytes += site->figures.bytes_at_peak;
+            tally_merge(&process->figures.totals[site->storage].tally, &site->figures.tally);
+            process->figures.totals[site->storage].peak_bytes += site->figures.bytes_at_peak;
         }
     }
 }
@@ -79,8 +79,8 @@ struct totals profile_process_pools(const struct profile_process *process)
     struct totals sum = {0};
 
     for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
-        tally_merge(&sum.tally, &process->totals[storage].tally);
-        sum.peak_bytes += process->totals[storage].peak_bytes;
+        tally_merge(&sum.tally, &process->figures.totals[storage].tally);
+        sum.peak_bytes += process->figures.totals[storage].peak_bytes;
     }
     return sum;
 }
@@ -91,7 +91,7 @@ uint64_t profile_site_peak(const struct profile_process *process, const struct p
         if (process->pools.items[i].name == site->labels.of[LABEL_POOL])
             return process->pools.items[i].totals.peak_bytes;
     }
-    return process->totals[site->storage].peak_bytes;
+    return process->figures.totals[site->storage].peak_bytes;
 }
 
 void profile_number_sites(struct profile *profile)

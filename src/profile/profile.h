@@ -90,23 +90,15 @@ struct profile_adaptation {
 struct profile_process {
     struct process_facts facts;
     uint32_t number; /* its id in a stream */
-    uint64_t dropped_events;
-    uint64_t untracked_frees;
-    uint64_t rss_bytes;
-    struct totals
-        totals[STORAGE_COUNT]; /* those of pools are sums of sites, whose peaks differ in time */
+    struct process_figures figures;
     named_totals_list pools;
     named_totals_list scopes;
-    struct frame_totals frames;
     VECTOR(struct profile_adaptation) adaptations;
     VECTOR(struct profile_site) sites;
     VECTOR(struct profile_finding) findings;
     timeline_points timeline;
     size_classes sizes;
-    uint64_t hidden_bytes; /* live at the sites that a filter has left out */
-    struct growth_clock clock;
     bool scanned;
-    uint64_t pause_ns;
     VECTOR(struct profile_holding) holdings;
     struct profile_graph graph;
 };
@@ -169,7 +161,7 @@ struct scan_figures profile_process_scan(const struct profile_process *process);
 /* A block whose free was dropped would look lost. */
 static inline bool profile_process_knows_lost(const struct profile_process *process)
 {
-    return process->scanned && !process->dropped_events;
+    return process->scanned && !process->figures.dropped_events;
 }
 
 static inline const struct profile_frame *

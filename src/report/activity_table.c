@@ -225,13 +225,14 @@ static void print_process(struct page *page, const struct activity_process *each
     const struct profile_process *process = each->process;
     bool is_seen = process->facts.allocators.count > 0;
 
-    page_print(page, is_chosen ? STYLE_HEADING : STYLE_PLAIN, "%c%7u %6s %6s %8s %8s %8s  ",
-               is_chosen ? '>' : ' ', process->facts.pid,
-               is_seen ? brief(process->totals[STORAGE_MALLOC].tally.live_bytes, true).text : "?",
-               is_seen ? brief(process->totals[STORAGE_MAPPED].tally.live_bytes, true).text : "?",
-               brief(process->rss_bytes, true).text,
-               is_seen ? brief(each->movement.allocations_per_second, false).text : "?",
-               format_overhead(each->overhead).text);
+    page_print(
+        page, is_chosen ? STYLE_HEADING : STYLE_PLAIN, "%c%7u %6s %6s %8s %8s %8s  ",
+        is_chosen ? '>' : ' ', process->facts.pid,
+        is_seen ? brief(process->figures.totals[STORAGE_MALLOC].tally.live_bytes, true).text : "?",
+        is_seen ? brief(process->figures.totals[STORAGE_MAPPED].tally.live_bytes, true).text : "?",
+        brief(process->figures.rss_bytes, true).text,
+        is_seen ? brief(each->movement.allocations_per_second, false).text : "?",
+        format_overhead(each->overhead).text);
     page_print(page, STYLE_NAME, "%s", process->facts.comm);
     if (process_owner(&process->facts))
         page_print(page, STYLE_PLACE, " [%s]", process_owner(&process->facts));

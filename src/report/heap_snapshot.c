@@ -253,8 +253,8 @@ const struct profile_process *heap_snapshot_subject(const struct profile *profil
 
     VECTOR_FOR_EACH(process, &profile->processes) {
         if (process->graph.blocks &&
-            (!largest || process->totals[STORAGE_MALLOC].tally.live_bytes >
-                             largest->totals[STORAGE_MALLOC].tally.live_bytes))
+            (!largest || process->figures.totals[STORAGE_MALLOC].tally.live_bytes >
+                             largest->figures.totals[STORAGE_MALLOC].tally.live_bytes))
             largest = process;
     }
     return largest;

@@ -188,7 +188,7 @@ static void put_annotated_place(struct json_writer *json, const struct profile_p
 
     if (*words)
         json_put_string(json, "labels", labels);
-    if (!process->frames.ended)
+    if (!process->figures.frames.ended)
         return;
     json_open(json, "inFrames", '[');
     json_put_number(json, NULL, figures->allocations);
@@ -302,7 +302,7 @@ static void put_process(struct html *html, const struct profile_process *process
     json_put_string(json, "owner", process_owner(&process->facts));
     json_put_strings(json, "command", &process->facts.command);
     json_put_string(json, "ending", words_for_ending(&process->facts).text);
-    json_put_number(json, "peak", process->totals[STORAGE_MALLOC].peak_bytes);
+    json_put_number(json, "peak", process->figures.totals[STORAGE_MALLOC].peak_bytes);
     put_charts(json, process);
     put_findings(html, process);
     html_put_annotations(json, &html->page, process);

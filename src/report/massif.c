@@ -121,8 +121,8 @@ static void put_snapshots(struct massif *massif)
 {
     const struct profile_process *process = massif->process;
     enum storage storage = massif->options->storage;
-    uint64_t peak_ns =
-        storage_is_pool(storage) ? process->facts.start_ns : process->totals[storage].peak_time_ns;
+    uint64_t peak_ns = storage_is_pool(storage) ? process->facts.start_ns
+                                                : process->figures.totals[storage].peak_time_ns;
     uint64_t end_ns = process->facts.end_ns;
     bool before_peak = true;
 

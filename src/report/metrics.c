@@ -108,7 +108,7 @@ static void add_figures(struct adding *adding)
         {"sampled", "1 if the figures of the heap are estimates."},
     };
     const struct profile_process *process = adding->process;
-    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+    const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
     const char *labels[] = {OF_PROCESS(adding),       "unit", process->facts.unit, "container",
                             process->facts.container, NULL};
     uint64_t findings = 0;
@@ -123,10 +123,10 @@ static void add_figures(struct adding *adding)
         (double)heap->tally.allocations,
         (double)heap->tally.frees,
         (double)heap->tally.allocated_bytes,
-        (double)process->totals[STORAGE_MAPPED].tally.live_bytes,
-        (double)process->rss_bytes,
+        (double)process->figures.totals[STORAGE_MAPPED].tally.live_bytes,
+        (double)process->figures.rss_bytes,
         (double)findings,
-        (double)process->dropped_events,
+        (double)process->figures.dropped_events,
         (double)process->facts.overhead_ns / SECOND_NS,
         process->facts.sampler != SAMPLER_NONE,
     };

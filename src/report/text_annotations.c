@@ -50,8 +50,8 @@ void text_frames(struct page *page, const struct profile_process *process)
     struct ranking ranking = ranking_create(
         page->folding, &(struct ranking_request){page->profile, process, STORAGE_ANY,
                                                  SORT_IN_FRAMES, page->options->grouping});
-    AUTO_FREE char *summary = words_for_frames(&process->frames);
-    uint64_t frames = frames_measured(&process->frames);
+    AUTO_FREE char *summary = words_for_frames(&process->figures.frames);
+    uint64_t frames = frames_measured(&process->figures.frames);
     size_t limit = page_limit(page, 4);
 
     page_end_line(page);

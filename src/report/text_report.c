@@ -14,12 +14,12 @@ enum {
 
 static void print_process_row(struct page *page, const struct profile_process *process)
 {
-    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+    const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
 
     if (process->facts.allocators.count)
         page_print(page, STYLE_PLAIN, "%10s  %10s  %11s  ", format_size(heap->peak_bytes).text,
                    format_size(heap->tally.live_bytes).text,
-                   format_size(process->totals[STORAGE_MAPPED].peak_bytes).text);
+                   format_size(process->figures.totals[STORAGE_MAPPED].peak_bytes).text);
     else
         page_print(page, STYLE_WARNING, "%10s  %10s  %11s  ", "unknown", "unknown", "unknown");
     page_process_name(page, &process->facts);

@@ -30,7 +30,7 @@ static void print_figures(struct page *page, const struct profile_process *proce
 {
     const struct site_figures *figures = &site->figures;
     const struct tally *tally = &figures->tally;
-    uint64_t frames = frames_measured(&process->frames);
+    uint64_t frames = frames_measured(&process->figures.frames);
 
     print_amount(page, "live", (struct amount){tally->live_blocks, tally->live_bytes});
     print_bounds(page, tally->live_bytes, figures->variances.live_bytes);
@@ -93,7 +93,7 @@ static void print_evidence(struct page *page, const struct profile_process *proc
 
     if (site->history)
         group.history = *site->history;
-    group.growth = growth_judge(&process->clock, site->history, group.weight,
+    group.growth = growth_judge(&process->figures.clock, site->history, group.weight,
                                 site->figures.variances.live_bytes);
     text_evidence(page, process, &group, site->holds.blocks ? SORT_LOST : SORT_STEADY, 2);
 }

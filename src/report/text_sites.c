@@ -216,7 +216,7 @@ static bool print_list(struct page *page, const struct list *list)
 
 static void print_live_heading(struct page *page, const struct profile_process *process)
 {
-    const struct tally *heap = &process->totals[STORAGE_MALLOC].tally;
+    const struct tally *heap = &process->figures.totals[STORAGE_MALLOC].tally;
     struct coverage coverage = coverage_of_process(process);
     enum ending ending = process->facts.ending;
 
@@ -242,7 +242,7 @@ static void print_live_heading(struct page *page, const struct profile_process *
 static void print_heading(struct page *page, const struct profile_process *process,
                           enum sort_key key)
 {
-    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+    const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
 
     if (key == SORT_LIVE || key >= SORT_LOST || !process->facts.allocators.count) {
         print_live_heading(page, process);
@@ -263,8 +263,8 @@ static void print_heading(struct page *page, const struct profile_process *proce
 
 static void print_mapped(struct page *page, const struct profile_process *process, bool brief)
 {
-    const struct totals *mapped = &process->totals[STORAGE_MAPPED];
-    const struct totals *heap = &process->totals[STORAGE_MALLOC];
+    const struct totals *mapped = &process->figures.totals[STORAGE_MAPPED];
+    const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
     bool show_peak = page->options->sort == SORT_PEAK || !mapped->tally.live_bytes;
 
     if (!mapped->peak_bytes)
@@ -313,7 +313,7 @@ static void print_annotated(struct page *page, const struct profile_process *pro
     if (process->scopes.count)
         text_named_totals(page, &process->scopes, "SCOPES",
                           page->profile->filter ? "of all sites" : "");
-    if (process->frames.ended)
+    if (process->figures.frames.ended)
         text_frames(page, process);
     if (process->adaptations.count)
         text_adaptations(page, process);
@@ -323,8 +323,9 @@ static void print_annotated(struct page *page, const struct profile_process *pro
 static void print_storage(struct page *page, const struct profile_process *process, bool brief)
 {
     const struct text_options *options = page->options;
-    struct totals totals = options->storage == STORAGE_POOLS ? profile_process_pools(process)
-                                                             : process->totals[options->storage];
+    struct totals totals = options->storage == STORAGE_POOLS
+                               ? profile_process_pools(process)
+                               : process->figures.totals[options->storage];
 
     page_end_line(page);
     page_print(page, STYLE_HEADING, "STORAGE %s  ", words_for_storage(options->storage));
@@ -362,7 +363,7 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
     page_ending(page, &process->facts);
     if (process->scanned && process->facts.ending == ENDING_NONE)
         page_print(page, STYLE_PLAIN, "; paused %s for the scan",
-                   format_duration(process->pause_ns).text);
+                   format_duration(process->figures.pause_ns).text);
     page_end_line(page);
     if (page->options->grouping == GROUP_CALLERS)
         text_callers(page, &(struct ranking_request){page->profile, process, STORAGE_MALLOC, key,
@@ -376,7 +377,7 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
                                         : key == SORT_GROWTH ? "GAINED"
                                                              : NULL});
 
-    if (key != SORT_PEAK && process->totals[STORAGE_MALLOC].peak_bytes) {
+    if (key != SORT_PEAK && process->figures.totals[STORAGE_MALLOC].peak_bytes) {
         page_end_line(page);
         print_heading(page, process, SORT_PEAK);
         page_end_line(page);

@@ -124,7 +124,7 @@ void text_evidence(struct page *page, const struct profile_process *process,
 
     if (group->growth.trend == TREND_GROWING) {
         page_indent(page, column);
-        print_sparkline(page, &process->clock, group);
+        print_sparkline(page, &process->figures.clock, group);
         page_print(page, STYLE_PLAIN, "  +%s/s", format_size(group->growth.bytes_per_second).text);
         if (group->age_ns)
             page_print(page, STYLE_PLAIN, ", blocks about %s old",

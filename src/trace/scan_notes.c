@@ -89,7 +89,7 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
 
     struct copying copying = {profile, result, wanted, site_indexes};
     process->scanned = true;
-    process->pause_ns = result->pause_ns;
+    process->figures.pause_ns = result->pause_ns;
     WORD_MAP_FOR_EACH(scanned, &scan->sites) {
         const struct site_scan *found = &scanned->scan;
         struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];

@@ -31,7 +31,6 @@ static void copy_annotations(struct profile_process *process, const struct ledge
     VECTOR_FOR_EACH(each, &summary->adaptations)
         vector_push(&process->adaptations,
                     (struct profile_adaptation){each->figures, unnamed_stack(stacks, each->stack)});
-    process->frames = summary->frames;
     profile_process_note_pools(process);
 }
 
@@ -43,14 +42,10 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
         is_of_scan ? traced->result.summary : ledger_summarize(traced->ledger, now_ns);
     struct profile_process process = {
         .facts = process_facts_copy(is_of_scan ? &traced->result.facts : traced->facts),
-        .dropped_events = summary.dropped_events,
-        .untracked_frees = summary.untracked_frees,
-        .rss_bytes = summary.rss_bytes,
-        .clock = summary.clock};
+        .figures = summary.figures};
 
     if (process_is_traced(&process.facts))
         process.facts.end_ns = is_of_scan ? traced->result.time_ns : now_ns;
-    memcpy(process.totals, summary.totals, sizeof(summary.totals));
     vector_reserve(&process.sites, summary.sites.count);
     VECTOR_FOR_EACH(site, &summary.sites)
         vector_push(&process.sites,

@@ -32,7 +32,7 @@ static struct growth run(uint64_t (*blocks_at)(uint64_t step), uint64_t steps)
 
     struct ledger_summary summary = ledger_summarize(ledger, event.time_ns);
     struct growth growth =
-        growth_judge(&summary.clock, summary.sites.items[0].history, live * BLOCK, 0);
+        growth_judge(&summary.figures.clock, summary.sites.items[0].history, live * BLOCK, 0);
     age_ns = summary.sites.items[0].age_ns;
     ledger_summary_free(&summary);
     ledger_destroy(ledger);

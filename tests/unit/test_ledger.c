@@ -32,7 +32,7 @@ static const struct tally *totals(enum storage storage)
 {
     ledger_summary_free(&summary);
     summary = ledger_summarize(ledger, 0);
-    return &summary.totals[storage].tally;
+    return &summary.figures.totals[storage].tally;
 }
 
 static void assert_note(const char *text)
@@ -76,7 +76,7 @@ TEST(another_thread_gets_the_address_unseen_during_realloc)
         send(EVENT_FREED, 2, 0x1000, 0, 3);
         assert_int_equal(totals(STORAGE_MALLOC)->live_bytes, 200);
         assert_int_equal(summary.findings.count, 0);
-        assert_int_equal(summary.untracked_frees, i + 1);
+        assert_int_equal(summary.figures.untracked_frees, i + 1);
     }
 }
 
@@ -135,7 +135,7 @@ TEST(the_allocators_own_frees_are_no_findings)
     ledger_apply(ledger, &(struct event){EVENT_FREED, .address = 0x1000, .internal = true});
     ledger_apply(ledger, &(struct event){EVENT_FREED, .address = 0x5000, .internal = true});
     assert_int_equal(totals(STORAGE_MALLOC)->frees, 1);
-    assert_int_equal(summary.findings.count + summary.untracked_frees, 0);
+    assert_int_equal(summary.findings.count + summary.figures.untracked_frees, 0);
 }
 
 TEST(the_groups_peak_is_one_moment)
@@ -257,7 +257,7 @@ TEST(block_limit_is_reported_and_ends_findings)
         send(EVENT_ALLOCATED, 1, i * 0x1000, 1, 1);
     send(EVENT_FREED, 1, 0x3000, 0, 1);
     assert_note("2 live blocks");
-    assert_int_equal(summary.dropped_events, 1);
+    assert_int_equal(summary.figures.dropped_events, 1);
     assert_int_equal(summary.findings.count, 0);
 }
 

@@ -78,7 +78,7 @@ TEST(drops_make_no_finding)
 
         struct ledger_summary summary = ledger_summarize(program.ledger, 0);
 
-        assert_true(summary.dropped_events > 0);
+        assert_true(summary.figures.dropped_events > 0);
         assert_int_equal(summary.findings.count, 0);
         ledger_summary_free(&summary);
         ledger_destroy(program.ledger);

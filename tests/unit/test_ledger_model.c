@@ -271,9 +271,9 @@ static void compare_histories(const struct model *model, const struct ledger_sum
     static const struct growth_history zeros;
 
     /* A process that ends too soon for a verdict keeps no samples. */
-    if (model->has_ended && !summary->clock.count)
+    if (model->has_ended && !summary->figures.clock.count)
         return;
-    assert_int_equal(summary->clock.count, model->clock.count);
+    assert_int_equal(summary->figures.clock.count, model->clock.count);
     VECTOR_FOR_EACH(site, &summary->sites)
         assert_memory_equal(site->history ?: &zeros,
                             &model->histories[site->storage][site->stack.value], sizeof(zeros));
@@ -312,14 +312,14 @@ static void compare(const struct model *model)
     }
     assert_memory_equal(sites, model->sites, sizeof(sites));
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++) {
-        assert_memory_equal(&summary.totals[storage].tally, &sums[storage].tally,
+        assert_memory_equal(&summary.figures.totals[storage].tally, &sums[storage].tally,
                             sizeof(struct tally));
-        assert_int_equal(summary.totals[storage].peak_bytes, model->peaks[storage]);
+        assert_int_equal(summary.figures.totals[storage].peak_bytes, model->peaks[storage]);
     }
     VECTOR_FOR_EACH(finding, &summary.findings)
         findings[finding->figures.kind] += finding->figures.count;
     assert_memory_equal(findings, model->findings, sizeof(findings));
-    assert_int_equal(summary.untracked_frees, model->untracked_frees);
+    assert_int_equal(summary.figures.untracked_frees, model->untracked_frees);
     compare_histories(model, &summary);
 
     assert_between(summary.timeline.count, 2, TIMELINE_MAX_POINTS);
