@@ -27,10 +27,10 @@ struct entry {
     uint64_t baseline_bytes;
     uint64_t lost_bytes;
 
-    uint64_t frames;
-    struct frame_figures in_frames;
-    double allocations_per_frame;
-    double frees_per_frame;
+    uint64_t ticks;
+    struct tick_figures in_ticks;
+    double allocations_per_tick;
+    double frees_per_tick;
 };
 
 struct entries {
@@ -102,22 +102,22 @@ static struct movement advance(struct update *update, struct entry *entry,
     return movement;
 }
 
-/* Frames may be slower than updates, so the figures stay until another has ended. */
-static void advance_frames(struct entry *entry, uint64_t frames, struct activity_row *row)
+/* Ticks may be slower than updates, so the figures stay until another has ended. */
+static void advance_ticks(struct entry *entry, uint64_t ticks, struct activity_row *row)
 {
-    const struct frame_figures *now = &row->group.figures.in_frames;
+    const struct tick_figures *now = &row->group.figures.in_ticks;
 
-    if (frames > entry->frames) {
-        entry->allocations_per_frame =
-            ((double)now->allocations - (double)entry->in_frames.allocations) /
-            (double)(frames - entry->frames);
-        entry->frees_per_frame = ((double)now->frees - (double)entry->in_frames.frees) /
-                                 (double)(frames - entry->frames);
-        entry->frames = frames;
-        entry->in_frames = *now;
+    if (ticks > entry->ticks) {
+        entry->allocations_per_tick =
+            ((double)now->allocations - (double)entry->in_ticks.allocations) /
+            (double)(ticks - entry->ticks);
+        entry->frees_per_tick =
+            ((double)now->frees - (double)entry->in_ticks.frees) / (double)(ticks - entry->ticks);
+        entry->ticks = ticks;
+        entry->in_ticks = *now;
     }
-    row->movement.allocations_per_frame = entry->allocations_per_frame;
-    row->movement.frees_per_frame = entry->frees_per_frame;
+    row->movement.allocations_per_tick = entry->allocations_per_tick;
+    row->movement.frees_per_tick = entry->frees_per_tick;
 }
 
 static void name_row(struct activity *activity, struct activity_row *row)
@@ -164,7 +164,7 @@ static void add_rows(struct update *update, const struct profile_process *proces
                                    .process = process,
                                    .group = *group,
                                    .movement = advance(update, entry, &group->figures.tally)};
-        advance_frames(entry, frames_measured(&process->figures.frames), &row);
+        advance_ticks(entry, ticks_measured(&process->figures.ticks), &row);
         name_row(activity, &row);
         activity->lost_bytes += entry->lost_bytes;
         vector_push(&activity->rows, row);
@@ -189,8 +189,8 @@ static void add_process(struct update *update, const struct profile_process *pro
     activity->resident_bytes += process->figures.rss_bytes;
     activity->allocations_per_second += added.movement.allocations_per_second;
     activity->overhead += added.overhead;
-    if (process->figures.frames.ended > activity->frames.ended)
-        activity->frames = process->figures.frames;
+    if (process->figures.ticks.ended > activity->ticks.ended)
+        activity->ticks = process->figures.ticks;
     if (profile_process_knows_lost(process))
         activity->scan_ns = update->now_ns;
     add_rows(update, process);
@@ -205,7 +205,7 @@ static void clear(struct activity *activity)
     activity->resident_bytes = activity->allocations_per_second = activity->lost_bytes = 0;
     activity->findings = activity->dropped_events = 0;
     activity->overhead = 0;
-    activity->frames = (struct frame_totals){0};
+    activity->ticks = (struct tick_totals){0};
     profile_destroy(activity->profile);
 }
 

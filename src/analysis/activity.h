@@ -8,10 +8,10 @@
 struct movement {
     int64_t bytes_per_second; /* over the last few seconds */
     uint64_t allocations_per_second;
-    int64_t bytes_since;          /* the baseline */
-    uint64_t lost_bytes;          /* at the last scan */
-    double allocations_per_frame; /* in the frames that ended last */
-    double frees_per_frame;
+    int64_t bytes_since;         /* the baseline */
+    uint64_t lost_bytes;         /* at the last scan */
+    double allocations_per_tick; /* in the ticks that ended last */
+    double frees_per_tick;
 };
 
 struct activity_row {
@@ -49,7 +49,7 @@ struct activity {
     uint64_t lost_bytes;
     uint64_t dropped_events;
     uint64_t findings;
-    struct frame_totals frames; /* of the process that has ended the most */
+    struct tick_totals ticks; /* of the process that has ended the most */
     double overhead;
     uint64_t heap_samples[ACTIVITY_SAMPLES]; /* oldest first */
 

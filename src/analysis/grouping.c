@@ -35,8 +35,8 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return figures->temporary;
     case SORT_EVERY:
         return figures->tally.live_bytes + 1;
-    case SORT_IN_FRAMES:
-        return figures->in_frames.allocations + figures->in_frames.frees;
+    case SORT_IN_TICKS:
+        return figures->in_ticks.allocations + figures->in_ticks.frees;
     default:
         return figures->tally.live_bytes;
     }

@@ -16,8 +16,8 @@ enum sort_key {
     SORT_GROWING,
     SORT_STEADY,
     SORT_UNDECIDED,
-    SORT_EVERY,     /* by live bytes, and none is left out */
-    SORT_IN_FRAMES, /* the allocations and frees there */
+    SORT_EVERY,    /* by live bytes, and none is left out */
+    SORT_IN_TICKS, /* the allocations and frees there */
 };
 
 enum grouping {

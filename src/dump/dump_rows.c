@@ -146,13 +146,13 @@ static struct labels read_labels(struct fields *fields, const struct json_value 
     return labels;
 }
 
-static struct frame_figures read_frame_figures(struct fields *fields, const struct json_value *row)
+static struct tick_figures read_tick_figures(struct fields *fields, const struct json_value *row)
 {
     const struct json_value *object = field_of_type(fields, row, "in_frames", JSON_OBJECT);
 
-    return (struct frame_figures){field_count(fields, object, "allocations"),
-                                  field_count(fields, object, "frees"),
-                                  field_count(fields, object, "worst_allocations")};
+    return (struct tick_figures){field_count(fields, object, "allocations"),
+                                 field_count(fields, object, "frees"),
+                                 field_count(fields, object, "worst_allocations")};
 }
 
 static void read_site(struct dump_rows *rows, const struct json_value *row)
@@ -165,7 +165,7 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
                     .variances = read_variances(fields, row),
                     .bytes_at_peak = field_bounded(fields, row, "bytes_at_peak", DUMP_MAX_LIVE),
                     .temporary = field_count(fields, row, "temporary"),
-                    .in_frames = read_frame_figures(fields, row)},
+                    .in_ticks = read_tick_figures(fields, row)},
         .suppressed = field_bool(fields, row, "suppressed"),
         .holder = read_holder(rows, row),
         .labels = read_labels(fields, row),
@@ -323,14 +323,14 @@ static named_totals_list read_named_totals(struct fields *fields, const struct j
     return list;
 }
 
-static struct frame_totals read_frame_totals(struct fields *fields, const struct json_value *row)
+static struct tick_totals read_tick_totals(struct fields *fields, const struct json_value *row)
 {
     const struct json_value *object = field_of_type(fields, row, "frame_marks", JSON_OBJECT);
 
-    return (struct frame_totals){field_count(fields, object, "count"),
-                                 field_count(fields, object, "worst"),
-                                 field_count(fields, object, "worst_allocations"),
-                                 field_count(fields, object, "worst_frees")};
+    return (struct tick_totals){field_count(fields, object, "count"),
+                                field_count(fields, object, "worst"),
+                                field_count(fields, object, "worst_allocations"),
+                                field_count(fields, object, "worst_frees")};
 }
 
 static void read_process(struct dump_rows *rows, const struct json_value *row);
@@ -367,7 +367,7 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     process->figures.totals[STORAGE_MAPPED] = read_storage_totals(fields, row, "mapped");
     process->pools = read_named_totals(fields, row, "pools");
     process->scopes = read_named_totals(fields, row, "scopes");
-    process->figures.frames = read_frame_totals(fields, row);
+    process->figures.ticks = read_tick_totals(fields, row);
     profile_process_note_pools(process);
     process->scanned = json_member(json_member(row, "heap"), "scan") != NULL;
 

@@ -115,7 +115,7 @@ static void put_holder(struct json_writer *json, const struct profile_holder *ho
     json_close(json, '}');
 }
 
-static void put_frame_figures(struct json_writer *json, const struct frame_figures *figures)
+static void put_tick_figures(struct json_writer *json, const struct tick_figures *figures)
 {
     json_open(json, "in_frames", '{');
     json_put_number(json, "allocations", figures->allocations);
@@ -143,8 +143,8 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
         put_growth(json, process, site);
     if (process->facts.sampler)
         put_error(json, &site->figures);
-    if (process->figures.frames.ended)
-        put_frame_figures(json, &site->figures.in_frames);
+    if (process->figures.ticks.ended)
+        put_tick_figures(json, &site->figures.in_ticks);
     if (site->holder)
         put_holder(json, site->holder);
     if (site->suppressed)

@@ -163,13 +163,13 @@ static void put_named_totals(struct json_writer *json, const char *key,
     json_close(json, '}');
 }
 
-static void put_frame_totals(struct json_writer *json, const struct frame_totals *frames)
+static void put_tick_totals(struct json_writer *json, const struct tick_totals *ticks)
 {
     json_open(json, "frame_marks", '{');
-    json_put_number(json, "count", frames->ended);
-    json_put_nonzero(json, "worst", frames->worst);
-    json_put_number(json, "worst_allocations", frames->worst_allocations);
-    json_put_number(json, "worst_frees", frames->worst_frees);
+    json_put_number(json, "count", ticks->ended);
+    json_put_nonzero(json, "worst", ticks->worst);
+    json_put_number(json, "worst_allocations", ticks->worst_allocations);
+    json_put_number(json, "worst_frees", ticks->worst_frees);
     json_close(json, '}');
 }
 
@@ -207,8 +207,8 @@ void dump_put_process_figures(struct json_writer *json, const struct profile_pro
     put_totals(json, "mapped", &process->figures.totals[STORAGE_MAPPED], NULL, false);
     put_named_totals(json, "pools", &process->pools);
     put_named_totals(json, "scopes", &process->scopes);
-    if (process->figures.frames.ended)
-        put_frame_totals(json, &process->figures.frames);
+    if (process->figures.ticks.ended)
+        put_tick_totals(json, &process->figures.ticks);
     if (process->adaptations.count)
         put_adaptations(json, process);
 }

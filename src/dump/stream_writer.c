@@ -18,7 +18,7 @@ struct sent_process {
     uint64_t update;
     uint64_t state;
     uint64_t findings;
-    uint64_t frames;
+    uint64_t ticks;
     struct interner site_keys;
     VECTOR(struct sent_site) sites;
 };
@@ -158,7 +158,7 @@ static uint64_t since(uint64_t now, uint64_t before)
 
 static void put_site(struct json_writer *json, const struct profile_process *process,
                      const struct profile_site *site, const struct site_figures *before,
-                     uint64_t frames)
+                     uint64_t ticks)
 {
     const struct site_figures *now = &site->figures;
     struct profile_site alone = *site;
@@ -167,11 +167,11 @@ static void put_site(struct json_writer *json, const struct profile_process *pro
     json_put_number(json, "new_allocations",
                     since(now->tally.allocations, before->tally.allocations));
     json_put_number(json, "new_frees", since(now->tally.frees, before->tally.frees));
-    if (frames) {
+    if (ticks) {
         json_put_ratio(json, "allocations_per_frame",
-                       since(now->in_frames.allocations, before->in_frames.allocations), frames);
-        json_put_ratio(json, "frees_per_frame",
-                       since(now->in_frames.frees, before->in_frames.frees), frames);
+                       since(now->in_ticks.allocations, before->in_ticks.allocations), ticks);
+        json_put_ratio(json, "frees_per_frame", since(now->in_ticks.frees, before->in_ticks.frees),
+                       ticks);
     }
     dump_put_site_members(json, process, &alone);
 }
@@ -199,7 +199,7 @@ static struct changes find_changes(struct stream_writer *writer, struct sent_pro
         if (!before->update || memcmp(&before->scan, &site->scan, sizeof(site->scan)) != 0 ||
             figures->bytes_at_peak != site->figures.bytes_at_peak ||
             memcmp(&figures->tally, &site->figures.tally, sizeof(figures->tally)) != 0 ||
-            memcmp(&figures->in_frames, &site->figures.in_frames, sizeof(figures->in_frames)) != 0)
+            memcmp(&figures->in_ticks, &site->figures.in_ticks, sizeof(figures->in_ticks)) != 0)
             vector_push(&changes.sites, (struct changed_site){site, id});
         before->update = writer->update;
         before->scan = site->scan;
@@ -216,7 +216,7 @@ static struct changes find_changes(struct stream_writer *writer, struct sent_pro
 static void put_changes(struct json_writer *json, struct sent_process *sent,
                         const struct profile_process *process, const struct changes *changes)
 {
-    uint64_t frames = since(frames_measured(&process->figures.frames), sent->frames);
+    uint64_t ticks = since(ticks_measured(&process->figures.ticks), sent->ticks);
 
     json_open(json, "sites", '[');
     VECTOR_FOR_EACH(changed, &changes->sites) {
@@ -224,7 +224,7 @@ static void put_changes(struct json_writer *json, struct sent_process *sent,
 
         json_open(json, NULL, '{');
         json_put_number(json, "id", changed->id);
-        put_site(json, process, changed->site, before, frames);
+        put_site(json, process, changed->site, before, ticks);
         json_close(json, '}');
         *before = changed->site->figures;
     }
@@ -233,7 +233,7 @@ static void put_changes(struct json_writer *json, struct sent_process *sent,
     VECTOR_FOR_EACH(id, &changes->gone)
         json_put_number(json, NULL, *id);
     json_close(json, ']');
-    sent->frames += frames;
+    sent->ticks += ticks;
 }
 
 static void put_process(struct stream_writer *writer, const struct profile_process *process)
@@ -252,7 +252,7 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
                          facts->notes.count, facts->allocators.count, process->figures.rss_bytes,
                          process->figures.dropped_events, process->figures.untracked_frees,
                          process->figures.clock.count, process->figures.clock.interval_ns,
-                         process->figures.frames.ended, process->scopes.count);
+                         process->figures.ticks.ended, process->scopes.count);
 
     sent->id = sent->id ?: ++writer->last_process_id;
     sent->update = writer->update;

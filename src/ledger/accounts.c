@@ -76,7 +76,7 @@ uint32_t accounts_add_site(struct accounts *accounts, struct site site)
 
     known->index = site.id = (uint32_t)accounts->sites.count;
     expect_in_dump(accounts, accounts->dumped_sites + 1);
-    site.tick_noted = accounts->tick;
+    site.generation_noted = accounts->generation;
     *(struct site *)shared_array_add(&accounts->sites, &site_type) = site;
     return site.id;
 }
@@ -95,13 +95,13 @@ static struct tally live_part(const struct tally *tally)
 /* A site that comes from an ancestor keeps its live blocks, and loses its past. */
 static void note_fork(const struct accounts *accounts, struct site *site)
 {
-    if (site->tick_noted >= accounts->first_tick)
+    if (site->generation_noted >= accounts->first_generation)
         return;
     site->figures =
         (struct site_figures){.tally = live_part(&site->figures.tally),
                               .variances.live_bytes = site->figures.variances.live_bytes};
-    site->peaks_noted = site->worst_frame = 0;
-    site->tick_noted = accounts->first_tick;
+    site->peaks_noted = site->worst_tick = 0;
+    site->generation_noted = accounts->first_generation;
 }
 
 static inline void note_peak(const struct accounts *accounts, struct site *site)
@@ -123,18 +123,19 @@ static struct growth_history *find_history(const struct accounts *accounts, cons
 
 static bool was_sampled_holding(const struct accounts *accounts, const struct site *site)
 {
-    return site->figures.tally.live_bytes && site->tick_noted < accounts->tick;
+    return site->figures.tally.live_bytes && site->generation_noted < accounts->generation;
 }
 
 static void extend_history(const struct accounts *accounts, const struct site *site,
                            struct growth_history *history)
 {
-    growth_extend(history, site->tick_noted - accounts->first_tick,
-                  accounts->tick - accounts->first_tick, site->figures.tally.live_bytes);
+    growth_extend(history, site->generation_noted - accounts->first_generation,
+                  accounts->generation - accounts->first_generation,
+                  site->figures.tally.live_bytes);
 }
 
-/* Kept out of line, since few events are a site's first after a tick. */
-__attribute__((noinline)) static void note_ticks(struct accounts *accounts, struct site *site)
+/* Kept out of line, since few events are a site's first in a generation. */
+__attribute__((noinline)) static void note_generations(struct accounts *accounts, struct site *site)
 {
     struct growth_history *history = find_history(accounts, site);
 
@@ -146,15 +147,15 @@ __attribute__((noinline)) static void note_ticks(struct accounts *accounts, stru
     }
     if (history)
         extend_history(accounts, site, history);
-    site->tick_noted = accounts->tick;
+    site->generation_noted = accounts->generation;
 }
 
 SHARED_INLINE struct site *site_to_change(struct accounts *accounts, uint32_t index)
 {
     struct site *site = shared_array_change(&accounts->sites, &site_type, index);
 
-    if (site->tick_noted != accounts->tick)
-        note_ticks(accounts, site);
+    if (site->generation_noted != accounts->generation)
+        note_generations(accounts, site);
     note_peak(accounts, site);
     return site;
 }
@@ -314,8 +315,8 @@ void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t 
         .pool_indexes = word_map_copy(&parent->pool_indexes),
         .sites = shared_array_copy(&parent->sites),
         .site_indexes = shared_map_copy(&parent->site_indexes),
-        .tick = parent->tick + 1,
-        .first_tick = parent->tick + 1,
+        .generation = parent->generation + 1,
+        .first_generation = parent->generation + 1,
     };
     VECTOR_FOR_EACH(pool, &parent->pools)
         vector_push(&child->pools, inherit_book(pool, last_id, time_ns));
@@ -334,8 +335,8 @@ static bool has_held_blocks(const struct accounts *accounts, uint32_t index)
 {
     const struct site *site = accounts_site(accounts, index);
 
-    return site->tick_noted < accounts->first_tick ? site->figures.tally.live_blocks > 0
-                                                   : site_has_held_blocks(site);
+    return site->generation_noted < accounts->first_generation ? site->figures.tally.live_blocks > 0
+                                                               : site_has_held_blocks(site);
 }
 
 /*

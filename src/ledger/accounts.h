@@ -21,12 +21,12 @@ struct site {
     struct labels_id labels;
     uint32_t pool; /* its index, for a pool's storage */
     struct site_figures figures;
-    uint64_t peaks_noted;     /* its book's count of peaks when it last caught up */
-    uint64_t tick_noted;      /* and the accounts' tick */
-    uint32_t id;              /* its first index, which it keeps when the accounts are settled */
-    uint32_t frame_index;     /* among the counts of this frame, if it is there */
-    uint64_t worst_frame;     /* that its figures speak of */
-    unsigned __int128 id_sum; /* of its live blocks */
+    uint64_t peaks_noted;      /* its book's count of peaks when it last caught up */
+    uint64_t generation_noted; /* and the accounts' generation */
+    uint32_t id;               /* its first index, which it keeps when the accounts are settled */
+    uint32_t tick_index;       /* among the counts of this tick, if it is there */
+    uint64_t worst_tick;       /* that its figures speak of */
+    unsigned __int128 id_sum;  /* of its live blocks */
 };
 
 static const struct item_type site_type = {sizeof(struct site), NULL};
@@ -49,13 +49,13 @@ struct accounts {
     uint32_t recent_index;
 
     /*
-     * Each sample and each fork is a tick. A child counts on from its parent, so a site whose tick
-     * is before the first still has the figures of an ancestor.
+     * Each sample and each fork begins a generation. A child counts on from its parent, so a site
+     * whose generation is before the first still has the figures of an ancestor.
      */
-    uint64_t tick;
-    uint64_t first_tick;
-    WORD_MAP(struct known_history)
-    histories; /* by site, up to its tick; none while all zeros. Not inherited. */
+    uint64_t generation;
+    uint64_t first_generation;
+    /* By site, up to its generation. One that is all zeros is left out. Not inherited. */
+    WORD_MAP(struct known_history) histories;
     size_classes sizes;
     size_t dumped_sites; /* at most so many go into a dump, and memory is set aside for them */
 };
@@ -112,7 +112,7 @@ static inline bool site_has_held_blocks(const struct site *site)
 /* Adds what each site holds now to its history. */
 static inline void accounts_take_sample(struct accounts *accounts)
 {
-    accounts->tick++;
+    accounts->generation++;
 }
 
 /* Returns false if the history is all zeros. */

@@ -73,7 +73,7 @@ static void apply_call(struct ledger *ledger, const struct event *event)
         tags_adapt(ledger, event);
         break;
     case ANNOTATE_FRAME:
-        frames_end(ledger);
+        ticks_end(ledger);
         break;
     default:
         ledger->misuses[MISUSE_UNKNOWN_CALL]++;
@@ -93,7 +93,7 @@ void annotations_apply(struct ledger *ledger, const struct event *event)
 
 void annotations_note_birth(struct ledger *ledger, const struct any_block *block)
 {
-    frames_count_for(ledger, block->site)->allocations += ledger_weigh(ledger, block).blocks;
+    ticks_count_for(ledger, block->site)->allocations += ledger_weigh(ledger, block).blocks;
     closed_clear(ledger->annotations, layer_of(ledger, block), block->address, block->size ?: 1);
     scopes_add(ledger, block);
     tags_index(ledger, block);
@@ -102,7 +102,7 @@ void annotations_note_birth(struct ledger *ledger, const struct any_block *block
 void annotations_note_end(struct ledger *ledger, const struct any_block *block,
                           struct stack_id stack, bool cancelled)
 {
-    frames_count_for(ledger, block->site)->frees +=
+    ticks_count_for(ledger, block->site)->frees +=
         cancelled ? 0 : ledger_weigh(ledger, block).blocks;
     scopes_subtract(ledger, block, cancelled);
     tags_forget(ledger, block);
@@ -181,6 +181,6 @@ void annotations_destroy(struct annotations *annotations)
         range_table_free(&annotations->tagged[layer]);
     }
     interner_free(&annotations->adaptation_keys);
-    vector_free(&annotations->frame_counts);
+    vector_free(&annotations->tick_counts);
     free(annotations);
 }

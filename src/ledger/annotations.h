@@ -37,8 +37,8 @@ struct scope {
     bool has_pools;
 };
 
-/* Of one site, in this frame. */
-struct frame_count {
+/* Of one site, in this tick. */
+struct tick_count {
     uint32_t site;
     uint64_t allocations;
     uint64_t frees;
@@ -61,8 +61,8 @@ struct annotations {
     struct range_table tagged[LAYER_COUNT];
 
     struct interner adaptation_keys;
-    VECTOR(struct frame_count) frame_counts;
-    uint64_t last_frames_id; /* of the newest block when this frame began */
+    VECTOR(struct tick_count) tick_counts;
+    uint64_t last_tick_id; /* of the newest block when this tick began */
 };
 
 static inline enum layer layer_of(const struct ledger *ledger, const struct any_block *block)
@@ -113,6 +113,6 @@ void closed_clear(struct annotations *annotations, enum layer layer, uint64_t ad
 void closed_judge_use(struct ledger *ledger, const struct event *event);
 struct any_block closed_block_of(const struct mapping *closed);
 
-/* frames.c */
-void frames_end(struct ledger *ledger);
-struct frame_count *frames_count_for(struct ledger *ledger, uint32_t index);
+/* ticks.c */
+void ticks_end(struct ledger *ledger);
+struct tick_count *ticks_count_for(struct ledger *ledger, uint32_t index);

@@ -36,7 +36,7 @@ void history_settle(struct ledger *ledger)
     accounts_drop_histories(&ledger->accounts);
 }
 
-/* Blocks carry no time, but their ids count up, and each tick notes how far they had come. */
+/* Blocks carry no time, but their ids count up, and each sample notes how far they had come. */
 uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns)
 {
     const struct growth_clock *clock = &ledger->figures.clock;

@@ -285,8 +285,8 @@ static void summarize_site(const struct ledger *ledger, uint32_t index,
 
     if (!site_has_held_blocks(&site))
         return;
-    if (site.worst_frame != ledger->figures.frames.worst)
-        site.figures.in_frames.worst_allocations = 0;
+    if (site.worst_tick != ledger->figures.ticks.worst)
+        site.figures.in_ticks.worst_allocations = 0;
 
     bool has_history =
         !ledger->history_is_gone && accounts_history(&ledger->accounts, index, &history);

@@ -32,9 +32,9 @@ static void move_to_tagged_site(struct ledger *ledger, const struct event *event
         !ledger_site(ledger, tagged)->stack.value)
         return;
     if (!is_inherited && ledger_site(ledger, tagged)->storage != STORAGE_MAPPED &&
-        block->id > ledger->annotations->last_frames_id) {
-        frames_count_for(ledger, block->site)->allocations -= weight.blocks;
-        frames_count_for(ledger, tagged)->allocations += weight.blocks;
+        block->id > ledger->annotations->last_tick_id) {
+        ticks_count_for(ledger, block->site)->allocations -= weight.blocks;
+        ticks_count_for(ledger, tagged)->allocations += weight.blocks;
     }
     accounts_transfer(&ledger->accounts, block, tagged, weight, is_inherited);
     block->site = tagged;

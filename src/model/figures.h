@@ -58,23 +58,26 @@ struct named_totals {
 
 typedef VECTOR(struct named_totals) named_totals_list;
 
-/* Frame N is the one that the Nth memtrace_frame ends. The first is not measured. */
-struct frame_totals {
+/*
+ * A tick is one turn of a program's main loop, which users know as a frame. Tick N is the one that
+ * the Nth memtrace_frame ends. The first is not measured.
+ */
+struct tick_totals {
     uint64_t ended;
     uint64_t worst; /* the first with the most allocations, or 0 */
     uint64_t worst_allocations;
     uint64_t worst_frees;
 };
 
-static inline uint64_t frames_measured(const struct frame_totals *frames)
+static inline uint64_t ticks_measured(const struct tick_totals *ticks)
 {
-    return frames->ended ? frames->ended - 1 : 0;
+    return ticks->ended ? ticks->ended - 1 : 0;
 }
 
-struct frame_figures {
-    uint64_t allocations; /* in all measured frames together */
+struct tick_figures {
+    uint64_t allocations; /* in all measured ticks together */
     uint64_t frees;
-    uint64_t worst_allocations; /* in the worst frame of the process */
+    uint64_t worst_allocations; /* in the worst tick of the process */
 };
 
 /* Copies or conversions of one kind, between two origins. Each name may be NULL. */
@@ -99,7 +102,7 @@ struct site_figures {
     struct variances variances;
     uint64_t bytes_at_peak; /* live here when its heap, mapped total or pool peaked */
     uint64_t temporary;     /* freed before its thread allocated again */
-    struct frame_figures in_frames;
+    struct tick_figures in_ticks;
 };
 
 /* The figures of one process. A ledger, its summary and a profile each hold one set. */
@@ -111,7 +114,7 @@ struct process_figures {
     uint64_t pause_ns;     /* how long its scan kept it still */
     /* The totals of the pools' classes are sums of sites, whose peaks differ in time. */
     struct totals totals[STORAGE_COUNT];
-    struct frame_totals frames;
+    struct tick_totals ticks;
     struct growth_clock clock;
 };
 
@@ -196,9 +199,9 @@ static inline void site_figures_add(struct site_figures *sum, const struct site_
     tally_merge(&sum->tally, &part->tally);
     sum->bytes_at_peak += part->bytes_at_peak;
     sum->temporary += part->temporary;
-    sum->in_frames.allocations += part->in_frames.allocations;
-    sum->in_frames.frees += part->in_frames.frees;
-    sum->in_frames.worst_allocations += part->in_frames.worst_allocations;
+    sum->in_ticks.allocations += part->in_ticks.allocations;
+    sum->in_ticks.frees += part->in_ticks.frees;
+    sum->in_ticks.worst_allocations += part->in_ticks.worst_allocations;
     sum->variances.allocations += part->variances.allocations;
     sum->variances.allocated_bytes += part->variances.allocated_bytes;
     sum->variances.live_bytes += part->variances.live_bytes;

@@ -1,5 +1,5 @@
 /*
- * Whether a site keeps growing. All sites of a process are sampled at the same ticks, so their
+ * Whether a site keeps growing. All sites of a process are sampled at the same moments, so their
  * histories can be added. When a history is full, every other sample goes and the interval doubles.
  */
 #pragma once

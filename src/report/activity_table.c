@@ -39,20 +39,20 @@ static struct formatted brief_change(int64_t change, const char *suffix)
 }
 
 /* A stream's counts may be of any size, and may even go down. */
-static int64_t scaled_rate(double per_frame)
+static int64_t scaled_rate(double per_tick)
 {
-    return (int64_t)fmax(fmin(ceil(per_frame * RATE_SCALE), 0x1p62), 0);
+    return (int64_t)fmax(fmin(ceil(per_tick * RATE_SCALE), 0x1p62), 0);
 }
 
 static const struct {
     const char *title;
     int width;
 } columns[COLUMN_COUNT] = {
-    [COLUMN_LIVE] = {"LIVE", 6},          [COLUMN_ERROR] = {"ERROR", 6},
-    [COLUMN_CHANGE] = {"CHANGE", 7},      [COLUMN_GROWTH] = {"GROWTH", 8},
-    [COLUMN_LOST] = {"LOST", 6},          [COLUMN_BLOCKS] = {"BLOCKS", 7},
-    [COLUMN_RATE] = {"ALLOC/s", 8},       [COLUMN_FRAME_ALLOCATIONS] = {"ALLOC/f", 7},
-    [COLUMN_FRAME_FREES] = {"FREE/f", 6}, [COLUMN_PEAK] = {"PEAK", 5},
+    [COLUMN_LIVE] = {"LIVE", 6},         [COLUMN_ERROR] = {"ERROR", 6},
+    [COLUMN_CHANGE] = {"CHANGE", 7},     [COLUMN_GROWTH] = {"GROWTH", 8},
+    [COLUMN_LOST] = {"LOST", 6},         [COLUMN_BLOCKS] = {"BLOCKS", 7},
+    [COLUMN_RATE] = {"ALLOC/s", 8},      [COLUMN_TICK_ALLOCATIONS] = {"ALLOC/f", 7},
+    [COLUMN_TICK_FREES] = {"FREE/f", 6}, [COLUMN_PEAK] = {"PEAK", 5},
     [COLUMN_SITE] = {"SITE", 0},
 };
 
@@ -67,8 +67,8 @@ static int64_t value_of(const struct activity_row *row, enum column column)
         [COLUMN_LOST] = (int64_t)row->movement.lost_bytes,
         [COLUMN_BLOCKS] = (int64_t)figures->tally.live_blocks,
         [COLUMN_RATE] = (int64_t)row->movement.allocations_per_second,
-        [COLUMN_FRAME_ALLOCATIONS] = scaled_rate(row->movement.allocations_per_frame),
-        [COLUMN_FRAME_FREES] = scaled_rate(row->movement.frees_per_frame),
+        [COLUMN_TICK_ALLOCATIONS] = scaled_rate(row->movement.allocations_per_tick),
+        [COLUMN_TICK_FREES] = scaled_rate(row->movement.frees_per_tick),
         [COLUMN_PEAK] = (int64_t)figures->bytes_at_peak,
     };
 
@@ -83,7 +83,7 @@ static struct formatted text_of(const struct activity_row *row, enum column colu
         return (struct formatted){"-"};
     if (column == COLUMN_CHANGE || column == COLUMN_GROWTH)
         return brief_change(value, column == COLUMN_GROWTH ? "/s" : "");
-    if (column == COLUMN_FRAME_ALLOCATIONS || column == COLUMN_FRAME_FREES)
+    if (column == COLUMN_TICK_ALLOCATIONS || column == COLUMN_TICK_FREES)
         return value < 1000 * (int64_t)RATE_SCALE ? words_for_rate((uint64_t)value, RATE_SCALE)
                                                   : brief((uint64_t)value / RATE_SCALE, false);
     if (column == COLUMN_PEAK)
@@ -110,8 +110,8 @@ bool column_is_shown(const struct activity *activity, enum column column)
     return (column != COLUMN_ERROR || activity->profile->sample_interval) &&
            (column != COLUMN_CHANGE || activity->baseline_ns) &&
            (column != COLUMN_LOST || activity->scan_ns) &&
-           ((column != COLUMN_FRAME_ALLOCATIONS && column != COLUMN_FRAME_FREES) ||
-            activity->frames.ended);
+           ((column != COLUMN_TICK_ALLOCATIONS && column != COLUMN_TICK_FREES) ||
+            activity->ticks.ended);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -171,19 +171,19 @@ static void print_figure(struct page *page, const char *label, enum style style,
 
 static void print_annotated(struct page *page, const struct activity *activity)
 {
-    const struct frame_totals *frames = &activity->frames;
+    const struct tick_totals *ticks = &activity->ticks;
 
     for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
         if (activity->bytes[storage])
             print_figure(page, storage_names[storage], STYLE_HEADING,
                          brief(activity->bytes[storage], true).text);
     }
-    if (frames->ended)
-        print_figure(page, "frames", STYLE_HEADING, brief(frames->ended, false).text);
-    if (frames->worst) {
+    if (ticks->ended)
+        print_figure(page, "frames", STYLE_HEADING, brief(ticks->ended, false).text);
+    if (ticks->worst) {
         print_figure(page, "worst", STYLE_HEADING,
-                     format_counted(frames->worst_allocations, "allocation").text);
-        page_print(page, STYLE_FAINT, " in frame %" PRIu64, frames->worst);
+                     format_counted(ticks->worst_allocations, "allocation").text);
+        page_print(page, STYLE_FAINT, " in frame %" PRIu64, ticks->worst);
     }
     if (page->column)
         page_end_line(page);

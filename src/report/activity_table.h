@@ -12,8 +12,8 @@ enum column {
     COLUMN_LOST,
     COLUMN_BLOCKS,
     COLUMN_RATE,
-    COLUMN_FRAME_ALLOCATIONS,
-    COLUMN_FRAME_FREES,
+    COLUMN_TICK_ALLOCATIONS,
+    COLUMN_TICK_FREES,
     COLUMN_PEAK,
     COLUMN_SITE,
     COLUMN_COUNT,
@@ -29,7 +29,7 @@ struct row_order {
 typedef VECTOR(const struct activity_row *) row_list;
 
 enum column column_for_key(enum sort_key key);
-/* The columns of a baseline, a scan and frames appear once there is one. */
+/* The columns of a baseline, a scan and ticks appear once there is one. */
 bool column_is_shown(const struct activity *activity, enum column column);
 row_list activity_table_rows(const struct activity *activity, const struct row_order *order);
 

@@ -182,13 +182,13 @@ static void put_bounds(struct json_writer *json, const struct site_figures *figu
 static void put_annotated_place(struct json_writer *json, const struct profile_process *process,
                                 const struct site_group *group)
 {
-    const struct frame_figures *figures = &group->figures.in_frames;
+    const struct tick_figures *figures = &group->figures.in_ticks;
     AUTO_FREE char *words = words_for_labels(&group->heaviest->labels);
     AUTO_FREE char *labels = string_format("%s%s", group->mixed_labels ? "such as " : "", words);
 
     if (*words)
         json_put_string(json, "labels", labels);
-    if (!process->figures.frames.ended)
+    if (!process->figures.ticks.ended)
         return;
     json_open(json, "inFrames", '[');
     json_put_number(json, NULL, figures->allocations);

@@ -50,12 +50,12 @@ static void put_adaptations(struct json_writer *json, struct page *page,
 void html_put_annotations(struct json_writer *json, struct page *page,
                           const struct profile_process *process)
 {
-    AUTO_FREE char *frames =
-        process->figures.frames.ended ? words_for_frames(&process->figures.frames) : NULL;
+    AUTO_FREE char *ticks =
+        process->figures.ticks.ended ? words_for_ticks(&process->figures.ticks) : NULL;
 
     put_named_totals(json, "pools", &process->pools);
     put_named_totals(json, "scopes", &process->scopes);
     put_adaptations(json, page, process);
-    json_put_string(json, "frames", frames);
-    json_put_number(json, "measuredFrames", frames_measured(&process->figures.frames));
+    json_put_string(json, "frames", ticks);
+    json_put_number(json, "measuredFrames", ticks_measured(&process->figures.ticks));
 }

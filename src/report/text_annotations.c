@@ -45,13 +45,13 @@ void text_named_totals(struct page *page, const named_totals_list *list, const c
     vector_free(&sorted);
 }
 
-void text_frames(struct page *page, const struct profile_process *process)
+void text_ticks(struct page *page, const struct profile_process *process)
 {
     struct ranking ranking = ranking_create(
-        page->folding, &(struct ranking_request){page->profile, process, STORAGE_ANY,
-                                                 SORT_IN_FRAMES, page->options->grouping});
-    AUTO_FREE char *summary = words_for_frames(&process->figures.frames);
-    uint64_t frames = frames_measured(&process->figures.frames);
+        page->folding, &(struct ranking_request){page->profile, process, STORAGE_ANY, SORT_IN_TICKS,
+                                                 page->options->grouping});
+    AUTO_FREE char *summary = words_for_ticks(&process->figures.ticks);
+    uint64_t ticks = ticks_measured(&process->figures.ticks);
     size_t limit = page_limit(page, 4);
 
     page_end_line(page);
@@ -65,11 +65,11 @@ void text_frames(struct page *page, const struct profile_process *process)
     }
     for (size_t i = 0; i < ranking.groups.count && i < limit; i++) {
         const struct site_group *group = &ranking.groups.items[i];
-        const struct frame_figures *figures = &group->figures.in_frames;
+        const struct tick_figures *figures = &group->figures.in_ticks;
 
         page_print(page, STYLE_PLAIN, "%12s  %11s  %11s  ",
-                   words_for_rate(figures->allocations, frames).text,
-                   words_for_rate(figures->frees, frames).text,
+                   words_for_rate(figures->allocations, ticks).text,
+                   words_for_rate(figures->frees, ticks).text,
                    format_count(figures->worst_allocations).text);
         if (grouping_is_by_label(page->options->grouping)) {
             page_print(page, STYLE_NAME, "%s", group->key.name);

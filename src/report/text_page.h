@@ -70,7 +70,7 @@ void text_sites(struct page *page, const struct profile_process *process, bool b
 void text_callers(struct page *page, const struct ranking_request *request);
 void text_named_totals(struct page *page, const named_totals_list *list, const char *title,
                        const char *caveat);
-void text_frames(struct page *page, const struct profile_process *process);
+void text_ticks(struct page *page, const struct profile_process *process);
 void text_adaptations(struct page *page, const struct profile_process *process);
 
 /* One site with every figure and frame. */

@@ -30,7 +30,7 @@ static void print_figures(struct page *page, const struct profile_process *proce
 {
     const struct site_figures *figures = &site->figures;
     const struct tally *tally = &figures->tally;
-    uint64_t frames = frames_measured(&process->figures.frames);
+    uint64_t ticks = ticks_measured(&process->figures.ticks);
 
     print_amount(page, "live", (struct amount){tally->live_blocks, tally->live_bytes});
     print_bounds(page, tally->live_bytes, figures->variances.live_bytes);
@@ -58,12 +58,12 @@ static void print_figures(struct page *page, const struct profile_process *proce
         page_print(page, STYLE_PLAIN, "%s", format_counted(tally->cancelled, "block").text);
         page_end_line(page);
     }
-    if (frames) {
+    if (ticks) {
         begin_row(page, "per frame");
         page_print(page, STYLE_PLAIN, "%s allocated, %s freed; %s allocated in the worst frame",
-                   words_for_rate(figures->in_frames.allocations, frames).text,
-                   words_for_rate(figures->in_frames.frees, frames).text,
-                   format_count(figures->in_frames.worst_allocations).text);
+                   words_for_rate(figures->in_ticks.allocations, ticks).text,
+                   words_for_rate(figures->in_ticks.frees, ticks).text,
+                   format_count(figures->in_ticks.worst_allocations).text);
         page_end_line(page);
     }
 }

@@ -313,8 +313,8 @@ static void print_annotated(struct page *page, const struct profile_process *pro
     if (process->scopes.count)
         text_named_totals(page, &process->scopes, "SCOPES",
                           page->profile->filter ? "of all sites" : "");
-    if (process->figures.frames.ended)
-        text_frames(page, process);
+    if (process->figures.ticks.ended)
+        text_ticks(page, process);
     if (process->adaptations.count)
         text_adaptations(page, process);
 }

@@ -179,24 +179,24 @@ char *words_for_adaptation(const struct adaptation_figures *figures)
                          figures->to ?: "[no origin]");
 }
 
-char *words_for_frames(const struct frame_totals *frames)
+char *words_for_ticks(const struct tick_totals *ticks)
 {
-    struct formatted ended = format_count(frames->ended);
+    struct formatted ended = format_count(ticks->ended);
 
-    if (!frames->worst)
+    if (!ticks->worst)
         return string_format("%s ended, with no allocation seen after the first", ended.text);
     return string_format("%s ended; the worst after the first was frame %s, with %s and %s",
-                         ended.text, format_count(frames->worst).text,
-                         format_counted(frames->worst_allocations, "allocation").text,
-                         format_counted(frames->worst_frees, "free").text);
+                         ended.text, format_count(ticks->worst).text,
+                         format_counted(ticks->worst_allocations, "allocation").text,
+                         format_counted(ticks->worst_frees, "free").text);
 }
 
-struct formatted words_for_rate(uint64_t count, uint64_t frames)
+struct formatted words_for_rate(uint64_t count, uint64_t ticks)
 {
-    double rate = frames ? (double)count / (double)frames : 0;
+    double rate = ticks ? (double)count / (double)ticks : 0;
     struct formatted words = {"<0.1"};
 
-    if (rate >= 100 || !frames || count % frames == 0)
+    if (rate >= 100 || !ticks || count % ticks == 0)
         return format_count((uint64_t)fmin(rate + 0.5, 0x1p63));
     if (rate >= 0.1)
         snprintf(words.text, sizeof(words.text), "%.1f", rate);

@@ -25,8 +25,8 @@ char *words_for_finding(const struct finding_figures *figures);
 char *words_for_labels(const struct labels *labels);
 
 char *words_for_adaptation(const struct adaptation_figures *figures);
-char *words_for_frames(const struct frame_totals *frames);
-struct formatted words_for_rate(uint64_t count, uint64_t frames);
+char *words_for_ticks(const struct tick_totals *ticks);
+struct formatted words_for_rate(uint64_t count, uint64_t ticks);
 
 enum {
     FINDING_STACKS = 3

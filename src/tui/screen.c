@@ -7,7 +7,7 @@
 #include "tui/view.h"
 
 enum {
-    TICK_MS = 100
+    POLL_MS = 100
 };
 
 struct screen {
@@ -81,7 +81,7 @@ static void *run(void *argument)
             eventfd_read(screen->waker, &ignored);
         sources[1].fd = screen->hidden ? -1 : terminal_descriptor(screen->view.terminal);
         pthread_mutex_unlock(&screen->lock);
-        poll(sources, ARRAY_LENGTH(sources), TICK_MS);
+        poll(sources, ARRAY_LENGTH(sources), POLL_MS);
         pthread_mutex_lock(&screen->lock);
     }
     pthread_mutex_unlock(&screen->lock);

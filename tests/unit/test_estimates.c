@@ -77,7 +77,7 @@ TEST(estimates_are_unbiased_and_their_bounds_hold)
     }
 }
 
-/* Of a site whose samples are all new at each tick, or that never frees. */
+/* Of a site whose samples are all new each time, or that never frees. */
 static enum trend judge(uint64_t seed, uint64_t samples, bool leaks)
 {
     const struct growth_clock clock = {SECOND_NS, GROWTH_SAMPLES * SECOND_NS, GROWTH_SAMPLES};
@@ -85,10 +85,10 @@ static enum trend judge(uint64_t seed, uint64_t samples, bool leaks)
     struct growth_history history = {0};
     struct sum sum = {0};
 
-    for (uint64_t tick = 0; tick < GROWTH_SAMPLES; tick++) {
-        struct sum fresh = estimate(sampling_mix(seed * 100 + tick), 64, blocks);
+    for (uint64_t sample = 0; sample < GROWTH_SAMPLES; sample++) {
+        struct sum fresh = estimate(sampling_mix(seed * 100 + sample), 64, blocks);
 
-        history.live_bytes[tick] = sum.bytes;
+        history.live_bytes[sample] = sum.bytes;
         sum.bytes = fresh.bytes + (leaks ? sum.bytes : 0);
         sum.variance = fresh.variance + (leaks ? sum.variance : 0);
     }

@@ -60,7 +60,7 @@ static uint64_t address_of(const struct model *model, size_t slot)
     return HEAP_BASE + slot * model->stride;
 }
 
-/* Writes every site at every tick. */
+/* Writes every site at every sample. */
 static void take_samples(struct model *model)
 {
     struct growth_clock *clock = &model->clock;
