@@ -184,9 +184,7 @@ static void add_process(struct update *update, const struct profile_process *pro
 
     entry->overhead_ns = facts->overhead_ns;
     vector_push(&activity->processes, added);
-    for (size_t storage = 0; storage < STORAGE_COUNT; storage++)
-        activity->bytes[storage] += process->figures.totals[storage].tally.live_bytes;
-    activity->resident_bytes += process->figures.rss_bytes;
+    process_figures_add(&activity->sum, &process->figures);
     activity->allocations_per_second += added.movement.allocations_per_second;
     activity->overhead += added.overhead;
     if (process->figures.ticks.ended > activity->ticks.ended)
@@ -201,9 +199,9 @@ static void clear(struct activity *activity)
     VECTOR_FOR_EACH(row, &activity->rows)
         free(row->place);
     activity->rows.count = activity->processes.count = 0;
-    memset(activity->bytes, 0, sizeof(activity->bytes));
-    activity->resident_bytes = activity->allocations_per_second = activity->lost_bytes = 0;
-    activity->findings = activity->dropped_events = 0;
+    activity->sum = (struct process_figures){0};
+    activity->allocations_per_second = activity->lost_bytes = 0;
+    activity->findings = 0;
     activity->overhead = 0;
     activity->ticks = (struct tick_totals){0};
     profile_destroy(activity->profile);
@@ -250,8 +248,8 @@ void activity_update(struct activity *activity, struct profile *profile)
     VECTOR_FOR_EACH(process, &profile->processes) {
         any_running |= process_is_traced(&process->facts);
         activity->findings += process->findings.count;
-        activity->dropped_events += process->figures.dropped_events;
     }
+    activity->dropped_events = profile_sum_figures(profile).dropped_events;
     VECTOR_FOR_EACH(process, &order) {
         if (any_running ? process_is_traced(&(*process)->facts)
                         : (*process)->facts.ending != ENDING_EXEC)
@@ -261,7 +259,8 @@ void activity_update(struct activity *activity, struct profile *profile)
     past->updates++;
     memmove(activity->heap_samples, activity->heap_samples + 1,
             (ACTIVITY_SAMPLES - 1) * sizeof(uint64_t));
-    activity->heap_samples[ACTIVITY_SAMPLES - 1] = activity->bytes[STORAGE_MALLOC];
+    activity->heap_samples[ACTIVITY_SAMPLES - 1] =
+        activity->sum.totals[STORAGE_MALLOC].tally.live_bytes;
     free_entries(&update.before);
     vector_free(&order);
 }

@@ -43,8 +43,7 @@ struct activity {
     /* Of the running processes, or if there is none, of those that ended. Largest first. */
     VECTOR(struct activity_process) processes;
     VECTOR(struct activity_row) rows;
-    uint64_t bytes[STORAGE_COUNT];
-    uint64_t resident_bytes;
+    struct process_figures sum;
     uint64_t allocations_per_second;
     uint64_t lost_bytes;
     uint64_t dropped_events;

@@ -45,7 +45,7 @@ struct check {
 /* Programs that were replaced by exec, such as `env`, need not have been seen. */
 const char *conditions_blindness(const struct profile *profile)
 {
-    if (coverage_of_profile(profile).dropped_events)
+    if (coverage_of_profile(profile).sum.dropped_events)
         return "events were dropped";
     if (profile->notes.count)
         return profile->notes.items[0];
@@ -95,7 +95,7 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
 
     struct folding *folding = folding_create(profile, folding_options);
     struct verdicts verdicts = verdicts_of_profile(folding, profile);
-    bool dropped = coverage_of_profile(profile).dropped_events > 0;
+    bool dropped = coverage_of_profile(profile).sum.dropped_events > 0;
     const char *blind = conditions_blindness(profile);
     uint64_t leaked = scan_leaked_bytes(&verdicts.scan);
     enum outcome outcome = OUTCOME_PASSED;

@@ -12,8 +12,7 @@ static void add_process(struct coverage *coverage, const struct profile_process 
         if (!site->stack.complete)
             coverage->cut_allocations += site->figures.tally.allocations;
     }
-    coverage->dropped_events += process->figures.dropped_events;
-    coverage->untracked_frees += process->figures.untracked_frees;
+    process_figures_add(&coverage->sum, &process->figures);
     coverage->late_processes += !process->facts.from_start;
     coverage->blind_processes += !process->facts.allocators.count;
 }
@@ -46,7 +45,7 @@ struct coverage coverage_of_profile(const struct profile *profile)
 
 bool coverage_is_whole(const struct coverage *coverage)
 {
-    return !coverage->dropped_events && !coverage->late_processes && !coverage->blind_processes;
+    return !coverage->sum.dropped_events && !coverage->late_processes && !coverage->blind_processes;
 }
 
 static uint64_t size_of(const struct profile_process *process)

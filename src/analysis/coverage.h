@@ -8,11 +8,10 @@ struct coverage {
     uint64_t resident_bytes;
     const struct profile_process *bytes_of; /* set if the two above are of one among several */
     uint64_t allocations;
-    uint64_t cut_allocations; /* those whose stack is not complete */
-    uint64_t dropped_events;
-    uint64_t untracked_frees;
-    size_t late_processes;  /* not traced from their start */
-    size_t blind_processes; /* no allocator was probed */
+    uint64_t cut_allocations;   /* those whose stack is not complete */
+    struct process_figures sum; /* over all processes, whether or not they run */
+    size_t late_processes;      /* not traced from their start */
+    size_t blind_processes;     /* no allocator was probed */
 };
 
 struct coverage coverage_of_process(const struct profile_process *process);

@@ -119,8 +119,7 @@ static void keep_named(named_totals_list *list, const struct profile_process *pr
         if (!site->labels.of[label])
             continue;
         sum = word_map_obtain(&sums, (uintptr_t)site->labels.of[label]);
-        tally_merge(&sum->totals.tally, &site->figures.tally);
-        sum->totals.peak_bytes += site->figures.bytes_at_peak;
+        totals_add_site(&sum->totals, &site->figures);
     }
     VECTOR_FOR_EACH(each, list) {
         sum = word_map_find(&sums, (uintptr_t)each->name);
@@ -157,8 +156,7 @@ static void filter_process(struct filtering *filtering, struct profile_process *
             site = (struct profile_site){
                 .stack = site.stack, .number = site.number, .storage = site.storage};
         }
-        tally_merge(&process->figures.totals[site.storage].tally, &site.figures.tally);
-        process->figures.totals[site.storage].peak_bytes += site.figures.bytes_at_peak;
+        totals_add_site(&process->figures.totals[site.storage], &site.figures);
         indexes[i] = (uint32_t)process->sites.count;
         if (needed[i])
             process->sites.items[process->sites.count++] = site;

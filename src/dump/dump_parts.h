@@ -4,9 +4,6 @@
 #include "base/json_writer.h"
 #include "profile/profile.h"
 
-/* A larger standard deviation is written, and read, as this. */
-#define DUMP_MAX_DEVIATION 0x1p52
-
 void dump_put_frame(struct json_writer *json, const struct profile_frame *frame);
 void dump_put_labels(struct json_writer *json, const struct labels *labels);
 void dump_put_findings(struct json_writer *json, const struct profile_process *process);

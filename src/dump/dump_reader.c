@@ -91,15 +91,15 @@ static bool judge(struct dump_rows *rows, const struct json_value *document, enu
                          "it is a dump of version %" PRIu64 ", and this memtrace reads up to "
                          "version %d; use a newer memtrace",
                          version->count, DUMP_VERSION);
-    if (reading == READ_WHOLE && !rows->fields.failed) {
-        if (!field_count(&rows->fields, document, "version"))
-            fields_reject(&rows->fields, "version", "is missing");
+    if (reading == READ_WHOLE && !rows->members.failed) {
+        if (!member_count(&rows->members, document, "version"))
+            members_reject(&rows->members, "version", "is missing");
         dump_rows_finish(rows, document);
     }
-    if (reading == READ_WHOLE && !rows->fields.failed)
+    if (reading == READ_WHOLE && !rows->members.failed)
         return true;
     return error_set(error, "%s; get a fresh copy of the dump",
-                     reading == READ_WHOLE ? rows->fields.error.message : cause.message);
+                     reading == READ_WHOLE ? rows->members.error.message : cause.message);
 }
 
 struct profile *dump_read(int descriptor, struct progress *progress, struct error *error)

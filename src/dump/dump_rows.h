@@ -1,14 +1,11 @@
 /* Turns the objects of a dump into the parts of a profile, for the reader. */
 #pragma once
 
-#include "dump/fields.h"
+#include "dump/dump_fields.h"
 #include "profile/profile.h"
 
-/* More than an address space holds, and small enough that sums of it stay exact. */
-#define DUMP_MAX_LIVE (UINT64_C(1) << 56)
-
 struct dump_rows {
-    struct fields fields;
+    struct members members;
     struct profile *profile;
     struct profile_process process; /* whose rows are arriving; it comes last itself */
 };
@@ -16,7 +13,7 @@ struct dump_rows {
 /* A json_taker. */
 bool dump_rows_take(void *rows, const struct json_value *object, const char *const *path,
                     size_t depth);
-struct profile_frame dump_read_frame(struct fields *fields, const struct json_value *row);
+struct profile_frame dump_read_frame(struct members *members, const struct json_value *row);
 
 /* What is said of the run as a whole. */
 void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *document);

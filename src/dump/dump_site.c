@@ -1,6 +1,5 @@
 /* Writes a site of a dump, and the small parts that it shares with the rest. */
-#include <math.h>
-
+#include "dump/dump_fields.h"
 #include "dump/dump_parts.h"
 
 void dump_put_frame_members(struct json_writer *json, const struct profile_frame *frame)
@@ -29,11 +28,7 @@ void dump_put_labels(struct json_writer *json, const struct labels *labels)
 
 void dump_put_tally(struct json_writer *json, const struct tally *tally)
 {
-    json_put_number(json, "allocations", tally->allocations);
-    json_put_number(json, "frees", tally->frees);
-    json_put_number(json, "allocated_bytes", tally->allocated_bytes);
-    json_put_number(json, "live_blocks", tally->live_blocks);
-    json_put_number(json, "live_bytes", tally->live_bytes);
+    dump_put_fields(json, &tally_fields, tally, false);
 }
 
 void dump_put_amount(struct json_writer *json, struct amount amount)
@@ -81,21 +76,13 @@ static void put_growth(struct json_writer *json, const struct profile_process *p
     json_close(json, '}');
 }
 
-static uint64_t deviation(double variance)
-{
-    return (uint64_t)fmin(ceil(sqrt(variance)), DUMP_MAX_DEVIATION);
-}
-
 static void put_error(struct json_writer *json, const struct site_figures *figures)
 {
-    double live = (double)deviation(figures->variances.live_bytes);
+    double live = (double)dump_deviation(figures->variances.live_bytes);
     struct bounds bounds = estimate_bounds(figures->tally.live_bytes, live * live);
 
     json_open(json, "error", '{');
-    json_put_number(json, "allocations", deviation(figures->variances.allocations));
-    json_put_number(json, "allocated_bytes", deviation(figures->variances.allocated_bytes));
-    json_put_number(json, "live_bytes", (uint64_t)live);
-    json_put_number(json, "bytes_at_peak", deviation(figures->variances.bytes_at_peak));
+    dump_put_fields(json, &variance_fields, &figures->variances, false);
     json_put_number(json, "live_bytes_low", bounds.low);
     json_put_number(json, "live_bytes_high", bounds.high);
     json_close(json, '}');
@@ -115,15 +102,6 @@ static void put_holder(struct json_writer *json, const struct profile_holder *ho
     json_close(json, '}');
 }
 
-static void put_tick_figures(struct json_writer *json, const struct tick_figures *figures)
-{
-    json_open(json, "in_frames", '{');
-    json_put_number(json, "allocations", figures->allocations);
-    json_put_number(json, "frees", figures->frees);
-    json_put_number(json, "worst_allocations", figures->worst_allocations);
-    json_close(json, '}');
-}
-
 void dump_put_site_members(struct json_writer *json, const struct profile_process *process,
                            const struct profile_site *site)
 {
@@ -133,18 +111,15 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
     dump_put_labels(json, &site->labels);
     if (site->type_blocks && site->labels.of[LABEL_TYPE])
         json_put_number(json, "type_blocks", site->type_blocks);
-    dump_put_tally(json, &site->figures.tally);
-    if (storage_is_pool(site->storage))
-        json_put_number(json, "cancelled", site->figures.tally.cancelled);
-    json_put_number(json, "bytes_at_peak", site->figures.bytes_at_peak);
-    json_put_number(json, "temporary", site->figures.temporary);
+    dump_put_fields(json, &tally_fields, &site->figures.tally, storage_is_pool(site->storage));
+    dump_put_fields(json, &site_fields, &site->figures, storage_is_pool(site->storage));
     dump_put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
     if (site->history || site->figures.tally.live_blocks)
         put_growth(json, process, site);
     if (process->facts.sampler)
         put_error(json, &site->figures);
     if (process->figures.ticks.ended)
-        put_tick_figures(json, &site->figures.in_ticks);
+        dump_put_section(json, "in_frames", &site_tick_fields, &site->figures.in_ticks);
     if (site->holder)
         put_holder(json, site->holder);
     if (site->suppressed)

@@ -1,5 +1,6 @@
 #include "dump/dump.h"
 
+#include "dump/dump_fields.h"
 #include "dump/dump_parts.h"
 
 static void open_row(struct json_writer *json)
@@ -26,11 +27,8 @@ static void put_totals(struct json_writer *json, const char *key, const struct t
                        const struct scan_figures *scan, bool can_cancel)
 {
     json_open(json, key, '{');
-    dump_put_tally(json, &totals->tally);
-    if (can_cancel)
-        json_put_number(json, "cancelled", totals->tally.cancelled);
-    json_put_number(json, "peak_bytes", totals->peak_bytes);
-    json_put_number(json, "peak_time_ns", totals->peak_time_ns);
+    dump_put_fields(json, &tally_fields, &totals->tally, can_cancel);
+    dump_put_fields(json, &peak_fields, totals, can_cancel);
     dump_put_scan(json, scan);
     json_close(json, '}');
 }
@@ -144,9 +142,7 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
         json_put_string(json, "unread", facts->unread);
     if (facts->sampler)
         json_put_string(json, "sampler", sampler_names[facts->sampler]);
-    json_put_number(json, "start_ns", facts->start_ns);
-    json_put_number(json, "end_ns", facts->end_ns);
-    json_put_number(json, "overhead_ns", facts->overhead_ns);
+    dump_put_fields(json, &fact_fields, facts, false);
     json_put_strings(json, "allocators", &facts->allocators);
     json_put_strings(json, "notes", &facts->notes);
 }
@@ -160,16 +156,6 @@ static void put_named_totals(struct json_writer *json, const char *key,
         json_put_name(json, each->name);
         put_totals(json, NULL, &each->totals, NULL, true);
     }
-    json_close(json, '}');
-}
-
-static void put_tick_totals(struct json_writer *json, const struct tick_totals *ticks)
-{
-    json_open(json, "frame_marks", '{');
-    json_put_number(json, "count", ticks->ended);
-    json_put_nonzero(json, "worst", ticks->worst);
-    json_put_number(json, "worst_allocations", ticks->worst_allocations);
-    json_put_number(json, "worst_frees", ticks->worst_frees);
     json_close(json, '}');
 }
 
@@ -195,20 +181,14 @@ void dump_put_process_figures(struct json_writer *json, const struct profile_pro
     struct scan_figures scan = profile_process_scan(process);
 
     put_facts(json, &process->facts);
-    json_put_number(json, "dropped_events", process->figures.dropped_events);
-    json_put_number(json, "untracked_frees", process->figures.untracked_frees);
-    json_put_nonzero(json, "rss_bytes", process->figures.rss_bytes);
-    if (process->figures.hidden_bytes)
-        json_put_number(json, "hidden_bytes", process->figures.hidden_bytes);
-    json_put_number(json, "history_interval_ns", process->figures.clock.interval_ns);
-    json_put_nonzero(json, "scan_pause_ns", process->figures.pause_ns);
+    dump_put_fields(json, &process_fields, &process->figures, false);
     put_totals(json, "heap", &process->figures.totals[STORAGE_MALLOC],
                process->scanned ? &scan : NULL, false);
     put_totals(json, "mapped", &process->figures.totals[STORAGE_MAPPED], NULL, false);
     put_named_totals(json, "pools", &process->pools);
     put_named_totals(json, "scopes", &process->scopes);
     if (process->figures.ticks.ended)
-        put_tick_totals(json, &process->figures.ticks);
+        dump_put_section(json, "frame_marks", &process_tick_fields, &process->figures.ticks);
     if (process->adaptations.count)
         put_adaptations(json, process);
 }

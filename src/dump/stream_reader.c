@@ -53,10 +53,10 @@ static struct known_process *find_process(const struct stream_reader *reader, ui
     return NULL;
 }
 
-static void define_frame(struct stream_reader *reader, struct fields *fields,
+static void define_frame(struct stream_reader *reader, struct members *members,
                          const struct json_value *data)
 {
-    struct profile_frame frame = dump_read_frame(fields, data);
+    struct profile_frame frame = dump_read_frame(members, data);
     const uint64_t key[] = {(uintptr_t)frame.function,
                             (uintptr_t)frame.file,
                             (uintptr_t)frame.module,
@@ -70,10 +70,10 @@ static void define_frame(struct stream_reader *reader, struct fields *fields,
     vector_push(&reader->frame_indexes, index);
 }
 
-static void define_stack(struct stream_reader *reader, struct fields *fields,
+static void define_stack(struct stream_reader *reader, struct members *members,
                          const struct json_value *data)
 {
-    const struct json_value *ids = field_of_type(fields, data, "frames", JSON_ARRAY);
+    const struct json_value *ids = member_of_type(members, data, "frames", JSON_ARRAY);
     VECTOR(uint32_t) frames = {0};
 
     vector_reserve(&frames, 1);
@@ -81,7 +81,7 @@ static void define_stack(struct stream_reader *reader, struct fields *fields,
         if (id->type == JSON_COUNT && id->count < reader->frame_indexes.count)
             vector_push(&frames, reader->frame_indexes.items[id->count]);
         else
-            fields_reject(fields, "frames", "names one that has not been sent");
+            members_reject(members, "frames", "names one that has not been sent");
     }
 
     uint32_t index = interner_add(&reader->stacks, frames.items, frames.count * sizeof(uint32_t));
@@ -133,9 +133,9 @@ static void take_sites(struct known_process *known, const struct profile_process
 static void take_process(struct stream_reader *reader, struct dump_rows *rows,
                          const struct json_value *row)
 {
-    struct fields *fields = &rows->fields;
+    struct members *members = &rows->members;
     struct profile_process sent = rows->profile->processes.items[--rows->profile->processes.count];
-    uint32_t id = (uint32_t)field_bounded(fields, row, "id", UINT32_MAX);
+    uint32_t id = (uint32_t)member_bounded(members, row, "id", UINT32_MAX);
 
     if (!find_process(reader, id))
         vector_push(&reader->processes, (struct known_process){.process.number = id});
@@ -144,15 +144,15 @@ static void take_process(struct stream_reader *reader, struct dump_rows *rows,
 
     sent.number = id;
     sent.figures.clock.count =
-        (uint32_t)field_bounded(fields, row, "history_length", GROWTH_SAMPLES);
+        (uint32_t)member_bounded(members, row, "history_length", GROWTH_SAMPLES);
     if (sent.figures.clock.count)
         sent.figures.clock.elapsed_ns =
             MAX(sent.figures.clock.elapsed_ns,
                 (sent.figures.clock.count - 1) * sent.figures.clock.interval_ns);
     age_sites(known, &sent.figures.clock,
               sent.facts.end_ns - MIN(known->process.facts.end_ns, sent.facts.end_ns));
-    take_sites(known, &sent, field_of_type(fields, row, "gone_sites", JSON_ARRAY));
-    if (!field_bool(fields, row, "has_findings"))
+    take_sites(known, &sent, member_of_type(members, row, "gone_sites", JSON_ARRAY));
+    if (!member_bool(members, row, "has_findings"))
         vector_append(&sent.findings, known->process.findings.items, known->process.findings.count);
     vector_free(&sent.sites);
     vector_free(&sent.holdings);
@@ -173,7 +173,7 @@ static bool take_row(void *context, const struct json_value *object, const char 
     struct event_rows *event = context;
     bool is_taken = dump_rows_take(&event->rows, object, path, depth);
 
-    if (event->rows.profile->processes.count && !event->rows.fields.failed)
+    if (event->rows.profile->processes.count && !event->rows.members.failed)
         take_process(event->reader, &event->rows, object);
     return is_taken;
 }
@@ -182,7 +182,7 @@ static void finish_update(struct stream_reader *reader, struct dump_rows *rows,
                           const struct json_value *data)
 {
     const struct json_value *gone =
-        field_of_type(&rows->fields, data, "gone_processes", JSON_ARRAY);
+        member_of_type(&rows->members, data, "gone_processes", JSON_ARRAY);
 
     JSON_FOR_EACH(id, gone) {
         struct known_process *known =
@@ -202,11 +202,11 @@ static void finish_update(struct stream_reader *reader, struct dump_rows *rows,
 static enum stream_news greet(struct stream_reader *reader, const struct json_value *data,
                               struct error *error)
 {
-    struct fields fields = {0};
-    uint64_t version = field_count(&fields, data, "version");
+    struct members members = {0};
+    uint64_t version = member_count(&members, data, "version");
 
     if (strcmp(reader->event, "hello") != 0 ||
-        strcmp(field_text(&fields, data, "format") ?: "", STREAM_FORMAT) != 0)
+        strcmp(member_text(&members, data, "format") ?: "", STREAM_FORMAT) != 0)
         error_set(error,
                   "it is not a memtrace stream; give the address of a memtrace that listens");
     else if (version > STREAM_VERSION)
@@ -223,7 +223,7 @@ static enum stream_news greet(struct stream_reader *reader, const struct json_va
 static enum stream_news apply(struct stream_reader *reader, struct dump_rows *rows,
                               const struct json_value *data, struct error *error)
 {
-    struct fields *fields = &rows->fields;
+    struct members *members = &rows->members;
     bool is_update = strcmp(reader->event, "update") == 0;
 
     if (!reader->has_hello)
@@ -231,16 +231,16 @@ static enum stream_news apply(struct stream_reader *reader, struct dump_rows *ro
     if (is_update)
         finish_update(reader, rows, data);
     else if (strcmp(reader->event, "string") == 0)
-        vector_push(&reader->references.texts, field_text(fields, data, "text") ?: "");
+        vector_push(&reader->references.texts, member_text(members, data, "text") ?: "");
     else if (strcmp(reader->event, "frame") == 0)
-        define_frame(reader, fields, data);
+        define_frame(reader, members, data);
     else if (strcmp(reader->event, "stack") == 0)
-        define_stack(reader, fields, data);
+        define_stack(reader, members, data);
     else if (strcmp(reader->event, "end") == 0)
         return STREAM_ENDED;
 
-    if (fields->failed)
-        error_set(error, "its stream is damaged: %s; connect again", fields->error.message);
+    if (members->failed)
+        error_set(error, "its stream is damaged: %s; connect again", members->error.message);
     else if (reader->store->strings.arena.reserved + reader->stacks.arena.reserved +
                  reader->frame_keys.arena.reserved >
              MAX_KEPT_BYTES)
@@ -262,7 +262,7 @@ enum stream_news stream_read_line(struct stream_reader *reader, const char *line
         return STREAM_NOTHING;
 
     struct event_rows event = {
-        {.fields.references = &reader->references, .profile = profile_create()}, reader};
+        {.members.references = &reader->references, .profile = profile_create()}, reader};
     struct json_reader *json = json_reader_create(&reader->store->strings, take_row, &event);
     enum stream_news news = STREAM_BROKEN;
 

@@ -16,7 +16,9 @@ struct sent_process {
     uint64_t key; /* from its pid and start */
     uint64_t id;
     uint64_t update;
-    uint64_t state;
+    uint64_t state;             /* a hash of what has no row in model/fields.h */
+    struct process_facts facts; /* only the members that have a row are set */
+    struct process_figures figures;
     uint64_t findings;
     uint64_t ticks;
     struct interner site_keys;
@@ -194,12 +196,9 @@ static struct changes find_changes(struct stream_writer *writer, struct sent_pro
     VECTOR_FOR_EACH(site, &process->sites) {
         uint32_t id = identify_site(writer, sent, site);
         struct sent_site *before = &sent->sites.items[id];
-        const struct site_figures *figures = &before->figures;
 
         if (!before->update || memcmp(&before->scan, &site->scan, sizeof(site->scan)) != 0 ||
-            figures->bytes_at_peak != site->figures.bytes_at_peak ||
-            memcmp(&figures->tally, &site->figures.tally, sizeof(figures->tally)) != 0 ||
-            memcmp(&figures->in_ticks, &site->figures.in_ticks, sizeof(figures->in_ticks)) != 0)
+            site_figures_differ(&before->figures, &site->figures))
             vector_push(&changes.sites, (struct changed_site){site, id});
         before->update = writer->update;
         before->scan = site->scan;
@@ -248,15 +247,14 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
     VECTOR_FOR_EACH(finding, &process->findings)
         findings += finding->figures.count;
 
-    uint64_t state = MIX(findings, facts->ending, facts->was_let_go, facts->overhead_ns,
-                         facts->notes.count, facts->allocators.count, process->figures.rss_bytes,
-                         process->figures.dropped_events, process->figures.untracked_frees,
-                         process->figures.clock.count, process->figures.clock.interval_ns,
-                         process->figures.ticks.ended, process->scopes.count);
+    uint64_t state = MIX(findings, facts->ending, facts->was_let_go, facts->notes.count,
+                         facts->allocators.count, process->scopes.count);
+    bool has_changed = state != sent->state || fields_differ(&fact_fields, &sent->facts, facts) ||
+                       process_figures_differ(&sent->figures, &process->figures);
 
     sent->id = sent->id ?: ++writer->last_process_id;
     sent->update = writer->update;
-    if (state != sent->state || changes.sites.count || changes.gone.count) {
+    if (has_changed || changes.sites.count || changes.gone.count) {
         json_open(json, NULL, '{');
         json_put_number(json, "id", sent->id);
         json_put_number(json, "history_length", process->figures.clock.count);
@@ -268,6 +266,8 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
         json_close(json, '}');
     }
     sent->state = state;
+    fields_copy(&fact_fields, &sent->facts, facts);
+    sent->figures = process->figures;
     sent->findings = findings;
     vector_free(&changes.sites);
     vector_free(&changes.gone);

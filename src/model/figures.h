@@ -1,9 +1,10 @@
-/* The figures that a ledger keeps and a profile carries. */
+/* The figures that a ledger keeps and a profile carries. model/fields.h lists their members. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "model/fields.h"
 #include "model/growth.h"
 #include "model/labels.h"
 
@@ -23,12 +24,7 @@ static inline bool storage_is_pool(enum storage storage)
 }
 
 struct tally {
-    uint64_t allocations;
-    uint64_t frees;
-    uint64_t allocated_bytes;
-    uint64_t live_blocks;
-    uint64_t live_bytes;
-    uint64_t cancelled;
+    TALLY_FIELDS(FIELD_DECLARE)
 };
 
 /* Heap blocks by size. Class 0 is up to 8 bytes, and each next one up to twice as many. */
@@ -46,11 +42,10 @@ static inline uint64_t size_class_limit(size_t class)
 
 struct totals {
     struct tally tally;
-    uint64_t peak_bytes;
-    uint64_t peak_time_ns;
+    PEAK_FIELDS(FIELD_DECLARE)
 };
 
-/* Of a pool or a scope. */
+/* The totals of a pool or a scope. */
 struct named_totals {
     const char *name;
     struct totals totals;
@@ -63,10 +58,7 @@ typedef VECTOR(struct named_totals) named_totals_list;
  * the Nth memtrace_frame ends. The first is not measured.
  */
 struct tick_totals {
-    uint64_t ended;
-    uint64_t worst; /* the first with the most allocations, or 0 */
-    uint64_t worst_allocations;
-    uint64_t worst_frees;
+    PROCESS_TICK_FIELDS(FIELD_DECLARE)
 };
 
 static inline uint64_t ticks_measured(const struct tick_totals *ticks)
@@ -75,9 +67,7 @@ static inline uint64_t ticks_measured(const struct tick_totals *ticks)
 }
 
 struct tick_figures {
-    uint64_t allocations; /* in all measured ticks together */
-    uint64_t frees;
-    uint64_t worst_allocations; /* in the worst tick of the process */
+    SITE_TICK_FIELDS(FIELD_DECLARE)
 };
 
 /* Copies or conversions of one kind, between two origins. Each name may be NULL. */
@@ -89,33 +79,25 @@ struct adaptation_figures {
     uint64_t bytes;
 };
 
-/* Of the estimates in sampled mode, and else 0. */
+/* The variances of a site's estimates in sampled mode. In exact mode they are 0. */
 struct variances {
-    double allocations;
-    double allocated_bytes;
-    double live_bytes;
-    double bytes_at_peak;
+    VARIANCE_FIELDS(FIELD_DECLARE_DOUBLE)
 };
 
 struct site_figures {
     struct tally tally;
     struct variances variances;
-    uint64_t bytes_at_peak; /* live here when its heap, mapped total or pool peaked */
-    uint64_t temporary;     /* freed before its thread allocated again */
     struct tick_figures in_ticks;
+    SITE_FIELDS(FIELD_DECLARE)
 };
 
 /* The figures of one process. A ledger, its summary and a profile each hold one set. */
 struct process_figures {
-    uint64_t dropped_events;
-    uint64_t untracked_frees;
-    uint64_t rss_bytes;
-    uint64_t hidden_bytes; /* live at the sites that a filter has left out */
-    uint64_t pause_ns;     /* how long its scan kept it still */
     /* The totals of the pools' classes are sums of sites, whose peaks differ in time. */
     struct totals totals[STORAGE_COUNT];
     struct tick_totals ticks;
     struct growth_clock clock;
+    PROCESS_FIELDS(FIELD_DECLARE, FIELD_SKIP)
 };
 
 enum reachability {
@@ -184,26 +166,19 @@ struct finding_figures {
     const char *given_pool; /* that was told to free it */
 };
 
-static inline void tally_merge(struct tally *sum, const struct tally *part)
-{
-    sum->allocations += part->allocations;
-    sum->frees += part->frees;
-    sum->allocated_bytes += part->allocated_bytes;
-    sum->live_blocks += part->live_blocks;
-    sum->live_bytes += part->live_bytes;
-    sum->cancelled += part->cancelled;
-}
+/* These add each field whose kind adds up. A sum of peaks is not the peak of the sum. */
+void tally_merge(struct tally *sum, const struct tally *part);
+void totals_merge(struct totals *sum, const struct totals *part);
+void totals_add_site(struct totals *sum, const struct site_figures *site);
+void site_figures_add(struct site_figures *sum, const struct site_figures *part);
+void process_figures_add(struct process_figures *sum, const struct process_figures *part);
 
-static inline void site_figures_add(struct site_figures *sum, const struct site_figures *part)
-{
-    tally_merge(&sum->tally, &part->tally);
-    sum->bytes_at_peak += part->bytes_at_peak;
-    sum->temporary += part->temporary;
-    sum->in_ticks.allocations += part->in_ticks.allocations;
-    sum->in_ticks.frees += part->in_ticks.frees;
-    sum->in_ticks.worst_allocations += part->in_ticks.worst_allocations;
-    sum->variances.allocations += part->variances.allocations;
-    sum->variances.allocated_bytes += part->variances.allocated_bytes;
-    sum->variances.live_bytes += part->variances.live_bytes;
-    sum->variances.bytes_at_peak += part->variances.bytes_at_peak;
-}
+/* Whether a stream that has sent `left` must send `right`. */
+bool site_figures_differ(const struct site_figures *left, const struct site_figures *right);
+bool process_figures_differ(const struct process_figures *left,
+                            const struct process_figures *right);
+
+/* These make each moment later, for a profile whose clock began `shift_ns` earlier. */
+void totals_shift(struct totals *totals, uint64_t shift_ns);
+void site_figures_shift(struct site_figures *figures, uint64_t shift_ns);
+void process_figures_shift(struct process_figures *figures, uint64_t shift_ns);

@@ -5,6 +5,7 @@
 
 #include "base/file_view.h"
 #include "base/vector.h"
+#include "model/fields.h"
 
 enum ending {
     ENDING_NONE,
@@ -33,9 +34,7 @@ struct process_facts {
     uid_t uid;
     gid_t gid;
     bool from_start;
-    uint64_t start_ns; /* since tracing began */
-    uint64_t end_ns;
-    uint64_t overhead_ns; /* what the probes have cost it, as estimated */
+    FACT_FIELDS(FIELD_DECLARE)
     enum ending ending;
     int ending_number;
     bool was_let_go;         /* at end_ns, while it ran on */

@@ -37,6 +37,7 @@ static void own_site(struct copying *copying, struct profile_site *site)
 {
     struct arena *arena = &copying->into->arena;
 
+    site_figures_shift(&site->figures, copying->shift_ns);
     own_stack(copying, &site->stack);
     own_labels(copying, &site->labels);
     if (site->history)
@@ -55,16 +56,14 @@ static void own_named_totals(struct copying *copying, named_totals_list *list)
 {
     VECTOR_FOR_EACH(each, list) {
         own(copying, &each->name);
-        each->totals.peak_time_ns += copying->shift_ns;
+        totals_shift(&each->totals, copying->shift_ns);
     }
 }
 
 static void own_process(struct copying *copying, struct profile_process *process)
 {
-    process->facts.start_ns += copying->shift_ns;
-    process->facts.end_ns += copying->shift_ns;
-    for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
-        process->figures.totals[storage].peak_time_ns += copying->shift_ns;
+    fields_shift(&fact_fields, &process->facts, copying->shift_ns);
+    process_figures_shift(&process->figures, copying->shift_ns);
     VECTOR_FOR_EACH(point, &process->timeline)
         point->time_ns += copying->shift_ns;
     own_named_totals(copying, &process->pools);

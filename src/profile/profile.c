@@ -68,8 +68,7 @@ void profile_process_note_pools(struct profile_process *process)
     VECTOR_FOR_EACH(site, &process->sites) {
         if (storage_is_pool(site->storage)) {
             site->stack.is_announced = true;
-            tally_merge(&process->figures.totals[site->storage].tally, &site->figures.tally);
-            process->figures.totals[site->storage].peak_bytes += site->figures.bytes_at_peak;
+            totals_add_site(&process->figures.totals[site->storage], &site->figures);
         }
     }
 }
@@ -78,10 +77,17 @@ struct totals profile_process_pools(const struct profile_process *process)
 {
     struct totals sum = {0};
 
-    for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
-        tally_merge(&sum.tally, &process->figures.totals[storage].tally);
-        sum.peak_bytes += process->figures.totals[storage].peak_bytes;
-    }
+    for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++)
+        totals_merge(&sum, &process->figures.totals[storage]);
+    return sum;
+}
+
+struct process_figures profile_sum_figures(const struct profile *profile)
+{
+    struct process_figures sum = {0};
+
+    VECTOR_FOR_EACH(process, &profile->processes)
+        process_figures_add(&sum, &process->figures);
     return sum;
 }
 

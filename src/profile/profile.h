@@ -145,8 +145,10 @@ void profile_append(struct profile *profile, const struct profile *part, uint64_
 void profile_process_note_pools(struct profile_process *process);
 /* The sum of those totals. */
 struct totals profile_process_pools(const struct profile_process *process);
+/* The sum over all of its processes. */
+struct process_figures profile_sum_figures(const struct profile *profile);
 
-/* Of its heap, mapped total or pool. */
+/* The peak of the site's heap, mapped total or pool. */
 uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site);
 
 /*

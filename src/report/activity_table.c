@@ -174,9 +174,9 @@ static void print_annotated(struct page *page, const struct activity *activity)
     const struct tick_totals *ticks = &activity->ticks;
 
     for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
-        if (activity->bytes[storage])
+        if (activity->sum.totals[storage].tally.live_bytes)
             print_figure(page, storage_names[storage], STYLE_HEADING,
-                         brief(activity->bytes[storage], true).text);
+                         brief(activity->sum.totals[storage].tally.live_bytes, true).text);
     }
     if (ticks->ended)
         print_figure(page, "frames", STYLE_HEADING, brief(ticks->ended, false).text);
@@ -195,11 +195,13 @@ void activity_print_header(struct page *page, const struct activity *activity)
         words_for_sparkline(activity->heap_samples, ACTIVITY_SAMPLES, page->options->unicode);
     uint64_t now_ns = activity->profile->duration_ns;
 
-    print_figure(page, "heap", STYLE_HEADING, brief(activity->bytes[STORAGE_MALLOC], true).text);
+    print_figure(page, "heap", STYLE_HEADING,
+                 brief(activity->sum.totals[STORAGE_MALLOC].tally.live_bytes, true).text);
     page_print(page, STYLE_WARNING, " %s", spark);
     print_figure(page, "peak", STYLE_HEADING, brief(activity->profile->peak_bytes, true).text);
-    print_figure(page, "mapped", STYLE_HEADING, brief(activity->bytes[STORAGE_MAPPED], true).text);
-    print_figure(page, "resident", STYLE_HEADING, brief(activity->resident_bytes, true).text);
+    print_figure(page, "mapped", STYLE_HEADING,
+                 brief(activity->sum.totals[STORAGE_MAPPED].tally.live_bytes, true).text);
+    print_figure(page, "resident", STYLE_HEADING, brief(activity->sum.rss_bytes, true).text);
     page_end_line(page);
     print_figure(page, "alloc/s", STYLE_HEADING,
                  brief(activity->allocations_per_second, false).text);

@@ -16,8 +16,8 @@ void text_coverage_line(struct page *page)
     if (coverage.bytes_of)
         page_print(page, STYLE_PLAIN, " in %s", coverage.bytes_of->facts.comm);
     page_print(page, STYLE_PLAIN, "; ");
-    page_print(page, coverage.dropped_events ? STYLE_ALARM : STYLE_PLAIN, "%s dropped",
-               format_counted(coverage.dropped_events, "event").text);
+    page_print(page, coverage.sum.dropped_events ? STYLE_ALARM : STYLE_PLAIN, "%s dropped",
+               format_counted(coverage.sum.dropped_events, "event").text);
     page_print(page, STYLE_PLAIN, "; ");
     page_print(page, coverage.cut_allocations ? STYLE_WARNING : STYLE_PLAIN, "%s cut",
                format_counted(coverage.cut_allocations, "stack").text);

@@ -40,7 +40,7 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
     struct coverage coverage = coverage_of_profile(profile);
     string_list warnings = {0};
 
-    if (coverage.dropped_events)
+    if (coverage.sum.dropped_events)
         vector_push(&warnings,
                     string_copy("events were dropped, so figures are uncertain, and leaks and bad "
                                 "frees may be missed; raise --ring-size"));
@@ -54,7 +54,7 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
         vector_push(&warnings,
                     string_format("blocks from before the attach are not counted (%s of unknown "
                                   "blocks ignored)",
-                                  format_counted(coverage.untracked_frees, "free").text));
+                                  format_counted(coverage.sum.untracked_frees, "free").text));
     if (profile->filter)
         vector_push(&warnings, string_format("the figures are of %s", profile->filter));
     VECTOR_FOR_EACH(note, &profile->notes)
@@ -68,7 +68,7 @@ static const char *words_for_no_scan(const struct coverage *coverage,
 {
     if (verdicts->scan_failure)
         return "unknown (not scanned)";
-    if (coverage->dropped_events)
+    if (coverage->sum.dropped_events)
         return "unknown (events dropped)";
     if (verdicts->scan_asked)
         return "unknown (not scanned yet)";
