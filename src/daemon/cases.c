@@ -8,6 +8,7 @@
 #include "capture/target.h"
 #include "daemon/state.h"
 #include "proc/procfs.h"
+#include "profile/append.h"
 #include "report/words.h"
 
 enum {

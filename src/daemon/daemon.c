@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "daemon/state.h"
+#include "profile/append.h"
 
 enum {
     CASE_TICK_MS = 200

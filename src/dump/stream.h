@@ -45,5 +45,5 @@ void stream_reader_restart(struct stream_reader *reader);
 enum stream_news stream_read_line(struct stream_reader *reader, const char *line,
                                   struct error *error);
 
-/* As of the last update. It borrows from the reader. */
+/* The profile as of the last update. It may outlive the reader. */
 struct profile *stream_reader_profile(const struct stream_reader *reader);

@@ -24,12 +24,12 @@ struct known_process {
 };
 
 struct stream_reader {
-    /* Kept for good, and each only once */
-    struct profile *store; /* strings and frames */
+    /* These outlast connections, and hold each string, stack and frame once. */
+    struct name_store *store;
+    VECTOR(struct profile_frame) frames;
     struct interner frame_keys;
-    struct interner stacks;
 
-    /* Of one connection */
+    /* These belong to one connection. */
     struct references references;
     VECTOR(uint32_t) frame_indexes;
     VECTOR(struct known_process) processes;
@@ -65,8 +65,8 @@ static void define_frame(struct stream_reader *reader, struct members *members,
                             frame.offset};
     uint32_t index = interner_add(&reader->frame_keys, key, sizeof(key));
 
-    if (index == reader->store->frames.count)
-        vector_push(&reader->store->frames, frame);
+    if (index == reader->frames.count)
+        vector_push(&reader->frames, frame);
     vector_push(&reader->frame_indexes, index);
 }
 
@@ -84,9 +84,10 @@ static void define_stack(struct stream_reader *reader, struct members *members,
             members_reject(members, "frames", "names one that has not been sent");
     }
 
-    uint32_t index = interner_add(&reader->stacks, frames.items, frames.count * sizeof(uint32_t));
+    uint32_t index = interner_add(&reader->store->interned_stacks, frames.items,
+                                  frames.count * sizeof(uint32_t));
 
-    vector_push(&reader->references.lists, interner_entry(&reader->stacks, index));
+    vector_push(&reader->references.lists, interner_entry(&reader->store->interned_stacks, index));
     vector_free(&frames);
 }
 
@@ -241,7 +242,7 @@ static enum stream_news apply(struct stream_reader *reader, struct dump_rows *ro
 
     if (members->failed)
         error_set(error, "its stream is damaged: %s; connect again", members->error.message);
-    else if (reader->store->strings.arena.reserved + reader->stacks.arena.reserved +
+    else if (reader->store->strings.arena.reserved + reader->store->interned_stacks.arena.reserved +
                  reader->frame_keys.arena.reserved >
              MAX_KEPT_BYTES)
         error_set(error, "its names and stacks have reached the limit of 2 GiB; connect again");
@@ -298,7 +299,8 @@ struct profile *stream_reader_profile(const struct stream_reader *reader)
     const struct profile *heading = reader->heading;
     struct profile *profile = profile_create();
 
-    vector_append(&profile->frames, reader->store->frames.items, reader->store->frames.count);
+    profile->names = name_store_share(reader->store);
+    vector_append(&profile->frames, reader->frames.items, reader->frames.count);
     if (!heading)
         return profile;
     profile->started_at = heading->started_at;
@@ -327,7 +329,7 @@ void stream_reader_restart(struct stream_reader *reader)
 
 struct stream_reader *stream_reader_create(void)
 {
-    return memory_copy(&(struct stream_reader){.store = profile_create()},
+    return memory_copy(&(struct stream_reader){.store = name_store_create()},
                        sizeof(struct stream_reader));
 }
 
@@ -336,8 +338,8 @@ void stream_reader_destroy(struct stream_reader *reader)
     if (!reader)
         return;
     stream_reader_restart(reader);
-    profile_destroy(reader->store);
+    name_store_drop(reader->store);
     interner_free(&reader->frame_keys);
-    interner_free(&reader->stacks);
+    vector_free(&reader->frames);
     free(reader);
 }

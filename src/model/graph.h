@@ -49,8 +49,14 @@ struct heap_graph {
     VECTOR(struct root_edge) roots;
     struct block_marks *marks;
     uint32_t *types; /* for each block, an index into the scan's types plus one; may be NULL */
+    /* Only for a heap snapshot. They are in order of address, and outer ones come first. */
+    any_block_list pool_blocks;
+    _Atomic size_t other_owners; /* besides the scan that made it */
 };
 
 extern const char *const root_kind_names[ROOT_KIND_COUNT];
 
+/* Counts one more owner, and returns the graph. From then on nobody may change it. */
+struct heap_graph *heap_graph_share(struct heap_graph *graph);
+/* Gives up one owner's share, on any thread. The last owner frees the graph. */
 void heap_graph_destroy(struct heap_graph *graph);

@@ -1,7 +1,6 @@
-/* Copies one profile into another, so that the copy borrows nothing. */
-#include <sys/param.h>
+#include "profile/append.h"
 
-#include "profile/profile.h"
+#include <sys/param.h>
 
 struct copying {
     struct profile *into;
@@ -12,12 +11,6 @@ struct copying {
 static void own(struct copying *copying, const char **text)
 {
     *text = interner_string(&copying->into->strings, *text);
-}
-
-static void own_labels(struct copying *copying, struct labels *labels)
-{
-    for (size_t i = 0; i < LABEL_COUNT; i++)
-        own(copying, &labels->of[i]);
 }
 
 static void own_stack(struct copying *copying, struct profile_stack *stack)
@@ -39,7 +32,6 @@ static void own_site(struct copying *copying, struct profile_site *site)
 
     site_figures_shift(&site->figures, copying->shift_ns);
     own_stack(copying, &site->stack);
-    own_labels(copying, &site->labels);
     if (site->history)
         site->history = arena_copy(arena, site->history, sizeof(*site->history));
     if (site->holder) {
@@ -52,12 +44,10 @@ static void own_site(struct copying *copying, struct profile_site *site)
     }
 }
 
-static void own_named_totals(struct copying *copying, named_totals_list *list)
+static void shift_named_totals(named_totals_list *list, uint64_t shift_ns)
 {
-    VECTOR_FOR_EACH(each, list) {
-        own(copying, &each->name);
-        totals_shift(&each->totals, copying->shift_ns);
-    }
+    VECTOR_FOR_EACH(each, list)
+        totals_shift(&each->totals, shift_ns);
 }
 
 static void own_process(struct copying *copying, struct profile_process *process)
@@ -66,44 +56,18 @@ static void own_process(struct copying *copying, struct profile_process *process
     process_figures_shift(&process->figures, copying->shift_ns);
     VECTOR_FOR_EACH(point, &process->timeline)
         point->time_ns += copying->shift_ns;
-    own_named_totals(copying, &process->pools);
-    own_named_totals(copying, &process->scopes);
+    shift_named_totals(&process->pools, copying->shift_ns);
+    shift_named_totals(&process->scopes, copying->shift_ns);
+    profile_process_intern_labels(process, &copying->into->strings);
     VECTOR_FOR_EACH(site, &process->sites)
         own_site(copying, site);
     VECTOR_FOR_EACH(finding, &process->findings) {
-        own_labels(copying, &finding->figures.labels);
-        own(copying, &finding->figures.given_pool);
         own_stack(copying, &finding->stack);
         own_stack(copying, &finding->allocated_at);
         own_stack(copying, &finding->freed_at);
     }
-    VECTOR_FOR_EACH(each, &process->adaptations) {
-        own(copying, &each->figures.what);
-        own(copying, &each->figures.from);
-        own(copying, &each->figures.to);
+    VECTOR_FOR_EACH(each, &process->adaptations)
         own_stack(copying, &each->stack);
-    }
-}
-
-#define COPY_VECTOR(copy, source, member)                                                          \
-    ((copy).member = (__typeof__((copy).member)){0},                                               \
-     vector_append(&(copy).member, (source)->member.items, (source)->member.count))
-
-struct profile_process profile_process_copy(const struct profile_process *process)
-{
-    struct profile_process copy = *process;
-
-    copy.facts = process_facts_copy(&process->facts);
-    copy.graph = (struct profile_graph){0};
-    COPY_VECTOR(copy, process, pools);
-    COPY_VECTOR(copy, process, scopes);
-    COPY_VECTOR(copy, process, adaptations);
-    COPY_VECTOR(copy, process, sites);
-    COPY_VECTOR(copy, process, findings);
-    COPY_VECTOR(copy, process, timeline);
-    COPY_VECTOR(copy, process, sizes);
-    COPY_VECTOR(copy, process, holdings);
-    return copy;
 }
 
 void profile_append(struct profile *profile, const struct profile *part, uint64_t shift_ns)

@@ -36,6 +36,58 @@ void profile_process_free(struct profile_process *process)
     vector_free(&process->pools);
     vector_free(&process->scopes);
     vector_free(&process->adaptations);
+    heap_graph_destroy(process->graph.blocks);
+}
+
+#define COPY_VECTOR(copy, source, member)                                                          \
+    ((copy).member = (__typeof__((copy).member)){0},                                               \
+     vector_append(&(copy).member, (source)->member.items, (source)->member.count))
+
+struct profile_process profile_process_copy(const struct profile_process *process)
+{
+    struct profile_process copy = *process;
+
+    copy.facts = process_facts_copy(&process->facts);
+    copy.graph = (struct profile_graph){0};
+    COPY_VECTOR(copy, process, pools);
+    COPY_VECTOR(copy, process, scopes);
+    COPY_VECTOR(copy, process, adaptations);
+    COPY_VECTOR(copy, process, sites);
+    COPY_VECTOR(copy, process, findings);
+    COPY_VECTOR(copy, process, timeline);
+    COPY_VECTOR(copy, process, sizes);
+    COPY_VECTOR(copy, process, holdings);
+    return copy;
+}
+
+static void intern(struct interner *strings, const char **text)
+{
+    *text = interner_string(strings, *text);
+}
+
+static void intern_labels(struct interner *strings, struct labels *labels)
+{
+    for (size_t i = 0; i < LABEL_COUNT; i++)
+        intern(strings, &labels->of[i]);
+}
+
+void profile_process_intern_labels(struct profile_process *process, struct interner *strings)
+{
+    VECTOR_FOR_EACH(pool, &process->pools)
+        intern(strings, &pool->name);
+    VECTOR_FOR_EACH(scope, &process->scopes)
+        intern(strings, &scope->name);
+    VECTOR_FOR_EACH(site, &process->sites)
+        intern_labels(strings, &site->labels);
+    VECTOR_FOR_EACH(finding, &process->findings) {
+        intern_labels(strings, &finding->figures.labels);
+        intern(strings, &finding->figures.given_pool);
+    }
+    VECTOR_FOR_EACH(adaptation, &process->adaptations) {
+        intern(strings, &adaptation->figures.what);
+        intern(strings, &adaptation->figures.from);
+        intern(strings, &adaptation->figures.to);
+    }
 }
 
 void profile_destroy(struct profile *profile)
@@ -51,6 +103,7 @@ void profile_destroy(struct profile *profile)
     skipped_list_free(&profile->skipped);
     interner_free(&profile->strings);
     arena_free(&profile->arena);
+    name_store_drop(profile->names);
     free(profile);
 }
 

@@ -1,6 +1,10 @@
 /*
- * A profile: everything known at one moment of a run, with names in place of addresses. It needs no
- * process and no binary. The dump is its JSON form, and every report is made from it.
+ * profile/ has the result of a run: everything known at one moment, with names in place of
+ * addresses. A profile needs no process and no binary. The dump is its JSON form, and every report
+ * is made from it.
+ *
+ * A profile borrows nothing. Whatever it points to, it owns alone or has a counted share in, so it
+ * may outlive whatever made it and pass to another thread.
  */
 #pragma once
 
@@ -13,6 +17,7 @@
 #include "model/growth.h"
 #include "model/process_facts.h"
 #include "model/timeline.h"
+#include "profile/name_store.h"
 
 /* What is unknown is NULL or 0. Equal strings are the same pointer. */
 struct profile_frame {
@@ -67,12 +72,11 @@ struct profile_holding {
     struct amount amount;
 };
 
-/* Borrowed from the run, and not part of the dump. */
+/* What a heap snapshot is made from. It is not part of the dump. */
 struct profile_graph {
-    const struct heap_graph *blocks; /* NULL unless it was asked for */
-    const uint32_t *site_indexes;    /* by a listed block's site */
-    const char *const *type_names;
-    const any_block_list *pool_blocks; /* in order of address, and outer ones first */
+    struct heap_graph *blocks;     /* a share in the scan's graph; NULL unless it was asked for */
+    const uint32_t *site_indexes;  /* for the site of a listed block, its index in the process */
+    const char *const *type_names; /* for each of the scan's types */
 };
 
 struct profile_finding {
@@ -115,8 +119,10 @@ struct profile {
     VECTOR(struct profile_frame) frames;
     VECTOR(struct profile_process) processes;
 
+    /* Each string, stack, history and holder above lies in one of these. */
     struct interner strings;
     struct arena arena;
+    struct name_store *names; /* shared with the other profiles of its run; may be NULL */
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
@@ -132,14 +138,16 @@ void profile_number_sites(struct profile *profile);
 /* Gives the note to each process that has a site with a frame in `module`. */
 void profile_note_module(struct profile *profile, const char *module, const char *note);
 
-/* The run is taken to end now. */
+/* Also sets the time of the start, on the assumption that the run ends now. */
 void profile_set_duration(struct profile *profile, uint64_t duration_ns);
 
-/* It has vectors and facts of its own, and borrows the rest. */
+/*
+ * The copy has facts and lists of its own, and no graph. Its strings and stacks are still the
+ * original's, so the profile that gets it must either copy those or share their store.
+ */
 struct profile_process profile_process_copy(const struct profile_process *process);
-
-/* Copies everything from `part`, whose clock began `shift_ns` later. */
-void profile_append(struct profile *profile, const struct profile *part, uint64_t shift_ns);
+/* Replaces each name that the program has given through memtrace.h by its copy in `strings`. */
+void profile_process_intern_labels(struct profile_process *process, struct interner *strings);
 
 /* Marks the stacks of the pools' sites, and sets the totals of their storage classes. */
 void profile_process_note_pools(struct profile_process *process);
@@ -151,16 +159,12 @@ struct process_figures profile_sum_figures(const struct profile *profile);
 /* The peak of the site's heap, mapped total or pool. */
 uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site);
 
-/*
- * Whether a block allocated here is one that libc keeps for itself, and so cannot escape a scope.
- */
-bool stack_is_kept_by_runtime(const struct profile_frame *frames,
-                              const struct profile_stack *stack);
-/* 0 if unknown. */
+/* When the run began, or 0 if that is unknown. */
 time_t profile_start_time(const struct profile *profile);
+/* The sum of the verdicts of its sites. */
 struct scan_figures profile_process_scan(const struct profile_process *process);
 
-/* A block whose free was dropped would look lost. */
+/* Whether a scan has told what is lost. After a drop it cannot: a freed block would look lost. */
 static inline bool profile_process_knows_lost(const struct profile_process *process)
 {
     return process->scanned && !process->figures.dropped_events;

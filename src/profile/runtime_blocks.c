@@ -1,6 +1,6 @@
-/* The blocks that libc takes on first use and keeps, in whatever scope that happens to be. */
+#include "profile/runtime_blocks.h"
+
 #include "base/text.h"
-#include "profile/profile.h"
 
 enum {
     NEAR_FRAMES = 8

@@ -62,9 +62,9 @@ static uint32_t block_name(struct writing *writing, size_t block)
     const struct profile_graph *graph = &writing->process->graph;
     size_t heap_count = writing->graph->blocks.count;
     uint32_t index =
-        graph
-            ->site_indexes[block < heap_count ? writing->graph->blocks.items[block].site
-                                              : graph->pool_blocks->items[block - heap_count].site];
+        graph->site_indexes[block < heap_count
+                                ? writing->graph->blocks.items[block].site
+                                : writing->graph->pool_blocks.items[block - heap_count].site];
     const struct profile_site *site = &writing->process->sites.items[index];
     const char *tagged_type = site->type_blocks ? NULL : site->labels.of[LABEL_TYPE];
     uint32_t type = block < heap_count && !tagged_type ? writing->graph->types[block] : 0;
@@ -214,8 +214,7 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
                               folding_create(profile, options),
                               json,
                               .site_names = site_names,
-                              .nesting =
-                                  block_nesting_create(&graph->blocks, process->graph.pool_blocks)};
+                              .nesting = block_nesting_create(&graph->blocks, &graph->pool_blocks)};
 
     VECTOR_FOR_EACH(root, &graph->roots)
         writing.group_sizes[root->kind]++;
@@ -231,7 +230,7 @@ void heap_snapshot_write(FILE *out, const struct profile *profile,
             ",\"trace_function_count\":0},\n",
             header, FIRST_BLOCK_NODE + writing.nesting.count + writing.extra_nodes,
             GROUP_COUNT + graph->roots.count + writing.group_sizes[LOST_GROUP] +
-                graph->edges.count + process->graph.pool_blocks->count + writing.extra_nodes);
+                graph->edges.count + graph->pool_blocks.count + writing.extra_nodes);
 
     put_array(&writing, "nodes", put_nodes);
     put_array(&writing, "edges", put_edges);

@@ -20,15 +20,16 @@ struct namer {
     VECTOR(struct profile_frame) frames;
     VECTOR(struct frame_run) runs;
     WORD_MAP(struct named_stack) stacks;
-    struct interner strings;
-    struct arena arena;
+    struct name_store *store;
     source_frames resolved;
     VECTOR(uint32_t) stack;
 };
 
 struct namer *namer_create(struct symbolizer *symbolizer, struct progress *progress)
 {
-    return memory_copy(&(struct namer){.symbolizer = symbolizer, .progress = progress},
+    return memory_copy(&(struct namer){.symbolizer = symbolizer,
+                                       .progress = progress,
+                                       .store = name_store_create()},
                        sizeof(struct namer));
 }
 
@@ -39,8 +40,7 @@ void namer_destroy(struct namer *namer)
     vector_free(&namer->frames);
     vector_free(&namer->runs);
     word_map_free(&namer->stacks);
-    interner_free(&namer->strings);
-    arena_free(&namer->arena);
+    name_store_drop(namer->store);
     vector_free(&namer->resolved);
     vector_free(&namer->stack);
     free(namer);
@@ -48,7 +48,7 @@ void namer_destroy(struct namer *namer)
 
 static struct frame_run name_frame(struct namer *namer, const struct frame *frame)
 {
-    struct interner *strings = &namer->strings;
+    struct interner *strings = &namer->store->strings;
     const struct object *object = frame->object;
     uint32_t first = (uint32_t)namer->frames.count;
 
@@ -68,18 +68,14 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
     return (struct frame_run){first, (uint32_t)namer->resolved.count};
 }
 
-void namer_name_stack(struct namer *namer, const frame_list *captured, struct profile_stack *stack)
+static void name_new_stack(struct namer *namer, const frame_list *captured, struct raw_stack stack,
+                           struct named_stack *named)
 {
-    if (!stack->frames || !stack->depth)
-        return;
-
     while (namer->runs.count < captured->count)
         vector_push(&namer->runs, (struct frame_run){0});
-
-    struct named_stack *named = word_map_obtain(&namer->stacks, (uintptr_t)stack->frames);
     namer->stack.count = 0;
-    for (size_t depth = 0; !named->frames && depth < stack->depth; depth++) {
-        uint32_t index = stack->frames[depth] - 1;
+    for (size_t depth = 0; depth < stack.depth; depth++) {
+        uint32_t index = stack.frames[depth] - 1;
         struct frame_run *run = &namer->runs.items[index];
 
         if (!run->count)
@@ -87,38 +83,46 @@ void namer_name_stack(struct namer *namer, const frame_list *captured, struct pr
         for (uint32_t i = 0; i < run->count; i++)
             vector_push(&namer->stack, run->first + i);
     }
-    if (!named->frames) {
-        named->depth = (uint32_t)namer->stack.count;
-        named->frames =
-            arena_copy(&namer->arena, namer->stack.items, named->depth * sizeof(uint32_t));
-    }
-    stack->frames = named->frames;
-    stack->depth = named->depth;
+    named->depth = (uint32_t)namer->stack.count;
+
+    /* The live view knows a stack by its address, so even an empty one must take some room. */
+    if (!named->depth)
+        vector_push(&namer->stack, 0);
+    named->frames = arena_copy(&namer->store->stacks, namer->stack.items,
+                               namer->stack.count * sizeof(uint32_t));
 }
 
-void namer_name_profile(struct namer *namer, const frame_list *captured, struct profile *profile)
+struct profile_stack namer_name_stack(struct namer *namer, const frame_list *captured,
+                                      struct raw_stack stack)
 {
-    uint64_t total = 0;
+    if (!stack.frames)
+        return (struct profile_stack){0};
+
+    struct named_stack *named = word_map_obtain(&namer->stacks, (uintptr_t)stack.frames);
+
+    if (!named->frames)
+        name_new_stack(namer, captured, stack, named);
+    return (struct profile_stack){named->frames, named->depth, .complete = stack.complete};
+}
+
+void namer_name_profile(struct namer *namer, const frame_list *captured,
+                        const wanted_stacks *wanted, struct profile *profile)
+{
     uint64_t done = 0;
 
-    VECTOR_FOR_EACH(process, &profile->processes)
-        total += process->sites.count;
-    progress_begin(namer->progress, "naming frames", total);
-    VECTOR_FOR_EACH(process, &profile->processes) {
-        VECTOR_FOR_EACH(site, &process->sites) {
-            namer_name_stack(namer, captured, &site->stack);
-            if (++done % 16 == 0)
-                progress_reach(namer->progress, done);
-        }
-        VECTOR_FOR_EACH(adaptation, &process->adaptations)
-            namer_name_stack(namer, captured, &adaptation->stack);
-        VECTOR_FOR_EACH(finding, &process->findings) {
-            namer_name_stack(namer, captured, &finding->stack);
-            namer_name_stack(namer, captured, &finding->allocated_at);
-            namer_name_stack(namer, captured, &finding->freed_at);
-        }
+    progress_begin(namer->progress, "naming frames", wanted->count);
+    VECTOR_FOR_EACH(each, wanted) {
+        struct profile_stack named = namer_name_stack(namer, captured, each->captured);
+
+        named.is_announced = each->place->is_announced;
+        *each->place = named;
+        if (++done % 16 == 0)
+            progress_reach(namer->progress, done);
     }
+    VECTOR_FOR_EACH(process, &profile->processes)
+        profile_process_intern_labels(process, &namer->store->strings);
     vector_append(&profile->frames, namer->frames.items, namer->frames.count);
+    profile->names = name_store_share(namer->store);
     progress_end(namer->progress);
 }
 

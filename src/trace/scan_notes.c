@@ -68,8 +68,8 @@ static void copy_graph(struct copying *copying, struct profile_process *process)
     const char **names =
         arena_allocate(&copying->profile->arena, scan->types.count * sizeof(*names));
 
-    process->graph = (struct profile_graph){scan->graph, copying->site_indexes, names,
-                                            &copying->result->pool_blocks};
+    process->graph =
+        (struct profile_graph){heap_graph_share(scan->graph), copying->site_indexes, names};
     for (uint32_t i = 0; i < scan->types.count; i++) {
         names[i] = NULL;
         want_type(copying, &names[i], i);

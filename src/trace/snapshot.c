@@ -1,5 +1,6 @@
 #include "trace/snapshot.h"
 
+#include "profile/runtime_blocks.h"
 #include "trace/scan_notes.h"
 
 /* A scan of a process that runs on. Judging it is slow, so the snapshot takes it along. */
@@ -9,85 +10,119 @@ struct carried_scan {
     const uint32_t *site_indexes;
 };
 
+/* The profile is not whole yet: its stacks and some names are empty, and the ledgers own its
+ * labels. */
 struct snapshot {
-    struct profile *profile; /* whose stacks still hold the capture's frame ids */
+    struct profile *profile;
     frame_list frames;
+    wanted_stacks stacks;
     wanted_names names;
     VECTOR(struct carried_scan) scans;
 };
 
-static struct profile_stack unnamed_stack(const struct stack_store *stacks, struct stack_id id)
+static void want_stack(struct snapshot *snapshot, const struct stack_store *stacks,
+                       struct profile_stack *place, struct stack_id id)
 {
-    struct raw_stack stack = stack_store_get(stacks, id);
-
-    return (struct profile_stack){stack.frames, stack.depth, stack.complete, false};
+    vector_push(&snapshot->stacks, (struct wanted_stack){place, stack_store_get(stacks, id)});
 }
 
-static void copy_annotations(struct profile_process *process, const struct ledger_summary *summary,
-                             const struct stack_store *stacks)
+/* The process's lists must be complete, since this keeps pointers into them. */
+static void want_stacks(struct snapshot *snapshot, const struct stack_store *stacks,
+                        struct profile_process *process, const struct ledger_summary *summary)
 {
+    for (size_t i = 0; i < process->sites.count; i++)
+        want_stack(snapshot, stacks, &process->sites.items[i].stack, summary->sites.items[i].stack);
+    for (size_t i = 0; i < process->adaptations.count; i++)
+        want_stack(snapshot, stacks, &process->adaptations.items[i].stack,
+                   summary->adaptations.items[i].stack);
+    for (size_t i = 0; i < process->findings.count; i++) {
+        struct profile_finding *finding = &process->findings.items[i];
+        const struct ledger_finding *found = &summary->findings.items[i];
+
+        want_stack(snapshot, stacks, &finding->stack, found->stack);
+        want_stack(snapshot, stacks, &finding->allocated_at, found->allocated_at);
+        want_stack(snapshot, stacks, &finding->freed_at, found->freed_at);
+    }
+}
+
+static struct profile_site copy_site(struct profile *profile, const struct ledger_site *site)
+{
+    return (struct profile_site){
+        .storage = site->storage,
+        .labels = site->labels,
+        .figures = site->figures,
+        .history = site->history
+                       ? arena_copy(&profile->arena, site->history, sizeof(*site->history))
+                       : NULL,
+        .age_ns = site->age_ns};
+}
+
+/* Copies all but the stacks. The process must have its facts. */
+static void copy_summary(struct profile *profile, struct profile_process *process,
+                         const struct ledger_summary *summary)
+{
+    process->figures = summary->figures;
+    vector_reserve(&process->sites, summary->sites.count);
+    VECTOR_FOR_EACH(site, &summary->sites)
+        vector_push(&process->sites, copy_site(profile, site));
+    VECTOR_FOR_EACH(each, &summary->adaptations)
+        vector_push(&process->adaptations, (struct profile_adaptation){.figures = each->figures});
+    VECTOR_FOR_EACH(each, &summary->findings)
+        vector_push(&process->findings, (struct profile_finding){.figures = each->figures});
     vector_append(&process->pools, summary->pools.items, summary->pools.count);
     vector_append(&process->scopes, summary->scopes.items, summary->scopes.count);
-    VECTOR_FOR_EACH(each, &summary->adaptations)
-        vector_push(&process->adaptations,
-                    (struct profile_adaptation){each->figures, unnamed_stack(stacks, each->stack)});
+    vector_append(&process->timeline, summary->timeline.items, summary->timeline.count);
+    vector_append(&process->sizes, summary->sizes.items, summary->sizes.count);
     profile_process_note_pools(process);
+
+    if (!process->facts.allocators.count && !process->facts.notes.count)
+        string_list_add_once(
+            &process->facts.notes,
+            "no known allocator was found, so nothing is known of the heap; see --allocator");
+    VECTOR_FOR_EACH(note, &summary->notes)
+        string_list_add_once(&process->facts.notes, *note);
+}
+
+/* A process that runs on after its scan is shown as it was then. The snapshot takes the scan over.
+ */
+static struct profile_process copy_at_scan(struct snapshot *snapshot, struct scan_result *result,
+                                           const struct stack_store *stacks)
+{
+    struct profile *profile = snapshot->profile;
+    struct profile_process process = {.facts = process_facts_copy(&result->facts)};
+
+    if (process_is_traced(&process.facts))
+        process.facts.end_ns = result->time_ns;
+    copy_summary(profile, &process, &result->summary);
+    want_stacks(snapshot, stacks, &process, &result->summary);
+    vector_push(&snapshot->scans,
+                (struct carried_scan){profile->processes.count, *result,
+                                      scan_notes_index_sites(profile, &result->summary)});
+    *result = (struct scan_result){0};
+    return process;
 }
 
 static struct profile_process copy_process(struct snapshot *snapshot, struct traced_process *traced,
-                                           const struct stack_store *stacks, uint64_t now_ns)
+                                           const struct stack_store *stacks)
 {
-    bool is_of_scan = traced->result.scan && traced->result.occasion == SCAN_IN_PASSING;
-    struct ledger_summary summary =
-        is_of_scan ? traced->result.summary : ledger_summarize(traced->ledger, now_ns);
-    struct profile_process process = {
-        .facts = process_facts_copy(is_of_scan ? &traced->result.facts : traced->facts),
-        .figures = summary.figures};
+    if (traced->result.scan && traced->result.occasion == SCAN_IN_PASSING)
+        return copy_at_scan(snapshot, &traced->result, stacks);
+
+    struct profile *profile = snapshot->profile;
+    struct ledger_summary summary = ledger_summarize(traced->ledger, profile->duration_ns);
+    struct profile_process process = {.facts = process_facts_copy(traced->facts)};
 
     if (process_is_traced(&process.facts))
-        process.facts.end_ns = is_of_scan ? traced->result.time_ns : now_ns;
-    vector_reserve(&process.sites, summary.sites.count);
-    VECTOR_FOR_EACH(site, &summary.sites)
-        vector_push(&process.sites,
-                    (struct profile_site){
-                        .stack = unnamed_stack(stacks, site->stack),
-                        .storage = site->storage,
-                        .labels = site->labels,
-                        .figures = site->figures,
-                        .history = site->history ? arena_copy(&snapshot->profile->arena,
-                                                              site->history, sizeof(*site->history))
-                                                 : NULL,
-                        .age_ns = site->age_ns});
-    VECTOR_FOR_EACH(finding, &summary.findings)
-        vector_push(&process.findings, (struct profile_finding){
-                                           finding->figures, unnamed_stack(stacks, finding->stack),
-                                           unnamed_stack(stacks, finding->allocated_at),
-                                           unnamed_stack(stacks, finding->freed_at)});
-    copy_annotations(&process, &summary, stacks);
-    vector_append(&process.timeline, summary.timeline.items, summary.timeline.count);
-    vector_append(&process.sizes, summary.sizes.items, summary.sizes.count);
-
-    if (!process.facts.allocators.count && !process.facts.notes.count)
-        string_list_add_once(
-            &process.facts.notes,
-            "no known allocator was found, so nothing is known of the heap; see --allocator");
-    VECTOR_FOR_EACH(note, &summary.notes)
-        string_list_add_once(&process.facts.notes, *note);
+        process.facts.end_ns = profile->duration_ns;
+    copy_summary(profile, &process, &summary);
+    want_stacks(snapshot, stacks, &process, &summary);
     if (traced->result.scan) {
-        const uint32_t *indexes = scan_notes_index_sites(snapshot->profile, &summary);
+        const uint32_t *indexes = scan_notes_index_sites(profile, &summary);
 
-        if (!is_of_scan) {
-            scan_notes_copy(snapshot->profile, &process, &traced->result, indexes,
-                            &snapshot->names);
-            scan_notes_blame_child(&process, traced, indexes);
-        } else {
-            vector_push(&snapshot->scans, (struct carried_scan){snapshot->profile->processes.count,
-                                                                traced->result, indexes});
-            traced->result = (struct scan_result){0};
-        }
+        scan_notes_copy(profile, &process, &traced->result, indexes, &snapshot->names);
+        scan_notes_blame_child(&process, traced, indexes);
     }
-    if (!is_of_scan)
-        ledger_summary_free(&summary);
+    ledger_summary_free(&summary);
     return process;
 }
 
@@ -104,8 +139,7 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     capture_describe_limits(capture, &profile->notes);
     skipped_list_append(&profile->skipped, capture_skipped(capture));
     VECTOR_FOR_EACH(traced, processes)
-        vector_push(&profile->processes,
-                    copy_process(snapshot, *traced, stacks, profile->duration_ns));
+        vector_push(&profile->processes, copy_process(snapshot, *traced, stacks));
     vector_append(&snapshot->frames, stacks->frames.items, stacks->frames.count);
     return snapshot;
 }
@@ -139,7 +173,7 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *n
                         carried->site_indexes, &snapshot->names);
         scan_result_free(&carried->result);
     }
-    namer_name_profile(namer, &snapshot->frames, profile);
+    namer_name_profile(namer, &snapshot->frames, &snapshot->stacks, profile);
     scan_notes_name(profile, &snapshot->names, symbolizer);
 
     name_refusals refusals = symbolizer_refusals(symbolizer);
@@ -149,6 +183,7 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *n
     VECTOR_FOR_EACH(process, &profile->processes)
         excuse_runtime_blocks(profile, process);
     vector_free(&snapshot->scans);
+    vector_free(&snapshot->stacks);
     vector_free(&snapshot->names);
     vector_free(&snapshot->frames);
     free(snapshot);

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <time.h>
-
 #include "capture/capture.h"
 #include "ledger/ledger.h"
 #include "trace/namer.h"
@@ -18,6 +16,9 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
 /* Takes the note over. */
 void snapshot_add_note(struct snapshot *snapshot, char *note);
 
-/* Consumes the snapshot. The capture must still exist. */
+/*
+ * Consumes the snapshot. The capture and the ledgers' labels must still exist, but the profile that
+ * results depends on neither.
+ */
 struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *namer,
                                       struct symbolizer *symbolizer, struct progress *progress);

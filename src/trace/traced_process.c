@@ -35,7 +35,7 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
     progress_end(progress);
     result->scan->has_stale_blocks = contents.dropped;
     result->occasion = inspection->occasion;
-    result->pool_blocks = contents.pool_blocks;
+    result->scan->graph->pool_blocks = contents.pool_blocks;
     contents.pool_blocks = (any_block_list){0};
     vector_append(&result->modules, inspection->code->modules.items,
                   inspection->code->modules.count);
@@ -147,7 +147,6 @@ void scan_result_free(struct scan_result *result)
 {
     scan_destroy(result->scan);
     vector_free(&result->modules);
-    vector_free(&result->pool_blocks);
     process_facts_free(&result->facts);
     ledger_summary_free(&result->summary);
     *result = (struct scan_result){0};

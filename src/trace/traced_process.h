@@ -7,7 +7,6 @@
 struct scan_result {
     struct scan *scan; /* NULL if there is none; has its graph only if that was asked for */
     module_list modules;
-    any_block_list pool_blocks; /* kept with the graph */
     uint64_t pause_ns;
     enum scan_occasion occasion;
     /* A process that runs on is shown as it was at its scan, since the two must agree. */

@@ -40,7 +40,7 @@ bool tracer_finish(struct tracer *tracer, struct error *error);
 /* The same, without waiting for it. */
 void tracer_begin_finish(struct tracer *tracer);
 /*
- * Works on any thread, before and after tracer_finish. The profile must not outlive the tracer. A
+ * Works on any thread, before and after tracer_finish. The profile may outlive the tracer. A
  * scan of processes that run on holds for this profile only.
  */
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "profile/runtime_blocks.h"
 #include "trace/namer.h"
 
 enum {
@@ -65,10 +66,7 @@ unsigned watcher_awaited_calls(const struct watches *watches)
 
 static struct profile_stack name(struct watcher *watcher, struct raw_stack raw)
 {
-    struct profile_stack stack = {raw.frames, raw.depth, raw.complete, false};
-
-    namer_name_stack(watcher->namer, &watcher->frames, &stack);
-    return stack;
+    return namer_name_stack(watcher->namer, &watcher->frames, raw);
 }
 
 static bool has_fired(struct watcher *watcher, const struct candidate *candidate)

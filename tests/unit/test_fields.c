@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "dump/dump.h"
 #include "dump/stream.h"
+#include "profile/append.h"
 
 /* Where a section's struct lies, in a process or in a site, and where docs/dump.md has its keys. */
 struct placed_section {
@@ -176,6 +177,26 @@ TEST(a_change_of_any_field_is_streamed)
     }
 }
 
+/* The sanitized build would notice a read of what the reader has freed. */
+TEST(a_streamed_profile_outlives_its_reader)
+{
+    struct stream_writer *writer = stream_writer_create();
+    struct stream_reader *reader = stream_reader_create();
+    struct profile *sent = full_profile();
+
+    pass_update(writer, reader, sent);
+
+    struct profile *received = stream_reader_profile(reader);
+
+    stream_reader_destroy(reader);
+    assert_string_equal(
+        profile_frame_at(received, &received->processes.items->sites.items->stack, 0)->function,
+        "main");
+    profile_destroy(received);
+    profile_destroy(sent);
+    stream_writer_destroy(writer);
+}
+
 TEST(sums_have_each_field_that_adds_up)
 {
     struct profile *part = full_profile();
@@ -253,6 +274,7 @@ TEST(each_key_is_documented)
 
 RUN_TESTS(cmocka_unit_test(each_field_survives_a_dump),
           cmocka_unit_test(a_change_of_any_field_is_streamed),
+          cmocka_unit_test(a_streamed_profile_outlives_its_reader),
           cmocka_unit_test(sums_have_each_field_that_adds_up),
           cmocka_unit_test(appending_keeps_each_field_and_moves_the_moments),
           cmocka_unit_test(each_key_is_documented))
