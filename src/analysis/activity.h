@@ -8,7 +8,7 @@
 struct movement {
     int64_t bytes_per_second; /* over the last few seconds */
     uint64_t allocations_per_second;
-    int64_t bytes_since;         /* the baseline */
+    int64_t bytes_since;         /* the change since the baseline */
     uint64_t lost_bytes;         /* at the last scan */
     double allocations_per_tick; /* in the ticks that ended last */
     double frees_per_tick;
@@ -48,12 +48,12 @@ struct activity {
     uint64_t lost_bytes;
     uint64_t dropped_events;
     uint64_t findings;
-    struct tick_totals ticks; /* of the process that has ended the most */
+    struct tick_totals ticks; /* of the process that has run the most ticks */
     double overhead;
     uint64_t heap_samples[ACTIVITY_SAMPLES]; /* oldest first */
 
-    uint64_t baseline_ns; /* 0 if there is none, like the next */
-    uint64_t scan_ns;
+    uint64_t baseline_ns; /* when the baseline was marked, or 0 */
+    uint64_t scan_ns;     /* when the last scan was, or 0 */
     struct activity_past *past;
 };
 

@@ -17,7 +17,7 @@ enum sort_key {
     SORT_STEADY,
     SORT_UNDECIDED,
     SORT_EVERY,    /* by live bytes, and none is left out */
-    SORT_IN_TICKS, /* the allocations and frees there */
+    SORT_IN_TICKS, /* by the allocations and frees in measured ticks */
 };
 
 enum grouping {
@@ -39,7 +39,10 @@ static inline bool grouping_is_by_label(enum grouping grouping)
     return grouping >= GROUP_POOL;
 }
 
-/* In place of one storage class. Weights may be added up within any but the first. */
+/*
+ * Choices of several storage classes. A pool's blocks may lie in the heap, so weights must not be
+ * added up across STORAGE_ANY.
+ */
 #define STORAGE_ANY STORAGE_COUNT
 #define STORAGE_OWN (STORAGE_COUNT + 1) /* the heap and the mappings */
 #define STORAGE_POOLS (STORAGE_COUNT + 2)

@@ -5,7 +5,7 @@
 #include "cli/command_output.h"
 #include "cli/progress_line.h"
 #include "cli/trace_options.h"
-#include "tui/screen.h"
+#include "tui/tui.h"
 
 struct live_view {
     struct screen *screen;     /* or else: */

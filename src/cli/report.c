@@ -1,6 +1,7 @@
 /* memtrace report DUMP */
 #include "analysis/coverage.h"
 #include "cli/reading.h"
+#include "report/text_site.h"
 
 struct report {
     const struct reading *reading;

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "trace/tracer.h"
-#include "tui/screen.h"
+#include "tui/tui.h"
 
 struct signals {
     int descriptor;

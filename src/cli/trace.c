@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/run.h"
 #include "report/heap_snapshot.h"
+#include "report/text_report.h"
 
 static bool is_time_up(const struct run *run, uint64_t margin_ns)
 {

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "cli/option_values.h"
 #include "proc/cgroup.h"
-#include "tui/screen.h"
+#include "tui/tui.h"
 
 enum {
     SHORTEST_INTERVAL_MS = 100,

@@ -1,4 +1,8 @@
-/* The dump: a profile as one JSON document. docs/dump.md describes the format. */
+/*
+ * dump/ writes profiles as JSON, and reads them back. This header has the dump, which is one
+ * profile as one document, and which docs/dump.md describes. stream.h has the stream, which carries
+ * the changes from one profile to the next. Both take their numeric fields from model/fields.h.
+ */
 #pragma once
 
 #include <stdio.h>

@@ -1,5 +1,4 @@
-/* The last step of reading a dump: what needs all of its rows. */
-#include "dump/dump_rows.h"
+#include "dump/dump_document.h"
 
 static void check_indexes(struct members *members, const uint32_t *indexes, size_t count,
                           size_t bound, const char *key, const char *of)

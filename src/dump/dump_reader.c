@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "dump/dump.h"
+#include "dump/dump_document.h"
 #include "dump/dump_rows.h"
 
 enum {

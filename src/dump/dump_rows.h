@@ -7,16 +7,10 @@
 struct dump_rows {
     struct members members;
     struct profile *profile;
-    struct profile_process process; /* whose rows are arriving; it comes last itself */
+    struct profile_process process; /* the one whose rows are arriving, which ends after them */
 };
 
-/* A json_taker. */
+/* A json_taker, which reads each row as soon as it is whole. Its context is a struct dump_rows. */
 bool dump_rows_take(void *rows, const struct json_value *object, const char *const *path,
                     size_t depth);
 struct profile_frame dump_read_frame(struct members *members, const struct json_value *row);
-
-/* What is said of the run as a whole. */
-void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *document);
-
-/* Reads the document's own members, and checks the indexes, which can point ahead. */
-void dump_rows_finish(struct dump_rows *rows, const struct json_value *document);

@@ -1,58 +1,7 @@
-/* Writes a site of a dump, and the small parts that it shares with the rest. */
+#include "dump/dump_site.h"
+
 #include "dump/dump_fields.h"
 #include "dump/dump_parts.h"
-
-void dump_put_frame_members(struct json_writer *json, const struct profile_frame *frame)
-{
-    json_put_string(json, "function", frame->function);
-    json_put_string(json, "file", frame->file);
-    json_put_nonzero(json, "line", frame->line);
-    json_put_bool(json, "inlined", frame->inlined);
-    json_put_string(json, "module", frame->module);
-    json_put_string(json, "build_id", frame->build_id);
-    json_put_hex(json, "offset", frame->offset);
-}
-
-void dump_put_frame(struct json_writer *json, const struct profile_frame *frame)
-{
-    json_open(json, NULL, '{');
-    dump_put_frame_members(json, frame);
-    json_close(json, '}');
-}
-
-void dump_put_labels(struct json_writer *json, const struct labels *labels)
-{
-    for (size_t i = 0; i < LABEL_COUNT; i++)
-        json_put_string(json, label_names[i], labels->of[i]);
-}
-
-void dump_put_tally(struct json_writer *json, const struct tally *tally)
-{
-    dump_put_fields(json, &tally_fields, tally, false);
-}
-
-void dump_put_amount(struct json_writer *json, struct amount amount)
-{
-    json_put_number(json, "blocks", amount.blocks);
-    json_put_number(json, "bytes", amount.bytes);
-}
-
-void dump_put_scan(struct json_writer *json, const struct scan_figures *scan)
-{
-    if (!scan) {
-        json_put_null(json, "scan");
-        return;
-    }
-    json_open(json, "scan", '{');
-    for (size_t i = 0; i < REACH_COUNT; i++) {
-        if (i == REACH_UNJUDGED && !scan->amounts[i].blocks)
-            continue;
-        json_open(json, reachability_names[i], '{');
-        dump_put_amount(json, scan->amounts[i]);
-        json_close(json, '}');
-    }
-    json_close(json, '}');
-}
 
 static void put_growth(struct json_writer *json, const struct profile_process *process,
                        const struct profile_site *site)

@@ -23,7 +23,7 @@ void members_reject(struct members *members, const char *key, const char *format
     __attribute__((format(printf, 3, 4)));
 void members_require(struct members *members, const struct json_value *object, const char *key);
 
-/* For an array whose objects have been taken: whatever is left in it is something else. */
+/* Checks an array whose objects have been taken already. Anything that is left in it is a fault. */
 void members_check_taken(struct members *members, const struct json_value *object, const char *key);
 
 const struct json_value *member_of_type(struct members *members, const struct json_value *object,

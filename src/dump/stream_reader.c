@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/word_map.h"
+#include "dump/dump_document.h"
 #include "dump/dump_rows.h"
 #include "dump/stream.h"
 
@@ -91,7 +92,7 @@ static void define_stack(struct stream_reader *reader, struct members *members,
     vector_free(&frames);
 }
 
-/* A site that was not sent has held the same bytes since, and grown older. */
+/* A site that an update leaves out has held the same bytes since the last, and has grown older. */
 static void age_sites(struct known_process *known, const struct growth_clock *now,
                       uint64_t passed_ns)
 {

@@ -1,5 +1,7 @@
 #include "base/word_map.h"
 #include "dump/dump_parts.h"
+#include "dump/dump_process.h"
+#include "dump/dump_site.h"
 #include "dump/stream.h"
 
 enum {
@@ -7,7 +9,7 @@ enum {
 };
 
 struct sent_site {
-    uint64_t update; /* that last had it, or 0 if the client does not */
+    uint64_t update; /* the last one that had this site, or 0 if the client lacks it */
     struct site_figures figures;
     struct scan_figures scan;
 };
@@ -38,7 +40,7 @@ struct stream_writer {
     struct json_writer *definitions;
     struct json_writer *json;
     struct json_references references;
-    uint32_t *frame_ids; /* plus one */
+    uint32_t *frame_ids; /* for each of the profile's frames, its id plus one, or 0 */
     VECTOR(uint32_t) stack;
 };
 
@@ -144,7 +146,8 @@ static uint32_t identify_site(struct stream_writer *writer, struct sent_process 
     for (size_t i = 0; i < LABEL_COUNT; i++)
         key[2 + i] = key_of_text(writer, site->labels.of[i]);
 
-    /* Sites can read the same, as do those of two files with one name. */
+    /* Two sites can have the same key, as in two files of one name. The second gets the next key.
+     */
     for (;; key[1] += UINT32_MAX) {
         if (identify(&sent->site_keys, key, sizeof(key), &id))
             vector_push(&sent->sites, (struct sent_site){0});
@@ -279,7 +282,7 @@ static void free_process(struct sent_process *sent)
     vector_free(&sent->sites);
 }
 
-/* Returns the bytes that the others take. */
+/* Returns how many bytes the writer remembers for the processes that remain. */
 static size_t put_gone_processes(struct stream_writer *writer)
 {
     VECTOR(uint64_t) gone = {0};

@@ -9,7 +9,7 @@ struct sampling {
     uint64_t seed;
 };
 
-/* One block, with those that were passed over in its place. */
+/* What one sampled block stands for: itself, and those that the sampler passed over. */
 struct weight {
     uint64_t blocks;
     uint64_t bytes;
@@ -17,7 +17,7 @@ struct weight {
     double byte_variance;
 };
 
-/* The same for the same size and id, so a free takes away just what its allocation added. */
+/* The weight depends only on size and id, so a free takes away just what its allocation added. */
 struct weight estimate_weight(const struct sampling *sampling, uint64_t size, uint64_t block_id);
 
 struct bounds {
@@ -28,7 +28,7 @@ struct bounds {
 /* Where the truth lies with 95% confidence. */
 struct bounds estimate_bounds(uint64_t estimate, double variance);
 
-/* From the live bytes up to their upper bound, which is the further one. */
+/* The distance from the live bytes to their upper bound, which is further off than the lower. */
 uint64_t live_bytes_error(const struct site_figures *figures);
 
 /* The most that may have had no sample at all, with 95% confidence. */

@@ -23,7 +23,7 @@ struct heap_state {
     bool is_resizing;     /* a thread is inside realloc */
 };
 
-/* Of the heap or of a pool. */
+/* A block of the heap or of a pool. */
 struct any_block {
     uint64_t id;
     uint64_t address;

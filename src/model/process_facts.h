@@ -53,7 +53,7 @@ void process_facts_free(struct process_facts *facts);
 
 /* Why it was not scanned, as a note says, or NULL. */
 const char *process_scan_failure(const struct process_facts *facts);
-/* The note is about the latest scan alone. `reason` is NULL for a success. */
+/* Replaces the note on why it was not scanned. `reason` is NULL after a successful scan. */
 void process_note_scan(struct process_facts *facts, const char *reason);
 
 static inline bool process_is_traced(const struct process_facts *facts)
@@ -61,13 +61,13 @@ static inline bool process_is_traced(const struct process_facts *facts)
     return facts->ending == ENDING_NONE && !facts->was_let_go;
 }
 
-/* What it runs in, or NULL. */
+/* The container, or else the systemd unit, that it runs in. NULL if there is neither. */
 static inline const char *process_owner(const struct process_facts *facts)
 {
     return facts->container ?: facts->unit;
 }
 
-/* One that was selected, and is not traced. */
+/* A process that was selected, and is not traced. */
 struct skipped_process {
     uint32_t pid;
     char *comm;

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "report/text_coverage.h"
 
 enum {
     SUMMARY_PROCESSES = 5,

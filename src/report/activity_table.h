@@ -29,7 +29,7 @@ struct row_order {
 typedef VECTOR(const struct activity_row *) row_list;
 
 enum column column_for_key(enum sort_key key);
-/* The columns of a baseline, a scan and ticks appear once there is one. */
+/* Some columns appear only once there is a baseline, a scan or a tick. */
 bool column_is_shown(const struct activity *activity, enum column column);
 row_list activity_table_rows(const struct activity *activity, const struct row_order *order);
 

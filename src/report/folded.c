@@ -1,9 +1,9 @@
-/* A line for each stack, as flamegraph.pl, inferno and speedscope read them. */
+#include "report/folded.h"
+
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
 #include "base/text.h"
-#include "report/formats.h"
 
 /* A semicolon would split the name, and a number after a space would be read as a weight. */
 static char *safe_label(const char *label)

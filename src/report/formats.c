@@ -2,6 +2,14 @@
 
 #include "base/text.h"
 #include "dump/dump.h"
+#include "report/folded.h"
+#include "report/html.h"
+#include "report/html_diff.h"
+#include "report/json_diff.h"
+#include "report/massif.h"
+#include "report/pprof.h"
+#include "report/text_diff.h"
+#include "report/text_report.h"
 
 static void json_write(FILE *out, const struct profile *profile,
                        const struct text_options *options __attribute__((unused)))

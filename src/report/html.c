@@ -1,9 +1,11 @@
-/* A profile's data for the page. src/page/data.d.ts describes it. */
+#include "report/html.h"
+
 #include "analysis/call_tree.h"
 #include "analysis/coverage.h"
 #include "base/text.h"
-#include "report/formats.h"
+#include "report/html_annotations.h"
 #include "report/html_page.h"
+#include "report/text_verdicts.h"
 
 enum {
     /* Source lines and evidence take reading files and searching. */

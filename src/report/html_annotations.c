@@ -1,4 +1,5 @@
-/* The page's data on what a program has said through memtrace.h. */
+#include "report/html_annotations.h"
+
 #include "analysis/annotated.h"
 #include "report/html_page.h"
 

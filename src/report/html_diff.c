@@ -1,7 +1,7 @@
-/* A diff's data for the page. src/page/data.d.ts describes it. */
+#include "report/html_diff.h"
+
 #include "analysis/call_tree.h"
 #include "base/text.h"
-#include "report/formats.h"
 #include "report/html_page.h"
 
 enum {

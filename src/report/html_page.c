@@ -1,6 +1,7 @@
 #include "report/html_page.h"
 
 #include "report/source_line.h"
+#include "report/text_coverage.h"
 
 enum {
     TEXT_WIDTH = 160

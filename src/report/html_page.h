@@ -1,4 +1,4 @@
-/* The frame of an HTML report: the page from src/page/, around the data that it draws. */
+/* The fixed part of an HTML report: the page from src/page/, around the data that it draws. */
 #pragma once
 
 #include "analysis/stack_tree.h"
@@ -12,9 +12,6 @@ void html_page_end(FILE *out);
 /* These open and close the data's object. */
 struct json_writer *html_data_begin(FILE *out, const char *kind, const char *title);
 void html_data_end(struct json_writer *json);
-
-void html_put_annotations(struct json_writer *json, struct page *page,
-                          const struct profile_process *process);
 
 /* Arrays of each node's label and of the distance to its parent. */
 void html_put_nodes(struct json_writer *json, const struct stack_tree *tree);

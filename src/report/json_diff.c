@@ -1,6 +1,6 @@
-/* The difference of two dumps, as JSON. docs/diff.md describes it. */
+#include "report/json_diff.h"
+
 #include "base/json_writer.h"
-#include "report/formats.h"
 #include "report/words.h"
 
 static const char *const side_names[SIDE_COUNT] = {"old", "new"};

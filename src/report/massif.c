@@ -1,11 +1,11 @@
-/* The largest process in valgrind's massif format, for ms_print and massif-visualizer. */
+#include "report/massif.h"
+
 #include <inttypes.h>
 
 #include "analysis/call_tree.h"
 #include "analysis/coverage.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/formats.h"
 
 enum {
     MAX_DEPTH = 200,      /* as in massif itself */

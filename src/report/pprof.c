@@ -1,13 +1,10 @@
-/*
- * A heap profile for pprof. Protocol buffers that follow each other read as one, so each string,
- * function, location and sample goes out by itself as soon as it is met.
- */
+#include "report/pprof.h"
+
 #include "analysis/call_tree.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "pprof.pb-c.h"
-#include "report/formats.h"
 #include "report/words.h"
 
 struct pprof {

@@ -1,6 +1,6 @@
-/* The report's sections on what a program has said through memtrace.h. */
+#include "report/text_annotations.h"
+
 #include "analysis/annotated.h"
-#include "report/text_page.h"
 
 enum {
     ENTRY_COLUMN = 12

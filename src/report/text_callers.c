@@ -1,9 +1,9 @@
-/* --group callers: the stacks merged from the outermost caller in, shown where they part. */
+#include "report/text_callers.h"
+
 #include <sys/param.h>
 
 #include "analysis/call_tree.h"
 #include "base/text.h"
-#include "report/text_page.h"
 
 enum {
     FITTING_LINES = 16,

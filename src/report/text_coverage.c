@@ -1,7 +1,7 @@
-/* The report's opening: what was seen, and each way in which that falls short. */
+#include "report/text_coverage.h"
+
 #include "analysis/coverage.h"
 #include "base/units.h"
-#include "report/text_page.h"
 
 void text_coverage_line(struct page *page)
 {

@@ -1,6 +1,7 @@
-/* What grew and what shrank between two dumps, as text. */
+#include "report/text_diff.h"
+
 #include "base/text.h"
-#include "report/formats.h"
+#include "report/text_coverage.h"
 #include "report/text_page.h"
 
 enum {

@@ -1,8 +1,8 @@
-/* The report's section on bad frees, uses after close and escaped blocks. */
+#include "report/text_findings.h"
+
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "report/text_page.h"
 
 enum {
     STACK_COLUMN = 20

@@ -1,7 +1,7 @@
 /* Printing frames, stacks and styled text, for the sections of the text report. */
 #pragma once
 
-#include "report/text_report.h"
+#include "report/report.h"
 #include "report/words.h"
 
 enum style {
@@ -56,23 +56,3 @@ void page_whole_stack(struct page *page, const struct profile_stack *stack, size
 /* "comm (pid N)" */
 void page_process_name(struct page *page, const struct process_facts *facts);
 void page_ending(struct page *page, const struct process_facts *facts);
-
-/* The sections */
-void text_coverage(struct page *page);
-void text_coverage_line(struct page *page);
-void text_warnings(struct page *page);
-void text_totals(struct page *page);
-/* The lines under an entry on its growth, and on what holds it or what it holds. */
-void text_evidence(struct page *page, const struct profile_process *process,
-                   const struct site_group *group, enum sort_key key, size_t column);
-void text_findings(struct page *page);
-void text_sites(struct page *page, const struct profile_process *process, bool brief);
-void text_callers(struct page *page, const struct ranking_request *request);
-void text_named_totals(struct page *page, const named_totals_list *list, const char *title,
-                       const char *caveat);
-void text_ticks(struct page *page, const struct profile_process *process);
-void text_adaptations(struct page *page, const struct profile_process *process);
-
-/* One site with every figure and frame. */
-void text_site(struct page *page, const struct profile_process *process,
-               const struct profile_site *site);

@@ -4,7 +4,11 @@
 
 #include "analysis/coverage.h"
 #include "base/units.h"
+#include "report/text_coverage.h"
+#include "report/text_findings.h"
 #include "report/text_page.h"
+#include "report/text_sites.h"
+#include "report/text_verdicts.h"
 
 enum {
     FITTING_PROCESSES = 6,

@@ -1,5 +1,7 @@
-/* One site in full. */
-#include "report/text_page.h"
+#include "report/text_site.h"
+
+#include "report/text_coverage.h"
+#include "report/text_verdicts.h"
 
 enum {
     VALUE_COLUMN = 13,

@@ -1,9 +1,12 @@
-/* The report's lists for one process: the largest sites, the peak, and its mappings. */
+#include "report/text_sites.h"
+
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/text_page.h"
+#include "report/text_annotations.h"
+#include "report/text_callers.h"
+#include "report/text_verdicts.h"
 
 enum {
     DETAIL_COLUMN = 12,

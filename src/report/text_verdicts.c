@@ -1,9 +1,9 @@
-/* The report's totals of lost, growing and steady memory, and the evidence under an entry. */
+#include "report/text_verdicts.h"
+
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
 #include "analysis/verdicts.h"
 #include "base/units.h"
-#include "report/text_page.h"
 
 enum {
     SPARK_WIDTH = 16

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "dump/dump.h"
 #include "report/formats.h"
+#include "report/html.h"
+#include "report/pprof.h"
 #include "serve/state.h"
 
 static const char lack_of_memory[] =

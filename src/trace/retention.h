@@ -1,4 +1,7 @@
-/* Which ended processes a run with no end of its own keeps. A zeroed one is empty. */
+/*
+ * Chooses which ended processes to keep in a run that may go on for ever, such as that of a
+ * selection. A zeroed struct is empty.
+ */
 #pragma once
 
 #include "trace/traced_process.h"
@@ -10,7 +13,7 @@ struct retention {
 
 void retention_add(struct retention *retention, struct traced_process *process);
 
-/* Destroys those that are too many. */
+/* Destroys the ended processes that are neither among the latest nor among the largest. */
 void retention_trim(struct retention *retention, traced_processes *processes,
                     struct capture *capture);
 

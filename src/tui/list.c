@@ -1,86 +1,85 @@
-/* The main view: the header, the processes and the sites. */
-#include <sys/param.h>
+#include "tui/list.h"
 
-#include "tui/view.h"
+#include <sys/param.h>
 
 enum {
     FOOT_LINES = 2, /* the selection's source line, and the keys */
     ROOMY_HEIGHT = 16,
 };
 
-void list_arrange(struct view *view)
+void list_arrange(struct list *list, const struct activity *activity)
 {
-    view->order.filter = *view->filter ? view->filter : NULL;
-    vector_free(&view->rows);
-    view->rows = activity_table_rows(view->activity, &view->order);
-    view->selected = view->selected_id ? MIN(view->selected, MAX(view->rows.count, 1) - 1) : 0;
-    for (size_t i = 0; i < view->rows.count; i++) {
-        if (view->rows.items[i]->id == view->selected_id)
-            view->selected = i;
+    list->order.filter = *list->filter ? list->filter : NULL;
+    vector_free(&list->rows);
+    list->rows = activity_table_rows(activity, &list->order);
+    list->selected = list->selected_id ? MIN(list->selected, MAX(list->rows.count, 1) - 1) : 0;
+    for (size_t i = 0; i < list->rows.count; i++) {
+        if (list->rows.items[i]->id == list->selected_id)
+            list->selected = i;
     }
 }
 
-const struct activity_row *list_selection(const struct view *view)
+const struct activity_row *list_selection(const struct list *list)
 {
-    return view->selected < view->rows.count ? view->rows.items[view->selected] : NULL;
+    return list->selected < list->rows.count ? list->rows.items[list->selected] : NULL;
 }
 
-static size_t draw_head(struct view *view)
+static size_t draw_head(const struct list *list, const struct canvas *canvas)
 {
     struct sheet sheet;
-    struct page *page = sheet_open(&sheet, view);
-    string_list warnings = words_for_warnings(view->activity->profile, 1);
+    struct page *page = sheet_open(&sheet, canvas);
+    string_list warnings = words_for_warnings(canvas->activity->profile, 1);
 
-    activity_print_header(page, view->activity);
-    for (size_t i = 0; i < warnings.count && i < view->height / 12; i++) {
+    activity_print_header(page, canvas->activity);
+    for (size_t i = 0; i < warnings.count && i < canvas->height / 12; i++) {
         page_print(page, STYLE_WARNING, "! %s", warnings.items[i]);
         page_end_line(page);
     }
     string_list_free(&warnings);
-    if (view->height >= ROOMY_HEIGHT) {
+    if (canvas->height >= ROOMY_HEIGHT) {
         page_end_line(page);
-        activity_print_processes(page, view->activity, view->height / 6, view->order.process);
+        activity_print_processes(page, canvas->activity, canvas->height / 6, list->order.process);
         page_end_line(page);
     }
 
-    size_t row = sheet_draw(&sheet, view, 1, LOOK_PLAIN);
-    activity_print_titles(sheet_open(&sheet, view), view->activity, &view->order);
-    return sheet_draw(&sheet, view, row, LOOK_TITLES);
+    size_t row = sheet_draw(&sheet, canvas, 1, LOOK_PLAIN);
+    activity_print_titles(sheet_open(&sheet, canvas), canvas->activity, &list->order);
+    return sheet_draw(&sheet, canvas, row, LOOK_TITLES);
 }
 
-static void draw_selection(struct view *view, const struct activity_row *row)
+static void draw_selection(const struct canvas *canvas, const struct activity_row *row)
 {
     const struct profile_stack *stack = &row->group.heaviest->stack;
     struct sheet sheet;
-    struct page *page = sheet_open(&sheet, view);
+    struct page *page = sheet_open(&sheet, canvas);
 
     if (stack->depth)
         page_source(page, row->process,
                     profile_frame_at(page->profile, stack, row->group.blamed_depth), 0);
     if (stack->depth && ftell(page->out) == 0)
         page_callers(page, stack, row->group.blamed_depth, "from ");
-    sheet_draw(&sheet, view, view->height - FOOT_LINES, LOOK_PLAIN);
+    sheet_draw(&sheet, canvas, canvas->height - FOOT_LINES, LOOK_PLAIN);
 }
 
-void list_draw(struct view *view)
+void list_draw(struct list *list, struct canvas *canvas)
 {
-    size_t top = draw_head(view);
-    size_t room = view->page_rows = MAX(view->height, top + FOOT_LINES + 1) - top - FOOT_LINES;
+    size_t top = draw_head(list, canvas);
+    size_t room = canvas->page_rows = MAX(canvas->height, top + FOOT_LINES + 1) - top - FOOT_LINES;
     struct sheet sheet;
 
-    view->first_row = MIN(view->first_row, MAX(view->rows.count, room) - room);
-    view->first_row =
-        MAX(MIN(view->first_row, view->selected), MAX(view->selected + 1, room) - room);
-    for (size_t i = view->first_row; i < view->rows.count && i < view->first_row + room; i++) {
-        activity_print_row(sheet_open(&sheet, view), view->activity, view->rows.items[i]);
-        sheet_draw(&sheet, view, top + i - view->first_row,
-                   i == view->selected ? LOOK_SELECTED : LOOK_PLAIN);
+    list->first_row = MIN(list->first_row, MAX(list->rows.count, room) - room);
+    list->first_row =
+        MAX(MIN(list->first_row, list->selected), MAX(list->selected + 1, room) - room);
+    for (size_t i = list->first_row; i < list->rows.count && i < list->first_row + room; i++) {
+        activity_print_row(sheet_open(&sheet, canvas), canvas->activity, list->rows.items[i]);
+        sheet_draw(&sheet, canvas, top + i - list->first_row,
+                   i == list->selected ? LOOK_SELECTED : LOOK_PLAIN);
     }
-    if (!list_selection(view))
-        terminal_draw(view->terminal, top,
-                      view->order.filter ? " No site matches the filter; Esc clears it."
+    if (!list_selection(list))
+        terminal_draw(canvas->terminal, top,
+                      list->order.filter ? " No site matches the filter; Esc clears it."
                                          : " No allocation has been seen yet.",
                       LOOK_PLAIN);
-    else if (view->height > top + FOOT_LINES)
-        draw_selection(view, list_selection(view));
+    else if (canvas->height > top + FOOT_LINES)
+        draw_selection(canvas, list_selection(list));
 }

@@ -1,8 +1,12 @@
-/* The pages that cover the list: a stack, the findings, a scan, the command's output, and help. */
+#include "tui/pane.h"
+
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "tui/view.h"
+#include "report/text_coverage.h"
+#include "report/text_findings.h"
+#include "report/text_report.h"
+#include "report/text_site.h"
 
 enum {
     OUTPUT_BYTES = 64 << 10,
@@ -11,7 +15,7 @@ enum {
     WRAP_INDENT = 14,
 };
 
-static void print_help(struct page *page, const struct view *view)
+static void print_help(struct page *page, const struct canvas *canvas)
 {
     const char *const lines[][2] = {
         {"Up Down j k", "select a site; also PgUp, PgDn, Home and End"},
@@ -28,13 +32,15 @@ static void print_help(struct page *page, const struct view *view)
         {"o", "the output of a launched command"},
         {"- +", "refresh faster or slower"},
         {"Ctrl-L", "redraw"},
-        {"q F10", view->options.launched ? "print the report and interrupt the command, like Ctrl-C"
-                                         : "detach and print the report"},
+        {"q F10", canvas->options.launched
+                      ? "print the report and interrupt the command, like Ctrl-C"
+                      : "detach and print the report"},
         {"", ""},
         {"GROWTH", "the change in live bytes over the last few seconds"},
         {"PEAK", "the site's share when its process's heap, or mappings, peaked"},
         {"ERROR", "of LIVE in a sampled trace, upward and with 95% confidence"},
-        {view->options.text.unicode ? "↑" : "^", "a growing site: it has kept reaching new highs"},
+        {canvas->options.text.unicode ? "↑" : "^",
+         "a growing site: it has kept reaching new highs"},
         {"OVERHEAD", "what the probes cost the target, as a share of one core"},
     };
 
@@ -46,33 +52,34 @@ static void print_help(struct page *page, const struct view *view)
     }
 }
 
-static void print_stack(struct page *page, struct view *view, char **title)
+static void print_stack(struct page *page, struct pane *pane, struct activity *activity,
+                        const struct list *list, char **title)
 {
-    const struct activity_row *row = list_selection(view);
+    const struct activity_row *row = list_selection(list);
 
-    if (!row || row->id != view->selected_id) {
+    if (!row || row->id != list->selected_id) {
         page_print(page, STYLE_PLAIN, "Its process has ended.");
         return;
     }
 
-    site_list sites = activity_sites(view->activity, row);
-    for (size_t i = 0; view->stack_frames && i < sites.count; i++) {
-        if (sites.items[i]->stack.frames == view->stack_frames)
-            view->stack_index = i;
+    site_list sites = activity_sites(activity, row);
+    for (size_t i = 0; pane->stack_frames && i < sites.count; i++) {
+        if (sites.items[i]->stack.frames == pane->stack_frames)
+            pane->stack_index = i;
     }
-    view->stack_index = MIN(view->stack_index, sites.count - 1);
-    view->stack_frames = sites.items[view->stack_index]->stack.frames;
-    *title = string_format("Stack %s of %s", format_count(view->stack_index + 1).text,
+    pane->stack_index = MIN(pane->stack_index, sites.count - 1);
+    pane->stack_frames = sites.items[pane->stack_index]->stack.frames;
+    *title = string_format("Stack %s of %s", format_count(pane->stack_index + 1).text,
                            format_count(sites.count).text);
-    text_site(page, row->process, sites.items[view->stack_index]);
+    text_site(page, row->process, sites.items[pane->stack_index]);
     vector_free(&sites);
 }
 
-static void print_findings(struct sheet *sheet, const struct view *view)
+static void print_findings(struct sheet *sheet, const struct canvas *canvas)
 {
     sheet->options.top = LISTED_FINDINGS;
     text_findings(&sheet->page);
-    if (!view->activity->findings)
+    if (!canvas->activity->findings)
         page_print(&sheet->page, STYLE_PLAIN,
                    sheet->page.profile->sample_interval ? "Unknown, since the trace is sampled."
                                                         : "No bad free has been seen.");
@@ -97,16 +104,16 @@ static void print_output(struct page *page, int file)
 }
 
 /* A scan holds for one profile, so its report is kept as text. */
-void pane_note_scan(struct view *view)
+void pane_note_scan(struct pane *pane, const struct canvas *canvas)
 {
     struct sheet sheet;
-    struct page *page = sheet_open(&sheet, view);
+    struct page *page = sheet_open(&sheet, canvas);
 
     text_report_write(page->out, page->profile, &sheet.options);
-    free(view->scan_report);
-    view->scan_report = text_buffer_close(&sheet.buffer);
-    view->pane = PANE_SCAN;
-    view->pane_top = 0;
+    free(pane->scan_report);
+    pane->scan_report = text_buffer_close(&sheet.buffer);
+    pane->kind = PANE_SCAN;
+    pane->top = 0;
 }
 
 /* A style that is in force goes on in the next line. */
@@ -136,27 +143,28 @@ static char *wrap(const char *text, size_t width)
     return text_buffer_close(&buffer);
 }
 
-static char *print_pane(struct view *view, char **title)
+static char *print_pane(struct pane *pane, const struct canvas *canvas, const struct list *list,
+                        char **title)
 {
     struct sheet sheet;
-    struct page *page = sheet_open(&sheet, view);
+    struct page *page = sheet_open(&sheet, canvas);
 
-    if (view->pane == PANE_STACK)
-        print_stack(page, view, title);
-    else if (view->pane == PANE_FINDINGS)
-        print_findings(&sheet, view);
-    else if (view->pane == PANE_SCAN)
-        fputs(view->scan_report ?: "There has been no scan; s starts one.", page->out);
-    else if (view->pane == PANE_OUTPUT)
-        print_output(page, view->options.command_output);
+    if (pane->kind == PANE_STACK)
+        print_stack(page, pane, canvas->activity, list, title);
+    else if (pane->kind == PANE_FINDINGS)
+        print_findings(&sheet, canvas);
+    else if (pane->kind == PANE_SCAN)
+        fputs(pane->scan_report ?: "There has been no scan; s starts one.", page->out);
+    else if (pane->kind == PANE_OUTPUT)
+        print_output(page, canvas->options.command_output);
     else
-        print_help(page, view);
+        print_help(page, canvas);
 
     AUTO_FREE char *text = text_buffer_close(&sheet.buffer);
-    return wrap(text, view->width);
+    return wrap(text, canvas->width);
 }
 
-void pane_draw(struct view *view)
+void pane_draw(struct pane *pane, struct canvas *canvas, const struct list *list)
 {
     static const char *const titles[] = {[PANE_STACK] = "Stack",
                                          [PANE_FINDINGS] = "Findings",
@@ -164,9 +172,9 @@ void pane_draw(struct view *view)
                                          [PANE_OUTPUT] = "The command's output",
                                          [PANE_HELP] = "Keys and columns"};
     AUTO_FREE char *title = NULL;
-    AUTO_FREE char *text = print_pane(view, &title);
+    AUTO_FREE char *text = print_pane(pane, canvas, list, &title);
     const char *line = text + strspn(text, "\n");
-    size_t room = view->page_rows = MAX(view->height, 4) - 3;
+    size_t room = canvas->page_rows = MAX(canvas->height, 4) - 3;
     size_t count = 0;
 
     for (const char *at = line; *at; at += *at == '\n', count++)
@@ -174,17 +182,17 @@ void pane_draw(struct view *view)
 
     /* The output stays at its end for as long as the user leaves it there. */
     size_t last_top = MAX(count, room) - room;
-    size_t top = MIN(view->pane_top, last_top);
-    view->pane_top = view->pane == PANE_OUTPUT && top == last_top ? SIZE_MAX : top;
-    view->pane_last_top = last_top;
+    size_t top = MIN(pane->top, last_top);
+    pane->top = pane->kind == PANE_OUTPUT && top == last_top ? SIZE_MAX : top;
+    pane->last_top = last_top;
 
     AUTO_FREE char *heading =
-        last_top ? string_format(" %s, lines %zu to %zu of %zu", title ?: titles[view->pane],
+        last_top ? string_format(" %s, lines %zu to %zu of %zu", title ?: titles[pane->kind],
                                  top + 1, top + room, count)
-                 : string_format(" %s", title ?: titles[view->pane]);
-    terminal_draw(view->terminal, 1, heading, LOOK_TITLES);
+                 : string_format(" %s", title ?: titles[pane->kind]);
+    terminal_draw(canvas->terminal, 1, heading, LOOK_TITLES);
     for (size_t i = 0; i < top; i++)
         line = strchr(line, '\n') + 1;
     for (size_t row = 0; row < room && *line; row++)
-        line = terminal_draw(view->terminal, row + 2, line, LOOK_PLAIN);
+        line = terminal_draw(canvas->terminal, row + 2, line, LOOK_PLAIN);
 }

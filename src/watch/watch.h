@@ -1,4 +1,8 @@
-/* --watch: an event and conditions on it. docs/watches.md has the grammar. */
+/*
+ * watch/ parses the expressions of --watch, matches them against what a ledger tells, and describes
+ * a match. A watch is an event and conditions on it; docs/watches.md has the grammar. hook.h runs
+ * the command of --on-match.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -9,7 +13,7 @@ enum {
     MAX_WATCHES = 64
 };
 
-/* After the labels. */
+/* What a condition can test. The labels come first, under their own numbers. */
 enum {
     FIELD_FUNCTION = LABEL_COUNT,
     FIELD_ID,
@@ -63,8 +67,9 @@ void watches_free(struct watches *watches);
 unsigned watches_kinds(const struct watches *watches);
 bool watches_use_field(const struct watches *watches, unsigned field);
 
-/* Those that match in all but their functions, and those whose functions match. */
+/* The watches that match, leaving aside their conditions on functions, which need a named stack. */
 uint64_t watches_match(const struct watches *watches, const struct occurrence *occurrence);
+/* The watches whose conditions on functions hold for this stack. */
 uint64_t watches_match_stack(const struct watches *watches, const struct profile_frame *frames,
                              const struct profile_stack *stack);
 

@@ -8,6 +8,7 @@
 #include "dump/dump.h"
 #include "report/activity_table.h"
 #include "report/formats.h"
+#include "report/text_site.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

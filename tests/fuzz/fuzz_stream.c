@@ -4,6 +4,7 @@
 #include "dump/stream.h"
 #include "report/activity_table.h"
 #include "report/formats.h"
+#include "report/text_site.h"
 
 enum {
     MAX_UPDATES = 8 /* each is shown whole, so more would only make an input slow */

@@ -1,11 +1,14 @@
 /*
- * The live view. A thread of its own reads keys and draws, so it answers while the caller is busy
- * making the next profile.
+ * tui/ is the screen of `memtrace top`. A thread of its own reads keys and draws, so it answers
+ * while the caller is busy making the next profile.
+ *
+ * screen.c runs that thread, and view.c decides what each key does. The list, the panes that cover
+ * it and the two bars each keep their own state, and draw on a canvas.
  */
 #pragma once
 
 #include "base/progress.h"
-#include "report/text_report.h"
+#include "report/report.h"
 
 struct screen;
 

@@ -1,10 +1,10 @@
-/* What each key does. They follow htop's where it has one for the purpose. */
+#include "tui/view.h"
+
 #include <limits.h>
 #include <sys/param.h>
 #include <wchar.h>
 
 #include "base/clock.h"
-#include "tui/view.h"
 
 enum {
     SLOWEST_SECONDS = 64
@@ -14,7 +14,7 @@ enum {
 static bool move(const struct view *view, int key, size_t *position, size_t last)
 {
     size_t from = MIN(*position, last);
-    size_t step = key == PRESSED_PAGE_UP || key == PRESSED_PAGE_DOWN ? view->page_rows : 1;
+    size_t step = key == PRESSED_PAGE_UP || key == PRESSED_PAGE_DOWN ? view->canvas.page_rows : 1;
 
     if (key == PRESSED_UP || key == 'k' || key == PRESSED_PAGE_UP)
         *position = from - MIN(from, step);
@@ -29,82 +29,82 @@ static bool move(const struct view *view, int key, size_t *position, size_t last
 
 static void hold_selection(struct view *view)
 {
-    view->selected_id = list_selection(view) ? list_selection(view)->id : 0;
+    view->list.selected_id = list_selection(&view->list) ? list_selection(&view->list)->id : 0;
 }
 
 static void type(struct view *view, int key)
 {
-    size_t length = strlen(view->filter);
+    size_t length = strlen(view->list.filter);
 
     if (key == PRESSED_ENTER || key == PRESSED_ESCAPE) {
-        view->is_typing = false;
+        view->list.is_typing = false;
         length = key == PRESSED_ENTER ? length : 0;
     } else if (key == PRESSED_BACKSPACE) {
-        while (length && (view->filter[--length] & 0xc0) == 0x80)
+        while (length && (view->list.filter[--length] & 0xc0) == 0x80)
             continue;
-    } else if (key >= ' ' && key < PRESSED_UP && length + MB_LEN_MAX < sizeof(view->filter)) {
-        size_t added = wcrtomb(view->filter + length, (wchar_t)key, &(mbstate_t){0});
+    } else if (key >= ' ' && key < PRESSED_UP && length + MB_LEN_MAX < sizeof(view->list.filter)) {
+        size_t added = wcrtomb(view->list.filter + length, (wchar_t)key, &(mbstate_t){0});
 
         length += added <= MB_LEN_MAX ? added : 0;
     }
-    view->filter[length] = '\0';
-    view->selected_id = 0;
+    view->list.filter[length] = '\0';
+    view->list.selected_id = 0;
 }
 
-static void open_pane(struct view *view, enum pane pane)
+static void open_pane(struct view *view, enum pane_kind pane)
 {
-    view->pane = view->pane == pane ? PANE_NONE : pane;
-    view->pane_top = pane == PANE_OUTPUT ? SIZE_MAX : 0;
+    view->pane.kind = view->pane.kind == pane ? PANE_NONE : pane;
+    view->pane.top = pane == PANE_OUTPUT ? SIZE_MAX : 0;
 }
 
 static bool press_in_pane(struct view *view, int key)
 {
     if (key == PRESSED_ESCAPE || key == PRESSED_ENTER || key == PRESSED_BACKSPACE || key == 'q') {
-        view->pane = PANE_NONE;
-    } else if (view->pane == PANE_STACK && (key == PRESSED_LEFT || key == PRESSED_RIGHT)) {
-        view->stack_index += key == PRESSED_RIGHT ? 1 : view->stack_index ? SIZE_MAX : 0;
-        view->stack_frames = NULL;
-        view->pane_top = 0;
+        view->pane.kind = PANE_NONE;
+    } else if (view->pane.kind == PANE_STACK && (key == PRESSED_LEFT || key == PRESSED_RIGHT)) {
+        view->pane.stack_index += key == PRESSED_RIGHT ? 1 : view->pane.stack_index ? SIZE_MAX : 0;
+        view->pane.stack_frames = NULL;
+        view->pane.top = 0;
     } else {
-        return move(view, key, &view->pane_top, view->pane_last_top);
+        return move(view, key, &view->pane.top, view->pane.last_top);
     }
     return true;
 }
 
 static void sort_by(struct view *view, enum column column)
 {
-    view->order.column = column;
-    view->order.inverted = false;
+    view->list.order.column = column;
+    view->list.order.inverted = false;
 }
 
 static void sort_by_neighbour(struct view *view, unsigned step)
 {
     do
-        sort_by(view, (view->order.column + step) % COLUMN_COUNT);
-    while (!column_is_shown(view->activity, view->order.column));
+        sort_by(view, (view->list.order.column + step) % COLUMN_COUNT);
+    while (!column_is_shown(view->canvas.activity, view->list.order.column));
 }
 
 static void choose_next_process(struct view *view)
 {
-    bool is_next = !view->order.process;
+    bool is_next = !view->list.order.process;
     uint64_t chosen = 0;
 
-    VECTOR_FOR_EACH(process, &view->activity->processes) {
+    VECTOR_FOR_EACH(process, &view->canvas.activity->processes) {
         chosen = is_next ? process->id : chosen;
-        is_next = process->id == view->order.process;
+        is_next = process->id == view->list.order.process;
     }
-    view->order.process = chosen;
-    view->selected_id = 0;
+    view->list.order.process = chosen;
+    view->list.selected_id = 0;
 }
 
 static void press_in_list(struct view *view, int key)
 {
-    if (move(view, key, &view->selected, MAX(view->rows.count, 1) - 1)) {
+    if (move(view, key, &view->list.selected, MAX(view->list.rows.count, 1) - 1)) {
         hold_selection(view);
-    } else if (key == PRESSED_ENTER && list_selection(view)) {
+    } else if (key == PRESSED_ENTER && list_selection(&view->list)) {
         hold_selection(view);
-        view->stack_index = 0;
-        view->stack_frames = NULL;
+        view->pane.stack_index = 0;
+        view->pane.stack_frames = NULL;
         open_pane(view, PANE_STACK);
     } else if (key == '>' || key == '.' || key == PRESSED_F0 + 6 || key == PRESSED_RIGHT) {
         sort_by_neighbour(view, 1);
@@ -113,20 +113,20 @@ static void press_in_list(struct view *view, int key)
     } else if (key == 'M') {
         sort_by(view, COLUMN_LIVE);
     } else if (key == 'I') {
-        view->order.inverted = !view->order.inverted;
+        view->list.order.inverted = !view->list.order.inverted;
     } else if (key == '/' || key == '\\' || key == PRESSED_F0 + 3 || key == PRESSED_F0 + 4) {
-        view->is_typing = true;
+        view->list.is_typing = true;
     } else if (key == PRESSED_ESCAPE) {
-        *view->filter = '\0';
-        view->order.process = 0;
+        *view->list.filter = '\0';
+        view->list.order.process = 0;
     } else if (key == PRESSED_TAB) {
         choose_next_process(view);
     } else if (key == 'm') {
-        activity_mark(view->activity);
+        activity_mark(view->canvas.activity);
         sort_by(view, COLUMN_CHANGE);
     } else if (key == 'u') {
-        view->activity->baseline_ns = 0;
-        if (view->order.column == COLUMN_CHANGE)
+        view->canvas.activity->baseline_ns = 0;
+        if (view->list.order.column == COLUMN_CHANGE)
             sort_by(view, COLUMN_LIVE);
     }
 }
@@ -139,7 +139,7 @@ static void change_refresh(struct view *view, bool slower)
                       : MAX(*refresh / 2, SCREEN_FASTEST_MS * MILLISECOND_NS);
 
     AUTO_FREE char *message = string_format("refreshing every %s", format_duration(*refresh).text);
-    view_say(view, message);
+    bars_say(&view->bars, message);
 }
 
 /* Returns whether the key is one of those that work everywhere. */
@@ -152,7 +152,7 @@ static bool press_anywhere(struct view *view, int key)
     else if (key == 'f' || key == 'o' || key == 'S')
         open_pane(view, key == 'f' ? PANE_FINDINGS : key == 'o' ? PANE_OUTPUT : PANE_SCAN);
     else if (key == 'Z' || key == ' ' || key == 'p')
-        view->paused = !view->paused;
+        view->bars.paused = !view->bars.paused;
     else if (key == 's')
         view->wishes.scan = true;
     else if (key == 'w')
@@ -166,10 +166,11 @@ static bool press_anywhere(struct view *view, int key)
 
 void view_press(struct view *view, int key)
 {
-    view_say(view, NULL);
-    if (view->is_typing)
+    bars_say(&view->bars, NULL);
+    if (view->list.is_typing)
         type(view, key);
-    else if (!(view->pane && press_in_pane(view, key)) && !press_anywhere(view, key) && !view->pane)
+    else if (!(view->pane.kind && press_in_pane(view, key)) && !press_anywhere(view, key) &&
+             !view->pane.kind)
         press_in_list(view, key);
-    list_arrange(view);
+    list_arrange(&view->list, view->canvas.activity);
 }

@@ -1,0 +1,36 @@
+/*
+ * report/ turns a profile, or the difference of two, into something to read: text, a page, metrics
+ * or another tool's format. It only encodes what analysis/ has worked out.
+ *
+ * formats.h finds a writer by its name. The text_ files print the sections of the text report, the
+ * html_ files write the data that src/page/ draws, and words.h has the phrases that several views
+ * use. This header has what all writers have in common.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/diff.h"
+#include "analysis/grouping.h"
+
+struct text_options {
+    size_t top; /* entries in each list; 0 fits them to one screen */
+    enum sort_key sort;
+    enum grouping grouping;
+    enum storage storage; /* of the main lists */
+    struct folding_options folding;
+    bool colour;
+    bool unicode;
+    bool is_live; /* the page is served, and follows the run */
+    size_t width;
+};
+
+struct named_diff {
+    const struct diff *diff;
+    const char *names[SIDE_COUNT];
+};
+
+typedef void profile_writer(FILE *out, const struct profile *profile,
+                            const struct text_options *options);
+typedef void diff_writer(FILE *out, const struct named_diff *diff,
+                         const struct text_options *options);
