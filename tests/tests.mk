@@ -116,8 +116,12 @@ $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
-bench: all $(BUILD)/bench/workload $(BUILD)/bench/annotated $(F)/sampled $(F)/citizen $(F)/paused
-	/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
+$(BUILD)/bench/json_speed: scripts/bench/json_speed.c src/base/json_tokens.c src/base/json_tokens.h
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -Isrc -o $@ $(filter %.c,$^) -lyajl
+
+bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed) $(F)/sampled $(F)/citizen $(F)/paused
+	@/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
 TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \

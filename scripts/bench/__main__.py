@@ -1,55 +1,120 @@
+"""Prints the tables as Markdown to stdout, and its progress and failures to stderr."""
+
 import argparse
 import os
-import platform
+import signal
+import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
-from . import annotated, footprint, pauses, sampling, speed, system, views
-from .tools import Setup
+from . import annotated, footprint, machine, manual, pauses, sampling, speed, system, views
+from .tables import Table, markdown
+from .tools import Setup, end_leftovers
 
-SECTIONS: dict[str, Callable[[Setup], None]] = {
+# In the order of docs/performance.md.
+SECTIONS: dict[str, Callable[[Setup], Iterator[Table]]] = {
     "loop": speed.loop,
     "programs": speed.programs,
     "processes": speed.processes,
+    "attach": footprint.attach,
+    "memory": footprint.memory,
+    "dense": footprint.dense,
+    "churn": footprint.churn,
+    "forks": footprint.forks,
+    "pause": pauses.pause,
     "overhead": speed.overhead,
     "limit": speed.limit,
-    "memory": footprint.memory,
-    "forks": footprint.forks,
-    "dense": footprint.dense,
-    "pause": pauses.pause,
-    "churn": footprint.churn,
-    "attach": footprint.attach,
-    "report": views.report,
-    "page": views.page,
-    "top": views.top,
     "gate": sampling.gate,
     "sampled": sampling.sampled_programs,
+    "launch": sampling.launch,
     "estimates": sampling.estimates,
     "agreement": sampling.agreement,
     "annotations": annotated.annotations,
+    "report": views.report,
+    "json": views.json_tokens,
+    "page": views.page,
+    "top": views.top,
     "daemon": system.idle_daemon,
     "crowd": system.crowd,
     "brief": system.brief,
 }
+SECTION_LIMIT_MINUTES = 30
+NOT_MEASURED = "Not measured."
 
 
-def main() -> None:
+def give_up(*_: object) -> None:
+    raise RuntimeError(f"the section took over {SECTION_LIMIT_MINUTES} minutes")
+
+
+def measure(name: str, build: Path) -> str:
+    """Leaves no process or file behind that could disturb the next section, even if it fails."""
+    with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as scratch:
+        setup = Setup(build, Path(scratch))
+        signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(SECTION_LIMIT_MINUTES * 60)
+        try:
+            return markdown(SECTIONS[name](setup))
+        finally:
+            signal.alarm(0)
+            end_leftovers(setup)
+
+
+def clear_page(names: list[str], description: str) -> None:
+    """Removes the old tables first, so that none outlasts a failure under another machine."""
+    try:
+        if set(names) != set(SECTIONS) and manual.read("machine") != description:
+            sys.exit(
+                f"bench: {manual.PAGE} is from another machine, or from other versions; "
+                "name no section, so that all are measured here"
+            )
+        manual.write({"machine": description, **dict.fromkeys(names, NOT_MEASURED)})
+    except manual.MissingBlock as error:
+        sys.exit(f"bench: {error}")
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench BENCH=...")
     parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument(
+        "--write", action="store_true", help="also put the tables into docs/performance.md"
+    )
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     if set(arguments.sections) - set(SECTIONS):
         parser.error(f"the sections are: {', '.join(SECTIONS)}")
     if os.geteuid() != 0:
         parser.error("the benchmark needs root; run `sudo make bench`")
     if not Path("/usr/sbin/memleak-bpfcc").exists():
         parser.error("the peers are missing; run `scripts/setup bench`")
+    return arguments
 
-    print(f"Linux {platform.release()}, {os.cpu_count()} cores")
-    with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as scratch:
-        for name in arguments.sections or SECTIONS:
-            SECTIONS[name](Setup(arguments.build.resolve(), Path(scratch)))
+
+def main() -> None:
+    arguments = parse_arguments()
+    names = arguments.sections or list(SECTIONS)
+    description = machine.describe().markdown()
+    if arguments.write:
+        clear_page(names, description)
+    print(description)
+
+    failed = []
+    for name in names:
+        start = time.monotonic()
+        try:
+            tables = measure(name, arguments.build.resolve())
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+            tables = NOT_MEASURED
+        print(f"\n## {name}\n\n{tables}\n")
+        print(f"bench: {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+        if arguments.write:
+            manual.write({name: tables})
+    if failed:
+        sys.exit(f"bench: these sections failed: {' '.join(failed)}")
 
 
 main()

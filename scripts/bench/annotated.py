@@ -2,16 +2,20 @@
 
 import signal
 from statistics import median
+from typing import Iterator
 
-from .tools import Setup, ask, end, print_table, read_until, spawn
+from .tables import Table
+from .tools import Setup, ask, end, read_until, spawn
+
+TURNS = 21
 
 
-def annotations(setup: Setup) -> None:
+def annotations(setup: Setup) -> Iterator[Table]:
     target = spawn(setup, [setup.build / "bench/annotated"])
 
     def added(kind: str, steps: int) -> float:
         return median(
-            ask(target, f"{kind} {steps}") - ask(target, f"plain {steps}") for _ in range(21)
+            ask(target, f"{kind} {steps}") - ask(target, f"plain {steps}") for _ in range(TURNS)
         )
 
     try:
@@ -19,14 +23,18 @@ def annotations(setup: Setup) -> None:
         tracer = spawn(setup, [setup.build / "memtrace", "-o", "dump.json", "-p", target.pid])
         read_until(tracer, "memtrace: tracing")
         rows.append(["traced", f"{added('single', 5000):+,.0f} ns"])
-        rows.append(["traced, in batches of 500", f"{added('batch', 5000):+,.0f} ns"])
+        rows.append(
+            ["traced, as `memtrace_alloc_many` for 500", f"{added('batch', 5000):+,.0f} ns"]
+        )
         tracer.send_signal(signal.SIGINT)
         tracer.communicate()
-        rows.append(["untraced again", f"{added('single', 20_000_000):+.2f} ns"])
+        rows.append(["untraced, after memtrace has left", f"{added('single', 20_000_000):+.2f} ns"])
     finally:
         end(target)
     recorded = setup.dump()["processes"][0]["pools"]["arena"]["allocations"]
-    rows.append(["blocks recorded beyond the traced ones", str(recorded - 2 * 21 * 5000)])
-    print_table(
-        "Announcing a block of a pool, against the same loop without", [["", "added"], *rows]
+    if recorded != 2 * TURNS * 5000:
+        raise RuntimeError(f"{recorded} blocks were recorded, which are not just the traced ones")
+    yield Table(
+        f"Added to the loop, as the median of {TURNS} turns",
+        [["`memtrace_alloc`", "For each block"], *rows],
     )

@@ -5,16 +5,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median
+from typing import Iterator
 
+from .tables import Table
 from .tools import (
-    LIBC,
     Setup,
     ask,
     attach_memleak,
     end,
     memory_bytes,
     own_cpu_ns,
-    print_table,
     read_until,
     running,
     spawn,
@@ -50,7 +50,7 @@ def hold_and_exit(setup: Setup, tool: str, blocks: int) -> Holding:
         return Holding(sum(peaks.values()), time.monotonic() - start, share)
 
 
-def memory(setup: Setup) -> None:
+def memory(setup: Setup) -> Iterator[Table]:
     """Each figure is net of a run with one block, and memory also of the untraced run's."""
     sizes = (MILLION, 10 * MILLION)
     tools = ("untraced", "memtrace", "heaptrack", "valgrind")
@@ -59,19 +59,21 @@ def memory(setup: Setup) -> None:
     def per_block(tool: str, size: int) -> float:
         return (runs[tool, size].peak_bytes - runs[tool, 1].peak_bytes) / size
 
-    rows = [["", "1 million", "10 million"]]
-    for tool in tools[1:]:
-        extra = [per_block(tool, size) - per_block("untraced", size) for size in sizes]
-        rows.append([tool, *(f"{each:.1f} B" for each in extra)])
-    shares = [f"{runs['memtrace', size].cpu_share:.3f}" for size in sizes]
-    rows.append(["memtrace's own CPU to the target's", *shares])
-    print_table("Peak memory for each live block, the scan at exit included", rows)
+    rows = [["Live blocks", "memtrace", "to heaptrack", "to valgrind"]]
+    for size in sizes:
+        ours, *peers = (per_block(tool, size) - per_block("untraced", size) for tool in tools[1:])
+        rows.append([f"{size:,}", f"{ours:.0f} B", *(f"{ours / peer:.2f}" for peer in peers)])
+    yield Table("Peak memory for each live block, the scan at exit included", rows)
 
-    rows = [["", "1 million", "10 million", "ratio"]]
-    for tool in ("memtrace", "valgrind"):
-        small, large = (runs[tool, n].exit_seconds - runs[tool, 1].exit_seconds for n in sizes)
-        rows.append([tool, f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}"])
-    print_table("The scan at exit", rows)
+    rows = [["Live blocks", "The scan at exit", "to valgrind", "Own CPU to the target's"]]
+    for size in sizes:
+        ours, theirs = (
+            runs[tool, size].exit_seconds - runs[tool, 1].exit_seconds
+            for tool in ("memtrace", "valgrind")
+        )
+        share = runs["memtrace", size].cpu_share
+        rows.append([f"{size:,}", f"{ours:.2f} s", f"{ours / theirs:.2f}", f"{share:.2f}"])
+    yield Table("memtrace's scan in those runs, and its own CPU time while the heap grows", rows)
 
 
 def peak_with_children(setup: Setup, children: int) -> int:
@@ -92,17 +94,17 @@ def peak_with_children(setup: Setup, children: int) -> int:
                 time.sleep(0.002)
     scanned = sum(process["scan_pause_ns"] is not None for process in setup.dump()["processes"])
     if scanned != children + 1:
-        raise SystemExit(f"only {scanned} of {children + 1} processes were scanned")
+        raise RuntimeError(f"only {scanned} of {children + 1} processes were scanned")
     return peak
 
 
-def forks(setup: Setup) -> None:
+def forks(setup: Setup) -> Iterator[Table]:
     alone, family = (peak_with_children(setup, children) for children in (0, 50))
     rows = [
-        ["alone", "with 50 sleeping children", "ratio"],
+        ["Alone", "With 50 sleeping children", "Ratio"],
         [f"{alone / 2**20:.1f} MiB", f"{family / 2**20:.1f} MiB", f"{family / alone:.2f}"],
     ]
-    print_table("memtrace's peak for a process with a million blocks, every scan included", rows)
+    yield Table("memtrace's peak for a process with a million blocks", rows)
 
 
 def time_dense_exit(setup: Setup, tool: str, blocks: int) -> float:
@@ -113,30 +115,28 @@ def time_dense_exit(setup: Setup, tool: str, blocks: int) -> float:
         return time.monotonic() - start
 
 
-def dense(setup: Setup) -> None:
+def dense(setup: Setup) -> Iterator[Table]:
     """Each time is net of a run with one block. valgrind would take minutes for the larger heap."""
     small, large = 2**26 // 4096, 2**30 // 4096
     ours = {blocks: time_dense_exit(setup, "memtrace", blocks) for blocks in (1, small, large)}
     theirs = time_dense_exit(setup, "valgrind", small) - time_dense_exit(setup, "valgrind", 1)
     ours_small, ours_large = ours[small] - ours[1], ours[large] - ours[1]
     rows = [
-        ["", "memtrace", "valgrind", "ratio"],
-        ["64 MiB", f"{ours_small:.2f} s", f"{theirs:.2f} s", f"{ours_small / theirs:.2f}"],
-        ["1 GiB", f"{ours_large:.2f} s", "", ""],
+        ["Heap", "memtrace", "to valgrind"],
+        ["64 MiB", f"{ours_small:.2f} s", f"{ours_small / theirs:.2f}"],
+        ["1 GiB", f"{ours_large:.2f} s", "not run"],
     ]
-    print_table("The scan at exit of a heap full of pointers, in blocks of 4 KiB", rows)
+    yield Table("The scan at exit of a heap full of pointers, in blocks of 4 KiB", rows)
 
 
-def churn(setup: Setup) -> None:
-    rows = [["pairs so far", "anonymous memory", "to the first"]]
+def churn(setup: Setup) -> Iterator[Table]:
+    rows = [["Pairs so far", "memtrace's anonymous memory"]]
     with running(setup, "memtrace", setup.workload) as run:
-        sizes = []
         for millions in range(1, 6):
             ask(run, f"churn {MILLION}")
-            sizes.append(memory_bytes(run.pid, "RssAnon"))
-            ratio = sizes[-1] / sizes[0]
-            rows.append([f"{millions} million", f"{sizes[-1] / 2**20:.1f} MiB", f"{ratio:.2f}"])
-    print_table("memtrace under churn, with 50,000 blocks live", rows)
+            size = memory_bytes(run.pid, "RssAnon")
+            rows.append([f"{millions} million", f"{size / 2**20:.1f} MiB"])
+    yield Table("Under churn, with 50,000 blocks live", rows)
 
 
 def time_attach(setup: Setup, tool: str, threads: int) -> float:
@@ -145,12 +145,13 @@ def time_attach(setup: Setup, tool: str, threads: int) -> float:
         f"for _ in range({threads - 1}): threading.Thread(target=time.sleep, args=[60]).start()\n"
         "print('ready', flush=True); time.sleep(60)"
     )
-    target = spawn(setup, ["/usr/bin/python3", "-c", script])
+    libc = setup.private_libc(tool)
+    target = spawn(setup, ["/usr/bin/python3", "-c", script], LD_LIBRARY_PATH=str(libc.parent))
     read_until(target, "ready")
     setup.kernel_headers()
     start = time.monotonic()
     if tool == "memleak":
-        tracer = attach_memleak(setup, target.pid, LIBC)
+        tracer = attach_memleak(setup, target.pid, libc)
     else:
         tracer = spawn(setup, [setup.build / "memtrace", "-o", "/dev/null", "-p", target.pid])
         read_until(tracer, "memtrace: tracing")
@@ -160,12 +161,12 @@ def time_attach(setup: Setup, tool: str, threads: int) -> float:
     return elapsed
 
 
-def attach(setup: Setup) -> None:
-    rows = [["threads", "memtrace", "memleak", "ratio"]]
+def attach(setup: Setup) -> Iterator[Table]:
+    rows = [["Threads", "memtrace", "to memleak"]]
     for threads in (1, 64):
         ours, theirs = (
             median(time_attach(setup, tool, threads) for _ in range(3))
             for tool in ("memtrace", "memleak")
         )
-        rows.append([str(threads), f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}"])
-    print_table("Attaching to python3, until every probe is live", rows)
+        rows.append([str(threads), f"{ours:.2f} s", f"{ours / theirs:.2f}"])
+    yield Table("Attaching to python3, until every probe is live, as the median of 3 runs", rows)

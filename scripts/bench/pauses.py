@@ -3,8 +3,10 @@
 import re
 import signal
 from statistics import median
+from typing import Iterator
 
-from .tools import Setup, ask, end, print_table, read_until, spawn, tell
+from .tables import Table
+from .tools import Setup, ask, end, read_until, spawn, tell
 
 SCANS = 7
 
@@ -21,12 +23,12 @@ def pause_ms(setup: Setup, command: list[object], request: str) -> tuple[float, 
     tell(target, request)
     read_until(target, "= " if request else "done")
     assert tracer.stdout
-    pauses, estimate = [], "none"
+    pauses, estimate = [], "none is printed"
     for number in range(1, SCANS + 1):
         tracer.send_signal(signal.SIGUSR1)
         while "wrote" not in (line := tracer.stdout.readline()):
             if not line:
-                raise SystemExit("memtrace ended early")
+                raise RuntimeError("memtrace ended early")
             if found := re.search("an estimated (.*);", line):
                 estimate = found[1]
         pauses.append(setup.dump(f"dump.{number}.json")["processes"][0]["scan_pause_ns"] / 1e6)
@@ -35,18 +37,17 @@ def pause_ms(setup: Setup, command: list[object], request: str) -> tuple[float, 
     return median(pauses), estimate
 
 
-def pause(setup: Setup) -> None:
+def pause(setup: Setup) -> Iterator[Table]:
     paused = setup.build / "fixtures/paused"
     heaps: dict[str, tuple[list[object], str]] = {
-        "2 blocks, 1 GiB reserved": ([paused, "reserves", 1], ""),
-        "2 blocks, 16 TiB reserved": ([paused, "reserves", 16 << 10], ""),
+        "2 blocks, and 1 GiB of reserved addresses": ([paused, "reserves", 1], ""),
+        "2 blocks, and 16 TiB of reserved addresses": ([paused, "reserves", 16 << 10], ""),
         "64 MiB without pointers": ([paused, "wakes_often"], ""),
         "64 MiB full of pointers": ([paused, "points_everywhere", 64], ""),
         "a million small blocks": ([*setup.workload], "hold 1000000"),
     }
-    results = {name: pause_ms(setup, *heap) for name, heap in heaps.items()}
-    first = next(iter(results.values()))[0]
-    rows = [["", "pause", "more than the first", "memtrace's estimate"]]
-    for name, (length, estimate) in results.items():
-        rows.append([name, f"{length:.1f} ms", f"{length - first:+.1f} ms", estimate])
-    print_table(f"The pause of an attached process, as the median of {SCANS} scans", rows)
+    rows = [["The process has", "Pause", "memtrace's estimate"]]
+    for name, heap in heaps.items():
+        length, estimate = pause_ms(setup, *heap)
+        rows.append([name, f"{length:.1f} ms", estimate])
+    yield Table(f"The pause of an attached process, as the median of {SCANS} scans", rows)

@@ -3,13 +3,15 @@
 import contextlib
 import json
 import subprocess
+import sys
 import time
 from collections import Counter
 from statistics import mean, median
 from typing import Any, Callable, Iterator
 
 from .speed import INPUTS
-from .tools import Setup, ask, end, print_table, read_until, spawn, tell
+from .tables import Table
+from .tools import Setup, ask, end, read_until, spawn, tell
 
 Process = subprocess.Popen[str]
 
@@ -78,8 +80,10 @@ def in_turns(
     return rounds
 
 
-def gate(setup: Setup) -> None:
-    rows = [["", "1 thread", "2 threads"], ["untraced"], *([variant] for variant in BASELINES)]
+def gate(setup: Setup) -> Iterator[Table]:
+    """What a pair costs untraced and under heaptrack is left to the table of `loop`."""
+    rows = [["", "1 thread", "to heaptrack", "2 threads", "to heaptrack"]]
+    rows += [[variant] for variant in BASELINES if variant != "heaptrack"]
     with started(setup, VARIANTS, lambda _: setup.workload) as runs:
         for threads in (1, 2):
 
@@ -88,10 +92,14 @@ def gate(setup: Setup) -> None:
                 return ask(runs[variant], f"loop {threads} {pairs}")
 
             rounds = in_turns(VARIANTS, turn, 2)
-            rows[1].append(f"{median(each['untraced'] for each in rounds):.1f} ns")
-            for row, (variant, base) in zip(rows[2:], BASELINES.items()):
-                row.append(f"{median(each[variant] - each[base] for each in rounds):+,.1f} ns")
-    print_table("A malloc/free pair of 64 bytes; prof:true is against jemalloc without it", rows)
+            added = {
+                variant: median(each[variant] - each[base] for each in rounds)
+                for variant, base in BASELINES.items()
+            }
+            for row in rows[1:]:
+                cost = added[row[0]]
+                row += [f"{cost:+.1f} ns", f"{cost / added['heaptrack']:.4f}"]
+    yield Table("Added to a malloc/free pair, as the median of the turns", rows)
 
 
 def slowdowns(rounds: list[dict[str, float]]) -> dict[str, float]:
@@ -160,13 +168,13 @@ def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
         for run in runs:
             run.communicate()
         if seconds[1] < 5:
-            print(f"(clang++ ran for only {seconds[1]:.1f} s)")
+            print(f"bench: clang++ ran for only {seconds[1]:.1f} s", file=sys.stderr)
         return seconds[0] / seconds[1]
 
     return {each: ratio(each, BASELINES[each]) for each in variants if each in BASELINES}
 
 
-def sampled_programs(setup: Setup) -> None:
+def sampled_programs(setup: Setup) -> Iterator[Table]:
     timings = {"redis-server": time_redis, "sqlite3": time_sqlite, "clang++": time_clang}
     rows = [["", *BASELINES]]
     for name, timing in timings.items():
@@ -176,8 +184,13 @@ def sampled_programs(setup: Setup) -> None:
             losses = [100 * (run[variant] - 1) for run in runs if variant in run]
             spread = f" ({min(losses):+.1f} to {max(losses):+.1f})" if len(losses) > 1 else ""
             rows[-1].append(f"{median(losses):+.1f}%{spread}")
-    print_table("Real programs for 5 s or more: the median of paired runs, and their range", rows)
+    yield Table(
+        f"Added time. A figure with a range is the median of {RUNS} runs, the others are of one",
+        rows,
+    )
 
+
+def launch(setup: Setup) -> Iterator[Table]:
     def start_up(variant: str) -> float:
         command = [*prefix(setup, variant), "/usr/bin/time", "-f", "wall %e", HEAVY[0], "--version"]
         start = time.monotonic()
@@ -187,8 +200,14 @@ def sampled_programs(setup: Setup) -> None:
 
     own: dict[str, list[float]] = {"untraced": [], "sampling": []}
     whole = {variant: median(start_up(variant) for _ in range(5)) for variant in own}
-    rows = [[v, f"{median(own[v]):.2f} s", f"{whole[v]:.2f} s"] for v in own]
-    print_table("The fixed cost, on clang++ --version", [["", "its own time", "in all"], *rows])
+    added = [
+        median(own["sampling"]) - median(own["untraced"]),
+        whole["sampling"] - whole["untraced"],
+    ]
+    yield Table(
+        "Added to `clang++ --version` by a sampled launch, as the median of 5 runs",
+        [["To the command's own time", "In all"], [f"{seconds:.2f} s" for seconds in added]],
+    )
 
 
 def traced(setup: Setup, flags: list[str], command: list[str], seed: int) -> Any:
@@ -197,7 +216,7 @@ def traced(setup: Setup, flags: list[str], command: list[str], seed: int) -> Any
     return setup.dump()
 
 
-def estimates(setup: Setup) -> None:
+def estimates(setup: Setup) -> Iterator[Table]:
     truth = 64 << 20
     sizes = {"hold_small": "16 B", "hold_medium": "4 KiB", "hold_large": "4 MiB"}
     sites: dict[str, list[Any]] = {name: [] for name in sizes}
@@ -206,7 +225,7 @@ def estimates(setup: Setup) -> None:
         for site in dump["processes"][0]["sites"]:
             sites.get(dump["frames"][site["stack"][0]]["function"], []).append(site)
 
-    rows = [["blocks of", "mean bytes to the truth", "mean blocks", "bounds that hold it"]]
+    rows = [["Blocks of", "Mean bytes to the truth", "Mean blocks", "The 95% range held it"]]
     for (name, label), size in zip(sizes.items(), (16, 4096, 4 << 20)):
         errors = [site["error"] for site in sites[name]]
         held = sum(each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors)
@@ -215,7 +234,7 @@ def estimates(setup: Setup) -> None:
         rows.append(
             [label, f"{bytes_ratio:.3f}", f"{blocks_ratio:.3f}", f"{held} of {len(errors)}"]
         )
-    print_table("Estimates of 64 MiB at each size, over 100 seeds", rows)
+    yield Table("Estimates of 64 MiB at each size, over 100 seeds", rows)
 
 
 def largest_lines(setup: Setup, key: str) -> list[tuple[str, int]]:
@@ -247,12 +266,12 @@ def trace_redis(setup: Setup, flags: list[str]) -> None:
     server.communicate()
 
 
-def agreement(setup: Setup) -> None:
+def agreement(setup: Setup) -> Iterator[Table]:
     programs: dict[str, Callable[[list[str]], object]] = {
         "redis-server": lambda flags: trace_redis(setup, flags),
         "clang++": lambda flags: traced(setup, flags, HEAVY, 1),
     }
-    rows = [["", "interval", "same five", "the six largest, exactly, in MiB"]]
+    rows = [["", "Interval", "In both lists", "The six largest of the exact run, in MiB"]]
     for name, trace in programs.items():
         trace([])
         exact = largest_lines(setup, "peak")
@@ -261,4 +280,4 @@ def agreement(setup: Setup) -> None:
             trace([f"--sample={interval}"])
             same = dict(exact[:5]).keys() & dict(largest_lines(setup, "peak")[:5]).keys()
             rows.append([name, interval, f"{len(same)} of 5", weights])
-    print_table("The five largest sites at the peak, sampled against exact", rows)
+    yield Table("The five largest sites at the peak, sampled against exact", rows)

@@ -5,8 +5,10 @@ import os
 import time
 from pathlib import Path
 from statistics import median
+from typing import Iterator
 
-from .tools import TOOLS, Setup, ask, end, own_cpu_ns, print_table, read_until, running, spawn
+from .tables import Table
+from .tools import TOOLS, Setup, ask, end, own_cpu_ns, read_until, running, spawn
 
 INPUTS = Path(__file__).resolve().parent / "inputs"
 PROGRAMS = {
@@ -16,9 +18,11 @@ PROGRAMS = {
 }
 TURNS = 21
 TURN_NS = 1e8
+PROGRAM_ROUNDS = 3
+SHORT_ROUNDS = 5
 
 
-def loop(setup: Setup) -> None:
+def loop(setup: Setup) -> Iterator[Table]:
     """The tools take short turns, so that each ratio compares the same moment of the machine."""
     rows = [["", "1 thread", "to memleak", "2 threads", "to memleak"], *([tool] for tool in TOOLS)]
     shares = []
@@ -35,14 +39,14 @@ def loop(setup: Setup) -> None:
             events = 2 * threads * pairs["memtrace"] * TURNS
             own = (own_cpu_ns(runs["memtrace"].pid) - cpu_before) / events
             added = median(turn["memtrace"] - turn["untraced"] for turn in turns) / 2
-            shares.append([str(threads), f"{own:.0f} ns", f"{added:,.0f} ns", f"{own / added:.3f}"])
+            shares.append([str(threads), f"{own / added:.2f}"])
             for row, tool in zip(rows[1:], TOOLS):
                 row.append(f"{median(turn[tool] for turn in turns):,.0f} ns")
                 row.append(f"{median(turn[tool] / turn['memleak'] for turn in turns):.3f}")
-    print_table("A malloc/free pair, 20 frames deep", rows)
-    print_table(
-        "memtrace's own CPU for each event of that loop",
-        [["threads", "memtrace", "added to the target", "ratio"], *shares],
+    yield Table(f"A malloc/free pair, as the median of {TURNS} turns", rows)
+    yield Table(
+        "memtrace's own CPU time in that loop",
+        [["Threads", "to the time added to the target"], *shares],
     )
 
 
@@ -55,22 +59,26 @@ def time_program(setup: Setup, tool: str, command: list[str]) -> tuple[float, fl
         status = os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         elapsed = time.monotonic() - start
         if not status or status.si_status != 0:
-            raise SystemExit(f"{command[0]} failed under {tool}:\n{output[-2000:]}")
+            raise RuntimeError(f"{command[0]} failed under {tool}:\n{output[-2000:]}")
         ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return elapsed, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
-def programs(setup: Setup) -> None:
-    rows = [["", *TOOLS, "to memleak", "to valgrind"]]
-    quality = [["", "allocations", "whole stacks", "dropped", "own CPU to added time"]]
+def programs(setup: Setup) -> Iterator[Table]:
+    others = ("untraced", "memleak", "heaptrack", "valgrind")
+    rows = [["", "untraced", "memtrace", *(f"to {other}" for other in others)]]
+    quality = [["", "Allocations", "Whole stacks", "Dropped events", "Own CPU to the added time"]]
     for name, command in PROGRAMS.items():
-        rounds = [{tool: time_program(setup, tool, command) for tool in TOOLS} for _ in range(3)]
+        rounds = [
+            {tool: time_program(setup, tool, command) for tool in TOOLS}
+            for _ in range(PROGRAM_ROUNDS)
+        ]
         times = {tool: median(each[tool][0] for each in rounds) for tool in TOOLS}
         ratios = [
-            f"{median(each['memtrace'][0] / each[peer][0] for each in rounds):.2f}"
-            for peer in ("memleak", "valgrind")
+            f"{median(each['memtrace'][0] / each[other][0] for each in rounds):.2f}"
+            for other in others
         ]
-        rows.append([name, *(f"{times[tool]:.2f} s" for tool in TOOLS), *ratios])
+        rows.append([name, f"{times['untraced']:.2f} s", f"{times['memtrace']:.2f} s", *ratios])
 
         process = setup.dump()["processes"][0]
         count = process["heap"]["allocations"]
@@ -79,26 +87,35 @@ def programs(setup: Setup) -> None:
         share = own / (times["memtrace"] - times["untraced"])
         whole = f"{100 * (1 - cut / count):.2f}%"
         quality.append([name, f"{count:,}", whole, str(process["dropped_events"]), f"{share:.2f}"])
-    print_table("Real programs, from start to exit", rows)
-    print_table("memtrace on those; own CPU includes loading, symbols and the dump", quality)
+    yield Table(f"From start to exit, as the median of {PROGRAM_ROUNDS} rounds", rows)
+    yield Table("What memtrace recorded in those runs, and its own CPU time", quality)
 
 
-def processes(setup: Setup) -> None:
-    command = ["bash", "-c", "for i in {1..200}; do /bin/true; done"]
-    rounds = [
-        {tool: time_program(setup, tool, command)[0] for tool in ("untraced", "memtrace")}
-        for _ in range(5)
-    ]
-    plain, traced = (median(each[tool] for each in rounds) for tool in ("untraced", "memtrace"))
-    figures = [f"{seconds:.2f} s" for seconds in (plain, traced, traced - plain)]
-    print_table(
-        "A shell loop of 200 short processes",
-        [["untraced", "memtrace", "added", "ratio"], [*figures, f"{traced / plain:.1f}"]],
+def processes(setup: Setup) -> Iterator[Table]:
+    shell_loop = ["bash", "-c", "for i in {1..200}; do /bin/true; done"]
+    empty = ["bash", "-c", ":"]
+
+    def seconds(tool: str, command: list[str]) -> float:
+        return time_program(setup, tool, command)[0]
+
+    def one_round() -> list[float]:
+        plain, traced = seconds("untraced", shell_loop), seconds("memtrace", shell_loop)
+        scans = traced - seconds("memtrace-no-scan", shell_loop)
+        fixed = seconds("memtrace-no-scan", empty) - seconds("untraced", empty)
+        return [plain, traced - plain, fixed, scans]
+
+    rounds = [one_round() for _ in range(SHORT_ROUNDS)]
+    yield Table(
+        f"A shell loop of 200 short processes, as the median of {SHORT_ROUNDS} rounds",
+        [
+            ["Untraced", "Added by memtrace", "of which its start and end", "of which scans"],
+            [f"{median(column):.2f} s" for column in zip(*rounds)],
+        ],
     )
 
 
-def overhead(setup: Setup) -> None:
-    rows = [["", "added to the target", "estimated", "ratio"]]
+def overhead(setup: Setup) -> Iterator[Table]:
+    rows = [["", "The estimate, to the CPU time that tracing added"]]
     for name, command in PROGRAMS.items():
         timed = ["/usr/bin/time", "-f", "cpu %U %S", *command]
         seconds = {}
@@ -108,14 +125,14 @@ def overhead(setup: Setup) -> None:
                 process.communicate()
         added = seconds["memtrace"] - seconds["untraced"]
         estimate = sum(each["overhead_ns"] for each in setup.dump()["processes"]) / 1e9
-        rows.append([name, f"{added:.2f} s", f"{estimate:.2f} s", f"{estimate / added:.2f}"])
-    print_table("The estimate of the probes' cost, against the CPU time that they add", rows)
+        rows.append([name, f"{estimate / added:.2f}"])
+    yield Table("How true the estimate is, in one run of each program", rows)
 
 
-def limit(setup: Setup) -> None:
+def limit(setup: Setup) -> Iterator[Table]:
     """From the start of a load that is over the limit, until the target runs at full speed."""
     delays = []
-    for _ in range(5):
+    for _ in range(SHORT_ROUNDS):
         target = spawn(setup, setup.workload)
         plain = min(ask(target, "loop 1 2000") for _ in range(20))
         command = [
@@ -135,7 +152,7 @@ def limit(setup: Setup) -> None:
         delays.append(time.monotonic() - start)
         end(tracer)
         end(target)
-    print_table(
-        "--max-overhead, until the probes are gone",
-        [["median", "longest"], [f"{median(delays):.2f} s", f"{max(delays):.2f} s"]],
+    yield Table(
+        f"Until the target is back at full speed, in {SHORT_ROUNDS} runs",
+        [["Median", "Longest"], [f"{median(delays):.2f} s", f"{max(delays):.2f} s"]],
     )

@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+import re
 import signal
 import statistics
 import subprocess
 import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from .tools import Setup, ask, end, memory_bytes, own_cpu_ns, print_table, read_until, spawn, tell
+from .tables import Table
+from .tools import Setup, ask, end, memory_bytes, own_cpu_ns, read_until, spawn, tell
 
 IDLE_SECONDS = 30
 TURNS = 21
@@ -34,7 +37,7 @@ def namespace(setup: Setup) -> Iterator[list[object]]:
         end(unshare)
 
 
-def idle_daemon(setup: Setup) -> None:
+def idle_daemon(setup: Setup) -> Iterator[Table]:
     commands: dict[str, list[object]] = {
         "memtrace daemon": [setup.build / "memtrace", "daemon", "--dump-dir", "dumps"],
         "top -b -d 1": ["sh", "-c", "exec top -b -d 1 > /dev/null"],
@@ -51,20 +54,27 @@ def idle_daemon(setup: Setup) -> None:
         time.sleep(IDLE_SECONDS)
         shares = [(own_cpu_ns(pid) - ns) / IDLE_SECONDS / 1e7 for pid, ns in zip(pids, before)]
         rows = [
-            [name, f"{share:.2f}%", f"{share / shares[1]:.2f}", mebibytes(pid, "VmRSS")]
+            [f"`{name}`", f"{share:.2f}%", f"{share / shares[1]:.2f}", mebibytes(pid, "VmRSS")]
             for name, share, pid in zip(commands, shares, pids)
         ]
     title = f"Watching 500 processes for {IDLE_SECONDS} s"
-    print_table(title, [["", "of a core", "to top", "resident"], *rows])
+    yield Table(title, [["", "Of a core", "to `top`", "Resident"], *rows])
 
 
 def mebibytes(pid: int, field: str) -> str:
     return f"{memory_bytes(pid, field) / 2**20:.1f} MiB"
 
 
+@dataclass
+class Crowd:
+    runners: list["subprocess.Popen[str]"]  # the first, the middle and the last process
+    attach_seconds: float
+    finish_seconds: float = 0  # known once the trace is over
+
+
 @contextlib.contextmanager
-def traced_crowd(setup: Setup, count: int) -> Iterator[list["subprocess.Popen[str]"]]:
-    """Yields its first, middle and last process. It has a libc of its own, and its own probes."""
+def traced_crowd(setup: Setup, count: int) -> Iterator[Crowd]:
+    """Each crowd has a libc of its own, and so its own probes."""
     with namespace(setup) as inside:
         folder = str(setup.private_libc(f"crowd-{count}").parent)
         command = [*inside, *setup.workload]
@@ -75,30 +85,30 @@ def traced_crowd(setup: Setup, count: int) -> Iterator[list["subprocess.Popen[st
         began = time.monotonic()
         tracer = spawn(setup, [*inside, setup.build / "memtrace", *flags])
         assert f" {count} process" in read_until(tracer, "memtrace: tracing")
-        attaching = time.monotonic() - began
-        yield [members[0], members[count // 2], members[-1]]
+        traced = Crowd([members[0], members[count // 2], members[-1]], time.monotonic() - began)
+        yield traced
         began = time.monotonic()
         os.kill(child_of(tracer.pid), signal.SIGINT)
         tracer.communicate()
-        print(f"{count}: attached in {attaching:.1f} s, ended in {time.monotonic() - began:.1f} s")
+        traced.finish_seconds = time.monotonic() - began
     seen = sum(process["heap"]["allocations"] for process in setup.dump()["processes"])
     assert seen >= 3 * TURNS * PAIRS, f"only {seen} allocations were traced"
 
 
-def crowd(setup: Setup) -> None:
+def crowd(setup: Setup) -> Iterator[Table]:
     counts = (1, 20, 200)
     with contextlib.ExitStack() as stack:
         crowds = [stack.enter_context(traced_crowd(setup, count)) for count in counts]
         turns = [
-            [[ask(member, f"loop 1 {PAIRS}") for member in each] for each in crowds]
+            [[ask(member, f"loop 1 {PAIRS}") for member in each.runners] for each in crowds]
             for _ in range(TURNS)
         ]
-    rows = [["processes", "a pair", "the first, to one", "the middle", "the last"]]
-    for i, count in enumerate(counts):
+    rows = [["Processes", "The first", "The middle one", "The last", "Attaching", "Finishing"]]
+    for i, (count, each) in enumerate(zip(counts, crowds)):
         ratios = [statistics.median(turn[i][k] / turn[0][k] for turn in turns) for k in range(3)]
-        pair = statistics.median(turn[i][1] for turn in turns)
-        rows.append([str(count), f"{pair:,.0f} ns", *(f"{ratio:.2f}" for ratio in ratios)])
-    print_table("A pair, with more processes traced", rows)
+        times = [f"{seconds:.1f} s" for seconds in (each.attach_seconds, each.finish_seconds)]
+        rows.append([str(count), *(f"{ratio:.2f}" for ratio in ratios), *times])
+    yield Table(f"A pair, to one in a process alone, as the median of {TURNS} turns", rows)
 
 
 def levels(pid: int) -> list[str]:
@@ -108,7 +118,15 @@ def levels(pid: int) -> list[str]:
     return [mebibytes(pid, "RssAnon"), str(len(descriptors)), str(links)]
 
 
-def brief(setup: Setup) -> None:
+def ended_processes(setup: Setup) -> int:
+    """A selection's dump keeps only some of them, and a note counts the rest."""
+    dump = setup.dump()
+    kept = sum(process["ended"] is not None for process in dump["processes"])
+    note = re.search(r"are kept, and ([\d,]+) left out", "\n".join(dump["notes"]))
+    return kept + (int(note[1].replace(",", "")) if note else 0)
+
+
+def brief(setup: Setup) -> Iterator[Table]:
     batch = 1000
     with namespace(setup) as inside:
         parent = spawn(setup, [*inside, setup.build / "fixtures/citizen", "brief", batch, 40, 200])
@@ -124,6 +142,8 @@ def brief(setup: Setup) -> None:
                 rows.append([f"after {count:,}", *levels(pid)])
         os.kill(pid, signal.SIGINT)
         tracer.communicate()
-    title = "--all, with processes that live for 200 ms"
-    print_table(title, [["", "anonymous memory", "descriptors", "links"], *rows])
-    print("", *setup.dump()["notes"], sep="\n")
+    caught = ended_processes(setup)
+    yield Table(
+        f"memtrace under `--all`, which caught {caught:,} of the {10 * batch:,} processes",
+        [["", "Anonymous memory", "Descriptors", "Links"], *rows],
+    )

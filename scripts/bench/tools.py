@@ -7,7 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
@@ -20,6 +20,7 @@ SLEEP_CALLS = ("23", "230", "270")  # select, clock_nanosleep, pselect6
 class Setup:
     build: Path
     scratch: Path
+    spawned: list["subprocess.Popen[str]"] = field(default_factory=list)
 
     @property
     def workload(self) -> list[str]:
@@ -49,7 +50,7 @@ class Setup:
 
 
 def spawn(setup: Setup, command: Sequence[object], **variables: str) -> "subprocess.Popen[str]":
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [str(part) for part in command],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -60,12 +61,21 @@ def spawn(setup: Setup, command: Sequence[object], **variables: str) -> "subproc
         errors="replace",
         process_group=0,
     )
+    setup.spawned.append(process)
+    return process
 
 
 def end(process: "subprocess.Popen[str]") -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+def end_leftovers(setup: Setup) -> None:
+    """The id of a process that has been waited for may be another's by now, so it is left alone."""
+    for process in reversed(setup.spawned):
+        if process.returncode is None:
+            end(process)
 
 
 def read_until(process: "subprocess.Popen[str]", start: str) -> str:
@@ -75,7 +85,7 @@ def read_until(process: "subprocess.Popen[str]", start: str) -> str:
         if line.startswith(start):
             return line
         seen.append(line)
-    raise SystemExit(f"{process.args!r} ended early:\n{''.join(seen[-20:])}")
+    raise RuntimeError(f"{process.args!r} ended early:\n{''.join(seen[-20:])}")
 
 
 def attach_memleak(setup: Setup, pid: int, libc: Path) -> "subprocess.Popen[str]":
@@ -87,7 +97,7 @@ def attach_memleak(setup: Setup, pid: int, libc: Path) -> "subprocess.Popen[str]
     read_until(memleak, "Attaching")
     while Path(f"/proc/{memleak.pid}/syscall").read_text().split()[0] not in SLEEP_CALLS:
         if memleak.poll() is not None:
-            raise SystemExit(f"memleak failed: {memleak.communicate()[0]}")
+            raise RuntimeError(f"memleak failed: {memleak.communicate()[0]}")
         time.sleep(0.01)
     return memleak
 
@@ -97,6 +107,7 @@ def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess
     """Yields as the command starts. memleak has attached by then, which is not counted."""
     prefixes: dict[str, list[object]] = {
         "memtrace": [setup.build / "memtrace", "-o", "dump.json", "--"],
+        "memtrace-no-scan": [setup.build / "memtrace", "--no-scan", "-o", "dump.json", "--"],
         "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
         "valgrind": ["valgrind", "-q", "--leak-check=full", "--log-file=valgrind-log"],
     }
@@ -131,9 +142,9 @@ def own_cpu_ns(pid: int) -> float:
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
 
 
-def memory_bytes(pid: int, field: str) -> int:
+def memory_bytes(pid: int, name: str) -> int:
     for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        if line.startswith(field + ":"):
+        if line.startswith(name + ":"):
             return int(line.split()[1]) * 1024
     return 0
 
@@ -146,11 +157,3 @@ def tree_peak_bytes(pid: int) -> dict[int, int]:
         for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
             peaks.update(tree_peak_bytes(int(child)))
     return peaks
-
-
-def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(len(row[i]) for row in rows) for i in range(len(rows[0]))]
-    rule = ["-" * width for width in widths]
-    print(f"\n{title}\n")
-    for row in [rows[0], rule, *rows[1:]]:
-        print("| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |")

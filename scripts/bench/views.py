@@ -5,13 +5,14 @@ import shutil
 import subprocess
 import time
 from statistics import median
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from selenium.webdriver import Chrome, ChromeOptions
 from selenium.webdriver.chrome.service import Service
 
 from .speed import PROGRAMS, time_program
-from .tools import Setup, ask, end, print_table, running, spawn
+from .tables import Table
+from .tools import Setup, ask, end, running, spawn
 
 FORMATS = ("text", "json", "html", "pprof", "folded", "massif")
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking \
@@ -27,6 +28,7 @@ ACTIONS = {
     "sort the table": 'document.querySelectorAll("th button")[4].click()',
     "open a site": 'document.querySelector(".opener").click()',
 }
+JSON_TURNS = 21
 TIMED = """const done = arguments[0], start = performance.now(); %s;
 requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));"""
 
@@ -61,28 +63,43 @@ def dump_with_stacks(setup: Setup, count: int) -> str:
     return name
 
 
-def report(setup: Setup) -> None:
+def report(setup: Setup) -> Iterator[Table]:
     for tool in ("heaptrack", "memtrace"):
         time_program(setup, tool, PROGRAMS["clang++"])
     (data,) = setup.scratch.glob("heaptrack-data*")
     theirs = cost(setup, ["heaptrack_print", data])
-    rows = [["", "time", "memory", "time to heaptrack_print"]]
-    costs = {name: report_cost(setup, "dump.json", name) for name in FORMATS}
-    for name, (seconds, size) in {"heaptrack_print": theirs, **costs}.items():
-        rows.append([name, f"{seconds:.2f} s", f"{size:.0f} MiB", f"{seconds / theirs[0]:.2f}"])
+    rows = [["Format", "Time", "to `heaptrack_print`", "Memory", "to `heaptrack_print`"]]
+    for name in FORMATS:
+        seconds, size = report_cost(setup, "dump.json", name)
+        rows.append([name, f"{seconds:.2f} s", f"{seconds / theirs[0]:.2f}"])
+        rows[-1] += [f"{size:.0f} MiB", f"{size / theirs[1]:.2f}"]
     sites = len(setup.dump()["processes"][0]["sites"])
-    print_table(f"A report on the clang++ run, which has {sites:,} sites", rows)
+    yield Table(f"A report on the clang++ run, which has {sites:,} sites", rows)
 
     dumps = [dump_with_stacks(setup, count) for count in (1, 30_000, 300_000)]
-    rows = [["", "time", "memory", "time, ten times the sites", "memory, ten times the sites"]]
+    rows = [["Format", "Time", "Memory"]]
     for name in FORMATS:
         none, small, large = (report_cost(setup, dump, name) for dump in dumps)
         ratios = [f"{(large[i] - none[i]) / (small[i] - none[i]):.1f}" for i in (0, 1)]
-        rows.append([name, f"{small[0]:.2f} s", f"{small[1]:.0f} MiB", *ratios])
-    print_table("A report on 30,000 sites, and the ratios at 300,000, net of an empty one", rows)
+        rows.append([name, *ratios])
+    yield Table("A report on 300,000 sites to one on 30,000, both net of an empty one", rows)
 
 
-def page(setup: Setup) -> None:
+def json_tokens(setup: Setup) -> Iterator[Table]:
+    time_program(setup, "memtrace", PROGRAMS["clang++"])
+    timer = spawn(setup, [setup.build / "bench/json_speed", "dump.json"])
+    turns = [(ask(timer, "own"), ask(timer, "yajl")) for _ in range(JSON_TURNS)]
+    report_ns = report_cost(setup, "dump.json", "text")[0] * 1e9
+    rows = [["", "One pass", "to YAJL", "to memtrace's whole text report"]]
+    for i, name in enumerate(["memtrace's tokenizer", "YAJL"]):
+        ns = median(turn[i] for turn in turns)
+        to_yajl = median(turn[i] / turn[1] for turn in turns)
+        rows.append([name, f"{ns / 1e6:.0f} ms", f"{to_yajl:.2f}", f"{ns / report_ns:.2f}"])
+    size = (setup.scratch / "dump.json").stat().st_size / 2**20
+    yield Table(f"clang++'s dump of {size:.0f} MiB, as the median of {JSON_TURNS} turns", rows)
+
+
+def page(setup: Setup) -> Iterator[Table]:
     options = ChromeOptions()
     for flag in QUIET.split():
         options.add_argument(f"--{flag}")  # type: ignore[no-untyped-call]
@@ -98,10 +115,10 @@ def page(setup: Setup) -> None:
             rows[1].append(f"{(time.monotonic() - start) * 1000:,.0f} ms")
             for row, action in zip(rows[2:], ACTIONS.values()):
                 row.append(f"{browser.execute_async_script(TIMED % action):,.0f} ms")
-    print_table("The page in Chromium", rows)
+    yield Table("The page in headless Chromium, until the result is drawn", rows)
 
 
-def top(setup: Setup) -> None:
+def top(setup: Setup) -> Iterator[Table]:
     """Attached, since a launched command would be held back and never drop."""
     tmux = ["tmux", "-u", "-S", str(setup.scratch / "tmux")]
 
@@ -111,7 +128,7 @@ def top(setup: Setup) -> None:
         deadline = time.monotonic() + 60
         while text not in subprocess.getoutput(" ".join([*tmux, "-N", "capture-pane", "-p"])):
             if time.monotonic() > deadline:
-                raise SystemExit(f"top never showed '{text}'")
+                raise RuntimeError(f"top never showed '{text}'")
             time.sleep(0.05)
 
     server = spawn(setup, [*tmux, "-f", os.devnull, "-D"])
@@ -138,7 +155,7 @@ def top(setup: Setup) -> None:
         process["heap"]["allocations"],
         process["dropped_events"],
     ]
-    print_table(
-        "top at 250 ms on an attached process, with a scan while it allocates at full speed",
-        [["live blocks", "allocations", "dropped"], [f"{each:,}" for each in figures]],
+    yield Table(
+        "`top` at 250 ms, with a scan while the process allocates at full speed",
+        [["Live blocks", "Allocations", "Dropped events"], [f"{each:,}" for each in figures]],
     )
