@@ -63,10 +63,8 @@ static bool starts_thread(const struct inspection *inspection, const struct modu
     uint64_t address = pc - module->bias;
 
     return address - module->object->entry < ENTRY_STUB_BYTES ||
-           probe_plan_has_allocator(plan, "musl") ||
-           address_range_holds(plan->thread_starts[0], address) ||
-           address_range_holds(plan->thread_starts[1], address) ||
-           stack_origin_is_in_libc(inspection, pc);
+           probe_plan_has_allocator(plan, "musl") || span_holds(plan->thread_starts[0], address) ||
+           span_holds(plan->thread_starts[1], address) || stack_origin_is_in_libc(inspection, pc);
 }
 
 struct stack_origin stack_origin_find(struct inspection *inspection,

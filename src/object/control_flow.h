@@ -1,6 +1,8 @@
 /* Follows an object's machine code from a function's entry. */
 #pragma once
 
+#include "arch/exit_points.h"
+#include "object/frame_table.h"
 #include "object/object.h"
 
 /* Where a function that only jumps on, also through the PLT, really begins. */
@@ -12,28 +14,22 @@ struct onward_jump {
     const char *symbol;
 };
 
-/* From one instruction to one that can run next. `from` is 0 for the function's entry. */
-struct flow_step {
-    uint64_t from;
-    uint64_t to;
-};
-
 /* The ways out of a function, following tail jumps within its object. */
 struct exits {
-    address_list returns; /* `ret` instructions */
+    address_list returns; /* return instructions */
     address_list copies;  /* jumps to memset and its kin, which return their first argument */
     VECTOR(struct onward_jump) onward;
-    address_ranges distant_calls; /* the calls in other functions that it jumps to */
-    bool is_incomplete;           /* it may end elsewhere than in the first two lists */
-    VECTOR(struct flow_step) steps;
-    bool has_unknown_steps;
+    span_list distant_calls; /* the calls in other functions that it jumps to */
+    bool is_incomplete;      /* it may end elsewhere than in the first two lists */
+    struct flow_graph graph;
 };
 
-struct exits control_flow_find_exits(struct object *object, struct address_range function);
+struct exits control_flow_find_exits(struct object *object, struct outermost_signs signs,
+                                     struct span function);
 void exits_free(struct exits *exits);
 
 /*
  * Where to see each call of an empty function, without touching its first instruction. That is its
- * `ret` if it has a second instruction, and else the calls and jumps that lead to it.
+ * second instruction if it has one, and else the calls and jumps that lead to it.
  */
 address_list control_flow_find_passes(const struct object *object, uint64_t function);

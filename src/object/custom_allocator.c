@@ -1,12 +1,16 @@
 /* Reads --allocator. */
+#include "arch/arch.h"
 #include "base/units.h"
 #include "object/allocators.h"
 
 enum {
-    REGISTER_ARGUMENTS = 6,
+    MAX_POSITION = 6,
     REQUIRED_ROLES = 2,
     MAX_FUNCTIONS = 64,
 };
+
+_Static_assert((int)MAX_POSITION <= (int)ARCH_ARGUMENT_REGISTERS,
+               "BPF reads arguments only from registers");
 
 #define NONE WIRE_NO_ARGUMENT
 
@@ -19,7 +23,10 @@ static const struct allocator_function roles[] = {
     {"posix_memalign", {WIRE_ALLOCATE_OUT, 0, 2, NONE}},
 };
 
-/* `text` holds the positions, from 1, of those of the block, the count and the size that it has. */
+/*
+ * `text` has a position, counted from 1, for each of the block, the count and the size, in that
+ * order. It leaves out those that the role does not take.
+ */
 static bool parse_positions(char *text, struct signature *signature)
 {
     uint8_t *arguments[] = {&signature->pointer, &signature->count, &signature->size};
@@ -29,7 +36,7 @@ static bool parse_positions(char *text, struct signature *signature)
 
         if (*arguments[i] == NONE)
             continue;
-        if (!text || !parse_count(strsep(&text, ":"), REGISTER_ARGUMENTS, &position) || !position)
+        if (!text || !parse_count(strsep(&text, ":"), MAX_POSITION, &position) || !position)
             return false;
         *arguments[i] = (uint8_t)(position - 1);
     }

@@ -29,29 +29,28 @@ void definitions_read(struct definitions *definitions, Elf *elf)
     elf_file_visit_symbols(elf, note_definition, definitions);
 }
 
-static struct address_range extent(const GElf_Sym *symbol)
+static struct span extent(const GElf_Sym *symbol)
 {
-    return (struct address_range){symbol->st_value, symbol->st_value + symbol->st_size};
+    return (struct span){symbol->st_value, symbol->st_value + symbol->st_size};
 }
 
-struct address_range definitions_find(const struct definitions *definitions, const char *prefix,
-                                      const char *name)
+struct span definitions_find(const struct definitions *definitions, const char *prefix,
+                             const char *name)
 {
     AUTO_FREE char *whole = name ? string_format("%s%s", prefix ? prefix : "", name) : NULL;
     uint32_t index =
         whole ? interner_find(&definitions->names, whole, strlen(whole)) : INTERNER_ABSENT;
 
-    return index == INTERNER_ABSENT ? (struct address_range){0}
-                                    : extent(&definitions->symbols.items[index]);
+    return index == INTERNER_ABSENT ? (struct span){0} : extent(&definitions->symbols.items[index]);
 }
 
-struct address_range definitions_at(const struct definitions *definitions, uint64_t address)
+struct span definitions_at(const struct definitions *definitions, uint64_t address)
 {
     VECTOR_FOR_EACH(symbol, &definitions->symbols) {
         if (symbol->st_value == address)
             return extent(symbol);
     }
-    return (struct address_range){address, address};
+    return (struct span){address, address};
 }
 
 void definitions_free(struct definitions *definitions)

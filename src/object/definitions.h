@@ -15,8 +15,8 @@ struct definitions {
 void definitions_want(struct definitions *definitions, const char *prefix, const char *name);
 void definitions_read(struct definitions *definitions, Elf *elf);
 /* `start` is 0 if it is not defined. */
-struct address_range definitions_find(const struct definitions *definitions, const char *prefix,
-                                      const char *name);
+struct span definitions_find(const struct definitions *definitions, const char *prefix,
+                             const char *name);
 /* The wanted symbol that starts at `address`, or else an empty range there. */
-struct address_range definitions_at(const struct definitions *definitions, uint64_t address);
+struct span definitions_at(const struct definitions *definitions, uint64_t address);
 void definitions_free(struct definitions *definitions);

@@ -1,5 +1,6 @@
 #include "object/landmarks.h"
 
+#include "object/elf_file.h"
 #include "object/leak_checker.h"
 #include "object/libc_version.h"
 
@@ -42,7 +43,7 @@ void landmarks_want(struct definitions *definitions)
         definitions_want(definitions, NULL, landmark_symbols[i]);
 }
 
-static struct address_range landmark(const struct definitions *definitions, enum landmark which)
+static struct span landmark(const struct definitions *definitions, enum landmark which)
 {
     return definitions_find(definitions, NULL, landmark_symbols[which]);
 }
@@ -53,7 +54,9 @@ static bool has_slice_allocator(const struct object *object, const struct defini
     uint64_t address = landmark(definitions, GLIB_VERSION).start;
     uint32_t minor_version;
 
-    return address && object_read_data(object, address, &minor_version, sizeof(minor_version)) &&
+    return address &&
+           elf_file_read_loaded(object->elf, object->descriptor, address, &minor_version,
+                                sizeof(minor_version)) &&
            minor_version < 76;
 }
 
@@ -77,4 +80,10 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
         landmark(definitions, LEAK_CHECK).start || leak_checker_is_built_in(object);
     plan->process_exit = landmark(definitions, PROCESS_EXIT).start;
     plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
+}
+
+struct outermost_signs landmarks_outermost_signs(const struct probe_plan *plan)
+{
+    return (struct outermost_signs){plan->debug_address != 0,
+                                    {plan->process_exit, plan->thread_exit}};
 }

@@ -1,3 +1,4 @@
+/* Tells which glibc a file is. */
 #pragma once
 
 #include "object/object.h"

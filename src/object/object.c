@@ -1,10 +1,10 @@
 #include "object/object.h"
 
 #include <sys/param.h>
-#include <unistd.h>
 
-#include "object/call_frames.h"
+#include "arch/instruction_flow.h"
 #include "object/elf_file.h"
+#include "object/frame_table.h"
 #include "object/probe_plan.h"
 
 static void read_segments(struct object *object)
@@ -32,7 +32,7 @@ static enum object_kind classify(Elf *elf, const GElf_Ehdr *header)
 {
     if (gelf_getclass(elf) != ELFCLASS64)
         return OBJECT_32_BIT;
-    if (header->e_machine != EM_X86_64)
+    if (!instruction_flow_knows_machine(header->e_machine))
         return OBJECT_FOREIGN;
     if (elf_file_section(elf, ".go.buildinfo") || elf_file_section(elf, ".gopclntab") ||
         elf_file_section(elf, ".note.go.buildid"))
@@ -63,12 +63,12 @@ struct object *object_create(int descriptor, const char *path, const struct file
 void object_close(struct object *object)
 {
     probe_plan_destroy(object->probe_plan);
-    call_frames_destroy(object->call_frames);
+    frame_table_destroy(object->frame_table);
     elf_end(object->elf);
     cleanup_descriptor(&object->descriptor);
     file_view_replace(&object->files, NULL);
     object->probe_plan = NULL;
-    object->call_frames = NULL;
+    object->frame_table = NULL;
     object->elf = NULL;
     object->descriptor = -1;
     object->is_closed = true;
@@ -138,38 +138,4 @@ bool object_is_unchanged(const struct object *object)
     AUTO_FREE char *build_id = elf_file_build_id(elf);
     elf_end(elf);
     return build_id && object->build_id && strcmp(build_id, object->build_id) == 0;
-}
-
-const struct segment *object_segment_at(const struct object *object, uint64_t address)
-{
-    VECTOR_FOR_EACH(segment, &object->code) {
-        if (address - segment->address < segment->size)
-            return segment;
-    }
-    return NULL;
-}
-
-size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size)
-{
-    const struct segment *segment = object_segment_at(object, address);
-
-    if (!segment)
-        return 0;
-
-    uint64_t within = address - segment->address;
-    ssize_t length = pread(object->descriptor, buffer, MIN(size, segment->size - within),
-                           (off_t)(segment->file_offset + within));
-    return length > 0 ? (size_t)length : 0;
-}
-
-bool object_read_data(const struct object *object, uint64_t address, void *buffer, size_t size)
-{
-    GElf_Phdr header;
-
-    for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
-        if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_filesz)
-            return pread(object->descriptor, buffer, size,
-                         (off_t)(address - header.p_vaddr + header.p_offset)) == (ssize_t)size;
-    }
-    return false;
 }

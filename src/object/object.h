@@ -1,8 +1,17 @@
 /*
- * An ELF file that a target has mapped. It stays open from when it is first seen until its frames
- * have their names, because by then the process, the file or its container may be gone.
+ * object/ reads the ELF files that targets have mapped. It answers three questions about a file:
  *
- * An address within an object is the ELF virtual address: what addr2line takes.
+ * - Where do its probes go? See probe_plan.h.
+ * - How does a stack walk get past a frame in it? See call_frames.h.
+ * - Which function and line is at an address? See symbolizer.h.
+ *
+ * This header has the file itself, and object_store.h has all the files of one run. An object stays
+ * open from when it is first seen until its frames have their names, because by then the process,
+ * the file or its container may be gone. An address within an object is the ELF virtual address:
+ * what addr2line takes.
+ *
+ * An object owns its probe plan and its frame table, and object.c destroys them. So the files that
+ * make those use only the members of an object and the inline functions below.
  */
 #pragma once
 
@@ -10,7 +19,9 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "arch/machine_code.h"
 #include "base/file_view.h"
+#include "base/span.h"
 #include "base/vector.h"
 #include "base/word_map.h"
 
@@ -22,17 +33,6 @@ enum object_kind {
     OBJECT_FOREIGN,
 };
 
-struct segment {
-    uint64_t address;
-    uint64_t file_offset;
-    uint64_t size;
-};
-
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
-
 struct object {
     /* These never change, so any thread may read them. */
     char *path; /* as the target sees it */
@@ -41,29 +41,28 @@ struct object {
     enum object_kind kind;
     bool has_interpreter;
     uint64_t entry;
-    struct address_range extent; /* of all that is loaded */
+    struct span extent; /* of all that is loaded */
     uint64_t thread_local_bytes;
-    VECTOR(struct segment) code;
+    segment_list code;
 
     /* The thread that traces changes these two only while no symbolizer has the file open. */
     int descriptor;
     const struct file_view *files; /* shared */
 
-    /* These belong to the thread that traces, which makes the frames and the plan on demand. */
+    /* These belong to the thread that traces, which makes the table and the plan on demand. */
     const struct probe_policy *policy; /* may be NULL */
     struct Elf *elf;
-    struct call_frames *call_frames;
+    struct frame_table *frame_table;
     struct probe_plan *probe_plan;
-    word_set addresses;                  /* whose names may be asked for, each plus one */
-    uint64_t used_ns;                    /* when a process was last seen to map it, */
-    const struct file_view *users_files; /* and that one's view, which is only borrowed */
+    word_set addresses; /* whose names may be asked for; each key is the address plus one */
+    uint64_t used_ns;   /* when a process was last seen to map the file */
+    const struct file_view *users_files; /* the view of that process, which is only borrowed */
     bool is_closed;
-    bool was_tried; /* a libc, with the result below; see capture/libc_trial.h */
-    unsigned trial_faults;
+    bool was_tried; /* it is a libc, and has been through the trial of capture/libc_trial.h */
+    unsigned trial_faults; /* what that trial found */
 };
 
 typedef VECTOR(uint64_t) address_list;
-typedef VECTOR(struct address_range) address_ranges;
 
 /* Takes over `descriptor`, which may be -1. Never fails: see `kind`. */
 struct object *object_create(int descriptor, const char *path, const struct file_view *files);
@@ -80,13 +79,13 @@ address_list object_list_addresses(const struct object *object);
 /* Whether the file still has the content that it had when it was opened. */
 bool object_is_unchanged(const struct object *object);
 
-const struct segment *object_segment_at(const struct object *object, uint64_t address);
-/* Returns how many bytes of code it could read, as they are on disk. */
-size_t object_read_code(const struct object *object, uint64_t address, void *buffer, size_t size);
-/* The same for anything that is loaded from the file. It succeeds only in full. */
-bool object_read_data(const struct object *object, uint64_t address, void *buffer, size_t size);
-
-static inline bool address_range_holds(struct address_range range, uint64_t address)
+static inline struct machine_code object_code(const struct object *object)
 {
-    return range.start <= address && address < range.end;
+    return (struct machine_code){object->descriptor, &object->code};
+}
+
+/* NULL if the address is not code. */
+static inline const struct segment *object_segment_at(const struct object *object, uint64_t address)
+{
+    return machine_code_segment_at(object_code(object), address);
 }

@@ -1,14 +1,14 @@
 #include "object/probe_placement.h"
 
 #include "object/allocators.h"
-#include "object/exit_points.h"
+#include "object/control_flow.h"
 
 struct probe probe_placed(const struct object *object, struct probe probe, uint64_t address)
 {
     const struct segment *segment = object_segment_at(object, address);
 
     probe.file_offset = address - segment->address + segment->file_offset;
-    probe.cookie.stepped = !probe_site_is_emulated(object, address);
+    probe.cookie.stepped = !probe_site_is_emulated(object_code(object), address);
     return probe;
 }
 
@@ -39,7 +39,7 @@ static void add_exit(const struct object *object, const struct probe *entry,
 
 /*
  * Each probe takes time to place and to remove, so only the functions that are called most get
- * several for one `ret`. A result that lies in memory may not be there before the `ret` itself.
+ * several for one return. A result that lies in memory may not be there before the return itself.
  */
 static size_t most_points_per_return(const struct probe *entry)
 {
@@ -62,10 +62,10 @@ static void cover_exits(const struct object *object, const struct exits *exits,
     bool at_returns = object->policy && object->policy->exits_at_returns;
 
     VECTOR_FOR_EACH(address, &exits->returns)
-        exit_points_cover(object, exits, *address, at_returns ? 0 : most_points_per_return(entry),
-                          points);
+        exit_points_cover(object_code(object), &exits->graph, *address,
+                          at_returns ? 0 : most_points_per_return(entry), points);
     VECTOR_FOR_EACH(address, &exits->copies)
-        vector_push(points, (struct exit_point){*address, .result = WIRE_REGISTER_FIRST_ARGUMENT});
+        exit_points_add_copy(*address, points);
     /* A preloaded wrapper may come between, so a known allocator's call is left to the next one. */
     VECTOR_FOR_EACH(jump, &exits->onward) {
         if (entry->cookie.custom)
@@ -76,14 +76,14 @@ static void cover_exits(const struct object *object, const struct exits *exits,
 }
 
 /* Of free's exits, only those that start it over matter. Its entry then sees one call twice. */
-static void add_exits(struct object *object, struct address_range function, struct probe *entry,
+static void add_exits(struct object *object, struct span function, struct probe *entry,
                       struct placement placement)
 {
-    struct exits exits = control_flow_find_exits(object, function);
+    struct exits exits = control_flow_find_exits(object, placement.signs, function);
     exit_point_list points = {0};
 
     if (entry->cookie.action == WIRE_RELEASE) {
-        exit_points_find_reentries(object, &exits, function.start, &points);
+        exit_points_find_reentries(object_code(object), &exits.graph, function.start, &points);
     } else {
         cover_exits(object, &exits, entry, &points, placement.onward);
         entry->cookie.may_vanish |= exits.is_incomplete;
@@ -123,8 +123,7 @@ void probe_placement_add(struct object *object, const struct probe_site *site, s
          point++) {
         entry.kind = point == site->points ? PROBE_ENTRY : PROBE_SPARE;
         entry.cookie.pushed_words = point->pushed_words;
-        entry.cookie.bp_word = point->bp_word;
-        entry.cookie.bx_word = point->bx_word;
+        entry.cookie.saved_registers = point->saved_registers;
         if (entry.cookie.action == WIRE_UNMAP)
             entry.cookie.is_late = point->is_late;
         vector_push(placement.probes, probe_placed(object, entry, point->address));
@@ -132,8 +131,8 @@ void probe_placement_add(struct object *object, const struct probe_site *site, s
 }
 
 /* Its role is not known, so its exits are placed as for the most demanding one. */
-void probe_placement_add_onward(struct object *object, struct address_range function,
-                                const char *name, struct placement placement)
+void probe_placement_add_onward(struct object *object, struct span function, const char *name,
+                                struct placement placement)
 {
     struct probe entry = {.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
                           .function = name};

@@ -8,9 +8,9 @@
 struct probe_plan {
     probe_list probes;
     VECTOR(const char *) allocators;
-    VECTOR(const char *) custom_symbols; /* those that this object defines */
-    string_list onward;                  /* other files' functions in which those end, by a jump */
-    string_list sought;     /* such functions of other objects, that this one was searched for */
+    VECTOR(const char *) custom_symbols; /* the functions of --allocator that this object defines */
+    string_list onward;     /* other files' functions to which those jump at their end */
+    string_list sought;     /* the names that probe_plan_add_onward has looked for in this object */
     uint64_t debug_address; /* of the loader's r_debug, or 0 */
     uint64_t debug_pointer; /* musl has only a pointer to it */
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
@@ -24,14 +24,14 @@ struct probe_plan {
     bool checks_leaks;             /* it holds LeakSanitizer */
     bool bypasses_gate;            /* it imports functions that could free a sample unseen */
 
-    address_ranges allocator_code; /* of the functions that give blocks out or take them back */
-    address_ranges helper_code;    /* of the others, unless it is all of a library */
+    span_list allocator_code; /* of the functions that give blocks out or take them back */
+    span_list helper_code;    /* of the others, unless it is all of a library */
     bool is_allocator_library;
-    struct address_range main_arena;       /* glibc's, where it has a symbol */
-    struct address_range thread_starts[2]; /* clone and clone3, where they have symbols */
-    unsigned glibc_version;                /* the minor one, of a shared glibc, and else 0 */
-    uint64_t shared_free;                  /* glibc's free, in a shared libc */
-    struct address_range thread_cleanup; /* what frees an ending thread's cache, in a static one */
+    struct span main_arena;       /* glibc's, where it has a symbol */
+    struct span thread_starts[2]; /* clone and clone3, where they have symbols */
+    unsigned glibc_version;       /* the minor one, of a shared glibc, and else 0 */
+    uint64_t shared_free;         /* glibc's free, in a shared libc */
+    struct span thread_cleanup;   /* what frees an ending thread's cache, in a static one */
 };
 
 enum frame_role {

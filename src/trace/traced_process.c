@@ -131,7 +131,7 @@ void scan_result_judge(struct scan_result *result, struct progress *progress)
 const struct module *scan_result_module_at(const struct scan_result *result, uint64_t address)
 {
     VECTOR_FOR_EACH(module, &result->modules) {
-        if (module->object && address_range_holds(module->object->extent, address - module->bias))
+        if (module->object && span_holds(module->object->extent, address - module->bias))
             return module;
     }
     return NULL;

@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "arch/probe_fields.h"
+
 /* The heap's actions come first. */
 enum wire_action {
     WIRE_ALLOCATE,        /* returns the block */
@@ -44,19 +46,15 @@ static inline int wire_action_has_result(__u32 action)
 enum {
     WIRE_NO_ARGUMENT = 7,
     WIRE_MAX_SETS = 32,
-    WIRE_ON_CONDITION = 16,
-    WIRE_MAX_PUSHED_WORDS = 63,
-    WIRE_MAX_SAVED_WORD = 7,
+    /* In place of an exit's result: there is none, since another probed function takes over. */
+    WIRE_HANDED_ON = PROBE_NO_RESULT,
 };
 
-/* Where an exit's result is: the number of a word in the kernel's struct pt_regs. */
-enum wire_register {
-    WIRE_REGISTER_RESULT = 10,
-    WIRE_REGISTER_FIRST_ARGUMENT = 14,
-    WIRE_HANDED_ON, /* nowhere, since another probed function takes the call over */
-};
-
-/* The attach cookie. It tells one program what to do at any probe site. */
+/*
+ * The attach cookie. It tells one program what to do at any probe site. The members that are marked
+ * as the port's are copied from arch/probe_site.h and arch/exit_points.h, and only bpf/arch/ reads
+ * them.
+ */
 union wire_cookie {
     __u64 bits;
     struct {
@@ -67,24 +65,20 @@ union wire_cookie {
         __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
         __u32 may_vanish : 1;   /* it can throw, or leave by a way that has no probe */
         __u32 custom : 1;       /* the user named this function */
-        __u32 pushed_words : 6; /* between the stack pointer and the return address */
-        __u32 stepped : 1;      /* the kernel cannot emulate the probed instruction */
-        __u32 behind_gate : 1;  /* a gate would stand in for this probe */
-        __u32 is_shared : 1;    /* it is a set's, and has its number in place of a ticket */
-        __u32 has_frame : 1;    /* at an exit: the frame pointer leads to the return address */
-        __u32 bp_word : 3;      /* at an entry: which pushed word, from 1, has the caller's, or 0 */
-        __u32 bx_word : 3;
+        __u32 pushed_words : PROBE_PUSHED_WORDS_BITS; /* the port's */
+        __u32 stepped : 1;     /* the kernel cannot emulate the probed instruction */
+        __u32 behind_gate : 1; /* a gate would stand in for this probe */
+        __u32 is_shared : 1;   /* processes share the probe, and `ticket` is its set's number */
+        __u32 has_frame : 1;   /* the port's, at an exit */
+        __u32 saved_registers : PROBE_SAVED_REGISTERS_BITS; /* the port's, at an entry */
         __u32 ticket;
     };
     /* An exit has these in place of the action and the arguments. */
     struct {
         __u32 reenters : 1; /* it is no exit, but a jump of free back to its own start */
         __u32 : 3;
-        __u32 result : 4;
-        /*
-         * 0, or WIRE_ON_CONDITION and the code of a branch's condition, under which the call ends
-         */
-        __u32 condition : 5;
+        __u32 result : PROBE_RESULT_BITS;       /* the port's, or WIRE_HANDED_ON */
+        __u32 condition : PROBE_CONDITION_BITS; /* the port's */
     };
     /* A milestone has this in place of `count_argument`. */
     struct {
@@ -96,7 +90,7 @@ union wire_cookie {
         __u32 : 14;
         __u32 is_late : 1; /* the probe follows the system call */
     };
-    /* Nor has free. */
+    /* free has no exits either, and this in place of `may_vanish`. */
     struct {
         __u32 : 14;
         __u32 is_lenient : 1; /* it may be given any address, and ignores what is not its own */

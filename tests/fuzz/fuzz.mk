@@ -14,7 +14,7 @@ PROFILE_CODE := $(call objects_in,src/base/% src/model/% src/profile/% src/dump/
 SEEDS := $(BUILD)/seeds
 
 $(BUILD)/fuzz_dump $(BUILD)/fuzz_stream: $(PROFILE_CODE) $(BUILD)/tests/fuzz/json_mutator.o
-$(BUILD)/fuzz_object: $(call objects_in,src/base/% src/object/%)
+$(BUILD)/fuzz_object: $(call objects_in,src/base/% src/arch/% src/object/%)
 $(BUILD)/fuzz_dump $(BUILD)/fuzz_stream $(BUILD)/fuzz_object: $(BUILD)/%: $(BUILD)/tests/fuzz/%.o
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 

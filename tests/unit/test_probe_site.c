@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "object/call_frames.h"
-#include "object/exit_points.h"
+#include "arch/probe_site.h"
+#include "arch/x86_64/saved_registers.h"
+#include "object/control_flow.h"
 #include "object/probe_plan.h"
-#include "object/probe_site.h"
 #include "unit.h"
 
 #define TEST_RDI "\x48\x85\xff"
@@ -32,9 +32,9 @@ static struct probe_site choose(const char *code, size_t size, size_t length,
     struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
 
     assert_int_equal(write(object.descriptor, code, size), size);
-    site.function = (struct address_range){BASE, BASE + length};
+    site.function = (struct span){BASE, BASE + length};
     site.argument_mask = 1;
-    probe_sites_choose(&object, &site, 1);
+    probe_sites_choose(object_code(&object), &site, 1);
     close(object.descriptor);
     for (size_t i = 0; i < site.point_count; i++)
         site.points[i].address -= BASE;
@@ -68,7 +68,7 @@ TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
     struct probe_point point = BEST(PUSH_RBP MOV_RBP_RSP PUSH_RBX PUSH_RBX RET);
     assert_int_equal(point.address, 5);
     assert_int_equal(point.pushed_words, 2);
-    assert_int_equal(point.bp_word, 1);
+    assert_int_equal(saved_bp_word(point.saved_registers), 1);
 }
 
 TEST(a_register_may_change_once_it_has_been_pushed)
@@ -76,8 +76,8 @@ TEST(a_register_may_change_once_it_has_been_pushed)
     struct probe_point point = BEST(PUSH_RBX "\x48\x89\xfb" PUSH_RBP RET);
 
     assert_int_equal(point.address, 4);
-    assert_int_equal(point.bx_word, 1);
-    assert_int_equal(point.bp_word, 0);
+    assert_int_equal(saved_bx_word(point.saved_registers), 1);
+    assert_int_equal(saved_bp_word(point.saved_registers), 0);
 }
 
 TEST(a_moved_stack_pointer_is_noted)
@@ -118,12 +118,12 @@ static exit_point_list cover(const char *code, size_t size, size_t most)
 
     assert_int_equal(write(object.descriptor, code, size), size);
 
-    struct exits exits =
-        control_flow_find_exits(&object, (struct address_range){BASE, BASE + size});
+    struct exits exits = control_flow_find_exits(&object, (struct outermost_signs){0},
+                                                 (struct span){BASE, BASE + size});
     VECTOR_FOR_EACH(address, &exits.returns)
-        exit_points_cover(&object, &exits, *address, most, &points);
+        exit_points_cover(object_code(&object), &exits.graph, *address, most, &points);
     exits_free(&exits);
-    call_frames_destroy(object.call_frames);
+    frame_table_destroy(object.frame_table);
     close(object.descriptor);
     return points;
 }
@@ -135,7 +135,7 @@ static void assert_points(exit_point_list points, const char *expected)
     FILE *out = text_buffer_open(&buffer);
 
     VECTOR_FOR_EACH(point, &points) {
-        fprintf(out, "%s%d:%d:%u", point == points.items ? "" : " ", (int)(point->address - BASE),
+        fprintf(out, "%s%d:%u:%u", point == points.items ? "" : " ", (int)(point->address - BASE),
                 point->result, point->pushed_words);
         if (point->condition)
             fprintf(out, "?%x", point->condition & 0xf);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/kernel.bpf.h"
+#include "arch/x86_64/saved_registers.h"
 #include "wire/wire.h"
 
 /* The registers that a stack walk needs, as the caller had them. */
@@ -24,6 +25,7 @@ static __always_inline __u64 argument_at(struct pt_regs *regs, int index)
     return value;
 }
 
+/* At an exit probe. The cookie's `result` is the number of a word in struct pt_regs. */
 static __always_inline __u64 return_value(struct pt_regs *regs, union wire_cookie cookie)
 {
     __u64 value = 0;
@@ -49,7 +51,7 @@ static __always_inline bool is_leaving(struct pt_regs *regs, union wire_cookie c
     return !cookie.condition || ((taken >> (cookie.condition >> 1 & 7)) ^ cookie.condition) & 1;
 }
 
-/* Where the return address lies. */
+/* Where the return address lies: above the words that the function has pushed, or above rbp. */
 static __always_inline __u64 return_slot(struct pt_regs *regs, union wire_cookie cookie)
 {
     __u64 by_frame = regs->bp + 8;
@@ -66,11 +68,13 @@ static __always_inline struct caller_frame caller_frame(struct pt_regs *regs,
 {
     struct caller_frame caller = {regs->bp, regs->bx};
     __u64 slot = return_slot(regs, cookie);
+    __u64 bp_word = saved_bp_word(cookie.saved_registers);
+    __u64 bx_word = saved_bx_word(cookie.saved_registers);
 
-    if (cookie.bp_word)
-        read_user_word(slot - (__u64)cookie.bp_word * 8, &caller.bp);
-    if (cookie.bx_word)
-        read_user_word(slot - (__u64)cookie.bx_word * 8, &caller.bx);
+    if (bp_word)
+        read_user_word(slot - bp_word * 8, &caller.bp);
+    if (bx_word)
+        read_user_word(slot - bx_word * 8, &caller.bx);
     return caller;
 }
 

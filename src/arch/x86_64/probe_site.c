@@ -1,15 +1,15 @@
-#include "object/probe_site.h"
+#include "arch/probe_site.h"
 
 #include <sys/param.h>
 
-#include "object/decoder_x86.h"
-#include "object/distant_branches.h"
-#include "wire/probes.h"
+#include "arch/distant_branches.h"
+#include "arch/probe_fields.h"
+#include "arch/x86_64/decoder.h"
+#include "arch/x86_64/saved_registers.h"
 
 enum {
     MAX_PROLOGUE_INSTRUCTIONS = 32,
     MAX_FUNCTION_BYTES = 1 << 20,
-    DIRECT_CALL_BYTES = 5,
 };
 
 static const ZydisRegister argument_registers[] = {
@@ -31,7 +31,7 @@ struct prologue {
     size_t count;
 };
 
-/* Each outweighs all that follow. */
+/* A candidate's merit is a sum of these. Each outweighs all that follow it together. */
 enum merit {
     LATE = -8,
     UNSHARED = 4, /* no debugger puts its breakpoint for the function here */
@@ -53,20 +53,22 @@ static bool spoils_registers(const struct instruction *instruction, const struct
                              const struct probe_point *point)
 {
     unsigned all = (1U << ARRAY_LENGTH(preserved_registers)) - 1;
-    unsigned unsaved = (point->bp_word ? 0 : 1) | (point->bx_word ? 0 : 2);
+    unsigned unsaved = (saved_bp_word(point->saved_registers) ? 0 : 1) |
+                       (saved_bx_word(point->saved_registers) ? 0 : 2);
 
     return writes_any(instruction, argument_registers, site->argument_mask) ||
            writes_any(instruction, preserved_registers, site->needs_all_preserved ? all : unsaved);
 }
 
-/* `point` counts the word already. */
+/* The point's `pushed_words` already includes the word that the instruction pushes. */
 static void note_if_pushed(const struct instruction *instruction, ZydisRegister name,
-                           const struct probe_point *point, unsigned *word)
+                           unsigned shift, struct probe_point *point)
 {
-    if (!*word && point->pushed_words <= WIRE_MAX_SAVED_WORD &&
+    if (!(point->saved_registers >> shift & SAVED_MAX_WORD) &&
+        point->pushed_words <= SAVED_MAX_WORD &&
         instruction->decoded.mnemonic == ZYDIS_MNEMONIC_PUSH &&
         instruction_has_register(instruction, 0, name))
-        *word = point->pushed_words;
+        point->saved_registers |= point->pushed_words << shift;
 }
 
 static int merit_of(const struct instruction *instruction, struct probe_point point, bool is_shared)
@@ -83,7 +85,7 @@ static bool tests_first_argument(const struct instruction *instruction)
 }
 
 /* gdb breaks at the entry, or else just after `push rbp; mov rbp, rsp`. */
-static struct prologue read_prologue(struct decoder *decoder, const struct probe_site *site)
+static struct prologue read_prologue(struct code_reader *reader, const struct probe_site *site)
 {
     struct instruction instruction = {.next = site->function.start};
     struct prologue prologue = {.candidates[0].point.address = instruction.next, .count = 1};
@@ -95,7 +97,7 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
     for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && instruction.next < site->function.end; i++) {
         int64_t growth = 0;
 
-        if (!decoder_read(decoder, instruction.next, &instruction))
+        if (!decoder_read(reader, instruction.next, &instruction))
             break;
         point.address = instruction.address;
         if (i == 0 || instruction_can_take_probe(&instruction))
@@ -113,11 +115,11 @@ static struct prologue read_prologue(struct decoder *decoder, const struct probe
                  (instruction_writes(&instruction, ZYDIS_REGISTER_RSP) &&
                   !instruction_stack_growth(&instruction, &growth)))
             break;
-        if (growth < 0 || growth % 8 || point.pushed_words + growth / 8 > WIRE_MAX_PUSHED_WORDS)
+        if (growth < 0 || growth % 8 || point.pushed_words + growth / 8 > PROBE_MAX_PUSHED_WORDS)
             break;
         point.pushed_words += (unsigned)(growth / 8);
-        note_if_pushed(&instruction, ZYDIS_REGISTER_RBP, &point, &point.bp_word);
-        note_if_pushed(&instruction, ZYDIS_REGISTER_RBX, &point, &point.bx_word);
+        note_if_pushed(&instruction, ZYDIS_REGISTER_RBP, SAVED_BP_SHIFT, &point);
+        note_if_pushed(&instruction, ZYDIS_REGISTER_RBX, SAVED_BX_SHIFT, &point);
         null_tested = tests_first_argument(&instruction);
     }
     return prologue;
@@ -131,14 +133,14 @@ static void cut_at(struct prologue *prologue, uint64_t target)
         prologue->count--;
 }
 
-static void cut_at_own_branches(struct decoder *decoder, struct address_range function,
+static void cut_at_own_branches(struct code_reader *reader, struct span function,
                                 struct prologue *prologue)
 {
     struct instruction instruction = {.next = function.start};
 
     while (prologue->count > 1 && instruction.next < function.end) {
         bool is_known = function.end - function.start <= MAX_FUNCTION_BYTES &&
-                        decoder_read(decoder, instruction.next, &instruction) &&
+                        decoder_read(reader, instruction.next, &instruction) &&
                         (instruction.decoded.meta.category != ZYDIS_CATEGORY_UNCOND_BR ||
                          instruction_target(&instruction) || instruction_slot(&instruction));
 
@@ -148,7 +150,7 @@ static void cut_at_own_branches(struct decoder *decoder, struct address_range fu
 
 typedef VECTOR(struct prologue) prologue_list;
 
-/* A function's cold part, or hand-written code, can branch into it from anywhere in the object. */
+/* A function's cold part, or hand-written code, can branch into it from anywhere in the file. */
 static void cut_at_distant_branch(void *context, uint64_t branch __attribute__((unused)),
                                   uint64_t target)
 {
@@ -164,24 +166,24 @@ static int compare_candidates(const void *left, const void *right)
     return ORDER(b->merit, a->merit) ?: ORDER(a->point.address, b->point.address);
 }
 
-void probe_sites_choose(const struct object *object, struct probe_site *sites, size_t count)
+void probe_sites_choose(struct machine_code code, struct probe_site *sites, size_t count)
 {
-    struct decoder decoder = {.object = object};
-    struct address_range all = {UINT64_MAX, 0};
+    struct code_reader reader = {.code = code};
+    struct span all = {UINT64_MAX, 0};
     prologue_list prologues = {0};
 
     for (size_t i = 0; i < count; i++) {
-        struct prologue prologue = read_prologue(&decoder, &sites[i]);
+        struct prologue prologue = read_prologue(&reader, &sites[i]);
 
-        cut_at_own_branches(&decoder, sites[i].function, &prologue);
+        cut_at_own_branches(&reader, sites[i].function, &prologue);
         if (prologue.count > 1)
-            all = (struct address_range){
+            all = (struct span){
                 MIN(all.start, sites[i].function.start),
                 MAX(all.end, prologue.candidates[prologue.count - 1].point.address + 1)};
         vector_push(&prologues, prologue);
     }
     if (all.end)
-        distant_branches_visit(object, all, cut_at_distant_branch, &prologues);
+        distant_branches_visit(code, all, cut_at_distant_branch, &prologues);
     for (size_t i = 0; i < count; i++) {
         struct prologue *prologue = &prologues.items[i];
 
@@ -193,21 +195,10 @@ void probe_sites_choose(const struct object *object, struct probe_site *sites, s
     vector_free(&prologues);
 }
 
-bool probe_site_is_emulated(const struct object *object, uint64_t address)
+bool probe_site_is_emulated(struct machine_code code, uint64_t address)
 {
-    struct decoder decoder = {.object = object};
+    struct code_reader reader = {.code = code};
     struct instruction instruction;
 
-    return decoder_read(&decoder, address, &instruction) && instruction_is_emulated(&instruction);
-}
-
-bool probe_site_is_direct_call(const struct object *object, uint64_t return_address,
-                               uint64_t target)
-{
-    struct decoder decoder = {.object = object};
-    struct instruction call;
-
-    return decoder_read(&decoder, return_address - DIRECT_CALL_BYTES, &call) &&
-           call.decoded.meta.category == ZYDIS_CATEGORY_CALL && call.next == return_address &&
-           instruction_target(&call) == target;
+    return decoder_read(&reader, address, &instruction) && instruction_is_emulated(&instruction);
 }

@@ -1,9 +1,10 @@
-/* Decodes an object's instructions with Zydis, for the files of this folder. */
+/* Decodes instructions with Zydis, for the files of this folder. */
 #pragma once
 
 #include <Zydis/Zydis.h>
+#include <stdbool.h>
 
-#include "object/object.h"
+#include "arch/machine_code.h"
 
 struct instruction {
     uint64_t address;
@@ -12,15 +13,8 @@ struct instruction {
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
-/* Start with `object` set and the rest zero. */
-struct decoder {
-    const struct object *object;
-    uint64_t buffer_address;
-    size_t buffer_size;
-    uint8_t buffer[1024];
-};
-
-bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction);
+/* False if there is no valid instruction at `address`. */
+bool decoder_read(struct code_reader *reader, uint64_t address, struct instruction *instruction);
 
 /* The target of a direct jump or call, or 0. */
 uint64_t instruction_target(const struct instruction *instruction);

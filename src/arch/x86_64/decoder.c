@@ -1,25 +1,18 @@
-#include "object/decoder_x86.h"
+#include "arch/x86_64/decoder.h"
 
 enum {
     OPCODE_CALL = 0xe8,
     OPCODE_JUMP = 0xe9,
 };
 
-bool decoder_read(struct decoder *decoder, uint64_t address, struct instruction *instruction)
+bool decoder_read(struct code_reader *reader, uint64_t address, struct instruction *instruction)
 {
-    uint64_t offset = address - decoder->buffer_address;
+    size_t size;
+    const uint8_t *bytes = code_reader_peek(reader, address, ZYDIS_MAX_INSTRUCTION_LENGTH, &size);
     ZydisDecoder zydis;
 
-    if (offset >= decoder->buffer_size ||
-        decoder->buffer_size - offset < ZYDIS_MAX_INSTRUCTION_LENGTH) {
-        decoder->buffer_address = address;
-        decoder->buffer_size =
-            object_read_code(decoder->object, address, decoder->buffer, sizeof(decoder->buffer));
-        offset = 0;
-    }
     ZydisDecoderInit(&zydis, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&zydis, decoder->buffer + offset,
-                                             decoder->buffer_size - offset, &instruction->decoded,
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&zydis, bytes, size, &instruction->decoded,
                                              instruction->operands)))
         return false;
     instruction->address = address;

@@ -1,8 +1,7 @@
-#include "object/epilogue.h"
+#include "arch/epilogue.h"
 
+#include "arch/x86_64/decoder.h"
 #include "base/word_map.h"
-#include "object/decoder_x86.h"
-#include "object/probe_plan.h"
 
 enum {
     MAX_INSTRUCTIONS = 4000,
@@ -13,7 +12,8 @@ enum {
 };
 
 /*
- * One way onward. Offsets count from the frame's rsp, or from its rbp once rsp is taken from that.
+ * One path from the address towards a `ret`. Its offsets count from the frame's rsp, or from its
+ * rbp once an instruction has restored rsp from that.
  */
 struct path {
     uint64_t address;
@@ -26,14 +26,14 @@ struct path {
     int64_t call_sp; /* at the first call */
 };
 
-static bool is_signal_return(const struct object *object, uint64_t address)
+static bool is_signal_return(struct machine_code code, uint64_t address)
 {
     /* mov $SYS_rt_sigreturn, %rax; syscall */
     static const uint8_t expected[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-    uint8_t code[sizeof(expected)];
+    uint8_t bytes[sizeof(expected)];
 
-    return object_read_code(object, address, code, sizeof(code)) == sizeof(code) &&
-           memcmp(code, expected, sizeof(code)) == 0;
+    return machine_code_read(code, address, bytes, sizeof(bytes)) == sizeof(bytes) &&
+           memcmp(bytes, expected, sizeof(bytes)) == 0;
 }
 
 static bool is_call(const struct instruction *instruction)
@@ -41,25 +41,24 @@ static bool is_call(const struct instruction *instruction)
     return instruction->decoded.meta.category == ZYDIS_CATEGORY_CALL;
 }
 
-static bool find_call_before(struct decoder *decoder, uint64_t end, struct instruction *call)
+static bool find_call_before(struct code_reader *reader, uint64_t end, struct instruction *call)
 {
     /* A direct call first: the end of its operand can look like a shorter call. */
     static const uint64_t lengths[] = {5, 2, 3, 6, 4, MAX_CALL_LENGTH};
 
     for (size_t i = 0; i < ARRAY_LENGTH(lengths); i++) {
-        if (decoder_read(decoder, end - lengths[i], call) && call->next == end && is_call(call) &&
+        if (decoder_read(reader, end - lengths[i], call) && call->next == end && is_call(call) &&
             (!instruction_target(call) ||
-             object_segment_at(decoder->object, instruction_target(call))))
+             machine_code_segment_at(reader->code, instruction_target(call))))
             return true;
     }
     return false;
 }
 
 /* musl's outermost frames call main, or a thread's function, and then exit. They never return. */
-static bool is_startup_code(struct object *object, struct decoder *decoder,
+static bool is_startup_code(struct code_reader *reader, struct exit_functions exits,
                             struct instruction instruction)
 {
-    const struct probe_plan *plan = probe_plan_for(object);
     bool called_program = false;
 
     for (int i = 0; i < MAX_STARTUP_INSTRUCTIONS; i++) {
@@ -67,10 +66,10 @@ static bool is_startup_code(struct object *object, struct decoder *decoder,
 
         if (!is_call(&instruction) && instruction_writes(&instruction, ZYDIS_REGISTER_RIP))
             return false;
-        if (target && (target == plan->process_exit || target == plan->thread_exit))
+        if (target && (target == exits.process || target == exits.thread))
             return called_program;
         called_program |= is_call(&instruction) && !target;
-        if (!decoder_read(decoder, instruction.next, &instruction))
+        if (!decoder_read(reader, instruction.next, &instruction))
             return false;
     }
     return false;
@@ -135,7 +134,7 @@ static bool rule_at_return(const struct path *path, union unwind_rule *rule)
 }
 
 /* Breadth first, so the nearest return decides. */
-static union unwind_rule search_for_return(struct decoder *decoder, struct path first)
+static union unwind_rule search_for_return(struct code_reader *reader, struct path first)
 {
     union unwind_rule rule = {.kind = UNWIND_CUT};
     VECTOR(struct path) queue = {0};
@@ -146,7 +145,7 @@ static union unwind_rule search_for_return(struct decoder *decoder, struct path 
         struct path path = queue.items[i];
         struct instruction instruction;
 
-        if (!decoder_read(decoder, path.address, &instruction) || instruction_traps(&instruction) ||
+        if (!decoder_read(reader, path.address, &instruction) || instruction_traps(&instruction) ||
             word_map_find(&visited, path.address + 1))
             continue;
         word_map_obtain(&visited, path.address + 1);
@@ -177,20 +176,21 @@ static union unwind_rule search_for_return(struct decoder *decoder, struct path 
     return rule;
 }
 
-union unwind_rule epilogue_rule(struct object *object, uint64_t address)
+union unwind_rule epilogue_rule(struct machine_code code, struct exit_functions exits,
+                                uint64_t address)
 {
-    struct decoder decoder = {.object = object};
+    struct code_reader reader = {.code = code};
     struct path path = {.address = address, .bp_at = NOWHERE, .bx_at = NOWHERE, .call_sp = NOWHERE};
     struct instruction call;
 
-    if (is_signal_return(object, address + 1))
+    if (is_signal_return(code, address + 1))
         return (union unwind_rule){.kind = UNWIND_SIGNAL};
     /* Where no call ends here, a signal has interrupted the instruction at `address`. */
-    if (find_call_before(&decoder, address + 1, &call)) {
-        if (is_startup_code(object, &decoder, call))
+    if (find_call_before(&reader, address + 1, &call)) {
+        if (is_startup_code(&reader, exits, call))
             return (union unwind_rule){.kind = UNWIND_END};
         path.address = call.next;
         path.call_sp = 0;
     }
-    return search_for_return(&decoder, path);
+    return search_for_return(&reader, path);
 }

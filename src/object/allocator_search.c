@@ -1,0 +1,210 @@
+#include "object/allocator_search.h"
+
+#include "arch/arch.h"
+#include "base/text.h"
+#include "object/control_flow.h"
+#include "object/elf_file.h"
+
+void allocator_search_want(struct definitions *definitions, const struct probe_policy *policy)
+{
+    for (size_t i = 0; i < allocator_table_length; i++) {
+        const struct allocator *allocator = &allocator_table[i];
+
+        for (size_t m = 0; m < ALLOCATOR_MARKERS; m++)
+            definitions_want(definitions, allocator->prefix, allocator->markers[m]);
+        for (size_t l = 0; l < ALLOCATOR_LISTS; l++) {
+            for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
+                definitions_want(definitions, allocator->prefix, f->symbol);
+        }
+    }
+    if (policy->custom) {
+        VECTOR_FOR_EACH(each, &policy->custom->functions)
+            definitions_want(definitions, NULL, each->function.symbol);
+    }
+}
+
+static bool is_exec(struct signature signature)
+{
+    return signature.action == WIRE_MILESTONE &&
+           (signature.count == WIRE_EXEC || signature.count == WIRE_EXEC_LIST);
+}
+
+static unsigned argument_mask(struct signature signature)
+{
+    enum {
+        FIRST_FOUR = 0xf, /* the mapping calls need their flags and the old size too */
+        ALL_IN_REGISTERS = (1 << ARCH_ARGUMENT_REGISTERS) - 1,
+    };
+
+    if (signature.action == WIRE_MILESTONE)
+        return is_exec(signature) ? ALL_IN_REGISTERS : signature.count >= WIRE_MAKE_FIBER;
+    if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
+        return FIRST_FOUR;
+    return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &
+           ~(1U << WIRE_NO_ARGUMENT);
+}
+
+/* Each probe takes time to place, so a run gets none that it has no use for. */
+static bool is_wanted(const struct probe_policy *policy, struct signature signature)
+{
+    if (signature.action == WIRE_PTRACE)
+        return policy->is_tracer;
+    if (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL)
+        return policy->seizes_at_exit;
+    if (is_exec(signature) || (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
+        return policy->scans && policy->is_tracer;
+    return policy->scans ||
+           (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
+}
+
+/* Returns whether the object defines the function. */
+static bool add_function(struct allocator_search *search, const char *prefix,
+                         const struct allocator_function *function, bool custom, bool behind_gate)
+{
+    struct span code = definitions_find(search->definitions, prefix, function->symbol);
+    struct signature signature = function->signature;
+    enum wire_action action = signature.action;
+
+    if (!code.start || !object_segment_at(search->object, code.start) ||
+        !is_wanted(search->policy, signature))
+        return false;
+    if (action < WIRE_MAP || action == ONLY_PASSES_ON)
+        vector_push(&search->plan->allocator_code, code);
+    if (action == ONLY_PASSES_ON)
+        return true;
+
+    uint64_t body = control_flow_skip_thunks(search->object, code.start);
+    VECTOR_FOR_EACH(known, &search->sites) {
+        if (known->function.start == body)
+            return true;
+    }
+
+    /* Nothing says that custom code throws no exception. */
+    union wire_cookie cookie = {.action = action,
+                                .pointer_argument = signature.pointer,
+                                .size_argument = signature.size,
+                                .count_argument = signature.count,
+                                .may_vanish = action == WIRE_NEW || custom,
+                                .custom = custom,
+                                .behind_gate = behind_gate && action < WIRE_MAP};
+
+    if (action == WIRE_RELEASE)
+        cookie.is_lenient = signature.size != WIRE_NO_ARGUMENT;
+    vector_push(&search->entries,
+                (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol});
+    vector_push(
+        &search->sites,
+        (struct probe_site){
+            .function = body == code.start ? code : definitions_at(search->definitions, body),
+            .argument_mask = argument_mask(signature),
+            .needs_all_preserved = action == WIRE_MILESTONE && signature.count < WIRE_MAKE_FIBER,
+            .may_be_late = action == WIRE_UNMAP,
+            .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
+        });
+    return true;
+}
+
+struct internals {
+    const struct allocator *allocator;
+    span_list *code;
+};
+
+static void note_internal(void *context, const char *name, const GElf_Sym *symbol)
+{
+    const struct internals *internals = context;
+    const char *const *prefixes = internals->allocator->internals;
+    /* A C++ file's constructor is named after the file, or after its first variable. */
+    bool is_internal =
+        text_starts_with(name, "_GLOBAL__sub_I_") && strstr(name, internals->allocator->name);
+
+    for (size_t i = 0; i < ALLOCATOR_INTERNALS && prefixes[i]; i++)
+        is_internal |= text_starts_with(name, prefixes[i]);
+    if (is_internal && GELF_ST_TYPE(symbol->st_info) == STT_FUNC)
+        vector_push(internals->code,
+                    (struct span){symbol->st_value, symbol->st_value + symbol->st_size});
+}
+
+/* An allocator also maps memory from its constructor and its own threads. */
+static void add_internals(struct allocator_search *search, const struct allocator *allocator)
+{
+    if (allocator->library &&
+        text_starts_with(path_basename(search->object->path), allocator->library)) {
+        search->plan->is_allocator_library = true;
+    } else if (allocator->internals[0]) {
+        struct internals internals = {allocator, &search->plan->helper_code};
+
+        elf_file_visit_symbols(search->object->elf, note_internal, &internals);
+        elf_file_visit_symbols(search->debug_file, note_internal, &internals);
+    }
+}
+
+static bool defines_action(const struct allocator_search *search, const struct allocator *allocator,
+                           enum wire_action first, enum wire_action last)
+{
+    for (size_t l = 0; l < ALLOCATOR_LISTS; l++) {
+        for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++) {
+            if (f->signature.action >= first && f->signature.action <= last &&
+                definitions_find(search->definitions, allocator->prefix, f->symbol).start)
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * The compiler can inline half of an allocator away. Probing the rest would make every block an
+ * unknown one, or a leak.
+ */
+static bool is_partial(const struct allocator_search *search, const struct allocator *allocator)
+{
+    return allocator->internals[0] &&
+           !(defines_action(search, allocator, WIRE_ALLOCATE, WIRE_REALLOCATE) &&
+             defines_action(search, allocator, WIRE_RELEASE, WIRE_RELEASE));
+}
+
+static void add_allocator(struct allocator_search *search, const struct allocator *allocator)
+{
+    size_t sites_before = search->sites.count;
+    bool behind_gate = search->is_library && !allocator->prefix;
+    bool present = false;
+
+    for (size_t m = 0; m < ALLOCATOR_MARKERS; m++)
+        present |=
+            definitions_find(search->definitions, allocator->prefix, allocator->markers[m]).start !=
+            0;
+    if (present && is_partial(search, allocator)) {
+        search->plan->partial_allocator = allocator->name;
+        return;
+    }
+    for (size_t l = 0; present && l < ALLOCATOR_LISTS; l++) {
+        for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
+            add_function(search, allocator->prefix, f, false,
+                         behind_gate && !allocator_list_is_extension(allocator->lists[l]));
+    }
+    if (allocator->name && search->sites.count > sites_before) {
+        vector_push(&search->plan->allocators, allocator->name);
+        search->plan->stands_behind_gate |= behind_gate;
+        add_internals(search, allocator);
+    }
+}
+
+static void add_custom_allocator(struct allocator_search *search,
+                                 const struct custom_allocator *custom)
+{
+    size_t sites_before = search->sites.count;
+
+    VECTOR_FOR_EACH(each, &custom->functions) {
+        if (add_function(search, NULL, &each->function, true, false))
+            vector_push(&search->plan->custom_symbols, each->function.symbol);
+    }
+    if (search->sites.count > sites_before)
+        vector_push(&search->plan->allocators, "custom");
+}
+
+void allocator_search_run(struct allocator_search *search)
+{
+    for (size_t i = 0; i < allocator_table_length; i++)
+        add_allocator(search, &allocator_table[i]);
+    if (search->policy->custom)
+        add_custom_allocator(search, search->policy->custom);
+}
