@@ -2,10 +2,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "wire/sampling.h"
 
 #define MEMTRACE_VERSION "0.1.0"
 
@@ -144,22 +142,4 @@ bool cli_parse_pids(const char *text, pid_list *pids, struct error *error)
         given++;
     }
     return given || error_set(error, "-p got no pid; check that the process is running");
-}
-
-struct rlimit cli_raise_descriptor_limit(void)
-{
-    struct rlimit before;
-
-    getrlimit(RLIMIT_NOFILE, &before);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){before.rlim_max, before.rlim_max});
-    return before;
-}
-
-uint64_t cli_choose_seed(void)
-{
-    uint64_t seed;
-
-    if (!parse_count(getenv("MEMTRACE_SEED") ?: "", UINT64_MAX, &seed))
-        seed = clock_now_ns();
-    return sampling_mix(seed + 1);
 }

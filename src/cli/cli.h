@@ -1,8 +1,12 @@
-/* What the subcommands share: exit statuses, messages and argument parsing. */
+/*
+ * cli/ is the command line. It parses the arguments, has a file for each subcommand, prints the
+ * errors that other folders return, and chooses the exit status.
+ *
+ * This header has what the subcommands share.
+ */
 #pragma once
 
 #include <argp.h>
-#include <sys/resource.h>
 
 #include "base/error.h"
 #include "trace/tracer.h"
@@ -48,9 +52,3 @@ bool cli_parse(const struct cli_parser *parser, int argc, char **argv, struct er
 
 /* Adds PID[,PID...] to the list, each once. */
 bool cli_parse_pids(const char *text, pid_list *pids, struct error *error);
-
-/* Every mapped file and every link takes a descriptor. Returns the limit as it was. */
-struct rlimit cli_raise_descriptor_limit(void);
-
-/* For sampling: from $MEMTRACE_SEED, or else a fresh one. */
-uint64_t cli_choose_seed(void);

@@ -1,10 +1,12 @@
-/* memtrace top --connect ADDR: the live view of another memtrace's stream. */
+#include "cli/connect.h"
+
 #include "base/clock.h"
-#include "cli/run.h"
+#include "cli/cli.h"
+#include "run/signals.h"
 #include "serve/client.h"
 
 struct connection {
-    const struct trace_options *options;
+    const struct run_options *options;
     char *place;
     struct client client;
     struct live_view view;
@@ -43,7 +45,7 @@ static void refresh(struct connection *connection)
     if (is_first || is_last || (is_live && live_view_is_due(view, connection->live_since_ns))) {
         struct profile *profile = stream_reader_profile(connection->client.reader);
 
-        suppressions_apply(&connection->options->view.suppressions, profile);
+        suppressions_apply(connection->options->suppressions, profile);
         live_view_show(view, profile, false, clock_now_ns());
     }
     say_state(connection, view->screen != NULL);
@@ -78,21 +80,21 @@ static bool watch(struct connection *connection, struct error *error)
                      connection->client.absence ?: "it does not answer");
 }
 
-int connect_and_watch(const struct trace_options *options)
+bool connect_and_watch(const struct run_options *options, const struct address *address,
+                       struct error *error)
 {
-    struct connection connection = {options, address_describe(&options->listening.address),
-                                    client_create(&options->listening.address),
+    struct connection connection = {options, address_describe(address), client_create(address),
                                     .signals.descriptor = -1};
     struct inheritance inheritance;
-    struct error error;
+    struct live_view_options view_options = run_options_for_view(options);
     bool watched =
-        live_view_open(&connection.view, options, NULL, &error) &&
-        signals_open(&connection.signals, NULL, connection.view.screen, &inheritance, &error) &&
-        watch(&connection, &error);
+        live_view_open(&connection.view, &view_options, NULL, cli_say, error) &&
+        signals_open(&connection.signals, NULL, connection.view.screen, &inheritance, error) &&
+        watch(&connection, error);
 
     live_view_close(&connection.view);
     signals_close(&connection.signals);
     client_free(&connection.client);
     free(connection.place);
-    return watched ? STATUS_OK : cli_fail(&error);
+    return watched;
 }

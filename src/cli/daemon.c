@@ -5,11 +5,13 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "cli/listening.h"
-#include "cli/memory_limit.h"
+#include "cli/listening_options.h"
 #include "cli/option_values.h"
-#include "cli/signals.h"
 #include "cli/view_options.h"
+#include "run/descriptor_limit.h"
+#include "run/memory_limit.h"
+#include "run/run_options.h"
+#include "run/signals.h"
 #include "source/uprobes/machine.h"
 
 enum {
@@ -90,8 +92,8 @@ static bool handle(void *context, int key, char *value,
     struct daemon_options *options = &service->options;
     struct capture_options *capture = &options->tracer.capture;
 
-    if (listening_has_option(key))
-        return listening_handle(&service->listening, key, value, error);
+    if (listening_options_has(key))
+        return listening_options_handle(&service->listening, key, value, error);
     switch (key) {
     case 'i':
         return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
@@ -109,7 +111,7 @@ static bool handle(void *context, int key, char *value,
     case KEY_RING_SIZE:
         return option_ring_size(value, &service->memory.ring_size, error);
     case KEY_MAX_MEMORY:
-        return memory_limit_parse(&service->memory, value, error);
+        return option_max_memory(value, &service->memory.bytes, error);
     case KEY_SCAN:
         options->tracer.capture.scans = true;
         return true;
@@ -139,7 +141,7 @@ static bool find_token(struct service *service, struct error *error)
 
     listening->token_path = service->token_path =
         dump_folder_token_path(&service->folder, fresh, error);
-    return service->token_path && listening_read_token(listening, error);
+    return service->token_path && listening_options_read_token(listening, error);
 }
 
 static void log_notice(void *context __attribute__((unused)), const char *text)
@@ -163,13 +165,13 @@ static bool start(struct service *service, struct error *error)
 
     /* Dumps tell of every user's processes. */
     umask(S_IRWXG | S_IRWXO);
-    cli_raise_descriptor_limit();
+    descriptor_limit_raise();
     if (!memory_limit_begin(&service->memory, USUAL_RING_SIZE, DAEMON_MAX_CASE_TRACERS + 1,
                             error) ||
-        !listening_read_token(&service->listening, error) || !machine_can_trace(error) ||
+        !listening_options_read_token(&service->listening, error) || !machine_can_trace(error) ||
         !signals_open(&service->signals, NULL, NULL, &inheritance, error) ||
         !dump_folder_open(&service->folder, service->folder_path, service->folder_limit, error) ||
-        !find_token(service, error) || !listening_open(&service->listening, NULL, error))
+        !find_token(service, error) || !listening_open(&service->listening, NULL, cli_say, error))
         return false;
     service->options.tracer.capture.ring_size = service->memory.ring_size;
     service->daemon = daemon_create(&service->options);
@@ -188,7 +190,7 @@ static void serve(struct service *service)
         signal = signals_wait_until(&service->signals, daemon_step(service->daemon));
     }
     if (service->options.tracer.capture.scans)
-        signals_drop_echo(&service->signals, signal, clock_now_ns());
+        signals_drop_echo(&service->signals, (struct received_signal){signal, clock_now_ns()});
 }
 
 int daemon_command(int argc, char **argv)
@@ -197,7 +199,7 @@ int daemon_command(int argc, char **argv)
         .options = {.interval_ns = SECOND_NS,
                     .window_ns = DEFAULT_WINDOW_SECONDS * SECOND_NS,
                     .least_growth = DEFAULT_LEAST_GROWTH,
-                    .tracer = {.capture = {.seed = cli_choose_seed(),
+                    .tracer = {.capture = {.seed = run_options_choose_seed(),
                                            .max_overhead = DEFAULT_OVERHEAD_PERCENT,
                                            .max_pause_ns = SECOND_NS,
                                            .interruptions =

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "capture/target.h"
 #include "cli/cli.h"
-#include "cli/preload.h"
+#include "run/preload.h"
 #include "source/uprobes/machine.h"
 #include "source/uprobes/programs.h"
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "run/memory_limit.h"
 #include "wire/sampling.h"
 
 enum {
@@ -34,6 +35,15 @@ bool option_ring_size(const char *text, uint32_t *size, struct error *error)
     for (*size = SMALLEST_RING; *size < wanted;)
         *size *= 2;
     return true;
+}
+
+bool option_max_memory(const char *text, uint64_t *bytes, struct error *error)
+{
+    if (!parse_size(text, bytes, error))
+        return error_prefix(error, "--max-memory: ");
+    return *bytes >= MEMORY_LIMIT_LEAST_BYTES ||
+           error_set(error, "--max-memory %s is less than memtrace needs; give %s or more", text,
+                     format_size(MEMORY_LIMIT_LEAST_BYTES).text);
 }
 
 bool option_sample_interval(const char *text, uint64_t *interval, struct error *error)

@@ -8,12 +8,13 @@
 bool option_period(const char *option, const char *text, uint64_t shortest_ms,
                    uint64_t *nanoseconds, struct error *error);
 bool option_ring_size(const char *text, uint32_t *size, struct error *error);
+bool option_max_memory(const char *text, uint64_t *bytes, struct error *error);
 bool option_percent(const char *text, double *percent, struct error *error);
 
 /* NULL gives the default. */
 bool option_sample_interval(const char *text, uint64_t *interval, struct error *error);
 
-/* Of a core, where memtrace itself chooses what to trace. */
+/* The share of one core that probes may cost, where memtrace itself chooses what to trace. */
 enum {
     DEFAULT_OVERHEAD_PERCENT = 10
 };

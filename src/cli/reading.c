@@ -6,10 +6,12 @@
 
 #include "dump/dump.h"
 #include "report/words.h"
+#include "run/terminal.h"
 
+/* Source lines are shown for this many users, since each takes a descriptor. */
 enum {
     MAX_USERS = 256
-}; /* whose source lines are shown; each takes a descriptor */
+};
 
 enum option_key {
     KEY_FUNCTION = FIRST_COMMAND_KEY,
@@ -131,7 +133,7 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
     if (reading->filter.labels[LABEL_POOL].count && !reading->view.has_storage)
         reading->view.text.storage = STORAGE_POOLS;
     reading->format = reading->format ?: format_for_path(reading->output_path);
-    view_options_fit(&reading->view, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);
+    terminal_fit(&reading->view.text, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);
     return true;
 }
 

@@ -3,9 +3,9 @@
 
 #include "analysis/filter.h"
 #include "base/output.h"
-#include "cli/progress_line.h"
 #include "cli/view_options.h"
 #include "report/formats.h"
+#include "run/progress_line.h"
 
 struct loaded_dump {
     const char *path;

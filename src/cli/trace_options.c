@@ -5,8 +5,10 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "cli/listening_options.h"
 #include "cli/option_values.h"
 #include "proc/cgroup.h"
+#include "run/terminal.h"
 #include "tui/tui.h"
 
 enum {
@@ -115,15 +117,15 @@ static const char top_description[] =
 static bool take_command(struct trace_options *options, struct argp_state *state,
                          struct error *error)
 {
-    options->command = &state->argv[state->next - 1];
-    if (strcmp(options->command[-1], "--sample") == 0 &&
-        isdigit((unsigned char)*options->command[0]))
+    options->run.command = &state->argv[state->next - 1];
+    if (strcmp(options->run.command[-1], "--sample") == 0 &&
+        isdigit((unsigned char)*options->run.command[0]))
         return error_set(error, "the size goes after an equals sign; write --sample=%s",
-                         options->command[0]);
-    if (strcmp(options->command[-1], "--") != 0)
+                         options->run.command[0]);
+    if (strcmp(options->run.command[-1], "--") != 0)
         return error_set(error,
                          "'%s' is not a memtrace command; to trace it, write `memtrace -- %s`",
-                         options->command[0], options->command[0]);
+                         options->run.command[0], options->run.command[0]);
     state->next = state->argc;
     return true;
 }
@@ -135,20 +137,20 @@ static bool take_target(struct trace_options *options, int key, char *value, str
         options->all = true;
         return true;
     case KEY_COMM:
-        string_list_add_once(&options->selection.comms, value);
+        string_list_add_once(&options->run.selection.comms, value);
         return (*value && *value != '/') ||
                error_set(error, "--comm '%s' is no process's name; give one as `ps -e` shows it",
                          value);
     case KEY_CGROUP:
-        if (options->selection.cgroup)
+        if (options->run.selection.cgroup)
             return error_set(error, "--cgroup was given twice; give one that holds both");
-        options->selection.cgroup = cgroup_find(value, error);
-        return options->selection.cgroup != NULL;
+        options->run.selection.cgroup = cgroup_find(value, error);
+        return options->run.selection.cgroup != NULL;
     case KEY_CONNECT:
         options->connects = true;
-        return listening_set_address(&options->listening, value, error);
+        return listening_options_set_address(&options->listening, value, error);
     default:
-        return cli_parse_pids(value, &options->pids, error);
+        return cli_parse_pids(value, &options->run.pids, error);
     }
 }
 
@@ -156,13 +158,13 @@ static bool take_limit(struct trace_options *options, int key, char *value, stru
 {
     switch (key) {
     case KEY_MAX_OVERHEAD:
-        return option_percent(value, &options->max_overhead, error);
+        return option_percent(value, &options->run.max_overhead, error);
     case KEY_MAX_PAUSE:
-        return option_period("--max-pause", value, 1, &options->max_pause_ns, error);
+        return option_period("--max-pause", value, 1, &options->run.max_pause_ns, error);
     case KEY_MAX_MEMORY:
-        return memory_limit_parse(&options->memory, value, error);
+        return option_max_memory(value, &options->run.memory.bytes, error);
     default:
-        return option_ring_size(value, &options->memory.ring_size, error);
+        return option_ring_size(value, &options->run.memory.ring_size, error);
     }
 }
 
@@ -176,8 +178,8 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     if (key != 'd' && key != 'i' && key != KEY_REFRESH && key != KEY_CONNECT &&
         key != KEY_TOKEN_FILE)
         options->asks_to_trace = true;
-    if (listening_has_option(key))
-        return listening_handle(&options->listening, key, value, error);
+    if (listening_options_has(key))
+        return listening_options_handle(&options->listening, key, value, error);
     switch (key) {
     case KEY_ALL:
     case KEY_COMM:
@@ -186,52 +188,53 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case 'p':
         return take_target(options, key, value, error);
     case 'd':
-        if (!parse_duration(value, &options->duration_ns, error))
+        if (!parse_duration(value, &options->run.duration_ns, error))
             return error_prefix(error, "--duration: ");
-        return options->duration_ns ||
+        return options->run.duration_ns ||
                error_set(error, "--duration is zero; give a time such as 30s, or leave it out");
     case 'o':
-        options->output_path = value;
+        options->run.output_path = value;
         return true;
     case 'i':
-        return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->interval_ns,
+        return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->run.interval_ns,
                              error);
     case KEY_SAMPLE:
-        return option_sample_interval(value, &options->sample_interval, error);
+        return option_sample_interval(value, &options->run.sample_interval, error);
     case KEY_MAX_OVERHEAD:
     case KEY_MAX_PAUSE:
     case KEY_MAX_MEMORY:
     case KEY_RING_SIZE:
         return take_limit(options, key, value, error);
     case KEY_REFRESH:
-        return option_period("--refresh", value, SCREEN_FASTEST_MS, &options->refresh_ns, error);
+        return option_period("--refresh", value, SCREEN_FASTEST_MS, &options->run.refresh_ns,
+                             error);
     case KEY_FOLLOW:
     case KEY_NO_FOLLOW:
-        options->follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
+        options->run.follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
         return true;
     case KEY_SCAN:
     case KEY_NO_SCAN:
-        options->scan = key == KEY_SCAN ? CHOICE_YES : CHOICE_NO;
+        options->run.scan = key == KEY_SCAN ? CHOICE_YES : CHOICE_NO;
         return true;
     case KEY_HEAP_SNAPSHOT:
-        options->heap_snapshot_path = value;
+        options->run.heap_snapshot_path = value;
         return true;
     case KEY_ALLOCATOR:
-        return custom_allocator_parse(&options->allocator, value, error) ||
+        return custom_allocator_parse(&options->run.allocator, value, error) ||
                error_prefix(error, "--allocator: ");
     case KEY_DEBUGINFOD:
-        options->debuginfod = true;
+        options->run.debuginfod = true;
         return true;
     case KEY_WATCH:
-        return watches_add(&options->watches, value, error);
+        return watches_add(&options->run.watches, value, error);
     case KEY_ON_MATCH:
         if (options->on_match && strcmp(options->on_match, value) != 0)
             return error_set(error,
                              "--on-match was given twice, and holds for every watch; choose one");
         options->on_match = value;
-        return watches_set_action(&options->watches, value, error);
+        return watches_set_action(&options->run.watches, value, error);
     case KEY_USER:
-        options->user_name = value;
+        options->run.user_name = value;
         return true;
     default:
         return take_command(options, state, error);
@@ -240,52 +243,40 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
 
 static bool check_target(struct trace_options *options, const char *name, struct error *error)
 {
-    bool is_narrowed = options->selection.comms.count || options->selection.cgroup;
+    bool is_narrowed = options->run.selection.comms.count || options->run.selection.cgroup;
     int targets =
-        (options->command != NULL) + (options->pids.count > 0) + options->all + is_narrowed;
+        (options->run.command != NULL) + (options->run.pids.count > 0) + options->all + is_narrowed;
 
     if (options->connects)
         return !options->asks_to_trace ||
                error_set(error, "--connect only watches; give the target and the options of "
                                 "tracing to the memtrace that listens");
-    if (!targets && !options->is_top)
+    if (!targets && !options->run.is_top)
         return error_set(error, "nothing to trace; write `%s -- COMMAND` or `%s -p PID`", name,
                          name);
-    if (options->command && options->pids.count)
+    if (options->run.command && options->run.pids.count)
         return error_set(error, "both -p and a command were given; choose one");
     if (targets > 1)
         return error_set(
             error,
             "there is more than one target; choose a command, -p, --all, or --comm and --cgroup");
-    options->selects = !options->command && !options->pids.count;
-    if (options->selects && options->watches.action == ACTION_STOP)
+    options->run.selects = !options->run.command && !options->run.pids.count;
+    if (options->run.selects && options->run.watches.action == ACTION_STOP)
         return error_set(error, "--on-match stop could stop any process; name one with -p");
-    if (options->selects && !options->max_overhead)
-        options->max_overhead = DEFAULT_OVERHEAD_PERCENT;
-    if (options->selects && options->follow == CHOICE_DEFAULT)
-        options->follow = CHOICE_NO;
+    if (options->run.selects && !options->run.max_overhead)
+        options->run.max_overhead = DEFAULT_OVERHEAD_PERCENT;
+    if (options->run.selects && options->run.follow == CHOICE_DEFAULT)
+        options->run.follow = CHOICE_NO;
     return true;
 }
 
-bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
-                         struct error *error)
+/* Refuses options that do not go together, and settles whether those that do imply a scan. */
+static bool check_combinations(struct run_options *options, const char *on_match,
+                               struct error *error)
 {
-    struct cli_parser parser = {
-        is_top ? "memtrace top" : "memtrace",
-        usage,
-        is_top ? top_description : description,
-        {option_table, view_option_table, listening_option_table, is_top ? top_option_table : NULL},
-        handle,
-        options};
-
-    *options = (struct trace_options){.is_top = is_top, .refresh_ns = SECOND_NS};
-    view_options_fit(&options->view, STDERR_FILENO);
-    if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
-        !listening_read_token(&options->listening, error))
-        return false;
     if (options->user_name && !options->command)
         return error_set(error, "--user applies to a launched command; leave it out");
-    if (options->on_match && !options->watches.list.count)
+    if (on_match && !options->watches.list.count)
         return error_set(error, "--on-match has nothing to match; add a --watch");
     if (options->sample_interval && watches_use_field(&options->watches, FIELD_ID))
         return error_set(
@@ -303,13 +294,35 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
     return true;
 }
 
+bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
+                         struct error *error)
+{
+    struct cli_parser parser = {
+        is_top ? "memtrace top" : "memtrace",
+        usage,
+        is_top ? top_description : description,
+        {option_table, view_option_table, listening_option_table, is_top ? top_option_table : NULL},
+        handle,
+        options};
+
+    *options = (struct trace_options){.run = {.is_top = is_top,
+                                              .refresh_ns = SECOND_NS,
+                                              .text = &options->view.text,
+                                              .suppressions = &options->view.suppressions}};
+    terminal_fit(&options->view.text, STDERR_FILENO);
+    if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
+        !listening_options_read_token(&options->listening, error))
+        return false;
+    return check_combinations(&options->run, options->on_match, error);
+}
+
 void trace_options_free(struct trace_options *options)
 {
-    vector_free(&options->pids);
-    string_list_free(&options->selection.comms);
-    free(options->selection.cgroup);
+    vector_free(&options->run.pids);
+    string_list_free(&options->run.selection.comms);
+    free(options->run.selection.cgroup);
     listening_close(&options->listening);
-    watches_free(&options->watches);
-    custom_allocator_free(&options->allocator);
+    watches_free(&options->run.watches);
+    custom_allocator_free(&options->run.allocator);
     view_options_free(&options->view);
 }

@@ -6,6 +6,7 @@
 
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
+#include "run/descriptor_limit.h"
 #include "trial/trial.h"
 
 enum {
@@ -100,7 +101,7 @@ int try_libc_command(int argc, char **argv)
     sigaddset(&child_signal, SIGCHLD);
     sigprocmask(SIG_SETMASK, &child_signal, NULL);
     signal(SIGCHLD, SIG_DFL);
-    inheritance.open_files = cli_raise_descriptor_limit();
+    inheritance.open_files = descriptor_limit_raise();
     if (write(program, trial_program, (size_t)size) != size ||
         !launch_prepare(&launch, &request, &error))
         return UNTRIED;

@@ -1,13 +1,6 @@
 #include "cli/view_options.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include "base/units.h"
-
-enum {
-    DEFAULT_WIDTH = 120
-};
 
 enum option_key {
     KEY_TOP = UINT8_MAX + 1,
@@ -99,27 +92,6 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
     default:
         return suppressions_read(&options->suppressions, value, error);
     }
-}
-
-static const char *nonempty_variable(const char *name)
-{
-    const char *value = getenv(name);
-
-    return value && *value ? value : NULL;
-}
-
-void view_options_fit(struct view_options *options, int descriptor)
-{
-    struct text_options *text = &options->text;
-    const char *locale =
-        nonempty_variable("LC_ALL") ?: nonempty_variable("LC_CTYPE") ?: nonempty_variable("LANG");
-    struct winsize size;
-
-    text->colour = isatty(descriptor) && !nonempty_variable("NO_COLOR") &&
-                   strcmp(getenv("TERM") ?: "", "dumb") != 0;
-    text->unicode = locale && (strcasestr(locale, "utf-8") || strcasestr(locale, "utf8"));
-    text->width =
-        ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : DEFAULT_WIDTH;
 }
 
 void view_options_free(struct view_options *options)

@@ -27,8 +27,6 @@ static inline bool view_options_has(int key)
 
 bool view_options_handle(struct view_options *options, int key, const char *value,
                          struct error *error);
-/* Chooses colour, characters and width for the descriptor, which may be -1. */
-void view_options_fit(struct view_options *options, int descriptor);
 void view_options_free(struct view_options *options);
 
 /* Prints why, and returns the exit status. Frees the reasons. */

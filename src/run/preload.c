@@ -1,11 +1,10 @@
-#include "cli/preload.h"
+#include "run/preload.h"
 
 #include <fcntl.h>
 #include <libgen.h>
 #include <unistd.h>
 
 #include "base/file_view.h"
-#include "cli/cli.h"
 
 char *preload_find_gate(void)
 {
@@ -41,21 +40,20 @@ static char *prepend(const char *name, const char *value)
     return string_format("%s=%s%s%s", name, value, *before ? ":" : "", before);
 }
 
-string_list preload_variables(const struct user *user)
+bool preload_add_variables(string_list *variables, const struct user *user, struct error *error)
 {
     AUTO_FREE char *gate = preload_find_gate();
-    string_list variables = {0};
 
-    if (!gate) {
-        cli_say(GATE_NAME " is not beside memtrace or in ../lib; `make install` puts it there");
-    } else if (strpbrk(gate, " :")) {
-        cli_say("LD_PRELOAD cannot name %s, with its space or colon; run `make install`", gate);
-    } else if (user && !can_read(user, gate)) {
-        cli_say("the command's user cannot read %s; run `make install`", gate);
-    } else {
-        vector_push(&variables, prepend("LD_PRELOAD", gate));
-        /* AddressSanitizer would else refuse to start behind another library. */
-        vector_push(&variables, prepend("ASAN_OPTIONS", "verify_asan_link_order=0"));
-    }
-    return variables;
+    if (!gate)
+        return error_set(error, GATE_NAME
+                         " is not beside memtrace or in ../lib; `make install` puts it there");
+    if (strpbrk(gate, " :"))
+        return error_set(
+            error, "LD_PRELOAD cannot name %s, with its space or colon; run `make install`", gate);
+    if (user && !can_read(user, gate))
+        return error_set(error, "the command's user cannot read %s; run `make install`", gate);
+    vector_push(variables, prepend("LD_PRELOAD", gate));
+    /* AddressSanitizer would else refuse to start behind another library. */
+    vector_push(variables, prepend("ASAN_OPTIONS", "verify_asan_link_order=0"));
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "cli/dump_files.h"
+#include "run/dump_files.h"
 
 #include "base/text.h"
 #include "dump/dump.h"
@@ -62,13 +62,12 @@ static char *numbered_name(const char *path, unsigned number)
 }
 
 /* A stream carries one document, the last, so these then go to files with the default name. */
-char *dump_files_write_numbered(struct dump_files *files, const struct profile *profile)
+char *dump_files_write_numbered(struct dump_files *files, const struct profile *profile,
+                                struct error *error)
 {
     const char *base =
         output_is_stream(files->output) ? files->default_name : output_path(files->output);
     AUTO_FREE char *path = numbered_name(base, ++files->numbered);
-    struct error error;
 
-    return write_to(files, path, profile, &error) ? string_format("wrote %s", path)
-                                                  : string_copy(error.message);
+    return write_to(files, path, profile, error) ? string_copy(path) : NULL;
 }

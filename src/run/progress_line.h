@@ -13,7 +13,7 @@ struct progress_line {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    unsigned busy_ticks;
+    unsigned busy_steps;
     bool shown;
 };
 

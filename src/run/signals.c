@@ -1,4 +1,4 @@
-#include "cli/signals.h"
+#include "run/signals.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -174,10 +174,10 @@ int signals_wait_until(struct signals *signals, uint64_t time_ns)
     return receive(signals);
 }
 
-void signals_drop_echo(struct signals *signals, int signal, uint64_t received_ns)
+void signals_drop_echo(struct signals *signals, struct received_signal signal)
 {
-    uint64_t waited = clock_now_ns() - received_ns;
-    sigset_t set = only(signal);
+    uint64_t waited = clock_now_ns() - signal.time_ns;
+    sigset_t set = only(signal.number);
 
     if (waited < ECHO_MS * MILLISECOND_NS)
         clock_sleep_ns(ECHO_MS * MILLISECOND_NS - waited);
@@ -187,12 +187,12 @@ void signals_drop_echo(struct signals *signals, int signal, uint64_t received_ns
     pthread_mutex_unlock(&signals->lock);
 }
 
-void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,
-                     uint64_t received_ns)
+void signals_pass_on(const struct signals *signals, const struct tracer *tracer,
+                     struct received_signal signal)
 {
-    uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal);
-    bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= received_ns;
+    uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal.number);
+    bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= signal.time_ns;
 
     if (!has_it && !signals->launch->reaped)
-        kill((pid_t)signals->launch->pid, signal);
+        kill((pid_t)signals->launch->pid, signal.number);
 }

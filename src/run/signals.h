@@ -6,6 +6,11 @@
 #include "trace/tracer.h"
 #include "tui/tui.h"
 
+struct received_signal {
+    int number; /* 0 if there is none */
+    uint64_t time_ns;
+};
+
 struct signals {
     int descriptor;
     struct launch *launch; /* NULL when attached */
@@ -16,7 +21,7 @@ struct signals {
     pthread_mutex_t lock;
     sigset_t ending;  /* the signals that ask memtrace to end */
     unsigned endings; /* how many of those have been received */
-    bool awaits_echo;
+    bool awaits_echo; /* a second copy of the last one may come; see signals_drop_echo */
 };
 
 /* Blocks the signals before any thread starts, and notes in `inheritance` how they were. */
@@ -34,11 +39,11 @@ int signals_wait(struct signals *signals, int other, bool is_idle, bool *other_r
 int signals_wait_until(struct signals *signals, uint64_t time_ns);
 
 /* Tools such as timeout signal a process and then its group. This drops the second copy. */
-void signals_drop_echo(struct signals *signals, int signal, uint64_t received_ns);
+void signals_drop_echo(struct signals *signals, struct received_signal signal);
 
 /* Counts the requests to end, also one that has yet to be received. */
 struct interruptions signals_interruptions(struct signals *signals);
 
-/* Sends the command a signal that memtrace got at `received_ns`, unless it got one as well. */
-void signals_pass_on(const struct signals *signals, const struct tracer *tracer, int signal,
-                     uint64_t received_ns);
+/* Sends the command a signal that memtrace has received, unless it got one as well. */
+void signals_pass_on(const struct signals *signals, const struct tracer *tracer,
+                     struct received_signal signal);

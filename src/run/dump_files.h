@@ -18,5 +18,6 @@ void dump_files_close(struct dump_files *files);
 
 /* On failure, saves the dump in the temporary folder instead, and says so in the error. */
 bool dump_files_write(struct dump_files *files, const struct profile *profile, struct error *error);
-/* Writes the next of NAME.1.json, NAME.2.json and so on, and returns how that went. */
-char *dump_files_write_numbered(struct dump_files *files, const struct profile *profile);
+/* Writes the next of NAME.1.json, NAME.2.json and so on, and returns its path. */
+char *dump_files_write_numbered(struct dump_files *files, const struct profile *profile,
+                                struct error *error);

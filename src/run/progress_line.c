@@ -1,4 +1,4 @@
-#include "cli/progress_line.h"
+#include "run/progress_line.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include "base/clock.h"
 
 enum {
-    TICK_MS = 100,
-    QUIET_TICKS = 3,
+    STEP_MS = 100,
+    QUIET_STEPS = 3,
 };
 
 static void erase(struct progress *progress)
@@ -23,18 +23,18 @@ static void erase(struct progress *progress)
     pthread_mutex_unlock(&line->lock);
 }
 
-static void *tick(void *argument)
+static void *keep_showing(void *argument)
 {
     struct progress_line *line = argument;
     char text[80];
 
     pthread_mutex_lock(&line->lock);
     while (!line->ending) {
-        uint64_t next_ns = clock_now_ns() + TICK_MS * MILLISECOND_NS;
+        uint64_t next_ns = clock_now_ns() + STEP_MS * MILLISECOND_NS;
         bool busy = progress_describe(&line->progress, text, sizeof(text));
 
-        line->busy_ticks = busy ? line->busy_ticks + 1 : 0;
-        if (line->busy_ticks > QUIET_TICKS && !line->muted &&
+        line->busy_steps = busy ? line->busy_steps + 1 : 0;
+        if (line->busy_steps > QUIET_STEPS && !line->muted &&
             tcgetpgrp(STDERR_FILENO) == getpgrp()) {
             fprintf(stderr, "\rmemtrace: %s\033[K", text);
             line->shown = true;
@@ -54,7 +54,7 @@ void progress_line_start(struct progress_line *line)
     pthread_mutex_init(&line->lock, NULL);
     pthread_cond_init(&line->ended, NULL);
     line->progress.on_end = erase;
-    line->has_thread = pthread_create(&line->thread, NULL, tick, line) == 0;
+    line->has_thread = pthread_create(&line->thread, NULL, keep_showing, line) == 0;
 }
 
 void progress_line_stop(struct progress_line *line)

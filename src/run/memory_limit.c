@@ -1,4 +1,4 @@
-#include "cli/memory_limit.h"
+#include "run/memory_limit.h"
 
 #include <sys/param.h>
 
@@ -8,18 +8,8 @@
 
 enum {
     LEAST_BESIDES_RINGS = 32 << 20,
-    LEAST_BUDGET = 48 << 20,
     RING_SHARE = 4, /* unasked, the rings take at most one part in this many */
 };
-
-bool memory_limit_parse(struct memory_limit *limit, const char *text, struct error *error)
-{
-    if (!parse_size(text, &limit->bytes, error))
-        return error_prefix(error, "--max-memory: ");
-    return limit->bytes >= LEAST_BUDGET ||
-           error_set(error, "--max-memory %s is less than memtrace needs; give %s or more", text,
-                     format_size(LEAST_BUDGET).text);
-}
 
 bool memory_limit_begin(struct memory_limit *limit, uint32_t usual_ring_size, unsigned rings,
                         struct error *error)
@@ -29,7 +19,8 @@ bool memory_limit_begin(struct memory_limit *limit, uint32_t usual_ring_size, un
     uint64_t ring_bytes = mappings * limit->ring_size;
 
     if (!limit->bytes)
-        limit->bytes = MAX(machine_free_memory() / 2, (uint64_t)LEAST_BUDGET) + ring_bytes;
+        limit->bytes =
+            MAX(machine_free_memory() / 2, (uint64_t)MEMORY_LIMIT_LEAST_BYTES) + ring_bytes;
     if (ring_bytes + LEAST_BESIDES_RINGS > limit->bytes)
         return error_set(error,
                          "--ring-size leaves too little of --max-memory; give a smaller ring, or "

@@ -5,12 +5,14 @@
 
 #include "base/error.h"
 
+enum {
+    MEMORY_LIMIT_LEAST_BYTES = 48 << 20
+};
+
 struct memory_limit {
     uint64_t bytes;     /* 0 unless the user gave it */
     uint32_t ring_size; /* likewise */
 };
-
-bool memory_limit_parse(struct memory_limit *limit, const char *text, struct error *error);
 
 /*
  * Fills in what the user left open, and begins the budget. There may be this many rings at once,

@@ -2,26 +2,35 @@
 #pragma once
 
 #include "analysis/activity.h"
-#include "cli/command_output.h"
-#include "cli/progress_line.h"
-#include "cli/trace_options.h"
+#include "run/command_output.h"
+#include "run/progress_line.h"
 #include "tui/tui.h"
 
+struct live_view_options {
+    bool is_top;
+    uint64_t interval_ns; /* between plain summaries; if it is 0, `top` tries the screen */
+    uint64_t refresh_ns;  /* of `top`, without such an interval */
+    bool has_command;
+    bool dumps_to_stdout;
+    const struct text_options *text;
+};
+
 struct live_view {
-    struct screen *screen;     /* or else: */
+    say_function *say;         /* for messages while the screen is not up */
+    struct screen *screen;     /* NULL unless `top` has a terminal */
     struct activity *activity; /* for plain summaries */
     FILE *summaries;
     struct text_options text;
     struct command_output output;
     struct progress_line line;
-    uint64_t interval_ns; /* 0 if there is nothing to show */
-    _Atomic uint64_t shown_ns;
-    uint64_t earliest_ns;
+    uint64_t interval_ns;      /* 0 if there is nothing to show */
+    _Atomic uint64_t shown_ns; /* when the last refresh was due, or 0 before the first */
+    uint64_t earliest_ns;      /* for the next one */
 };
 
-/* Call it before any thread starts. */
-bool live_view_open(struct live_view *view, const struct trace_options *options,
-                    const struct user *owner, struct error *error);
+/* `view` starts zeroed. Call this before any thread starts. */
+bool live_view_open(struct live_view *view, const struct live_view_options *options,
+                    const struct user *owner, say_function *say, struct error *error);
 /* Gives the terminal back. */
 void live_view_close(struct live_view *view);
 

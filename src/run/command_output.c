@@ -1,17 +1,17 @@
-#include "cli/command_output.h"
+#include "run/command_output.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/units.h"
-#include "cli/cli.h"
 
 enum {
     MAX_REPLAYED_BYTES = 64 << 10
 };
 
-bool command_output_open(struct command_output *output, const struct user *owner,
+bool command_output_open(struct command_output *output, const struct user *owner, say_function *say,
                          struct error *error)
 {
     char *path = string_format("%s/memtrace-output-XXXXXX", getenv("TMPDIR") ?: "/tmp");
@@ -25,8 +25,10 @@ bool command_output_open(struct command_output *output, const struct user *owner
     }
     if (owner && fchown(file, owner->uid, owner->gid) != 0)
         errno = 0;
-    *output =
-        (struct command_output){path, file, open("/dev/null", O_RDONLY | O_CLOEXEC), 0, false};
+    *output = (struct command_output){.path = path,
+                                      .file = file,
+                                      .no_input = open("/dev/null", O_RDONLY | O_CLOEXEC),
+                                      .say = say};
     return true;
 }
 
@@ -43,8 +45,8 @@ void command_output_replay(struct command_output *output)
     if (size <= output->replayed)
         return;
     if (size - output->replayed > MAX_REPLAYED_BYTES) {
-        cli_say("the command's output (%s) is in %s", format_size((uint64_t)size).text,
-                output->path);
+        output->say("the command's output (%s) is in %s", format_size((uint64_t)size).text,
+                    output->path);
         output->is_kept = true;
         return;
     }
@@ -63,7 +65,7 @@ void command_output_close(struct command_output *output, bool in_use)
         return;
     command_output_replay(output);
     if (in_use && !output->is_kept)
-        cli_say("further output of the command goes to %s", output->path);
+        output->say("further output of the command goes to %s", output->path);
     else if (!output->is_kept)
         unlink(output->path);
     cleanup_descriptor(&output->file);

@@ -1,32 +1,32 @@
-#include "cli/live_view.h"
+#include "run/live_view.h"
 
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "report/activity_table.h"
+#include "run/terminal.h"
 
 /* stdout belongs to a launched command, or to the dump. */
-static FILE *stream_for_summaries(const struct trace_options *options)
+static FILE *stream_for_summaries(const struct live_view_options *options)
 {
-    bool is_taken =
-        options->command || (options->output_path && strcmp(options->output_path, "-") == 0);
+    bool is_taken = options->has_command || options->dumps_to_stdout;
 
     return options->is_top && !is_taken ? stdout : stderr;
 }
 
-static bool open_screen(struct live_view *view, const struct trace_options *options,
+static bool open_screen(struct live_view *view, const struct live_view_options *options,
                         const struct user *owner, struct error *error)
 {
-    struct view_options fitted = options->view;
+    struct text_options fitted = *options->text;
 
-    view_options_fit(&fitted, STDOUT_FILENO);
-    if (options->command && isatty(STDOUT_FILENO) &&
-        !command_output_open(&view->output, owner, error))
+    terminal_fit(&fitted, STDOUT_FILENO);
+    if (options->has_command && isatty(STDOUT_FILENO) &&
+        !command_output_open(&view->output, owner, view->say, error))
         return false;
     view->screen = screen_create(&(struct screen_options){
-        fitted.text, view->interval_ns, view->output.path ? view->output.file : -1,
-        options->command != NULL, &view->line.progress});
+        fitted, view->interval_ns, view->output.path ? view->output.file : -1, options->has_command,
+        &view->line.progress});
     if (!view->screen) {
         command_output_close(&view->output, false);
         view->output = (struct command_output){0};
@@ -34,19 +34,18 @@ static bool open_screen(struct live_view *view, const struct trace_options *opti
     return true;
 }
 
-bool live_view_open(struct live_view *view, const struct trace_options *options,
-                    const struct user *owner, struct error *error)
+bool live_view_open(struct live_view *view, const struct live_view_options *options,
+                    const struct user *owner, say_function *say, struct error *error)
 {
-    struct view_options fitted = options->view;
-
+    view->say = say;
     view->interval_ns = options->interval_ns ?: options->is_top ? options->refresh_ns : 0;
     if (options->is_top && !options->interval_ns && !open_screen(view, options, owner, error))
         return false;
     if (view->screen || !view->interval_ns)
         return true;
     view->summaries = stream_for_summaries(options);
-    view_options_fit(&fitted, fileno(view->summaries));
-    view->text = fitted.text;
+    view->text = *options->text;
+    terminal_fit(&view->text, fileno(view->summaries));
     view->activity = activity_create(&view->text.folding, view->text.grouping);
     return true;
 }
@@ -116,7 +115,7 @@ void live_view_say(struct live_view *view, const char *message)
     if (view->screen && view->shown_ns)
         screen_say(view->screen, message);
     else
-        cli_say("%s", message);
+        view->say("%s", message);
 }
 
 void live_view_log(struct live_view *view, const char *line)

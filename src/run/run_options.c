@@ -1,0 +1,52 @@
+#include "run/run_options.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "source/uprobes/machine.h"
+#include "wire/sampling.h"
+
+struct capture_options run_options_for_capture(const struct run_options *options)
+{
+    bool launches = options->command != NULL;
+    bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
+                                                    : options->follow == CHOICE_YES;
+    bool scan = options->scan == CHOICE_DEFAULT ? launches : options->scan == CHOICE_YES;
+    unsigned awaited_calls = watcher_awaited_calls(&options->watches);
+
+    return (struct capture_options){
+        .custom = &options->allocator,
+        .follow = follow,
+        .launches = launches,
+        .scans = scan,
+        .seizes_at_exit = scan && !launches && !options->selects && !awaited_calls,
+        .keep_ptrace = follow || scan || awaited_calls,
+        .awaited_calls = awaited_calls,
+        .sample_interval = options->sample_interval,
+        .seed = run_options_choose_seed(),
+        .selection = options->selects ? &options->selection : NULL,
+        .takes_offers = options->selects,
+        .max_overhead = options->max_overhead,
+        .max_pause_ns = options->max_pause_ns,
+    };
+}
+
+struct live_view_options run_options_for_view(const struct run_options *options)
+{
+    return (struct live_view_options){
+        .is_top = options->is_top,
+        .interval_ns = options->interval_ns,
+        .refresh_ns = options->refresh_ns,
+        .has_command = options->command != NULL,
+        .dumps_to_stdout = options->output_path && strcmp(options->output_path, "-") == 0,
+        .text = options->text,
+    };
+}
+
+uint64_t run_options_choose_seed(void)
+{
+    uint64_t seed;
+
+    if (!parse_count(getenv("MEMTRACE_SEED") ?: "", UINT64_MAX, &seed))
+        seed = clock_now_ns();
+    return sampling_mix(seed + 1);
+}
