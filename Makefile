@@ -11,11 +11,13 @@ CFLAGS ?= -O2 -g -flto=auto
 # A newer compiler's new warning must not stop a user's build. CI sets WERROR=-Werror.
 WERROR ?=
 
+include src/arch/$(ARCH)/port.mk
+
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef
 PACKAGES := libbpf libdw libelf zlib liblzma libzstd libprotobuf-c ncursesw libmicrohttpd
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lm -pthread
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -lm -pthread
 # For BPF, clang does not look where Debian keeps the kernel's <asm/types.h>.
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
 	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
@@ -46,10 +48,7 @@ $(BUILD)/memtrace: $(OBJECTS)
 
 # The gate runs inside other programs, so it gets flags of its own and never a sanitizer. Without
 # -fno-builtin the compiler could turn its functions into calls to themselves.
-# Intel's Skylake cores decode a branch that crosses 32 bytes anew each time, at 2 ns for a pair.
-ASSEMBLER_PREFIX := -Wa,
-TO_ASSEMBLER := $(if $(findstring clang,$(shell $(CC) --version)),,$(ASSEMBLER_PREFIX))
-GATE_CFLAGS ?= -O2 -g -flto -falign-functions=64 $(TO_ASSEMBLER)-mbranches-within-32B-boundaries
+GATE_CFLAGS ?= -O2 -g -flto -falign-functions=64 $(PORT_GATE_CFLAGS)
 $(GATE_OBJECTS): override CFLAGS = $(GATE_CFLAGS) -fPIC -fno-builtin -fno-plt -fvisibility=hidden
 
 $(BUILD)/src/arch/$(ARCH)/gate_probe.o: override CFLAGS += -fno-lto

@@ -1,0 +1,8 @@
+# What the build needs on x86-64. The Makefile includes this file of the machine's port.
+
+PORT_LIBRARIES := -lZydis
+
+# Intel's Skylake cores decode a branch that crosses 32 bytes anew each time, at 2 ns for a pair.
+ASSEMBLER_PREFIX := -Wa,
+TO_ASSEMBLER := $(if $(findstring clang,$(shell $(CC) --version)),,$(ASSEMBLER_PREFIX))
+PORT_GATE_CFLAGS := $(TO_ASSEMBLER)-mbranches-within-32B-boundaries
