@@ -1,5 +1,4 @@
-/* How the parts of a run tell the user something. cli/ supplies the function, and does the
- * printing. */
+/* How the parts of a run tell the user something. cli/ supplies the function that prints it. */
 #pragma once
 
 /* It gets one line, without its newline. Any thread may call it. */
