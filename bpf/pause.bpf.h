@@ -1,6 +1,6 @@
 /*
  * Pausing a process without disturbing its system calls. A thread is held only on its way back to
- * user mode: as a call ends, or at a timer's tick outside one. A thread that waits in a call is
+ * user mode: as a call ends, or when a timer fires outside one. A thread that waits in a call is
  * left to wait, and a survey reads its registers. These programs are attached only during a pause.
  */
 #pragma once
@@ -48,7 +48,7 @@ int on_call_end(struct bpf_raw_tracepoint_args *context)
 }
 
 SEC("perf_event")
-int on_tick(void *context)
+int on_timer(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
 

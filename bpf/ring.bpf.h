@@ -65,10 +65,10 @@ static __always_inline bool send_call(struct wire_process *process, struct threa
 
     if (count > WIRE_MAX_FRAMES + 1)
         return false;
-    /* The clock costs three function calls and the tick none, so time moves by ticks. */
-    __u64 tick = bpf_jiffies64();
-    if (tick != thread->clock_tick) {
-        thread->clock_tick = tick;
+    /* Reading the clock costs three function calls, so it is read only once in each jiffy. */
+    __u64 jiffy = bpf_jiffies64();
+    if (jiffy != thread->clock_jiffy) {
+        thread->clock_jiffy = jiffy;
         call->time_ns = bpf_ktime_get_ns();
     }
     call->drops = process->drops;

@@ -50,7 +50,7 @@ struct thread {
     struct sampler sampler;
     struct sampler pool_sampler;
     __u64 arguments[8];
-    __u64 clock_tick; /* the jiffy in which call.time_ns was read */
+    __u64 clock_jiffy; /* the jiffy in which call.time_ns was read */
 
     struct unwind_cursor cursor;
     __u64 rule_space;

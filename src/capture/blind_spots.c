@@ -1,9 +1,9 @@
-/* Notes what memtrace cannot see in a process, by the files that the process has loaded. */
+#include "capture/blind_spots.h"
+
 #include <unistd.h>
 
 #include "base/text.h"
 #include "capture/libc_trial.h"
-#include "capture/state.h"
 
 static bool avoids_slices(uint32_t tid)
 {
@@ -28,26 +28,27 @@ static void check_libc(struct process *process, struct object *libc)
     AUTO_FREE char *note = libc_trial_describe(libc, libc->trial_faults);
     string_list_add_once(&process->facts->notes, note);
     if (libc->trial_faults & LIBC_MISJUDGES_LEAKS)
-        process->scan_obstacle = "its glibc has not passed memtrace's trial";
+        process->scan.obstacle = "its glibc has not passed memtrace's trial";
     if (libc->trial_faults & LIBC_MISJUDGES_FREES)
         process->facts->withholds_findings = true;
 }
 
-void blind_spots_note(struct capture *capture, struct process *process, struct object *object)
+void blind_spots_note(struct process *process, struct object *object)
 {
     const struct probe_plan *plan = probe_plan_for(object);
+    const struct capture_options *options = &process->recording->options;
     string_list *notes = &process->facts->notes;
 
     /* A sampled trace gives neither of the verdicts that are at stake. */
-    if (plan->glibc_version > NEWEST_KNOWN_GLIBC && !capture->options.trusts_libc &&
-        !capture->options.sample_interval)
+    if (plan->glibc_version > NEWEST_KNOWN_GLIBC && !options->trusts_libc &&
+        !options->sample_interval)
         check_libc(process, object);
     if (object->descriptor < 0 && object->path[0] == '/' && geteuid() != 0)
         string_list_add_once(notes,
                              "some of its files cannot be opened, and have no probes and no names; "
                              "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
     if (plan->checks_leaks) {
-        process->checks_leaks = true;
+        process->startup.checks_leaks = true;
         string_list_add_once(notes, "its heap is a sanitizer's, which memtrace does not see");
     }
     if (plan->has_slices && !avoids_slices(process->anchor))

@@ -1,49 +1,29 @@
-/*
- * Finds the processes that a selection means, now and later. It looks at /proc on a timer:
- * attaching holds up every fork on the machine, so a process must have lived for one turn to be
- * worth it.
- */
+#include "capture/discovery.h"
+
 #include <linux/kcmp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "capture/state.h"
-#include "capture/target.h"
 #include "proc/cgroup.h"
 
 enum {
-    TURN_MS = 50,
+    COMM_SIZE = 16,  /* the kernel keeps this much of a name, with its NUL */
     ROUND_MS = 1000, /* after which every name is read again */
-    ATTACH_SLICE_MS = 20,
-    MAX_SKIPPED = 1024,
 };
 
 struct sighting {
     uint64_t pid;
     uint64_t since_ns;
     uint64_t seen_ns;
-    char judged_comm[WIRE_COMM_SIZE]; /* it is judged again under another name */
+    char judged_comm[COMM_SIZE]; /* it is judged again under another name */
     bool is_judged;
 };
-
-void discovery_skip(struct capture *capture, uint32_t pid, const char *reason)
-{
-    char *comm = proc_read_comm(pid);
-
-    if (comm && capture->discovery.skipped.count < MAX_SKIPPED) {
-        vector_push(&capture->discovery.skipped,
-                    (struct skipped_process){pid, comm, string_copy(reason)});
-        return;
-    }
-    capture->discovery.unlisted += comm != NULL;
-    free(comm);
-}
 
 static bool is_selected(const struct selection *selection, const char *comm)
 {
     VECTOR_FOR_EACH(name, &selection->comms) {
-        if (strncmp(*name, comm, WIRE_COMM_SIZE - 1) == 0)
+        if (strncmp(*name, comm, COMM_SIZE - 1) == 0)
             return true;
     }
     return !selection->comms.count;
@@ -58,23 +38,23 @@ static bool borrows_memory(uint32_t pid)
            syscall(SYS_kcmp, pid, status.parent_pid, KCMP_VM, 0, 0) == 0;
 }
 
-static void judge(struct capture *capture, struct sighting *sighting)
+static void judge(struct sighting *sighting, const struct roster *roster, number_list *found)
 {
     uint32_t pid = (uint32_t)sighting->pid;
     AUTO_FREE char *comm = proc_read_comm(pid);
 
-    if (!comm ||
-        (sighting->is_judged && strncmp(comm, sighting->judged_comm, WIRE_COMM_SIZE - 1) == 0))
+    if (!comm || (sighting->is_judged && strncmp(comm, sighting->judged_comm, COMM_SIZE - 1) == 0))
         return;
 
-    bool is_wanted = is_selected(capture->options.selection, comm) && !lifecycle_find(capture, pid);
+    bool is_wanted =
+        is_selected(roster->recording->options.selection, comm) && !roster_find(roster, pid);
 
     if (is_wanted && borrows_memory(pid))
         return;
     snprintf(sighting->judged_comm, sizeof(sighting->judged_comm), "%s", comm);
     sighting->is_judged = true;
     if (is_wanted)
-        capture_offer(capture, pid);
+        vector_push(found, pid);
 }
 
 static void forget_the_gone(struct discovery *discovery, uint64_t now_ns)
@@ -90,10 +70,10 @@ static void forget_the_gone(struct discovery *discovery, uint64_t now_ns)
     vector_free(&gone);
 }
 
-static void look(struct capture *capture, uint64_t now_ns)
+static void take_turn(struct discovery *discovery, const struct roster *roster, uint64_t now_ns,
+                      number_list *found)
 {
-    struct discovery *discovery = &capture->discovery;
-    const char *cgroup = capture->options.selection->cgroup;
+    const char *cgroup = roster->recording->options.selection->cgroup;
     bool is_first = !discovery->round_ns;
     bool is_round = now_ns - discovery->round_ns >= ROUND_MS * MILLISECOND_NS || is_first;
     uint32_t last_pid = proc_last_pid();
@@ -117,77 +97,33 @@ static void look(struct capture *capture, uint64_t now_ns)
 
         discovery->has_young |= is_young;
         if (is_first || (!is_new && (is_young || is_round)))
-            judge(capture, sighting);
+            judge(sighting, roster, found);
     }
     forget_the_gone(discovery, now_ns);
     vector_free(&pids);
 }
 
-void discovery_note_exec(struct capture *capture, uint32_t pid)
+void discovery_look(struct discovery *discovery, const struct roster *roster, number_list *found)
 {
-    struct sighting *sighting = word_map_find(&capture->discovery.sightings, pid);
+    uint64_t now_ns = clock_now_ns();
+
+    if (now_ns < discovery->next_turn_ns)
+        return;
+    take_turn(discovery, roster, now_ns, found);
+    discovery->next_turn_ns = now_ns + DISCOVERY_TURN_MS * MILLISECOND_NS;
+}
+
+void discovery_note_exec(struct discovery *discovery, uint32_t pid)
+{
+    struct sighting *sighting = word_map_find(&discovery->sightings, pid);
 
     if (sighting) {
         *sighting = (struct sighting){pid, clock_now_ns(), sighting->seen_ns, .is_judged = false};
-        capture->discovery.has_young = true;
+        discovery->has_young = true;
     }
-}
-
-void capture_offer(struct capture *capture, uint32_t pid)
-{
-    vector_push(&capture->discovery.offered, pid);
-}
-
-/* Kernel threads have no memory of their own, and are not listed. */
-static void take_offer(struct capture *capture, uint32_t pid)
-{
-    struct proc_status status;
-    struct error error;
-
-    if (lifecycle_find(capture, pid) || !proc_read_status(pid, &status) ||
-        status.parent_pid == (uint32_t)getpid() || !proc_find_thread(pid, 0))
-        return;
-    if (pid == 1 || pid == (uint32_t)getpid()) {
-        discovery_skip(capture, pid,
-                       pid == (uint32_t)getpid() ? "it is memtrace itself"
-                                                 : "pid 1 is never probed unasked");
-    } else if (!target_check_pid(pid, &error) || !capture_attach(capture, pid, &error)) {
-        lifecycle_let_go(capture, pid);
-        if (proc_find_thread(pid, 0))
-            discovery_skip(capture, pid, error.message);
-    }
-}
-
-bool discovery_step(struct capture *capture)
-{
-    struct discovery *discovery = &capture->discovery;
-    uint64_t now_ns = clock_now_ns();
-
-    if (capture->options.selection && !discovery->offered.count &&
-        now_ns >= discovery->next_turn_ns) {
-        look(capture, now_ns);
-        discovery->next_turn_ns = now_ns + TURN_MS * MILLISECOND_NS;
-    }
-    while (discovery->offered.count && clock_now_ns() - now_ns < ATTACH_SLICE_MS * MILLISECOND_NS)
-        take_offer(capture, discovery->offered.items[--discovery->offered.count]);
-    if (!discovery->offered.count && !discovery->ready_ns)
-        discovery->ready_ns = capture->ready_ns ?: now_ns;
-    return discovery->offered.count > 0;
-}
-
-uint64_t discovery_tick_ms(const struct capture *capture)
-{
-    return capture->options.selection ? TURN_MS : UINT64_MAX;
-}
-
-const skipped_list *capture_skipped(const struct capture *capture)
-{
-    return &capture->discovery.skipped;
 }
 
 void discovery_free(struct discovery *discovery)
 {
     word_map_free(&discovery->sightings);
-    vector_free(&discovery->offered);
-    skipped_list_free(&discovery->skipped);
 }

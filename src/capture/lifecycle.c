@@ -1,235 +1,257 @@
-/*
- * Keeps the set of processes in step with their forks, execs and exits. These arrive in the ring,
- * in order with the calls, whether or not the processes are ptraced.
- */
+#include "capture/lifecycle.h"
+
 #include <sys/wait.h>
 
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/shortage.h"
 #include "base/units.h"
-#include "capture/state.h"
+#include "capture/calls.h"
+#include "capture/ending.h"
 
-struct process *lifecycle_find(const struct capture *capture, uint32_t pid)
+struct process *lifecycle_add(struct lifecycle *lifecycle, uint32_t pid, uint32_t parent_pid)
 {
-    const struct known_process *known = pid ? word_map_find(&capture->processes, pid) : NULL;
-
-    return known ? known->process : NULL;
-}
-
-struct process *lifecycle_next(const struct capture *capture, size_t *cursor)
-{
-    const struct known_process *known = word_map_next(&capture->processes, cursor);
-
-    return known ? known->process : NULL;
-}
-
-static const char *explain_missed_scan(const struct process *process, enum ending ending)
-{
-    if (shortage_has_occurred())
-        return SHORTAGE_WORDS;
-    if (process->is_exiting && process->ending_call.header.flags & WIRE_AMONG_THREADS)
-        return "it exited while it had other threads, so making it wait could have harmed it";
-    if (ending == ENDING_NONE)
-        return "memtrace had let go of it";
-    if (ending == ENDING_EXEC && process->has_exec_scan)
-        return "its heap changed between the scan and its exec";
-    return ending == ENDING_EXEC ? "it called exec before it could be paused"
-                                 : "it ended before it could be paused";
-}
-
-/* Without a block of its own, a program that is replaced has no leak to hide. */
-static void settle_scan(struct capture *capture, struct process *process, enum ending ending)
-{
-    struct heap_state heap = capture->sink.heap_state(process->receiver);
-    bool is_current = process->has_exec_scan && process->changes_at_exec_scan == heap.changes;
-
-    if (ending == ENDING_EXEC && is_current)
-        capture->sink.confirm_scan(capture->sink.context, process->receiver);
-    else if (ending == ENDING_EXEC && (!heap.allocations || !heap.blocks))
-        process_note_scan(process->facts, NULL);
-    else if (!process_scan_failure(process->facts))
-        process_note_scan(process->facts, explain_missed_scan(process, ending));
-}
-
-static void end_process(struct capture *capture, struct process *process, enum ending ending,
-                        int number, uint64_t time_ns)
-{
-    struct process *lender = lifecycle_find(capture, process->lender_pid);
-    struct process_facts *facts = process->facts;
-
-    if (lender && lender->unseen_borrowers) {
-        lender->unseen_borrowers--;
-        process_send(capture, lender, (struct event){.kind = EVENT_UNSEEN});
-    }
-    process_unprobe(capture, process);
-    if (facts && facts->scan_asked && facts->allocators.count && !process->scanned)
-        settle_scan(capture, process, ending);
-    if (facts) {
-        facts->ending = ending;
-        facts->ending_number = number;
-        facts->end_ns = capture_relative_ns(capture, time_ns);
-        process_send(capture, process,
-                     (struct event){.kind = EVENT_PROCESS_ENDED, .time_ns = facts->end_ns});
-        capture->sink.end_process(capture->sink.context, process->receiver);
-    }
-    word_map_remove(&capture->processes, word_map_find(&capture->processes, process->pid));
-    free(process);
-}
-
-struct process *lifecycle_add(struct capture *capture, uint32_t pid, uint32_t parent_pid)
-{
-    struct process *stale = lifecycle_find(capture, pid);
+    struct process *stale = roster_find(lifecycle->roster, pid);
 
     if (stale)
-        end_process(capture, stale, ENDING_UNKNOWN, 0, clock_now_ns());
-
-    struct known_process *known = word_map_obtain(&capture->processes, pid);
-    known->process = memory_zeroed(1, sizeof(struct process));
-    known->process->pid = known->process->anchor = pid;
-    known->process->parent_pid = parent_pid;
-    return known->process;
+        ending_close(lifecycle->roster, stale, ENDING_UNKNOWN, 0, clock_now_ns());
+    return roster_add(lifecycle->roster, pid, parent_pid);
 }
 
-static void apply_fork(struct capture *capture, const struct wire_lifecycle *record,
-                       struct process_origin *origin)
+bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
+                     const struct process_origin *origin, struct error *error)
 {
-    struct process *child = lifecycle_add(capture, record->pid, record->detail);
+    unsigned shortages = shortage_count();
+
+    if (!roster_list(lifecycle->roster, process, origin, error))
+        return false;
+
+    bool is_traced = probing_attach(lifecycle->probing, process, origin->parent, shortages, error);
+    process_sample_resident(process);
+    return is_traced;
+}
+
+/* Shells call malloc between vfork and exec, and the parent frees the block later. */
+static void lend_heap(struct process *lender, struct process *borrower)
+{
+    if (lender->state != PROCESS_TRACED ||
+        lender->attachment->operations->lend(lender->attachment, borrower->pid,
+                                             process_is_supervised(lender)))
+        return;
+    borrower->borrowing.blind_lender_pid = lender->pid;
+    lender->gaps.unseen_borrowers++;
+}
+
+static void take_fork(void *context, const struct lifecycle_event *fork)
+{
+    struct lifecycle *lifecycle = context;
     struct error ignored;
 
-    origin->parent = lifecycle_find(capture, record->detail);
-    child->is_released = origin->parent && origin->parent->is_released;
+    if (lifecycle->recording->is_closing)
+        return;
+
+    struct process *child = lifecycle_add(lifecycle, fork->pid, fork->parent_pid);
+    struct process *parent = roster_find(lifecycle->roster, fork->parent_pid);
+    child->is_released = parent && parent->is_released;
+    child->borrowing.is_borrower = fork->shares_memory;
     /* The child inherits the ledger, and with it whatever is missing from it. */
-    if (origin->parent)
-        process_count_drops(capture, origin->parent);
-    if (record->header.type == WIRE_FORKED)
-        process_trace(capture, child, origin, &ignored);
-    else if (origin->parent)
-        process_lend(capture, origin->parent, child);
-    child->is_borrower = record->header.type == WIRE_VFORKED;
+    if (parent)
+        process_count_drops(parent);
+    if (!fork->shares_memory)
+        lifecycle_trace(lifecycle, child,
+                        &(struct process_origin){fork->comm, parent, fork->tid, fork->time_ns},
+                        &ignored);
+    else if (parent)
+        lend_heap(parent, child);
 }
 
-static void apply_exec(struct capture *capture, struct process *process,
-                       const struct process_origin *origin)
+static void take_exec(void *context, const struct lifecycle_event *exec)
 {
-    uint32_t pid = process->pid;
-    uint32_t parent_pid = process->parent_pid;
-    /* A selection judges the new program for itself. */
-    bool is_unwanted =
-        (process->is_borrower || capture->options.takes_offers) && !capture->options.follow;
-    bool is_released = process->is_released;
-    bool is_first = capture->options.launches && !capture->facts.count;
+    struct lifecycle *lifecycle = context;
+    struct recording *recording = lifecycle->recording;
+    struct process *process = roster_find(lifecycle->roster, exec->pid);
     struct error error;
 
-    end_process(capture, process, ENDING_EXEC, 0, origin->time_ns);
-    if (is_unwanted || capture->stopped) {
-        programs_unwatch(capture->programs, pid);
-        discovery_note_exec(capture, pid);
-        return;
-    }
-    process = lifecycle_add(capture, pid, parent_pid);
-    process->is_released = is_released;
-    if (!process_trace(capture, process, origin, &error) && is_first) {
-        capture->failed = true;
-        capture->failure = error;
-    }
-}
-
-void lifecycle_apply(struct capture *capture, const struct wire_lifecycle *record)
-{
-    struct process *process = lifecycle_find(capture, record->pid);
-    char comm[WIRE_COMM_SIZE + 1] = "";
-    struct process_origin origin = {
-        .comm = comm, .parent_tid = record->header.tid, .time_ns = record->time_ns};
-    int status = (int)record->detail;
-
-    memcpy(comm, record->comm, WIRE_COMM_SIZE);
-    if (record->header.type == WIRE_FORKED || record->header.type == WIRE_VFORKED) {
-        if (!capture->stopped)
-            apply_fork(capture, record, &origin);
-        return;
-    }
     if (!process)
         return;
-    if (record->header.type == WIRE_EXECED)
-        apply_exec(capture, process, &origin);
-    else if (record->header.type == WIRE_EXITED)
-        end_process(capture, process, WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_CODE,
-                    WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), record->time_ns);
-    else if (record->detail == process->anchor)
-        process_change_anchor(capture, process, false);
-}
 
-static void let_go(struct capture *capture, struct process *process)
-{
-    programs_unwatch(capture->programs, process->pid);
-    if (process->facts)
-        process->facts->was_let_go = true;
-    end_process(capture, process, ENDING_NONE, 0, clock_now_ns());
-}
+    /* Without --follow, a child's program is not traced, and a selection judges a new one for
+     * itself. */
+    bool is_unwanted = (process->borrowing.is_borrower || recording->options.takes_offers) &&
+                       !recording->options.follow;
+    bool is_command = recording->options.launches && !lifecycle->roster->facts.count;
+    bool is_released = process->is_released;
+    uint32_t parent_pid = process->parent_pid;
 
-void lifecycle_let_go(struct capture *capture, uint32_t pid)
-{
-    const struct process *before = lifecycle_find(capture, pid);
-    const struct process_facts *facts = before ? before->facts : NULL;
-
-    records_drain(capture, true);
-
-    struct process *process = lifecycle_find(capture, pid);
-    if (!process || !facts || process->facts != facts)
+    ending_close(lifecycle->roster, process, ENDING_EXEC, 0, exec->time_ns);
+    if (is_unwanted || recording->is_closing) {
+        recording->source->operations->unwatch(recording->source, exec->pid);
+        discovery_note_exec(lifecycle->discovery, exec->pid);
         return;
-    let_go(capture, process);
+    }
+    process = roster_add(lifecycle->roster, exec->pid, parent_pid);
+    process->is_released = is_released;
+
+    struct process_origin origin = {.comm = exec->comm, .time_ns = exec->time_ns};
+    if (!lifecycle_trace(lifecycle, process, &origin, &error) && is_command) {
+        lifecycle->has_failed = true;
+        lifecycle->failure = error;
+    }
 }
 
-void lifecycle_run_out(struct capture *capture)
+static void take_exit(void *context, const struct lifecycle_event *exit)
 {
+    struct lifecycle *lifecycle = context;
+    struct process *process = roster_find(lifecycle->roster, exit->pid);
+    int status = exit->wait_status;
+
+    if (process)
+        ending_close(lifecycle->roster, process, WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_CODE,
+                     WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), exit->time_ns);
+}
+
+static void take_anchor_exit(void *context, uint32_t pid, uint32_t tid)
+{
+    struct lifecycle *lifecycle = context;
+    struct process *process = roster_find(lifecycle->roster, pid);
+
+    if (process && process->anchor == tid)
+        process_change_anchor(process, false);
+}
+
+static void note_refused_ptrace(struct process *process)
+{
+    static const char advice[] = "was refused ptrace, since memtrace ptraces the command and its "
+                                 "children; add --no-follow --no-scan, or attach with -p";
+    AUTO_FREE char *note = string_format("it %s", advice);
+
+    string_list_add_once(&process->facts->notes, note);
+    recording_notice_once(
+        process->recording, TOPIC_REFUSED_PTRACE,
+        string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
+}
+
+static void take_milestone(void *context, void *attached, const struct milestone *milestone)
+{
+    struct lifecycle *lifecycle = context;
+    struct process *process = attached;
+
+    if (process->scan.is_done)
+        return;
+    scan_state_note(&process->scan, milestone, process->facts);
+    if (milestone->kind == MILESTONE_LAST_CALL)
+        vector_push(&lifecycle->exiting, process->pid);
+    if (milestone->kind == MILESTONE_PTRACE_REFUSED)
+        note_refused_ptrace(process);
+}
+
+static void take_libraries(void *context, void *attached, const struct library_change *change)
+{
+    struct lifecycle *lifecycle = context;
+    struct process *process = attached;
+
+    if (!process->scan.is_done)
+        probing_change_libraries(lifecycle->probing, process, change);
+}
+
+struct source_host lifecycle_host(struct lifecycle *lifecycle)
+{
+    return (struct source_host){.context = lifecycle,
+                                .event = calls_take_event,
+                                .prefetch = calls_prefetch,
+                                .milestone = take_milestone,
+                                .libraries = take_libraries,
+                                .forked = take_fork,
+                                .execed = take_exec,
+                                .exited = take_exit,
+                                .anchor_exited = take_anchor_exit};
+}
+
+static void let_go(struct lifecycle *lifecycle, struct process *process)
+{
+    struct source *source = lifecycle->recording->source;
+
+    source->operations->unwatch(source, process->pid);
+    if (process->state != PROCESS_WATCHED)
+        process->facts->was_let_go = true;
+    ending_close(lifecycle->roster, process, ENDING_NONE, 0, clock_now_ns());
+}
+
+/* The events that are still to come then find no process, and are skipped. */
+static void run_out_of_memory(struct lifecycle *lifecycle)
+{
+    struct recording *recording = lifecycle->recording;
     AUTO_FREE char *cause =
         budget_state() == BUDGET_AT_LIMIT
             ? string_format("memtrace reached its limit of %s; raise --max-memory",
                             format_size(budget_limit()).text)
             : string_copy("the system refused memtrace more memory; raise `ulimit -v`");
-    AUTO_FREE char *note = string_format(
-        "no longer traced after %s, when %s%s", format_duration(capture_elapsed_ns(capture)).text,
-        cause, capture->options.sample_interval ? "" : ", or use --sample");
-    VECTOR(struct process *) all = {0};
-    struct process *process;
+    AUTO_FREE char *note =
+        string_format("no longer traced after %s, when %s%s",
+                      format_duration(recording_elapsed_ns(recording)).text, cause,
+                      recording->options.sample_interval ? "" : ", or use --sample");
+    number_list pids = roster_list_pids(lifecycle->roster);
 
-    capture->stopped = capture->has_run_out = true;
-    vector_push(&capture->notices, string_format("recording has stopped: %s", cause));
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
-        vector_push(&all, process);
-    VECTOR_FOR_EACH(each, &all) {
-        if ((*each)->facts)
-            string_list_add_once(&(*each)->facts->notes, note);
-        let_go(capture, *each);
+    recording->is_closing = lifecycle->has_run_out = true;
+    recording_notice(recording, string_format("recording has stopped: %s", cause));
+    VECTOR_FOR_EACH(pid, &pids) {
+        struct process *process = roster_find(lifecycle->roster, *pid);
+
+        if (process->state != PROCESS_WATCHED)
+            string_list_add_once(&process->facts->notes, note);
+        let_go(lifecycle, process);
     }
-    vector_free(&all);
+    vector_free(&pids);
 }
 
-/* BPF ends the watch at an exit even when the ring has no room to say so. */
-void lifecycle_find_lost_exits(struct capture *capture)
+void lifecycle_drain(struct lifecycle *lifecycle, bool is_patient)
 {
-    VECTOR(uint32_t) gone = {0};
+    struct source *source = lifecycle->recording->source;
+    uint64_t mark = source->operations->mark(source);
+
+    do {
+        if (budget_state() != BUDGET_OPEN && !lifecycle->has_run_out &&
+            roster_count(lifecycle->roster))
+            run_out_of_memory(lifecycle);
+    } while (source->operations->deliver(source, mark, is_patient));
+}
+
+void lifecycle_let_go(struct lifecycle *lifecycle, uint32_t pid)
+{
+    const struct process *before = roster_find(lifecycle->roster, pid);
+    const struct process_facts *facts = before ? before->facts : NULL;
+
+    lifecycle_drain(lifecycle, true);
+
+    /* By now the pid may run another program, which has other facts. */
+    struct process *process = roster_find(lifecycle->roster, pid);
+    if (process && facts && process->facts == facts)
+        let_go(lifecycle, process);
+}
+
+/* The source ends the watch at an exit even when it has no room to say so. */
+void lifecycle_find_lost_exits(struct lifecycle *lifecycle)
+{
+    struct source *source = lifecycle->recording->source;
+    number_list gone = {0};
     struct process *process;
 
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));) {
-        if (!programs_is_watching(capture->programs, process->pid))
+    if (!source->operations->figures(source).lost_lifecycle_events)
+        return;
+    for (size_t cursor = 0; (process = roster_next(lifecycle->roster, &cursor));) {
+        if (!source->operations->is_watching(source, process->pid))
             vector_push(&gone, process->pid);
     }
-    records_drain(capture, true);
+    lifecycle_drain(lifecycle, true);
     VECTOR_FOR_EACH(pid, &gone) {
-        process = lifecycle_find(capture, *pid);
-        if (process && !programs_is_watching(capture->programs, *pid))
-            end_process(capture, process, ENDING_UNKNOWN, 0, clock_now_ns());
+        process = roster_find(lifecycle->roster, *pid);
+        if (process && !source->operations->is_watching(source, *pid))
+            ending_close(lifecycle->roster, process, ENDING_UNKNOWN, 0, clock_now_ns());
     }
     vector_free(&gone);
 }
 
-void lifecycle_free(struct capture *capture)
+void lifecycle_free(struct lifecycle *lifecycle)
 {
-    struct process *process;
-
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
-        free(process);
-    word_map_free(&capture->processes);
+    vector_free(&lifecycle->exiting);
 }

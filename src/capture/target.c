@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "capture/libc_trial.h"
 #include "object/probe_plan.h"
 #include "proc/procfs.h"
-#include "source/uprobes/link_closer.h"
-#include "stack/code_map.h"
+#include "stack/mapped_files.h"
 
 bool target_check_program(const struct object *program, struct error *error)
 {
@@ -18,7 +18,8 @@ bool target_check_program(const struct object *program, struct error *error)
     case OBJECT_32_BIT:
         return error_set(error, "%s is a 32-bit program; use a 64-bit build, or valgrind", name);
     case OBJECT_FOREIGN:
-        return error_set(error, "%s is not an x86-64 program; trace an x86-64 build", name);
+        return error_set(error, "%s is not an " ARCH_NAME " program; trace an " ARCH_NAME " build",
+                         name);
     case OBJECT_GO:
         return error_set(
             error, "%s is a Go program, whose heap bypasses malloc; use Go's own pprof", name);
@@ -70,37 +71,12 @@ bool target_check_pid(uint32_t pid, struct error *error)
     return check_program_file(descriptor, path, error);
 }
 
-/* The files that a process has mapped now. */
-struct mapped_files {
-    struct object_store store;
-    struct file_view *view;
-    module_list modules;
-};
-
-static struct mapped_files open_mapped_files(uint32_t pid)
-{
-    uint32_t tid = proc_find_thread(pid, 0);
-    struct mapped_files files = {.view = proc_read_file_view(tid)};
-    struct code_map code = {.objects = &files.store, .files = files.view, .tid = tid};
-
-    code_map_read_present(&code);
-    files.modules = code.modules;
-    return files;
-}
-
-static void close_mapped_files(struct mapped_files *files)
-{
-    vector_free(&files->modules);
-    object_store_free(&files->store);
-    file_view_drop(files->view);
-}
-
 char *target_describe_allocators(uint32_t pid)
 {
-    struct mapped_files files = open_mapped_files(pid);
+    struct mapped_files *files = mapped_files_open(pid);
     char *list = NULL;
 
-    VECTOR_FOR_EACH(object, &files.store.objects) {
+    VECTOR_FOR_EACH(object, &files->store.objects) {
         VECTOR_FOR_EACH(name, &probe_plan_for(*object)->allocators) {
             AUTO_FREE char *before = list;
 
@@ -108,99 +84,82 @@ char *target_describe_allocators(uint32_t pid)
                                  (*object)->path);
         }
     }
-    close_mapped_files(&files);
+    mapped_files_close(files);
     return list;
-}
-
-/* A conflict is between probes on one file, whichever processes they are for. */
-bool target_check_probes(struct programs *programs, uint32_t pid, struct error *error)
-{
-    struct mapped_files files = open_mapped_files(pid);
-    struct link_closer *closer = link_closer_create();
-    link_list links = {0};
-    bool are_placed = true;
-
-    VECTOR_FOR_EACH(object, &files.store.objects) {
-        struct link_request request = {*object, (uint32_t)getpid(),
-                                       .perf_links = !programs->multi_links};
-
-        are_placed = are_placed && links_attach(programs, &request, &links, error);
-    }
-    link_closer_add(closer, &links);
-    link_closer_destroy(closer);
-    close_mapped_files(&files);
-    return are_placed;
 }
 
 bool target_try_libc(uint32_t pid, char **result)
 {
-    struct mapped_files files = open_mapped_files(pid);
-    struct code_map code = {.modules = files.modules};
-    struct object *libc = libc_trial_subject(&code);
+    struct mapped_files *files = mapped_files_open(pid);
+    struct object *libc = libc_trial_subject(&files->code);
     unsigned version = libc ? probe_plan_for(libc)->glibc_version : 0;
-    unsigned faults = version >= OLDEST_TRIABLE_GLIBC ? libc_trial_run(&code, libc) : 0;
+    unsigned faults = version >= OLDEST_TRIABLE_GLIBC ? libc_trial_run(&files->code, libc) : 0;
 
     *result = NULL;
     if (faults)
         *result = libc_trial_describe(libc, faults);
     else if (version >= OLDEST_TRIABLE_GLIBC)
         *result = string_format("a trial program gets the right verdicts with glibc 2.%u", version);
-    close_mapped_files(&files);
+    mapped_files_close(files);
     return !faults;
 }
 
-/* Returns 0 or an errno value. */
-static int check_executable(const char *path)
+static bool refuse_command(const char *name, int cause, struct error *error)
+{
+    error_set_cause(error, cause, "cannot run %s: %s; name an executable file, or `chmod +x` it",
+                    name, strerror(cause));
+    error->kind = ERROR_COMMAND_UNUSABLE;
+    return false;
+}
+
+static bool check_executable(const char *path, struct error *error)
 {
     struct stat status;
 
     if (stat(path, &status) != 0)
-        return errno;
+        return refuse_command(path, errno, error);
     if (S_ISDIR(status.st_mode))
-        return EISDIR;
-    return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+        return refuse_command(path, EISDIR, error);
+    return (S_ISREG(status.st_mode) && access(path, X_OK) == 0) ||
+           refuse_command(path, EACCES, error);
 }
 
-static char *search_path(const char *name, int *cause)
+static char *search_path(const char *name, struct error *error)
 {
     AUTO_FREE char *folders = string_copy(getenv("PATH") ?: "/usr/bin:/bin");
+    int cause = ENOENT;
 
-    *cause = ENOENT;
     for (char *rest = folders; rest && *name;) {
         const char *folder = strsep(&rest, ":");
         char *path = string_format("%s/%s", *folder ? folder : ".", name);
-        int problem = check_executable(path);
 
-        if (!problem)
+        if (check_executable(path, error))
             return path;
-        if (problem == EACCES && access(path, F_OK) == 0)
-            *cause = EACCES;
+        if (error->cause == EACCES && access(path, F_OK) == 0)
+            cause = EACCES;
         free(path);
     }
+    refuse_command(name, cause, error);
     return NULL;
 }
 
 char *target_find_command(const char *name, struct error *error)
 {
     bool is_path = strchr(name, '/') != NULL;
-    int cause = is_path ? check_executable(name) : 0;
-    char *path = is_path ? (cause ? NULL : string_copy(name)) : search_path(name, &cause);
+    char *path = !is_path                        ? search_path(name, error)
+                 : check_executable(name, error) ? string_copy(name)
+                                                 : NULL;
 
-    if (path) {
-        if (check_program_file(file_open_own(path), path, error))
-            return path;
-        free(path);
-    } else if (cause == ENOENT || cause == ENOTDIR) {
-        bool is_here = !is_path && check_executable(name) == 0;
+    if (path && check_program_file(file_open_own(path), path, error))
+        return path;
+    if (!path && (error->cause == ENOENT || error->cause == ENOTDIR)) {
+        bool is_here = !is_path && check_executable(name, error);
 
         error_set(error, "%s: command not found; %s", name,
                   is_here ? "write ./ before a program in this folder"
                           : "check the name, or give its full path");
         error->kind = ERROR_COMMAND_MISSING;
-    } else {
-        error_set(error, "cannot run %s: %s; name an executable file, or `chmod +x` it", name,
-                  strerror(cause));
-        error->kind = ERROR_COMMAND_UNUSABLE;
     }
+    free(path);
     return NULL;
 }

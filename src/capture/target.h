@@ -5,15 +5,11 @@
 
 #include "base/error.h"
 #include "object/object.h"
-#include "source/uprobes/programs.h"
 
 bool target_check_pid(uint32_t pid, struct error *error);
 
 /* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
 char *target_describe_allocators(uint32_t pid);
-
-/* Whether its files could take the probes. They are tried out on memtrace's own process. */
-bool target_check_probes(struct programs *programs, uint32_t pid, struct error *error);
 
 /*
  * Tries memtrace's rules out on the process's glibc. `result` receives a sentence to be freed, or

@@ -5,8 +5,8 @@
 #include "capture/target.h"
 #include "cli/cli.h"
 #include "run/preload.h"
+#include "source/uprobes/conflicts.h"
 #include "source/uprobes/machine.h"
-#include "source/uprobes/programs.h"
 
 static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
 {
@@ -34,7 +34,7 @@ static bool check_probes(struct programs *programs, uint32_t pid)
 {
     struct error error;
 
-    return print_result(target_check_probes(programs, pid, &error), "probes",
+    return print_result(conflicts_check(programs, pid, &error), "probes",
                         "no other tracer is in their way", &error);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -13,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch/system_calls.h"
 #include "base/memory.h"
 
 #define LOAD(member) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, member))
@@ -36,13 +36,13 @@ bool confinement_enter(void)
 {
     /* clang-format off */
     static struct sock_filter rules[] = {
-        LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0), REFUSE, LOAD(nr),
+        LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCH_AUDIT_ID, 1, 0), REFUSE, LOAD(nr),
         ALLOW(brk), ALLOW(mmap), ALLOW(munmap), ALLOW(mremap), ALLOW(mprotect), ALLOW(madvise),
         ALLOW(read), ALLOW(pread64), ALLOW(fstat), ALLOW(newfstatat), ALLOW(statx), ALLOW(close),
         ALLOW(futex), ALLOW(rseq), ALLOW(set_robust_list), ALLOW(set_tid_address),
-        ALLOW(arch_prctl), ALLOW(getrandom), ALLOW(sched_getaffinity), ALLOW(getpid), ALLOW(gettid),
+        ALLOW(getrandom), ALLOW(sched_getaffinity), ALLOW(getpid), ALLOW(gettid),
         ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(restart_syscall),
-        ALLOW(execve), ALLOW(exit), ALLOW(exit_group),
+        ALLOW(execve), ALLOW(exit), ALLOW(exit_group), UNLESS(ARCH_STARTUP_CALL, 1), ACCEPT,
         ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
         ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
         REFUSE,

@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/units.h"
+#include "control/ptrace_advice.h"
+#include "control/standstill.h"
 #include "control/supervisor.h"
 
 enum {
@@ -24,7 +27,7 @@ enum {
  */
 struct pause {
     struct pause_request request;
-    struct stilling stilling;
+    struct standstill standstill;
     _Atomic enum pause_state state;
     _Atomic uint64_t next_check_ns;
     uint64_t start_ns;
@@ -54,9 +57,9 @@ static bool wait_for(sem_t *news, uint64_t milliseconds)
 /* The first failure is the one that counts. */
 static void fail(struct pause *pause, enum pause_state failure)
 {
-    enum pause_state holds = PAUSE_HOLDS;
+    enum pause_state expected = PAUSE_IN_EFFECT;
 
-    atomic_compare_exchange_strong(&pause->state, &holds, failure);
+    atomic_compare_exchange_strong(&pause->state, &expected, failure);
 }
 
 /* A stopped memtrace would keep the process paused, so the kernel is told to continue it. */
@@ -88,18 +91,42 @@ enum pause_state pause_check(struct pause *pause)
     struct pause_guard *guard = pause->request.guard;
 
     check_time(pause);
-    if (guard && pause_guard_escapes(guard) != pause->stilling.escapes)
+    if (guard && guard->escapes(guard) != pause->standstill.escapes)
         fail(pause, PAUSE_ESCAPED);
     return pause->state;
 }
 
+bool pause_confirm(struct pause *pause, struct error *error)
+{
+    switch (pause_check(pause)) {
+    case PAUSE_IN_EFFECT:
+        return true;
+    case PAUSE_REFUSED:
+        return error_set(error, "ptrace was refused; %s",
+                         ptrace_advice(false, "detach any debugger from it"));
+    case PAUSE_STUCK:
+        return error_set(error, "a thread did not stop in time, so all were resumed");
+    case PAUSE_ESCAPED:
+        return error_set(error,
+                         "a thread that blocks or catches all signals would not stay paused");
+    case PAUSE_LENT:
+        return error_set(error, "a child of vfork was running in its memory");
+    case PAUSE_TOO_LONG:
+        return error_set(error, "the pause was given up after %s; allow more with --max-pause",
+                         format_duration(pause->request.limit_ns).text);
+    default:
+        return error_set(error, PAUSE_INTERRUPTED_WORDS);
+    }
+}
+
 static void settle(struct pause *pause)
 {
-    for (int steps = 0; pause->state == PAUSE_HOLDS && !stilling_step(&pause->stilling); steps++) {
+    for (int steps = 0; pause->state == PAUSE_IN_EFFECT && !standstill_step(&pause->standstill);
+         steps++) {
         check_time(pause);
-        if (pause->stilling.refusal)
+        if (pause->standstill.is_refused)
             fail(pause, PAUSE_REFUSED);
-        if (pause->stilling.has_borrower)
+        if (pause->standstill.has_borrower)
             fail(pause, PAUSE_LENT);
         if (clock_now_ns() - pause->start_ns > PATIENCE_MS * MILLISECOND_NS)
             fail(pause, PAUSE_STUCK);
@@ -108,7 +135,8 @@ static void settle(struct pause *pause)
     }
 }
 
-/* The reader may hang in a page fault, so the keeper checks for itself. */
+/* The thread that reads the memory may hang in a page fault, so the keeper checks the limits too.
+ */
 static void *keep(void *argument)
 {
     struct pause *pause = argument;
@@ -116,11 +144,11 @@ static void *keep(void *argument)
     pause->keeper_tid = gettid();
     settle(pause);
     sem_post(&pause->settled);
-    while (pause_check(pause) == PAUSE_HOLDS && !wait_for(&pause->done, CHECK_MS))
+    while (pause_check(pause) == PAUSE_IN_EFFECT && !wait_for(&pause->done, CHECK_MS))
         continue;
-    stilling_end(&pause->stilling);
-    VECTOR_FOR_EACH(thread, &pause->stilling.threads)
-        supervisor_drop_hold(pause->request.programs, thread->tid);
+    standstill_end(&pause->standstill);
+    VECTOR_FOR_EACH(thread, &pause->standstill.threads)
+        supervisor_drop_hold(pause->request.holds, thread->state.tid);
     pause->end_ns = clock_now_ns();
     return NULL;
 }
@@ -131,10 +159,10 @@ struct pause *pause_begin(const struct pause_request *request)
     struct sigevent continuation = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
 
     pause->request = *request;
-    pause->stilling = (struct stilling){request->pid, request->guard, request->is_tracer,
-                                        request->insists, .refusal = 0};
+    pause->standstill = (struct standstill){request->pid, request->guard, request->is_tracer,
+                                            request->insists, .is_refused = false};
     if (request->guard)
-        pause_guard_choose(request->guard, request->pid, request->has_glibc);
+        request->guard->choose(request->guard, request->pid, request->has_glibc);
     if (request->guard || !request->is_tracer)
         pause->has_watchdog = timer_create(CLOCK_MONOTONIC, &continuation, &pause->watchdog) == 0;
     pause->start_ns = clock_now_ns();
@@ -162,11 +190,11 @@ uint64_t pause_end(struct pause *pause, bool resumes)
         while (tgkill(getpid(), pause->keeper_tid, 0) == 0)
             clock_sleep_ns(POLL_NS);
     } else {
-        stilling_end(&pause->stilling);
+        standstill_end(&pause->standstill);
         /* A thread that has run since the ring was read may be held for another reason. */
-        VECTOR_FOR_EACH(thread, &pause->stilling.threads) {
-            if (resumes && (thread->is_stopped || pause->state == PAUSE_HOLDS))
-                supervisor_resume_if_idle(pause->request.programs, thread->tid);
+        VECTOR_FOR_EACH(thread, &pause->standstill.threads) {
+            if (resumes && (thread->is_stopped || pause->state == PAUSE_IN_EFFECT))
+                supervisor_resume_if_idle(pause->request.holds, thread->state.tid);
         }
         pause->end_ns = clock_now_ns();
     }
@@ -174,12 +202,27 @@ uint64_t pause_end(struct pause *pause, bool resumes)
         timer_delete(pause->watchdog);
 
     uint64_t length_ns = pause->end_ns - pause->start_ns;
-    stilling_free(&pause->stilling);
+    standstill_free(&pause->standstill);
     free(pause);
     return length_ns;
 }
 
-struct stilling *pause_threads(struct pause *pause)
+thread_list pause_copy_threads(const struct pause *pause)
 {
-    return &pause->stilling;
+    thread_list threads = {0};
+
+    VECTOR_FOR_EACH(thread, &pause->standstill.threads) {
+        struct thread_state copy = thread->state;
+
+        memset(&copy.registers, 0, sizeof(copy.registers));
+        vector_append(&copy.registers, thread->state.registers.items,
+                      thread->state.registers.count);
+        vector_push(&threads, copy);
+    }
+    return threads;
+}
+
+bool pause_may_be_escaped(const struct pause *pause)
+{
+    return pause->standstill.may_escape;
 }

@@ -1,16 +1,16 @@
 #include "control/standstill.h"
 
-#include <errno.h>
 #include <sys/ptrace.h>
 
+#include "arch/system_calls.h"
 #include "base/clock.h"
 #include "proc/procfs.h"
 
 enum {
     /* A thread may block all signals for a moment, or wait a moment for a page. */
     GRACE_MS = 20,
-    CALM_SURVEYS =
-        4, /* that find a thread outside system calls, before it is taken to stay there */
+    /* A thread that this many surveys have found outside system calls is likely to stay there. */
+    CALM_SURVEYS = 4,
 };
 
 struct thread_index {
@@ -18,16 +18,16 @@ struct thread_index {
     uint64_t index; /* plus one */
 };
 
-static struct paused_thread *thread_for(struct stilling *stilling, uint32_t tid)
+static struct paused_thread *thread_for(struct standstill *standstill, uint32_t tid)
 {
-    struct thread_index *known = word_map_obtain(&stilling->indexes, tid);
+    struct thread_index *known = word_map_obtain(&standstill->indexes, tid);
 
     if (!known->index) {
-        vector_push(&stilling->threads,
-                    (struct paused_thread){.tid = tid, .is_seized = stilling->is_tracer});
-        known->index = stilling->threads.count;
+        vector_push(&standstill->threads,
+                    (struct paused_thread){.state.tid = tid, .is_seized = standstill->is_tracer});
+        known->index = standstill->threads.count;
     }
-    return &stilling->threads.items[known->index - 1];
+    return &standstill->threads.items[known->index - 1];
 }
 
 static bool is_gone(uint32_t tid)
@@ -40,46 +40,67 @@ static bool is_gone(uint32_t tid)
 static void interrupt(struct paused_thread *thread)
 {
     if (!thread->was_interrupted)
-        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+        ptrace(PTRACE_INTERRUPT, thread->state.tid, 0, 0);
     thread->was_interrupted = true;
 }
 
-static void seize(struct stilling *stilling, struct paused_thread *thread)
+static void seize(struct standstill *standstill, struct paused_thread *thread)
 {
-    thread->is_seized = ptrace(PTRACE_SEIZE, thread->tid, 0, 0) == 0;
+    thread->is_seized = ptrace(PTRACE_SEIZE, thread->state.tid, 0, 0) == 0;
 
-    int cause = errno;
-    if (!thread->is_seized && !is_gone(thread->tid))
-        stilling->refusal = cause;
+    if (!thread->is_seized && !is_gone(thread->state.tid))
+        standstill->is_refused = true;
 }
 
 /* Each thread of a dying process stops on its way out, or is gone. */
-static bool await_exits(struct stilling *stilling)
+static bool await_exits(struct standstill *standstill)
 {
-    number_list tids = proc_list_numbers(stilling->pid, "task");
-    size_t known = stilling->threads.count;
+    number_list tids = proc_list_numbers(standstill->pid, "task");
+    size_t known = standstill->threads.count;
     bool are_still = true;
 
     VECTOR_FOR_EACH(tid, &tids)
-        thread_for(stilling, *tid);
+        thread_for(standstill, *tid);
     vector_free(&tids);
-    VECTOR_FOR_EACH(thread, &stilling->threads) {
-        if (thread->is_still || thread->is_gone || paused_thread_read_stopped(thread))
+    VECTOR_FOR_EACH(thread, &standstill->threads) {
+        if (thread->state.is_still || thread->is_gone || paused_thread_read_stopped(thread))
             continue;
         if (!thread->is_seized)
-            seize(stilling, thread);
+            seize(standstill, thread);
         interrupt(thread);
-        thread->is_gone = is_gone(thread->tid);
+        thread->is_gone = is_gone(thread->state.tid);
         are_still &= thread->is_gone;
     }
     /* Another thread can have started one more before it stopped. */
-    return are_still && (stilling->threads.count == known || stilling->threads.count == 1);
+    return are_still && (standstill->threads.count == known || standstill->threads.count == 1);
 }
 
-static void approach(struct stilling *stilling, struct paused_thread *thread,
+/*
+ * Whether this system call only waits, so that an interruption cannot leave it half done. A read
+ * counts, since it may always return less than was asked for.
+ */
+static bool call_only_waits(int64_t call)
+{
+    /* clang-format off */
+    static const int64_t waits[] = {
+        SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll, SYS_pselect6,
+        SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_wait4,
+        SYS_waitid, SYS_accept, SYS_accept4, SYS_read, ARCH_WAITING_CALLS,
+    };
+    /* clang-format on */
+
+    for (size_t i = 0; i < ARRAY_LENGTH(waits); i++) {
+        if (call == waits[i])
+            return true;
+    }
+    return false;
+}
+
+/* Does what brings a thread closer to a standstill, going by where a survey has found it. */
+static void approach(struct standstill *standstill, struct paused_thread *thread,
                      const struct wire_thread *surveyed)
 {
-    bool is_late = clock_now_ns() - stilling->armed_ns > GRACE_MS * MILLISECOND_NS;
+    bool is_late = clock_now_ns() - standstill->armed_ns > GRACE_MS * MILLISECOND_NS;
 
     thread->surveys_outside_calls = surveyed->call < 0 ? thread->surveys_outside_calls + 1 : 0;
     switch (surveyed->state) {
@@ -89,16 +110,16 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
-        if (!surveyed->can_be_held && stilling->insists && call_only_waits(surveyed->call) &&
-            proc_is_in_call(thread->tid, surveyed->call))
+        if (!surveyed->can_be_held && standstill->insists && call_only_waits(surveyed->call) &&
+            proc_is_in_call(thread->state.tid, surveyed->call))
             interrupt(thread);
         if (!thread->was_interrupted)
             paused_thread_note_waiting(thread, surveyed);
-        stilling->may_escape |= !surveyed->can_be_held && !thread->was_interrupted;
+        standstill->may_escape |= !surveyed->can_be_held && !thread->was_interrupted;
         break;
     default:
         if (!thread->has_timer)
-            thread->has_timer = pause_guard_add_timer(stilling->guard, thread->tid);
+            thread->has_timer = standstill->guard->add_timer(standstill->guard, thread->state.tid);
         if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
                         ((!thread->has_timer || !surveyed->can_be_held) &&
                          thread->surveys_outside_calls >= CALM_SURVEYS)))
@@ -107,86 +128,89 @@ static void approach(struct stilling *stilling, struct paused_thread *thread,
 }
 
 /*
- * Returns whether a thread is in exec, which makes seizing any of them wait for as long as it
- * takes.
+ * Notes whether a child of vfork is running in the process. Returns whether a thread is in exec,
+ * in which case seizing any thread would block until that exec is over.
  */
-static bool note_hazards(struct stilling *stilling)
+static bool note_hazards(struct standstill *standstill)
 {
     bool is_replacing = false;
 
-    VECTOR_FOR_EACH(surveyed, &stilling->survey) {
-        stilling->has_borrower |= surveyed->state == WIRE_THREAD_BORROWER;
-        is_replacing |=
-            surveyed->state == WIRE_THREAD_WAITING && call_replaces_program(surveyed->call);
+    VECTOR_FOR_EACH(surveyed, &standstill->survey) {
+        standstill->has_borrower |= surveyed->state == WIRE_THREAD_BORROWER;
+        is_replacing |= surveyed->state == WIRE_THREAD_WAITING &&
+                        (surveyed->call == SYS_execve || surveyed->call == SYS_execveat);
     }
     return is_replacing;
 }
 
-static bool survey_and_hold(struct stilling *stilling)
+static bool survey_and_hold(struct standstill *standstill)
 {
-    uint32_t escapes = pause_guard_escapes(stilling->guard);
-    bool are_still = stilling->armed_ns != 0;
+    uint32_t escapes = standstill->guard->escapes(standstill->guard);
+    bool are_still = standstill->armed_ns != 0;
 
-    if (!pause_guard_survey(stilling->guard, &stilling->survey)) {
-        stilling->refusal = errno;
+    if (!standstill->guard->survey(standstill->guard, &standstill->survey)) {
+        standstill->is_refused = true;
         return false;
     }
-    if ((note_hazards(stilling) && !stilling->is_tracer) || stilling->has_borrower)
+    if ((note_hazards(standstill) && !standstill->is_tracer) || standstill->has_borrower)
         return false;
     /* A thread that was seen to wait is held when its call ends, unless one has escaped since. */
-    VECTOR_FOR_EACH(thread, &stilling->threads) {
-        thread->is_still &= thread->is_stopped || escapes == stilling->escapes;
+    VECTOR_FOR_EACH(thread, &standstill->threads) {
+        thread->state.is_still &= thread->is_stopped || escapes == standstill->escapes;
         thread->is_gone = true;
     }
-    stilling->escapes = escapes;
-    VECTOR_FOR_EACH(surveyed, &stilling->survey) {
+    standstill->escapes = escapes;
+    VECTOR_FOR_EACH(surveyed, &standstill->survey) {
         if (surveyed->state == WIRE_THREAD_ABSENT)
             continue;
 
-        struct paused_thread *thread = thread_for(stilling, surveyed->tid);
+        struct paused_thread *thread = thread_for(standstill, surveyed->tid);
         thread->is_gone = false;
         if (!thread->is_seized)
-            seize(stilling, thread);
-        else if (stilling->armed_ns && !thread->is_still)
-            approach(stilling, thread, surveyed);
-        are_still &= thread->is_still;
+            seize(standstill, thread);
+        else if (standstill->armed_ns && !thread->state.is_still)
+            approach(standstill, thread, surveyed);
+        are_still &= thread->state.is_still;
     }
-    /* Not before, or a debugger that has one of the threads would see the holds. */
-    if (!stilling->armed_ns && !stilling->refusal) {
-        pause_guard_arm(stilling->guard, &stilling->survey);
-        stilling->armed_ns = clock_now_ns();
+    /* Holds begin only once all threads are seized. Else a debugger that has one would see them. */
+    if (!standstill->armed_ns && !standstill->is_refused) {
+        standstill->guard->arm(standstill->guard, &standstill->survey);
+        standstill->armed_ns = clock_now_ns();
     }
-    return are_still && escapes == pause_guard_escapes(stilling->guard);
+    return are_still && escapes == standstill->guard->escapes(standstill->guard);
 }
 
-bool stilling_step(struct stilling *stilling)
+bool standstill_step(struct standstill *standstill)
 {
-    bool are_still = stilling->guard ? survey_and_hold(stilling) : await_exits(stilling);
+    bool are_still = standstill->guard ? survey_and_hold(standstill) : await_exits(standstill);
 
-    VECTOR_FOR_EACH(thread, &stilling->threads) {
-        thread->is_still &= !thread->is_gone;
+    VECTOR_FOR_EACH(thread, &standstill->threads) {
+        thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
-        if (thread->was_interrupted && thread->is_still)
+        if (thread->was_interrupted && thread->state.is_still)
             paused_thread_hide_interruption(thread);
     }
     return are_still;
 }
 
-/* A signal that the program ignores wakes a thread only while that is ptraced. */
-void stilling_end(struct stilling *stilling)
+/*
+ * While a thread is ptraced, even a signal that the program ignores makes its system call fail with
+ * EINTR. That must not show, so those calls are started again.
+ */
+void standstill_end(struct standstill *standstill)
 {
-    if (!stilling->guard)
+    if (!standstill->guard)
         return;
-    pause_guard_disarm(stilling->guard);
-    VECTOR_FOR_EACH(thread, &stilling->threads)
+    standstill->guard->disarm(standstill->guard);
+    VECTOR_FOR_EACH(thread, &standstill->threads)
         paused_thread_hide_interruption(thread);
 }
 
-void stilling_free(struct stilling *stilling)
+void standstill_free(struct standstill *standstill)
 {
-    VECTOR_FOR_EACH(thread, &stilling->threads)
-        vector_free(&thread->registers);
-    vector_free(&stilling->threads);
-    vector_free(&stilling->survey);
-    word_map_free(&stilling->indexes);
+    VECTOR_FOR_EACH(thread, &standstill->threads)
+        vector_free(&thread->state.registers);
+    vector_free(&standstill->threads);
+    vector_free(&standstill->survey);
+    word_map_free(&standstill->indexes);
 }

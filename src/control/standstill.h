@@ -9,21 +9,21 @@
 #pragma once
 
 #include "base/word_map.h"
+#include "control/pause_guard.h"
 #include "control/paused_thread.h"
-#include "source/uprobes/pause_guard.h"
 
-struct stilling {
+struct standstill {
     /* The caller sets these, and zeroes the rest. */
     uint32_t pid;
     struct pause_guard *guard; /* NULL for a dying process, whose calls no longer matter */
-    bool is_tracer;            /* already; else each thread is seized */
-    bool insists;              /* on interrupting threads that only wait, and could not be held */
+    bool is_tracer;            /* the caller ptraces the threads already; else each is seized */
+    bool insists;              /* interrupts the threads that only wait, if they cannot be held */
 
     VECTOR(struct paused_thread) threads;
     bool may_escape;   /* a waiting thread will run on if its call ends */
     uint32_t escapes;  /* the guard's count, as of which the threads are still */
     bool has_borrower; /* a child of vfork, which cannot be stopped with the threads */
-    int refusal;       /* an errno value, if a thread could not be seized */
+    bool is_refused;   /* a thread could not be seized */
 
     WORD_MAP(struct thread_index) indexes;
     thread_survey survey;
@@ -31,9 +31,9 @@ struct stilling {
 };
 
 /* Takes a step, and returns whether all threads are still. */
-bool stilling_step(struct stilling *stilling);
+bool standstill_step(struct standstill *standstill);
 /*
  * Holds no further thread. Those that are stopped stay so, until the caller resumes them or ends.
  */
-void stilling_end(struct stilling *stilling);
-void stilling_free(struct stilling *stilling);
+void standstill_end(struct standstill *standstill);
+void standstill_free(struct standstill *standstill);

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "control/ptrace_advice.h"
 #include "proc/procfs.h"
-#include "source/uprobes/machine.h"
 
 enum {
     REAP_MS = 2
@@ -25,7 +25,7 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
     const char *cause = strerror(errno);
     return error_set(
         error, "cannot ptrace the command: %s; %s", cause,
-        machine_ptrace_advice(
+        ptrace_advice(
             true,
             "run memtrace outside debuggers and strace, or start the command first and use -p"));
 }
@@ -36,7 +36,7 @@ void supervisor_reap_threads(uint32_t pid)
     struct proc_status status;
     siginfo_t end;
 
-    /* Asked for a tracee's end, waitid also takes the report of its stop. */
+    /* Only zombies are asked: for a live tracee, waitid would take the report of its stop. */
     VECTOR_FOR_EACH(tid, &tids) {
         if (*tid != pid && proc_read_status(*tid, &status) && status.state == 'Z')
             waitid(P_PID, *tid, &end, WEXITED | WNOHANG | __WALL);
@@ -53,7 +53,8 @@ static void *reap_until_cleared(void *pid)
 }
 
 /*
- * A thread that is seized passes that on to those it starts, so a round without news is the last.
+ * The threads that a seized thread starts are seized by the kernel. So once a round has found no
+ * new thread, all of them are seized.
  */
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
@@ -81,45 +82,45 @@ bool supervisor_seize_running(uint32_t pid, struct error *error)
     if (has_reaper)
         pthread_join(reaper, NULL);
     return !refused || error_set(error, "--on-match stop needs ptrace, which was refused; %s",
-                                 machine_ptrace_advice(false, "detach any debugger from it"));
+                                 ptrace_advice(false, "detach any debugger from it"));
 }
 
 /*
  * The kernel sends the same signals for reasons of its own, but BPF has not noted those. Taking the
  * stop's report makes the thread forget the signal, even if memtrace dies before resuming it.
  */
-static bool take_hold(struct programs *programs, uint32_t tid, int signal)
+static bool take_hold(struct holds *holds, uint32_t tid, int signal)
 {
     siginfo_t details;
 
     if (ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0 || details.si_code != SI_KERNEL ||
-        !programs_take_hold(programs, tid, signal))
+        !holds->take(holds, tid, signal))
         return false;
     waitid(P_PID, tid, &details, WSTOPPED | WNOHANG | __WALL);
     return true;
 }
 
-static struct stop classify(struct programs *programs, uint32_t tid, int status)
+static struct tracee_stop classify(struct holds *holds, uint32_t tid, int status)
 {
-    struct stop stop = {.kind = STOP_PASSING, .tid = tid};
+    struct tracee_stop stop = {.kind = TRACEE_PASSING, .tid = tid};
     int signal = status & 0xff;
 
     switch (status >> 8) {
     case 0:
-        if (take_hold(programs, tid, signal))
-            stop.kind = STOP_HOLD;
+        if (take_hold(holds, tid, signal))
+            stop.kind = TRACEE_HELD;
         else
             stop.signal = signal;
         break;
     case PTRACE_EVENT_EXEC:
-        stop.kind = STOP_EXEC;
+        stop.kind = TRACEE_EXEC;
         break;
     case PTRACE_EVENT_EXIT:
-        stop.kind = STOP_EXIT;
+        stop.kind = TRACEE_EXIT;
         break;
     case PTRACE_EVENT_STOP:
         /* Also how the end of a job-control stop looks, which is harmless. */
-        stop.kind = STOP_NEW_TASK;
+        stop.kind = TRACEE_NEW_TASK;
         stop.job_control = signal != SIGTRAP;
         break;
     default:
@@ -128,7 +129,7 @@ static struct stop classify(struct programs *programs, uint32_t tid, int status)
     return stop;
 }
 
-bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
+bool supervisor_next(struct supervisor *supervisor, struct tracee_stop *stop)
 {
     const int options = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
     struct launch *launch = supervisor->launch;
@@ -142,11 +143,10 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
 
         uint32_t tid = (uint32_t)change.si_pid;
         if (change.si_code == CLD_TRAPPED) {
-            *stop = classify(supervisor->programs, tid, change.si_status);
-            /*
-             * Another thread's exec changes its id, and the kernel insists that we have seen that.
+            *stop = classify(supervisor->holds, tid, change.si_status);
+            /* An exec can change the thread's id. It cannot be resumed until that report is taken.
              */
-            if (stop->kind == STOP_EXEC)
+            if (stop->kind == TRACEE_EXEC)
                 waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
             if (launch && tid == launch->pid)
                 launch->stopped = stop->job_control;
@@ -158,41 +158,41 @@ bool supervisor_next(struct supervisor *supervisor, struct stop *stop)
     }
 }
 
-void supervisor_resume(const struct stop *stop)
+void supervisor_resume(const struct tracee_stop *stop)
 {
     ptrace(stop->job_control ? PTRACE_LISTEN : PTRACE_CONT, stop->tid, 0, (long)stop->signal);
 }
 
-void supervisor_release(const struct stop *stop)
+void supervisor_release(const struct tracee_stop *stop)
 {
     ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal);
 }
 
-static bool find_stop(struct programs *programs, uint32_t tid, struct stop *stop)
+static bool find_stop(struct holds *holds, uint32_t tid, struct tracee_stop *stop)
 {
     siginfo_t change = {0};
 
     if (waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 || !change.si_pid ||
         change.si_code != CLD_TRAPPED)
         return false;
-    *stop = classify(programs, tid, change.si_status);
+    *stop = classify(holds, tid, change.si_status);
     return true;
 }
 
-void supervisor_resume_if_idle(struct programs *programs, uint32_t tid)
+void supervisor_resume_if_idle(struct holds *holds, uint32_t tid)
 {
-    struct stop stop;
+    struct tracee_stop stop;
 
-    if (find_stop(programs, tid, &stop) && stop.kind != STOP_EXEC && stop.kind != STOP_EXIT)
+    if (find_stop(holds, tid, &stop) && stop.kind != TRACEE_EXEC && stop.kind != TRACEE_EXIT)
         supervisor_resume(&stop);
 }
 
-void supervisor_drop_hold(struct programs *programs, uint32_t tid)
+void supervisor_drop_hold(struct holds *holds, uint32_t tid)
 {
-    struct stop stop;
+    struct tracee_stop stop;
 
-    if (!find_stop(programs, tid, &stop) || stop.kind != STOP_HOLD)
-        programs_take_hold(programs, tid, 0);
+    if (!find_stop(holds, tid, &stop) || stop.kind != TRACEE_HELD)
+        holds->take(holds, tid, 0);
 }
 
 static uint64_t bit_of(int signal)
@@ -203,10 +203,10 @@ static uint64_t bit_of(int signal)
 /* A change of the window's size is the one signal that a program cannot miss before it starts. */
 bool supervisor_allow_holds(uint32_t tid)
 {
-    const uint64_t holds = bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD);
+    const uint64_t holding = bit_of(SIGURG) | bit_of(SIGWINCH) | bit_of(SIGCHLD);
     uint64_t mask = 0;
 
-    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0 || (mask & holds) != holds)
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) != 0 || (mask & holding) != holding)
         return false;
     mask &= ~bit_of(SIGWINCH);
     return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;

@@ -7,19 +7,19 @@
  */
 #pragma once
 
+#include "control/holds.h"
 #include "control/launch.h"
-#include "source/uprobes/programs.h"
 
-enum stop_kind {
-    STOP_PASSING, /* needs nothing from memtrace */
-    STOP_NEW_TASK,
-    STOP_EXEC,
-    STOP_EXIT,
-    STOP_HOLD,
+enum tracee_stop_kind {
+    TRACEE_PASSING, /* needs nothing from memtrace */
+    TRACEE_NEW_TASK,
+    TRACEE_EXEC,
+    TRACEE_EXIT,
+    TRACEE_HELD, /* see control/holds.h */
 };
 
-struct stop {
-    enum stop_kind kind;
+struct tracee_stop {
+    enum tracee_stop_kind kind;
     uint32_t tid;
     int signal;       /* to deliver */
     bool job_control; /* it is to stay stopped until SIGCONT */
@@ -27,12 +27,13 @@ struct stop {
 
 struct supervisor {
     struct launch *launch; /* may be NULL */
-    struct programs *programs;
+    struct holds *holds;
 };
 
+/* Seizes the launched command, with all the threads and children that it will have. */
 bool supervisor_seize(struct supervisor *supervisor, struct error *error);
 
-/* Every thread of a process that was not launched, without stopping any. */
+/* Seizes every thread of a process that was not launched, without stopping any. */
 bool supervisor_seize_running(uint32_t pid, struct error *error);
 
 /*
@@ -45,14 +46,15 @@ void supervisor_reap_threads(uint32_t pid);
  * Returns false if no thread is waiting. Each stop but a hold comes again until it is resumed or
  * released.
  */
-bool supervisor_next(struct supervisor *supervisor, struct stop *stop);
-void supervisor_resume(const struct stop *stop);
-void supervisor_release(const struct stop *stop);
+bool supervisor_next(struct supervisor *supervisor, struct tracee_stop *stop);
+void supervisor_resume(const struct tracee_stop *stop);
+/* Resumes the thread, and ptraces it no longer. */
+void supervisor_release(const struct tracee_stop *stop);
 
 /* Resumes the thread if it has stopped, unless for an exec or an exit. */
-void supervisor_resume_if_idle(struct programs *programs, uint32_t tid);
+void supervisor_resume_if_idle(struct holds *holds, uint32_t tid);
 /* If the thread has stopped for a hold, it will not get that signal when it is let go. */
-void supervisor_drop_hold(struct programs *programs, uint32_t tid);
+void supervisor_drop_hold(struct holds *holds, uint32_t tid);
 
 /*
  * For a thread that has just called exec: if it blocks every signal that could hold it, unblocks

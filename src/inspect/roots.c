@@ -2,17 +2,13 @@
 
 #include <sys/param.h>
 
+#include "arch/threads.h"
 #include "base/text.h"
-#include "inspect/kernel_roots.h"
 #include "inspect/stack_survey.h"
 #include "object/probe_plan.h"
 
-enum {
-    CONTROL_BLOCK_BYTES = 2432, /* at least glibc's struct pthread */
-};
-
 struct planning {
-    struct inspection *inspection;
+    const struct inspection *inspection;
     const struct heap_knowledge *heap;
     struct scan_plan plan;
     span_list excluded;
@@ -23,12 +19,12 @@ struct planning {
 /* A program's or a library's code is left out, since nothing writes to it. */
 static void plan_memory(struct planning *planning)
 {
-    const struct inspection *inspection = planning->inspection;
+    const struct process_image *image = planning->inspection->image;
 
-    VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
+    VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
         if (!text_starts_with(mapping->path, "[v") &&
             !(mapping->inode && mapping->executable && !mapping->writable) &&
-            !proc_mapping_is_device(inspection->tid, mapping))
+            !image->is_device(image->memory.context, mapping))
             vector_push(&planning->plan.memory, (struct span){mapping->start, mapping->end});
     }
     span_list_merge(&planning->plan.memory);
@@ -36,7 +32,7 @@ static void plan_memory(struct planning *planning)
 
 static void plan_modules(struct planning *planning)
 {
-    VECTOR_FOR_EACH(module, &planning->inspection->code->modules) {
+    VECTOR_FOR_EACH(module, &planning->inspection->image->code->modules) {
         if (!module->object)
             continue;
 
@@ -53,7 +49,7 @@ static void plan_modules(struct planning *planning)
     span_list_merge(&planning->plan.modules);
 }
 
-/* `area` without the excluded parts. */
+/* Adds the parts of `area` that are not excluded. */
 static void add_roots(struct planning *planning, struct root_area area)
 {
     for (uint64_t at = area.span.start, end = area.span.end; at < end;) {
@@ -96,24 +92,57 @@ static void plan_threads(struct planning *planning)
     planning->plan.dead = survey.dead;
     vector_append(&planning->named, survey.stacks.items, survey.stacks.count);
     vector_free(&survey.stacks);
-    VECTOR_FOR_EACH(thread, &pause_threads(planning->inspection->pause)->threads) {
-        /* The stack that a thread runs on may be a block. */
-        vector_push(&thread->registers, thread->position.sp);
+    VECTOR_FOR_EACH(thread, &planning->inspection->image->threads) {
         VECTOR_FOR_EACH(value, &thread->registers)
             vector_push(&planning->plan.words,
                         (struct root_word){*value, ROOT_REGISTER, thread->tid});
+        /* The stack that a thread runs on may be a block. */
+        vector_push(&planning->plan.words,
+                    (struct root_word){thread->position.sp, ROOT_REGISTER, thread->tid});
         /* A thread's stack has its variables at the top, but the first thread's lie elsewhere. */
-        if (thread->is_still && thread->tid == planning->inspection->pid)
+        if (thread->is_still && thread->tid == planning->inspection->image->pid)
             vector_push(&planning->named,
-                        (struct root_area){{thread->thread_pointer - planning->thread_local_bytes,
-                                            thread->thread_pointer + CONTROL_BLOCK_BYTES},
-                                           ROOT_THREAD_LOCAL,
-                                           thread->tid,
-                                           false});
+                        (struct root_area){arch_thread_storage(thread->thread_pointer,
+                                                               planning->thread_local_bytes),
+                                           ROOT_THREAD_LOCAL, thread->tid, false});
     }
 }
 
-struct scan_plan roots_plan(struct inspection *inspection, const struct heap_knowledge *heap)
+/* These can outlive their descriptors, so the mappings are looked at too. */
+static void note_unreadable_mappings(struct process_image *image)
+{
+    static const struct {
+        const char *path;
+        const char *holder;
+    } kinds[] = {{"anon_inode:[io_uring]", "io_uring"},
+                 {"/[aio]", "asynchronous I/O"},
+                 {"/secretmem", "secret memory"}};
+
+    VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
+        for (size_t i = 0; mapping->shared && i < ARRAY_LENGTH(kinds); i++) {
+            if (strcmp(mapping->path, kinds[i].path) == 0)
+                image->unread = kinds[i].holder;
+        }
+    }
+}
+
+static void plan_kernel(struct planning *planning)
+{
+    struct process_image *image = planning->inspection->image;
+    kernel_pointers pointers = {0};
+
+    image->list_kernel_pointers(image->memory.context, &pointers);
+    vector_append(&planning->plan.words, pointers.items, pointers.count);
+    vector_free(&pointers);
+    note_unreadable_mappings(image);
+    VECTOR_FOR_EACH(thread, &image->threads) {
+        struct span stack = side_stacks_for_signals(planning->inspection->side_stacks, thread->tid);
+
+        vector_push(&planning->plan.words, (struct root_word){stack.start, ROOT_KERNEL, 0});
+    }
+}
+
+struct scan_plan roots_plan(const struct inspection *inspection, const struct heap_knowledge *heap)
 {
     struct planning planning = {.inspection = inspection, .heap = heap};
 
@@ -128,7 +157,7 @@ struct scan_plan roots_plan(struct inspection *inspection, const struct heap_kno
     plan_roots(&planning);
     vector_append(&planning.plan.fork_locals, inspection->fork_locals->items,
                   inspection->fork_locals->count);
-    kernel_roots_add(inspection, &planning.plan);
+    plan_kernel(&planning);
 
     vector_free(&planning.excluded);
     vector_free(&planning.named);

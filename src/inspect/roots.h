@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "inspect/inspection.h"
+#include "inspect/inspect.h"
 
 /* What the ledger knows about memory outside the blocks. */
 struct heap_knowledge {
@@ -15,4 +15,5 @@ struct heap_knowledge {
     bool distrust; /* blocks may be missing from the ledger anywhere */
 };
 
-struct scan_plan roots_plan(struct inspection *inspection, const struct heap_knowledge *heap);
+/* It may set the image's `unread`. */
+struct scan_plan roots_plan(const struct inspection *inspection, const struct heap_knowledge *heap);

@@ -1,7 +1,5 @@
 #include "inspect/side_stacks.h"
 
-#include <signal.h>
-
 enum {
     TOP_UNIT = 64, /* a fiber's outermost frame lies less than this below its top */
 };
@@ -33,14 +31,14 @@ static uint64_t key_of_top(uint64_t top)
     return top / TOP_UNIT + 1;
 }
 
-bool side_stacks_note(struct side_stacks *stacks, const struct wire_milestone_call *call)
+bool side_stacks_add_fiber(struct side_stacks *stacks, struct span span)
 {
-    struct span span = {call->stack_start, call->stack_start + call->stack_size};
+    return put(&stacks->fibers, key_of_top(span.end), span);
+}
 
-    if (call->milestone == WIRE_MAKE_FIBER)
-        return put(&stacks->fibers, key_of_top(span.end), span);
-    return put(&stacks->signals, call->header.tid,
-               call->stack_flags & SS_DISABLE ? (struct span){0} : span);
+bool side_stacks_set_for_signals(struct side_stacks *stacks, uint32_t tid, struct span span)
+{
+    return put(&stacks->signals, tid, span);
 }
 
 void side_stacks_end_thread(struct side_stacks *stacks, uint32_t tid)

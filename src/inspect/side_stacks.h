@@ -3,7 +3,6 @@
 
 #include "base/span.h"
 #include "base/word_map.h"
-#include "wire/wire.h"
 
 enum {
     MAX_SIDE_STACKS = 1 << 20 /* of each kind */
@@ -17,14 +16,17 @@ struct side_stacks {
     side_stack_map signals; /* by thread */
 };
 
-/* Takes in a call of makecontext or sigaltstack. Returns false if there is no room. */
-bool side_stacks_note(struct side_stacks *stacks, const struct wire_milestone_call *call);
+/* These two return whether there was room. An empty span says that the thread has no signal stack.
+ */
+bool side_stacks_add_fiber(struct side_stacks *stacks, struct span span);
+bool side_stacks_set_for_signals(struct side_stacks *stacks, uint32_t tid, struct span span);
 void side_stacks_end_thread(struct side_stacks *stacks, uint32_t tid);
 /* For a child, whose one thread continues its parent's `parent_tid`. */
 struct side_stacks side_stacks_fork(const struct side_stacks *parent, uint32_t parent_tid,
                                     uint32_t tid);
 void side_stacks_free(struct side_stacks *stacks);
 
-/* These two give an empty span for none. This one is for a fiber's outermost frame, at `sp`. */
+/* The stack of the fiber whose outermost frame is at `sp`, or an empty span. */
 struct span side_stacks_fiber_at(const struct side_stacks *stacks, uint64_t sp);
+/* The thread's signal stack, or an empty span. */
 struct span side_stacks_for_signals(const struct side_stacks *stacks, uint32_t tid);

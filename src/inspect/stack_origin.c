@@ -15,7 +15,7 @@ struct known_rule {
 };
 
 struct stack_page {
-    struct inspection *inspection;
+    const struct process_image *image;
     uint64_t address;
     uint64_t words[ARCH_PAGE_BYTES / 8];
 };
@@ -26,7 +26,7 @@ static bool read_word(void *stack, __u64 address, __u64 *word)
     uint64_t offset = address % ARCH_PAGE_BYTES;
 
     if (address - offset != page->address &&
-        !inspection_read(page->inspection, address - offset, page->words, sizeof(page->words)))
+        !image_peek(page->image, address - offset, page->words, sizeof(page->words)))
         return false;
     page->address = address - offset;
     *word = page->words[offset / 8];
@@ -44,9 +44,9 @@ static union unwind_rule rule_at(const struct module *module, uint64_t pc, known
     return known->rule;
 }
 
-bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc)
+bool stack_origin_is_in_libc(const struct process_image *image, uint64_t pc)
 {
-    const struct module *module = code_map_find(inspection->code, pc);
+    const struct module *module = code_map_find(image->code, pc);
 
     return module && module->object && probe_plan_for(module->object)->process_exit &&
            path_is_library(module->object->path);
@@ -56,7 +56,7 @@ bool stack_origin_is_in_libc(const struct inspection *inspection, uint64_t pc)
  * A library that switches stacks by hand starts its fibers in code of its own. musl has no unwind
  * tables, and a walk there ends at the function that goes on to exit the thread.
  */
-static bool starts_thread(const struct inspection *inspection, const struct module *module,
+static bool starts_thread(const struct process_image *image, const struct module *module,
                           uint64_t pc)
 {
     const struct probe_plan *plan = probe_plan_for(module->object);
@@ -64,30 +64,31 @@ static bool starts_thread(const struct inspection *inspection, const struct modu
 
     return address - module->object->entry < ENTRY_STUB_BYTES ||
            probe_plan_has_allocator(plan, "musl") || span_holds(plan->thread_starts[0], address) ||
-           span_holds(plan->thread_starts[1], address) || stack_origin_is_in_libc(inspection, pc);
+           span_holds(plan->thread_starts[1], address) || stack_origin_is_in_libc(image, pc);
 }
 
-struct stack_origin stack_origin_find(struct inspection *inspection,
-                                      const struct paused_thread *thread, known_rules *rules)
+struct stack_origin stack_origin_find(const struct inspection *inspection,
+                                      const struct thread_state *thread, known_rules *rules)
 {
     const struct unwind_position *position = &thread->position;
     struct unwind_cursor cursor = unwind_cursor_at(*position);
-    struct stack_page page = {.inspection = inspection, .address = UINT64_MAX};
+    struct stack_page page = {.image = inspection->image, .address = UINT64_MAX};
 
-    /* After a system call the next instruction can be another function's, as in a signal's return.
-     */
+    /* Step back into the system call: the instruction after it can be another function's. */
     cursor.pc -= thread->is_in_call && !thread->is_at_milestone;
     for (int depth = 0; depth < MAX_FRAMES; depth++) {
         struct span fiber = side_stacks_fiber_at(inspection->side_stacks, cursor.sp);
-        const struct module *module = code_map_find(inspection->code, cursor.pc);
+        const struct module *module = code_map_find(inspection->image->code, cursor.pc);
         uint64_t sp = cursor.sp;
 
         if (span_holds(fiber, position->sp) && module && module->object &&
             probe_plan_for(module->object)->process_exit)
             return (struct stack_origin){.fiber = fiber};
-        /* Generated code cannot be walked. Its runtimes cut no stack out of a thread's own. */
+        /* Generated code cannot be walked. But no runtime that generates code puts a fiber's stack
+         * inside a thread's own, so the thread counts as on its own stack. */
         if (!module || !module->object) {
-            const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, cursor.pc);
+            const struct proc_mapping *mapping =
+                proc_maps_find(&inspection->image->maps, cursor.pc);
 
             return (struct stack_origin){.is_own = mapping && mapping->executable};
         }
@@ -96,8 +97,9 @@ struct stack_origin stack_origin_find(struct inspection *inspection,
         enum unwind_outcome outcome =
             unwind_step(&cursor, rule_at(module, pc, rules), read_word, &page);
         if (outcome == UNWIND_COMPLETE)
-            return (struct stack_origin){.is_own = starts_thread(inspection, module, pc)};
-        /* In the second case, a signal has interrupted code that runs further down. */
+            return (struct stack_origin){.is_own = starts_thread(inspection->image, module, pc)};
+        /* If the walk has moved down, it has left a signal handler whose stack lies above the code
+         * that it interrupted. */
         if (outcome == UNWIND_LOST || cursor.sp < sp)
             break;
     }

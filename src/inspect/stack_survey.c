@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "arch/threads.h"
 #include "inspect/stack_origin.h"
 
 enum {
@@ -11,10 +12,10 @@ enum {
 };
 
 struct surveying {
-    struct inspection *inspection;
+    const struct inspection *inspection;
     struct stack_survey survey;
     known_rules rules;      /* for stack_origin_find */
-    word_set live_controls; /* the thread pointers of the threads that exist */
+    word_set live_controls; /* the control blocks of the threads that exist */
     bool knows_all_threads;
 };
 
@@ -22,34 +23,33 @@ struct surveying {
  * glibc and musl put a thread's control block at the top of its stack, and note the stack's start
  * and size in it. That pair is known by its values, so its place does not matter.
  */
-static struct span stack_of_control_block(struct inspection *inspection, uint64_t control)
+static struct span stack_of_control_block(const struct process_image *image, uint64_t control)
 {
     uint64_t words[ARCH_PAGE_BYTES / 8];
     size_t count = ARRAY_LENGTH(words);
 
-    if (!inspection_read(inspection, control, words, sizeof(words))) {
+    if (!image_peek(image, control, words, sizeof(words))) {
         count -= control % ARCH_PAGE_BYTES / 8;
-        if (!inspection_read(inspection, control, words, count * 8))
+        if (!image_peek(image, control, words, count * 8))
             return (struct span){0};
     }
     for (size_t i = 1; i + 1 < count; i++) {
         struct span stack = {words[i], words[i] + words[i + 1]};
 
         if (stack.start && stack.start < control - SMALLEST_STACK && stack.end > control &&
-            stack.end - control <= CONTROL_BLOCK_REACH &&
-            proc_maps_find(&inspection->maps, stack.start))
+            stack.end - control <= CONTROL_BLOCK_REACH && proc_maps_find(&image->maps, stack.start))
             return stack;
     }
     return (struct span){0};
 }
 
 /* A child that another thread has forked runs on that thread's stack. */
-static struct span own_stack(struct inspection *inspection, const struct paused_thread *thread)
+static struct span own_stack(const struct process_image *image, const struct thread_state *thread)
 {
-    struct span stack = stack_of_control_block(inspection, thread->thread_pointer);
+    struct span stack = stack_of_control_block(image, arch_control_block(thread->thread_pointer));
 
-    VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
-        if (stack.end || thread->tid != inspection->pid)
+    VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
+        if (stack.end || thread->tid != image->pid)
             break;
         if (strcmp(mapping->path, "[stack]") == 0)
             stack = (struct span){mapping->start, mapping->end};
@@ -58,21 +58,20 @@ static struct span own_stack(struct inspection *inspection, const struct paused_
 }
 
 /* libc's wrappers of system calls keep nothing below the stack pointer, but other code may. */
-static uint64_t lowest_in_use(const struct inspection *inspection,
-                              const struct paused_thread *thread)
+static uint64_t lowest_in_use(const struct process_image *image, const struct thread_state *thread)
 {
     bool is_tidy = thread->is_at_milestone ||
-                   (thread->is_in_call && stack_origin_is_in_libc(inspection, thread->position.pc));
+                   (thread->is_in_call && stack_origin_is_in_libc(image, thread->position.pc));
 
-    return thread->position.sp - (is_tidy ? 0 : red_zone_bytes);
+    return thread->position.sp - (is_tidy ? 0 : ARCH_RED_ZONE_BYTES);
 }
 
 /* A fiber's or a signal's stack can be a local variable, with live frames below it. */
-static void survey_thread(struct surveying *surveying, const struct paused_thread *thread)
+static void survey_thread(struct surveying *surveying, const struct thread_state *thread)
 {
-    struct inspection *inspection = surveying->inspection;
+    const struct inspection *inspection = surveying->inspection;
     struct stack_survey *survey = &surveying->survey;
-    struct span own = own_stack(inspection, thread);
+    struct span own = own_stack(inspection->image, thread);
     struct span present = side_stacks_for_signals(inspection->side_stacks, thread->tid);
     uint64_t sp = thread->position.sp;
 
@@ -87,33 +86,32 @@ static void survey_thread(struct surveying *surveying, const struct paused_threa
     vector_push(&survey->stacks, (struct root_area){present, ROOT_STACK, thread->tid, false});
     vector_push(
         &survey->dead,
-        (struct span){present.start, MAX(present.start, lowest_in_use(inspection, thread))});
+        (struct span){present.start, MAX(present.start, lowest_in_use(inspection->image, thread))});
 }
 
-/* glibc's control block points at itself, in its first word and in its third. */
-static uint64_t find_control_block(struct inspection *inspection, uint64_t top)
+/* Returns the address of a control block in the page below `top`, or 0. */
+static uint64_t find_control_block(const struct process_image *image, uint64_t top)
 {
     uint64_t page = top - ARCH_PAGE_BYTES;
     uint64_t words[ARCH_PAGE_BYTES / 8];
 
-    if (!inspection_read(inspection, page, words, sizeof(words)))
+    if (!image_peek(image, page, words, sizeof(words)))
         return 0;
     for (size_t i = 0; i < ARRAY_LENGTH(words); i += CONTROL_BLOCK_ALIGNMENT / 8) {
-        if (words[i] == page + i * 8 && words[i + 2] == words[i])
-            return words[i];
+        if (arch_is_control_block(&words[i], page + i * 8))
+            return page + i * 8;
     }
     return 0;
 }
 
 /* The newer kind of guard page seems to exist, but cannot be read. */
-static bool is_guard(struct inspection *inspection, uint64_t page)
+static bool is_guard(const struct process_image *image, uint64_t page)
 {
-    const struct proc_mapping *mapping = proc_maps_find(&inspection->maps, page);
+    const struct proc_mapping *mapping = proc_maps_find(&image->maps, page);
     uint64_t word;
 
-    return (mapping && !mapping->readable) ||
-           (inspection_has_page(inspection, page) &&
-            !inspection_read(inspection, page, &word, sizeof(word)));
+    return (mapping && !mapping->readable) || (image->has_page(image->memory.context, page) &&
+                                               !image_peek(image, page, &word, sizeof(word)));
 }
 
 /*
@@ -123,45 +121,44 @@ static bool is_guard(struct inspection *inspection, uint64_t page)
  */
 static void survey_ended_threads(struct surveying *surveying, struct span range)
 {
-    struct inspection *inspection = surveying->inspection;
+    const struct process_image *image = surveying->inspection->image;
 
     for (uint64_t top = range.end; top >= range.start + SMALLEST_STACK;) {
-        uint64_t control = find_control_block(inspection, top);
-        struct span stack =
-            control ? stack_of_control_block(inspection, control) : (struct span){0};
+        uint64_t control = find_control_block(image, top);
+        struct span stack = control ? stack_of_control_block(image, control) : (struct span){0};
 
         if (stack.end != top || stack.start % ARCH_PAGE_BYTES)
             return;
-        if (!word_map_find(&surveying->live_controls, control) && is_guard(inspection, stack.start))
+        if (!word_map_find(&surveying->live_controls, control) && is_guard(image, stack.start))
             vector_push(&surveying->survey.dead, (struct span){stack.start, control});
         top = stack.start;
     }
 }
 
-struct stack_survey stack_survey_take(struct inspection *inspection, const span_list *mapped)
+struct stack_survey stack_survey_take(const struct inspection *inspection, const span_list *mapped)
 {
     struct surveying surveying = {.inspection = inspection, .knows_all_threads = true};
 
-    VECTOR_FOR_EACH(thread, &pause_threads(inspection->pause)->threads) {
+    VECTOR_FOR_EACH(thread, &inspection->image->threads) {
         surveying.knows_all_threads &=
-            thread->is_still || thread->has_ended || thread->tid == inspection->pid;
-        if (!thread->is_still || inspection_should_stop(inspection))
+            thread->is_still || thread->has_ended || thread->tid == inspection->image->pid;
+        if (!thread->is_still || image_should_stop(inspection->image))
             continue;
         survey_thread(&surveying, thread);
         if (thread->thread_pointer)
-            word_map_obtain(&surveying.live_controls, thread->thread_pointer);
+            word_map_obtain(&surveying.live_controls, arch_control_block(thread->thread_pointer));
     }
-    VECTOR_FOR_EACH(mapping, &inspection->maps.mappings) {
+    VECTOR_FOR_EACH(mapping, &inspection->image->maps.mappings) {
         if (surveying.knows_all_threads && !mapping->inode && mapping->writable &&
-            !inspection_should_stop(inspection))
+            !image_should_stop(inspection->image))
             survey_ended_threads(&surveying, (struct span){mapping->start, mapping->end});
     }
     /* Before Linux 6.7, a stack merges with any anonymous mapping above it, which hides its top. */
     VECTOR_FOR_EACH(range, mapped) {
-        const struct proc_mapping *lowest = proc_maps_find(&inspection->maps, range->start);
+        const struct proc_mapping *lowest = proc_maps_find(&inspection->image->maps, range->start);
 
         if (surveying.knows_all_threads && lowest && !lowest->readable &&
-            range->end % ARCH_PAGE_BYTES == 0 && !inspection_should_stop(inspection))
+            range->end % ARCH_PAGE_BYTES == 0 && !image_should_stop(inspection->image))
             survey_ended_threads(&surveying, *range);
     }
     word_map_free(&surveying.rules);

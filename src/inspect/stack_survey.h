@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "inspect/inspection.h"
+#include "inspect/inspect.h"
 
 struct stack_survey {
     VECTOR(struct root_area) stacks;
@@ -12,4 +12,4 @@ struct stack_survey {
 };
 
 /* `mapped` has the ranges that the process was seen to map. The caller frees both lists. */
-struct stack_survey stack_survey_take(struct inspection *inspection, const span_list *mapped);
+struct stack_survey stack_survey_take(const struct inspection *inspection, const span_list *mapped);

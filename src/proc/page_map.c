@@ -54,10 +54,11 @@ enum page_category {
 
 #define SCAN_PAGES _IOWR('f', 16, struct scan_request)
 
-bool page_map_open(struct page_map *map, uint32_t tid)
+bool page_map_open(struct page_map *map, uint32_t tid, struct error *error)
 {
     *map = (struct page_map){tid, proc_open(tid, "pagemap", O_RDONLY), .can_scan = true};
-    return map->descriptor >= 0;
+    return map->descriptor >= 0 ||
+           error_set_cause(error, errno, "cannot read /proc/%u/pagemap: %s", tid, strerror(errno));
 }
 
 void page_map_close(struct page_map *map)

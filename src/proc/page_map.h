@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "base/span.h"
 
 struct page_map {
@@ -19,8 +20,8 @@ struct page_map {
     void *context;
 };
 
-/* Sets errno if it fails. The map must be closed either way. */
-bool page_map_open(struct page_map *map, uint32_t tid);
+/* The map must be closed, even if this fails. */
+bool page_map_open(struct page_map *map, uint32_t tid, struct error *error);
 void page_map_close(struct page_map *map);
 
 /*

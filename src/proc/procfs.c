@@ -1,10 +1,12 @@
 #include "proc/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/shortage.h"
@@ -43,6 +45,12 @@ char *proc_read(uint32_t pid, const char *name, size_t *size)
     if (size)
         *size = text.count;
     return text.items;
+}
+
+ssize_t proc_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size)
+{
+    return process_vm_readv((pid_t)pid, &(struct iovec){buffer, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0);
 }
 
 /* The kernel escapes newlines in the name, the only field that a process chooses. */
@@ -88,7 +96,7 @@ static void strip_deleted_mark(char *path)
         path[strlen(path) - strlen(mark)] = '\0';
 }
 
-/* start-end perms offset device inode path */
+/* A line has these fields: start-end, permissions, offset, device, inode and path. */
 static bool parse_mapping(char *line, struct proc_mapping *mapping)
 {
     char *fields[5];
@@ -123,6 +131,7 @@ struct proc_maps proc_read_maps(uint32_t pid)
     char *rest = maps.text;
     struct proc_mapping mapping;
 
+    maps.failure = maps.text ? 0 : errno;
     while (rest) {
         if (parse_mapping(strsep(&rest, "\n"), &mapping))
             vector_push(&maps.mappings, mapping);
@@ -228,7 +237,7 @@ string_list proc_read_command(uint32_t pid)
     return command;
 }
 
-/* size resident shared text */
+/* The text begins with four counts of pages: mapped, resident, shared and code. */
 struct proc_resident proc_parse_resident(const char *statm)
 {
     const char *second = statm ? strchr(statm, ' ') : NULL;

@@ -41,18 +41,21 @@ struct proc_mapping {
 struct proc_maps {
     VECTOR(struct proc_mapping) mappings;
     char *text;
+    int failure; /* the errno value if they could not be read, and else 0 */
 };
 
 /* Opens /proc/PID/NAME. This and all below count a shortage of descriptors; see base/shortage.h. */
 int proc_open(uint32_t pid, const char *name, int flags);
-/* The content of /proc/PID/NAME with a NUL after it, or NULL and errno. `size` may be NULL. */
+/* The content of /proc/PID/NAME with a NUL after it, or NULL. `size` may be NULL. */
 char *proc_read(uint32_t pid, const char *name, size_t *size);
 
+/* Stands in for process_vm_readv, on one range. */
+ssize_t proc_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 bool proc_read_status(uint32_t pid, struct proc_status *status);
 /* Empty if the process is gone. */
 struct proc_maps proc_read_maps(uint32_t pid);
 const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
-/* Of the mapped file, without opening it. That takes CAP_CHECKPOINT_RESTORE. */
+/* Looks at the mapped file without opening it. That takes CAP_CHECKPOINT_RESTORE. */
 bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
                        struct statfs *system);
 /* Reading a device's memory can change it. */

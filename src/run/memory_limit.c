@@ -4,7 +4,7 @@
 
 #include "base/budget.h"
 #include "base/units.h"
-#include "source/uprobes/machine.h"
+#include "proc/free_memory.h"
 
 enum {
     LEAST_BESIDES_RINGS = 32 << 20,
@@ -20,7 +20,7 @@ bool memory_limit_begin(struct memory_limit *limit, uint32_t usual_ring_size, un
 
     if (!limit->bytes)
         limit->bytes =
-            MAX(machine_free_memory() / 2, (uint64_t)MEMORY_LIMIT_LEAST_BYTES) + ring_bytes;
+            MAX(free_memory_bytes() / 2, (uint64_t)MEMORY_LIMIT_LEAST_BYTES) + ring_bytes;
     if (ring_bytes + LEAST_BESIDES_RINGS > limit->bytes)
         return error_set(error,
                          "--ring-size leaves too little of --max-memory; give a smaller ring, or "

@@ -1,6 +1,6 @@
 /*
- * The code of one process and the unwind rules learnt for it. A rule is installed for BPF when a
- * walk first needs it, and dies with its mapping.
+ * The code of one process, and the unwind rules that have been learnt for it. A rule is learnt when
+ * a walk first needs it, and is forgotten with its mapping.
  */
 #pragma once
 
@@ -8,24 +8,49 @@
 #include "stack/code_map.h"
 #include "stack/stack_store.h"
 
+/* A source that walks stacks by itself keeps a copy of the rules, and hears of each change. */
+struct rule_subscriber {
+    void *context;
+    /* How often the loader has changed the libraries so far. It runs ahead of the events. */
+    const volatile uint32_t *loader_changes;
+    /* Also called for a rule that is asked for again, since the copy may have lost it. */
+    void (*learnt)(void *context, uint64_t pc, union unwind_rule rule);
+    void (*forgotten)(void *context, uint64_t pc);
+    /* The rules now hold for the libraries as they were after this change. */
+    void (*caught_up)(void *context, uint32_t change);
+};
+
+struct learnt_rule {
+    uint64_t key; /* the address plus one */
+    union unwind_rule rule;
+};
+
 typedef WORD_MAP(struct learnt_rule) learnt_rules;
 
+/* The caller sets stacks, lineage and code, and zeroes the rest. The source sets the subscriber. */
 struct address_space {
     struct stack_store *stacks;
-    volatile struct wire_rule_bucket *rule_table;
-    volatile struct wire_process *shared;
-    uint32_t slot;
+    uint32_t lineage; /* see struct frame */
     struct code_map code;
-
+    struct rule_subscriber subscriber;
     learnt_rules rules;
-    library_list libraries; /* of the loader change that is being received */
+    uint32_t applied_change; /* the number of the loader's latest change that is known here */
     uint64_t next_search_ns;
 };
 
-/* The rule at `pc`, which BPF knows from now on too. */
+/* The loader's list after one of its changes. */
+struct library_change {
+    uint32_t number; /* counts from 1. A number that is skipped tells of a change that was lost. */
+    library_list libraries;
+    bool is_whole; /* else some of the list was lost */
+};
+
 union unwind_rule address_space_rule(struct address_space *space, uint64_t pc);
-
-void address_space_add_library(struct address_space *space, const struct wire_library *library);
-void address_space_apply_change(struct address_space *space, const struct wire_call *change);
-
+void address_space_apply_change(struct address_space *space, const struct library_change *change);
+/* The subscriber hears that each rule is forgotten. */
 void address_space_free(struct address_space *space);
+
+static inline uint64_t learnt_rule_pc(const struct learnt_rule *learnt)
+{
+    return learnt->key - 1;
+}

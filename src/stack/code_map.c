@@ -71,7 +71,7 @@ void code_map_read_present(struct code_map *map)
 }
 
 /* For a library that has been unloaded since: its path counts if it still leads to its inode. */
-static struct object *object_by_path(struct code_map *map, const struct wire_library *library)
+static struct object *object_by_path(struct code_map *map, const struct library *library)
 {
     AUTO_FREE char *link = string_format("/proc/%u/cwd", map->tid);
     AUTO_FREE char *folder =
@@ -85,7 +85,7 @@ static struct object *object_by_path(struct code_map *map, const struct wire_lib
     return object_store_obtain(map->objects, descriptor, library->path, map->files);
 }
 
-static void add_library(struct code_map *map, const struct wire_library *library,
+static void add_library(struct code_map *map, const struct library *library,
                         const struct proc_maps *maps, bool is_latest)
 {
     const struct proc_mapping *mapping = proc_maps_find(maps, library->dynamic_address);

@@ -1,8 +1,7 @@
-/* Which object lies where in one process. A map starts zeroed but for its first three members. */
+/* Which object lies where in one process.  */
 #pragma once
 
 #include "object/object_store.h"
-#include "wire/wire.h"
 
 /* A run of executable addresses. */
 struct module {
@@ -13,8 +12,22 @@ struct module {
 };
 
 typedef VECTOR(struct module) module_list;
-typedef VECTOR(struct wire_library) library_list;
 
+enum {
+    LIBRARY_PATH_SIZE = 512
+};
+
+/* One entry of the dynamic loader's list. */
+struct library {
+    uint64_t bias;
+    uint64_t dynamic_address;
+    uint64_t inode; /* 0 if unknown */
+    char path[LIBRARY_PATH_SIZE];
+};
+
+typedef VECTOR(struct library) library_list;
+
+/* The caller sets objects, files and tid, and zeroes the modules. */
 struct code_map {
     struct object_store *objects;
     const struct file_view *files;
@@ -28,8 +41,8 @@ const struct module *code_map_find(const struct code_map *map, uint64_t address)
 void code_map_read_present(struct code_map *map);
 
 /*
- * Makes the map match the loader's list. The list may be old news; it is the latest only while
- * `*changes` equals `change`.
+ * Makes the map match the list that the loader had after its change number `change`. `*changes` is
+ * how many it has made by now. While the two differ, the process may have other files mapped.
  */
 void code_map_apply_list(struct code_map *map, const library_list *libraries,
                          const volatile uint32_t *changes, uint32_t change);

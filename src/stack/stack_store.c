@@ -19,29 +19,47 @@ static void set_aside(struct stack_store *store, size_t bytes)
     budget_set_aside((ssize_t)bytes);
 }
 
-union unwind_rule stack_store_frame(struct stack_store *store, struct object *object,
-                                    uint64_t address)
+/* `object` is NULL unless the frame is native. */
+static union unwind_rule find_or_add(struct stack_store *store, struct frame frame,
+                                     struct object *object)
 {
-    const uint64_t key[] = {(uintptr_t)object, address};
+    /* An object's address is even, so an odd word can stand for a kind and a lineage. */
+    uint64_t owner =
+        object ? (uintptr_t)object : (uint64_t)frame.lineage << 32 | (uint64_t)frame.kind << 1 | 1;
+    const uint64_t key[] = {owner, frame.address};
     uint32_t index = interner_find(&store->frame_keys, key, sizeof(key));
-    struct frame frame = {object, address, {.kind = UNWIND_CUT}, FRAME_ORDINARY};
 
     if (index != INTERNER_ABSENT)
         return store->frames.items[index].rule;
+    frame.rule = (union unwind_rule){.kind = UNWIND_CUT};
     if (store->frames.count >= STACK_STORE_FRAME_LIMIT) {
         store->reached_frame_limit = true;
         return frame.rule;
     }
     if (object) {
-        object_note_address(object, address);
-        frame.rule = call_frames_rule(object, address);
-        frame.role = probe_plan_frame_role(object, address);
+        object_note_address(object, frame.address);
+        frame.rule = call_frames_rule(object, frame.address);
+        frame.role = probe_plan_frame_role(object, frame.address);
         store->has_gate_frames |= frame.role == FRAME_IN_GATE;
     }
     frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;
     vector_push(&store->frames, frame);
     set_aside(store, BYTES_TO_NAME_A_FRAME);
     return frame.rule;
+}
+
+union unwind_rule stack_store_native_frame(struct stack_store *store, struct object *object,
+                                           uint64_t address)
+{
+    return find_or_add(
+        store, (struct frame){.kind = FRAME_NATIVE, .object = object, .address = address}, object);
+}
+
+union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
+                                            uint32_t lineage, uint64_t address)
+{
+    return find_or_add(store, (struct frame){.kind = kind, .lineage = lineage, .address = address},
+                       NULL);
 }
 
 /* A known stack keeps its id. A new one keeps its innermost frames, until those fill up too. */

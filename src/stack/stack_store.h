@@ -1,6 +1,6 @@
 /*
- * The frames and stacks of one run, each stored once. A frame is an object and an address in it, so
- * it means the same in every process and outlives its mapping. A zeroed store is empty.
+ * The frames and stacks of one run, each stored once. A frame is an address within an owner, so it
+ * keeps its meaning after its process has unmapped the code or has ended. A zeroed store is empty.
  */
 #pragma once
 
@@ -10,15 +10,26 @@
 #include "object/probe_plan.h"
 
 enum {
+    STACK_MAX_FRAMES = 768, /* in one stack */
     STACK_STORE_FRAME_LIMIT = 1 << 22,
     STACK_STORE_BYTE_LIMIT = 1 << 30,
 };
 
+enum frame_kind {
+    FRAME_NATIVE,      /* machine code from a file. Its owner is that object. */
+    FRAME_GENERATED,   /* machine code that no file holds. Its owner is a lineage. */
+    FRAME_INTERPRETED, /* a place in an interpreter's own code. Its owner is a lineage too. */
+};
+
 struct frame {
-    const struct object *object; /* NULL in code that no file holds */
+    enum frame_kind kind : 8;
+    enum frame_role role : 8;
+    /* A lineage is one run of a program together with its forks, which inherit its code. It is 0
+     * for a native frame. */
+    uint32_t lineage;
+    const struct object *object; /* NULL unless the frame is native */
     uint64_t address;
     union unwind_rule rule; /* carries the frame's id, which counts from 1 */
-    enum frame_role role;
 };
 
 typedef VECTOR(struct frame) frame_list;
@@ -34,15 +45,17 @@ struct stack_store {
     struct interner frame_keys;
     frame_list frames;
     struct interner stacks;
-    size_t aside; /* of the memory budget, for naming them */
+    size_t aside; /* how much of the memory budget is set aside for naming them */
     bool reached_frame_limit;
     bool reached_stack_limit;
     bool has_gate_frames;
 };
 
-/* Past the limit, the rule cuts the stack. */
-union unwind_rule stack_store_frame(struct stack_store *store, struct object *object,
-                                    uint64_t address);
+/* These two find or add a frame, and return its rule. Past the limit, the rule cuts the stack. */
+union unwind_rule stack_store_native_frame(struct stack_store *store, struct object *object,
+                                           uint64_t address);
+union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
+                                            uint32_t lineage, uint64_t address);
 /* `frames` ends in 0 if the stack is cut. */
 struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count);
 struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id);

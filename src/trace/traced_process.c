@@ -10,20 +10,21 @@ static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *
     }
 }
 
-void traced_process_read(struct traced_process *process, struct inspection *inspection,
+void traced_process_read(struct traced_process *process, const struct scan_request *request,
                          struct progress *progress)
 {
     struct scan_result *result = &process->result;
+    const struct process_image *image = request->inspection.image;
     bool in_realloc = ledger_heap_state(process->ledger).is_resizing;
     struct ledger_contents contents =
-        ledger_list_contents(process->ledger, inspection->is_last_try && !process->watches_leaks,
-                             process->keep_graph && inspection->occasion != SCAN_IN_PASSING);
+        ledger_list_contents(process->ledger, request->is_last_try && !process->watches_leaks,
+                             process->keep_graph && request->occasion != SCAN_IN_PASSING);
     bool distrust = contents.dropped || in_realloc;
     struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed, &contents.mappings,
                                   contents.seen_all && !distrust, distrust};
     struct scan_plan plan =
-        contents.blocks.count ? roots_plan(inspection, &heap) : (struct scan_plan){0};
-    struct memory_reader reader = inspection_reader(inspection);
+        contents.blocks.count ? roots_plan(&request->inspection, &heap) : (struct scan_plan){0};
+    struct memory_reader reader = image->memory;
 
     VECTOR_FOR_EACH(address, &contents.allocators_blocks)
         vector_push(&plan.words, (struct root_word){*address, ROOT_GLOBAL, 0});
@@ -34,11 +35,10 @@ void traced_process_read(struct traced_process *process, struct inspection *insp
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
     progress_end(progress);
     result->scan->has_stale_blocks = contents.dropped;
-    result->occasion = inspection->occasion;
     result->scan->graph->pool_blocks = contents.pool_blocks;
+    result->occasion = request->occasion;
     contents.pool_blocks = (any_block_list){0};
-    vector_append(&result->modules, inspection->code->modules.items,
-                  inspection->code->modules.count);
+    vector_append(&result->modules, image->code->modules.items, image->code->modules.count);
     scan_plan_free(&plan);
     ledger_contents_free(&contents);
 }

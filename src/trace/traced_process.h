@@ -28,7 +28,7 @@ struct traced_process {
 
 typedef VECTOR(struct traced_process *) traced_processes;
 
-void traced_process_read(struct traced_process *process, struct inspection *inspection,
+void traced_process_read(struct traced_process *process, const struct scan_request *request,
                          struct progress *progress);
 /* Judges a final scan at once, and leaves another to the caller. */
 void traced_process_conclude_scan(struct traced_process *process, uint64_t pause_ns,

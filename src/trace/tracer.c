@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "source/uprobes/uprobes.h"
 #include "trace/releaser.h"
 #include "trace/retention.h"
 #include "trace/snapshot.h"
@@ -24,7 +25,7 @@ struct tracer {
     bool joinable;
     int over_descriptor;
     _Atomic uint64_t ready_ns;
-    _Atomic bool wants_stop;
+    _Atomic bool wants_finish;
     _Atomic bool wants_snapshot;
     _Atomic bool wants_scan;
 
@@ -110,14 +111,14 @@ static struct heap_state heap_state(void *process)
 static struct progress *scan_progress(const struct tracer *tracer)
 {
     bool is_awaited =
-        tracer->wants_stop || tracer->wants_scan || capture_process_count(tracer->capture) == 1;
+        tracer->wants_finish || tracer->wants_scan || capture_process_count(tracer->capture) == 1;
 
     return is_awaited ? tracer->options.progress : NULL;
 }
 
-static void read_memory(void *context, void *process, struct inspection *inspection)
+static void read_memory(void *context, void *process, const struct scan_request *request)
 {
-    traced_process_read(process, inspection, scan_progress(context));
+    traced_process_read(process, request, scan_progress(context));
 }
 
 static void conclude_scan(void *context, void *process, bool is_whole, uint64_t pause_ns)
@@ -211,8 +212,8 @@ static void *trace(void *argument)
     struct tracer *tracer = argument;
     bool working = begin(tracer);
 
-    while (working && !tracer->wants_stop && tend_processes(tracer) &&
-           !capture_has_halted(tracer->capture) && !capture_has_run_out(tracer->capture)) {
+    while (working && !tracer->wants_finish && tend_processes(tracer) &&
+           !capture_is_at_match(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         releaser_step(&tracer->releaser);
         if (tracer->wants_snapshot) {
@@ -223,7 +224,7 @@ static void *trace(void *argument)
     tracer->failed = !working;
     if (working && tracer->options.capture.scans)
         capture_scan(tracer->capture, true);
-    capture_stop(tracer->capture);
+    capture_finish(tracer->capture);
     publish(tracer, NULL, true);
     eventfd_write(tracer->over_descriptor, 1);
     return NULL;
@@ -248,7 +249,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     pthread_mutex_init(&tracer->profiling, NULL);
     pthread_cond_init(&tracer->changed, NULL);
     if (tracer->debuginfod || !options->use_debuginfod)
-        tracer->capture = capture_create(&options->capture, &sink, error);
+        tracer->capture = capture_create(&options->capture, uprobes_open, &sink, error);
     if (tracer->capture && options->watcher.watches)
         tracer->watcher = watcher_create(&options->watcher, tracer->capture, tracer->symbolizer);
     tracer->releaser =
@@ -268,7 +269,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
 
 void tracer_begin_finish(struct tracer *tracer)
 {
-    tracer->wants_stop = true;
+    tracer->wants_finish = true;
     capture_wake(tracer->capture);
 }
 

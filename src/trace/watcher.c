@@ -164,7 +164,7 @@ static void decide_stop(struct watcher *watcher, const struct candidate *candida
 
     if (line && candidate->occurrence.is_held) {
         watcher->match_stop = (struct match_stop){candidate->pid, candidate->occurrence.tid, line};
-        capture_halt(watcher->capture, watcher->match_stop.tid);
+        capture_stop_at_match(watcher->capture, watcher->match_stop.tid);
     } else if (line) {
         watcher->options.on_line(watcher->options.context, line);
         watcher->failures++;
@@ -252,7 +252,7 @@ void watcher_finish(struct watcher *watcher, string_list *complaints)
 
 const struct match_stop *watcher_match_stop(const struct watcher *watcher)
 {
-    return capture_has_halted(watcher->capture) ? &watcher->match_stop : NULL;
+    return capture_is_at_match(watcher->capture) ? &watcher->match_stop : NULL;
 }
 
 void watcher_destroy(struct watcher *watcher)

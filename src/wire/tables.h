@@ -81,7 +81,7 @@ struct wire_settings {
     __u64 copy_level;      /* stack copies are given up, */
     __u64 drop_level;      /* and calls are dropped, to leave room for lifecycle records */
     __u64 sample_interval; /* 0 for none */
-    __u32 awaited_types;   /* a bit for each type of call at which a thread may be halted */
+    __u32 awaited_types;   /* a bit for each type of call that may lead to a match stop */
     __u32 pid_namespace;
     __u16 follow;
     __u16 finds_all_storage; /* before Linux 6.2, task storage that exists may not be found */

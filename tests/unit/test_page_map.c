@@ -28,7 +28,7 @@ static void check_pages(bool can_scan, const uint64_t *offsets, uint64_t most_st
         start[offsets[i]] = 1;
     /* Reading maps the kernel's page of zeros, which must not be taken for one of those. */
     assert_int_equal(((volatile char *)start)[5 * (size_t)PAGE], 0);
-    assert_true(page_map_open(&map, (uint32_t)getpid()));
+    assert_true(page_map_open(&map, (uint32_t)getpid(), &(struct error){0}));
     map.can_scan = can_scan;
     for (uint64_t at = all.start; at < all.end; steps++)
         at = page_map_find(&map, (struct span){at, all.end}, false, &found);

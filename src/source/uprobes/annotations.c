@@ -1,17 +1,13 @@
-/* Joins the records of a memtrace.h call, between which other threads' records may lie. */
-#include <sys/param.h>
-
-#include "capture/state.h"
+#include "source/uprobes/annotations.h"
 
 enum {
     MAX_WAITING = 1024
 };
 
-static struct wire_annotation *waiting_for(struct capture *capture,
-                                           const struct wire_header *header)
+static struct wire_annotation *waiting_for(struct annotation_records *records, uint32_t tid)
 {
-    VECTOR_FOR_EACH(waiting, &capture->annotations) {
-        if (waiting->header.tid == header->tid)
+    VECTOR_FOR_EACH(waiting, &records->waiting) {
+        if (waiting->header.tid == tid)
             return waiting;
     }
     return NULL;
@@ -22,28 +18,30 @@ static size_t text_size(const char *text, enum text_state state)
     return state == TEXT_WHOLE || state == TEXT_CUT ? strnlen(text, ANNOTATION_TEXT_SIZE) + 1 : 0;
 }
 
-void annotations_keep(struct capture *capture, const struct wire_annotation *record)
+void annotation_records_keep(struct annotation_records *records,
+                             const struct wire_annotation *record)
 {
-    struct wire_annotation *kept = waiting_for(capture, &record->header);
+    struct wire_annotation *kept = waiting_for(records, record->header.tid);
 
-    /* Only those whose second record was dropped pile up. */
+    /* Only the records whose call was dropped pile up, so at the limit all of them can go. */
     if (!kept) {
-        capture->annotations.count %= MAX_WAITING;
-        vector_reserve(&capture->annotations, capture->annotations.count + 1);
-        kept = &capture->annotations.items[capture->annotations.count++];
+        records->waiting.count %= MAX_WAITING;
+        vector_reserve(&records->waiting, records->waiting.count + 1);
+        kept = &records->waiting.items[records->waiting.count++];
     }
     memcpy(kept, record,
            offsetof(struct wire_annotation, texts) + record->second_text +
                text_size(record->texts + record->second_text, record->states[1]));
 }
 
-void annotations_send(struct capture *capture, struct process *process,
-                      const struct wire_call *call, struct event event)
+void annotation_records_send(struct annotation_records *records, void *process,
+                             struct source_event call)
 {
-    struct wire_annotation *record = waiting_for(capture, &call->header);
+    struct wire_annotation *record = waiting_for(records, call.event.tid);
 
     if (!record) {
-        process_send(capture, process, (struct event){.kind = EVENT_DROPPED, .size = 1});
+        call.event = (struct event){.kind = EVENT_DROPPED, .size = 1};
+        records->host->event(process, &call);
         return;
     }
 
@@ -54,43 +52,49 @@ void annotations_send(struct capture *capture, struct process *process,
     };
 
     memcpy(annotation.arguments, record->arguments, sizeof(annotation.arguments));
-    event.annotation = &annotation;
-    process_send(capture, process, event);
-    if (record == vector_last(&capture->annotations))
-        capture->annotations.count--;
+    call.event.annotation = &annotation;
+    records->host->event(process, &call);
+    if (record == vector_last(&records->waiting))
+        records->waiting.count--;
     else
-        vector_remove(&capture->annotations, record);
+        vector_remove(&records->waiting, record);
 }
 
 /* A batch takes one trap whatever is sampled, so its samples are drawn here. */
-static bool is_passed_over(struct capture *capture, uint64_t size)
+static bool is_passed_over(struct annotation_records *records, uint64_t size)
 {
-    struct sampler *sampler = &capture->batch_sampler;
-    uint64_t interval = capture->options.sample_interval;
+    struct sampler *sampler = &records->batch_sampler;
+    uint64_t interval = records->sample_interval;
 
     if (!interval)
         return false;
     if (!sampler->left)
-        sampler_start(sampler, capture->options.seed, 0, interval);
+        sampler_start(sampler, records->seed, 0, interval);
     if (sampler_skip(sampler, size))
         return true;
     sampler_draw(sampler, interval);
     return false;
 }
 
-void annotations_send_blocks(struct capture *capture, struct process *process,
-                             const struct wire_blocks *record)
+void annotation_records_send_blocks(struct annotation_records *records, void *process,
+                                    const struct wire_blocks *record, uint32_t drops)
 {
-    struct event event = {.kind = record->count ? EVENT_BATCHED : EVENT_BATCH_CUT,
-                          .tid = record->header.tid,
-                          .is_held = record->header.flags & WIRE_AWAITED};
+    struct source_event block = {.event = {.kind = record->count ? EVENT_BATCHED : EVENT_BATCH_CUT,
+                                           .tid = record->header.tid,
+                                           .is_held = record->header.flags & WIRE_AWAITED},
+                                 .drops = drops};
 
     if (!record->count)
-        process_send(capture, process, event);
+        records->host->event(process, &block);
     for (size_t i = 0; i < record->count; i++) {
-        event.address = record->blocks[i].address;
-        event.size = record->blocks[i].size;
-        if (!is_passed_over(capture, event.size))
-            process_send(capture, process, event);
+        block.event.address = record->blocks[i].address;
+        block.event.size = record->blocks[i].size;
+        if (!is_passed_over(records, block.event.size))
+            records->host->event(process, &block);
     }
+}
+
+void annotation_records_free(struct annotation_records *records)
+{
+    vector_free(&records->waiting);
 }

@@ -123,10 +123,10 @@ static const struct probe *attach_kind(const struct bpf_program *program,
     return refused;
 }
 
-static bool explain(const struct object *object, const struct probe *refused, struct error *error)
+static bool explain(const struct object *object, const struct probe *refused, int cause,
+                    struct error *error)
 {
-    int cause = errno;
-
+    errno = cause;
     shortage_check(-1);
 
     const char *advice = cause == ESRCH ? "the process has ended"
@@ -135,34 +135,32 @@ static bool explain(const struct object *object, const struct probe *refused, st
                              : "see `memtrace doctor`";
 
     if (refused && cause == EINVAL)
-        error_set(error,
-                  "cannot probe %s in %s: another tracer has a probe there that the kernel cannot "
-                  "share, as bcc's memleak does; stop that tracer",
-                  refused->function, object->path);
-    else
-        error_set(error, "cannot place probes in %s: %s; %s", object->path, strerror(cause),
-                  advice);
-    errno = cause;
-    return false;
+        return error_set_cause(
+            error, cause,
+            "cannot probe %s in %s: another tracer has a probe there that the kernel cannot "
+            "share, as bcc's memleak does; stop that tracer",
+            refused->function, object->path);
+    return error_set_cause(error, cause, "cannot place probes in %s: %s; %s", object->path,
+                           strerror(cause), advice);
 }
 
 /*
- * Entries follow exits, so that no call is entered whose exit would go unseen. The newest link runs
- * first.
+ * The exits get their probes before the entries, so that no call is entered whose exit would go
+ * unseen. On one instruction the newest link runs first, so before_annotation is attached last.
  */
 bool links_attach(struct programs *programs, const struct link_request *request, link_list *links,
                   struct error *error)
 {
     struct uprobe_programs uprobes;
 
-    if (!programs_for_links(programs, request->perf_links, &uprobes))
-        return explain(request->object, NULL, error);
+    if (!programs_for_links(programs, request->perf_links, &uprobes, error))
+        return explain(request->object, NULL, error->cause, error);
 
     const struct probe *refused = attach_kind(uprobes.on_leave, request, PROBE_EXIT, links)
                                       ?: attach_kind(uprobes.on_entry, request, PROBE_ENTRY, links);
     if (!refused && bpf_program__autoload(uprobes.before_annotation))
         refused = attach_kind(uprobes.before_annotation, request, PROBE_BEFORE_ANNOTATION, links);
-    return !refused || explain(request->object, refused, error);
+    return !refused || explain(request->object, refused, errno, error);
 }
 
 bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
@@ -173,8 +171,9 @@ bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, si
                           .perf_links = !programs->multi_links,
                           .links = links};
     struct uprobe_programs uprobes;
+    struct error ignored;
 
-    if (!programs_for_links(programs, batch.perf_links, &uprobes))
+    if (!programs_for_links(programs, batch.perf_links, &uprobes, &ignored))
         return false;
     batch.program = uprobes.on_entry;
     for (size_t i = 0; i < count; i++) {

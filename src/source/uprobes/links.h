@@ -7,7 +7,7 @@
 #include "object/object.h"
 #include "source/uprobes/programs.h"
 
-/* One of the first two is set. */
+/* A link has either a descriptor or a `perf`. */
 struct link {
     int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
@@ -26,11 +26,11 @@ struct link_request {
     bool gated; /* the gate's probe takes the place of those behind it */
 };
 
-/* Adds to `links`, also when it fails part of the way. Sets errno too. */
+/* Adds to `links`, also when it fails part of the way. */
 bool links_attach(struct programs *programs, const struct link_request *request, link_list *links,
                   struct error *error);
 
-/* Probes that do nothing, in memtrace's own program and process. */
+/* Places probes that do nothing in memtrace's own process. Returns whether all are in place. */
 bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
                           link_list *links);
 

@@ -3,11 +3,9 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/units.h"
-#include "proc/cgroup.h"
 #include "proc/procfs.h"
 #include "source/uprobes/multi_link.h"
 
@@ -98,39 +96,9 @@ bool machine_can_trace(struct error *error)
     return true;
 }
 
-uint64_t machine_free_memory(void)
-{
-    static const char label[] = "MemAvailable:";
-    AUTO_FREE char *cgroups = proc_read((uint32_t)getpid(), "cgroup", NULL);
-    AUTO_FCLOSE FILE *figures = fopen("/proc/meminfo", "re");
-    uint64_t in_cgroup = cgroup_free_memory("/sys/fs/cgroup", cgroups ?: "");
-    uint64_t available = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-    char line[128];
-
-    while (figures && fgets(line, sizeof(line), figures)) {
-        if (strncmp(line, label, strlen(label)) == 0)
-            available = strtoull(line + strlen(label), NULL, 10) * 1024;
-    }
-    return MIN(available, in_cgroup);
-}
-
 bool machine_has_multi_links(void)
 {
     const char *wanted = getenv("MEMTRACE_LINKS");
 
     return !(wanted && strcmp(wanted, "perf") == 0) && multi_links_work();
-}
-
-const char *machine_ptrace_advice(bool is_of_child, const char *otherwise)
-{
-    AUTO_FCLOSE FILE *setting = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    int scope = setting ? fgetc(setting) - '0' : 0;
-    struct proc_status status = {0};
-
-    proc_read_status((uint32_t)getpid(), &status);
-    if (scope >= 3)
-        return "Yama's ptrace_scope of 3 forbids it until the next boot";
-    if (scope > is_of_child && !(status.capabilities >> CAP_SYS_PTRACE & 1))
-        return "Yama restricts it, so run as root, or add CAP_SYS_PTRACE";
-    return otherwise;
 }

@@ -20,9 +20,3 @@ bool machine_can_trace(struct error *error);
 
 /* False also where MEMTRACE_LINKS=perf asks for the fallback. */
 bool machine_has_multi_links(void);
-
-/* What to do if ptrace was refused, where Yama is the cause, and else `otherwise`. */
-const char *machine_ptrace_advice(bool is_of_child, const char *otherwise);
-
-/* How much more memtrace could use, as the machine and its cgroup are now. */
-uint64_t machine_free_memory(void);

@@ -1,6 +1,7 @@
 #include "source/uprobes/probe_set.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
@@ -27,7 +28,8 @@ struct probe_set {
     pthread_t thread;
 };
 
-/* It is never enabled: being open is what puts its process on the list. */
+/* The event is never enabled. While it is open, the kernel puts the probe's breakpoint into that
+ * process. */
 static int open_event(uint32_t id, uint32_t tid)
 {
     struct perf_event_attr attributes = {
@@ -75,19 +77,21 @@ static bool attach_all(struct probe_set *set, const struct uprobe_programs *upro
 }
 
 /*
- * A program runs for all members, but hangs on one event, whose process would be a member for good.
- * So that event is opened on a child, which then ends.
+ * A BPF program runs for all members, but must be attached to one perf event. The process of that
+ * event would keep the breakpoints as long as the set lasts. So the event is opened on a child of
+ * memtrace's own, which then ends.
  */
 struct probe_set *probe_set_create(struct programs *programs, int tracefs, struct object *object,
                                    uint32_t number)
 {
     struct probe_set *set = memory_zeroed(1, sizeof(*set));
     struct uprobe_programs uprobes;
+    struct error ignored;
     int ends[2];
 
     set->tracefs = tracefs;
     if (getrandom(&set->group, sizeof(set->group), GRND_INSECURE) < 0 ||
-        !programs_for_links(programs, true, &uprobes) || pipe2(ends, O_CLOEXEC) != 0)
+        !programs_for_links(programs, true, &uprobes, &ignored) || pipe2(ends, O_CLOEXEC) != 0)
         return set;
 
     pid_t keeper = fork();
@@ -103,15 +107,16 @@ struct probe_set *probe_set_create(struct programs *programs, int tracefs, struc
     return set;
 }
 
-bool probe_set_admit(const struct probe_set *set, uint32_t tid, link_list *links)
+bool probe_set_admit(const struct probe_set *set, uint32_t tid, link_list *links,
+                     struct error *error)
 {
     if (!set->is_whole)
-        return false;
+        return error_set(error, "the probes of the set could not be placed");
     VECTOR_FOR_EACH(id, &set->ids) {
         int event = open_event(*id, tid);
 
         if (event < 0)
-            return false;
+            return error_set_cause(error, errno, "cannot open a perf event: %s", strerror(errno));
         vector_push(links, (struct link){.descriptor = event});
     }
     return true;

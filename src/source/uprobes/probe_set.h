@@ -14,7 +14,8 @@ struct probe_set *probe_set_create(struct programs *programs, int tracefs, struc
                                    uint32_t number);
 
 /* The thread's process has the breakpoints until the links that this adds are closed. */
-bool probe_set_admit(const struct probe_set *set, uint32_t tid, link_list *links);
+bool probe_set_admit(const struct probe_set *set, uint32_t tid, link_list *links,
+                     struct error *error);
 
 /* Takes it down in the background, once its members' links have closed. That takes seconds. */
 void probe_set_retire(struct probe_set *set);

@@ -43,7 +43,7 @@ static struct memtrace_bpf *(*volatile open_skeleton)(void) = memtrace_bpf__open
 
 static void prepare_pause_programs(struct memtrace_bpf *skeleton, bool are_loaded)
 {
-    struct bpf_program *all[] = {skeleton->progs.on_call_end, skeleton->progs.on_tick,
+    struct bpf_program *all[] = {skeleton->progs.on_call_end, skeleton->progs.on_timer,
                                  skeleton->progs.survey_thread};
 
     for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {
@@ -75,6 +75,7 @@ static bool load(struct programs *programs, const struct programs_options *optio
     if (memtrace_bpf__load(skeleton) != 0 || memtrace_bpf__attach(skeleton) != 0)
         return false;
     programs->ring_descriptor = bpf_map__fd(skeleton->maps.ring);
+    programs->holds_descriptor = bpf_map__fd(skeleton->maps.holds);
     programs->shared = &skeleton->bss->shared;
     programs->processes = skeleton->bss->processes;
     programs->rules = skeleton->bss->rules;
@@ -131,7 +132,8 @@ static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first
     return NULL;
 }
 
-bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes)
+bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes,
+                        struct error *error)
 {
     struct memtrace_bpf *skeleton = programs->skeleton;
 
@@ -140,40 +142,19 @@ bool programs_for_links(struct programs *programs, bool perf_links, struct uprob
             programs->perf_skeleton = load_for_perf_links(skeleton);
         skeleton = programs->perf_skeleton;
     }
-    if (skeleton)
-        *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_leave,
-                                            skeleton->progs.before_annotation};
-    return skeleton != NULL;
+    if (!skeleton)
+        return error_set_cause(error, errno, "cannot load the BPF programs: %s", strerror(errno));
+    *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_leave,
+                                        skeleton->progs.before_annotation};
+    return true;
 }
 
 struct pause_programs programs_for_pauses(const struct programs *programs)
 {
     const struct memtrace_bpf *skeleton = programs->skeleton;
 
-    return (struct pause_programs){skeleton->progs.on_call_end, skeleton->progs.on_tick,
+    return (struct pause_programs){skeleton->progs.on_call_end, skeleton->progs.on_timer,
                                    skeleton->progs.survey_thread};
-}
-
-bool programs_take_hold(struct programs *programs, uint32_t tid, int signal)
-{
-    int holds = bpf_map__fd(programs->skeleton->maps.holds);
-    int sent = 0;
-
-    return (!signal || (bpf_map_lookup_elem(holds, &tid, &sent) == 0 && sent == signal)) &&
-           bpf_map_delete_elem(holds, &tid) == 0;
-}
-
-uint32_t programs_find_hold(const struct programs *programs, int signal)
-{
-    int holds = bpf_map__fd(programs->skeleton->maps.holds);
-    uint32_t tid;
-    int sent;
-
-    for (const uint32_t *last = NULL; bpf_map_get_next_key(holds, last, &tid) == 0; last = &tid) {
-        if (bpf_map_lookup_elem(holds, &tid, &sent) == 0 && sent == signal)
-            return tid;
-    }
-    return 0;
 }
 
 static int watched_map(const struct programs *programs)

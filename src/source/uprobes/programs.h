@@ -23,7 +23,7 @@ struct uprobe_programs {
 
 struct pause_programs {
     struct bpf_program *on_call_end;
-    struct bpf_program *on_tick;
+    struct bpf_program *on_timer;
     struct bpf_program *survey_thread;
 };
 
@@ -32,6 +32,7 @@ struct programs {
     struct memtrace_bpf *perf_skeleton; /* shares the first one's maps */
     bool multi_links;
     int ring_descriptor;
+    int holds_descriptor; /* of the map in bpf/hold.bpf.h */
     struct wire_settings settings;
     volatile struct wire_shared *shared;
     volatile struct wire_process *processes;
@@ -41,21 +42,13 @@ struct programs {
 struct programs *programs_load(const struct programs_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
 
-/* A program serves one kind of link, so the other kind's are loaded on demand. Sets errno. */
-bool programs_for_links(struct programs *programs, bool perf_links,
-                        struct uprobe_programs *uprobes);
+/* A loaded program serves only one kind of link, so those for the other kind are loaded on demand.
+ */
+bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes,
+                        struct error *error);
 
 /* Not in sampled mode, which never pauses. */
 struct pause_programs programs_for_pauses(const struct programs *programs);
-
-/*
- * Forgets that BPF has sent the thread this signal to hold it, and returns whether it has. 0 is
- * any.
- */
-bool programs_take_hold(struct programs *programs, uint32_t tid, int signal);
-
-/* Returns a thread that BPF is holding with this signal and the tracer has not served, or 0. */
-uint32_t programs_find_hold(const struct programs *programs, int signal);
 
 /* A watched pid's forks, execs and exit are reported. BPF ends the watch at the exit. */
 bool programs_watch(struct programs *programs, uint32_t pid);

@@ -1,9 +1,16 @@
-/* Turns ring records into events. */
+#include "source/uprobes/records.h"
+
 #include <sched.h>
+#include <signal.h>
 #include <sys/mman.h>
 
-#include "base/budget.h"
-#include "capture/state.h"
+#include "stack/call_stack.h"
+
+enum {
+    MAX_LIBRARIES = 8192
+};
+
+_Static_assert((int)WIRE_PATH_SIZE == (int)LIBRARY_PATH_SIZE, "a path is copied whole");
 
 static const enum event_kind event_kinds[] = {
     [WIRE_ALLOCATED] = EVENT_ALLOCATED,
@@ -19,190 +26,233 @@ static const enum event_kind event_kinds[] = {
     [WIRE_ANNOTATED] = EVENT_ANNOTATED,
 };
 
-/*
- * free's exits have no probes, so BPF cannot tell what it maps, such as a thread's first arena. A
- * signal handler does not work for the code that it has interrupted.
- */
-static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
-{
-    for (size_t i = 0; i < count && !stack_store_is_signal_frame(stacks, frames[i]); i++) {
-        enum frame_role role = stack_store_role(stacks, frames[i]);
+static const enum milestone_kind milestone_kinds[] = {
+    [WIRE_EXIT] = MILESTONE_EXIT,
+    [WIRE_LAST_CALL] = MILESTONE_LAST_CALL,
+    [WIRE_EXEC] = MILESTONE_EXEC,
+    [WIRE_FORK] = MILESTONE_FORK,
+    [WIRE_DESTROY_HEAP] = MILESTONE_HEAP_DESTROYED,
+    [WIRE_MAKE_FIBER] = MILESTONE_FIBER_MADE,
+    [WIRE_SET_SIGNAL_STACK] = MILESTONE_SIGNAL_STACK_SET,
+};
 
-        if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_ALLOCATORS_HELPER ||
-            role == FRAME_IN_GATE)
-            return true;
+static void adjust_remapping(const struct wire_call *call, struct event *event)
+{
+    if (event->kind == EVENT_REMAP_ENDED) {
+        event->keeps_source = call->map_flags & MREMAP_DONTUNMAP;
+        if (event->address == (uintptr_t)MAP_FAILED)
+            event->address = 0;
     }
-    return false;
+    /*
+     * The allocator's own mremap counts as an unmapping and a mapping. If it fails, a range of the
+     * allocator's is forgotten, which is harmless. Only a range that is kept too long would not be.
+     */
+    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event->kind == EVENT_REMAP_BEGUN)
+        event->kind = EVENT_UNMAPPED;
+    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event->kind == EVENT_REMAP_ENDED &&
+        event->address)
+        event->kind = EVENT_MAPPED;
 }
 
-static size_t drop_gate_frames(struct capture *capture, const uint32_t *frames, size_t count)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        if (stack_store_role(&capture->stacks, frames[i]) != FRAME_IN_GATE)
-            capture->unwinder.frames[kept++] = frames[i];
-    }
-    return kept;
-}
-
-static void add_stack(struct capture *capture, struct process *process,
+static void add_stack(struct records *records, struct probed_process *process,
                       const struct wire_call *call, struct event *event)
 {
     const uint32_t *frames = (const void *)(call + 1);
     size_t count = call->frame_count;
 
     if (call->stack_state != WIRE_STACK_WALKED) {
-        count = unwinder_finish(&capture->unwinder, &process->space, call);
-        frames = capture->unwinder.frames;
+        stack_copies_finish_walk(&records->copies, call, process->space, &records->walked);
+        frames = records->walked.frames;
+        count = records->walked.count;
     }
-    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED) {
-        event->internal = passes_allocator(&capture->stacks, frames, count);
-        if (event->internal || event->kind == EVENT_BREAK_MOVED)
-            return;
-    }
-    if (capture->stacks.has_gate_frames) {
-        count = drop_gate_frames(capture, frames, count);
-        frames = capture->unwinder.frames;
-    }
-    event->stack = stack_store_add(&capture->stacks, frames, count);
-
-    enum frame_role role = count ? stack_store_role(&capture->stacks, frames[0]) : FRAME_ORDINARY;
-    event->internal |= event->kind != EVENT_MAPPED && role != FRAME_ORDINARY;
-    event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
+    call_stack_attach(records->stacks, frames, count, event);
 }
 
-static void handle_call(struct capture *capture, struct process *process,
-                        const struct wire_call *call)
+static void send_call(struct records *records, struct probed_process *process,
+                      const struct wire_call *call)
 {
-    struct event event = {
-        .kind = event_kinds[call->header.type],
-        .tid = call->header.tid,
-        .time_ns = capture_relative_ns(capture, call->time_ns),
-        .address = call->address,
-        .size = call->size,
-        .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
-        .was_temporary = call->header.flags & WIRE_TEMPORARY,
-        .is_replaced = call->header.flags & WIRE_REPLACED,
-        .is_held = call->header.flags & WIRE_AWAITED,
+    struct source_event sent = {
+        .event = {.kind = event_kinds[call->header.type],
+                  .tid = call->header.tid,
+                  .time_ns = call->time_ns,
+                  .address = call->address,
+                  .size = call->size,
+                  .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
+                  .was_temporary = call->header.flags & WIRE_TEMPORARY,
+                  .is_replaced = call->header.flags & WIRE_REPLACED,
+                  .is_held = call->header.flags & WIRE_AWAITED},
+        .drops = call->drops,
+        .follows_unseen_call = call->header.flags & WIRE_AFTER_UNSEEN,
     };
 
-    if (call->drops != process->drops_passed)
-        process_pass_drops(capture, process, call->drops);
-    if (process->unsettled_until_ns || process->unseen_borrowers ||
-        (call->header.flags & WIRE_AFTER_UNSEEN)) {
-        process_send(capture, process, (struct event){.kind = EVENT_UNSEEN});
-        if (call->time_ns > process->unsettled_until_ns)
-            process->unsettled_until_ns = 0;
-    }
-    if (call->header.flags & WIRE_AFTER_UNSEEN)
-        string_list_add_once(&process->facts->notes,
-                             "an allocation threw an exception or was not seen to return; frees of "
-                             "unknown blocks are not judged from then on");
-    if (event.kind == EVENT_THREAD_ENDED)
-        side_stacks_end_thread(&process->side_stacks, event.tid);
-    if (event.kind == EVENT_REMAP_ENDED) {
-        event.keeps_source = call->map_flags & MREMAP_DONTUNMAP;
-        if (event.address == (uintptr_t)MAP_FAILED)
-            event.address = 0;
-    }
-    /* The allocator's own ranges need not be exact, only never stale. */
-    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event.kind == EVENT_REMAP_BEGUN)
-        event.kind = EVENT_UNMAPPED;
-    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event.kind == EVENT_REMAP_ENDED &&
-        event.address)
-        event.kind = EVENT_MAPPED;
+    process->latest_drops = call->drops;
+    adjust_remapping(call, &sent.event);
     if (call->stack_state != WIRE_STACK_NONE)
-        add_stack(capture, process, call, &event);
-    if (event.kind == EVENT_FREED || event.kind == EVENT_REALLOC_BEGUN)
-        event.internal |= process->facts->withholds_findings;
-    if (event.kind == EVENT_ANNOTATED)
-        annotations_send(capture, process, call, event);
+        add_stack(records, process, call, &sent.event);
+    if (sent.event.kind == EVENT_ANNOTATED)
+        annotation_records_send(&records->annotations, process->host_process, sent);
     else
-        capture->sink.apply(process->receiver, &event);
+        records->host.event(process->host_process, &sent);
 }
 
-static void handle_record(struct capture *capture, const struct wire_header *header)
+static void send_milestone(struct records *records, struct probed_process *process,
+                           const struct wire_milestone_call *call)
 {
+    struct milestone milestone = {.kind = milestone_kinds[call->milestone],
+                                  .tid = call->header.tid,
+                                  .is_among_threads = call->header.flags & WIRE_AMONG_THREADS,
+                                  .caller = call->caller};
+
+    memcpy(milestone.preserved, call->kept, sizeof(milestone.preserved));
+    memcpy(milestone.arguments, call->arguments, sizeof(milestone.arguments));
+    if (call->milestone == WIRE_MAKE_FIBER ||
+        (call->milestone == WIRE_SET_SIGNAL_STACK && !(call->stack_flags & SS_DISABLE)))
+        milestone.stack = (struct span){call->stack_start, call->stack_start + call->stack_size};
+    records->host.milestone(records->host.context, process->host_process, &milestone);
+}
+
+static void keep_library(struct probed_process *process, const struct wire_library *record)
+{
+    struct library library = {record->bias, record->dynamic_address, record->inode, ""};
+
+    memcpy(library.path, record->path, sizeof(library.path) - 1);
+    if (process->libraries.count < MAX_LIBRARIES)
+        vector_push(&process->libraries, library);
+}
+
+/* The host may detach, so the list is taken out of the process first. */
+static void send_libraries(struct records *records, struct probed_process *process,
+                           const struct wire_call *call)
+{
+    struct library_change change = {.number = (uint32_t)call->address,
+                                    .libraries = process->libraries,
+                                    .is_whole = call->size == process->libraries.count};
+
+    process->libraries = (library_list){0};
+    records->host.libraries(records->host.context, process->host_process, &change);
+    vector_free(&change.libraries);
+}
+
+static void send_lifecycle(const struct source_host *host, const struct wire_lifecycle *record)
+{
+    char comm[WIRE_COMM_SIZE + 1] = "";
+    struct lifecycle_event event = {
+        .pid = record->pid, .tid = record->header.tid, .time_ns = record->time_ns, .comm = comm};
+
+    memcpy(comm, record->comm, WIRE_COMM_SIZE);
+    switch (record->header.type) {
+    case WIRE_EXECED:
+        host->execed(host->context, &event);
+        break;
+    case WIRE_EXITED:
+        event.wait_status = (int)record->detail;
+        host->exited(host->context, &event);
+        break;
+    case WIRE_ANCHOR_ENDED:
+        host->anchor_exited(host->context, record->pid, record->detail);
+        break;
+    default:
+        event.parent_pid = record->detail;
+        event.shares_memory = record->header.type == WIRE_VFORKED;
+        host->forked(host->context, &event);
+    }
+}
+
+static void handle_record(struct records *records, const struct wire_header *header)
+{
+    const void *record = header;
+
     if (header->type >= WIRE_FORKED) {
-        lifecycle_apply(capture, (const void *)header);
+        send_lifecycle(&records->host, record);
         return;
     }
 
     /* After an exec, the old links fire a little longer for a slot that is gone. */
-    struct process *process = capture->slots[header->slot];
-    if (!process || process->scanned)
+    struct probed_process *process = records->attachments->slots[header->slot];
+    if (!process)
         return;
     if (header->type <= WIRE_THREAD_ENDED)
-        handle_call(capture, process, (const void *)header);
+        send_call(records, process, record);
     else if (header->type == WIRE_STACK_REGISTERS)
-        unwinder_begin_copy(&capture->unwinder, (const void *)header);
+        stack_copies_begin(&records->copies, record);
     else if (header->type == WIRE_STACK_PAGE)
-        unwinder_add_page(&capture->unwinder, (const void *)header);
+        stack_copies_add_page(&records->copies, record);
     else if (header->type == WIRE_MILESTONE_REACHED)
-        milestones_note(capture, process, (const void *)header);
+        send_milestone(records, process, record);
     else if (header->type == WIRE_PTRACE_FAILED)
-        process_note_refused_ptrace(capture, process);
+        records->host.milestone(
+            records->host.context, process->host_process,
+            &(struct milestone){.kind = MILESTONE_PTRACE_REFUSED, .tid = header->tid});
     else if (header->type == WIRE_ANNOTATION)
-        annotations_keep(capture, (const void *)header);
+        annotation_records_keep(&records->annotations, record);
     else if (header->type == WIRE_BLOCKS)
-        annotations_send_blocks(capture, process, (const void *)header);
+        annotation_records_send_blocks(&records->annotations, process->host_process, record,
+                                       process->latest_drops);
     else if (header->type == WIRE_LIBRARY)
-        address_space_add_library(&process->space, (const void *)header);
+        keep_library(process, record);
     else
-        process_note_loader_change(capture, process, (const void *)header);
+        send_libraries(records, process, record);
 }
 
-static void prefetch_block(struct capture *capture, const struct wire_header *header)
+static void prefetch_block(struct records *records, const struct wire_header *header)
 {
-    struct process *process = capture->slots[header->slot];
+    const struct probed_process *process = records->attachments->slots[header->slot];
 
     if (header->type <= WIRE_REALLOC_ENDED && process)
-        capture->sink.prefetch(process->receiver, ((const struct wire_call *)header)->address);
+        records->host.prefetch(process->host_process, ((const struct wire_call *)header)->address);
 }
 
 /* With millions of live blocks each event is a cache miss, which can start a few events early. */
-static void handle_batch(struct capture *capture, const struct ring_batch *batch)
+static void handle_batch(struct records *records, const struct ring_batch *batch)
 {
     const size_t lead = 4;
 
     for (size_t i = 0; i < batch->count + lead; i++) {
         if (i < batch->count)
-            prefetch_block(capture, batch->records[i]);
+            prefetch_block(records, batch->records[i]);
         if (i >= lead)
-            handle_record(capture, batch->records[i - lead]);
+            handle_record(records, batch->records[i - lead]);
     }
 }
 
-static void release_records(struct capture *capture)
+static void release_records(struct records *records)
 {
-    unwinder_save_pages(&capture->unwinder);
-    ring_release(&capture->ring);
+    stack_copies_save_pages(&records->copies);
+    ring_release(&records->ring);
 }
 
-/* What is left in the ring then finds no process, and is skipped. */
-static void check_budget(struct capture *capture)
+bool records_deliver(struct records *records, uint64_t mark, bool is_patient)
 {
-    if (budget_state() != BUDGET_OPEN && !capture->has_run_out &&
-        word_map_count(&capture->processes))
-        lifecycle_run_out(capture);
-}
-
-void records_drain(struct capture *capture, bool whole)
-{
-    struct ring *ring = &capture->ring;
-    uint64_t mark = ring_mark(ring);
+    struct ring *ring = &records->ring;
     struct ring_batch batch;
 
-    for (check_budget(capture); ring->position < mark; check_budget(capture)) {
-        if (!ring_take(ring, mark, &batch)) {
-            if (!whole)
-                break;
-            sched_yield();
-        }
-        handle_batch(capture, &batch);
+    if (ring_take(ring, mark, &batch)) {
+        handle_batch(records, &batch);
         if (ring_unreleased(ring) > ring->size / 32)
-            release_records(capture);
+            release_records(records);
+        return true;
     }
-    release_records(capture);
+    if (is_patient && ring->position < mark) {
+        sched_yield();
+        return true;
+    }
+    release_records(records);
+    return false;
+}
+
+void records_begin(struct records *records, const struct source_options *options,
+                   const struct source_host *host, const struct attachments *attachments)
+{
+    records->host = *host;
+    records->attachments = attachments;
+    records->stacks = options->stacks;
+    records->annotations = (struct annotation_records){
+        .host = &records->host, .sample_interval = options->sample_interval, .seed = options->seed};
+}
+
+void records_free(struct records *records)
+{
+    stack_copies_free(&records->copies);
+    annotation_records_free(&records->annotations);
+    ring_close(&records->ring);
 }

@@ -1,57 +1,66 @@
-/* Decides which processes of a selection get an object's probes from a set. */
+#include "source/uprobes/sharing.h"
+
 #include <errno.h>
 
 #include "base/clock.h"
-#include "capture/state.h"
 #include "source/uprobes/tracefs.h"
 
 enum {
-    /* Multi links are quicker to place and to remove, and a few of them cost a hit little. */
-    MAX_MULTI_LINKED = 8,
     MAX_FAILURES = 3,
-    /* While a set is taken down, the kernel lets no process join another. */
+    /* While a set is taken down, the kernel lets no process join another. So that is put off. */
     LINGER_MS = 2000,
 };
 
-void sharing_begin(struct capture *capture)
+void sharing_begin(struct sharing *sharing, struct programs *programs)
 {
-    struct sharing *sharing = &capture->sharing;
+    sharing->programs = programs;
+    sharing->tracefs = -1;
+}
+
+void sharing_enable(struct sharing *sharing)
+{
     struct uprobe_programs unused;
+    struct error ignored;
 
     sharing->tracefs = tracefs_open();
     if (sharing->tracefs < 0)
         return;
     tracefs_sweep(sharing->tracefs);
-    /* Later, loading them would keep the ring waiting. */
-    programs_for_links(capture->programs, true, &unused);
+    /* Sets need these programs. They are loaded now, since the ring would fill meanwhile later on.
+     */
+    programs_for_links(sharing->programs, true, &unused, &ignored);
 }
 
-static bool is_crowded(const struct capture *capture, const struct object *object)
+bool sharing_is_enabled(const struct sharing *sharing)
 {
-    const struct process *process;
-    size_t count = 0;
-
-    for (size_t cursor = 0; (process = lifecycle_next(capture, &cursor));)
-        count += process_has_probed(process, object);
-    return count >= (capture->programs->multi_links ? MAX_MULTI_LINKED : 1);
+    return sharing->tracefs >= 0;
 }
 
-static struct shared_object *find_or_create(struct capture *capture, struct object *object)
+bool sharing_has_object(const struct sharing *sharing, const struct object *object)
 {
-    struct sharing *sharing = &capture->sharing;
+    for (size_t i = 0; i < WIRE_MAX_SETS; i++) {
+        if (sharing->objects[i].object == object)
+            return true;
+    }
+    return false;
+}
+
+static struct shared_object *find_or_create(struct sharing *sharing, struct object *object)
+{
     struct shared_object *vacant = NULL;
 
     for (struct shared_object *each = sharing->objects; each < sharing->objects + WIRE_MAX_SETS;
          each++) {
         if (each->object == object)
             return each;
-        vacant = vacant ?: each->set ? NULL : each;
+        if (!vacant && !each->set)
+            vacant = each;
     }
-    if (!vacant || sharing->failures >= MAX_FAILURES || !is_crowded(capture, object))
+    if (!vacant || sharing->failures >= MAX_FAILURES)
         return NULL;
     vacant->object = object;
     vacant->left_ns = clock_now_ns();
-    vacant->set = probe_set_create(capture->programs, sharing->tracefs, object,
+    vacant->set = probe_set_create(sharing->programs, sharing->tracefs, object,
                                    (uint32_t)(vacant - sharing->objects));
     return vacant;
 }
@@ -62,71 +71,67 @@ static void retire(struct shared_object *shared)
     probe_set_retire(shared->set);
 }
 
-/* A set has no semaphores, and knows one ticket of each process. */
-static bool may_share(const struct process *process, struct object *object)
+bool sharing_join(struct sharing *sharing, const struct set_member *member, struct object *object)
 {
-    const struct probe_plan *plan = probe_plan_for(object);
-
-    return !plan->is_annotated && !plan->gate_state && process->facts->sampler != SAMPLER_GATE &&
-           !process->space.shared->previous_ticket;
-}
-
-bool sharing_join(struct capture *capture, struct process *process, struct object *object)
-{
-    struct sharing *sharing = &capture->sharing;
-    struct shared_object *shared = sharing->tracefs >= 0 && may_share(process, object)
-                                       ? find_or_create(capture, object)
-                                       : NULL;
+    struct shared_object *shared = find_or_create(sharing, object);
+    struct error error = {0};
 
     if (!shared)
         return false;
 
-    struct wire_member member = {process->space.shared->ticket,
-                                 process->sets | 1U << (shared - sharing->objects)};
-    if (probe_set_admit(shared->set, process->anchor, &process->links) &&
-        programs_set_member(capture->programs, process->pid, member)) {
-        process->sets = member.sets;
+    struct wire_member entry = {member->ticket, *member->sets | 1U << (shared - sharing->objects)};
+    if (probe_set_admit(shared->set, member->tid, member->links, &error) &&
+        programs_set_member(sharing->programs, member->pid, entry)) {
+        *member->sets = entry.sets;
         shared->members++;
         return true;
     }
-    if (!shared->members && errno != ESRCH) {
+    /* A process that has just ended says nothing against the set. */
+    if (!shared->members && error.cause != ESRCH) {
         sharing->failures++;
         retire(shared);
     }
     return false;
 }
 
-void sharing_leave(struct capture *capture, struct process *process)
+void sharing_leave(struct sharing *sharing, uint32_t pid, uint32_t sets)
 {
-    if (process->sets)
-        programs_remove_member(capture->programs, process->pid);
-    for (; process->sets; process->sets &= process->sets - 1) {
-        struct shared_object *shared = &capture->sharing.objects[__builtin_ctz(process->sets)];
+    if (sets)
+        programs_remove_member(sharing->programs, pid);
+    for (; sets; sets &= sets - 1) {
+        struct shared_object *shared = &sharing->objects[__builtin_ctz(sets)];
 
         shared->members--;
         shared->left_ns = clock_now_ns();
     }
 }
 
-void sharing_tidy(struct capture *capture)
+static void reap(struct shared_object *shared, bool wait)
+{
+    if (shared->set && !shared->object && probe_set_reap(shared->set, wait))
+        shared->set = NULL;
+}
+
+void sharing_tidy(struct sharing *sharing, bool is_finished)
 {
     for (size_t i = 0; i < WIRE_MAX_SETS; i++) {
-        struct shared_object *shared = &capture->sharing.objects[i];
+        struct shared_object *shared = &sharing->objects[i];
 
         if (shared->object && !shared->members &&
-            (capture->stopped || clock_now_ns() - shared->left_ns >= LINGER_MS * MILLISECOND_NS))
+            (is_finished || clock_now_ns() - shared->left_ns >= LINGER_MS * MILLISECOND_NS))
             retire(shared);
-        if (shared->set && !shared->object && probe_set_reap(shared->set, false))
-            shared->set = NULL;
+        reap(shared, false);
     }
 }
 
 void sharing_wait(struct sharing *sharing)
 {
-    for (size_t i = 0; i < WIRE_MAX_SETS; i++) {
-        struct shared_object *shared = &sharing->objects[i];
+    for (size_t i = 0; i < WIRE_MAX_SETS; i++)
+        reap(&sharing->objects[i], true);
+}
 
-        if (shared->set && !shared->object && probe_set_reap(shared->set, true))
-            shared->set = NULL;
-    }
+void sharing_free(struct sharing *sharing)
+{
+    sharing_wait(sharing);
+    cleanup_descriptor(&sharing->tracefs);
 }

@@ -21,12 +21,13 @@ int tracefs_open(void)
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
-/* Returns 0 or the error. Truncating the file would remove every program's names. */
-static int command(int tracefs, const char *line)
+/* Returns as write does. The file is appended to, since truncating it removes every program's
+ * names. */
+static ssize_t write_command(int tracefs, const char *line)
 {
     AUTO_CLOSE int events = openat(tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
 
-    return events < 0 || write(events, line, strlen(line)) < 0 ? errno : 0;
+    return events < 0 ? -1 : write(events, line, strlen(line));
 }
 
 uint32_t tracefs_define(int tracefs, uint64_t group, size_t index, const struct object *object,
@@ -35,7 +36,8 @@ uint32_t tracefs_define(int tracefs, uint64_t group, size_t index, const struct 
     AUTO_FREE char *line = string_format("p:" NAME_FORMAT " /proc/self/fd/%d:0x%lx\n", group, index,
                                          object->descriptor, probe->file_offset);
     AUTO_FREE char *path = string_format("events/" NAME_FORMAT "/id", group, index);
-    AUTO_CLOSE int file = command(tracefs, line) ? -1 : openat(tracefs, path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file =
+        write_command(tracefs, line) < 0 ? -1 : openat(tracefs, path, O_RDONLY | O_CLOEXEC);
     char id[16] = "";
 
     return file >= 0 && read(file, id, sizeof(id) - 1) > 0 ? (uint32_t)strtoul(id, NULL, 10) : 0;
@@ -45,7 +47,7 @@ bool tracefs_remove(int tracefs, uint64_t group, size_t index)
 {
     AUTO_FREE char *line = string_format("-:" NAME_FORMAT "\n", group, index);
 
-    return command(tracefs, line) != EBUSY;
+    return write_command(tracefs, line) >= 0 || errno != EBUSY;
 }
 
 /* The kernel refuses to remove those of a run that is alive. */
@@ -61,6 +63,6 @@ void tracefs_sweep(int tracefs)
             vector_push(&removals, string_format("-%.*s\n", (int)strcspn(line + 1, " "), line + 1));
     }
     VECTOR_FOR_EACH(removal, &removals)
-        command(tracefs, *removal);
+        write_command(tracefs, *removal);
     string_list_free(&removals);
 }

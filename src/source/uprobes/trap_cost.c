@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/traps.h"
 #include "base/clock.h"
 #include "proc/procfs.h"
 
@@ -13,16 +14,6 @@ enum {
     USUAL_EMULATED_NS = 1000,
     USUAL_STEPPED_NS = 4000,
 };
-
-__attribute__((naked, noinline)) static void opens_emulated(void)
-{
-    __asm__("push %rbp; pop %rbp; ret");
-}
-
-__attribute__((naked, noinline)) static void opens_stepped(void)
-{
-    __asm__("test %rdi, %rdi; ret");
-}
 
 static uint32_t time_calls(void (*volatile function)(void))
 {
@@ -42,7 +33,7 @@ static uint32_t time_calls(void (*volatile function)(void))
 
 void trap_cost_measure(struct programs *programs, struct link_closer *closer)
 {
-    const uint64_t addresses[] = {(uintptr_t)opens_emulated, (uintptr_t)opens_stepped};
+    const uint64_t addresses[] = {(uintptr_t)arch_opens_emulated, (uintptr_t)arch_opens_stepped};
     struct proc_maps maps = proc_read_maps((uint32_t)getpid());
     uint64_t offsets[ARRAY_LENGTH(addresses)];
     link_list links = {0};
@@ -55,8 +46,8 @@ void trap_cost_measure(struct programs *programs, struct link_closer *closer)
         offsets[i] = code ? addresses[i] - code->start + code->file_offset : 0;
     }
     attached = attached && links_attach_to_self(programs, offsets, ARRAY_LENGTH(offsets), &links);
-    programs->shared->trap_ns[0] = attached ? time_calls(opens_emulated) : USUAL_EMULATED_NS;
-    programs->shared->trap_ns[1] = attached ? time_calls(opens_stepped) : USUAL_STEPPED_NS;
+    programs->shared->trap_ns[0] = attached ? time_calls(arch_opens_emulated) : USUAL_EMULATED_NS;
+    programs->shared->trap_ns[1] = attached ? time_calls(arch_opens_stepped) : USUAL_STEPPED_NS;
     link_closer_add(closer, &links);
     proc_maps_free(&maps);
 }

@@ -1,0 +1,12 @@
+/*
+ * The system calls that only some processors have.
+ *
+ * ARCH_AUDIT_ID      how a seccomp filter knows this processor's calls
+ * ARCH_STARTUP_CALL  what libc needs at a program's start, beyond the calls that all processors
+ * have ARCH_WAITING_CALLS a list of further calls that do nothing but wait
+ */
+#pragma once
+
+#if defined(__x86_64__)
+#include "arch/x86_64/system_calls.h"
+#endif

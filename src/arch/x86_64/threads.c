@@ -1,0 +1,57 @@
+#include "arch/threads.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+enum {
+    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
+    CONTROL_BLOCK_BYTES = 2432,   /* at least glibc's struct pthread */
+};
+
+_Static_assert(sizeof(struct general_registers) == sizeof(struct user_regs_struct), "the same set");
+
+const unsigned arch_vector_register_set = NT_X86_XSTATE;
+
+struct thread_place arch_thread_place(const struct general_registers *registers)
+{
+    struct user_regs_struct named;
+
+    memcpy(&named, registers, sizeof(named));
+    return (struct thread_place){
+        {named.rip, named.rsp, named.rbp, named.rbx}, named.fs_base, (int64_t)named.orig_rax >= 0};
+}
+
+/*
+ * EINTR says that a call has done nothing and may be made again, except from close, which has given
+ * up its descriptor. If a signal handler is about to run, the kernel turns this back into EINTR.
+ */
+bool arch_restart_interrupted_call(struct general_registers *registers)
+{
+    struct user_regs_struct named;
+
+    memcpy(&named, registers, sizeof(named));
+    if ((int64_t)named.rax != -EINTR || (int64_t)named.orig_rax < 0 || named.orig_rax == SYS_close)
+        return false;
+    named.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    memcpy(registers, &named, sizeof(named));
+    return true;
+}
+
+uint64_t arch_control_block(uint64_t thread_pointer)
+{
+    return thread_pointer;
+}
+
+/* It points at itself, in its first word and in its third. */
+bool arch_is_control_block(const uint64_t *words, uint64_t address)
+{
+    return words[0] == address && words[2] == address;
+}
+
+/* The variables lie just below the control block. */
+struct span arch_thread_storage(uint64_t thread_pointer, uint64_t variable_bytes)
+{
+    return (struct span){thread_pointer - variable_bytes, thread_pointer + CONTROL_BLOCK_BYTES};
+}

@@ -1,0 +1,6 @@
+/* Notes what memtrace cannot see in a process, by the files that the process has loaded. */
+#pragma once
+
+#include "capture/process.h"
+
+void blind_spots_note(struct process *process, struct object *object);

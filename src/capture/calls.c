@@ -1,0 +1,42 @@
+#include "capture/calls.h"
+
+#include "capture/process.h"
+
+static void mark_unseen_calls(struct process *process, const struct source_event *sent)
+{
+    process_send(process, (struct event){.kind = EVENT_UNSEEN});
+    if (sent->event.time_ns > process->gaps.unsettled_until_ns)
+        process->gaps.unsettled_until_ns = 0;
+    if (sent->follows_unseen_call)
+        string_list_add_once(&process->facts->notes,
+                             "an allocation threw an exception or was not seen to return; frees of "
+                             "unknown blocks are not judged from then on");
+}
+
+void calls_take_event(void *attached, struct source_event *sent)
+{
+    struct process *process = attached;
+    const struct process_gaps *gaps = &process->gaps;
+    struct event *event = &sent->event;
+
+    if (process->scan.is_done)
+        return;
+    if (sent->drops != gaps->drops_passed)
+        process_pass_drops(process, sent->drops);
+    if (gaps->unsettled_until_ns || gaps->unseen_borrowers || sent->follows_unseen_call)
+        mark_unseen_calls(process, sent);
+    if (event->kind == EVENT_THREAD_ENDED)
+        side_stacks_end_thread(&process->scan.side_stacks, event->tid);
+    /* The ledger makes no finding of a free that is internal. */
+    if (event->kind == EVENT_FREED || event->kind == EVENT_REALLOC_BEGUN)
+        event->internal |= process->facts->withholds_findings;
+    event->time_ns = recording_relative_ns(process->recording, event->time_ns);
+    process->recording->sink.apply(process->receiver, event);
+}
+
+void calls_prefetch(void *attached, uint64_t address)
+{
+    const struct process *process = attached;
+
+    process->recording->sink.prefetch(process->receiver, address);
+}

@@ -1,0 +1,11 @@
+/*
+ * Passes a source's events on to the sink, and marks each place where calls may be missing. These
+ * are the two functions of struct source_host that run for every call, and `attached` is a struct
+ * process.
+ */
+#pragma once
+
+#include "source/host.h"
+
+void calls_take_event(void *attached, struct source_event *sent);
+void calls_prefetch(void *attached, uint64_t address);

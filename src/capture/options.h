@@ -1,0 +1,32 @@
+/* What a capture is asked to do. */
+#pragma once
+
+#include "control/pause.h"
+#include "object/probe_plan.h"
+#include "source/source.h"
+
+/* Processes of now and later: all, or those that have one of the names and are in the cgroup. */
+struct selection {
+    string_list comms;
+    char *cgroup; /* its folder, or NULL */
+};
+
+struct capture_options {
+    uint32_t ring_size;                    /* a power of two */
+    const struct custom_allocator *custom; /* may be NULL */
+    bool follow;
+    bool launches;
+    bool scans;               /* each process is to be scanned, when it or the trace ends */
+    bool seizes_at_exit;      /* a process that was not launched is scanned as it exits, too */
+    bool trusts_libc;         /* even a new one, since this run is its trial */
+    bool keep_ptrace;         /* a launched command stays supervised after its start */
+    uint64_t sample_interval; /* 0 for none */
+    uint64_t seed;
+    double max_overhead;                /* in percent of a core, or 0 */
+    uint64_t max_pause_ns;              /* 0 for none */
+    struct interruptions interruptions; /* which end a pause */
+    /* The AWAIT_ flags of the calls that can lead to a match stop. Any of them takes ptrace. */
+    unsigned awaited_calls;
+    const struct selection *selection; /* may be NULL */
+    bool takes_offers; /* processes come and go while it runs; a selection needs it */
+};

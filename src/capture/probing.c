@@ -1,0 +1,255 @@
+#include "capture/probing.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/shortage.h"
+#include "base/units.h"
+#include "capture/blind_spots.h"
+#include "capture/sampling.h"
+#include "capture/target.h"
+#include "wire/sampling.h"
+
+void probing_begin(struct probing *probing, const struct capture_options *options)
+{
+    probing->policy =
+        (struct probe_policy){.custom = options->custom,
+                              .sampling = options->sample_interval != 0,
+                              .exits_at_returns = options->awaited_calls & AWAIT_ALLOCATIONS,
+                              .is_tracer = options->launches && options->keep_ptrace,
+                              .scans = options->scans,
+                              .seizes_at_exit = options->seizes_at_exit};
+    probing->objects.policy = &probing->policy;
+}
+
+/* A function of --allocator can end by jumping into another file, whose exits are then its own. */
+static void plan_onward_exits(const struct code_map *code)
+{
+    VECTOR_FOR_EACH(module, &code->modules) {
+        const string_list *onward = module->object ? &probe_plan_for(module->object)->onward : NULL;
+
+        for (size_t i = 0; onward && i < onward->count; i++) {
+            VECTOR_FOR_EACH(other, &code->modules) {
+                if (other->object)
+                    probe_plan_add_onward(other->object, onward->items[i]);
+            }
+        }
+    }
+}
+
+static bool probe_module(struct probing *probing, struct process *process,
+                         const struct module *module, struct error *error)
+{
+    const struct probe_plan *plan = probe_plan_for(module->object);
+
+    if (!process->attachment->operations->add_module(process->attachment, module, error))
+        return false;
+    vector_push(&process->probed, module->object);
+
+    const char *caveat = process_status(process).caveat;
+    if (caveat)
+        string_list_add_once(&process->facts->notes, caveat);
+    if (plan->is_annotated)
+        process_send(process, (struct event){.kind = EVENT_ANNOTATIONS_FOUND});
+    if (probing->policy.sampling)
+        sampling_note_probed(process, plan);
+    VECTOR_FOR_EACH(name, &plan->allocators)
+        string_list_add_once(&process->facts->allocators, *name);
+    VECTOR_FOR_EACH(symbol, &plan->custom_symbols)
+        string_list_add_once(&probing->custom_found, *symbol);
+    return true;
+}
+
+/* `order` is the loader's list, or NULL. */
+static bool probe_new_modules(struct probing *probing, struct process *process,
+                              const library_list *order, struct error *error)
+{
+    const string_list *allocators = &process->facts->allocators;
+    size_t probed_before = process->probed.count;
+
+    if (probing->policy.sampling)
+        sampling_decide(process, order);
+    plan_onward_exits(&process->space.code);
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (!module->object)
+            continue;
+        blind_spots_note(process, module->object);
+        if (probe_plan_for(module->object)->probes.count &&
+            !process_has_probed(process, module->object) &&
+            !probe_module(probing, process, module, error))
+            return false;
+    }
+    process->settings.has_glibc =
+        string_list_has(allocators, "glibc") && !string_list_has(allocators, "musl");
+    process_apply_settings(process);
+    if (process->probed.count > probed_before && !process_is_supervised(process) &&
+        !probing->policy.sampling)
+        process_allow_to_settle(process);
+    return true;
+}
+
+static bool attach_source(struct probing *probing, struct process *process,
+                          const struct process *parent, struct error *error)
+{
+    const struct capture_options *options = &process->recording->options;
+    struct source *source = process->recording->source;
+    uint32_t number = ++probing->attach_count;
+
+    process->space = (struct address_space){
+        .stacks = &probing->stacks,
+        .lineage = parent && parent->space.lineage ? parent->space.lineage : number,
+        .code = {.objects = &probing->objects,
+                 .files = process->facts->files,
+                 .tid = process->anchor},
+    };
+    process->settings.can_hold = process_is_ptraced(process);
+    process->sampling.seed = sampling_mix(options->seed + sampling_mix(number)) | 1;
+
+    struct attach_request request = {.pid = process->pid,
+                                     .anchor = process->anchor,
+                                     .process = process,
+                                     .space = &process->space,
+                                     .settings = process->settings,
+                                     .seed = process->sampling.seed,
+                                     .waits_at_exit = options->seizes_at_exit};
+    process->attachment = source->operations->attach(source, &request, error);
+    if (!process->attachment)
+        return false;
+    process->state = PROCESS_TRACED;
+    return true;
+}
+
+static bool check_program(struct probing *probing, struct process *process, struct error *error)
+{
+    AUTO_FREE char *path = NULL;
+    int descriptor = proc_open_program(process->anchor, &path);
+
+    if (descriptor < 0)
+        return error_set(error, "it ended before probes could be placed");
+
+    const struct object *program =
+        object_store_obtain(&probing->objects, descriptor, path, process->facts->files);
+    process->startup.is_loading = program && program->has_interpreter;
+    return !program || target_check_program(program, error);
+}
+
+static bool probe_present_modules(struct probing *probing, struct process *process,
+                                  struct error *error)
+{
+    process->space.code.modules.count = 0;
+    code_map_read_present(&process->space.code);
+    return probe_new_modules(probing, process, NULL, error);
+}
+
+static bool probe_first_modules(struct probing *probing, struct process *process,
+                                const struct process *parent, struct error *error)
+{
+    /* A child that has yet to run has just the code that its parent had. */
+    if (process_is_supervised(process) && parent && parent->state == PROCESS_TRACED) {
+        vector_append(&process->space.code.modules, parent->space.code.modules.items,
+                      parent->space.code.modules.count);
+        return probe_new_modules(probing, process, NULL, error);
+    }
+    if (!check_program(probing, process, error) || !probe_present_modules(probing, process, error))
+        return false;
+    /* A running process may have loaded a library before the loader's probe was in place. */
+    return process_is_supervised(process) || probe_present_modules(probing, process, error);
+}
+
+static bool start_recording(struct probing *probing, struct process *process,
+                            const struct process *parent, struct error *error)
+{
+    struct source *source = process->recording->source;
+
+    /* Once the source has seen the exit, the pid may be a stranger's. */
+    if (!source->operations->is_watching(source, process->pid))
+        return error_set(error, "it ended before probes could be placed");
+    if (!attach_source(probing, process, parent, error) ||
+        !probe_first_modules(probing, process, parent, error))
+        return false;
+    process->startup.is_loading &=
+        process_is_supervised(process) && !parent && process_status(process).follows_loader;
+    process->settings.is_recording = true;
+    process_apply_settings(process);
+    process->overhead.start_ns = clock_now_ns();
+    return true;
+}
+
+/*
+ * A library that could not be opened for lack of a descriptor may hold an allocator. That lack also
+ * looks like other failures, so it replaces whatever `error` has.
+ */
+static bool check_no_shortage(unsigned shortages_before, struct error *error)
+{
+    return shortage_count() == shortages_before || error_set(error, SHORTAGE_WORDS);
+}
+
+static void give_up(struct process *process, const struct error *error)
+{
+    vector_push(&process->facts->notes, string_format("not traced: %s", error->message));
+    string_list_free(&process->facts->allocators);
+    process_detach(process);
+}
+
+bool probing_attach(struct probing *probing, struct process *process, const struct process *parent,
+                    unsigned shortages, struct error *error)
+{
+    bool has_started = start_recording(probing, process, parent, error);
+
+    if (check_no_shortage(shortages, error) && has_started)
+        return true;
+    give_up(process, error);
+    return false;
+}
+
+void probing_change_libraries(struct probing *probing, struct process *process,
+                              const struct library_change *change)
+{
+    unsigned shortages = shortage_count();
+    struct error error;
+
+    address_space_apply_change(&process->space, change);
+    process->startup.is_loading = false;
+
+    /* A process that has ended meanwhile has missed nothing. */
+    bool is_covered = process->recording->is_closing ||
+                      probe_new_modules(probing, process, &change->libraries, &error) ||
+                      error.cause == ESRCH;
+    if (!check_no_shortage(shortages, &error) || !is_covered)
+        give_up(process, &error);
+}
+
+void probing_describe_missing_functions(const struct probing *probing, string_list *notes)
+{
+    if (!probing->policy.custom)
+        return;
+    VECTOR_FOR_EACH(each, &probing->policy.custom->functions) {
+        if (!each->optional && !string_list_has(&probing->custom_found, each->function.symbol))
+            vector_push(notes, string_format("--allocator: no traced file defines %s; check the "
+                                             "name with `nm`, and give C++ names mangled",
+                                             each->function.symbol));
+    }
+}
+
+void probing_describe_limits(const struct probing *probing, string_list *notes)
+{
+    if (probing->objects.reached_limit)
+        vector_push(notes,
+                    string_format("reached the limit of %s files mapped at once; stacks are cut in "
+                                  "further ones",
+                                  format_count(OBJECT_STORE_LIMIT).text));
+    if (probing->stacks.reached_frame_limit)
+        vector_push(notes, string_format("reached the limit of %s distinct frames; stacks are cut "
+                                         "at further ones",
+                                         format_count(STACK_STORE_FRAME_LIMIT).text));
+    if (probing->stacks.reached_stack_limit)
+        vector_push(notes, string_format("reached the limit of %s of stacks; further ones are cut",
+                                         format_size(STACK_STORE_BYTE_LIMIT).text));
+}
+
+void probing_free(struct probing *probing)
+{
+    string_list_free(&probing->custom_found);
+    stack_store_free(&probing->stacks);
+    object_store_free(&probing->objects);
+}

@@ -1,0 +1,115 @@
+/* One program that a watched pid runs. An exec ends it, and begins another. */
+#pragma once
+
+#include "capture/recording.h"
+#include "capture/scan_state.h"
+
+enum process_state {
+    /* Only its forks, execs and exit are seen, and it has no facts. This is the state of a command
+     * before its exec, and of a child of vfork. */
+    PROCESS_WATCHED,
+    /* The sink knows it, but its calls are not seen, or no longer. */
+    PROCESS_LISTED,
+    /* The source is attached to it. */
+    PROCESS_TRACED,
+};
+
+/* Where calls may be missing from a process's events. */
+struct process_gaps {
+    uint32_t drops_passed;  /* those that lie before the latest event */
+    uint32_t drops_counted; /* can be more, since a count for a dump runs ahead of the events */
+    /* While either is set, calls may be under way that the source has not seen begin. */
+    uint64_t unsettled_until_ns;
+    uint32_t unseen_borrowers;
+};
+
+/* A child of vfork runs in its parent's memory. */
+struct process_borrowing {
+    bool is_borrower;
+    uint32_t blind_lender_pid; /* that parent, if the child's calls go unseen */
+};
+
+/* What is known while a supervised process starts up. */
+struct process_startup {
+    bool is_loading;       /* the dynamic loader has yet to map its libraries */
+    bool hold_was_blocked; /* a signal has been unblocked for that time, so that it can be held */
+    bool checks_leaks;     /* it carries LeakSanitizer */
+};
+
+struct process_sampling {
+    uint64_t seed;
+    bool inherits_samples; /* forked by a process whose gate this run has woken */
+    bool has_lost_gate;
+};
+
+/* The stretch of time over which its overhead is being taken. */
+struct overhead_window {
+    uint64_t start_ns;
+    uint64_t start_cost_ns;
+};
+
+struct process {
+    struct recording *recording;
+    enum process_state state;
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t anchor;  /* a running thread, through which the source and /proc reach it */
+    bool is_released; /* memtrace is not its tracer, although it belongs to the command */
+    struct process_borrowing borrowing;
+
+    /* From PROCESS_LISTED on */
+    struct process_facts *facts;
+    void *receiver; /* the sink's own record */
+    struct process_gaps gaps;
+    struct scan_state scan;
+    struct process_sampling sampling;
+
+    /* In PROCESS_TRACED */
+    struct attachment *attachment;
+    struct attachment_settings settings;
+    struct address_space space;
+    VECTOR(struct object *) probed; /* those that the source has been given */
+    struct process_startup startup;
+    struct overhead_window overhead;
+};
+
+/* These five are for a traced process. The first tells the source of a change to `settings`. */
+void process_apply_settings(struct process *process);
+struct attachment_status process_status(const struct process *process);
+bool process_has_probed(const struct process *process, const struct object *object);
+/* No call is recorded from this moment on. */
+void process_silence(struct process *process);
+/* Marks a gap before an event that carries a higher count of drops than those before it. */
+void process_pass_drops(struct process *process, uint32_t drops);
+
+/* Counts the drops that no event has told of yet. Their gaps are still marked where they lie. */
+void process_count_drops(struct process *process);
+/* For when calls may have begun unseen just now. No free is judged until they have surely returned.
+ */
+void process_allow_to_settle(struct process *process);
+/* Moves the source to another thread. `is_in_time` says that the anchor has not exited yet. */
+void process_change_anchor(struct process *process, bool is_in_time);
+void process_sample_resident(struct process *process);
+/* Its calls are no longer seen, but it stays watched. */
+void process_detach(struct process *process);
+
+static inline bool process_is_ptraced(const struct process *process)
+{
+    return process->recording->role != ROLE_NONE && !process->is_released;
+}
+
+/* Whether it waits for its probes at each exec, fork and library. */
+static inline bool process_is_supervised(const struct process *process)
+{
+    return process->recording->role == ROLE_SUPERVISOR && !process->is_released;
+}
+
+static inline void process_send(struct process *process, struct event event)
+{
+    process->recording->sink.apply(process->receiver, &event);
+}
+
+static inline struct heap_state process_heap_state(const struct process *process)
+{
+    return process->recording->sink.heap_state(process->receiver);
+}

@@ -1,0 +1,200 @@
+#include "capture/supervision.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/shortage.h"
+
+enum {
+    STOPS_PER_TURN = 64,
+    MAX_TURNS = 100,
+    LAST_STOP_PATIENCE_MS = 3000,
+};
+
+static bool is_leader(uint32_t tid)
+{
+    return tgkill((pid_t)tid, (pid_t)tid, 0) == 0;
+}
+
+/* The loader's probe must be able to hold a program that inherited a full signal mask. */
+static void keep_loader_holdable(struct process *process, const struct tracee_stop *stop)
+{
+    if (process->startup.is_loading && stop->kind == TRACEE_EXEC) {
+        process->startup.hold_was_blocked = supervisor_allow_holds(stop->tid);
+    } else if (process->startup.hold_was_blocked && !process->startup.is_loading) {
+        supervisor_restore_mask(stop->tid);
+        process->startup.hold_was_blocked = false;
+    }
+}
+
+/* Whether threads are exiting only because another one has called exec. */
+static bool is_replacing_program(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    bool found = false;
+
+    VECTOR_FOR_EACH(tid, &tids)
+        found |= tids.count > 1 &&
+                 (proc_is_in_call(*tid, SYS_execve) || proc_is_in_call(*tid, SYS_execveat));
+    vector_free(&tids);
+    return found;
+}
+
+static void serve_hold(struct supervision *supervision, uint32_t tid)
+{
+    const struct lifecycle *lifecycle = supervision->lifecycle;
+    struct process *process = roster_find_by_thread(lifecycle->roster, tid);
+
+    if (!process || !process->scan.exec.is_awaited || process->scan.ending_call.tid != tid)
+        return;
+    if (!lifecycle->recording->is_closing)
+        scanning_before_exec(supervision->scanning, process);
+    /* The scan drains the events, which can end the process. */
+    process = roster_find_by_thread(lifecycle->roster, tid);
+    if (process)
+        process->scan.exec.is_awaited = false;
+}
+
+/* The memory is still there at this stop, even after a fatal signal. */
+static void serve_exit(struct supervision *supervision, uint32_t tid)
+{
+    const struct recording *recording = supervision->lifecycle->recording;
+    unsigned shortages = shortage_count();
+    struct process *process = roster_find_by_thread(supervision->lifecycle->roster, tid);
+
+    if (!process || process->state == PROCESS_WATCHED || process->scan.is_done)
+        return;
+    /* This call ends one thread. Any other way to exit takes every thread along. */
+    if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
+        scan_state_note_thread_exit(&process->scan, tid);
+        if (tid == process->anchor)
+            process_change_anchor(process, true);
+        return;
+    }
+    process_sample_resident(process);
+    if (recording->options.scans && !recording->is_closing && !is_replacing_program(process->pid) &&
+        shortage_count() == shortages)
+        scanning_at_exit(supervision->scanning, process);
+}
+
+/* The command's libraries are loaded and probed, and none of its own code has run. */
+static void announce_command(struct process *process)
+{
+    struct recording *recording = process->recording;
+
+    process_sample_resident(process);
+    recording_announce(recording);
+    if (!recording->options.keep_ptrace)
+        recording->role = ROLE_NONE;
+    process->settings.can_hold = recording->options.keep_ptrace;
+    process_apply_settings(process);
+}
+
+/* LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
+ */
+static void yield_to_leak_checker(struct process *process)
+{
+    process->is_released = true;
+    process->settings.can_hold = false;
+    process_apply_settings(process);
+    process_note_scan(process->facts, "it uses LeakSanitizer, which needs ptrace for its own scan");
+}
+
+/* Returns whether the thread is to stay ptraced. */
+static bool serve(struct supervision *supervision, const struct tracee_stop *stop)
+{
+    const struct recording *recording = supervision->lifecycle->recording;
+
+    if (stop->kind == TRACEE_PASSING)
+        return true;
+    lifecycle_drain(supervision->lifecycle, true);
+    if (stop->kind == TRACEE_EXIT) {
+        serve_exit(supervision, stop->tid);
+        return true;
+    }
+    if (stop->kind == TRACEE_HELD)
+        serve_hold(supervision, stop->tid);
+
+    /* A leader that is not in the roster is a child that is not followed. */
+    struct process *process = roster_find(supervision->lifecycle->roster, stop->tid);
+    if (!process)
+        return !is_leader(stop->tid);
+    if (recording->role != ROLE_SUPERVISOR)
+        return true;
+    keep_loader_holdable(process, stop);
+    if (process->state != PROCESS_TRACED || process->startup.is_loading)
+        return true;
+    if (!recording->is_announced)
+        announce_command(process);
+    if (recording->role == ROLE_SUPERVISOR && process->startup.checks_leaks)
+        yield_to_leak_checker(process);
+    return process_is_supervised(process);
+}
+
+bool supervision_serve(struct supervision *supervision)
+{
+    const struct lifecycle *lifecycle = supervision->lifecycle;
+    struct tracee_stop stop;
+
+    if (lifecycle->recording->role == ROLE_NONE)
+        return false;
+    for (int i = 0; i < STOPS_PER_TURN; i++) {
+        if (lifecycle->has_failed || !supervisor_next(&supervision->supervisor, &stop))
+            return false;
+
+        bool keep = serve(supervision, &stop);
+        /* The source holds a thread at every call that may match, so it is still in that call. */
+        if (stop.kind == TRACEE_HELD && stop.tid == lifecycle->recording->match_tid) {
+            supervision->is_at_match = true;
+            return false;
+        }
+        /* A command that cannot be probed must not run: it may not be safe to run twice. */
+        if (lifecycle->has_failed)
+            kill((pid_t)supervision->supervisor.launch->pid, SIGKILL);
+        else if (keep)
+            supervisor_resume(&stop);
+        else
+            supervisor_release(&stop);
+    }
+    return true;
+}
+
+void supervision_serve_waiting(struct supervision *supervision)
+{
+    for (int turn = 0; turn < MAX_TURNS && supervision_serve(supervision); turn++)
+        continue;
+}
+
+void supervision_serve_last(struct supervision *supervision)
+{
+    const struct lifecycle *lifecycle = supervision->lifecycle;
+    struct holds *holds = supervision->supervisor.holds;
+    uint64_t end_ns = clock_now_ns() + LAST_STOP_PATIENCE_MS * MILLISECOND_NS;
+    uint32_t tid;
+
+    holds->forbid_sigstop(holds);
+    supervision_serve_waiting(supervision);
+    while ((tid = holds->find(holds, SIGSTOP)) && !lifecycle->has_failed &&
+           clock_now_ns() < end_ns) {
+        clock_sleep_ns(MILLISECOND_NS);
+        supervision_serve_waiting(supervision);
+    }
+
+    struct process *process =
+        tid && !lifecycle->has_failed ? roster_find_by_thread(lifecycle->roster, tid) : NULL;
+    if (process && process->state != PROCESS_WATCHED)
+        vector_push(&process->facts->notes,
+                    string_format("thread %u did not run in time to be let go, so the process may "
+                                  "stop once more; if it does, resume it with `kill -CONT %u`",
+                                  tid, process->pid));
+}
+
+/* SIGSTOP takes the place of the hold's signal, so the thread runs no further instruction. */
+void supervision_leave_at_match(const struct supervision *supervision)
+{
+    if (supervision->is_at_match)
+        supervisor_release(&(struct tracee_stop){
+            .tid = supervision->lifecycle->recording->match_tid, .signal = SIGSTOP});
+}

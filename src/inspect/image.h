@@ -1,0 +1,43 @@
+/*
+ * A process at one moment: its mappings, threads, files and memory. Whoever reads an image cannot
+ * tell whether a live process, a core file or a test is behind it.
+ */
+#pragma once
+
+#include "model/thread_state.h"
+#include "proc/procfs.h"
+#include "scan/scan.h"
+#include "stack/code_map.h"
+
+typedef VECTOR(struct root_word) kernel_pointers;
+
+struct process_image {
+    uint32_t pid;
+    struct proc_maps maps;
+    thread_list threads;
+    const struct code_map *code; /* which file lies where */
+    const char *unread;          /* what may hold pointers and could not be read, or NULL */
+
+    /* The functions below get this reader's context too. Its should_stop is never NULL. */
+    struct memory_reader memory;
+    /* Whether the page exists, even if it cannot be read. */
+    bool (*has_page)(void *context, uint64_t page);
+    /* Reading a device's memory can change it. */
+    bool (*is_device)(void *context, const struct proc_mapping *mapping);
+    /* Adds the pointers that the process has left with the kernel, which may be its only ones. */
+    void (*list_kernel_pointers)(void *context, kernel_pointers *pointers);
+};
+
+/* Reads a page at most. Returns false where the process itself could not read, or nothing is there.
+ */
+static inline bool image_peek(const struct process_image *image, uint64_t address, void *buffer,
+                              size_t size)
+{
+    return image->memory.peek(image->memory.context, address, buffer, size);
+}
+
+/* Once this is true, what has been read is worthless, and long work should end. */
+static inline bool image_should_stop(const struct process_image *image)
+{
+    return image->memory.should_stop(image->memory.context);
+}

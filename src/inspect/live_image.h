@@ -1,0 +1,23 @@
+/* The image of a process that the caller keeps paused. It is read through /proc. */
+#pragma once
+
+#include "base/error.h"
+#include "inspect/image.h"
+
+struct live_image_request {
+    uint32_t pid;
+    thread_list threads; /* the image takes these over, even if it cannot be opened */
+    const struct code_map *code;
+    /* Called every few milliseconds while the memory is read. Once it is false, reading ends. */
+    bool (*is_still_paused)(void *context);
+    void *context;
+};
+
+struct process_image *live_image_open(const struct live_image_request *request,
+                                      struct error *error);
+void live_image_close(struct process_image *image);
+
+/* After reading: whether that ended early because memtrace's memory budget has no more room. */
+bool live_image_lacks_memory(const struct process_image *image);
+/* After reading: whether the process has ended or called exec since the image was opened. */
+bool live_image_is_gone(const struct process_image *image);

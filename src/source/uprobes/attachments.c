@@ -1,0 +1,329 @@
+#include "source/uprobes/attachments.h"
+
+#include "proc/procfs.h"
+
+enum {
+    ANCHOR_TRIES = 8,
+    /* Multi links are quicker to place and to remove than a set, and a few of them cost a hit
+     * little. */
+    MAX_MULTI_LINKED = 8,
+};
+
+/* The links that give a child of vfork its parent's probes. */
+struct loan {
+    uint32_t borrower_pid;
+    link_list links;
+};
+
+static struct probed_process *self(struct attachment *attachment)
+{
+    return (struct probed_process *)attachment;
+}
+
+static void configure(struct attachment *attachment, struct attachment_settings settings)
+{
+    struct probed_process *process = self(attachment);
+
+    process->is_gated = settings.is_gated;
+    process->shared->can_hold = settings.can_hold;
+    process->shared->has_glibc = settings.has_glibc;
+    process->shared->recording = settings.is_recording;
+}
+
+static struct link_request request_for(const struct probed_process *process, struct object *object)
+{
+    return (struct link_request){.object = object,
+                                 .tid = process->anchor,
+                                 .ticket = process->shared->ticket,
+                                 .perf_links = process->shared->perf_links,
+                                 .gated = process->is_gated};
+}
+
+/* musl has only a pointer to its list, which is not set until the loader has relocated itself. */
+static void locate_loader_list(volatile struct wire_process *shared, const struct module *module)
+{
+    const struct probe_plan *plan = probe_plan_for(module->object);
+
+    if (shared->debug_address || (!plan->debug_address && !plan->debug_pointer))
+        return;
+    shared->debug_is_pointer = !plan->debug_address;
+    shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
+}
+
+/* Whether so many processes have links of their own to the object that the next should share a set.
+ */
+static bool is_crowded(const struct attachments *all, const struct object *object)
+{
+    size_t crowd = all->programs->multi_links ? MAX_MULTI_LINKED : 1;
+    size_t count = 0;
+
+    for (size_t slot = 0; slot < WIRE_MAX_PROCESSES && count < crowd; slot++) {
+        if (!all->slots[slot])
+            continue;
+        VECTOR_FOR_EACH(each, &all->slots[slot]->objects)
+            count += *each == object;
+    }
+    return count >= crowd;
+}
+
+/* A set has no semaphores, and knows only one ticket of each process. */
+static bool join_set(struct probed_process *process, struct object *object)
+{
+    const struct probe_plan *plan = probe_plan_for(object);
+    struct sharing *sharing = &process->all->sharing;
+    struct set_member member = {process->pid, process->anchor, process->shared->ticket,
+                                &process->sets, &process->links};
+
+    return sharing_is_enabled(sharing) && !plan->is_annotated && !plan->gate_state &&
+           !process->is_gated && !process->shared->previous_ticket &&
+           (sharing_has_object(sharing, object) || is_crowded(process->all, object)) &&
+           sharing_join(sharing, &member, object);
+}
+
+static bool add_module(struct attachment *attachment, const struct module *module,
+                       struct error *error)
+{
+    struct probed_process *process = self(attachment);
+    struct link_request request = request_for(process, module->object);
+
+    locate_loader_list(process->shared, module);
+    process->shared->has_custom |= probe_plan_for(module->object)->custom_symbols.count > 0;
+    if (!join_set(process, module->object) &&
+        !links_attach(process->all->programs, &request, &process->links, error))
+        return false;
+    vector_push(&process->objects, module->object);
+    VECTOR_FOR_EACH(link, &process->links) {
+        if (link->is_late)
+            process->caveat = "another tracer is in the way on munmap, so mapped figures may be "
+                              "off where threads map and unmap the same addresses at once";
+    }
+    return true;
+}
+
+static bool lend(struct attachment *attachment, uint32_t borrower_pid, bool is_waiting)
+{
+    struct probed_process *lender = self(attachment);
+    struct loan loan = {.borrower_pid = borrower_pid};
+    bool is_covered = is_waiting;
+    struct error ignored;
+
+    /* Perf links, unlike multi links, fire in a child of vfork by themselves. */
+    if (lender->shared->perf_links)
+        return true;
+    VECTOR_FOR_EACH(object, &lender->objects) {
+        const struct probe_plan *plan = probe_plan_for(*object);
+        struct link_request request = request_for(lender, *object);
+
+        request.tid = borrower_pid;
+        request.for_borrower = true;
+        if (is_covered && (plan->allocators.count || plan->gate_state))
+            is_covered = links_attach(lender->all->programs, &request, &loan.links, &ignored);
+    }
+    if (loan.links.count)
+        vector_push(&lender->all->loans, loan);
+    return is_covered;
+}
+
+/* Only perf links can be tied to a thread that is not the leader. */
+static bool link_to_thread(struct probed_process *process, uint32_t tid, uint32_t ticket,
+                           link_list *links)
+{
+    struct error ignored;
+
+    programs_set_anchor(process->all->programs, process->pid, tid);
+    VECTOR_FOR_EACH(object, &process->objects) {
+        struct link_request request = {*object, tid, ticket, .perf_links = true,
+                                       .gated = process->is_gated};
+
+        if (!links_attach(process->all->programs, &request, links, &ignored)) {
+            link_closer_add(process->all->closer, links);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Links of either kind go silent when the thread that they are tied to exits. */
+static enum anchor_change change_anchor(struct attachment *attachment, uint32_t *anchor)
+{
+    struct probed_process *process = self(attachment);
+    volatile struct wire_process *shared = process->shared;
+    uint32_t ticket = shared->ticket;
+    link_list links = {0};
+    bool is_linked = false;
+    uint32_t tid = 0;
+
+    /*
+     * The chosen thread may be on its way out too. Each try takes a new ticket for the same slot,
+     * since the links of the one before still fire while they are being closed.
+     */
+    for (int tries = 0; !is_linked && tries < ANCHOR_TRIES; tries++) {
+        tid = proc_find_thread(process->pid, process->anchor);
+        if (!tid)
+            return ANCHOR_KEPT;
+        ticket = ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
+        is_linked = link_to_thread(process, tid, ticket, &links);
+    }
+    *anchor = process->anchor = tid;
+    shared->perf_links = true;
+    shared->previous_ticket = shared->ticket;
+    shared->ticket = ticket;
+    link_closer_add(process->all->closer, &process->links);
+    process->links = links;
+    return is_linked ? ANCHOR_MOVED : ANCHOR_LOST;
+}
+
+static struct attachment_status status(const struct attachment *attachment)
+{
+    const struct probed_process *process = (const struct probed_process *)attachment;
+    const volatile struct wire_process *shared = process->shared;
+
+    return (struct attachment_status){.drops = shared->drops,
+                                      .cost_ns = shared->cost_ns,
+                                      .follows_loader = shared->debug_address != 0,
+                                      .is_waiting_at_exit = shared->exit_wait == WIRE_WAITING,
+                                      .caveat = process->caveat};
+}
+
+static void allow_exit(struct attachment *attachment)
+{
+    self(attachment)->shared->exit_wait = WIRE_WILL_NOT_WAIT;
+}
+
+static void silence(struct attachment *attachment)
+{
+    self(attachment)->shared->previous_ticket = 0;
+    self(attachment)->shared->ticket = 0;
+}
+
+static void detach(struct attachment *attachment)
+{
+    struct probed_process *process = self(attachment);
+    struct attachments *all = process->all;
+
+    silence(attachment);
+    all->slots[process->slot] = NULL;
+    link_closer_add(all->closer, &process->links);
+    sharing_leave(&all->sharing, process->pid, process->sets);
+    vector_free(&process->objects);
+    vector_free(&process->libraries);
+    free(process);
+}
+
+static const struct attachment_operations operations = {
+    .configure = configure,
+    .add_module = add_module,
+    .lend = lend,
+    .change_anchor = change_anchor,
+    .status = status,
+    .allow_exit = allow_exit,
+    .silence = silence,
+    .detach = detach,
+};
+
+void attachments_begin(struct attachments *all, struct programs *programs)
+{
+    all->programs = programs;
+    all->closer = link_closer_create();
+    sharing_begin(&all->sharing, programs);
+}
+
+/* Returns a ticket whose slot is vacant, or 0. */
+static uint32_t draw_ticket(struct attachments *all)
+{
+    for (int tries = 0; tries <= WIRE_MAX_PROCESSES; tries++) {
+        uint32_t ticket = ++all->last_ticket;
+
+        if (ticket && !all->slots[ticket % WIRE_MAX_PROCESSES])
+            return ticket;
+    }
+    return 0;
+}
+
+struct attachment *attachments_add(struct attachments *all, const struct attach_request *request,
+                                   struct error *error)
+{
+    uint32_t ticket = draw_ticket(all);
+    uint32_t slot = ticket % WIRE_MAX_PROCESSES;
+
+    if (!ticket) {
+        error_set(error, "memtrace already traces its limit of %d processes at once",
+                  WIRE_MAX_PROCESSES);
+        return NULL;
+    }
+
+    struct probed_process *process = all->slots[slot] = memory_zeroed(1, sizeof(*process));
+    *process = (struct probed_process){.attachment = {&operations},
+                                       .all = all,
+                                       .host_process = request->process,
+                                       .space = request->space,
+                                       .shared = &all->programs->processes[slot],
+                                       .slot = slot,
+                                       .pid = request->pid,
+                                       .anchor = request->anchor};
+    *process->shared = (struct wire_process){
+        .ticket = ticket,
+        .pid = request->pid,
+        .exit_wait = request->waits_at_exit ? WIRE_WILL_WAIT : WIRE_WILL_NOT_WAIT,
+        .seed = request->seed,
+        /* A multi link can be tied only to the leader. */
+        .perf_links = !all->programs->multi_links || request->anchor != request->pid};
+    configure(&process->attachment, request->settings);
+    rule_table_subscribe(&process->rules, all->programs, slot, request->space);
+    return &process->attachment;
+}
+
+void attachments_end_loan(struct attachments *all, uint32_t borrower_pid)
+{
+    VECTOR_FOR_EACH(loan, &all->loans) {
+        if (loan->borrower_pid == borrower_pid) {
+            link_closer_add(all->closer, &loan->links);
+            vector_remove(&all->loans, loan);
+            return;
+        }
+    }
+}
+
+static void take_links_of(const struct object *object, link_list *links, link_list *taken)
+{
+    for (size_t i = links->count; i-- > 0;) {
+        if (links->items[i].object == object) {
+            vector_push(taken, links->items[i]);
+            vector_remove(links, &links->items[i]);
+        }
+    }
+}
+
+void attachments_forget_object(struct attachments *all, const struct object *object)
+{
+    link_list closing = {0};
+
+    for (size_t slot = 0; slot < WIRE_MAX_PROCESSES; slot++) {
+        struct probed_process *process = all->slots[slot];
+
+        if (!process)
+            continue;
+        take_links_of(object, &process->links, &closing);
+        VECTOR_FOR_EACH(each, &process->objects) {
+            if (*each == object)
+                vector_remove(&process->objects, each);
+        }
+    }
+    VECTOR_FOR_EACH(loan, &all->loans)
+        take_links_of(object, &loan->links, &closing);
+    if (closing.count)
+        link_closer_add(all->closer, &closing);
+}
+
+void attachments_wait(struct attachments *all)
+{
+    link_closer_wait(all->closer);
+    sharing_wait(&all->sharing);
+}
+
+void attachments_free(struct attachments *all)
+{
+    link_closer_destroy(all->closer);
+    sharing_free(&all->sharing);
+    vector_free(&all->loans);
+}

@@ -1,0 +1,55 @@
+#include "stack/call_stack.h"
+
+/*
+ * A source does not see free return, so it cannot tell that a mapping call is made inside free, as
+ * for a thread's first arena. The stack tells. It is read only up to a signal frame, since a
+ * handler does not work for the code that it has interrupted.
+ */
+static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
+{
+    for (size_t i = 0; i < count && !stack_store_is_signal_frame(stacks, frames[i]); i++) {
+        enum frame_role role = stack_store_role(stacks, frames[i]);
+
+        if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_ALLOCATORS_HELPER ||
+            role == FRAME_IN_GATE)
+            return true;
+    }
+    return false;
+}
+
+static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, size_t count,
+                            struct event *event)
+{
+    enum frame_role role = count ? stack_store_role(stacks, frames[0]) : FRAME_ORDINARY;
+
+    event->stack = stack_store_add(stacks, frames, count);
+    event->internal |= event->kind != EVENT_MAPPED && role != FRAME_ORDINARY;
+    event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
+}
+
+static void store_without_gate(struct stack_store *stacks, const uint32_t *frames, size_t count,
+                               struct event *event)
+{
+    uint32_t kept[STACK_MAX_FRAMES + 1];
+    size_t kept_count = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (stack_store_role(stacks, frames[i]) != FRAME_IN_GATE)
+            kept[kept_count++] = frames[i];
+    }
+    store_and_judge(stacks, kept, kept_count, event);
+}
+
+void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
+                       struct event *event)
+{
+    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED) {
+        event->internal = passes_allocator(stacks, frames, count);
+        if (event->internal || event->kind == EVENT_BREAK_MOVED)
+            return;
+    }
+    if (stacks->has_gate_frames)
+        store_without_gate(stacks, frames, count, event);
+    else
+        store_and_judge(stacks, frames, count, event);
+}

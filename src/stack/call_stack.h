@@ -1,0 +1,11 @@
+/* What a stack says about a call: whether the program has made it, or the allocator for itself. */
+#pragma once
+
+#include "stack/stack_store.h"
+
+/*
+ * Gives the event its stack, without the gate's frames, and sets `internal` and `is_allocators_own`
+ * by it. Memory that only serves the heap needs no stack, and gets none.
+ */
+void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
+                       struct event *event);

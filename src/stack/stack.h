@@ -1,0 +1,11 @@
+/*
+ * stack/ turns the addresses of a process into frames and stacks that are known by small ids.
+ *
+ * code_map.h       which file lies where in one process
+ * mapped_files.h   the same for a process that is not being traced
+ * address_space.h  the unwind rules of one process, to which its source subscribes
+ * unwinder.h       walks a stack by those rules
+ * stack_store.h    each frame and each stack of a run, stored once
+ * call_stack.h     what a stack says about the call that it led to
+ */
+#pragma once
