@@ -54,7 +54,8 @@ void process_figures_add(struct process_figures *sum, const struct process_figur
 bool site_figures_differ(const struct site_figures *left, const struct site_figures *right)
 {
     /* Most sites do not change between two updates, and this finds that out fastest. */
-    if (memcmp(left, right, sizeof(*left)) == 0) /* NOLINT(bugprone-suspicious-memory-comparison) */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
+    if (memcmp(left, right, sizeof(*left)) == 0)
         return false;
     return fields_differ(&tally_fields, &left->tally, &right->tally) ||
            fields_differ(&site_fields, left, right) ||
