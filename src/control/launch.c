@@ -1,12 +1,12 @@
 #include "control/launch.h"
 
-#include "base/capabilities.h"
-#include "control/confinement.h"
-
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "base/capabilities.h"
+#include "control/confinement.h"
 
 struct failure {
     int cause;
@@ -87,12 +87,12 @@ void launch_cancel(struct launch *launch)
     launch->reaped = true;
 }
 
-bool launch_failed(const struct launch *launch, struct error *error)
+bool launch_check_exec(const struct launch *launch, struct error *error)
 {
     struct failure failure;
 
     if (recv(launch->channel, &failure, sizeof(failure), MSG_DONTWAIT) != sizeof(failure))
-        return false;
+        return true;
     if (failure.changing_user) {
         error_set(error, "cannot run the command as another user: %s; run memtrace as root",
                   strerror(failure.cause));
@@ -106,7 +106,7 @@ bool launch_failed(const struct launch *launch, struct error *error)
                   launch->path, strerror(failure.cause));
         error->kind = ERROR_COMMAND_UNUSABLE;
     }
-    return true;
+    return false;
 }
 
 void launch_note_end(struct launch *launch, const siginfo_t *end)

@@ -30,7 +30,7 @@ struct launch {
     const char *path;
     int channel;
     /* Set by whichever thread waits for the command, and read by any. */
-    _Atomic bool stopped;
+    _Atomic bool stopped; /* by job control */
     _Atomic bool reaped;
     _Atomic int wait_status;
 };
@@ -43,8 +43,8 @@ void launch_release(struct launch *launch);
 /* Kills and reaps a command that has not run any code of its own. */
 void launch_cancel(struct launch *launch);
 
-/* After the child has ended: whether that was because the exec failed. */
-bool launch_failed(const struct launch *launch, struct error *error);
+/* Fails if the child has ended because it could not exec the command. */
+bool launch_check_exec(const struct launch *launch, struct error *error);
 /* Notes whether the command has stopped or ended. Only for a command that is not ptraced. */
 void launch_poll(struct launch *launch);
 void launch_note_end(struct launch *launch, const siginfo_t *end);

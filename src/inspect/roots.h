@@ -12,7 +12,7 @@ struct heap_knowledge {
     const span_list *freed;
     const span_list *mappings; /* the program's own */
     bool whole_heap_known;
-    bool distrust; /* blocks may be missing from the ledger anywhere */
+    bool distrust; /* blocks may be missing from the ledger, so no memory is known to be free */
 };
 
 /* It may set the image's `unread`. */

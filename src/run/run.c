@@ -197,7 +197,7 @@ bool run_trace(struct run *run, struct error *error)
     listening_stop(run->listening);
     if (!has_worked && run->launch.pid)
         launch_cancel(&run->launch);
-    if (!has_worked || (run->launch.pid && launch_failed(&run->launch, error))) {
+    if (!has_worked || (run->launch.pid && !launch_check_exec(&run->launch, error))) {
         close_view(run);
         return false;
     }

@@ -56,7 +56,7 @@ union unwind_rule stack_store_native_frame(struct stack_store *store, struct obj
                                            uint64_t address);
 union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
                                             uint32_t lineage, uint64_t address);
-/* `frames` ends in 0 if the stack is cut. */
+/* Finds or adds a stack. `frames` ends in 0 if the stack is cut. */
 struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count);
 struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id);
 void stack_store_free(struct stack_store *store);

@@ -11,7 +11,7 @@ static void *save_names(void *argument)
     struct releaser *releaser = argument;
 
     VECTOR_FOR_EACH(each, &releaser->idle) {
-        if (!releaser->wants_stop)
+        if (!releaser->wants_finish)
             symbolizer_save(releaser->symbolizer, each->object, &each->addresses);
     }
     return NULL;
@@ -55,9 +55,9 @@ void releaser_step(struct releaser *releaser)
     }
 }
 
-void releaser_stop(struct releaser *releaser)
+void releaser_finish(struct releaser *releaser)
 {
-    releaser->wants_stop = true;
+    releaser->wants_finish = true;
     if (releaser->has_thread)
         pthread_join(releaser->thread, NULL);
     releaser->has_thread = false;

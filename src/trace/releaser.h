@@ -19,11 +19,12 @@ struct releaser {
     idle_objects idle;
     pthread_t thread;
     bool has_thread;
-    _Atomic bool wants_stop;
+    _Atomic bool wants_finish;
     uint64_t next_turn_ns;
 };
 
 /* Does what is due, and never waits. */
 void releaser_step(struct releaser *releaser);
-/* Once the tracing thread has ended, since a command would wait for that thread meanwhile. */
-void releaser_stop(struct releaser *releaser);
+/* Waits for the thread that saves names. Call it only once the tracing thread has ended: a launched
+ * command would be kept waiting too. */
+void releaser_finish(struct releaser *releaser);

@@ -292,7 +292,7 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_finish(tracer, &ignored);
-    releaser_stop(&tracer->releaser);
+    releaser_finish(&tracer->releaser);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);

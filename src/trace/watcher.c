@@ -156,7 +156,7 @@ static void *work(void *argument)
 }
 
 /* A block that a scan finds lost has no call to stop in, and is only logged. */
-static void decide_stop(struct watcher *watcher, const struct candidate *candidate)
+static void decide_match_stop(struct watcher *watcher, const struct candidate *candidate)
 {
     take_new_frames(watcher);
 
@@ -195,7 +195,7 @@ void watcher_offer(struct watcher *watcher, const struct process_facts *process,
                   stacks->frames.count - watcher->frames_passed);
     watcher->frames_passed = stacks->frames.count;
     if (watcher->options.watches->action == ACTION_STOP)
-        decide_stop(watcher, &candidate);
+        decide_match_stop(watcher, &candidate);
     else if (watcher->has_thread && watcher->waiting.count < MAX_WAITING)
         vector_push(&watcher->waiting, candidate);
     else

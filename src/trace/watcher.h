@@ -1,6 +1,6 @@
 /*
  * Carries out a run's watches. Naming a stack and acting on a match are slow, so a thread of its
- * own does that. Only a stop is decided at once, while the target's thread waits for it.
+ * own does that. Only a match stop is decided at once, while the target's thread waits for it.
  */
 #pragma once
 

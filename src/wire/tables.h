@@ -33,15 +33,17 @@ struct wire_process {
     __u32 pid;             /* in memtrace's pid namespace */
     __u8 recording;        /* set once every probe is in place */
     __u8 can_hold;         /* memtrace is its tracer */
-    __u8 perf_links;       /* which, unlike multi links, also fire in its vfork children */
+    __u8 perf_links;       /* it has these, which unlike multi links fire in vfork children too */
     __u8 has_glibc;
-    __u32 rule_mask; /* its rules lie in this many buckets, plus one, so that few pages hold them */
-    __u32 drops;     /* written by BPF */
+    /* Its rules are spread over rule_mask + 1 buckets, so that a small process touches few pages.
+     */
+    __u32 rule_mask;
+    __u32 drops;          /* written by BPF */
     __u32 loader_changes; /* written by BPF */
     __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
     __u32 exit_wait;      /* an enum wire_exit_wait, which both sides change */
     __u16 has_custom;
-    __u16 debug_is_pointer; /* the address below is that of a pointer to it */
+    __u16 debug_is_pointer; /* debug_address is that of a pointer to the struct */
     __u64 debug_address;    /* of the loader's struct r_debug */
     __u64 seed;             /* for sampling; never 0 */
     __u64 cost_ns;          /* of its probes so far; written by BPF */
@@ -76,10 +78,11 @@ static inline __u32 wire_rule_bucket_index(__u64 key, __u32 mask)
 }
 
 struct wire_settings {
-    __u64 wake_level;      /* bytes waiting in the ring at which the reader is woken, */
-    __u64 hold_level;      /* threads are held, */
-    __u64 copy_level;      /* stack copies are given up, */
-    __u64 drop_level;      /* and calls are dropped, to leave room for lifecycle records */
+    /* These four are counts of bytes that wait in the ring. Above each, something more happens. */
+    __u64 wake_level;      /* the reader is woken */
+    __u64 hold_level;      /* threads are held */
+    __u64 copy_level;      /* no stack is copied */
+    __u64 drop_level;      /* calls are dropped, to leave room for forks, execs and exits */
     __u64 sample_interval; /* 0 for none */
     __u32 awaited_types;   /* a bit for each type of call that may lead to a match stop */
     __u32 pid_namespace;
@@ -95,7 +98,7 @@ struct wire_shared {
     __u32 is_leaving; /* the tracer is about to end, so no further thread may get SIGSTOP */
     __u32 fence;      /* adding to it keeps a write and a later read in order */
     __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
-    __u32 trap_ns[2]; /* by the cookie's `stepped` */
+    __u32 trap_ns[2]; /* what a trap costs at an emulated and at a single-stepped instruction */
     struct wire_pause pause;
 };
 
