@@ -2,11 +2,17 @@
 
 #include "capture/process.h"
 
-static void mark_unseen_calls(struct process *process, const struct source_event *sent)
+static void mark_gaps(struct process *process, const struct source_event *sent)
 {
+    struct process_gaps *gaps = &process->gaps;
+
+    if (sent->drops != gaps->drops_passed)
+        process_pass_drops(process, sent->drops);
+    if (!gaps->unsettled_until_ns && !gaps->unseen_borrowers && !sent->follows_unseen_call)
+        return;
     process_send(process, (struct event){.kind = EVENT_UNSEEN});
-    if (sent->event.time_ns > process->gaps.unsettled_until_ns)
-        process->gaps.unsettled_until_ns = 0;
+    if (sent->event.time_ns > gaps->unsettled_until_ns)
+        gaps->unsettled_until_ns = 0;
     if (sent->follows_unseen_call)
         string_list_add_once(&process->facts->notes,
                              "an allocation threw an exception or was not seen to return; frees of "
@@ -16,15 +22,13 @@ static void mark_unseen_calls(struct process *process, const struct source_event
 void calls_take_event(void *attached, struct source_event *sent)
 {
     struct process *process = attached;
-    const struct process_gaps *gaps = &process->gaps;
     struct event *event = &sent->event;
 
     if (process->scan.is_done)
         return;
-    if (sent->drops != gaps->drops_passed)
-        process_pass_drops(process, sent->drops);
-    if (gaps->unsettled_until_ns || gaps->unseen_borrowers || sent->follows_unseen_call)
-        mark_unseen_calls(process, sent);
+    /* The blocks of a batch belong to the call before them, whose gaps have been marked. */
+    if (event->kind != EVENT_BATCHED && event->kind != EVENT_BATCH_CUT)
+        mark_gaps(process, sent);
     if (event->kind == EVENT_THREAD_ENDED)
         side_stacks_end_thread(&process->scan.side_stacks, event->tid);
     /* The ledger makes no finding of a free that is internal. */

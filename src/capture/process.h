@@ -73,7 +73,9 @@ struct process {
     struct overhead_window overhead;
 };
 
-/* These five are for a traced process. The first tells the source of a change to `settings`. */
+/* This group of functions needs the state PROCESS_TRACED. */
+
+/* Tells the source of a change to `settings`. */
 void process_apply_settings(struct process *process);
 struct attachment_status process_status(const struct process *process);
 bool process_has_probed(const struct process *process, const struct object *object);
@@ -81,6 +83,8 @@ bool process_has_probed(const struct process *process, const struct object *obje
 void process_silence(struct process *process);
 /* Marks a gap before an event that carries a higher count of drops than those before it. */
 void process_pass_drops(struct process *process, uint32_t drops);
+
+/* The functions from here on check the state themselves, where it matters. */
 
 /* Counts the drops that no event has told of yet. Their gaps are still marked where they lie. */
 void process_count_drops(struct process *process);

@@ -191,7 +191,7 @@ uint64_t pause_end(struct pause *pause, bool resumes)
             clock_sleep_ns(POLL_NS);
     } else {
         standstill_end(&pause->standstill);
-        /* A thread that has run since the ring was read may be held for another reason. */
+        /* A thread that has run since the events were drained may be held for another reason. */
         VECTOR_FOR_EACH(thread, &pause->standstill.threads) {
             if (resumes && (thread->is_stopped || pause->state == PAUSE_IN_EFFECT))
                 supervisor_resume_if_idle(pause->request.holds, thread->state.tid);

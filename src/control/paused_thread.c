@@ -10,11 +10,19 @@ enum {
     VECTOR_STATE_WORDS = 2048
 };
 
-static bool read_general_registers(uint32_t tid, struct general_registers *registers)
+/*
+ * For a thread that runs 32-bit code inside a 64-bit program, as under Wine, the register set has
+ * another layout. The older requests always use the native one, but not every processor has them.
+ */
+static bool move_general_registers(uint32_t tid, struct general_registers *registers, bool is_write)
 {
-    *registers = (struct general_registers){0};
-    return ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS,
-                  &(struct iovec){registers, sizeof(*registers)}) == 0;
+#ifdef PT_GETREGS
+    return ptrace(is_write ? PTRACE_SETREGS : PTRACE_GETREGS, tid, 0, registers) == 0;
+#else
+    struct iovec place = {registers, sizeof(*registers)};
+
+    return ptrace(is_write ? PTRACE_SETREGSET : PTRACE_GETREGSET, tid, NT_PRSTATUS, &place) == 0;
+#endif
 }
 
 static void add_vector_registers(struct thread_state *state)
@@ -31,7 +39,7 @@ bool paused_thread_read_stopped(struct paused_thread *thread)
     struct thread_state *state = &thread->state;
     struct general_registers registers;
 
-    if (!read_general_registers(state->tid, &registers))
+    if (!move_general_registers(state->tid, &registers, false))
         return false;
 
     struct thread_place place = arch_thread_place(&registers);
@@ -63,8 +71,7 @@ void paused_thread_hide_interruption(const struct paused_thread *thread)
 {
     struct general_registers registers;
 
-    if (read_general_registers(thread->state.tid, &registers) &&
+    if (move_general_registers(thread->state.tid, &registers, false) &&
         arch_restart_interrupted_call(&registers))
-        ptrace(PTRACE_SETREGSET, thread->state.tid, NT_PRSTATUS,
-               &(struct iovec){&registers, sizeof(registers)});
+        move_general_registers(thread->state.tid, &registers, true);
 }

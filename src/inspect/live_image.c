@@ -11,7 +11,7 @@
 
 enum {
     READS_PER_CHECK = 8,
-    ROOM_PER_CHECK = 8 << 20, /* more than that many reads can add to the graph */
+    ROOM_PER_CHECK = 8 << 20, /* the reads between two checks add less than this to the graph */
 };
 
 struct live_image {

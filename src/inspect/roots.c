@@ -108,7 +108,7 @@ static void plan_threads(struct planning *planning)
     }
 }
 
-/* These can outlive their descriptors, so the mappings are looked at too. */
+/* Some mappings show that the kernel holds pointers, even after their descriptors are closed. */
 static void note_unreadable_mappings(struct process_image *image)
 {
     static const struct {

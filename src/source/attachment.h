@@ -43,7 +43,8 @@ enum anchor_change {
 
 struct attachment_operations {
     void (*configure)(struct attachment *attachment, struct attachment_settings settings);
-    /* Begins to see the calls in a module whose object has a probe plan. Each object comes once. */
+    /* Begins to see the calls in a module whose object has a probe plan. The object is new to this
+     * attachment. */
     bool (*add_module)(struct attachment *attachment, const struct module *module,
                        struct error *error);
     /*

@@ -8,6 +8,7 @@
 #include "model/event.h"
 #include "stack/address_space.h"
 
+/* The blocks of a batch need only `event`. */
 struct source_event {
     struct event event;
     uint32_t drops;           /* how many of the process's events had been lost by then */

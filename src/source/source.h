@@ -1,6 +1,6 @@
 /*
  * source/ has the mechanisms by which memtrace sees a process's calls, one in each folder below it.
- * This header is all that capture/ knows of one, and host.h is all that one knows of capture/.
+ * capture/ calls a source through this header, and a source calls back through host.h.
  *
  * A source attaches to a process, hears of its modules, delivers its events in the order in which
  * they happened, counts its own losses and cost, and detaches. Its state is private. The tracing
@@ -14,8 +14,8 @@
 #include "source/attachment.h"
 #include "source/host.h"
 
-/* The calls in which a thread is held until its event is applied. Any of them brings the last
- * along. */
+/* The calls in which a thread is held until its event is applied. The first two imply
+ * AWAIT_ANNOTATIONS. */
 enum {
     AWAIT_ALLOCATIONS = 1,
     AWAIT_RELEASES = 2,
@@ -78,7 +78,8 @@ struct source_operations {
 
     struct pause_guard *(*open_pause_guard)(struct source *source, struct error *error);
     struct source_figures (*figures)(struct source *source);
-    /* Called several times a second, and once with `is_finished`, to give up what is not in use. */
+    /* Gives up what has not been in use for a while, or at once if the run `is_finished`. It is
+     * called several times a second. */
     void (*tidy)(struct source *source, bool is_finished);
     /* Detaching can go on in the background. Any thread may wait for its end. */
     void (*wait_until_detached)(struct source *source);

@@ -87,8 +87,9 @@ static void end_program(void *context UNUSED, void *program)
 static void apply(void *receiver, const struct event *event)
 {
     static const char letters[EVENT_PROCESS_ENDED + 1] = {
-        [EVENT_ALLOCATED] = 'a', [EVENT_FREED] = 'f',  [EVENT_FORKED] = 'k',
-        [EVENT_DROPPED] = 'd',   [EVENT_UNSEEN] = 'u', [EVENT_PROCESS_ENDED] = 'e'};
+        [EVENT_ALLOCATED] = 'a',    [EVENT_FREED] = 'f',   [EVENT_BATCHED] = 'b',
+        [EVENT_FORKED] = 'k',       [EVENT_DROPPED] = 'd', [EVENT_UNSEEN] = 'u',
+        [EVENT_PROCESS_ENDED] = 'e'};
     struct program *program = receiver;
     AUTO_FREE char *before = program->log;
 
@@ -428,6 +429,18 @@ TEST(a_drop_is_counted_once_and_its_gap_is_marked_where_it_lies)
     end();
 }
 
+TEST(the_blocks_of_a_batch_get_no_gaps_of_their_own)
+{
+    uint32_t parent_pid = begin(false);
+
+    queue_fork(start_stand_in(), parent_pid, true);
+    queue_call(parent_pid, EVENT_FREED, BLOCK, 0);
+    queue_call(parent_pid, EVENT_BATCHED, OTHER_BLOCK, 0);
+    play();
+    assert_string_equal(run.programs.items[0]->log, "ufb");
+    end();
+}
+
 TEST(a_second_free_is_a_finding_only_without_a_gap_before_it)
 {
     for (uint32_t drops = 0; drops <= 1; drops++) {
@@ -468,5 +481,6 @@ RUN_TESTS(cmocka_unit_test(recording_begins_once_every_module_is_covered),
           cmocka_unit_test(a_library_that_cannot_be_probed_ends_the_trace_of_its_process),
           cmocka_unit_test(generated_code_is_shared_with_a_fork_and_with_no_other_program),
           cmocka_unit_test(a_drop_is_counted_once_and_its_gap_is_marked_where_it_lies),
+          cmocka_unit_test(the_blocks_of_a_batch_get_no_gaps_of_their_own),
           cmocka_unit_test(a_second_free_is_a_finding_only_without_a_gap_before_it),
           cmocka_unit_test(an_exit_that_was_dropped_is_found_and_reported))

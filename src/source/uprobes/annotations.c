@@ -77,12 +77,11 @@ static bool is_passed_over(struct annotation_records *records, uint64_t size)
 }
 
 void annotation_records_send_blocks(struct annotation_records *records, void *process,
-                                    const struct wire_blocks *record, uint32_t drops)
+                                    const struct wire_blocks *record)
 {
     struct source_event block = {.event = {.kind = record->count ? EVENT_BATCHED : EVENT_BATCH_CUT,
                                            .tid = record->header.tid,
-                                           .is_held = record->header.flags & WIRE_AWAITED},
-                                 .drops = drops};
+                                           .is_held = record->header.flags & WIRE_AWAITED}};
 
     if (!record->count)
         records->host->event(process, &block);

@@ -22,7 +22,6 @@ void annotation_records_keep(struct annotation_records *records,
 /* Gives the host the call, together with the arguments that were kept for its thread. */
 void annotation_records_send(struct annotation_records *records, void *process,
                              struct source_event call);
-/* `drops` is the process's latest count, since this record has none. */
 void annotation_records_send_blocks(struct annotation_records *records, void *process,
-                                    const struct wire_blocks *record, uint32_t drops);
+                                    const struct wire_blocks *record);
 void annotation_records_free(struct annotation_records *records);

@@ -24,10 +24,7 @@ struct probed_process {
     uint32_t sets; /* see sharing.h */
     const char *caveat;
     struct rule_table rules;
-
-    /* These two belong to records.c. */
-    uint32_t latest_drops;  /* the count in the latest record */
-    library_list libraries; /* of the loader's change that is being received */
+    library_list libraries; /* the part of the loader's list that records.c has received */
 };
 
 struct attachments {

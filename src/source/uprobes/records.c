@@ -85,7 +85,6 @@ static void send_call(struct records *records, struct probed_process *process,
         .follows_unseen_call = call->header.flags & WIRE_AFTER_UNSEEN,
     };
 
-    process->latest_drops = call->drops;
     adjust_remapping(call, &sent.event);
     if (call->stack_state != WIRE_STACK_NONE)
         add_stack(records, process, call, &sent.event);
@@ -186,8 +185,7 @@ static void handle_record(struct records *records, const struct wire_header *hea
     else if (header->type == WIRE_ANNOTATION)
         annotation_records_keep(&records->annotations, record);
     else if (header->type == WIRE_BLOCKS)
-        annotation_records_send_blocks(&records->annotations, process->host_process, record,
-                                       process->latest_drops);
+        annotation_records_send_blocks(&records->annotations, process->host_process, record);
     else if (header->type == WIRE_LIBRARY)
         keep_library(process, record);
     else

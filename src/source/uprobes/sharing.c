@@ -26,8 +26,7 @@ void sharing_enable(struct sharing *sharing)
     if (sharing->tracefs < 0)
         return;
     tracefs_sweep(sharing->tracefs);
-    /* Sets need these programs. They are loaded now, since the ring would fill meanwhile later on.
-     */
+    /* Sets need these programs. Loading them is slow, so it is done before events begin to flow. */
     programs_for_links(sharing->programs, true, &unused, &ignored);
 }
 
