@@ -24,7 +24,7 @@ BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -W
 
 GATE_SOURCES := $(wildcard src/gate/*.c) src/arch/$(ARCH)/gate_probe.c
 GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
-SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
+SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/ledger/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations report diff live start)

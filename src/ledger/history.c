@@ -1,46 +1,70 @@
-/* Keeps the clock by which sites are sampled, and estimates the age of blocks. */
-#include "ledger/state.h"
+#include "ledger/history.h"
 
-static void take_sample(struct ledger *ledger)
+#include <sys/param.h>
+
+enum {
+    FIRST_SAMPLE_INTERVAL_NS = 8000000
+};
+
+struct history history_create(uint64_t start_ns)
 {
-    ledger->id_marks[ledger->figures.clock.count++] = ledger->last_id;
-    accounts_take_sample(&ledger->accounts);
+    return (struct history){.clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS,
+                            .start_ns = start_ns,
+                            .next_sample_ns = start_ns};
 }
 
-static void double_interval(struct ledger *ledger)
+static void double_interval(struct history *history)
 {
-    growth_halve(ledger->id_marks);
-    ledger->figures.clock.count /= 2;
-    ledger->figures.clock.interval_ns *= 2;
+    growth_halve(history->id_marks);
+    history->clock.count /= 2;
+    history->clock.interval_ns *= 2;
 }
 
-void history_advance(struct ledger *ledger, uint64_t time_ns)
+void history_advance(struct history *history, struct journal *journal, uint64_t time_ns)
 {
-    while (time_ns >= ledger->next_sample_ns) {
-        if (ledger->figures.clock.count == GROWTH_SAMPLES)
-            double_interval(ledger);
-        take_sample(ledger);
-        ledger->next_sample_ns =
-            ledger->start_ns + ledger->figures.clock.count * ledger->figures.clock.interval_ns;
+    struct growth_clock *clock = &history->clock;
+
+    while (time_ns >= history->next_sample_ns) {
+        if (clock->count == GROWTH_SAMPLES)
+            double_interval(history);
+        history->id_marks[clock->count++] = journal->last_id;
+        accounts_take_sample(&journal->accounts);
+        history->next_sample_ns = history->start_ns + clock->count * clock->interval_ns;
     }
 }
 
-void history_settle(struct ledger *ledger)
+static uint64_t elapsed_at(const struct history *history, uint64_t time_ns)
 {
-    uint64_t elapsed_ns = ledger->end_ns > ledger->start_ns ? ledger->end_ns - ledger->start_ns : 0;
+    return time_ns > history->start_ns ? time_ns - history->start_ns : 0;
+}
 
-    if (growth_judge(&(struct growth_clock){.elapsed_ns = elapsed_ns}, NULL, 0, 0).trend !=
-        TREND_UNKNOWN)
+void history_settle(struct history *history, struct journal *journal, uint64_t end_ns)
+{
+    struct growth_clock lifetime = {.elapsed_ns = elapsed_at(history, end_ns)};
+
+    if (growth_judge(&lifetime, NULL, 0, 0).trend != TREND_UNKNOWN)
         return;
-    ledger->history_is_gone = true;
-    accounts_drop_histories(&ledger->accounts);
+    history->is_gone = true;
+    accounts_drop_histories(&journal->accounts);
+}
+
+struct growth_clock history_clock_at(const struct history *history, uint64_t time_ns)
+{
+    struct growth_clock clock = history->clock;
+    uint64_t last_sample_ns = clock.count ? (clock.count - 1) * clock.interval_ns : 0;
+
+    clock.elapsed_ns = MAX(elapsed_at(history, time_ns), last_sample_ns);
+    if (history->is_gone)
+        clock.count = 0;
+    return clock;
 }
 
 /* Blocks carry no time, but their ids count up, and each sample notes how far they had come. */
-uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, uint64_t elapsed_ns)
+uint64_t history_age_ns(const struct history *history, const struct journal *journal,
+                        const struct site *site, uint64_t elapsed_ns)
 {
-    const struct growth_clock *clock = &ledger->figures.clock;
-    const uint64_t *marks = ledger->id_marks;
+    const struct growth_clock *clock = &history->clock;
+    const uint64_t *marks = history->id_marks;
     uint32_t before = 0;
 
     if (site->storage == STORAGE_MAPPED || !site->figures.tally.live_blocks)
@@ -55,7 +79,7 @@ uint64_t history_age_ns(const struct ledger *ledger, const struct site *site, ui
     bool is_last = before + 1 == clock->count;
     uint64_t start_ns = before * clock->interval_ns;
     uint64_t span_ns = is_last ? elapsed_ns - start_ns : clock->interval_ns;
-    uint64_t ids = (is_last ? ledger->last_id : marks[before + 1]) - marks[before];
+    uint64_t ids = (is_last ? journal->last_id : marks[before + 1]) - marks[before];
     double share = ((double)(id - marks[before]) - 0.5) / (double)ids;
     return elapsed_ns - start_ns - (uint64_t)((double)span_ns * share);
 }

@@ -1,33 +1,41 @@
 #include "ledger/ledger.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
-#include "ledger/state.h"
+#include "ledger/annotations/annotations.h"
+#include "ledger/footprint.h"
+#include "ledger/heap/bad_frees.h"
+#include "ledger/history.h"
 
-enum {
-    FIRST_SEARCH_CREDIT = 1 << 25,
-    FIRST_SAMPLE_INTERVAL_NS = 8000000,
-    BLOCK_OVERHEAD = 32,
+struct ledger {
+    struct journal journal;
+    struct findings findings;
+    struct history history;
+    struct timeline timeline;
+    struct footprint footprint;
+    struct annotations *annotations; /* NULL while no code uses memtrace.h */
+
+    /* These four are emptied when the process ends. */
+    struct heap_blocks blocks;
+    struct mappings mappings;
+    struct heap_threads threads;
+    struct bad_frees bad_frees;
+
+    bool has_ended;
+    uint64_t end_ns;
 };
 
-const struct ledger_limits ledger_default_limits = {
-    .live_blocks = 1 << 29,
-    .closed_blocks = 1 << 17,
-    .mapping_pieces = 1 << 22,
-    .sites = 1 << 22,
-    .findings = 10000,
-    .threads = 1 << 17,
-    .names = 1 << 14,
-    .tags = 1 << 16,
-    .pool_blocks = 1 << 27,
-    .adaptations = 1 << 16,
-};
+static uint64_t live_bytes(const struct ledger *ledger, enum storage storage)
+{
+    return journal_tally(&ledger->journal, storage)->live_bytes;
+}
 
 static struct timeline_point present_point(const struct ledger *ledger, uint64_t time_ns)
 {
-    return (struct timeline_point){time_ns, ledger_tally(ledger, STORAGE_MALLOC)->live_bytes,
-                                   ledger_tally(ledger, STORAGE_MAPPED)->live_bytes,
-                                   ledger->figures.rss_bytes};
+    return (struct timeline_point){time_ns, live_bytes(ledger, STORAGE_MALLOC),
+                                   live_bytes(ledger, STORAGE_MAPPED),
+                                   ledger->journal.figures.rss_bytes};
 }
 
 static void record_point(struct ledger *ledger, uint64_t time_ns)
@@ -35,22 +43,24 @@ static void record_point(struct ledger *ledger, uint64_t time_ns)
     timeline_record(&ledger->timeline, present_point(ledger, time_ns));
 }
 
-static uint64_t heap_bytes(const struct ledger *ledger)
-{
-    return ledger_tally(ledger, STORAGE_MALLOC)->live_bytes;
-}
-
 static struct ledger *create_empty(struct ledger_group *group, bool seen_all, uint64_t time_ns)
 {
     struct ledger *ledger = memory_zeroed(1, sizeof(*ledger));
 
-    ledger->group = group;
-    ledger->seen_all = seen_all;
-    ledger->start_ns = ledger->next_sample_ns = ledger->time_ns = time_ns;
-    ledger->figures.clock.interval_ns = FIRST_SAMPLE_INTERVAL_NS;
-    ledger->tables = memory_zeroed(1, sizeof(*ledger->tables));
-    ledger->tables->search_credit = FIRST_SEARCH_CREDIT;
+    ledger->journal = (struct journal){.group = group, .seen_all = seen_all, .time_ns = time_ns};
+    ledger->findings.journal = ledger->blocks.journal = ledger->mappings.journal = &ledger->journal;
+    ledger->history = history_create(time_ns);
+    ledger->bad_frees = (struct bad_frees){&ledger->blocks, &ledger->mappings, &ledger->findings,
+                                           FIRST_SEARCH_CREDIT};
     return ledger;
+}
+
+static struct annotations *obtain_annotations(struct ledger *ledger)
+{
+    if (!ledger->annotations)
+        ledger->annotations =
+            annotations_create(&ledger->blocks, &ledger->mappings, &ledger->findings);
+    return ledger->annotations;
 }
 
 struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64_t time_ns)
@@ -63,27 +73,13 @@ struct ledger *ledger_create(struct ledger_group *group, bool from_start, uint64
 
 struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
 {
-    struct ledger *child = create_empty(parent->group, parent->seen_all, time_ns);
-    struct ledger_group *group = child->group;
+    struct ledger *child = create_empty(parent->journal.group, parent->journal.seen_all, time_ns);
 
-    block_table_copy(&child->tables->blocks, &parent->tables->blocks);
-    range_table_copy(&child->tables->ranges, &parent->tables->ranges);
-    range_table_copy(&child->tables->allocator_ranges, &parent->tables->allocator_ranges);
-    child->tables->allocators_sites = word_map_copy(&parent->tables->allocators_sites);
-    accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, parent->last_mapping_id,
-                     time_ns);
-    child->annotations = parent->annotations ? annotations_copy(parent->annotations) : NULL;
-    VECTOR_FOR_EACH(scope, &parent->scopes)
-        vector_push(&child->scopes,
-                    (struct named_totals){scope->name, totals_inherited(&scope->totals, time_ns)});
-    child->last_id = child->inherited_id = parent->last_id;
-    child->live_entries = parent->live_entries;
-    child->last_mapping_id = child->inherited_mapping_id = parent->last_mapping_id;
-    child->figures.dropped_events = parent->figures.dropped_events;
-    child->figures.rss_bytes = parent->figures.rss_bytes;
-    group->heap_bytes += heap_bytes(child);
-    if (group->heap_bytes > group->peak_bytes)
-        group->peak_bytes = group->heap_bytes;
+    journal_inherit(&child->journal, &parent->journal, parent->mappings.last_id);
+    heap_blocks_inherit(&child->blocks, &parent->blocks);
+    mappings_inherit(&child->mappings, &parent->mappings);
+    if (parent->annotations)
+        annotations_inherit(obtain_annotations(child), parent->annotations);
     record_point(child, time_ns);
     return child;
 }
@@ -91,24 +87,18 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
 /* The figures stay, and the tables go. */
 static void end_process(struct ledger *ledger, uint64_t time_ns)
 {
-    struct ledger_tables *tables = ledger->tables;
-
-    if (!tables)
+    if (ledger->has_ended)
         return;
-    block_table_free(&tables->blocks);
-    range_table_free(&tables->ranges);
-    range_table_free(&tables->allocator_ranges);
-    word_map_free(&tables->allocators_sites);
-    word_map_free(&tables->threads);
-    interner_free(&tables->finding_keys);
-    free(tables);
-    annotations_destroy(ledger->annotations);
-    ledger->tables = NULL;
-    ledger->annotations = NULL;
+    ledger->has_ended = true;
     ledger->end_ns = time_ns;
-    ledger->group->heap_bytes -= heap_bytes(ledger);
-    accounts_settle(&ledger->accounts);
-    history_settle(ledger);
+    heap_blocks_free(&ledger->blocks);
+    mappings_free(&ledger->mappings);
+    heap_threads_free(&ledger->threads);
+    findings_settle(&ledger->findings);
+    if (ledger->annotations)
+        annotations_settle(ledger->annotations);
+    journal_settle(&ledger->journal);
+    history_settle(&ledger->history, &ledger->journal, time_ns);
 }
 
 void ledger_destroy(struct ledger *ledger)
@@ -116,231 +106,216 @@ void ledger_destroy(struct ledger *ledger)
     if (!ledger)
         return;
     end_process(ledger, 0);
-    accounts_free(&ledger->accounts);
+    annotations_destroy(ledger->annotations);
+    findings_free(&ledger->findings);
     timeline_free(&ledger->timeline);
-    vector_free(&ledger->findings);
-    vector_free(&ledger->scopes);
-    vector_free(&ledger->adaptations);
+    journal_free(&ledger->journal);
     free(ledger);
 }
 
-void ledger_lose_track(struct ledger *ledger)
+/* From here on an unknown address proves nothing, nor does one that was closed before. */
+static void lose_track(struct ledger *ledger, bool dropped)
 {
-    ledger->seen_all = false;
-    block_table_forget_closed(&ledger->tables->blocks);
+    ledger->journal.seen_all = false;
+    block_table_forget_closed(&ledger->blocks.table);
     /* Blocks that were not seen may lie there, so a scan must take that memory for a root. */
-    range_table_free(&ledger->tables->allocator_ranges);
+    range_table_free(&ledger->mappings.allocators);
     if (ledger->annotations)
-        annotations_lose_track(ledger, ledger->event->kind == EVENT_DROPPED);
+        annotations_lose_track(ledger->annotations, dropped);
 }
 
-uint32_t ledger_site_for(struct ledger *ledger, struct stack_id stack, enum storage storage,
-                         const struct labels *labels)
+static struct heap_thread *thread_of(struct ledger *ledger, const struct event *event)
 {
-    struct accounts *accounts = &ledger->accounts;
-    struct label_store *store = &ledger->group->labels;
-    size_t limit = ledger->group->limits.sites;
-    const char *pool = labels ? labels->of[LABEL_POOL] : NULL;
-    bool has_room = !labels || interner_count(&store->sets) < limit;
-    struct labels_id id =
-        labels && has_room ? label_store_add(store, labels) : (struct labels_id){0};
-    uint32_t index = has_room ? accounts_find_site(accounts, stack, storage, id) : ACCOUNTS_ABSENT;
-
-    if (index == ACCOUNTS_ABSENT && (!has_room || accounts->sites.count >= limit)) {
-        ledger->reached[LIMIT_SITES] = true;
-        stack.value = 0;
-        id = label_store_add(store, &(struct labels){{[LABEL_POOL] = pool}});
-        index = accounts_find_site(accounts, stack, storage, id);
-    }
-    if (index != ACCOUNTS_ABSENT)
-        return index;
-    return accounts_add_site(
-        accounts,
-        (struct site){stack, storage, id, .pool = pool ? accounts_pool(accounts, pool) : 0});
+    return heap_threads_obtain(&ledger->threads, &ledger->journal, event->tid);
 }
 
-struct ledger_thread *ledger_thread_for(struct ledger *ledger, uint32_t tid)
+/* Fills in the labels that the event's thread gives a new block. NULL if there can be none. */
+static const struct labels *context_of(const struct ledger *ledger, const struct event *event,
+                                       struct labels *labels)
 {
-    struct ledger_tables *tables = ledger->tables;
-
-    if (tables->recent_thread && tables->recent_thread->key == (uint64_t)tid + 1)
-        return tables->recent_thread;
-    if (word_map_count(&tables->threads) > ledger->group->limits.threads) {
-        ledger->reached[LIMIT_THREADS] = true;
-        word_map_free(&tables->threads);
-    }
-    return tables->recent_thread = word_map_obtain(&tables->threads, (uint64_t)tid + 1);
+    if (!ledger->annotations)
+        return NULL;
+    *labels = (struct labels){{[LABEL_SCOPE] = annotations_scope(ledger->annotations, event->tid)}};
+    return labels;
 }
 
-static void end_thread(struct ledger *ledger, uint32_t tid)
+static void judge_bad_free(struct ledger *ledger, const struct event *event)
 {
-    struct ledger_thread *thread = ledger_thread_for(ledger, tid);
-
-    word_map_remove(&ledger->tables->threads, thread);
-    if (ledger->annotations)
-        annotations_end_thread(ledger, tid);
+    bad_frees_judge(
+        &ledger->bad_frees, event,
+        ledger->annotations ? annotations_pool_block(ledger->annotations, event->address) : NULL);
 }
 
-static uint64_t footprint(const struct ledger *ledger)
+/* For the events that can change the live bytes or the resident ones, and so the timeline. */
+static void apply_to_memory(struct ledger *ledger, const struct event *event)
 {
-    return heap_bytes(ledger) + ledger_tally(ledger, STORAGE_MALLOC)->live_blocks * BLOCK_OVERHEAD +
-           ledger_tally(ledger, STORAGE_MAPPED)->live_bytes;
-}
+    struct heap_blocks *blocks = &ledger->blocks;
+    struct heap_changes changes;
+    struct labels labels;
+    bool is_recorded = true;
 
-/* Returns whether the timeline may have changed. */
-static bool dispatch(struct ledger *ledger, const struct event *event)
-{
+    changes.count = 0;
     switch (event->kind) {
     case EVENT_ALLOCATED:
-        heap_allocate(ledger, event);
+        is_recorded = heap_blocks_allocate(blocks, thread_of(ledger, event), event,
+                                           context_of(ledger, event, &labels), &changes);
         break;
     case EVENT_FREED:
-        heap_free(ledger, event);
+        if (!heap_blocks_close(blocks, event, &changes))
+            judge_bad_free(ledger, event);
         break;
     case EVENT_REALLOC_BEGUN:
-        heap_begin_realloc(ledger, event);
+        if (!heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, &changes))
+            judge_bad_free(ledger, event);
         break;
     case EVENT_REALLOC_ENDED:
-        heap_end_realloc(ledger, event);
+        is_recorded = heap_blocks_end_realloc(blocks, thread_of(ledger, event), event,
+                                              context_of(ledger, event, &labels), &changes);
         break;
     case EVENT_MAPPED:
-        mapped_add(ledger, event, event->stack);
+        mappings_map(&ledger->mappings, event, &changes);
         break;
     case EVENT_UNMAPPED:
-        mapped_remove(ledger, event->address, event->size, UINT64_MAX);
-        if (event->is_replaced && ledger->annotations)
-            annotations_note_reuse(ledger, event->address, event->size);
+        mappings_unmap(&ledger->mappings, event, &changes);
         break;
     case EVENT_REMAP_BEGUN:
-        mapped_begin_remap(ledger, event);
+        mappings_begin_remap(&ledger->mappings, thread_of(ledger, event), event);
         break;
     case EVENT_REMAP_ENDED:
-        mapped_end_remap(ledger, event);
+        mappings_end_remap(&ledger->mappings, thread_of(ledger, event), event, &changes);
+        break;
+    case EVENT_RESIDENT:
+        ledger->journal.figures.rss_bytes = event->size;
+        footprint_note_resident(&ledger->footprint, event->anonymous_bytes);
+        break;
+    default:
+        break;
+    }
+    if (ledger->annotations)
+        annotations_follow(ledger->annotations, &changes);
+    if (!is_recorded)
+        lose_track(ledger, false);
+    ledger->bad_frees.search_credit += SEARCH_CREDIT_PER_EVENT;
+    footprint_note_traced(&ledger->footprint, &ledger->journal);
+    record_point(ledger, event->time_ns);
+}
+
+static void dispatch(struct ledger *ledger, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_ALLOCATED ... EVENT_REMAP_ENDED:
+    case EVENT_RESIDENT:
+        apply_to_memory(ledger, event);
         break;
     case EVENT_BREAK_MOVED:
-        mapped_move_break(ledger, event);
-        return false;
-    case EVENT_RESIDENT:
-        ledger->figures.rss_bytes = event->size;
-        ledger->first_anonymous = ledger->first_anonymous ?: event->anonymous_bytes;
-        ledger->peak_anonymous = MAX(ledger->peak_anonymous, event->anonymous_bytes);
+        mappings_move_break(&ledger->mappings, event);
         break;
     case EVENT_ANNOTATIONS_FOUND:
-        annotations_begin(ledger);
-        return false;
+        obtain_annotations(ledger);
+        break;
     case EVENT_ANNOTATED:
     case EVENT_BATCHED:
     case EVENT_BATCH_CUT:
-        annotations_apply(ledger, event);
-        return false;
+        annotations_apply(obtain_annotations(ledger), event);
+        break;
     case EVENT_FORKED:
         if (ledger->annotations)
-            annotations_keep_thread(ledger, (uint32_t)event->address, event->tid);
-        return false;
+            annotations_keep_thread(ledger->annotations, (uint32_t)event->address, event->tid);
+        break;
+    case EVENT_THREAD_ENDED:
+        heap_threads_remove(&ledger->threads, &ledger->journal, event->tid);
+        if (ledger->annotations)
+            annotations_end_thread(ledger->annotations, event->tid);
+        break;
+    case EVENT_DROPPED:
+        ledger->journal.figures.dropped_events += event->size;
+        ledger->journal.gaps++;
+        lose_track(ledger, true);
+        break;
+    case EVENT_UNSEEN:
+        lose_track(ledger, false);
+        break;
     case EVENT_PROCESS_ENDED:
         end_process(ledger, event->time_ns);
-        return false;
-    case EVENT_THREAD_ENDED:
-        end_thread(ledger, event->tid);
-        return false;
-    case EVENT_DROPPED:
-        ledger->figures.dropped_events += event->size;
-        ledger->gaps++;
-        ledger_lose_track(ledger);
-        return false;
-    case EVENT_UNSEEN:
-        ledger_lose_track(ledger);
-        return false;
+        break;
     }
-    return true;
 }
 
 void ledger_apply(struct ledger *ledger, const struct event *event)
 {
-    if (event->time_ns >= ledger->next_sample_ns)
-        history_advance(ledger, event->time_ns);
-    ledger->event = event;
-    ledger->time_ns = event->time_ns ?: ledger->time_ns;
+    struct journal *journal = &ledger->journal;
 
-    bool has_changed = dispatch(ledger, event);
+    if (event->time_ns >= ledger->history.next_sample_ns)
+        history_advance(&ledger->history, journal, event->time_ns);
+    journal->event = event;
+    journal->time_ns = event->time_ns ?: journal->time_ns;
+    dispatch(ledger, event);
+    journal->event = NULL;
+}
 
-    ledger->event = NULL;
-    if (!has_changed)
+void ledger_observe(struct ledger *ledger, struct observer observer)
+{
+    ledger->journal.observer = observer;
+}
+
+/* A block that has escaped its scope was reported as a leak then. */
+void ledger_tell_lost(struct ledger *ledger, uint64_t address)
+{
+    struct any_block block;
+
+    if (!heap_blocks_find(&ledger->blocks, address, &block) ||
+        (ledger->annotations && annotations_has_escaped(ledger->annotations, &block)))
         return;
-    ledger->tables->search_credit += 4;
-    ledger->peak_footprint = MAX(ledger->peak_footprint, footprint(ledger));
-    record_point(ledger, event->time_ns);
+    journal_tell(&ledger->journal,
+                 (struct occurrence){OCCURRENCE_LEAK,
+                                     .stack = journal_site(&ledger->journal, block.site)->stack,
+                                     .detail = "lost"},
+                 &block);
 }
 
 void ledger_prefetch(const struct ledger *ledger, uint64_t address)
 {
-    block_table_prefetch(&ledger->tables->blocks, address);
-}
-
-static void summarize_site(const struct ledger *ledger, uint32_t index,
-                           struct ledger_summary *summary)
-{
-    struct site site = accounts_present_site(&ledger->accounts, index);
-    struct growth_history history;
-
-    if (!site_has_held_blocks(&site))
-        return;
-    if (site.worst_tick != ledger->figures.ticks.worst)
-        site.figures.in_ticks.worst_allocations = 0;
-
-    bool has_history =
-        !ledger->history_is_gone && accounts_history(&ledger->accounts, index, &history);
-
-    vector_push(
-        &summary->sites,
-        (struct ledger_site){
-            site.stack, site.storage, ledger_labels(ledger, index), site.figures, site.id,
-            history_age_ns(ledger, &site, summary->figures.clock.elapsed_ns),
-            has_history ? arena_copy(&summary->histories, &history, sizeof(history)) : NULL});
+    block_table_prefetch(&ledger->blocks.table, address);
 }
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
 {
-    const struct accounts *accounts = &ledger->accounts;
-    struct ledger_summary summary = {.figures = ledger->figures};
-    uint64_t now = ledger->tables ? time_ns : ledger->end_ns;
-    uint64_t last_sample_ns = ledger->figures.clock.count ? (ledger->figures.clock.count - 1) *
-                                                                ledger->figures.clock.interval_ns
-                                                          : 0;
+    uint64_t now_ns = ledger->has_ended ? ledger->end_ns : time_ns;
+    struct ledger_summary summary = summary_create(&ledger->journal, &ledger->history, now_ns);
+    const timeline_points *points = &ledger->timeline.points;
 
-    summary.figures.clock.elapsed_ns =
-        MAX(now > ledger->start_ns ? now - ledger->start_ns : 0, last_sample_ns);
-    for (size_t storage = 0; storage < STORAGE_POOLED; storage++)
-        summary.figures.totals[storage] = accounts->books[storage].totals;
-    for (uint32_t i = 0; i < accounts->sites.count; i++)
-        summarize_site(ledger, i, &summary);
-    VECTOR_FOR_EACH(pool, &accounts->pools)
-        vector_push(&summary.pools, (struct named_totals){pool->pool, pool->totals});
-    vector_append(&summary.scopes, ledger->scopes.items, ledger->scopes.count);
-    vector_append(&summary.adaptations, ledger->adaptations.items, ledger->adaptations.count);
-    if (ledger->history_is_gone)
-        summary.figures.clock.count = 0;
-    vector_append(&summary.findings, ledger->findings.items, ledger->findings.count);
-    vector_append(&summary.sizes, accounts->sizes.items, accounts->sizes.count);
-    notes_describe(ledger, &summary.notes);
+    vector_append(&summary.findings, ledger->findings.list.items, ledger->findings.list.count);
+    if (ledger->annotations)
+        annotations_summarize(ledger->annotations, &summary.scopes, &summary.adaptations,
+                              &summary.notes);
+    footprint_describe(&ledger->footprint, &ledger->journal.group->sampling, &summary.notes);
 
     /* The last point is the present, whether or not it is the highest of its interval. */
-    const timeline_points *points = &ledger->timeline.points;
-    uint64_t after_last = vector_last(points)->time_ns + 1;
     vector_append(&summary.timeline, points->items, points->count);
-    vector_push(&summary.timeline, present_point(ledger, now > after_last ? now : after_last));
+    vector_push(&summary.timeline,
+                present_point(ledger, MAX(now_ns, vector_last(points)->time_ns + 1)));
     return summary;
 }
 
-void ledger_summary_free(struct ledger_summary *summary)
+struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools)
 {
-    vector_free(&summary->sites);
-    arena_free(&summary->histories);
-    vector_free(&summary->pools);
-    vector_free(&summary->scopes);
-    vector_free(&summary->adaptations);
-    vector_free(&summary->findings);
-    vector_free(&summary->timeline);
-    vector_free(&summary->sizes);
-    string_list_free(&summary->notes);
+    struct ledger_contents contents = contents_list(&ledger->blocks, &ledger->mappings, consume);
+
+    if (with_pools && ledger->annotations)
+        annotations_list_pool_blocks(ledger->annotations, &contents.pool_blocks);
+    if (consume) {
+        ledger->journal.seen_all = false;
+        malloc_trim(0);
+    }
+    return contents;
+}
+
+struct heap_state ledger_heap_state(const struct ledger *ledger)
+{
+    const struct tally *tally = journal_tally(&ledger->journal, STORAGE_MALLOC);
+
+    return (struct heap_state){.blocks = ledger->blocks.live_count,
+                               .allocations = tally->allocations,
+                               .changes = tally->allocations + tally->frees + ledger->journal.gaps,
+                               .is_resizing = heap_threads_are_in_realloc(&ledger->threads)};
 }

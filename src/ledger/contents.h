@@ -1,0 +1,24 @@
+/* What a ledger hands out for a scan: every live block, and the memory around them. */
+#pragma once
+
+#include "base/span.h"
+#include "model/listed_block.h"
+
+struct heap_blocks;
+struct mappings;
+
+struct ledger_contents {
+    block_list blocks;          /* in order of address */
+    any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
+    VECTOR(uint64_t) allocators_blocks; /* the addresses of those that it has taken for itself */
+    span_list allocator_memory;
+    span_list mappings; /* the program's own */
+    span_list freed;    /* listed only if some calls went unseen */
+    bool seen_all;
+    bool dropped;
+};
+
+/* Lists all but the pools' blocks. `consume` empties the table of blocks as it goes. */
+struct ledger_contents contents_list(struct heap_blocks *blocks, const struct mappings *mappings,
+                                     bool consume);
+void ledger_contents_free(struct ledger_contents *contents);

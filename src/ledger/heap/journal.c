@@ -1,0 +1,95 @@
+#include "ledger/heap/journal.h"
+
+uint32_t journal_site_for(struct journal *journal, struct stack_id stack, enum storage storage,
+                          const struct labels *labels)
+{
+    struct accounts *accounts = &journal->accounts;
+    struct label_store *store = &journal->group->labels;
+    size_t limit = journal->group->limits.sites;
+    const char *pool = labels ? labels->of[LABEL_POOL] : NULL;
+    bool has_room = !labels || interner_count(&store->sets) < limit;
+    struct labels_id id =
+        labels && has_room ? label_store_add(store, labels) : (struct labels_id){0};
+    uint32_t index = has_room ? accounts_find_site(accounts, stack, storage, id) : ACCOUNTS_ABSENT;
+
+    if (index == ACCOUNTS_ABSENT && (!has_room || accounts->sites.count >= limit)) {
+        journal->reached[LIMIT_SITES] = true;
+        stack.value = 0;
+        id = label_store_add(store, &(struct labels){{[LABEL_POOL] = pool}});
+        index = accounts_find_site(accounts, stack, storage, id);
+    }
+    if (index != ACCOUNTS_ABSENT)
+        return index;
+    return accounts_add_site(
+        accounts,
+        (struct site){stack, storage, id, .pool = pool ? accounts_pool(accounts, pool) : 0});
+}
+
+static bool is_observed(const struct journal *journal, enum occurrence_kind kind)
+{
+    return journal->observer.kinds >> kind & 1;
+}
+
+void journal_tell(const struct journal *journal, struct occurrence occurrence,
+                  const struct any_block *block)
+{
+    if (!is_observed(journal, occurrence.kind))
+        return;
+    occurrence.time_ns = journal->time_ns;
+    occurrence.tid = journal->event ? journal->event->tid : 0;
+    occurrence.is_held = journal->event && journal->event->is_held;
+    if (block) {
+        occurrence.address = occurrence.address ?: block->address;
+        occurrence.size = occurrence.kind == OCCURRENCE_ADAPT ? occurrence.size : block->size;
+        occurrence.block_id = block->id;
+        occurrence.storage = journal_site(journal, block->site)->storage;
+        occurrence.allocated_at = journal_site(journal, block->site)->stack;
+        occurrence.labels = journal_labels(journal, block->site);
+    }
+    journal->observer.observe(journal->observer.context, &occurrence);
+}
+
+struct weight journal_count(struct journal *journal, const struct any_block *block)
+{
+    struct weight weight = journal_weigh(journal, block);
+
+    accounts_add(&journal->accounts, block, weight, journal->time_ns);
+    if (is_observed(journal, OCCURRENCE_ALLOC))
+        journal_tell(journal,
+                     (struct occurrence){OCCURRENCE_ALLOC,
+                                         .stack = journal_site(journal, block->site)->stack},
+                     block);
+    return weight;
+}
+
+struct weight journal_uncount(struct journal *journal, const struct any_block *block,
+                              struct stack_id stack, bool cancelled)
+{
+    struct weight weight = journal_weigh(journal, block);
+
+    accounts_subtract(&journal->accounts, block, weight, cancelled);
+    if (is_observed(journal, OCCURRENCE_CLOSE))
+        journal_tell(journal, (struct occurrence){OCCURRENCE_CLOSE, .stack = stack}, block);
+    return weight;
+}
+
+void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id)
+{
+    accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, last_mapping_id,
+                     child->time_ns);
+    child->last_id = child->inherited_id = parent->last_id;
+    child->figures.dropped_events = parent->figures.dropped_events;
+    child->figures.rss_bytes = parent->figures.rss_bytes;
+    group_add_heap_bytes(child->group, journal_tally(child, STORAGE_MALLOC)->live_bytes);
+}
+
+void journal_settle(struct journal *journal)
+{
+    journal->group->heap_bytes -= journal_tally(journal, STORAGE_MALLOC)->live_bytes;
+    accounts_settle(&journal->accounts);
+}
+
+void journal_free(struct journal *journal)
+{
+    accounts_free(&journal->accounts);
+}

@@ -1,0 +1,83 @@
+/*
+ * Where every block of a process is recorded, whether it is malloc's or a pool's. The journal gives
+ * it a site, counts it in the accounts and tells the observer. It also notes how complete that
+ * record is. It keeps no addresses, so it stays when the process has ended.
+ */
+#pragma once
+
+#include "ledger/heap/accounts.h"
+#include "ledger/heap/group.h"
+#include "model/figures.h"
+#include "model/occurrence.h"
+
+struct journal {
+    struct ledger_group *group;
+    struct accounts accounts;
+    struct process_figures figures; /* without the totals and the clock, which a summary adds */
+
+    /* Blocks are numbered in the order of their allocation. */
+    uint64_t last_id;
+    uint64_t inherited_id; /* blocks up to this one came from the parent */
+
+    bool seen_all; /* every call since the process started */
+    uint32_t gaps; /* the number of places where events were dropped */
+    bool reached[LIMIT_COUNT];
+
+    struct observer observer;
+    const struct event *event; /* the one that is being applied, or NULL */
+    uint64_t time_ns;          /* of the latest event that had a time */
+};
+
+/* The site as it was stored. Its figures may be out of date; accounts_present_site has those. */
+static inline const struct site *journal_site(const struct journal *journal, uint32_t index)
+{
+    return accounts_site(&journal->accounts, index);
+}
+
+static inline struct labels journal_labels(const struct journal *journal, uint32_t site)
+{
+    return label_store_get(&journal->group->labels, journal_site(journal, site)->labels);
+}
+
+static inline const struct tally *journal_tally(const struct journal *journal, enum storage storage)
+{
+    return &journal->accounts.books[storage].totals.tally;
+}
+
+static inline bool journal_is_sampled(const struct journal *journal)
+{
+    return journal->group->sampling.interval != 0;
+}
+
+static inline bool journal_knows_every_block(const struct journal *journal)
+{
+    return journal->seen_all && !journal_is_sampled(journal);
+}
+
+/* How many blocks and bytes this one stands for, which is more than itself if it is a sample. */
+static inline struct weight journal_weigh(const struct journal *journal,
+                                          const struct any_block *block)
+{
+    return journal_is_sampled(journal)
+               ? estimate_weight(&journal->group->sampling, block->size, block->id)
+               : (struct weight){.blocks = 1, .bytes = block->size};
+}
+
+/* `labels` may be NULL. Past the limit, new sites share one without stack, scope or tags. */
+uint32_t journal_site_for(struct journal *journal, struct stack_id stack, enum storage storage,
+                          const struct labels *labels);
+
+/* These two record that a block begins and that it ends, and return its weight. */
+struct weight journal_count(struct journal *journal, const struct any_block *block);
+struct weight journal_uncount(struct journal *journal, const struct any_block *block,
+                              struct stack_id stack, bool cancelled);
+
+/* Completes the occurrence from the event and from `block`, which may be NULL. */
+void journal_tell(const struct journal *journal, struct occurrence occurrence,
+                  const struct any_block *block);
+
+/* Gives the new journal of a forked child its parent's sites and live blocks. */
+void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id);
+/* For when the process has ended. The figures stay, and its heap no longer counts for the group. */
+void journal_settle(struct journal *journal);
+void journal_free(struct journal *journal);

@@ -1,0 +1,135 @@
+#include "ledger/heap/mappings.h"
+
+#include <sys/param.h>
+
+#include "arch/arch.h"
+
+static void uncount(void *context, const struct mapping *mapping, uint64_t bytes, bool ended)
+{
+    struct journal *journal = context;
+
+    accounts_subtract(&journal->accounts,
+                      &(struct any_block){mapping->id, mapping->address, bytes, mapping->site},
+                      (struct weight){.blocks = ended, .bytes = bytes}, false);
+}
+
+static void clear_range(struct mappings *mappings, uint64_t start, uint64_t end, uint64_t newest_id)
+{
+    range_table_remove(&mappings->own, start, end, newest_id, uncount, mappings->journal);
+    range_table_remove(&mappings->allocators, start, end, newest_id, NULL, NULL);
+}
+
+static void remove_pages(struct mappings *mappings, uint64_t address, uint64_t size,
+                         uint64_t newest_id)
+{
+    uint64_t end = (address + size + ARCH_PAGE_BYTES - 1) & ~(uint64_t)(ARCH_PAGE_BYTES - 1);
+
+    /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
+    if (address % ARCH_PAGE_BYTES || !size || end < address || (size | end) >> ARCH_ADDRESS_BITS)
+        return;
+    clear_range(mappings, address, end, newest_id);
+}
+
+/* Past the limit a range is left out, which only makes a scan more cautious. */
+static void add_allocator_range(struct mappings *mappings, const struct event *event)
+{
+    if (mappings->allocators.piece_count < mappings->journal->group->limits.mapping_pieces)
+        range_table_add(&mappings->allocators,
+                        (struct mapping){.address = event->address, .size = event->size});
+}
+
+/* The allocator and the program may take turns at the break, and each gets what it asked for. */
+void mappings_move_break(struct mappings *mappings, const struct event *event)
+{
+    uint64_t new_break = event->address + event->size;
+
+    range_table_remove(&mappings->allocators, MIN(event->address, new_break),
+                       MAX(event->address, new_break), UINT64_MAX, NULL, NULL);
+    if (event->internal && new_break > event->address)
+        add_allocator_range(mappings, event);
+}
+
+static void add_mapping(struct mappings *mappings, const struct event *event, struct stack_id stack,
+                        struct heap_changes *changes)
+{
+    struct journal *journal = mappings->journal;
+    struct range_table *ranges = &mappings->own;
+    uint64_t end = event->address + event->size;
+
+    if (end <= event->address)
+        return;
+    clear_range(mappings, event->address, ((end - 1) | (ARCH_PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    heap_changes_add_reuse(changes, event->address, event->size);
+    if (event->internal) {
+        add_allocator_range(mappings, event);
+        return;
+    }
+    if (ranges->piece_count >= journal->group->limits.mapping_pieces) {
+        journal->reached[LIMIT_MAPPINGS] = true;
+        journal->figures.dropped_events++;
+        return;
+    }
+
+    uint32_t site = journal_site_for(journal, stack, STORAGE_MAPPED, NULL);
+    range_table_add(ranges, (struct mapping){.address = event->address,
+                                             .size = event->size,
+                                             .id = ++mappings->last_id,
+                                             .site = site});
+    accounts_add(&journal->accounts,
+                 &(struct any_block){mappings->last_id, event->address, event->size, site},
+                 (struct weight){.blocks = 1, .bytes = event->size}, event->time_ns);
+}
+
+void mappings_map(struct mappings *mappings, const struct event *event,
+                  struct heap_changes *changes)
+{
+    add_mapping(mappings, event, event->stack, changes);
+}
+
+void mappings_unmap(struct mappings *mappings, const struct event *event,
+                    struct heap_changes *changes)
+{
+    remove_pages(mappings, event->address, event->size, UINT64_MAX);
+    if (event->is_replaced)
+        heap_changes_add_reuse(changes, event->address, event->size);
+}
+
+void mappings_begin_remap(struct mappings *mappings, struct heap_thread *thread,
+                          const struct event *event)
+{
+    /* A range that the ledger does not know may be a file's, so it stays unknown. */
+    thread->remap = (struct open_resize){0};
+    if (range_table_find(&mappings->own, event->address))
+        thread->remap =
+            (struct open_resize){event->address, event->size, mappings->last_id,
+                                 .stack = event->stack, .gaps = mappings->journal->gaps};
+}
+
+void mappings_end_remap(struct mappings *mappings, struct heap_thread *thread,
+                        const struct event *event, struct heap_changes *changes)
+{
+    struct open_resize begun = open_resize_end(&thread->remap, mappings->journal);
+
+    if (!event->address)
+        return;
+    if (!begun.address) {
+        remove_pages(mappings, event->address, event->size, UINT64_MAX);
+        return;
+    }
+    if (!event->keeps_source)
+        remove_pages(mappings, begun.address, begun.size, begun.id);
+    add_mapping(mappings, event, begun.stack, changes);
+}
+
+void mappings_inherit(struct mappings *child, struct mappings *parent)
+{
+    range_table_copy(&child->own, &parent->own);
+    range_table_copy(&child->allocators, &parent->allocators);
+    child->last_id = child->inherited_id = parent->last_id;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+    range_table_free(&mappings->own);
+    range_table_free(&mappings->allocators);
+}
