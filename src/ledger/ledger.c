@@ -130,8 +130,8 @@ static struct heap_thread *thread_of(struct ledger *ledger, const struct event *
 }
 
 /* Fills in the labels that the event's thread gives a new block. NULL if there can be none. */
-static const struct labels *context_of(const struct ledger *ledger, const struct event *event,
-                                       struct labels *labels)
+static inline const struct labels *context_of(const struct ledger *ledger,
+                                              const struct event *event, struct labels *labels)
 {
     if (!ledger->annotations)
         return NULL;
@@ -146,67 +146,54 @@ static void judge_bad_free(struct ledger *ledger, const struct event *event)
         ledger->annotations ? annotations_pool_block(ledger->annotations, event->address) : NULL);
 }
 
-/* For the events that can change the live bytes or the resident ones, and so the timeline. */
-static void apply_to_memory(struct ledger *ledger, const struct event *event)
+static void end_thread(struct ledger *ledger, uint32_t tid)
+{
+    heap_threads_remove(&ledger->threads, &ledger->journal, tid);
+    if (ledger->annotations)
+        annotations_end_thread(ledger->annotations, tid);
+}
+
+/* Returns whether the event is one that can change the live or the resident bytes. */
+static bool dispatch(struct ledger *ledger, const struct event *event, struct heap_changes *changes)
 {
     struct heap_blocks *blocks = &ledger->blocks;
-    struct heap_changes changes;
     struct labels labels;
-    bool is_recorded = true;
 
-    changes.count = 0;
     switch (event->kind) {
     case EVENT_ALLOCATED:
-        is_recorded = heap_blocks_allocate(blocks, thread_of(ledger, event), event,
-                                           context_of(ledger, event, &labels), &changes);
-        break;
+        if (!heap_blocks_allocate(blocks, thread_of(ledger, event), event,
+                                  context_of(ledger, event, &labels), changes))
+            lose_track(ledger, false);
+        return true;
     case EVENT_FREED:
-        if (!heap_blocks_close(blocks, event, &changes))
+        if (!heap_blocks_close(blocks, event, changes))
             judge_bad_free(ledger, event);
-        break;
+        return true;
     case EVENT_REALLOC_BEGUN:
-        if (!heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, &changes))
+        if (!heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, changes))
             judge_bad_free(ledger, event);
-        break;
+        return true;
     case EVENT_REALLOC_ENDED:
-        is_recorded = heap_blocks_end_realloc(blocks, thread_of(ledger, event), event,
-                                              context_of(ledger, event, &labels), &changes);
-        break;
+        if (!heap_blocks_end_realloc(blocks, thread_of(ledger, event), event,
+                                     context_of(ledger, event, &labels), changes))
+            lose_track(ledger, false);
+        return true;
     case EVENT_MAPPED:
-        mappings_map(&ledger->mappings, event, &changes);
-        break;
+        mappings_map(&ledger->mappings, event, changes);
+        return true;
     case EVENT_UNMAPPED:
-        mappings_unmap(&ledger->mappings, event, &changes);
-        break;
+        mappings_unmap(&ledger->mappings, event, changes);
+        return true;
     case EVENT_REMAP_BEGUN:
         mappings_begin_remap(&ledger->mappings, thread_of(ledger, event), event);
-        break;
+        return true;
     case EVENT_REMAP_ENDED:
-        mappings_end_remap(&ledger->mappings, thread_of(ledger, event), event, &changes);
-        break;
+        mappings_end_remap(&ledger->mappings, thread_of(ledger, event), event, changes);
+        return true;
     case EVENT_RESIDENT:
         ledger->journal.figures.rss_bytes = event->size;
         footprint_note_resident(&ledger->footprint, event->anonymous_bytes);
-        break;
-    default:
-        break;
-    }
-    if (ledger->annotations)
-        annotations_follow(ledger->annotations, &changes);
-    if (!is_recorded)
-        lose_track(ledger, false);
-    ledger->bad_frees.search_credit += SEARCH_CREDIT_PER_EVENT;
-    footprint_note_traced(&ledger->footprint, &ledger->journal);
-    record_point(ledger, event->time_ns);
-}
-
-static void dispatch(struct ledger *ledger, const struct event *event)
-{
-    switch (event->kind) {
-    case EVENT_ALLOCATED ... EVENT_REMAP_ENDED:
-    case EVENT_RESIDENT:
-        apply_to_memory(ledger, event);
-        break;
+        return true;
     case EVENT_BREAK_MOVED:
         mappings_move_break(&ledger->mappings, event);
         break;
@@ -223,9 +210,7 @@ static void dispatch(struct ledger *ledger, const struct event *event)
             annotations_keep_thread(ledger->annotations, (uint32_t)event->address, event->tid);
         break;
     case EVENT_THREAD_ENDED:
-        heap_threads_remove(&ledger->threads, &ledger->journal, event->tid);
-        if (ledger->annotations)
-            annotations_end_thread(ledger->annotations, event->tid);
+        end_thread(ledger, event->tid);
         break;
     case EVENT_DROPPED:
         ledger->journal.figures.dropped_events += event->size;
@@ -239,17 +224,26 @@ static void dispatch(struct ledger *ledger, const struct event *event)
         end_process(ledger, event->time_ns);
         break;
     }
+    return false;
 }
 
 void ledger_apply(struct ledger *ledger, const struct event *event)
 {
     struct journal *journal = &ledger->journal;
+    struct heap_changes changes;
 
     if (event->time_ns >= ledger->history.next_sample_ns)
         history_advance(&ledger->history, journal, event->time_ns);
     journal->event = event;
     journal->time_ns = event->time_ns ?: journal->time_ns;
-    dispatch(ledger, event);
+    changes.count = 0;
+    if (dispatch(ledger, event, &changes)) {
+        if (ledger->annotations)
+            annotations_follow(ledger->annotations, &changes);
+        ledger->bad_frees.search_credit += SEARCH_CREDIT_PER_EVENT;
+        footprint_note_traced(&ledger->footprint, journal);
+        record_point(ledger, event->time_ns);
+    }
     journal->event = NULL;
 }
 

@@ -25,15 +25,10 @@ uint32_t journal_site_for(struct journal *journal, struct stack_id stack, enum s
         (struct site){stack, storage, id, .pool = pool ? accounts_pool(accounts, pool) : 0});
 }
 
-static bool is_observed(const struct journal *journal, enum occurrence_kind kind)
-{
-    return journal->observer.kinds >> kind & 1;
-}
-
 void journal_tell(const struct journal *journal, struct occurrence occurrence,
                   const struct any_block *block)
 {
-    if (!is_observed(journal, occurrence.kind))
+    if (!journal_is_observed(journal, occurrence.kind))
         return;
     occurrence.time_ns = journal->time_ns;
     occurrence.tid = journal->event ? journal->event->tid : 0;
@@ -47,30 +42,6 @@ void journal_tell(const struct journal *journal, struct occurrence occurrence,
         occurrence.labels = journal_labels(journal, block->site);
     }
     journal->observer.observe(journal->observer.context, &occurrence);
-}
-
-struct weight journal_count(struct journal *journal, const struct any_block *block)
-{
-    struct weight weight = journal_weigh(journal, block);
-
-    accounts_add(&journal->accounts, block, weight, journal->time_ns);
-    if (is_observed(journal, OCCURRENCE_ALLOC))
-        journal_tell(journal,
-                     (struct occurrence){OCCURRENCE_ALLOC,
-                                         .stack = journal_site(journal, block->site)->stack},
-                     block);
-    return weight;
-}
-
-struct weight journal_uncount(struct journal *journal, const struct any_block *block,
-                              struct stack_id stack, bool cancelled)
-{
-    struct weight weight = journal_weigh(journal, block);
-
-    accounts_subtract(&journal->accounts, block, weight, cancelled);
-    if (is_observed(journal, OCCURRENCE_CLOSE))
-        journal_tell(journal, (struct occurrence){OCCURRENCE_CLOSE, .stack = stack}, block);
-    return weight;
 }
 
 void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id)

@@ -67,14 +67,39 @@ static inline struct weight journal_weigh(const struct journal *journal,
 uint32_t journal_site_for(struct journal *journal, struct stack_id stack, enum storage storage,
                           const struct labels *labels);
 
-/* These two record that a block begins and that it ends, and return its weight. */
-struct weight journal_count(struct journal *journal, const struct any_block *block);
-struct weight journal_uncount(struct journal *journal, const struct any_block *block,
-                              struct stack_id stack, bool cancelled);
-
 /* Completes the occurrence from the event and from `block`, which may be NULL. */
 void journal_tell(const struct journal *journal, struct occurrence occurrence,
                   const struct any_block *block);
+
+static inline bool journal_is_observed(const struct journal *journal, enum occurrence_kind kind)
+{
+    return journal->observer.kinds >> kind & 1;
+}
+
+/* These two record that a block begins and that it ends, and return its weight. */
+static inline struct weight journal_count(struct journal *journal, const struct any_block *block)
+{
+    struct weight weight = journal_weigh(journal, block);
+
+    accounts_add(&journal->accounts, block, weight, journal->time_ns);
+    if (journal_is_observed(journal, OCCURRENCE_ALLOC))
+        journal_tell(journal,
+                     (struct occurrence){OCCURRENCE_ALLOC,
+                                         .stack = journal_site(journal, block->site)->stack},
+                     block);
+    return weight;
+}
+
+static inline struct weight journal_uncount(struct journal *journal, const struct any_block *block,
+                                            struct stack_id stack, bool cancelled)
+{
+    struct weight weight = journal_weigh(journal, block);
+
+    accounts_subtract(&journal->accounts, block, weight, cancelled);
+    if (journal_is_observed(journal, OCCURRENCE_CLOSE))
+        journal_tell(journal, (struct occurrence){OCCURRENCE_CLOSE, .stack = stack}, block);
+    return weight;
+}
 
 /* Gives the new journal of a forked child its parent's sites and live blocks. */
 void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id);
