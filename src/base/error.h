@@ -6,8 +6,7 @@
  * Two kinds of function need no struct error, since they have nothing to explain:
  *
  * - A look-up for which "there is none" is an ordinary answer gives false, NULL or an empty list.
- * - A function that stands in for one of libc's, such as open, gives what that one does: -1 and
- * errno.
+ * - A stand-in for a function of libc, such as open, gives what that one does: -1 and errno.
  */
 #pragma once
 

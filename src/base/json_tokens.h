@@ -1,6 +1,6 @@
 /*
- * Splits JSON text into tokens. Most of a dump is short numbers and keys, and the stream parsers in
- * Debian spend longer on those than a whole report may take.
+ * Splits JSON text into tokens. memtrace has its own reader because most of a dump is short numbers
+ * and keys, on which a general parser is slower. docs/performance.md has the figures.
  */
 #pragma once
 

@@ -1,36 +1,33 @@
+#include "daemon/daemon.h"
+
 #include <malloc.h>
+#include <signal.h>
 #include <sys/param.h>
 
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "daemon/state.h"
+#include "daemon/cases.h"
 #include "profile/append.h"
 
 enum {
-    CASE_TICK_MS = 200
+    CASE_CHECK_MS = 200
 };
 
-bool daemon_start_tracer(struct daemon *daemon, const pid_list *pids,
-                         struct shifted_tracer *started, struct error *error)
-{
-    static const pid_list none;
-    struct tracer_options options = daemon->options.tracer;
+struct daemon {
+    struct daemon_options options;
+    uint64_t start_ns;
 
-    options.pids = pids ?: &none;
-    options.capture.takes_offers = !pids;
-    options.capture.sample_interval = pids ? 0 : options.capture.sample_interval;
-    options.capture.scans &= pids != NULL;
-    started->tracer = tracer_start(&options, error);
-    started->shift_ns = started->tracer ? tracer_origin_ns(started->tracer) - daemon->start_ns : 0;
-    return started->tracer != NULL;
-}
+    struct census census;
+    uint64_t next_census_ns;
+    _Atomic size_t watched; /* the census's count, for other threads */
+    bool said_limit;
+    uint64_t rest_until_ns; /* After memory has run out, nothing is traced until then. Else 0. */
 
-void daemon_end_tracer(struct tracer *tracer)
-{
-    tracer_destroy(tracer);
-    malloc_trim(0);
-}
+    struct gated gated;
+    struct cases cases;
+    struct closed_cases closed;
+};
 
 static void take_census(struct daemon *daemon)
 {
@@ -44,30 +41,73 @@ static void take_census(struct daemon *daemon)
     for (size_t cursor = 0;
          !daemon->rest_until_ns && (resident = census_next(&daemon->census, &cursor));) {
         if (resident->is_newly_gated || (resumes && resident->has_gate))
-            gated_add(daemon, (uint32_t)resident->pid);
+            gated_add(&daemon->gated, (uint32_t)resident->pid);
         if (resident->gain.bytes && clock_now_ns() >= resident->next_case_ns)
-            cases_open(daemon, resident);
+            cases_open(&daemon->cases, resident);
     }
     if (daemon->census.reached_limit && !daemon->said_limit)
         daemon->options.say("some processes are not watched: the limit is %s, or `ulimit -n`",
                             format_count(CENSUS_LIMIT).text);
     daemon->said_limit = daemon->census.reached_limit;
-    pthread_mutex_lock(&daemon->lock);
     daemon->watched = daemon->census.count;
-    pthread_mutex_unlock(&daemon->lock);
+}
+
+/* SIGTERM and its kin are how a service is stopped, and say nothing of its memory. */
+static bool was_killed(const struct process_ending *ending)
+{
+    return ending->ending == ENDING_SIGNAL &&
+           (ending->number == SIGKILL || ending->number == SIGABRT || ending->number == SIGSEGV);
+}
+
+static bool watches_a_gate(const struct daemon *daemon)
+{
+    const struct resident *resident;
+
+    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
+        if (resident->has_gate)
+            return true;
+    }
+    return false;
+}
+
+static void dump_gated(struct daemon *daemon, uint32_t pid)
+{
+    struct profile *profile = gated_profile(&daemon->gated, pid);
+
+    conclusion_publish(&daemon->options, profile, NULL);
+    profile_destroy(profile);
+}
+
+/* Concludes the gated processes that have ended, and stops their tracer after the last. */
+static void check_gated_endings(struct daemon *daemon)
+{
+    bool is_idle = gated_is_running(&daemon->gated) && !watches_a_gate(daemon);
+
+    if (is_idle)
+        gated_finish(&daemon->gated);
+
+    process_ending_list endings = gated_take_endings(&daemon->gated);
+
+    VECTOR_FOR_EACH(ending, &endings) {
+        if (ending->ending == ENDING_EXEC)
+            census_note_exec(&daemon->census, ending->pid);
+        if (!cases_close_gated(&daemon->cases, ending->pid) &&
+            (was_killed(ending) || ending->was_let_go))
+            dump_gated(daemon, ending->pid);
+    }
+    vector_free(&endings);
+    if (is_idle)
+        gated_stop(&daemon->gated);
 }
 
 /* Every trace ends with its dump, and the daemon starts afresh a window later. */
 static void shed_memory(struct daemon *daemon)
 {
-    struct error ignored;
-
-    if (daemon->gated.tracer)
-        tracer_finish(daemon->gated.tracer, &ignored);
-    gated_check_endings(daemon);
-    cases_close_due(daemon, true);
-    gated_stop(daemon);
-    cases_forget_closed(daemon);
+    gated_finish(&daemon->gated);
+    check_gated_endings(daemon);
+    cases_close_all(&daemon->cases);
+    gated_stop(&daemon->gated);
+    closed_cases_clear(&daemon->closed);
     malloc_trim(0);
     daemon->rest_until_ns = clock_now_ns() + daemon->options.window_ns;
     daemon->options.say("memory has run out, so nothing is traced for %s",
@@ -84,56 +124,36 @@ uint64_t daemon_step(struct daemon *daemon)
     }
     if (budget_state() != BUDGET_OPEN && !daemon->rest_until_ns)
         shed_memory(daemon);
-    cases_close_due(daemon, false);
-    gated_check_endings(daemon);
-    if (daemon->open_cases.count || daemon->gated.tracer)
-        return MIN(daemon->next_census_ns, now_ns + CASE_TICK_MS * MILLISECOND_NS);
+    closed_cases_drop_dead_roots(&daemon->closed);
+    cases_close_due(&daemon->cases);
+    check_gated_endings(daemon);
+    if (daemon->cases.list.count || gated_is_running(&daemon->gated))
+        return MIN(daemon->next_census_ns, now_ns + CASE_CHECK_MS * MILLISECOND_NS);
     return daemon->next_census_ns;
 }
 
 void daemon_dump_all(struct daemon *daemon)
 {
-    VECTOR_FOR_EACH(open, &daemon->open_cases) {
-        if (open->own.tracer)
-            cases_conclude(daemon, tracer_profile(open->own.tracer, false), 0, false);
+    const struct resident *resident;
+
+    cases_dump_all(&daemon->cases);
+    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
+        if (resident->has_gate)
+            dump_gated(daemon, (uint32_t)resident->pid);
     }
-    gated_dump_all(daemon);
-}
-
-static void append_tracer(struct profile *profile, const struct shifted_tracer *each)
-{
-    struct profile *part = each->tracer ? tracer_profile(each->tracer, false) : NULL;
-
-    if (part)
-        profile_append(profile, part, each->shift_ns);
-    profile_destroy(part);
-}
-
-static void append_closed(struct profile *profile, const struct closed_case *closed)
-{
-    profile_append(profile, closed->profile, 0);
-
-    struct process_facts *facts = &vector_last(&profile->processes)->facts;
-
-    if (facts->ending == ENDING_NONE && closed_case_has_ended(closed))
-        facts->ending = ENDING_UNKNOWN;
 }
 
 struct profile *daemon_profile(struct daemon *daemon)
 {
     struct profile *profile = profile_create();
 
-    pthread_mutex_lock(&daemon->lock);
-    VECTOR_FOR_EACH(closed, &daemon->closed_cases)
-        append_closed(profile, closed);
-    VECTOR_FOR_EACH(open, &daemon->open_cases)
-        append_tracer(profile, &open->own);
-    append_tracer(profile, &daemon->gated);
+    closed_cases_append(&daemon->closed, profile);
+    cases_append(&daemon->cases, profile);
+    gated_append(&daemon->gated, profile);
     if (!profile->processes.count)
         vector_push(&profile->notes,
                     string_format("nothing is being traced: %s watched, and none keeps growing",
                                   format_counted(daemon->watched, "process").text));
-    pthread_mutex_unlock(&daemon->lock);
     profile_set_duration(profile, clock_now_ns() - daemon->start_ns);
     return profile;
 }
@@ -144,24 +164,10 @@ void daemon_add_metrics(struct daemon *daemon, struct metric_table *table)
                                           "Processes whose resident memory is being watched."};
     static const struct metric cases = {"cases_total",
                                         "Times that a process was traced because it kept growing."};
-    static const struct metric suspect = {"suspect_growth_bytes_per_second",
-                                          "The fastest growing line in each of the latest cases."};
 
-    pthread_mutex_lock(&daemon->lock);
     metric_add(table, &watched, NULL, (double)daemon->watched);
-    metric_add(table, &cases, NULL, (double)daemon->case_count);
-    VECTOR_FOR_EACH(closed, &daemon->closed_cases) {
-        const struct process_facts *facts = &vector_last(&closed->profile->processes)->facts;
-        AUTO_FREE char *pid = string_format("%u", facts->pid);
-
-        if (closed->suspect)
-            metric_add(table, &suspect,
-                       (const char *[]){"pid", pid, "comm", facts->comm, "unit", facts->unit,
-                                        "container", facts->container, "site", closed->suspect,
-                                        NULL},
-                       (double)closed->bytes_per_second);
-    }
-    pthread_mutex_unlock(&daemon->lock);
+    metric_add(table, &cases, NULL, (double)daemon->cases.ever_opened);
+    closed_cases_add_metrics(&daemon->closed, table);
 }
 
 struct daemon *daemon_create(const struct daemon_options *options)
@@ -170,7 +176,9 @@ struct daemon *daemon_create(const struct daemon_options *options)
 
     daemon->options = *options;
     daemon->start_ns = clock_now_ns();
-    pthread_mutex_init(&daemon->lock, NULL);
+    gated_init(&daemon->gated, &daemon->options, daemon->start_ns);
+    closed_cases_init(&daemon->closed);
+    cases_init(&daemon->cases, &daemon->options, daemon->start_ns, &daemon->gated, &daemon->closed);
     daemon_step(daemon);
     options->say("watching %s; dumps go to %s", format_counted(daemon->watched, "process").text,
                  options->folder->path);
@@ -181,12 +189,11 @@ void daemon_destroy(struct daemon *daemon)
 {
     if (!daemon)
         return;
-    cases_close_due(daemon, true);
-    gated_check_endings(daemon);
-    gated_stop(daemon);
-    cases_forget_closed(daemon);
-    vector_free(&daemon->open_cases);
+    cases_close_all(&daemon->cases);
+    check_gated_endings(daemon);
+    gated_stop(&daemon->gated);
+    closed_cases_clear(&daemon->closed);
+    cases_free(&daemon->cases);
     census_free(&daemon->census);
-    pthread_mutex_destroy(&daemon->lock);
     free(daemon);
 }

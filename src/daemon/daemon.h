@@ -1,29 +1,21 @@
 /*
- * Watches every process's memory, and opens a case on one that keeps growing: a window of tracing
- * that ends in a dump. Processes that carry the gate are sampled all the time.
+ * daemon/ watches every process's memory, and opens a case on one that keeps growing: a window of
+ * tracing that ends in a dump. Processes that carry the gate are sampled all the time.
+ *
+ * census.h, rise.h  each process's resident memory, and whether it keeps growing
+ * cases.h           the cases that are open
+ * gated.h           the one tracer of all processes that carry the gate
+ * conclusion.h      a profile's dump, and its lines in the log
+ * closed_cases.h    the latest results, which are kept for the page and the metrics
+ *
+ * One thread changes all of these. Those that the server's thread reads have a lock of their own.
  */
 #pragma once
 
-#include "analysis/folding.h"
-#include "daemon/dump_folder.h"
+#include "daemon/options.h"
 #include "report/metrics.h"
-#include "trace/tracer.h"
 
 struct daemon;
-
-enum {
-    DAEMON_MAX_CASE_TRACERS = 4 /* and one more serves all gated processes */
-};
-
-struct daemon_options {
-    uint64_t interval_ns;
-    uint64_t window_ns;
-    uint64_t least_growth;
-    struct tracer_options tracer; /* whose sample interval is for the gates */
-    const struct folding_options *folding;
-    struct dump_folder *folder;
-    void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));
-};
 
 struct daemon *daemon_create(const struct daemon_options *options);
 

@@ -1,29 +1,48 @@
-/* The one tracer of all processes that carry the gate. It exists only while there are any. */
-#include <signal.h>
+#include "daemon/gated.h"
 
 #include "analysis/filter.h"
 
-#include "daemon/state.h"
-
-void gated_add(struct daemon *daemon, uint32_t pid)
+void gated_init(struct gated *gated, const struct daemon_options *options, uint64_t daemon_start_ns)
 {
-    struct shifted_tracer started = daemon->gated;
-    struct error error;
-
-    if (!started.tracer && !daemon_start_tracer(daemon, NULL, &started, &error)) {
-        daemon->options.say("pid %u carries the gate, and is skipped: %s", pid, error.message);
-        return;
-    }
-    pthread_mutex_lock(&daemon->lock);
-    daemon->gated = started;
-    pthread_mutex_unlock(&daemon->lock);
-    tracer_offer(started.tracer, pid);
+    *gated = (struct gated){options, daemon_start_ns, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-struct profile *gated_profile(struct daemon *daemon, uint32_t pid)
+static bool start_tracer(struct gated *gated, struct error *error)
+{
+    static const pid_list none;
+    struct tracer_options options = gated->options->tracer;
+    struct shifted_tracer started;
+
+    options.pids = &none;
+    options.capture.takes_offers = true;
+    options.capture.scans = false;
+    if (!shifted_tracer_start(&started, &options, gated->daemon_start_ns, error))
+        return false;
+    pthread_mutex_lock(&gated->lock);
+    gated->shared = started;
+    pthread_mutex_unlock(&gated->lock);
+    return true;
+}
+
+void gated_add(struct gated *gated, uint32_t pid)
+{
+    struct error error;
+
+    if (gated_is_running(gated) || start_tracer(gated, &error))
+        tracer_offer(gated->shared.tracer, pid);
+    else
+        gated->options->say("pid %u carries the gate, and is skipped: %s", pid, error.message);
+}
+
+bool gated_is_running(const struct gated *gated)
+{
+    return gated->shared.tracer != NULL;
+}
+
+struct profile *gated_profile(struct gated *gated, uint32_t pid)
 {
     struct profile *profile =
-        daemon->gated.tracer ? tracer_profile(daemon->gated.tracer, false) : NULL;
+        gated_is_running(gated) ? tracer_profile(gated->shared.tracer, false) : NULL;
     struct error error;
 
     if (profile && filter_apply(&(struct filter){.pid = pid}, profile, &error)) {
@@ -34,61 +53,33 @@ struct profile *gated_profile(struct daemon *daemon, uint32_t pid)
     return NULL;
 }
 
-/* SIGTERM and its kin are how a service is stopped, and say nothing of its memory. */
-static bool was_killed(const struct process_ending *ending)
+void gated_append(struct gated *gated, struct profile *profile)
 {
-    return ending->ending == ENDING_SIGNAL &&
-           (ending->number == SIGKILL || ending->number == SIGABRT || ending->number == SIGSEGV);
+    pthread_mutex_lock(&gated->lock);
+    shifted_tracer_append(&gated->shared, profile);
+    pthread_mutex_unlock(&gated->lock);
 }
 
-static bool is_needed(const struct daemon *daemon)
+process_ending_list gated_take_endings(struct gated *gated)
 {
-    const struct resident *resident;
-
-    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->has_gate)
-            return true;
-    }
-    return false;
+    return gated_is_running(gated) ? tracer_take_endings(gated->shared.tracer)
+                                   : (process_ending_list){0};
 }
 
-void gated_check_endings(struct daemon *daemon)
+void gated_finish(struct gated *gated)
 {
-    bool is_idle = daemon->gated.tracer && !is_needed(daemon);
-    process_ending_list endings = {0};
-    struct error error;
+    struct error ignored;
 
-    if (is_idle)
-        tracer_finish(daemon->gated.tracer, &error);
-    if (daemon->gated.tracer)
-        endings = tracer_take_endings(daemon->gated.tracer);
-    VECTOR_FOR_EACH(ending, &endings) {
-        if (ending->ending == ENDING_EXEC)
-            census_note_exec(&daemon->census, ending->pid);
-        if (!cases_close_pid(daemon, ending->pid) && (was_killed(ending) || ending->was_let_go))
-            cases_conclude(daemon, gated_profile(daemon, ending->pid), 0, false);
-    }
-    vector_free(&endings);
-    if (is_idle)
-        gated_stop(daemon);
+    if (gated_is_running(gated))
+        tracer_finish(gated->shared.tracer, &ignored);
 }
 
-void gated_dump_all(struct daemon *daemon)
+void gated_stop(struct gated *gated)
 {
-    const struct resident *resident;
+    struct shifted_tracer stopped = gated->shared;
 
-    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->has_gate)
-            cases_conclude(daemon, gated_profile(daemon, (uint32_t)resident->pid), 0, false);
-    }
-}
-
-void gated_stop(struct daemon *daemon)
-{
-    struct tracer *tracer = daemon->gated.tracer;
-
-    pthread_mutex_lock(&daemon->lock);
-    daemon->gated.tracer = NULL;
-    pthread_mutex_unlock(&daemon->lock);
-    daemon_end_tracer(tracer);
+    pthread_mutex_lock(&gated->lock);
+    gated->shared.tracer = NULL;
+    pthread_mutex_unlock(&gated->lock);
+    shifted_tracer_end(stopped);
 }

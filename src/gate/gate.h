@@ -1,6 +1,6 @@
 /*
- * The gate: a preloaded library that wraps the allocator, and lets only sampled calls reach a
- * probe. It has no ledger, thread, file or lock, and makes no system call.
+ * gate/ is a library that is preloaded into a target. It wraps the allocator, and lets only sampled
+ * calls reach a probe. It has no ledger, thread, file or lock, and makes no system call.
  */
 #pragma once
 

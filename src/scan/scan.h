@@ -1,6 +1,8 @@
 /*
- * The reachability scan. scan_read goes once through the process's memory and keeps only the
- * pointers that it finds, so the process can go on before scan_judge works on them.
+ * scan/ finds out which blocks a process can still reach. It sees memory only through a reader.
+ *
+ * scan_read goes once through the process's memory and keeps only the pointers that it finds, so
+ * the process can go on before scan_judge works on them.
  */
 #pragma once
 

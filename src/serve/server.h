@@ -1,25 +1,18 @@
 /*
- * --listen. One thread of its own serves every client, from profiles that it asks for at most four
- * times a second, so no client can hold tracing up.
+ * The server of --listen. One thread of its own serves every client, from profiles that it asks for
+ * at most four times a second, so no client can hold tracing up.
  */
 #pragma once
 
-#include "report/metrics.h"
 #include "report/text_report.h"
 #include "serve/address.h"
+#include "serve/serve.h"
 
 struct server;
 
-/* Both are called on the server's thread. */
-struct server_source {
-    struct profile *(*take_profile)(void *context);
-    void (*add_metrics)(void *context, struct metric_table *table); /* may be NULL */
-    void *context;
-};
-
 struct server_options {
-    int socket;        /* that listens, and stays the caller's */
-    const char *token; /* NULL: anyone who can connect */
+    int socket;        /* It listens already, and the caller closes it. */
+    const char *token; /* With NULL, anyone who can connect is served. */
     struct text_options text;
     struct server_source source;
 };

@@ -1,9 +1,10 @@
-/* The clients of /events. One that has not read its last update gets none until it has. */
+#include "serve/subscribers.h"
+
 #include <sys/param.h>
 
 #include "base/budget.h"
 #include "dump/stream.h"
-#include "serve/state.h"
+#include "serve/response.h"
 
 enum {
     MAX_SUBSCRIBERS = 16,
@@ -11,7 +12,7 @@ enum {
 };
 
 struct subscriber {
-    struct server *server;
+    struct subscribers *owner;
     struct MHD_Connection *connection;
     struct stream_writer *writer;
     char *unsent;
@@ -43,17 +44,18 @@ static void remove_subscriber(void *context)
 {
     struct subscriber *subscriber = context;
 
-    VECTOR_FOR_EACH(each, &subscriber->server->subscribers) {
+    VECTOR_FOR_EACH(each, &subscriber->owner->list) {
         if (*each == subscriber)
-            vector_remove(&subscriber->server->subscribers, each);
+            vector_remove(&subscriber->owner->list, each);
     }
     stream_writer_destroy(subscriber->writer);
     free(subscriber->unsent);
     free(subscriber);
 }
 
-static void update(struct subscriber *subscriber, const struct profile *profile, bool is_last)
+static void update(struct subscriber *subscriber, const struct profile *profile)
 {
+    bool is_last = subscriber->owner->is_closing;
     struct text_buffer buffer;
     FILE *out = text_buffer_open(&buffer);
 
@@ -73,28 +75,30 @@ static void update(struct subscriber *subscriber, const struct profile *profile,
     subscriber->is_suspended = false;
 }
 
-struct MHD_Response *subscribers_add(struct server *server, struct MHD_Connection *connection)
+bool subscribers_are_full(const struct subscribers *subscribers)
 {
-    if (server->subscribers.count >= MAX_SUBSCRIBERS)
-        return NULL;
+    return subscribers->list.count >= MAX_SUBSCRIBERS;
+}
 
+struct MHD_Response *subscribers_add(struct subscribers *subscribers,
+                                     struct MHD_Connection *connection,
+                                     const struct profile *profile)
+{
     struct subscriber *subscriber =
-        vector_push(&server->subscribers, memory_zeroed(1, sizeof(struct subscriber)));
+        vector_push(&subscribers->list, memory_zeroed(1, sizeof(struct subscriber)));
     struct MHD_Response *response = MHD_create_response_from_callback(
         MHD_SIZE_UNKNOWN, PIECE_BYTES, read_piece, subscriber, remove_subscriber);
 
-    *subscriber = (struct subscriber){server, connection, .writer = stream_writer_create()};
-    update(subscriber, server_profile(server), server->is_stopping);
-    routes_add_headers(response, "text/event-stream");
+    *subscriber = (struct subscriber){subscribers, connection, .writer = stream_writer_create()};
+    update(subscriber, profile);
+    response_add_headers(response, "text/event-stream");
     return response;
 }
 
-void subscribers_update(struct server *server, bool is_last)
+void subscribers_update(struct subscribers *subscribers, const struct profile *profile)
 {
-    const struct profile *profile = server->subscribers.count ? server_profile(server) : NULL;
-
-    VECTOR_FOR_EACH(each, &server->subscribers) {
-        if (!(*each)->is_ending && (is_last || (*each)->sent == (*each)->size))
-            update(*each, profile, is_last);
+    VECTOR_FOR_EACH(each, &subscribers->list) {
+        if (!(*each)->is_ending && (subscribers->is_closing || (*each)->sent == (*each)->size))
+            update(*each, profile);
     }
 }

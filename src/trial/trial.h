@@ -1,4 +1,7 @@
-/* What the program that tries out a libc does, for the command that judges its trace. */
+/*
+ * trial/ is a small program that is built into memtrace, and traced to try out an unknown glibc.
+ * This header says what it does, for the command that judges the trace.
+ */
 #pragma once
 
 enum {
