@@ -19,7 +19,6 @@ void dump_folder_close(struct dump_folder *folder);
 char *dump_folder_write(struct dump_folder *folder, const struct profile *profile,
                         struct error *error);
 
-/* The path of the folder's token, which is `fresh_token` if it had none. The caller frees both
- * paths. */
+/* The path of the folder's token file, which the caller frees. A new file gets `fresh_token`. */
 char *dump_folder_token_path(struct dump_folder *folder, const char *fresh_token,
                              struct error *error);

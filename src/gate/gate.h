@@ -21,9 +21,12 @@
 #define HOT_DATA __attribute__((section(".data.hot")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
-/* ---- sampling.c ---- */
+/* ---- settings.c: whether memtrace is attached, and how it samples ---- */
 
 extern volatile struct gate_state gate_state;
+
+/* ---- sampling.c: which calls reach the probe ---- */
+
 extern THREAD_LOCAL struct sampler gate_sampler;
 
 /* Counts the bytes of a call. If this is false, gate_decide has the last word. */
@@ -107,9 +110,9 @@ void *next_find(enum next_function function);
 #define NEXT_ADDRESS(name) (__atomic_load_n(&next_functions[NEXT_##name], __ATOMIC_ACQUIRE))
 #define NEXT(name) ((__typeof__(&(name)))(NEXT_ADDRESS(name) ?: next_find(NEXT_##name)))
 
-/* ---- malloc.c: for the operators, which must not go through a malloc that comes before the gate
- * ---- */
+/* ---- malloc.c: the C functions ---- */
 
+/* The operators call these, since another malloc may come before the gate's in the search order. */
 void *gate_malloc(size_t size);
 void *gate_memalign(size_t alignment, size_t size);
 void gate_free(void *block);

@@ -1,11 +1,6 @@
 /* Decides which calls are sampled, and takes those to the probe. */
-#include "arch/arch.h"
 #include "gate/gate.h"
 
-/* The kernel finds a semaphore by its offset in the file, so no other mapping may share its page.
- */
-__attribute__((aligned(ARCH_PAGE_BYTES), used)) volatile struct gate_state gate_state = {
-    .magic = GATE_MAGIC};
 THREAD_LOCAL struct sampler gate_sampler;
 
 void gate_probe(enum gate_call call, void *block, size_t size, uint64_t interval);

@@ -85,12 +85,13 @@ union wire_cookie {
         __u32 : 10;
         __u32 milestone : 3;
     };
-    /* munmap has no exits, and this in place of `may_vanish`. */
+    /* `may_vanish` is about a call's exits. Those of munmap are not probed, so it reuses that bit.
+     */
     struct {
         __u32 : 14;
         __u32 is_late : 1; /* the probe follows the system call */
     };
-    /* free has no exits either, and this in place of `may_vanish`. */
+    /* Nor are the exits of free, so it reuses the same bit. */
     struct {
         __u32 : 14;
         __u32 is_lenient : 1; /* it may be given any address, and ignores what is not its own */
