@@ -1,4 +1,5 @@
-/* The probe of memtrace.h. A call's arguments and strings go ahead of its stack, and a batch after.
+/*
+ * The probe of memtrace.h. A call's arguments and strings go ahead of its stack, and a batch after.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ static __always_inline __u64 first_text(__u32 call, __u64 first, __u64 second, _
     return call == ANNOTATE_SCOPE_LEAVE || call >= ANNOTATE_USE ? 0 : first;
 }
 
-/* Returns the bytes used. One byte more is read than is kept, to tell a cut string from a full one.
+/*
+ * Returns the bytes used. One byte more is read than is kept, to tell a cut string from a full one.
  */
 static __always_inline __u64 copy_text(char *text, __u64 address, __u8 *state)
 {

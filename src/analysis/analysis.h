@@ -3,8 +3,8 @@
  *
  * - Stacks: wrappers, short_name and folding choose the frame to blame and its name. stack_tree and
  *   call_tree merge stacks.
- * - Sites: grouping and annotated rank them, and verdicts divides their bytes into lost, growing
- * and steady. coverage says how much the trace has missed.
+ * - Sites: grouping and annotated rank them, and verdicts divides their bytes into lost,
+ *   growing and steady. coverage says how much the trace has missed.
  * - Changing a profile: filter leaves sites out, and suppressions excuses known leaks.
  * - Several profiles: diff and pairing compare two, and activity follows those of a live run.
  * - conditions decides --fail-on, and block_nesting finds which blocks lie inside which.

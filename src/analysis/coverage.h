@@ -15,7 +15,8 @@ struct coverage {
 };
 
 struct coverage coverage_of_process(const struct profile_process *process);
-/* Bytes are those of the running processes. Ended ones did not coexist, so the largest stands in.
+/*
+ * Bytes are those of the running processes. Ended ones did not coexist, so the largest stands in.
  */
 struct coverage coverage_of_profile(const struct profile *profile);
 

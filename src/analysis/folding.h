@@ -23,7 +23,8 @@ void folding_move_to(struct folding *folding, const struct profile *profile);
 
 /* The function's name for display, or NULL. Equal names are the same pointer. */
 const char *folding_name(struct folding *folding, uint32_t frame);
-/* A copy that lasts from one profile to the next, and is the same for equal texts. NULL stays NULL.
+/*
+ * A copy that lasts from one profile to the next, and is the same for equal texts. NULL stays NULL.
  */
 const char *folding_keep(struct folding *folding, const char *text);
 

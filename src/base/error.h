@@ -1,7 +1,8 @@
 /*
  * The one way to report a failure. A function that can fail takes a struct error as its last
  * parameter, returns false or NULL, and describes the failure in one line: the cause, then the fix.
- * Only cli/ prints it.
+ * It is passed upward until cli/ prints it. What goes on after a failure shows it instead: the
+ * daemon in its log, and a run on its screen.
  *
  * Two kinds of function need no struct error, since they have nothing to explain:
  *

@@ -59,7 +59,8 @@ static void take_offer(struct admission *admission, uint32_t pid)
     struct proc_status status;
     struct error error;
 
-    /* A kernel thread has no memory of its own. It is passed over without being listed as skipped.
+    /*
+     * A kernel thread has no memory of its own. It is passed over without being listed as skipped.
      */
     if (roster_find(roster, pid) || !proc_read_status(pid, &status) ||
         status.parent_pid == own_pid || !proc_find_thread(pid, 0))

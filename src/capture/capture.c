@@ -156,7 +156,8 @@ static void sample_processes(struct capture *capture)
         process_sample_resident(process);
     lifecycle_find_lost_exits(&capture->lifecycle);
 
-    /* With many processes the samples come less often, so that reading /proc stays a small share.
+    /*
+     * With many processes the samples come less often, so that reading /proc stays a small share.
      */
     uint64_t usual_ms = period_ms(capture);
     uint64_t crowded_ms = 2 * (uint64_t)roster_count(&capture->roster);

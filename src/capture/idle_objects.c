@@ -61,8 +61,10 @@ static void mark_used(struct roster *roster, uint64_t now_ns)
     }
 }
 
-/* A view of memtrace's own root is kept: it pins nothing, and keeps the sources of ended processes
- * readable. */
+/*
+ * A view of memtrace's own root is kept: it pins nothing, and keeps the sources of ended processes
+ * readable.
+ */
 static void drop_unused_views(struct roster *roster, uint64_t now_ns)
 {
     for (size_t i = roster->views.count; i-- > 0;) {
@@ -86,8 +88,10 @@ static bool is_unused(const struct roster *roster, const struct object *object, 
     return object->used_ns != now_ns && !source->operations->keeps_object(source, object);
 }
 
-/* Whether the object was first seen in a container that is gone, while another process still maps
- * it. */
+/*
+ * Whether the object was first seen in a container that is gone, while another process still maps
+ * it.
+ */
 static bool has_stale_view(const struct roster *roster, const struct object *object,
                            uint64_t now_ns)
 {

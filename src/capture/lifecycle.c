@@ -75,8 +75,10 @@ static void take_exec(void *context, const struct lifecycle_event *exec)
     if (!process)
         return;
 
-    /* Without --follow, a child's program is not traced, and a selection judges a new one for
-     * itself. */
+    /*
+     * Without --follow, a child's program is not traced, and a selection judges a new one for
+     * itself.
+     */
     bool is_unwanted = (process->borrowing.is_borrower || recording->options.takes_offers) &&
                        !recording->options.follow;
     bool is_command = recording->options.launches && !lifecycle->roster->facts.count;

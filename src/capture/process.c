@@ -33,7 +33,8 @@ void process_silence(struct process *process)
     process->attachment->operations->silence(process->attachment);
 }
 
-/* A thread reads the count before its event takes its place, so a later event can have a lower one.
+/*
+ * A thread reads the count before its event takes its place, so a later event can have a lower one.
  */
 static uint32_t drops_since(uint32_t drops, uint32_t earlier)
 {

@@ -5,8 +5,10 @@
 #include "capture/scan_state.h"
 
 enum process_state {
-    /* Only its forks, execs and exit are seen, and it has no facts. This is the state of a command
-     * before its exec, and of a child of vfork. */
+    /*
+     * Only its forks, execs and exit are seen, and it has no facts. This is the state of a command
+     * before its exec, and of a child of vfork.
+     */
     PROCESS_WATCHED,
     /* The sink knows it, but its calls are not seen, or no longer. */
     PROCESS_LISTED,
@@ -88,7 +90,8 @@ void process_pass_drops(struct process *process, uint32_t drops);
 
 /* Counts the drops that no event has told of yet. Their gaps are still marked where they lie. */
 void process_count_drops(struct process *process);
-/* For when calls may have begun unseen just now. No free is judged until they have surely returned.
+/*
+ * For when calls may have begun unseen just now. No free is judged until they have surely returned.
  */
 void process_allow_to_settle(struct process *process);
 /* Moves the source to another thread. `is_in_time` says that the anchor has not exited yet. */

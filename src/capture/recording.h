@@ -1,5 +1,7 @@
-/* What every part of a capture needs: what was asked for, where events come from and go, and the
- * time. */
+/*
+ * What every part of a capture needs: what was asked for, where events come from and go, and the
+ * time.
+ */
 #pragma once
 
 #include "capture/options.h"
@@ -7,8 +9,7 @@
 
 enum ptrace_role {
     ROLE_NONE,
-    ROLE_SUPERVISOR,   /* of a launched command, so that no process runs before its probes are in
-                          place */
+    ROLE_SUPERVISOR,   /* of a launched command, whose processes wait for their probes */
     ROLE_MATCH_TRACER, /* of running processes, only for a match stop */
 };
 

@@ -1,5 +1,7 @@
-/* The processes of a run: those that are watched now, the facts of all that were listed, and the
- * skipped. */
+/*
+ * The processes of a run: those that are watched now, the facts of all that were listed, and the
+ * skipped.
+ */
 #pragma once
 
 #include "capture/file_views.h"
@@ -28,7 +30,8 @@ struct process *roster_find(const struct roster *roster, uint32_t pid);
 struct process *roster_find_by_thread(const struct roster *roster, uint32_t tid);
 /* The process that has these facts, unless it has ended or is no longer traced. */
 struct process *roster_find_traced(const struct roster *roster, const struct process_facts *facts);
-/* Iterates from `*cursor` = 0. For a loop that may add or remove a process, use roster_list_pids.
+/*
+ * Iterates from `*cursor` = 0. For a loop that may add or remove a process, use roster_list_pids.
  */
 struct process *roster_next(const struct roster *roster, size_t *cursor);
 number_list roster_list_pids(const struct roster *roster);

@@ -72,8 +72,10 @@ static void note_reading(struct process *process, enum scan_occasion occasion, b
         exec->heap_changes = process_heap_state(process).changes;
 }
 
-/* The tracee stops of a command that is starting, of an exec and of a match are left to
- * supervision. */
+/*
+ * The tracee stops of a command that is starting, of an exec and of a match are left to
+ * supervision.
+ */
 static bool has_only_idle_stops(const struct process *process)
 {
     return process->recording->is_announced && !process->recording->match_tid &&

@@ -3,8 +3,10 @@
 
 #include "capture/lifecycle.h"
 
-/* One process's scan, through all its tries. The caller sets the first two members, and zeroes the
- * rest. */
+/*
+ * One process's scan, through all its tries. The caller sets the first two members, and zeroes the
+ * rest.
+ */
 struct scan_attempt {
     struct pause_request request;
     enum scan_occasion occasion;

@@ -1,4 +1,5 @@
-/* What a later scan must know of one process: its exits, execs, forks and stacks. It starts zeroed.
+/*
+ * What a later scan must know of one process: its exits, execs, forks and stacks. It starts zeroed.
  */
 #pragma once
 
@@ -35,8 +36,10 @@ struct scan_state {
 void scan_state_note(struct scan_state *state, const struct milestone *milestone,
                      struct process_facts *facts);
 void scan_state_note_thread_exit(struct scan_state *state, uint32_t tid);
-/* For a child that the parent's thread `parent_tid` has just forked. Sets `is_whole_fork` in its
- * facts. */
+/*
+ * For a child that the parent's thread `parent_tid` has just forked. Sets `is_whole_fork` in its
+ * facts.
+ */
 void scan_state_inherit(struct scan_state *child, struct process_facts *facts,
                         struct scan_state *parent, uint32_t parent_tid);
 /* Adds to the threads of a pause what only the trace knows about them. */

@@ -1,4 +1,5 @@
-/* The occasions on which a process is scanned: when asked, as it exits, and before it calls exec.
+/*
+ * The occasions on which a process is scanned: when asked, as it exits, and before it calls exec.
  */
 #pragma once
 
@@ -17,8 +18,10 @@ struct scan_round {
     struct pause_guard *guard; /* opened on demand, and closed by the caller */
 };
 
-/* Makes the next try of an attempt that has started zeroed. Returns whether to try again in a
- * moment. */
+/*
+ * Makes the next try of an attempt that has started zeroed. Returns whether to try again in a
+ * moment.
+ */
 bool scanning_in_round(struct scanning *scanning, uint32_t pid, struct scan_round *round,
                        struct scan_attempt *attempt);
 /* For a process whose threads are all on their way out. */

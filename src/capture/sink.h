@@ -32,8 +32,10 @@ struct capture_sink {
     struct heap_state (*heap_state)(void *process);
     /* The process is paused, and all its events have been applied. */
     void (*read_memory)(void *context, void *process, const struct scan_request *request);
-    /* Follows read_memory, before any further event. Unless it `is_whole`, what was read is
-     * worthless. */
+    /*
+     * Follows read_memory, before any further event. Unless it `is_whole`, what was read is
+     * worthless.
+     */
     void (*conclude_scan)(void *context, void *process, bool is_whole, uint64_t pause_ns);
     /* The exec has succeeded, so the scan that came before it is the last. */
     void (*confirm_scan)(void *context, void *process);

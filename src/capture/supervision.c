@@ -92,7 +92,8 @@ static void announce_command(struct process *process)
     process_apply_settings(process);
 }
 
-/* LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
+/*
+ * LeakSanitizer ptraces its own process, so memtrace lets go before any of the program's code runs.
  */
 static void yield_to_leak_checker(struct process *process)
 {

@@ -7,7 +7,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-/* Edge-triggered, or the source would wake the thread for each event instead of when it chooses to.
+/*
+ * Edge-triggered, or the source would wake the thread for each event instead of when it chooses to.
  */
 static bool poll_on(const struct wakeups *wakeups, int descriptor)
 {

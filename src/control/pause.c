@@ -135,7 +135,8 @@ static void settle(struct pause *pause)
     }
 }
 
-/* The thread that reads the memory may hang in a page fault, so the keeper checks the limits too.
+/*
+ * The thread that reads the memory may hang in a page fault, so the keeper checks the limits too.
  */
 static void *keep(void *argument)
 {

@@ -15,8 +15,10 @@ typedef VECTOR(struct wire_thread) thread_survey;
 struct pause_guard {
     /* Names the process that the calls below are about. */
     void (*choose)(struct pause_guard *guard, uint32_t pid, bool has_glibc);
-    /* Replaces the list with the process's threads as they are now. Returns false if they cannot be
-     * listed. */
+    /*
+     * Replaces the list with the process's threads as they are now. Returns false if they cannot be
+     * listed.
+     */
     bool (*survey)(struct pause_guard *guard, thread_survey *threads);
     /* Begins to hold the threads of a survey, which the caller must have seized. */
     void (*arm)(struct pause_guard *guard, const thread_survey *threads);

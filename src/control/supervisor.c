@@ -144,7 +144,8 @@ bool supervisor_next(struct supervisor *supervisor, struct tracee_stop *stop)
         uint32_t tid = (uint32_t)change.si_pid;
         if (change.si_code == CLD_TRAPPED) {
             *stop = classify(supervisor->holds, tid, change.si_status);
-            /* An exec can change the thread's id. It cannot be resumed until that report is taken.
+            /*
+             * An exec can change the thread's id. It cannot be resumed until that report is taken.
              */
             if (stop->kind == TRACEE_EXEC)
                 waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);

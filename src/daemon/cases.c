@@ -8,8 +8,7 @@
 #include "capture/target.h"
 #include "proc/procfs.h"
 
-/* After a case, a process is left alone for some windows, and twice as long after each further one.
- */
+/* After a case, a process is left alone for some windows. Each further case doubles that. */
 enum {
     FIRST_REST_WINDOWS = 10,
     MAX_REST_DOUBLINGS = 8,

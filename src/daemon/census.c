@@ -34,7 +34,8 @@ static bool carries_gate(uint32_t pid)
     return maps && strstr(maps, "/" GATE_NAME);
 }
 
-/* Returns false if it is gone. A gate is looked for one reading after an exec, once it has loaded.
+/*
+ * Returns false if it is gone. A gate is looked for one reading after an exec, once it has loaded.
  */
 static bool read_resident(struct resident *resident, uint64_t least_growth)
 {

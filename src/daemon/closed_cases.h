@@ -20,7 +20,8 @@ void closed_cases_init(struct closed_cases *cases);
 void closed_cases_add(struct closed_cases *cases, const struct profile *profile, uint64_t shift_ns,
                       struct suspect suspect);
 
-/* Closes the root folders of processes that have ended, so that a dead container can be unmounted.
+/*
+ * Closes the root folders of processes that have ended, so that a dead container can be unmounted.
  */
 void closed_cases_drop_dead_roots(struct closed_cases *cases);
 void closed_cases_clear(struct closed_cases *cases);

@@ -1,4 +1,5 @@
-/* What the daemon makes of one process's profile: a dump, and lines in the log that name the sites.
+/*
+ * What the daemon makes of one process's profile: a dump, and lines in the log that name the sites.
  */
 #pragma once
 

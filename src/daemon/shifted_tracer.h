@@ -1,4 +1,5 @@
-/* A tracer counts time from its own start. This one also knows when that was on the daemon's clock.
+/*
+ * A tracer counts time from its own start. This one also knows when that was on the daemon's clock.
  */
 #pragma once
 

@@ -146,7 +146,8 @@ static uint32_t identify_site(struct stream_writer *writer, struct sent_process 
     for (size_t i = 0; i < LABEL_COUNT; i++)
         key[2 + i] = key_of_text(writer, site->labels.of[i]);
 
-    /* Two sites can have the same key, as in two files of one name. The second gets the next key.
+    /*
+     * Two sites can have the same key, as in two files of one name. The second gets the next key.
      */
     for (;; key[1] += UINT32_MAX) {
         if (identify(&sent->site_keys, key, sizeof(key), &id))

@@ -63,7 +63,8 @@ static void find_operators(void *scope)
         __atomic_store_n(&next_functions[i], dlsym(scope, names[i]), __ATOMIC_RELEASE);
 }
 
-/* A look-up that failed would show in the program's next dlerror. The second call frees the text.
+/*
+ * A look-up that failed would show in the program's next dlerror. The second call frees the text.
  */
 static void forget_errors(void)
 {

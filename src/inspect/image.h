@@ -28,7 +28,8 @@ struct process_image {
     void (*list_kernel_pointers)(void *context, kernel_pointers *pointers);
 };
 
-/* Reads a page at most. Returns false where the process itself could not read, or nothing is there.
+/*
+ * Reads a page at most. Returns false where the process itself could not read, or nothing is there.
  */
 static inline bool image_peek(const struct process_image *image, uint64_t address, void *buffer,
                               size_t size)

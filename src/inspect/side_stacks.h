@@ -16,7 +16,8 @@ struct side_stacks {
     side_stack_map signals; /* by thread */
 };
 
-/* These two return whether there was room. An empty span says that the thread has no signal stack.
+/*
+ * These two return whether there was room. An empty span says that the thread has no signal stack.
  */
 bool side_stacks_add_fiber(struct side_stacks *stacks, struct span span);
 bool side_stacks_set_for_signals(struct side_stacks *stacks, uint32_t tid, struct span span);

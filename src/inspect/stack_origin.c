@@ -84,8 +84,10 @@ struct stack_origin stack_origin_find(const struct inspection *inspection,
         if (span_holds(fiber, position->sp) && module && module->object &&
             probe_plan_for(module->object)->process_exit)
             return (struct stack_origin){.fiber = fiber};
-        /* Generated code cannot be walked. But no runtime that generates code puts a fiber's stack
-         * inside a thread's own, so the thread counts as on its own stack. */
+        /*
+         * Generated code cannot be walked. But no runtime that generates code puts a fiber's stack
+         * inside a thread's own, so the thread counts as on its own stack.
+         */
         if (!module || !module->object) {
             const struct proc_mapping *mapping =
                 proc_maps_find(&inspection->image->maps, cursor.pc);
@@ -98,8 +100,10 @@ struct stack_origin stack_origin_find(const struct inspection *inspection,
             unwind_step(&cursor, rule_at(module, pc, rules), read_word, &page);
         if (outcome == UNWIND_COMPLETE)
             return (struct stack_origin){.is_own = starts_thread(inspection->image, module, pc)};
-        /* If the walk has moved down, it has left a signal handler whose stack lies above the code
-         * that it interrupted. */
+        /*
+         * If the walk has moved down, it has left a signal handler whose stack lies above the code
+         * that it interrupted.
+         */
         if (outcome == UNWIND_LOST || cursor.sp < sp)
             break;
     }

@@ -1,4 +1,5 @@
-/* What sampled blocks stand for, and how far their sums can be trusted. docs/sampling.md explains.
+/*
+ * What sampled blocks stand for, and how far their sums can be trusted. docs/sampling.md explains.
  */
 #pragma once
 

@@ -5,8 +5,10 @@
 #include "analysis/block_nesting.h"
 #include "base/json_writer.h"
 
-/* The nodes are the root, a group for each kind of root, three more, the heap's blocks and the
- * pools'. */
+/*
+ * The nodes are the root, a group for each kind of root, three more, the heap's blocks and the
+ * pools'.
+ */
 enum {
     LOST_GROUP = ROOT_KIND_COUNT,
     UNJUDGED_GROUP,

@@ -126,7 +126,8 @@ static void put_snapshots(struct massif *massif)
     uint64_t end_ns = process->facts.end_ns;
     bool before_peak = true;
 
-    /* The timeline is of all heap and mapped sites, so others have only the two detailed moments.
+    /*
+     * The timeline is of all heap and mapped sites, so others have only the two detailed moments.
      */
     VECTOR_FOR_EACH(point, &process->timeline) {
         if (massif->profile->filter || storage_is_pool(storage) ||

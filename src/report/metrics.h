@@ -19,7 +19,8 @@ struct metric_table {
 void metric_add(struct metric_table *table, const struct metric *metric, const char *const *labels,
                 double value);
 
-/* The largest of the processes that are being traced, with their largest sites, pools and scopes.
+/*
+ * The largest of the processes that are being traced, with their largest sites, pools and scopes.
  */
 void metric_add_profile(struct metric_table *table, const struct profile *profile,
                         const struct folding_options *options);

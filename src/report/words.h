@@ -4,8 +4,10 @@
 #include "analysis/verdicts.h"
 #include "base/units.h"
 
-/* A sentence for each way in which the profile falls short, with at most `limit` of its processes'
- * notes. */
+/*
+ * A sentence for each way in which the profile falls short, with at most `limit` of its processes'
+ * notes.
+ */
 string_list words_for_warnings(const struct profile *profile, size_t limit);
 
 struct verdict_words {

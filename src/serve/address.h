@@ -29,7 +29,8 @@ struct listener {
     char *name;
 };
 
-/* A Unix socket is for `owner` alone, who may be NULL. Port 0 becomes the one that was given out.
+/*
+ * A Unix socket is for `owner` alone, who may be NULL. Port 0 becomes the one that was given out.
  */
 bool listener_open(struct listener *listener, struct address *address, const struct user *owner,
                    struct error *error);

@@ -9,8 +9,7 @@ struct attachment_settings {
     bool is_recording; /* until then, calls are passed over: some module may not be covered yet */
     bool can_hold;     /* memtrace is its tracer */
     bool has_glibc;    /* which offers one more signal to hold a thread with */
-    bool is_gated; /* it carries a gate that is awake, and that stands in for its allocator's probes
-                    */
+    bool is_gated;     /* a gate that is awake stands in for its allocator's probes */
 };
 
 struct attach_request {
@@ -43,8 +42,10 @@ enum anchor_change {
 
 struct attachment_operations {
     void (*configure)(struct attachment *attachment, struct attachment_settings settings);
-    /* Begins to see the calls in a module whose object has a probe plan. The object is new to this
-     * attachment. */
+    /*
+     * Begins to see the calls in a module whose object has a probe plan. The object is new to this
+     * attachment.
+     */
     bool (*add_module)(struct attachment *attachment, const struct module *module,
                        struct error *error);
     /*

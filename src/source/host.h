@@ -31,7 +31,8 @@ struct milestone {
     enum milestone_kind kind;
     uint32_t tid;
     bool is_among_threads; /* the process has others */
-    /* What the caller still has: its stack, the registers that calls preserve, and the arguments.
+    /*
+     * What the caller still has: its stack, the registers that calls preserve, and the arguments.
      */
     struct unwind_position caller;
     uint64_t preserved[ARCH_PRESERVED_REGISTERS];

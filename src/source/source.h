@@ -14,8 +14,10 @@
 #include "source/attachment.h"
 #include "source/host.h"
 
-/* The calls in which a thread is held until its event is applied. The first two imply
- * AWAIT_ANNOTATIONS. */
+/*
+ * The calls in which a thread is held until its event is applied. The first two imply
+ * AWAIT_ANNOTATIONS.
+ */
 enum {
     AWAIT_ALLOCATIONS = 1,
     AWAIT_RELEASES = 2,
@@ -51,8 +53,10 @@ struct source_operations {
     bool (*is_watching)(struct source *source, uint32_t pid);
     /* Names the thread whose own exit is to be reported. At first that is the leader. */
     void (*watch_anchor)(struct source *source, uint32_t pid, uint32_t tid);
-    /* Notes when this one process is sent a signal. Any thread may ask for that time, which is on
-     * the monotonic clock, or 0. */
+    /*
+     * Notes when this one process is sent a signal. Any thread may ask for that time, which is on
+     * the monotonic clock, or 0.
+     */
     void (*watch_signals)(struct source *source, uint32_t pid);
     uint64_t (*signalled_ns)(struct source *source, int signal);
 
@@ -78,8 +82,10 @@ struct source_operations {
 
     struct pause_guard *(*open_pause_guard)(struct source *source, struct error *error);
     struct source_figures (*figures)(struct source *source);
-    /* Gives up what has not been in use for a while, or at once if the run `is_finished`. It is
-     * called several times a second. */
+    /*
+     * Gives up what has not been in use for a while, or at once if the run `is_finished`. It is
+     * called several times a second.
+     */
     void (*tidy)(struct source *source, bool is_finished);
     /* Detaching can go on in the background. Any thread may wait for its end. */
     void (*wait_until_detached)(struct source *source);

@@ -24,8 +24,10 @@ enum frame_kind {
 struct frame {
     enum frame_kind kind : 8;
     enum frame_role role : 8;
-    /* A lineage is one run of a program together with its forks, which inherit its code. It is 0
-     * for a native frame. */
+    /*
+     * A lineage is one run of a program together with its forks, which inherit its code. It is 0
+     * for a native frame.
+     */
     uint32_t lineage;
     const struct object *object; /* NULL unless the frame is native */
     uint64_t address;

@@ -1,5 +1,7 @@
-/* Walks a stack, or the rest of one, from a cursor. It does not know where the stack's words come
- * from. */
+/*
+ * Walks a stack, or the rest of one, from a cursor. It does not know where the stack's words come
+ * from.
+ */
 #pragma once
 
 #include "stack/address_space.h"

@@ -25,6 +25,8 @@ struct releaser {
 
 /* Does what is due, and never waits. */
 void releaser_step(struct releaser *releaser);
-/* Waits for the thread that saves names. Call it only once the tracing thread has ended: a launched
- * command would be kept waiting too. */
+/*
+ * Waits for the thread that saves names. Call it only once the tracing thread has ended: a launched
+ * command would be kept waiting too.
+ */
 void releaser_finish(struct releaser *releaser);

@@ -10,8 +10,10 @@ struct carried_scan {
     const uint32_t *site_indexes;
 };
 
-/* The profile is not whole yet: its stacks and some names are empty, and the ledgers own its
- * labels. */
+/*
+ * The profile is not whole yet: its stacks and some names are empty, and the ledgers own its
+ * labels.
+ */
 struct snapshot {
     struct profile *profile;
     frame_list frames;
@@ -83,7 +85,8 @@ static void copy_summary(struct profile *profile, struct profile_process *proces
         string_list_add_once(&process->facts.notes, *note);
 }
 
-/* A process that runs on after its scan is shown as it was then. The snapshot takes the scan over.
+/*
+ * A process that runs on after its scan is shown as it was then. The snapshot takes the scan over.
  */
 static struct profile_process copy_at_scan(struct snapshot *snapshot, struct scan_result *result,
                                            const struct stack_store *stacks)

@@ -85,7 +85,8 @@ union wire_cookie {
         __u32 : 10;
         __u32 milestone : 3;
     };
-    /* `may_vanish` is about a call's exits. Those of munmap are not probed, so it reuses that bit.
+    /*
+     * `may_vanish` is about a call's exits. Those of munmap are not probed, so it reuses that bit.
      */
     struct {
         __u32 : 14;

@@ -35,7 +35,8 @@ struct wire_process {
     __u8 can_hold;         /* memtrace is its tracer */
     __u8 perf_links;       /* it has these, which unlike multi links fire in vfork children too */
     __u8 has_glibc;
-    /* Its rules are spread over rule_mask + 1 buckets, so that a small process touches few pages.
+    /*
+     * Its rules are spread over rule_mask + 1 buckets, so that a small process touches few pages.
      */
     __u32 rule_mask;
     __u32 drops;          /* written by BPF */

@@ -1,5 +1,7 @@
-/* What a scan starts from, on an invented image of a process. Each test asks for one block's
- * verdict. */
+/*
+ * What a scan starts from, on an invented image of a process. Each test asks for one block's
+ * verdict.
+ */
 #include "arch/threads.h"
 #include "inspect/roots.h"
 #include "unit.h"

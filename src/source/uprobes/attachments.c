@@ -4,8 +4,10 @@
 
 enum {
     ANCHOR_TRIES = 8,
-    /* Multi links are quicker to place and to remove than a set, and a few of them cost a hit
-     * little. */
+    /*
+     * Multi links are quicker to place and to remove than a set, and a few of them cost a hit
+     * little.
+     */
     MAX_MULTI_LINKED = 8,
 };
 
@@ -50,7 +52,8 @@ static void locate_loader_list(volatile struct wire_process *shared, const struc
     shared->debug_address = module->bias + (plan->debug_address ?: plan->debug_pointer);
 }
 
-/* Whether so many processes have links of their own to the object that the next should share a set.
+/*
+ * Whether so many processes have links of their own to the object that the next should share a set.
  */
 static bool is_crowded(const struct attachments *all, const struct object *object)
 {

@@ -28,8 +28,10 @@ struct probe_set {
     pthread_t thread;
 };
 
-/* The event is never enabled. While it is open, the kernel puts the probe's breakpoint into that
- * process. */
+/*
+ * The event is never enabled. While it is open, the kernel puts the probe's breakpoint into that
+ * process.
+ */
 static int open_event(uint32_t id, uint32_t tid)
 {
     struct perf_event_attr attributes = {

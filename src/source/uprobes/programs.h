@@ -42,7 +42,8 @@ struct programs {
 struct programs *programs_load(const struct programs_options *options, struct error *error);
 void programs_destroy(struct programs *programs);
 
-/* A loaded program serves only one kind of link, so those for the other kind are loaded on demand.
+/*
+ * A loaded program serves only one kind of link, so those for the other kind are loaded on demand.
  */
 bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes,
                         struct error *error);

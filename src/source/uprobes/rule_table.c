@@ -41,7 +41,8 @@ static void uninstall(volatile struct wire_rule_bucket *table, uint32_t mask, ui
         entry->check = entry->value;
 }
 
-/* Spreads the process's rules over twice as many buckets. A walk that meets the move only misses.
+/*
+ * Spreads the process's rules over twice as many buckets. A walk that meets the move only misses.
  */
 static void widen_if_crowded(struct rule_table *table)
 {

@@ -1,5 +1,7 @@
-/* Keeps the probe sets of a run: makes one when it is first joined, and retires those that are
- * left. */
+/*
+ * Keeps the probe sets of a run: makes one when it is first joined, and retires those that are
+ * left.
+ */
 #pragma once
 
 #include "source/uprobes/probe_set.h"
@@ -27,8 +29,10 @@ struct set_member {
     link_list *links;
 };
 
-/* The struct must be zeroed. Nothing is shared until sharing_enable, and even then only with
- * tracefs. */
+/*
+ * The struct must be zeroed. Nothing is shared until sharing_enable, and even then only with
+ * tracefs.
+ */
 void sharing_begin(struct sharing *sharing, struct programs *programs);
 void sharing_enable(struct sharing *sharing);
 bool sharing_is_enabled(const struct sharing *sharing);

@@ -21,8 +21,10 @@ int tracefs_open(void)
     return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
-/* Returns as write does. The file is appended to, since truncating it removes every program's
- * names. */
+/*
+ * Returns as write does. The file is appended to, since truncating it removes every program's
+ * names.
+ */
 static ssize_t write_command(int tracefs, const char *line)
 {
     AUTO_CLOSE int events = openat(tracefs, "uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);

@@ -5,8 +5,8 @@
  * machine.h, conflicts.h      whether it can work here
  * programs.h                  loads the BPF programs
  * attachments.h               the processes that have probes, built on links.h and sharing.h
- * records.h                   reads the ring and calls the host, with annotations.h and
- * stack_copies.h hold_notes.h, guard.h       what control/ needs from BPF
+ * records.h                   reads the ring, and calls the host
+ * hold_notes.h, guard.h       what control/ needs from BPF
  */
 #pragma once
 
