@@ -1,9 +1,10 @@
 /*
  * The system calls that only some processors have.
  *
- * ARCH_AUDIT_ID      how a seccomp filter knows this processor's calls
- * ARCH_STARTUP_CALL  what libc needs at a program's start, beyond the calls that all processors
- * have ARCH_WAITING_CALLS a list of further calls that do nothing but wait
+ * - ARCH_AUDIT_ID is how a seccomp filter knows this processor's calls.
+ * - ARCH_STARTUP_CALL is what libc needs at a program's start, beyond the calls that all processors
+ *   have.
+ * - ARCH_WAITING_CALLS lists further calls that do nothing but wait.
  */
 #pragma once
 
