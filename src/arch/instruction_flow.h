@@ -33,7 +33,8 @@ struct instruction_flow {
 bool instruction_flow_read(struct code_reader *reader, uint64_t address,
                            struct instruction_flow *flow);
 
-/* Whether the code at `address` does nothing but jump on, as a PLT entry does, and by which jump.
+/*
+ * Whether the code at `address` does nothing but jump on, as a PLT entry does, and by which jump.
  */
 bool instruction_flow_read_thunk(struct code_reader *reader, uint64_t address,
                                  struct instruction_flow *jump);

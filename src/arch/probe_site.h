@@ -29,7 +29,8 @@ struct probe_site {
     /* The caller sets these. */
     struct span function;
     unsigned argument_mask; /* a bit for each argument that must be intact */
-    /* All registers that a call preserves must be intact, not only those that a stack walk needs.
+    /*
+     * All registers that a call preserves must be intact, not only those that a stack walk needs.
      */
     bool needs_all_preserved;
     bool may_be_late; /* as a last resort, the probe may follow the function's system call */

@@ -35,7 +35,8 @@ struct ledger_summary {
     string_list notes;
 };
 
-/* A summary with what these two know: the figures, sites, pools and sizes, and the limits reached.
+/*
+ * A summary with what these two know: the figures, sites, pools and sizes, and the limits reached.
  */
 struct ledger_summary summary_create(const struct journal *journal, const struct history *history,
                                      uint64_t now_ns);

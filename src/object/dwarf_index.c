@@ -39,7 +39,7 @@ struct dwarf_index {
     code_ranges unit_ranges;
     WORD_MAP(struct unit) units;
     WORD_MAP(struct enclosing_scope)
-        scopes; /* of the functions that have no mangled name to tell it */
+    scopes; /* of the functions that have no mangled name to tell it */
 };
 
 static void add_ranges(struct dwarf_index *index, code_ranges *ranges, Dwarf_Die *die)

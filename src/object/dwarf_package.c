@@ -196,7 +196,8 @@ static bool measure_strings(const struct dwarf_package *package, const struct el
     return true;
 }
 
-/* The unit gets only its own strings. All of them for each unit would take the square of the size.
+/*
+ * The unit gets only its own strings. All of them for each unit would take the square of the size.
  */
 static void add_strings(struct elf_image *image, const struct dwarf_package *package,
                         const struct elf_content *offsets, const struct split_unit_key *key)

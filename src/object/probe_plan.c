@@ -30,7 +30,8 @@ static void add_usdt_probe(struct probe_plan *plan, const struct object *object,
                      probe->address));
 }
 
-/* A gate is noted in exact mode too. It then stays asleep, but its frames are left out of stacks.
+/*
+ * A gate is noted in exact mode too. It then stays asleep, but its frames are left out of stacks.
  */
 static void add_usdt_probes(struct probe_plan *plan, const struct object *object)
 {

@@ -5,7 +5,8 @@
 
 enum {
     MAX_TAIL_INSTRUCTIONS = 48,
-    /* A point's `condition` is this bit, together with the four bits that a jcc has in its opcode.
+    /*
+     * A point's `condition` is this bit, together with the four bits that a jcc has in its opcode.
      */
     ON_CONDITION = 16,
     /* The places of rax and rdi in the table below. */

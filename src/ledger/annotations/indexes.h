@@ -1,4 +1,5 @@
-/* Keeps the four records that follow each block, of the heap or of a pool, in step with its life.
+/*
+ * Keeps the four records that follow each block, of the heap or of a pool, in step with its life.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The errors that were found in one process. Those with the same kind, stacks and labels are one.
+/*
+ * The errors that were found in one process. Those with the same kind, stacks and labels are one.
  */
 #pragma once
 

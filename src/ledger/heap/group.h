@@ -1,4 +1,5 @@
-/* What the ledgers of one run have in common: limits, labels, and the peak of all heaps together.
+/*
+ * What the ledgers of one run have in common: limits, labels, and the peak of all heaps together.
  */
 #pragma once
 
