@@ -38,8 +38,8 @@ struct dwarf_index {
     size_t ranges_read;
     code_ranges unit_ranges;
     WORD_MAP(struct unit) units;
-    WORD_MAP(struct enclosing_scope)
-    scopes; /* of the functions that have no mangled name to tell it */
+    /* For the functions that have no mangled name to tell their scope. */
+    WORD_MAP(struct enclosing_scope) scopes;
 };
 
 static void add_ranges(struct dwarf_index *index, code_ranges *ranges, Dwarf_Die *die)

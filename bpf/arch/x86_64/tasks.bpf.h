@@ -34,7 +34,7 @@ static __always_inline bool is_inside_call(struct pt_regs *regs)
 static __always_inline void copy_registers(struct wire_thread *record, struct task_struct *task,
                                            struct pt_regs *regs)
 {
-    record->call = regs->orig_ax;
+    record->call = (long)regs->orig_ax;
     record->position = (struct unwind_position){regs->ip, regs->sp, regs->bp, regs->bx};
     record->thread_pointer = task->thread.fsbase;
     copy_preserved_registers(record->registers, regs);
