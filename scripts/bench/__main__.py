@@ -49,10 +49,10 @@ def give_up(*_: object) -> None:
     raise RuntimeError(f"the section took over {SECTION_LIMIT_MINUTES} minutes")
 
 
-def measure(name: str, build: Path) -> str:
+def measure(name: str, build: Path, with_memleak: bool) -> str:
     """Leaves no process or file behind that could disturb the next section, even if it fails."""
     with tempfile.TemporaryDirectory(prefix="memtrace-bench-") as scratch:
-        setup = Setup(build, Path(scratch))
+        setup = Setup(build, Path(scratch), with_memleak)
         signal.signal(signal.SIGALRM, give_up)
         signal.alarm(SECTION_LIMIT_MINUTES * 60)
         try:
@@ -81,6 +81,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--write", action="store_true", help="also put the tables into docs/performance.md"
     )
+    parser.add_argument("--no-memleak", action="store_true", help="leave out bcc's memleak")
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
     arguments = parser.parse_intermixed_args()
     if set(arguments.sections) - set(SECTIONS):
@@ -104,7 +105,7 @@ def main() -> None:
     for name in names:
         start = time.monotonic()
         try:
-            tables = measure(name, arguments.build.resolve())
+            tables = measure(name, arguments.build.resolve(), not arguments.no_memleak)
         except Exception:
             traceback.print_exc()
             failed.append(name)

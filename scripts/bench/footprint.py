@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Iterator
 
-from .tables import Table
+from .tables import NOT_RUN, Table
 from .tools import (
     Setup,
     ask,
@@ -124,7 +124,7 @@ def dense(setup: Setup) -> Iterator[Table]:
     rows = [
         ["Heap", "memtrace", "to valgrind"],
         ["64 MiB", f"{ours_small:.2f} s", f"{ours_small / theirs:.2f}"],
-        ["1 GiB", f"{ours_large:.2f} s", "not run"],
+        ["1 GiB", f"{ours_large:.2f} s", NOT_RUN],
     ]
     yield Table("The scan at exit of a heap full of pointers, in blocks of 4 KiB", rows)
 
@@ -162,11 +162,12 @@ def time_attach(setup: Setup, tool: str, threads: int) -> float:
 
 
 def attach(setup: Setup) -> Iterator[Table]:
+    def seconds(tool: str, threads: int) -> float:
+        return median(time_attach(setup, tool, threads) for _ in range(3))
+
     rows = [["Threads", "memtrace", "to memleak"]]
     for threads in (1, 64):
-        ours, theirs = (
-            median(time_attach(setup, tool, threads) for _ in range(3))
-            for tool in ("memtrace", "memleak")
-        )
-        rows.append([str(threads), f"{ours:.2f} s", f"{ours / theirs:.2f}"])
+        ours = seconds("memtrace", threads)
+        ratio = f"{ours / seconds('memleak', threads):.2f}" if setup.with_memleak else NOT_RUN
+        rows.append([str(threads), f"{ours:.2f} s", ratio])
     yield Table("Attaching to python3, until every probe is live, as the median of 3 runs", rows)

@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from .tables import Table
-from .tools import TOOLS, Setup, ask, end, own_cpu_ns, read_until, running, spawn
+from .tables import NOT_RUN, Table
+from .tools import Setup, ask, end, own_cpu_ns, read_until, running, spawn
 
 INPUTS = Path(__file__).resolve().parent / "inputs"
 PROGRAMS = {
@@ -22,12 +22,19 @@ PROGRAM_ROUNDS = 3
 SHORT_ROUNDS = 5
 
 
+def median_ratio(rounds: list[dict[str, float]], tool: str, peer: str, digits: int = 2) -> str:
+    if peer not in rounds[0]:
+        return NOT_RUN
+    return f"{median(each[tool] / each[peer] for each in rounds):.{digits}f}"
+
+
 def loop(setup: Setup) -> Iterator[Table]:
     """The tools take short turns, so that each ratio compares the same moment of the machine."""
-    rows = [["", "1 thread", "to memleak", "2 threads", "to memleak"], *([tool] for tool in TOOLS)]
+    tools = setup.tools
+    rows = [["", "1 thread", "to memleak", "2 threads", "to memleak"], *([tool] for tool in tools)]
     shares = []
     with contextlib.ExitStack() as stack:
-        runs = {tool: stack.enter_context(running(setup, tool, setup.workload)) for tool in TOOLS}
+        runs = {tool: stack.enter_context(running(setup, tool, setup.workload)) for tool in tools}
         for threads in (1, 2):
             ask_each = {tool: ask(run, f"loop {threads} 20000") for tool, run in runs.items()}
             pairs = {tool: int(TURN_NS / cost) for tool, cost in ask_each.items()}
@@ -40,9 +47,9 @@ def loop(setup: Setup) -> Iterator[Table]:
             own = (own_cpu_ns(runs["memtrace"].pid) - cpu_before) / events
             added = median(turn["memtrace"] - turn["untraced"] for turn in turns) / 2
             shares.append([str(threads), f"{own / added:.2f}"])
-            for row, tool in zip(rows[1:], TOOLS):
+            for row, tool in zip(rows[1:], tools):
                 row.append(f"{median(turn[tool] for turn in turns):,.0f} ns")
-                row.append(f"{median(turn[tool] / turn['memleak'] for turn in turns):.3f}")
+                row.append(median_ratio(turns, tool, "memleak", digits=3))
     yield Table(f"A malloc/free pair, as the median of {TURNS} turns", rows)
     yield Table(
         "memtrace's own CPU time in that loop",
@@ -70,14 +77,12 @@ def programs(setup: Setup) -> Iterator[Table]:
     quality = [["", "Allocations", "Whole stacks", "Dropped events", "Own CPU to the added time"]]
     for name, command in PROGRAMS.items():
         rounds = [
-            {tool: time_program(setup, tool, command) for tool in TOOLS}
+            {tool: time_program(setup, tool, command) for tool in setup.tools}
             for _ in range(PROGRAM_ROUNDS)
         ]
-        times = {tool: median(each[tool][0] for each in rounds) for tool in TOOLS}
-        ratios = [
-            f"{median(each['memtrace'][0] / each[other][0] for each in rounds):.2f}"
-            for other in others
-        ]
+        elapsed = [{tool: each[tool][0] for tool in each} for each in rounds]
+        times = {tool: median(each[tool] for each in elapsed) for tool in setup.tools}
+        ratios = [median_ratio(elapsed, "memtrace", other) for other in others]
         rows.append([name, f"{times['untraced']:.2f} s", f"{times['memtrace']:.2f} s", *ratios])
 
         process = setup.dump()["processes"][0]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Iterable, Sequence
 
+NOT_RUN = "not run"
+
 
 @dataclass
 class Table:

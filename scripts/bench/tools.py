@@ -20,7 +20,12 @@ SLEEP_CALLS = ("23", "230", "270")  # select, clock_nanosleep, pselect6
 class Setup:
     build: Path
     scratch: Path
+    with_memleak: bool
     spawned: list["subprocess.Popen[str]"] = field(default_factory=list)
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool for tool in TOOLS if self.with_memleak or tool != "memleak"]
 
     @property
     def workload(self) -> list[str]:
