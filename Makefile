@@ -22,8 +22,11 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -l
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
 	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
 
-GATE_SOURCES := $(wildcard src/gate/*.c) src/arch/$(ARCH)/gate_probe.c
-GATE_OBJECTS := $(GATE_SOURCES:%.c=$(BUILD)/%.o)
+GATE_SOURCES := $(wildcard src/gate/*.c src/arch/$(ARCH)/gate_*.c)
+SPLICED_ONLY := src/gate/spliced.c src/arch/$(ARCH)/gate_entry.c
+GATE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SPLICED_ONLY),$(GATE_SOURCES)))
+SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/sampling.c \
+	src/gate/settings.c src/arch/$(ARCH)/gate_probe.c)
 SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/ledger/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
@@ -55,6 +58,18 @@ $(BUILD)/src/arch/$(ARCH)/gate_probe.o: override CFLAGS += -fno-lto
 
 $(BUILD)/libmemtrace-gate.so: $(GATE_OBJECTS)
 	$(CC) $(GATE_CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F),-z,now,-z,nodelete,-z,defs -o $@ $^
+
+# The spliced gate has no libc and no loader, and must leave the vector registers alone.
+$(BUILD)/spliced/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) -DGATE_IS_SPLICED -O2 -fPIE -ffreestanding -fno-stack-protector \
+		-fasynchronous-unwind-tables $(PORT_SPLICED_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/generated/spliced-gate: $(SPLICED_OBJECTS) src/gate/spliced.lds src/wire/spliced_layout.h
+	@mkdir -p $(@D)
+	$(CC) -E -P -x c -Isrc -o $(BUILD)/spliced/script src/gate/spliced.lds
+	$(LD) -static -pie --no-dynamic-linker --eh-frame-hdr -z max-page-size=65536 \
+		-T $(BUILD)/spliced/script -o $@ $(SPLICED_OBJECTS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -92,10 +107,12 @@ $(BUILD)/generated/trial-program: src/trial/exercise.c src/trial/trial.h
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -O1 -fno-builtin -s -o $@ $<
 
-# These two have those files built in. Link-time optimization would assemble them elsewhere.
+# These three have those files built in. Link-time optimization would assemble them elsewhere.
 $(BUILD)/src/report/html_page.o: $(BUILD)/generated/page.html
 $(BUILD)/src/cli/try_libc.o: $(BUILD)/generated/trial-program
-$(BUILD)/src/report/html_page.o $(BUILD)/src/cli/try_libc.o: override CFLAGS += -fno-lto -I$(BUILD)/generated
+$(BUILD)/src/source/gate/spliced_file.o: $(BUILD)/generated/spliced-gate
+$(BUILD)/src/report/html_page.o $(BUILD)/src/cli/try_libc.o $(BUILD)/src/source/gate/spliced_file.o: \
+	override CFLAGS += -fno-lto -I$(BUILD)/generated
 
 TO = $(DESTDIR)$(PREFIX)
 
@@ -118,4 +135,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include tests/tests.mk
--include $(OBJECTS:.o=.d) $(GATE_OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d
+-include $(OBJECTS:.o=.d) $(GATE_OBJECTS:.o=.d) $(SPLICED_OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d

@@ -210,11 +210,11 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     load_arguments(thread, regs);
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
         : settings.sample_interval && cookie.action == WIRE_GATE
-            ? !begin_gate_call(process, thread)
+            ? !begin_gate_call(process, thread, cookie, slot, probe)
             : !begin_entry(thread, regs, cookie, slot, probe))
         return;
     if (entry_needs_stack(&thread->call)) {
-        start_cursor(thread, slot, caller_frame(regs, cookie));
+        start_cursor(thread, slot, 0, caller_frame(regs, cookie));
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
@@ -323,7 +323,7 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
             thread->call.address = thread->call.size = 0;
     }
     if (needs_stack) {
-        start_cursor(thread, slot, call->caller);
+        start_cursor(thread, slot, call->return_address, call->caller);
         walk_stack(process, thread);
     }
     send_call(process, thread);

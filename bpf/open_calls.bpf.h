@@ -1,6 +1,7 @@
 /* The calls that a thread is inside. Allocators call themselves, and only the outermost counts. */
 #pragma once
 
+#include "arch/gate_support.h"
 #include "stack_copy.bpf.h"
 
 enum {
@@ -29,13 +30,22 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
     return BPF_CORE_READ(newest, stack) == slot ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
 }
 
+/* A gate that another memtrace has spliced in replaces the return address of a sampled call. */
+static __noinline bool is_gates_return(__u64 address)
+{
+    __u64 word = 0;
+
+    read_user_word(address, &word);
+    return word >> ARCH_SPLICED_RETURN_SHIFT == ARCH_SPLICED_RETURN_MARK;
+}
+
 /* An exception or longjmp can abandon a call, and its slot is then soon reused. */
 static __always_inline bool is_still_open(struct open_call *call)
 {
     __u64 target = 0;
 
     read_user_word(call->sp, &target);
-    return target && (target == call->return_address || may_be_trampoline(target));
+    return target && (target == call->return_address || may_be_trampoline(target) || is_gates_return(target));
 }
 
 static __always_inline void close_call(struct thread *thread, struct open_call *call)

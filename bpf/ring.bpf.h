@@ -36,6 +36,7 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
     thread->call.header.tid = thread->tid;
     thread->call.address = address;
     thread->call.size = size;
+    thread->call.interval = 0;
     thread->call.frame_count = 0;
     thread->call.stack_state = WIRE_STACK_NONE;
     thread->copied_bytes = 0;

@@ -1,21 +1,30 @@
 /* Sampled mode: the gate's reports, and the choice of samples where there is no gate. */
 #pragma once
 
-#include "ring.bpf.h"
+#include "open_calls.bpf.h"
 #include "wire/gate.h"
 
 /* Begins the record of what the gate reports. Returns false if there is none. */
-static __always_inline bool begin_gate_call(struct wire_process *process, struct thread *thread)
+static __always_inline bool begin_gate_call(struct wire_process *process, struct thread *thread,
+                                            union wire_cookie cookie, __u64 slot, __u64 probe)
 {
     __u32 call = thread->arguments[0];
     __u64 size = thread->arguments[2];
+    __u64 interval = thread->arguments[3];
 
-    /* Its samples would have other weights. */
-    if (thread->arguments[3] != settings.sample_interval || call >= GATE_CALL_COUNT) {
+    if (!interval || interval > SAMPLING_MAX_INTERVAL || call >= GATE_LOST) {
         count_drop(process);
         return false;
     }
+    /* A block has one chance: in the spliced gate if there is one, and in the outermost call. */
+    if (call == GATE_ALLOCATED &&
+        ((process->is_spliced && !cookie.is_spliced) ||
+         (thread->open_count && find_nesting(thread, slot, probe, WIRE_ALLOCATE) == INNER)))
+        return false;
     begin_call(thread, WIRE_ALLOCATED + call, thread->arguments[1], size);
+    thread->call.interval = interval;
+    if (cookie.is_spliced)
+        thread->call.header.flags |= WIRE_SPLICED;
     if (size && (call == GATE_FREED || call == GATE_REALLOC_BEGUN))
         thread->call.header.flags |= WIRE_TEMPORARY;
     return true;
@@ -38,7 +47,10 @@ static __noinline bool takes_sample(struct wire_process *process, struct thread 
                       settings.sample_interval);
     if (sampler_skip(sampler, thread->call.size))
         return false;
-    sampler_draw(sampler, settings.sample_interval);
+    sampler_draw(sampler);
+    /* The call may be an inner one of a function that the spliced gate diverts. */
+    if (process->is_spliced)
+        thread->call.header.flags |= WIRE_SPLICED;
     sampler_note_sample(sampler, thread->call.address);
     return true;
 }

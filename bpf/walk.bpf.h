@@ -136,13 +136,13 @@ static long walk_frames(__u32 index, struct thread **context)
 }
 
 /* Points the cursor at the caller. */
-static __always_inline void start_cursor(struct thread *thread, __u64 slot,
+/* `return_address` is the one that the call was entered with, or 0 for what the slot has now. */
+static __always_inline void start_cursor(struct thread *thread, __u64 slot, __u64 return_address,
                                          struct caller_frame caller)
 {
-    __u64 return_address = 0;
-
     fill_window(thread, slot);
-    read_window(thread, slot, &return_address);
+    if (!return_address)
+        read_window(thread, slot, &return_address);
     thread->cursor = cursor_in_caller(slot, true_return_address(slot, return_address), caller);
 }
 

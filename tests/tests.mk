@@ -18,12 +18,6 @@ $(BUILD)/libmemtrace.a: $(filter-out %/main.o,$(OBJECTS))
 $(UNITS): %: %.o $(BUILD)/libmemtrace.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) -lcmocka
 
-# With the tests' flags, and so with sanitizers, which the gate's own objects never get.
-$(BUILD)/tests/unit/test_gate_samples: $(BUILD)/tests/unit/gate_samples.o
-$(BUILD)/tests/unit/gate_samples.o: src/gate/samples.c src/gate/gate.h
-	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
-
 -include $(UNITS:=.d)
 
 include tests/fuzz/fuzz.mk

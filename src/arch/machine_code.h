@@ -17,6 +17,7 @@ struct segment {
 };
 
 typedef VECTOR(struct segment) segment_list;
+typedef VECTOR(uint8_t) byte_list;
 
 /* It borrows both of its members. */
 struct machine_code {

@@ -24,6 +24,9 @@ bool arch_restart_interrupted_call(struct general_registers *registers);
 /* The number of the register set that has the vector registers. */
 extern const unsigned arch_vector_register_set;
 
+/* `status` is the text of the thread's file of that name in /proc. */
+bool arch_shows_shadow_stack(const char *status);
+
 /* The address of the control block, which is libc's own record of a thread. */
 uint64_t arch_control_block(uint64_t thread_pointer);
 /* Whether these three or more words, which lie at `address`, begin a control block of glibc. */

@@ -154,3 +154,23 @@ struct formatted format_share(uint64_t part, uint64_t whole)
     snprintf(result.text, sizeof(result.text), "%.0f%%", percent);
     return result;
 }
+
+/* The cost is an estimate, and near the whole a small error in it would be a large factor. */
+struct formatted format_slowdown(uint64_t cost_ns, uint64_t cpu_ns)
+{
+    const double largest_factor = 20;
+    double factor = cost_ns < cpu_ns ? (double)cpu_ns / (double)(cpu_ns - cost_ns) : largest_factor;
+    double percent = 100 * (factor - 1);
+    struct formatted result;
+
+    if (factor >= largest_factor)
+        snprintf(result.text, sizeof(result.text), "over 10 times slower");
+    else if (factor >= 1.95)
+        snprintf(result.text, sizeof(result.text), "about %.2g times slower",
+                 factor < 3 ? factor : (double)(int)(factor + 0.5));
+    else if (percent >= 0.5)
+        snprintf(result.text, sizeof(result.text), "about %.0f%% slower", percent + 0.01);
+    else
+        snprintf(result.text, sizeof(result.text), "under 1%% slower");
+    return result;
+}

@@ -23,5 +23,7 @@ struct formatted format_duration(uint64_t nanoseconds);
 struct formatted format_count(uint64_t count);
 /* "1 block", "2,048 blocks" */
 struct formatted format_counted(uint64_t count, const char *noun);
+/* "about 12% slower" or "about 5 times slower", if `cost_ns` of this CPU time is not its own. */
+struct formatted format_slowdown(uint64_t cost_ns, uint64_t cpu_ns);
 /* Never rounds a part to 0% or to 100%. */
 struct formatted format_share(uint64_t part, uint64_t whole);

@@ -164,6 +164,15 @@ static void sample_processes(struct capture *capture)
     capture->next_sample_ns = clock_now_ns() + MAX(usual_ms, crowded_ms) * MILLISECOND_NS;
 }
 
+static void review_processes(struct capture *capture)
+{
+    struct process *process;
+    struct error noted;
+
+    for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));)
+        probing_review(&capture->probing, process, 0, &noted);
+}
+
 bool capture_step(struct capture *capture, struct error *error)
 {
     struct recording *recording = &capture->recording;
@@ -180,6 +189,7 @@ bool capture_step(struct capture *capture, struct error *error)
     if (clock_now_ns() >= capture->next_sample_ns) {
         budget_measure();
         sample_processes(capture);
+        review_processes(capture);
         overhead_check(&capture->lifecycle);
         recording->source->operations->tidy(recording->source, recording->is_closing);
     }

@@ -54,9 +54,9 @@ static void mark_used(struct roster *roster, uint64_t now_ns)
             if (module->object)
                 mark(module->object, process, now_ns);
         }
-        VECTOR_FOR_EACH(object, &process->probed) {
-            if (still_maps(process, *object))
-                mark(*object, process, now_ns);
+        VECTOR_FOR_EACH(probed, &process->probed) {
+            if (still_maps(process, probed->object))
+                mark(probed->object, process, now_ns);
         }
     }
 }
@@ -131,7 +131,7 @@ static void forget_object(struct roster *roster, const struct object *object)
     source->operations->forget_object(source, object);
     for (size_t cursor = 0; (process = roster_next(roster, &cursor));) {
         VECTOR_FOR_EACH(probed, &process->probed) {
-            if (*probed == object)
+            if (probed->object == object)
                 vector_remove(&process->probed, probed);
         }
     }

@@ -11,6 +11,13 @@ struct selection {
     char *cgroup; /* its folder, or NULL */
 };
 
+/* How the user wants calls to be seen. */
+enum via {
+    VIA_AUTO,
+    VIA_UPROBES,
+    VIA_GATE,
+};
+
 struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
@@ -22,6 +29,8 @@ struct capture_options {
     bool keep_ptrace;         /* a launched command stays supervised after its start */
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
+    enum via via;
+    bool spares_carriers; /* a process whose own gate works gets no spliced one beside it */
     double max_overhead;                /* in percent of a core, or 0 */
     uint64_t max_pause_ns;              /* 0 for none */
     struct interruptions interruptions; /* which end a pause */

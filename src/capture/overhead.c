@@ -1,51 +1,104 @@
 #include "capture/overhead.h"
 
 #include "base/clock.h"
+#include "base/units.h"
+#include "capture/sampling.h"
 
 enum {
     WINDOW_MS = 350,
     WARNING_PERCENT = 25,
 };
 
-static void warn(const struct process *process, double percent)
+struct window_cost {
+    double percent; /* of a core */
+    struct formatted slowdown;
+};
+
+static const char *advise(const struct process *process)
 {
-    recording_notice_once(
-        process->recording, TOPIC_OVERHEAD,
-        string_format("the probes cost %s (pid %u) about %.0f%% of a core; to cut that, %s"
-                      "start it with LD_PRELOAD=libmemtrace-gate.so and %s, or set a limit "
-                      "with --max-overhead or --duration",
-                      process->facts->comm, process->pid, percent,
-                      process->facts->sampler == SAMPLER_GATE ? "" : "re",
-                      process->recording->options.sample_interval ? "give --sample a larger size"
-                                                                  : "use --sample"));
+    if (process->facts->sampler == SAMPLER_GATE)
+        return "give --sample a larger size, or ";
+    if (process->recording->options.via == VIA_UPROBES)
+        return "use --sample without --via uprobes, or ";
+    return process->facts->sampler
+               ? "restart it with LD_PRELOAD=libmemtrace-gate.so, or "
+               : "use --sample, or ";
 }
 
-static void explain_letting_go(struct roster *roster, struct process *process, double percent)
+static void warn(const struct process *process, const struct window_cost *cost)
 {
-    struct recording *recording = roster->recording;
-    char *note = string_format("no longer traced after %.1f s, when the probes cost about "
-                               "%.0f%% of a core, over the limit of %g%%",
-                               (double)recording_elapsed_ns(recording) / SECOND_NS, percent,
-                               recording->options.max_overhead);
+    recording_notice_once(process->recording, TOPIC_OVERHEAD,
+                          string_format("the probes make %s (pid %u) %s, and cost about %.0f%% of a "
+                                        "core; to cut that, %sset a limit with --max-overhead or "
+                                        "--duration",
+                                        process->facts->comm, process->pid, cost->slowdown.text,
+                                        cost->percent, advise(process)));
+}
 
+static char *describe_excess(const struct process *process, const struct window_cost *cost)
+{
+    return string_format("after %.1f s, when the probes cost about %.0f%% of a core, over the limit "
+                         "of %g%%, and made it %s",
+                         (double)recording_elapsed_ns(process->recording) / SECOND_NS, cost->percent,
+                         process->recording->options.max_overhead, cost->slowdown.text);
+}
+
+/* Takes `note` over. */
+static void tell(struct process *process, char *note)
+{
     vector_push(&process->facts->notes, note);
-    recording_notice(recording,
+    recording_notice(process->recording,
                      string_format("%s (pid %u) is %s", process->facts->comm, process->pid, note));
-    if (recording->options.selection)
+}
+
+static void explain_letting_go(struct roster *roster, struct process *process,
+                               const struct window_cost *cost)
+{
+    AUTO_FREE char *excess = describe_excess(process, cost);
+    char *note = string_format("no longer traced %s", excess);
+
+    tell(process, note);
+    process->facts->was_too_costly = true;
+    if (roster->recording->options.selection)
         roster_skip(roster, process->pid, note);
 }
 
-/* Returns the share of a core in percent once a window has passed, and else 0. */
-static double close_window(struct process *process, uint64_t now_ns)
+/*
+ * Blocks above the interval are all sampled, and mappings are not sampled at all. So each step that
+ * has not been enough makes the next one larger.
+ */
+static bool widen(struct process *process, const struct window_cost *cost)
+{
+    uint64_t factor = UINT64_C(2) << 2 * process->overhead.widenings++;
+
+    while (cost->percent / (double)factor > 0.8 * process->recording->options.max_overhead &&
+           factor < UINT32_MAX)
+        factor *= 2;
+    if (!sampling_widen(process, factor))
+        return false;
+
+    AUTO_FREE char *excess = describe_excess(process, cost);
+    tell(process, string_format("sampled only every %s %s",
+                                format_size(process->sampling.interval).text, excess));
+    return true;
+}
+
+/* Returns false until a window has passed. */
+static bool close_window(struct process *process, uint64_t now_ns, struct window_cost *cost)
 {
     struct overhead_window window = process->overhead;
-    uint64_t cost_ns = process_status(process).cost_ns;
     uint64_t length_ns = now_ns - window.start_ns;
 
-    if (length_ns < WINDOW_MS * MILLISECOND_NS)
-        return 0;
-    process->overhead = (struct overhead_window){now_ns, cost_ns};
-    return 100 * (double)(cost_ns - window.start_cost_ns) / (double)length_ns;
+    if (process->state != PROCESS_TRACED || now_ns < window.start_ns + WINDOW_MS * MILLISECOND_NS)
+        return false;
+    process->overhead = (struct overhead_window){now_ns, process_status(process).cost_ns,
+                                                 proc_read_cpu_ns(process->pid), window.widenings};
+
+    uint64_t cost_ns = process->overhead.start_cost_ns - window.start_cost_ns;
+    *cost = (struct window_cost){
+        100 * (double)cost_ns / (double)length_ns,
+        format_slowdown(cost_ns, process->overhead.start_cpu_ns - window.start_cpu_ns)};
+    return process->overhead.start_cpu_ns != 0;
 }
 
 void overhead_check(struct lifecycle *lifecycle)
@@ -53,17 +106,20 @@ void overhead_check(struct lifecycle *lifecycle)
     const struct capture_options *options = &lifecycle->recording->options;
     uint64_t now_ns = clock_now_ns();
     number_list costly = {0};
+    struct window_cost cost;
     struct process *process;
 
     for (size_t cursor = 0; (process = roster_next(lifecycle->roster, &cursor));) {
-        double percent = process->state == PROCESS_TRACED ? close_window(process, now_ns) : 0;
-
-        if (options->max_overhead && percent > options->max_overhead) {
+        if (!close_window(process, now_ns, &cost))
+            continue;
+        if (!options->max_overhead || cost.percent <= options->max_overhead) {
+            process->overhead.widenings = 0;
+            if (cost.percent > WARNING_PERCENT && !options->launches)
+                warn(process, &cost);
+        } else if (!widen(process, &cost)) {
             process_silence(process);
             vector_push(&costly, process->pid);
-            explain_letting_go(lifecycle->roster, process, percent);
-        } else if (percent > WARNING_PERCENT && !options->launches) {
-            warn(process, percent);
+            explain_letting_go(lifecycle->roster, process, &cost);
         }
     }
     VECTOR_FOR_EACH(pid, &costly)

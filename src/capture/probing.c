@@ -37,45 +37,75 @@ static void plan_onward_exits(const struct code_map *code)
     }
 }
 
-static bool probe_module(struct probing *probing, struct process *process,
-                         const struct module *module, struct error *error)
+/*
+ * A spliced gate may later take the place of the probes that stand beside a carried one, so those are
+ * added by themselves.
+ */
+static bool set_groups(struct process *process, const struct module *module, unsigned present,
+                       unsigned wanted, struct error *error)
 {
-    const struct probe_plan *plan = probe_plan_for(module->object);
+    const struct attachment_operations *source = process->attachment->operations;
+    unsigned added = wanted & ~present;
+    unsigned apart = added & GROUP_WRAPPED ? 0 : added & GROUP_UNWRAPPED;
 
-    if (!process->attachment->operations->add_module(process->attachment, module, error))
-        return false;
-    vector_push(&process->probed, module->object);
+    if (present & ~wanted & GROUP_UNWRAPPED)
+        source->drop_groups(process->attachment, module->object, GROUP_UNWRAPPED);
+    return (added == apart || source->add_module(process->attachment, module, added & ~apart, error)) &&
+           (!apart || source->add_module(process->attachment, module, apart, error));
+}
 
+static void note_probed(struct probing *probing, struct process *process, struct object *object)
+{
+    const struct probe_plan *plan = probe_plan_for(object);
     const char *caveat = process_status(process).caveat;
+
     if (caveat)
         string_list_add_once(&process->facts->notes, caveat);
     if (plan->is_annotated)
         process_send(process, (struct event){.kind = EVENT_ANNOTATIONS_FOUND});
-    if (probing->policy.sampling)
-        sampling_note_probed(process, plan);
     VECTOR_FOR_EACH(name, &plan->allocators)
         string_list_add_once(&process->facts->allocators, *name);
     VECTOR_FOR_EACH(symbol, &plan->custom_symbols)
         string_list_add_once(&probing->custom_found, *symbol);
+}
+
+static bool probe_module(struct probing *probing, struct process *process,
+                         const struct module *module, struct error *error)
+{
+    struct probed_object *known = process_find_probed(process, module->object);
+    unsigned present = known ? known->groups : 0;
+    unsigned wanted = probing->policy.sampling ? sampling_choose_probes(process, module->object)
+                                               : GROUPS_WITHOUT_GATE;
+
+    /* While a choice waits, what is in place stays. */
+    if (process->sampling.put_off_ns || (present & GROUP_WRAPPED))
+        wanted |= present;
+    if (!set_groups(process, module, present, wanted, error))
+        return false;
+    if (known) {
+        known->groups = wanted | (present & ~GROUP_UNWRAPPED);
+    } else {
+        vector_push(&process->probed, (struct probed_object){module->object, wanted});
+        note_probed(probing, process, module->object);
+    }
     return true;
 }
 
-/* `order` is the loader's list, or NULL. */
+/* `order` is the loader's list, or NULL. For `stopped_tid`, see sampling_decide. */
 static bool probe_new_modules(struct probing *probing, struct process *process,
-                              const library_list *order, struct error *error)
+                              const library_list *order, uint32_t stopped_tid, struct error *error)
 {
     const string_list *allocators = &process->facts->allocators;
     size_t probed_before = process->probed.count;
 
-    if (probing->policy.sampling)
-        sampling_decide(process, order);
+    if (probing->policy.sampling && !sampling_decide(process, order, stopped_tid, error))
+        return false;
     plan_onward_exits(&process->space.code);
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         if (!module->object)
             continue;
         blind_spots_note(process, module->object);
         if (probe_plan_for(module->object)->probes.count &&
-            !process_has_probed(process, module->object) &&
             !probe_module(probing, process, module, error))
             return false;
     }
@@ -103,6 +133,7 @@ static bool attach_source(struct probing *probing, struct process *process,
                  .tid = process->anchor},
     };
     process->settings.can_hold = process_is_ptraced(process);
+    process->sampling.interval = process->sampling.interval ?: options->sample_interval;
     process->sampling.seed = sampling_mix(options->seed + sampling_mix(number)) | 1;
 
     struct attach_request request = {.pid = process->pid,
@@ -138,7 +169,7 @@ static bool probe_present_modules(struct probing *probing, struct process *proce
 {
     process->space.code.modules.count = 0;
     code_map_read_present(&process->space.code);
-    return probe_new_modules(probing, process, NULL, error);
+    return probe_new_modules(probing, process, NULL, 0, error);
 }
 
 static bool probe_first_modules(struct probing *probing, struct process *process,
@@ -148,7 +179,7 @@ static bool probe_first_modules(struct probing *probing, struct process *process
     if (process_is_supervised(process) && parent && parent->state == PROCESS_TRACED) {
         vector_append(&process->space.code.modules, parent->space.code.modules.items,
                       parent->space.code.modules.count);
-        return probe_new_modules(probing, process, NULL, error);
+        return probe_new_modules(probing, process, NULL, 0, error);
     }
     if (!check_program(probing, process, error) || !probe_present_modules(probing, process, error))
         return false;
@@ -171,7 +202,8 @@ static bool start_recording(struct probing *probing, struct process *process,
         process_is_supervised(process) && !parent && process_status(process).follows_loader;
     process->settings.is_recording = true;
     process_apply_settings(process);
-    process->overhead.start_ns = clock_now_ns();
+    process->first_cpu_ns = proc_read_cpu_ns(process->pid);
+    process->overhead = (struct overhead_window){clock_now_ns(), .start_cpu_ns = process->first_cpu_ns};
     return true;
 }
 
@@ -213,10 +245,27 @@ void probing_change_libraries(struct probing *probing, struct process *process,
 
     /* A process that has ended meanwhile has missed nothing. */
     bool is_covered = process->recording->is_closing ||
-                      probe_new_modules(probing, process, &change->libraries, &error) ||
+                      probe_new_modules(probing, process, &change->libraries, 0, &error) ||
                       error.cause == ESRCH;
     if (!check_no_shortage(shortages, &error) || !is_covered)
         give_up(process, &error);
+}
+
+bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
+                    struct error *error)
+{
+    unsigned shortages = shortage_count();
+
+    if (process->state != PROCESS_TRACED || process->recording->is_closing ||
+        !(stopped_tid ? process->sampling.put_off_ns != 0 : sampling_check(process)))
+        return true;
+
+    bool is_covered =
+        probe_new_modules(probing, process, NULL, stopped_tid, error) || error->cause == ESRCH;
+    if (check_no_shortage(shortages, error) && is_covered)
+        return true;
+    give_up(process, error);
+    return false;
 }
 
 void probing_describe_missing_functions(const struct probing *probing, string_list *notes)

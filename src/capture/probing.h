@@ -23,6 +23,12 @@ bool probing_attach(struct probing *probing, struct process *process, const stru
 /* If a new library cannot be probed, the process is detached, and a note says why. */
 void probing_change_libraries(struct probing *probing, struct process *process,
                               const struct library_change *change);
+/*
+ * Does what the sampling of a process still needs. Call it at a supervised thread's hold or exec, and
+ * several times a second with a `stopped_tid` of 0. If it fails, the process is detached too.
+ */
+bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
+                    struct error *error);
 void probing_describe_missing_functions(const struct probing *probing, string_list *notes);
 void probing_describe_limits(const struct probing *probing, string_list *notes);
 void probing_free(struct probing *probing);

@@ -19,13 +19,13 @@ struct attachment_status process_status(const struct process *process)
     return process->attachment->operations->status(process->attachment);
 }
 
-bool process_has_probed(const struct process *process, const struct object *object)
+struct probed_object *process_find_probed(const struct process *process, const struct object *object)
 {
     VECTOR_FOR_EACH(probed, &process->probed) {
-        if (*probed == object)
-            return true;
+        if (probed->object == object)
+            return probed;
     }
-    return false;
+    return NULL;
 }
 
 void process_silence(struct process *process)
@@ -55,6 +55,20 @@ void process_pass_drops(struct process *process, uint32_t drops)
         return;
     process->gaps.drops_passed = drops;
     send_gap(process, drops);
+}
+
+void process_inherit_sampling(struct process *child, const struct process *parent)
+{
+    const struct process_sampling *sampling = &parent->sampling;
+
+    child->sampling = (struct process_sampling){
+        .interval = sampling->interval,
+        .inherits_samples = parent->facts->sampler == SAMPLER_GATE,
+        .inherits_carried = sampling->uses_carried,
+        .inherits_splice = sampling->splice != NULL,
+        .has_later_library = sampling->has_later_library,
+        .is_carried_first = sampling->is_carried_first,
+        .obstacle = string_copy(sampling->obstacle)};
 }
 
 void process_count_drops(struct process *process)
@@ -105,12 +119,22 @@ void process_change_anchor(struct process *process, bool is_in_time)
     }
 }
 
+/* A process that is gone has no CPU time to read, and keeps the figure that it last had. */
+static void sample_cost(struct process *process)
+{
+    uint64_t cpu_ns = proc_read_cpu_ns(process->pid);
+
+    process->facts->overhead_ns = process_status(process).cost_ns;
+    if (process->settings.is_recording && cpu_ns > process->first_cpu_ns)
+        process->facts->cpu_ns = cpu_ns - process->first_cpu_ns;
+}
+
 void process_sample_resident(struct process *process)
 {
     struct proc_resident resident = proc_read_resident(process->anchor);
 
     if (process->state == PROCESS_TRACED)
-        process->facts->overhead_ns = process_status(process).cost_ns;
+        sample_cost(process);
     if (process->state != PROCESS_WATCHED && resident.bytes)
         process_send(process, (struct event){.kind = EVENT_RESIDENT,
                                              .time_ns = recording_elapsed_ns(process->recording),
@@ -125,7 +149,9 @@ void process_detach(struct process *process)
     if (process->state == PROCESS_TRACED) {
         process_silence(process);
         process_count_drops(process);
-        process->facts->overhead_ns = process_status(process).cost_ns;
+        sample_cost(process);
+        splice_destroy(process->sampling.splice, process->pid);
+        process->sampling.splice = NULL;
         address_space_free(&process->space);
         process->attachment->operations->detach(process->attachment);
         process->attachment = NULL;
@@ -133,6 +159,8 @@ void process_detach(struct process *process)
     }
     if (process->borrowing.is_borrower)
         source->operations->end_loan(source, process->pid);
+    free(process->sampling.obstacle);
+    process->sampling.obstacle = NULL;
     vector_free(&process->probed);
     scan_state_free(&process->scan);
     process->startup.is_loading = false;

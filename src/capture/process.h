@@ -3,6 +3,7 @@
 
 #include "capture/recording.h"
 #include "capture/scan_state.h"
+#include "source/gate/splice.h"
 
 enum process_state {
     /*
@@ -39,15 +40,35 @@ struct process_startup {
 };
 
 struct process_sampling {
+    uint64_t interval; /* that its gate has */
     uint64_t seed;
-    bool inherits_samples; /* forked by a process whose gate this run has woken */
+    uint64_t put_off_ns; /* since when the choice of a gate has been waiting, or 0 */
+
+    /* A forked child has these from its parent. */
+    bool inherits_samples; /* this run has woken a gate in the parent */
+    bool inherits_carried;
+    bool inherits_splice;
+    bool has_later_library; /* which may bypass a carried gate */
+    bool is_carried_first;  /* see struct gate_survey */
+    char *obstacle;         /* why it cannot be spliced, or NULL */
+
+    bool uses_carried;
     bool has_lost_gate;
+    struct splice *splice;       /* or NULL */
+    uint64_t spliced_allocators; /* those of the survey for which the splice was last updated */
+};
+
+struct probed_object {
+    struct object *object;
+    unsigned groups; /* a set of enum probe_group */
 };
 
 /* The stretch of time over which its overhead is being taken. */
 struct overhead_window {
     uint64_t start_ns;
     uint64_t start_cost_ns;
+    uint64_t start_cpu_ns;
+    unsigned widenings; /* of the interval, in the windows just before */
 };
 
 struct process {
@@ -70,9 +91,10 @@ struct process {
     struct attachment *attachment;
     struct attachment_settings settings;
     struct address_space space;
-    VECTOR(struct object *) probed; /* those that the source has been given */
+    VECTOR(struct probed_object) probed; /* those that the source has been given */
     struct process_startup startup;
     struct overhead_window overhead;
+    uint64_t first_cpu_ns; /* its CPU time when recording began */
 };
 
 /* This group of functions needs the state PROCESS_TRACED. */
@@ -80,7 +102,8 @@ struct process {
 /* Tells the source of a change to `settings`. */
 void process_apply_settings(struct process *process);
 struct attachment_status process_status(const struct process *process);
-bool process_has_probed(const struct process *process, const struct object *object);
+/* NULL if the source has not been given the object. */
+struct probed_object *process_find_probed(const struct process *process, const struct object *object);
 /* No call is recorded from this moment on. */
 void process_silence(struct process *process);
 /* Marks a gap before an event that carries a higher count of drops than those before it. */
@@ -88,6 +111,8 @@ void process_pass_drops(struct process *process, uint32_t drops);
 
 /* The functions from here on check the state themselves, where it matters. */
 
+/* Call it before the child is attached. */
+void process_inherit_sampling(struct process *child, const struct process *parent);
 /* Counts the drops that no event has told of yet. Their gaps are still marked where they lie. */
 void process_count_drops(struct process *process);
 /*

@@ -127,7 +127,7 @@ bool roster_list(struct roster *roster, struct process *process,
         sink->add_process(sink->context, process->facts, parent ? parent->receiver : NULL);
     process->state = PROCESS_LISTED;
     if (parent) {
-        process->sampling.inherits_samples = parent->facts->sampler == SAMPLER_GATE;
+        process_inherit_sampling(process, parent);
         scan_state_inherit(&process->scan, process->facts, &parent->scan, origin->parent_tid);
         process_send(process, (struct event){.kind = EVENT_FORKED,
                                              .tid = process->pid,

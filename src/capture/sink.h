@@ -43,4 +43,6 @@ struct capture_sink {
     void (*ready)(void *context);
     /* What the user should know now. It comes after `ready`. */
     void (*notice)(void *context, const char *text);
+    /* The addresses of the live heap blocks. */
+    address_list (*list_blocks)(void *process);
 };

@@ -57,6 +57,23 @@ static void serve_hold(struct supervision *supervision, uint32_t tid)
         process->scan.exec.is_awaited = false;
 }
 
+/* A thread that waits anyway can map the gate, if its process needs one. */
+static void offer_thread(struct supervision *supervision, struct tracee_stop *stop)
+{
+    struct lifecycle *lifecycle = supervision->lifecycle;
+    struct process *process = roster_find_by_thread(lifecycle->roster, stop->tid);
+    struct error error;
+
+    if (!process || !process->sampling.put_off_ns || !process_is_supervised(process))
+        return;
+    if (!probing_review(lifecycle->probing, process, stop->tid, &error) &&
+        !lifecycle->recording->is_announced) {
+        lifecycle->has_failed = true;
+        lifecycle->failure = error;
+    }
+    supervisor_catch_up(supervision->supervisor.holds, stop);
+}
+
 /* The memory is still there at this stop, even after a fatal signal. */
 static void serve_exit(struct supervision *supervision, uint32_t tid)
 {
@@ -104,7 +121,7 @@ static void yield_to_leak_checker(struct process *process)
 }
 
 /* Returns whether the thread is to stay ptraced. */
-static bool serve(struct supervision *supervision, const struct tracee_stop *stop)
+static bool serve(struct supervision *supervision, struct tracee_stop *stop)
 {
     const struct recording *recording = supervision->lifecycle->recording;
 
@@ -117,6 +134,8 @@ static bool serve(struct supervision *supervision, const struct tracee_stop *sto
     }
     if (stop->kind == TRACEE_HELD)
         serve_hold(supervision, stop->tid);
+    if (stop->kind == TRACEE_HELD || stop->kind == TRACEE_EXEC)
+        offer_thread(supervision, stop);
 
     /* A leader that is not in the roster is a child that is not followed. */
     struct process *process = roster_find(supervision->lifecycle->roster, stop->tid);

@@ -8,6 +8,8 @@
 #include "capture/libc_trial.h"
 #include "object/probe_plan.h"
 #include "proc/procfs.h"
+#include "source/gate/splice.h"
+#include "source/gate/survey.h"
 #include "stack/mapped_files.h"
 
 bool target_check_program(const struct object *program, struct error *error)
@@ -73,7 +75,7 @@ bool target_check_pid(uint32_t pid, struct error *error)
 
 char *target_describe_allocators(uint32_t pid)
 {
-    struct mapped_files *files = mapped_files_open(pid);
+    struct mapped_files *files = mapped_files_open(pid, NULL);
     char *list = NULL;
 
     VECTOR_FOR_EACH(object, &files->store.objects) {
@@ -90,7 +92,7 @@ char *target_describe_allocators(uint32_t pid)
 
 bool target_try_libc(uint32_t pid, char **result)
 {
-    struct mapped_files *files = mapped_files_open(pid);
+    struct mapped_files *files = mapped_files_open(pid, NULL);
     struct object *libc = libc_trial_subject(&files->code);
     unsigned version = libc ? probe_plan_for(libc)->glibc_version : 0;
     unsigned faults = version >= OLDEST_TRIABLE_GLIBC ? libc_trial_run(&files->code, libc) : 0;
@@ -102,6 +104,29 @@ bool target_try_libc(uint32_t pid, char **result)
         *result = string_format("a trial program gets the right verdicts with glibc 2.%u", version);
     mapped_files_close(files);
     return !faults;
+}
+
+bool target_try_gate(uint32_t pid, char **result)
+{
+    static const struct probe_policy policy = {.sampling = true};
+    struct mapped_files *files = mapped_files_open(pid, &policy);
+    struct gate_survey survey = gate_survey_take(&files->code, NULL);
+    struct splice_request request = {pid, &files->code, .is_rehearsal = true};
+    bool carries = survey.carried && !survey.bypass && !survey.has_other_callers;
+    struct splice *splice = splice_create();
+    struct error error;
+    const char *obstacle = carries ? NULL
+                           : splice_update(splice, &request, &error) == SPLICE_DONE
+                               ? splice_first_refusal(splice)
+                               : error.message;
+
+    *result = obstacle ? string_format("--sample would trap at each call, which costs microseconds, "
+                                       "since %s", obstacle)
+                       : string_copy(carries ? "--sample can wake the gate that it carries"
+                                             : "--sample can splice the gate into it");
+    splice_destroy(splice, pid);
+    mapped_files_close(files);
+    return !obstacle;
 }
 
 static bool refuse_command(const char *name, int cause, struct error *error)

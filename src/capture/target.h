@@ -17,6 +17,12 @@ char *target_describe_allocators(uint32_t pid);
  */
 bool target_try_libc(uint32_t pid, char **result);
 
+/*
+ * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a moment.
+ * `result` receives a sentence to be freed.
+ */
+bool target_try_gate(uint32_t pid, char **result);
+
 /* Finds the command as a shell would, and checks it. The caller frees the path. */
 char *target_find_command(const char *name, struct error *error);
 

@@ -48,6 +48,14 @@ static void check_libc(uint32_t pid)
         print_row(has_passed ? "ok" : "note", "libc", result);
 }
 
+static void check_gate(uint32_t pid)
+{
+    AUTO_FREE char *result = NULL;
+    bool has_passed = target_try_gate(pid, &result);
+
+    print_row(has_passed ? "ok" : "note", "sampling", result);
+}
+
 /* Sets `programs` if they can be loaded. */
 static bool check_machine(struct programs **programs)
 {
@@ -83,7 +91,7 @@ static bool check_machine(struct programs **programs)
 
     AUTO_FREE char *gate = preload_find_gate();
     print_row(gate ? "ok" : "note", "gate",
-              gate ?: GATE_NAME " is missing, so --sample costs more; `make install` brings it");
+              gate ?: GATE_NAME " is missing, so --sample splices the gate into commands too; `make install` brings it");
     return healthy;
 }
 
@@ -104,6 +112,7 @@ static bool check_process(struct programs *programs, uint32_t pid)
         return false;
     if (programs)
         check_libc(pid);
+    check_gate(pid);
     return true;
 }
 

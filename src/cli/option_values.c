@@ -65,3 +65,14 @@ bool option_percent(const char *text, double *percent, struct error *error)
                      "--max-overhead '%s' is not a percentage above 0; write it like 5 or 0.5%%",
                      text);
 }
+
+bool option_via(const char *text, enum via *via, struct error *error)
+{
+    static const char *const names[] = {[VIA_AUTO] = "auto", [VIA_UPROBES] = "uprobes", [VIA_GATE] = "gate"};
+
+    for (*via = VIA_AUTO; *via <= VIA_GATE; (*via)++) {
+        if (strcmp(text, names[*via]) == 0)
+            return true;
+    }
+    return error_set(error, "--via '%s' is no way to see calls; give auto, uprobes or gate", text);
+}

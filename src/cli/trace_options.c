@@ -22,6 +22,7 @@ enum option_key {
     KEY_NO_SCAN,
     KEY_MAX_PAUSE,
     KEY_SAMPLE,
+    KEY_VIA,
     KEY_MAX_OVERHEAD,
     KEY_REFRESH,
     KEY_HEAP_SNAPSHOT,
@@ -57,9 +58,13 @@ static const struct argp_option option_table[] = {
      "Give up a scan, and resume the target, after this long", 0},
     {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
      "Sample one block in about this many bytes (default 512K), which costs far less", 0},
+    {"via", KEY_VIA, "WAY", 0,
+     "auto (default), uprobes to put nothing into the target, or gate to fail where --sample "
+     "cannot have the gate",
+     0},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
-     "Stop probing a process whose probes cost more than this share of one core (default 10 with "
-     "--comm, --cgroup and --all)",
+     "Sample less often, or else stop probing, where the probes cost more than this share of one "
+     "core (default 10 with --comm, --cgroup and --all)",
      0},
     {"user", KEY_USER, "NAME", 0, "Run the command as this user (default: whoever ran sudo)", 0},
     {"allocator", KEY_ALLOCATOR, "FUNCTIONS", 0,
@@ -200,6 +205,8 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
                              error);
     case KEY_SAMPLE:
         return option_sample_interval(value, &options->run.sample_interval, error);
+    case KEY_VIA:
+        return option_via(value, &options->run.via, error);
     case KEY_MAX_OVERHEAD:
     case KEY_MAX_PAUSE:
     case KEY_MAX_MEMORY:
@@ -285,6 +292,8 @@ static bool check_combinations(struct run_options *options, const char *on_match
     if (options->sample_interval && (options->heap_snapshot_path || options->scan == CHOICE_YES))
         return error_set(error, "a scan must know every block; leave out --sample, or %s",
                          options->heap_snapshot_path ? "--heap-snapshot" : "--scan");
+    if (options->via == VIA_GATE && !options->sample_interval)
+        return error_set(error, "the gate only samples; add --sample, or leave out --via gate");
     if (options->sample_interval)
         options->scan = CHOICE_NO;
     if (options->heap_snapshot_path && options->scan == CHOICE_NO)

@@ -12,6 +12,8 @@
  * match stop   A watch with `--on-match stop` has picked a call. The thread is held there, and
  *              memtrace then leaves the process stopped by SIGSTOP, for a debugger.
  *
+ * One thread can also be sent on an errand, to make a few system calls for memtrace. See errand.h.
+ *
  * A process whose threads memtrace ptraces from its start on is "supervised".
  */
 #pragma once

@@ -12,13 +12,13 @@
 #include "control/ptrace_advice.h"
 #include "control/standstill.h"
 #include "control/supervisor.h"
+#include "control/watchdog.h"
 
 enum {
     PATIENCE_MS = 1000, /* for the threads to come to a standstill */
     POLL_NS = 100000,
     CHECK_MS = 2,
     REAP_MS = 50,
-    WATCHDOG_MS = 200,
 };
 
 /*
@@ -32,8 +32,7 @@ struct pause {
     _Atomic uint64_t next_check_ns;
     uint64_t start_ns;
     uint64_t end_ns;
-    bool has_watchdog;
-    timer_t watchdog;
+    struct watchdog watchdog;
 
     bool has_keeper;
     pthread_t keeper;
@@ -62,15 +61,6 @@ static void fail(struct pause *pause, enum pause_state failure)
     atomic_compare_exchange_strong(&pause->state, &expected, failure);
 }
 
-/* A stopped memtrace would keep the process paused, so the kernel is told to continue it. */
-static void wind_watchdog(struct pause *pause)
-{
-    struct timespec delay = as_timespec(WATCHDOG_MS * MILLISECOND_NS);
-
-    if (pause->has_watchdog)
-        timer_settime(pause->watchdog, 0, &(struct itimerspec){delay, delay}, NULL);
-}
-
 static void check_time(struct pause *pause)
 {
     const struct pause_request *request = &pause->request;
@@ -81,7 +71,7 @@ static void check_time(struct pause *pause)
     if (now_ns < pause->next_check_ns)
         return;
     pause->next_check_ns = now_ns + CHECK_MS * MILLISECOND_NS;
-    wind_watchdog(pause);
+    watchdog_wind(&pause->watchdog);
     if (interruptions_so_far(request->interruptions) > request->known_interruptions)
         fail(pause, PAUSE_INTERRUPTED);
 }
@@ -157,7 +147,6 @@ static void *keep(void *argument)
 struct pause *pause_begin(const struct pause_request *request)
 {
     struct pause *pause = memory_zeroed(1, sizeof(*pause));
-    struct sigevent continuation = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
 
     pause->request = *request;
     pause->standstill = (struct standstill){request->pid, request->guard, request->is_tracer,
@@ -165,7 +154,7 @@ struct pause *pause_begin(const struct pause_request *request)
     if (request->guard)
         request->guard->choose(request->guard, request->pid, request->has_glibc);
     if (request->guard || !request->is_tracer)
-        pause->has_watchdog = timer_create(CLOCK_MONOTONIC, &continuation, &pause->watchdog) == 0;
+        pause->watchdog = watchdog_set();
     pause->start_ns = clock_now_ns();
     check_time(pause);
     if (request->is_tracer) {
@@ -199,8 +188,7 @@ uint64_t pause_end(struct pause *pause, bool resumes)
         }
         pause->end_ns = clock_now_ns();
     }
-    if (pause->has_watchdog)
-        timer_delete(pause->watchdog);
+    watchdog_remove(&pause->watchdog);
 
     uint64_t length_ns = pause->end_ns - pause->start_ns;
     standstill_free(&pause->standstill);

@@ -17,5 +17,3 @@ struct paused_thread {
 /* Returns whether the thread has stopped for its tracer, which must be the caller. */
 bool paused_thread_read_stopped(struct paused_thread *thread);
 void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_thread *surveyed);
-/* If the thread has stopped with its system call failing with EINTR, has the call start again. */
-void paused_thread_hide_interruption(const struct paused_thread *thread);

@@ -4,6 +4,7 @@
 
 #include "arch/system_calls.h"
 #include "base/clock.h"
+#include "control/registers.h"
 #include "proc/procfs.h"
 
 enum {
@@ -188,7 +189,7 @@ bool standstill_step(struct standstill *standstill)
         thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
         if (thread->was_interrupted && thread->state.is_still)
-            paused_thread_hide_interruption(thread);
+            registers_hide_interruption(thread->state.tid);
     }
     return are_still;
 }
@@ -203,7 +204,7 @@ void standstill_end(struct standstill *standstill)
         return;
     standstill->guard->disarm(standstill->guard);
     VECTOR_FOR_EACH(thread, &standstill->threads)
-        paused_thread_hide_interruption(thread);
+        registers_hide_interruption(thread->state.tid);
 }
 
 void standstill_free(struct standstill *standstill)

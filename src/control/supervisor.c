@@ -11,13 +11,14 @@
 #include "proc/procfs.h"
 
 enum {
-    REAP_MS = 2
+    REAP_MS = 2,
+    SYSTEM_CALL_MARK = 0x80,
 };
 
 bool supervisor_seize(struct supervisor *supervisor, struct error *error)
 {
     const long options = PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | PTRACE_O_TRACECLONE |
-                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD;
 
     if (ptrace(PTRACE_SEIZE, supervisor->launch->pid, 0, options) == 0)
         return true;
@@ -107,6 +108,9 @@ static struct tracee_stop classify(struct holds *holds, uint32_t tid, int status
 
     switch (status >> 8) {
     case 0:
+        /* An errand has left it at a system call. */
+        if (signal == (SIGTRAP | SYSTEM_CALL_MARK))
+            break;
         if (take_hold(holds, tid, signal))
             stop.kind = TRACEE_HELD;
         else
@@ -178,6 +182,16 @@ static bool find_stop(struct holds *holds, uint32_t tid, struct tracee_stop *sto
         return false;
     *stop = classify(holds, tid, change.si_status);
     return true;
+}
+
+void supervisor_catch_up(struct holds *holds, struct tracee_stop *stop)
+{
+    struct tracee_stop later;
+
+    if (find_stop(holds, stop->tid, &later)) {
+        stop->signal = later.signal;
+        stop->job_control = later.job_control;
+    }
 }
 
 void supervisor_resume_if_idle(struct holds *holds, uint32_t tid)

@@ -3,11 +3,14 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "gate/gate.h"
+#include "gate/preloaded.h"
 
 EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
 EXPORTED void cfree(void *block);
+
+struct samples gate_samples;
+static THREAD_LOCAL struct sampler sampler;
 
 static void *first_malloc(size_t size);
 static void first_free(void *block);
@@ -34,14 +37,26 @@ static void first_free(void *block)
     next(block);
 }
 
+/* Counts the bytes of a call. If this is false, gate_decide has the last word. */
+static inline bool lets_pass(size_t size)
+{
+    return LIKELY(!gate_state.semaphore) ||
+           LIKELY(sampler.seed == gate_state.settings.seed && sampler_skip(&sampler, size));
+}
+
+static inline bool may_be_sample(const void *block)
+{
+    return samples_may_hold(&gate_samples, (uintptr_t)block);
+}
+
 static void *report_if(bool is_sampled, void *block, size_t size)
 {
-    return is_sampled ? gate_report_sample(block, size) : block;
+    return is_sampled ? gate_report_sample(&sampler, block, size, sampler.interval) : block;
 }
 
 RARELY static void *consider_malloc(size_t size)
 {
-    bool is_sampled = !gate_lets_pass(size) && gate_decide(size);
+    bool is_sampled = !lets_pass(size) && gate_decide(&sampler, size);
 
     return report_if(is_sampled, NEXT(malloc)(size), size);
 }
@@ -49,7 +64,7 @@ RARELY static void *consider_malloc(size_t size)
 /* Both fast paths are a few loads and a jump, with no frame. */
 HOT void *gate_malloc(size_t size)
 {
-    if (LIKELY(gate_lets_pass(size)))
+    if (LIKELY(lets_pass(size)))
         return __atomic_load_n(&next_malloc, __ATOMIC_ACQUIRE)(size);
     return consider_malloc(size);
 }
@@ -59,13 +74,13 @@ EXPORTED void *malloc(size_t size)
 
 RARELY static void consider_free(void *block)
 {
-    gate_report_release(block, GATE_FREED);
+    gate_report_release(&sampler, block, GATE_FREED);
     NEXT(free)(block);
 }
 
 HOT void gate_free(void *block)
 {
-    if (LIKELY(!samples_may_hold(block)))
+    if (LIKELY(!may_be_sample(block)))
         __atomic_load_n(&next_free, __ATOMIC_ACQUIRE)(block);
     else
         consider_free(block);
@@ -100,26 +115,26 @@ struct aside {
 
 RARELY static struct aside put_aside(size_t size)
 {
-    bool is_sampled = !gate_lets_pass(size) && gate_decide(size);
-    struct aside aside = {is_sampled, gate_sampler.left};
+    bool is_sampled = !lets_pass(size) && gate_decide(&sampler, size);
+    struct aside aside = {is_sampled, sampler.left};
 
-    gate_sampler.left = UINT64_MAX;
+    sampler.left = UINT64_MAX;
     return aside;
 }
 
 static void *take_up(struct aside aside, void *block, size_t size)
 {
-    gate_sampler.left = aside.left;
+    sampler.left = aside.left;
     return report_if(aside.is_sampled, block, size);
 }
 
 /* The same for a call that has been let pass, which then needs no function but the allocator's. */
 #define UNCOUNTED(call)                                                                            \
     ({                                                                                             \
-        uint64_t left = gate_sampler.left;                                                         \
-        gate_sampler.left = UINT64_MAX;                                                            \
+        uint64_t left = sampler.left;                                                         \
+        sampler.left = UINT64_MAX;                                                            \
         void *result = (call);                                                                     \
-        gate_sampler.left = left;                                                                  \
+        sampler.left = left;                                                                  \
         result;                                                                                    \
     })
 
@@ -134,13 +149,13 @@ HOT EXPORTED void *calloc(size_t count, size_t size)
 {
     void *(*next)(size_t, size_t) = NEXT_ADDRESS(calloc);
 
-    return LIKELY(next && gate_lets_pass(count * size)) ? UNCOUNTED(next(count, size))
+    return LIKELY(next && lets_pass(count * size)) ? UNCOUNTED(next(count, size))
                                                         : consider_calloc(count, size);
 }
 
 RARELY static void *consider_realloc(void *block, size_t size)
 {
-    bool was_sampled = samples_may_hold(block) && gate_report_release(block, GATE_REALLOC_BEGUN);
+    bool was_sampled = may_be_sample(block) && gate_report_release(&sampler, block, GATE_REALLOC_BEGUN);
     struct aside aside = put_aside(size);
     void *result = NEXT(realloc)(block, size);
 
@@ -165,7 +180,7 @@ HOT static void *uncounted_realloc(void *block, size_t size)
 
 HOT EXPORTED void *realloc(void *block, size_t size)
 {
-    if (LIKELY(!samples_may_hold(block) && gate_lets_pass(size)))
+    if (LIKELY(!may_be_sample(block) && lets_pass(size)))
         return __atomic_load_n(&next_realloc, __ATOMIC_ACQUIRE)(block, size);
     return consider_realloc(block, size);
 }

@@ -7,7 +7,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "gate/gate.h"
+#include "gate/preloaded.h"
 
 #define NAME_OF(name) #name,
 

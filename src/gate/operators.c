@@ -5,7 +5,7 @@
  */
 #include <stdlib.h>
 
-#include "gate/gate.h"
+#include "gate/preloaded.h"
 
 /* Also where the C++ runtime is too old to have this form. */
 #define DOES_THE_WORK(name) find_and_decide(NEXT_##name)

@@ -1,11 +1,7 @@
 /* Decides which calls are sampled, and takes those to the probe. */
 #include "gate/gate.h"
 
-THREAD_LOCAL struct sampler gate_sampler;
-
-void gate_probe(enum gate_call call, void *block, size_t size, uint64_t interval);
-
-RARELY bool gate_decide(size_t size)
+RARELY bool gate_decide(struct sampler *sampler, size_t size)
 {
     static uint64_t threads;
     uint64_t seed = gate_state.settings.seed;
@@ -14,31 +10,32 @@ RARELY bool gate_decide(size_t size)
     /* Another tool has attached to the probe, and memtrace never has. */
     if (!interval)
         return false;
-    if (gate_sampler.seed != seed) {
-        sampler_start(&gate_sampler, seed, __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED),
-                      interval);
-        if (sampler_skip(&gate_sampler, size))
-            return false;
-    }
-    sampler_draw(&gate_sampler, interval);
+    if (sampler->seed != seed)
+        sampler_start(sampler, seed, __atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED), interval);
+    else if (!sampler->left)
+        sampler_draw(sampler);
+    if (sampler_skip(sampler, size))
+        return false;
+    sampler_draw(sampler);
     return true;
 }
 
-RARELY void *gate_report_sample(void *block, size_t size)
+RARELY void *gate_report_sample(struct sampler *sampler, void *block, size_t size,
+                                uint64_t interval)
 {
     if (block) {
-        samples_add((uintptr_t)block, gate_state.settings.epoch);
-        sampler_note_sample(&gate_sampler, (uintptr_t)block);
-        gate_probe(GATE_ALLOCATED, block, size, gate_state.settings.interval);
+        samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
+        sampler_note_sample(sampler, (uintptr_t)block);
+        gate_probe(GATE_ALLOCATED, block, size, interval);
     }
     return block;
 }
 
-RARELY bool gate_report_release(void *block, enum gate_call call)
+RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum gate_call call)
 {
-    if (!block || !samples_remove((uintptr_t)block, gate_state.settings.epoch))
+    if (!block || !samples_remove(&gate_samples, (uintptr_t)block, gate_state.settings.epoch))
         return false;
-    gate_probe(call, block, sampler_is_newest(&gate_sampler, (uintptr_t)block),
+    gate_probe(call, block, sampler_is_newest(sampler, (uintptr_t)block),
                gate_state.settings.interval);
     return true;
 }
@@ -46,6 +43,6 @@ RARELY bool gate_report_release(void *block, enum gate_call call)
 void gate_report_realloc_end(void *block, bool is_still_there)
 {
     if (is_still_there)
-        samples_add((uintptr_t)block, gate_state.settings.epoch);
+        samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
     gate_probe(GATE_REALLOC_ENDED, NULL, is_still_there, gate_state.settings.interval);
 }

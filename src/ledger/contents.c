@@ -59,7 +59,7 @@ struct ledger_contents contents_list(struct heap_blocks *blocks, const struct ma
                                        .dropped = journal->figures.dropped_events > 0};
     struct listing listing = {blocks, mappings, &contents, consume, 0};
 
-    vector_reserve(&contents.blocks, journal_tally(journal, STORAGE_MALLOC)->live_blocks);
+    vector_reserve(&contents.blocks, blocks->live_count);
     block_table_visit_in_order(&blocks->table, list_block, &listing, consume);
     range_table_visit(&mappings->allocators, list_range, &contents.allocator_memory);
     range_table_visit(&mappings->own, list_range, &contents.mappings);

@@ -194,6 +194,9 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
         ledger->journal.figures.rss_bytes = event->size;
         footprint_note_resident(&ledger->footprint, event->anonymous_bytes);
         return true;
+    case EVENT_INTERVAL_WIDENED:
+        journal_widen(&ledger->journal, event->size);
+        break;
     case EVENT_BREAK_MOVED:
         mappings_move_break(&ledger->mappings, event);
         break;

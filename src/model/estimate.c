@@ -4,11 +4,29 @@
 
 #include "wire/sampling.h"
 
+static double probability_of(uint64_t size, uint64_t interval)
+{
+    return -expm1(-(double)(size ?: 1) / (double)interval);
+}
+
+/* From 0 to below 1. */
+static double chance_of(uint64_t seed)
+{
+    return (double)(sampling_mix(seed) >> 11) * 0x1p-53;
+}
+
+bool estimate_survives(const struct sampling *sampling, uint64_t narrower, uint64_t size,
+                       uint64_t number)
+{
+    return chance_of(sampling->seed - number) * probability_of(size, narrower) <
+           probability_of(size, sampling->interval);
+}
+
 /* Rounding up with the fraction's probability keeps every figure whole, and no sum biased. */
 struct weight estimate_weight(const struct sampling *sampling, uint64_t size, uint64_t block_id)
 {
-    double probability = -expm1(-(double)(size ?: 1) / (double)sampling->interval);
-    double chance = (double)(sampling_mix(sampling->seed + block_id) >> 11) * 0x1p-53;
+    double probability = probability_of(size, sampling->interval);
+    double chance = chance_of(sampling->seed + block_id);
     double variance = (1 - probability) / (probability * probability);
 
     return (struct weight){

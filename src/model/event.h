@@ -32,6 +32,7 @@ enum event_kind {
     EVENT_DROPPED,       /* a gap; size: how many lost events to count, which may be 0 */
     EVENT_UNSEEN,        /* calls may have been made here that no probe saw */
     EVENT_RESIDENT,      /* size: the resident bytes */
+    EVENT_INTERVAL_WIDENED, /* size: the interval at which its heap is sampled from now on */
     EVENT_PROCESS_ENDED, /* the last event */
 };
 
@@ -66,6 +67,7 @@ struct event {
     /* The thread waits in its call until the event has been applied. */
     bool is_held;
 
+    uint64_t sample_interval; /* at which a block was sampled, or 0 for that of the run */
     const struct annotation *annotation;
     uint64_t anonymous_bytes; /* the part of the resident bytes that no file backs */
 };

@@ -19,7 +19,9 @@
     FIELD(start_ns,          "start_ns",            KIND_MOMENT,   PUT_ALWAYS)                     \
     FIELD(end_ns,            "end_ns",              KIND_PRESENT,  PUT_ALWAYS)                     \
     /* What the probes have cost it, as estimated. */                                              \
-    FIELD(overhead_ns,       "overhead_ns",         KIND_AMOUNT,   PUT_ALWAYS)
+    FIELD(overhead_ns,       "overhead_ns",         KIND_AMOUNT,   PUT_ALWAYS)                     \
+    /* Its CPU time while it was traced, with that cost. */                                        \
+    FIELD(cpu_ns,            "cpu_ns",              KIND_AMOUNT,   PUT_UNLESS_ZERO)
 
 /*
  * What the ledger and the later stages measure, in struct process_figures. An INNER row describes a

@@ -38,6 +38,7 @@ struct process_facts {
     enum ending ending;
     int ending_number;
     bool was_let_go;         /* at end_ns, while it ran on */
+    bool was_too_costly;     /* and was let go for that; no dump has this */
     bool is_whole_fork;      /* all that held blocks at its fork is known, and each call since */
     bool scan_asked;         /* it is to be scanned when it, or the trace, ends */
     bool withholds_findings; /* memtrace does not understand its allocator; a note says more */

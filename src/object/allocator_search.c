@@ -57,11 +57,13 @@ static bool is_wanted(const struct probe_policy *policy, struct signature signat
            (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
 }
 
-/* Returns whether the object defines the function. */
-static bool add_function(struct allocator_search *search, const char *prefix,
-                         const struct allocator_function *function, bool custom, bool behind_gate)
+/* Returns whether the object defines the function. `allocator` is NULL for a custom one. */
+static bool add_function(struct allocator_search *search, const struct allocator *allocator,
+                         const struct allocator_function *function, bool behind_gate)
 {
-    struct span code = definitions_find(search->definitions, prefix, function->symbol);
+    bool custom = !allocator;
+    struct span code =
+        definitions_find(search->definitions, custom ? NULL : allocator->prefix, function->symbol);
     struct signature signature = function->signature;
     enum wire_action action = signature.action;
 
@@ -79,6 +81,13 @@ static bool add_function(struct allocator_search *search, const char *prefix,
             return true;
     }
 
+    if (body != code.start)
+        code = definitions_at(search->definitions, body);
+    if (action < WIRE_MAP)
+        vector_push(&search->plan->heap_functions,
+                    (struct heap_function){function->symbol, custom ? "custom" : allocator->name,
+                                           code, signature, custom});
+
     /* Nothing says that custom code throws no exception. */
     union wire_cookie cookie = {.action = action,
                                 .pointer_argument = signature.pointer,
@@ -91,11 +100,12 @@ static bool add_function(struct allocator_search *search, const char *prefix,
     if (action == WIRE_RELEASE)
         cookie.is_lenient = signature.size != WIRE_NO_ARGUMENT;
     vector_push(&search->entries,
-                (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol});
+                (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol,
+ .serves_heap = action < WIRE_MAP});
     vector_push(
         &search->sites,
         (struct probe_site){
-            .function = body == code.start ? code : definitions_at(search->definitions, body),
+            .function = code,
             .argument_mask = argument_mask(signature),
             .needs_all_preserved = action == WIRE_MILESTONE && signature.count < WIRE_MAKE_FIBER,
             .may_be_late = action == WIRE_UNMAP,
@@ -178,7 +188,7 @@ static void add_allocator(struct allocator_search *search, const struct allocato
     }
     for (size_t l = 0; present && l < ALLOCATOR_LISTS; l++) {
         for (const struct allocator_function *f = allocator->lists[l]; f && f->symbol; f++)
-            add_function(search, allocator->prefix, f, false,
+            add_function(search, allocator, f,
                          behind_gate && !allocator_list_is_extension(allocator->lists[l]));
     }
     if (allocator->name && search->sites.count > sites_before) {
@@ -194,7 +204,7 @@ static void add_custom_allocator(struct allocator_search *search,
     size_t sites_before = search->sites.count;
 
     VECTOR_FOR_EACH(each, &custom->functions) {
-        if (add_function(search, NULL, &each->function, true, false))
+        if (add_function(search, NULL, &each->function, false))
             vector_push(&search->plan->custom_symbols, each->function.symbol);
     }
     if (search->sites.count > sites_before)

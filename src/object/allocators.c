@@ -286,6 +286,26 @@ bool allocator_list_is_extension(const struct allocator_function *list)
     return list == jemalloc;
 }
 
+bool allocator_name_is_extension(const char *symbol)
+{
+    for (const struct allocator_function *f = jemalloc; f->symbol; f++) {
+        if (f->signature.action != WIRE_RELEASE && strcmp(symbol, f->symbol) == 0)
+            return true;
+    }
+    return false;
+}
+
+struct stand_in allocator_stand_in(const char *thrower)
+{
+    if (text_starts_with(thrower, "mi_heap_"))
+        return (struct stand_in){{"mi_heap_malloc"}, true, 0};
+    if (text_starts_with(thrower, "mi_theap_"))
+        return (struct stand_in){{"mi_theap_malloc"}, true, 0};
+    if (strstr(thrower, "align"))
+        return (struct stand_in){{"memalign", "aligned_alloc", "mi_memalign"}, true, 1};
+    return (struct stand_in){.names = {"malloc", "mi_malloc"}};
+}
+
 bool allocator_name_allocates(const char *symbol)
 {
     static const struct allocator_function *const lists[] = {standard, operators, jemalloc,

@@ -2,9 +2,7 @@
 
 #include "arch/distant_branches.h"
 #include "arch/frame_row.h"
-#include "arch/instruction_flow.h"
 #include "base/word_map.h"
-#include "object/elf_file.h"
 
 enum {
     MAX_THUNKS = 4,
@@ -75,16 +73,16 @@ static void sweep_function(struct search *search)
         vector_push(&search->pending, instruction.address);
 }
 
-/* Its name is NULL unless the branch goes through one of the loader's slots. */
-static struct slot_function linked_callee(struct search *search,
-                                          const struct instruction_flow *branch)
+struct slot_function control_flow_linked_callee(const struct object *object,
+                                                struct code_reader *reader,
+                                                const struct instruction_flow *branch)
 {
     struct instruction_flow thunk = *branch;
 
-    if ((branch->target && !instruction_flow_read_thunk(&search->reader, branch->target, &thunk)) ||
+    if ((branch->target && !instruction_flow_read_thunk(reader, branch->target, &thunk)) ||
         !thunk.slot)
         return (struct slot_function){0};
-    return elf_file_slot_function(search->object->elf, thunk.slot);
+    return elf_file_slot_function(object->elf, thunk.slot);
 }
 
 /* Inside glibc these have no name, since the loader chooses a version of each for the CPU. */
@@ -103,7 +101,7 @@ static bool returns_first_argument(const char *callee)
 
 static void follow_branch(struct search *search, const struct instruction_flow *branch)
 {
-    struct slot_function callee = linked_callee(search, branch);
+    struct slot_function callee = control_flow_linked_callee(search->object, &search->reader, branch);
     uint64_t target = callee.name ? callee.address : branch->target;
 
     if (callee.name && branch->kind == FLOW_JUMP && returns_first_argument(callee.name)) {
@@ -175,6 +173,33 @@ void exits_free(struct exits *exits)
     vector_free(&exits->onward);
     vector_free(&exits->distant_calls);
     vector_free(&exits->graph.steps);
+}
+
+bool control_flow_can_return_without_call(const struct object *object, struct span function)
+{
+    struct code_reader reader = {.code = object_code(object)};
+    address_list pending = {0};
+    word_set visited = {0};
+    bool returns = false;
+
+    vector_push(&pending, function.start);
+    while (pending.count && !returns) {
+        uint64_t address = pending.items[--pending.count];
+        struct instruction_flow flow;
+
+        if (!span_holds(function, address) || word_map_find(&visited, address) ||
+            !instruction_flow_read(&reader, address, &flow))
+            continue;
+        word_map_obtain(&visited, address);
+        returns = flow.kind == FLOW_RETURN;
+        if (flow.kind == FLOW_STRAIGHT || flow.kind == FLOW_BRANCH)
+            vector_push(&pending, flow.next);
+        if (flow.kind == FLOW_JUMP || flow.kind == FLOW_BRANCH)
+            vector_push(&pending, flow.target);
+    }
+    word_map_free(&visited);
+    vector_free(&pending);
+    return returns;
 }
 
 static void note_branch(void *context, uint64_t branch, uint64_t target __attribute__((unused)))

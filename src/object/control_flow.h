@@ -2,11 +2,18 @@
 #pragma once
 
 #include "arch/exit_points.h"
+#include "arch/instruction_flow.h"
+#include "object/elf_file.h"
 #include "object/frame_table.h"
 #include "object/object.h"
 
 /* Where a function that only jumps on, also through the PLT, really begins. */
 uint64_t control_flow_skip_thunks(const struct object *object, uint64_t address);
+
+/* Its name is NULL unless the branch goes through one of the loader's slots. */
+struct slot_function control_flow_linked_callee(const struct object *object,
+                                                struct code_reader *reader,
+                                                const struct instruction_flow *branch);
 
 /* A jump to a function that the loader chooses, which may be another file's. */
 struct onward_jump {
@@ -27,6 +34,9 @@ struct exits {
 struct exits control_flow_find_exits(struct object *object, struct outermost_signs signs,
                                      struct span function);
 void exits_free(struct exits *exits);
+
+/* Whether some path to a return has no call, and stays inside the function. */
+bool control_flow_can_return_without_call(const struct object *object, struct span function);
 
 /*
  * Where to see each call of an empty function, without touching its first instruction. That is its

@@ -1,5 +1,6 @@
 #include "object/landmarks.h"
 
+#include "base/text.h"
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
 #include "object/libc_version.h"
@@ -18,6 +19,9 @@ enum landmark {
     OLD_THREAD_START,
     NEW_THREAD_START,
     GLIB_VERSION,
+    JEMALLOC_OPERATORS,
+    CXX_PERSONALITY,
+    RUST_PERSONALITY,
     LANDMARK_COUNT,
 };
 
@@ -35,6 +39,9 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "__clone",
     "__clone3",
     "glib_minor_version",
+    "_ZL9handleOOMmb",
+    "__gxx_personality_v0",
+    "rust_eh_personality",
 };
 
 void landmarks_want(struct definitions *definitions)
@@ -60,6 +67,13 @@ static bool has_slice_allocator(const struct object *object, const struct defini
            minor_version < 76;
 }
 
+static bool is_cxx_runtime(const struct object *object)
+{
+    const char *name = path_basename(object->path);
+
+    return text_starts_with(name, "libstdc++.") || text_starts_with(name, "libc++");
+}
+
 void landmarks_note(struct probe_plan *plan, struct object *object,
                     const struct definitions *definitions)
 {
@@ -78,6 +92,10 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
     plan->main_arena = landmark(definitions, MAIN_ARENA);
     plan->checks_leaks =
         landmark(definitions, LEAK_CHECK).start || leak_checker_is_built_in(object);
+    plan->has_jemallocs_operators = landmark(definitions, JEMALLOC_OPERATORS).start != 0;
+    plan->handles_exceptions |= landmark(definitions, CXX_PERSONALITY).start ||
+                                landmark(definitions, RUST_PERSONALITY).start;
+    plan->handles_exceptions &= !plan->is_allocator_library && !is_cxx_runtime(object);
     plan->process_exit = landmark(definitions, PROCESS_EXIT).start;
     plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
 }

@@ -1,7 +1,8 @@
 /*
- * object/ reads the ELF files that targets have mapped. It answers three questions about a file:
+ * object/ reads the ELF files that targets have mapped. It answers four questions about a file:
  *
  * - Where do its probes go? See probe_plan.h.
+ * - Where can its allocator's calls be diverted to a spliced gate? See diversion_plan.h.
  * - How does a stack walk get past a frame in it? See call_frames.h.
  * - Which function and line is at an address? See symbolizer.h.
  *
@@ -10,7 +11,7 @@
  * the file or its container may be gone. An address within an object is the ELF virtual address:
  * what addr2line takes.
  *
- * An object owns its probe plan and its frame table, and object.c destroys them. So the files that
+ * An object owns its two plans and its frame table, and object.c destroys them. So the files that
  * make those use only the members of an object and the inline functions below.
  */
 #pragma once
@@ -49,11 +50,12 @@ struct object {
     int descriptor;
     const struct file_view *files; /* shared */
 
-    /* These belong to the thread that traces, which makes the table and the plan on demand. */
+    /* These belong to the thread that traces, which makes the table and the plans on demand. */
     const struct probe_policy *policy; /* may be NULL */
     struct Elf *elf;
     struct frame_table *frame_table;
     struct probe_plan *probe_plan;
+    struct diversion_plan *diversion_plan;
     word_set addresses; /* whose names may be asked for; each key is the address plus one */
     uint64_t used_ns;   /* when a process was last seen to map the file */
     const struct file_view *users_files; /* the view of that process, which is only borrowed */

@@ -33,6 +33,24 @@ struct probe {
     union wire_cookie cookie;  /* without a ticket */
     uint64_t semaphore_offset; /* or 0 */
     const char *function;      /* for messages, without its prefix */
+    bool serves_heap;          /* and nothing else, so a spliced gate takes its place */
 };
 
 typedef VECTOR(struct probe) probe_list;
+
+/* A process gets an object's probes by groups, since a gate stands in for some. */
+enum probe_group {
+    GROUP_WRAPPED = 1,   /* on the functions that a preloaded gate wraps */
+    GROUP_UNWRAPPED = 2, /* on the heap's other functions */
+    GROUP_OTHERS = 4,
+    GROUP_GATE = 8,
+    GROUPS_WITHOUT_GATE = GROUP_WRAPPED | GROUP_UNWRAPPED | GROUP_OTHERS,
+};
+
+static inline enum probe_group probe_group_of(const struct probe *probe)
+{
+    return probe->cookie.action == WIRE_GATE ? GROUP_GATE
+           : probe->cookie.behind_gate       ? GROUP_WRAPPED
+           : probe->serves_heap              ? GROUP_UNWRAPPED
+                                             : GROUP_OTHERS;
+}

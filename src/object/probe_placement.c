@@ -23,13 +23,15 @@ static void add_exit(const struct object *object, const struct probe *entry,
     cookie.condition = point.condition;
 
     struct probe exit = probe_placed(
-        object, (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function},
+        object, (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function,
+ .serves_heap = entry->serves_heap},
         point.address);
 
     VECTOR_FOR_EACH(known, probes) {
         exit.cookie.behind_gate = known->cookie.behind_gate;
         if (known->file_offset == exit.file_offset && known->cookie.bits == exit.cookie.bits) {
             known->cookie.behind_gate &= entry->cookie.behind_gate;
+            known->serves_heap &= entry->serves_heap;
             return;
         }
     }
@@ -135,7 +137,7 @@ void probe_placement_add_onward(struct object *object, struct span function, con
                                 struct placement placement)
 {
     struct probe entry = {.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
-                          .function = name};
+                          .function = name, .serves_heap = true};
 
     add_exits(object, function, &entry, placement);
 }

@@ -25,6 +25,7 @@ static void add_usdt_probe(struct probe_plan *plan, const struct object *object,
         &plan->probes,
         probe_placed(object,
                      (struct probe){kind, .cookie.action = action,
+                                    .cookie.is_spliced = plan->is_spliced_gate,
                                     .semaphore_offset = probe->semaphore_offset,
                                     .function = action == WIRE_GATE ? "the gate" : "memtrace.h"},
                      probe->address));
@@ -38,7 +39,10 @@ static void add_usdt_probes(struct probe_plan *plan, const struct object *object
     usdt_probes probes = usdt_find(object);
 
     VECTOR_FOR_EACH(probe, &probes) {
-        if (strcmp(probe->name, "gate") == 0 && !plan->gate_state) {
+        bool is_spliced = strcmp(probe->name, "spliced") == 0;
+
+        if ((is_spliced || strcmp(probe->name, "gate") == 0) && !plan->gate_state) {
+            plan->is_spliced_gate = is_spliced;
             plan->gate_state = probe->semaphore_address;
             add_usdt_probe(plan, object, PROBE_ENTRY, probe, WIRE_GATE);
         } else if (strcmp(probe->name, "annotation") == 0 && !plan->is_annotated) {
@@ -50,10 +54,15 @@ static void add_usdt_probes(struct probe_plan *plan, const struct object *object
     vector_free(&probes);
 }
 
-static void note_import(void *plan, const char *name,
+static void note_import(void *context, const char *name,
                         const GElf_Sym *symbol __attribute__((unused)))
 {
-    ((struct probe_plan *)plan)->bypasses_gate |= allocator_name_bypasses_gate(name);
+    struct probe_plan *plan = context;
+
+    plan->bypasses_gate |= allocator_name_bypasses_gate(name);
+    plan->imports_extensions |= allocator_name_is_extension(name);
+    plan->imports_break |= strcmp(name, "sbrk") == 0 || strcmp(name, "brk") == 0;
+    plan->handles_exceptions |= text_starts_with(name, "__gxx_personality_v0");
 }
 
 static void add_function_probes(struct probe_plan *plan, struct object *object,
@@ -155,6 +164,12 @@ static bool any_holds(const span_list *ranges, uint64_t address)
     return false;
 }
 
+bool probe_plan_is_allocators_operator(const struct probe_plan *plan, uint64_t address)
+{
+    return plan->is_allocator_library || plan->has_jemallocs_operators ||
+           any_holds(&plan->helper_code, address);
+}
+
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address)
 {
     const struct probe_plan *plan = probe_plan_for(object);
@@ -178,6 +193,7 @@ void probe_plan_destroy(struct probe_plan *plan)
     if (!plan)
         return;
     vector_free(&plan->probes);
+    vector_free(&plan->heap_functions);
     vector_free(&plan->allocators);
     vector_free(&plan->custom_symbols);
     string_list_free(&plan->onward);

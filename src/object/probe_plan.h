@@ -5,8 +5,18 @@
 #include "object/object.h"
 #include "object/probe.h"
 
+/* A function that gives a block or takes one back, under the first of its names. */
+struct heap_function {
+    const char *name; /* without its prefix */
+    const char *allocator;
+    struct span code; /* past any thunk */
+    struct signature signature;
+    bool is_custom;
+};
+
 struct probe_plan {
     probe_list probes;
+    VECTOR(struct heap_function) heap_functions;
     VECTOR(const char *) allocators;
     VECTOR(const char *) custom_symbols; /* the functions of --allocator that this object defines */
     string_list onward;     /* other files' functions to which those jump at their end */
@@ -16,17 +26,23 @@ struct probe_plan {
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
 
-    uint64_t gate_state;           /* its address, if the object is the gate */
+    uint64_t gate_state;           /* its address, if the object is a gate */
+    bool is_spliced_gate;
     bool is_annotated;             /* it was built with memtrace.h */
     bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */
     bool has_slices;               /* it is a GLib with an allocator of its own */
     const char *partial_allocator; /* one that has too few symbols to be probed, or NULL */
     bool checks_leaks;             /* it holds LeakSanitizer */
     bool bypasses_gate;            /* it imports functions that could free a sample unseen */
+    /* These three are known only where the policy is to sample. */
+    bool imports_extensions; /* see allocator_name_is_extension */
+    bool imports_break;      /* it calls brk or sbrk */
+    bool handles_exceptions; /* it has code of C++ or Rust, and is not that language's runtime */
 
     span_list allocator_code; /* of the functions that give blocks out or take them back */
     span_list helper_code;    /* of the others, unless it is all of a library */
     bool is_allocator_library;
+    bool has_jemallocs_operators;
     struct span main_arena;       /* glibc's, where it has a symbol */
     struct span thread_starts[2]; /* clone and clone3, where they have symbols */
     unsigned glibc_version;       /* the minor one, of a shared glibc, and else 0 */
@@ -56,5 +72,7 @@ const struct probe_plan *probe_plan_for(struct object *object);
 void probe_plan_add_onward(struct object *object, const char *symbol);
 bool probe_plan_is_loader(const struct probe_plan *plan); /* glibc's */
 bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name);
+/* Whether the operator new at this address is known to be the allocator's own. */
+bool probe_plan_is_allocators_operator(const struct probe_plan *plan, uint64_t address);
 enum frame_role probe_plan_frame_role(struct object *object, uint64_t address);
 void probe_plan_destroy(struct probe_plan *plan);

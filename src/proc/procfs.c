@@ -7,14 +7,18 @@
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "arch/threads.h"
+#include "base/clock.h"
 #include "base/shortage.h"
 #include "base/text.h"
 
 enum {
     READ_SIZE = 4096,
     MAX_COMMAND_BYTES = 16384,
+    BREAK_START_FIELD = 47, /* of /proc/PID/stat */
 };
 
 int proc_open(uint32_t pid, const char *name, int flags)
@@ -67,6 +71,16 @@ static uint32_t status_number(const char *status, const char *name)
     return (uint32_t)strtoul(status_field(status, name), NULL, 10);
 }
 
+static uint32_t status_last_number(const char *status, const char *name)
+{
+    char *rest = (char *)status_field(status, name);
+    uint32_t number = (uint32_t)strtoul(rest, &rest, 10);
+
+    while (*rest == '\t')
+        number = (uint32_t)strtoul(rest + 1, &rest, 10);
+    return number;
+}
+
 bool proc_read_status(uint32_t pid, struct proc_status *status)
 {
     AUTO_FREE char *text = proc_read(pid, "status", NULL);
@@ -78,7 +92,12 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .tgid = status_number(text, "Tgid"),
         .parent_pid = status_number(text, "PPid"),
         .tracer_pid = status_number(text, "TracerPid"),
+        .inner_pid = status_last_number(text, "NStgid"),
         .threads = status_number(text, "Threads"),
+        .seccomp_mode = status_number(text, "Seccomp"),
+        .has_shadow_stack = arch_shows_shadow_stack(text),
+        .blocked_signals = strtoull(status_field(text, "SigBlk"), NULL, 16),
+        .caught_signals = strtoull(status_field(text, "SigCgt"), NULL, 16),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
         .data_bytes = ((uint64_t)status_number(text, "RssAnon") + status_number(text, "RssShmem") +
@@ -152,7 +171,7 @@ void proc_maps_free(struct proc_maps *maps)
     free(maps->text);
 }
 
-static char *link_to_mapping(uint32_t pid, const struct proc_mapping *mapping)
+char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping)
 {
     return string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
 }
@@ -160,7 +179,7 @@ static char *link_to_mapping(uint32_t pid, const struct proc_mapping *mapping)
 bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
                        struct statfs *system)
 {
-    AUTO_FREE char *link = link_to_mapping(pid, mapping);
+    AUTO_FREE char *link = proc_link_to_mapping(pid, mapping);
 
     return stat(link, status) == 0 && statfs(link, system) == 0;
 }
@@ -182,7 +201,7 @@ bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping)
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
                       const struct file_view *files)
 {
-    AUTO_FREE char *link = link_to_mapping(pid, mapping);
+    AUTO_FREE char *link = proc_link_to_mapping(pid, mapping);
     int descriptor = file_open_own(link);
 
     /* map_files takes a capability that reading the file does not. */
@@ -237,6 +256,27 @@ string_list proc_read_command(uint32_t pid)
     return command;
 }
 
+/* The second field is the name, which may have spaces and brackets. */
+uint64_t proc_read_break_start(uint32_t pid)
+{
+    AUTO_FREE char *text = proc_read(pid, "stat", NULL);
+    const char *field = text ? strrchr(text, ')') : NULL;
+
+    for (int number = 2; field && number < BREAK_START_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+uint64_t proc_read_cpu_ns(uint32_t pid)
+{
+    struct timespec time;
+    clockid_t clock;
+
+    return clock_getcpuclockid((pid_t)pid, &clock) == 0 && clock_gettime(clock, &time) == 0
+               ? (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec
+               : 0;
+}
+
 /* The text begins with four counts of pages: mapped, resident, shared and code. */
 struct proc_resident proc_parse_resident(const char *statm)
 {
@@ -288,6 +328,22 @@ number_list proc_list_processes(void)
     return list_numbers("/proc");
 }
 
+number_list proc_list_children(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    number_list children = {0};
+
+    VECTOR_FOR_EACH(tid, &tids) {
+        AUTO_FREE char *name = string_format("task/%u/children", *tid);
+        AUTO_FREE char *text = proc_read(pid, name, NULL);
+
+        for (char *next = text; next && *next >= '0' && *next <= '9'; next += *next == ' ')
+            vector_push(&children, (uint32_t)strtoul(next, &next, 10));
+    }
+    vector_free(&tids);
+    return children;
+}
+
 uint32_t proc_last_pid(void)
 {
     AUTO_CLOSE int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
@@ -311,11 +367,25 @@ uint32_t proc_find_thread(uint32_t pid, uint32_t except)
     return found;
 }
 
-bool proc_is_in_call(uint32_t tid, long number)
+/* In place of the number, the file has "running", or -1 outside a call. */
+bool proc_read_call(uint32_t tid, struct proc_call *call)
 {
     AUTO_FREE char *text = proc_read(tid, "syscall", NULL);
+    char *rest;
 
-    return text && strtol(text, NULL, 10) == number;
+    if (!text || *text < '0' || *text > '9')
+        return false;
+    call->number = strtol(text, &rest, 10);
+    for (size_t i = 0; i < ARRAY_LENGTH(call->arguments); i++)
+        call->arguments[i] = strtoull(rest, &rest, 16);
+    return true;
+}
+
+bool proc_is_in_call(uint32_t tid, long number)
+{
+    struct proc_call call;
+
+    return proc_read_call(tid, &call) && call.number == number;
 }
 
 struct file_view *proc_read_file_view(uint32_t pid)

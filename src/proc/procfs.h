@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "arch/arch.h"
 #include "base/file_view.h"
 #include "base/vector.h"
 
@@ -13,10 +14,20 @@ struct proc_status {
     uint32_t tgid;
     uint32_t parent_pid;
     uint32_t tracer_pid;
+    uint32_t inner_pid; /* the process's id in its own pid namespace */
     uint32_t threads;
+    uint32_t seccomp_mode;
     bool has_memory;
+    bool has_shadow_stack;
+    uint64_t blocked_signals; /* bit 0 is signal 1 */
+    uint64_t caught_signals;
     uint64_t capabilities;
     uint64_t data_bytes; /* anonymous and shared memory, resident or swapped */
+};
+
+struct proc_call {
+    long number;
+    uint64_t arguments[ARCH_ARGUMENT_REGISTERS];
 };
 
 struct proc_resident {
@@ -61,6 +72,8 @@ bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct 
 /* Reading a device's memory can change it. */
 bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping);
 void proc_maps_free(struct proc_maps *maps);
+/* The path under /proc that leads to the mapped file, to be freed. */
+char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping);
 /* Opens the mapped file itself, even if it has been deleted or replaced. */
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
                       const struct file_view *files);
@@ -69,6 +82,10 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 int proc_open_program(uint32_t pid, char **path);
 char *proc_read_comm(uint32_t pid);
 string_list proc_read_command(uint32_t pid);
+/* Where the heap of brk begins, or 0. */
+uint64_t proc_read_break_start(uint32_t pid);
+/* Of all its threads so far, or 0. This one takes only the id of a process. */
+uint64_t proc_read_cpu_ns(uint32_t pid);
 /* Zeros if unknown. */
 struct proc_resident proc_read_resident(uint32_t pid);
 struct proc_resident proc_parse_resident(const char *statm);
@@ -78,11 +95,14 @@ typedef VECTOR(uint32_t) number_list;
 /* The entries of a folder such as "task" or "fd". */
 number_list proc_list_numbers(uint32_t pid, const char *folder);
 number_list proc_list_processes(void);
+number_list proc_list_children(uint32_t pid);
 
 /* The pid that was given out last. While it stays, no process has started. */
 uint32_t proc_last_pid(void);
 /* The oldest thread that is not exiting, other than `except`; 0 if there is none. */
 uint32_t proc_find_thread(uint32_t pid, uint32_t except);
+/* False unless the thread waits, or has stopped, inside a system call. */
+bool proc_read_call(uint32_t tid, struct proc_call *call);
 /* Whether a stopped thread is inside this system call. */
 bool proc_is_in_call(uint32_t tid, long number);
 struct file_view *proc_read_file_view(uint32_t pid);

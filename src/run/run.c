@@ -118,7 +118,8 @@ static bool prepare_command(struct run *run, const struct inheritance *inheritan
                                      .arguments = run->options->command,
                                      .user = run->target.user ?: run->invoker,
                                      .inheritance = inheritance};
-    bool prepared = command_prepare(&run->launch, request, run->options->sample_interval != 0,
+    bool with_gate = run->options->sample_interval && run->options->via != VIA_UPROBES;
+    bool prepared = command_prepare(&run->launch, request, with_gate,
                                     &run->view.output, run->say, error);
 
     run->target.pid = run->launch.pid;

@@ -22,6 +22,7 @@ struct capture_options run_options_for_capture(const struct run_options *options
         .keep_ptrace = follow || scan || awaited_calls,
         .awaited_calls = awaited_calls,
         .sample_interval = options->sample_interval,
+        .via = options->via,
         .seed = run_options_choose_seed(),
         .selection = options->selects ? &options->selection : NULL,
         .takes_offers = options->selects,

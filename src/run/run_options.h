@@ -24,6 +24,7 @@ struct run_options {
     uint64_t duration_ns;
     struct memory_limit memory;
     uint64_t sample_interval;
+    enum via via;
     double max_overhead;
     uint64_t max_pause_ns;
     struct custom_allocator allocator;

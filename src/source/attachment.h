@@ -9,7 +9,7 @@ struct attachment_settings {
     bool is_recording; /* until then, calls are passed over: some module may not be covered yet */
     bool can_hold;     /* memtrace is its tracer */
     bool has_glibc;    /* which offers one more signal to hold a thread with */
-    bool is_gated;     /* a gate that is awake stands in for its allocator's probes */
+    bool is_spliced;   /* a gate that it carries then reports only frees */
 };
 
 struct attach_request {
@@ -43,11 +43,13 @@ enum anchor_change {
 struct attachment_operations {
     void (*configure)(struct attachment *attachment, struct attachment_settings settings);
     /*
-     * Begins to see the calls in a module whose object has a probe plan. The object is new to this
-     * attachment.
+     * Begins to see the calls in a module whose object has a probe plan. `groups` is a set of enum
+     * probe_group, none of which the object has in this attachment yet.
      */
-    bool (*add_module)(struct attachment *attachment, const struct module *module,
+    bool (*add_module)(struct attachment *attachment, const struct module *module, unsigned groups,
                        struct error *error);
+    /* Undoes the add_module that was given just these groups. */
+    void (*drop_groups)(struct attachment *attachment, const struct object *object, unsigned groups);
     /*
      * For a child of vfork, whose calls belong to this process. `is_waiting` says that the child
      * has yet to run. Returns whether all of its calls will be seen.

@@ -1,5 +1,7 @@
 #include "stack/call_stack.h"
 
+#include "object/diversion_plan.h"
+
 /*
  * A source does not see free return, so it cannot tell that a mapping call is made inside free, as
  * for a thread's first arena. The stack tells. It is read only up to a signal frame, since a
@@ -12,6 +14,19 @@ static bool passes_allocator(const struct stack_store *stacks, const uint32_t *f
 
         if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_ALLOCATORS_HELPER ||
             role == FRAME_IN_GATE)
+            return true;
+    }
+    return false;
+}
+
+bool call_stack_is_inner(const struct stack_store *stacks, const uint32_t *frames, size_t count)
+{
+    for (size_t i = 0; i < count && frames[i] && !stack_store_is_signal_frame(stacks, frames[i]);
+         i++) {
+        const struct frame *frame = &stacks->frames.items[frames[i] - 1];
+
+        if (frame->object && frame->object->diversion_plan &&
+            span_list_holds(&frame->object->diversion_plan->inner_calls, frame->address))
             return true;
     }
     return false;

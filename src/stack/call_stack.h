@@ -9,3 +9,6 @@
  */
 void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
                        struct event *event);
+
+/* Whether the call was made by a function that a spliced gate diverts, whose own call counts. */
+bool call_stack_is_inner(const struct stack_store *stacks, const uint32_t *frames, size_t count);

@@ -1,8 +1,9 @@
 #include "stack/code_map.h"
 
+#include "base/text.h"
 #include "base/word_map.h"
 #include "object/elf_allowance.h"
-#include "proc/procfs.h"
+#include "wire/spliced.h"
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address)
 {
@@ -59,8 +60,10 @@ void code_map_read_present(struct code_map *map)
 {
     struct proc_maps maps = proc_read_maps(map->tid);
 
+    add_module(map, map->spliced);
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
-        if (!mapping->executable || !is_free(map, mapping->start, mapping->end))
+        if (!mapping->executable || !is_free(map, mapping->start, mapping->end) ||
+            text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_FILE_PREFIX))
             continue;
 
         struct object *object = object_behind(map, mapping);
@@ -68,6 +71,23 @@ void code_map_read_present(struct code_map *map)
                    (struct module){mapping->start, mapping->end, bias_of(mapping, object), object});
     }
     proc_maps_free(&maps);
+}
+
+bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping)
+{
+    struct object *object = object_behind(map, mapping);
+    size_t kept = 0;
+
+    /* A mapping that an errand has since replaced may have been read as generated code. */
+    VECTOR_FOR_EACH(module, &map->modules) {
+        if (module->end <= mapping->start || module->start >= mapping->end)
+            map->modules.items[kept++] = *module;
+    }
+    map->modules.count = kept;
+    if (object)
+        map->spliced = (struct module){mapping->start, mapping->end, mapping->start, object};
+    add_module(map, map->spliced);
+    return object != NULL;
 }
 
 /* For a library that has been unloaded since: its path counts if it still leads to its inode. */
@@ -130,6 +150,7 @@ void code_map_apply_list(struct code_map *map, const library_list *libraries,
         }
     }
     map->modules.count = kept;
+    add_module(map, map->spliced);
 
     VECTOR_FOR_EACH(library, libraries) {
         listed = word_map_find(&biases, library->bias | 1);

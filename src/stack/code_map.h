@@ -2,6 +2,7 @@
 #pragma once
 
 #include "object/object_store.h"
+#include "proc/procfs.h"
 
 /* A run of executable addresses. */
 struct module {
@@ -33,12 +34,16 @@ struct code_map {
     const struct file_view *files;
     uint32_t tid; /* a running thread, through which /proc is read */
     module_list modules;
+    struct module spliced; /* the spliced gate, which no loader lists; its object may be NULL */
 };
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address);
 
 /* Adds what is mapped now and overlaps nothing known. */
 void code_map_read_present(struct code_map *map);
+
+/* For the code of a spliced gate. The other calls pass over those, since one may still be empty. */
+bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping);
 
 /*
  * Makes the map match the list that the loader had after its change number `change`. `*changes` is

@@ -9,5 +9,6 @@ struct mapped_files {
 };
 
 /* They are empty if the process is gone. */
-struct mapped_files *mapped_files_open(uint32_t pid);
+/* `policy` may be NULL. */
+struct mapped_files *mapped_files_open(uint32_t pid, const struct probe_policy *policy);
 void mapped_files_close(struct mapped_files *files);

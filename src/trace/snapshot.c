@@ -138,7 +138,7 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
 
     profile_set_duration(profile, capture_elapsed_ns(capture));
     profile->peak_bytes = group->peak_bytes;
-    profile->sample_interval = group->sampling.interval;
+    profile->sample_interval = group->widest_interval ?: group->sampling.interval;
     capture_describe_limits(capture, &profile->notes);
     skipped_list_append(&profile->skipped, capture_skipped(capture));
     VECTOR_FOR_EACH(traced, processes)

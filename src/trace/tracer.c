@@ -107,6 +107,18 @@ static struct heap_state heap_state(void *process)
     return ledger_heap_state(((struct traced_process *)process)->ledger);
 }
 
+static address_list list_blocks(void *process)
+{
+    struct ledger_contents contents =
+        ledger_list_contents(((struct traced_process *)process)->ledger, false, false);
+    address_list addresses = {0};
+
+    VECTOR_FOR_EACH(block, &contents.blocks)
+        vector_push(&addresses, block->address);
+    ledger_contents_free(&contents);
+    return addresses;
+}
+
 /* While other processes run on, the terminal is theirs. */
 static struct progress *scan_progress(const struct tracer *tracer)
 {
@@ -235,7 +247,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
     struct capture_sink sink = {tracer,       add_process, end_process, apply,
                                 prefetch,     heap_state,  read_memory, conclude_scan,
-                                confirm_scan, ready,       notice};
+                                confirm_scan, ready,       notice, list_blocks};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;

@@ -92,6 +92,11 @@ union wire_cookie {
         __u32 : 14;
         __u32 is_late : 1; /* the probe follows the system call */
     };
+    /* Nor are those of a gate's probe. */
+    struct {
+        __u32 : 14;
+        __u32 is_spliced : 1;
+    };
     /* Nor are the exits of free, so it reuses the same bit. */
     struct {
         __u32 : 14;

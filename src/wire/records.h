@@ -50,6 +50,7 @@ enum wire_flag {
     WIRE_REPLACED = 16,      /* unmapped by mapping a file there */
     WIRE_AWAITED = 32,       /* the thread waits until the record has been read */
     WIRE_AMONG_THREADS = 64, /* a milestone of a process that has other threads */
+    WIRE_SPLICED = 128,      /* sampled in a process that has a spliced gate */
 };
 
 struct wire_header {
@@ -77,6 +78,7 @@ struct wire_call {
     __u64 address;
     __u64 size;
     __u64 missed_pc;
+    __u64 interval; /* at which a gate has sampled it, or 0 */
 };
 
 struct wire_stack_registers {
@@ -141,6 +143,6 @@ struct wire_lifecycle {
     char comm[WIRE_COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct wire_call) == 48, "frames follow without padding");
+_Static_assert(sizeof(struct wire_call) == 56, "frames follow without padding");
 _Static_assert(sizeof(struct wire_stack_page) == 16 + ARCH_PAGE_BYTES, "no padding");
 _Static_assert(sizeof(struct wire_lifecycle) == 40, "no padding");

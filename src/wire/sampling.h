@@ -15,6 +15,7 @@ enum {
 /* One thread's. */
 struct sampler {
     __u64 seed; /* that it was started from */
+    __u64 interval;
     __u64 random;
     __u64 left; /* bytes up to and including the next sampled one */
     __u64 newest_sample;
@@ -51,21 +52,22 @@ static inline __u64 sampling_negative_log(__u64 number)
     return (((zeros + 1) << SAMPLING_FRACTION_BITS) - fraction) * ln_2 >> 32;
 }
 
-static inline void sampler_draw(struct sampler *sampler, __u64 interval)
+static inline void sampler_draw(struct sampler *sampler)
 {
     sampler->random += 0x9e3779b97f4a7c15ULL;
 
     __u64 log = sampling_negative_log(sampling_mix(sampler->random) >> 32 | 1);
-    sampler->left = (log * interval >> SAMPLING_FRACTION_BITS) + 1;
+    sampler->left = (log * sampler->interval >> SAMPLING_FRACTION_BITS) + 1;
 }
 
 static inline void sampler_start(struct sampler *sampler, __u64 seed, __u64 thread_number,
                                  __u64 interval)
 {
     sampler->seed = seed;
+    sampler->interval = interval;
     sampler->random = sampling_mix(seed + sampling_mix(thread_number));
     sampler->newest_sample = 0;
-    sampler_draw(sampler, interval);
+    sampler_draw(sampler);
 }
 
 /* Returns 0 if the block holds the next sampled byte; the caller then draws. Size 0 counts as 1. */

@@ -42,7 +42,7 @@ static struct sum estimate(uint64_t seed, uint64_t size, uint64_t count)
         assert_true(!passed || sampler_skip(&sampler, passed * size));
         assert_false(sampler_skip(&sampler, size));
         count -= passed + 1;
-        sampler_draw(&sampler, INTERVAL);
+        sampler_draw(&sampler);
 
         struct weight weight = estimate_weight(&sampling, size, id);
         sum = (struct sum){sum.blocks + weight.blocks, sum.bytes + weight.bytes,

@@ -1,15 +1,17 @@
 /* The gate's set of sampled addresses, against a plain array. */
-#include "gate/gate.h"
 #include "unit.h"
+#include "wire/samples.h"
 
 enum {
     BLOCKS = 20000
 };
 
+static struct samples samples;
+
 /* As a free asks it. */
 static bool release(uintptr_t address, uint64_t epoch)
 {
-    return samples_may_hold((void *)address) && samples_remove(address, epoch);
+    return samples_may_hold(&samples, address) && samples_remove(&samples, address, epoch);
 }
 
 TEST(a_sample_is_found_once_however_close_its_neighbours_are)
@@ -28,7 +30,7 @@ TEST(a_sample_is_found_once_however_close_its_neighbours_are)
             assert_int_equal(release(address, 1), is_sampled[block]);
             is_sampled[block] = random_below(&seed, 8) == 0;
             if (is_sampled[block])
-                samples_add(address, 1);
+                samples_add(&samples, address, 1);
         }
         for (size_t block = 0; block < BLOCKS; block++)
             assert_int_equal(release(heap + block * spacings[kind], 1), is_sampled[block]);
@@ -39,23 +41,23 @@ TEST(the_filter_lets_the_neighbours_of_a_sample_pass)
 {
     const uintptr_t sample = 0x7f0000001230;
 
-    samples_add(sample, 1);
+    samples_add(&samples, sample, 1);
     for (uintptr_t address = sample & ~0xfffUL; address < (sample | 0xfff); address += 16)
-        assert_int_equal(samples_may_hold((void *)address), address == sample);
+        assert_int_equal(samples_may_hold(&samples, address), address == sample);
     assert_true(release(sample, 1));
-    assert_false(samples_may_hold((void *)sample));
+    assert_false(samples_may_hold(&samples, sample));
 }
 
 TEST(an_earlier_epoch_does_not_count)
 {
-    samples_add(0x7f0000001230, 1);
+    samples_add(&samples, 0x7f0000001230, 1);
     assert_false(release(0x7f0000001230, 2));
 }
 
 TEST(no_sample_is_lost_when_the_tables_are_full)
 {
     for (uintptr_t block = 1; block <= 300000; block++)
-        samples_add(block * 48, 3);
+        samples_add(&samples, block * 48, 3);
     for (uintptr_t block = 1; block <= 300000; block++)
         assert_true(release(block * 48, 3));
 }

@@ -2,6 +2,12 @@
  * The probe is a function of its own, so its arguments and its return address are where any call
  * has them. It opens with the one-byte nop, which the kernel emulates.
  */
+#ifdef GATE_IS_SPLICED
+#define PROBE_NAME "spliced"
+#else
+#define PROBE_NAME "gate"
+#endif
+
 __asm__(".text\n"
         ".globl gate_probe\n"
         ".hidden gate_probe\n"
@@ -18,6 +24,6 @@ __asm__(".text\n"
         ".long 8, 2f - 1f, 3\n"
         ".asciz \"stapsdt\"\n"
         "1: .quad gate_probe, 0, gate_state\n"
-        ".asciz \"memtrace\", \"gate\", \"4@%edi 8@%rsi 8@%rdx 8@%rcx\"\n"
+        ".asciz \"memtrace\", \"" PROBE_NAME "\", \"4@%edi 8@%rsi 8@%rdx 8@%rcx\"\n"
         "2: .balign 4\n"
         ".popsection\n");

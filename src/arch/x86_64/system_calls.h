@@ -6,4 +6,5 @@
 
 #define ARCH_AUDIT_ID AUDIT_ARCH_X86_64
 #define ARCH_STARTUP_CALL SYS_arch_prctl
+#define ARCH_EPOLL_CALL SYS_epoll_wait
 #define ARCH_WAITING_CALLS SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause

@@ -39,6 +39,11 @@ bool arch_restart_interrupted_call(struct general_registers *registers)
     return true;
 }
 
+bool arch_shows_shadow_stack(const char *status)
+{
+    return strstr(status, "\nx86_Thread_features:\tshstk") != NULL;
+}
+
 uint64_t arch_control_block(uint64_t thread_pointer)
 {
     return thread_pointer;

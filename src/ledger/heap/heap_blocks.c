@@ -72,6 +72,8 @@ static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
 
     if (previous)
         previous->newest = false;
+    if (journal_is_sampled(journal) && !journal_takes_sample(journal, event))
+        return true;
     if (blocks->live_count >= journal->group->limits.live_blocks) {
         journal->reached[LIMIT_BLOCKS] = true;
         journal->figures.dropped_events++;

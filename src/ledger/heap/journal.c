@@ -44,8 +44,52 @@ void journal_tell(const struct journal *journal, struct occurrence occurrence,
     journal->observer.observe(journal->observer.context, &occurrence);
 }
 
+static uint64_t present_interval(const struct journal *journal)
+{
+    return journal->widenings.count ? vector_last(&journal->widenings)->interval
+                                    : journal->group->sampling.interval;
+}
+
+bool journal_widen(struct journal *journal, uint64_t interval)
+{
+    if (interval <= present_interval(journal))
+        return true;
+    if (journal->widenings.count == JOURNAL_MAX_WIDENINGS)
+        return false;
+    vector_push(&journal->widenings, (struct widening){journal->last_id + 1, interval});
+    if (interval > journal->group->widest_interval)
+        journal->group->widest_interval = interval;
+    return true;
+}
+
+bool journal_takes_sample(struct journal *journal, const struct event *event)
+{
+    const struct sampling *run = &journal->group->sampling;
+    uint64_t interval = event->sample_interval ?: run->interval;
+
+    if (!journal_widen(journal, interval)) {
+        journal->figures.dropped_events++;
+        return false;
+    }
+    return interval == present_interval(journal) ||
+           estimate_survives(&(struct sampling){present_interval(journal), run->seed}, interval,
+                             event->size, ++journal->thinned);
+}
+
+/* The blocks of pools are always sampled at the run's interval. */
+struct weight journal_weigh_sample(const struct journal *journal, const struct any_block *block)
+{
+    struct sampling sampling = journal->group->sampling;
+    const struct widening *widening = vector_floor(&journal->widenings, first_id, block->id);
+
+    if (widening && journal_site(journal, block->site)->storage == STORAGE_MALLOC)
+        sampling.interval = widening->interval;
+    return estimate_weight(&sampling, block->size, block->id);
+}
+
 void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id)
 {
+    vector_append(&child->widenings, parent->widenings.items, parent->widenings.count);
     accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, last_mapping_id,
                      child->time_ns);
     child->last_id = child->inherited_id = parent->last_id;
@@ -62,5 +106,6 @@ void journal_settle(struct journal *journal)
 
 void journal_free(struct journal *journal)
 {
+    vector_free(&journal->widenings);
     accounts_free(&journal->accounts);
 }

@@ -10,6 +10,16 @@
 #include "model/figures.h"
 #include "model/occurrence.h"
 
+/* Heap blocks from this id on were sampled at a wider interval than the run's. */
+struct widening {
+    uint64_t first_id;
+    uint64_t interval;
+};
+
+enum {
+    JOURNAL_MAX_WIDENINGS = 32
+};
+
 struct journal {
     struct ledger_group *group;
     struct accounts accounts;
@@ -18,6 +28,9 @@ struct journal {
     /* Blocks are numbered in the order of their allocation. */
     uint64_t last_id;
     uint64_t inherited_id; /* blocks up to this one came from the parent */
+
+    VECTOR(struct widening) widenings;
+    uint64_t thinned; /* the samples that came from a narrower interval */
 
     bool seen_all; /* every call since the process started */
     uint32_t gaps; /* the number of places where events were dropped */
@@ -54,12 +67,21 @@ static inline bool journal_knows_every_block(const struct journal *journal)
     return journal->seen_all && !journal_is_sampled(journal);
 }
 
+/* Does nothing unless the interval is wider than the last. Returns false at the limit. */
+bool journal_widen(struct journal *journal, uint64_t interval);
+/*
+ * Whether a heap block that was sampled at this interval is to be recorded. One from a narrower
+ * interval than the present is kept only by chance, so that its weight is right.
+ */
+bool journal_takes_sample(struct journal *journal, const struct event *event);
+struct weight journal_weigh_sample(const struct journal *journal, const struct any_block *block);
+
 /* How many blocks and bytes this one stands for, which is more than itself if it is a sample. */
 static inline struct weight journal_weigh(const struct journal *journal,
                                           const struct any_block *block)
 {
     return journal_is_sampled(journal)
-               ? estimate_weight(&journal->group->sampling, block->size, block->id)
+               ? journal_weigh_sample(journal, block)
                : (struct weight){.blocks = 1, .bytes = block->size};
 }
 

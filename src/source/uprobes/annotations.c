@@ -72,7 +72,7 @@ static bool is_passed_over(struct annotation_records *records, uint64_t size)
         sampler_start(sampler, records->seed, 0, interval);
     if (sampler_skip(sampler, size))
         return true;
-    sampler_draw(sampler, interval);
+    sampler_draw(sampler);
     return false;
 }
 

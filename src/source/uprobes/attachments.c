@@ -26,19 +26,19 @@ static void configure(struct attachment *attachment, struct attachment_settings 
 {
     struct probed_process *process = self(attachment);
 
-    process->is_gated = settings.is_gated;
+    process->shared->is_spliced = settings.is_spliced;
     process->shared->can_hold = settings.can_hold;
     process->shared->has_glibc = settings.has_glibc;
     process->shared->recording = settings.is_recording;
 }
 
-static struct link_request request_for(const struct probed_process *process, struct object *object)
+static struct link_request request_for(const struct probed_process *process, struct probed_groups probed)
 {
-    return (struct link_request){.object = object,
+    return (struct link_request){.object = probed.object,
                                  .tid = process->anchor,
                                  .ticket = process->shared->ticket,
                                  .perf_links = process->shared->perf_links,
-                                 .gated = process->is_gated};
+                                 .groups = probed.groups};
 }
 
 /* musl has only a pointer to its list, which is not set until the loader has relocated itself. */
@@ -64,7 +64,7 @@ static bool is_crowded(const struct attachments *all, const struct object *objec
         if (!all->slots[slot])
             continue;
         VECTOR_FOR_EACH(each, &all->slots[slot]->objects)
-            count += *each == object;
+            count += each->object == object && each->groups == GROUPS_WITHOUT_GATE;
     }
     return count >= crowd;
 }
@@ -78,29 +78,62 @@ static bool join_set(struct probed_process *process, struct object *object)
                                 &process->sets, &process->links};
 
     return sharing_is_enabled(sharing) && !plan->is_annotated && !plan->gate_state &&
-           !process->is_gated && !process->shared->previous_ticket &&
+           !process->shared->previous_ticket &&
            (sharing_has_object(sharing, object) || is_crowded(process->all, object)) &&
            sharing_join(sharing, &member, object);
 }
 
-static bool add_module(struct attachment *attachment, const struct module *module,
+static bool add_module(struct attachment *attachment, const struct module *module, unsigned groups,
                        struct error *error)
 {
     struct probed_process *process = self(attachment);
-    struct link_request request = request_for(process, module->object);
+    struct probed_groups probed = {module->object, groups};
+    struct link_request request = request_for(process, probed);
 
     locate_loader_list(process->shared, module);
     process->shared->has_custom |= probe_plan_for(module->object)->custom_symbols.count > 0;
-    if (!join_set(process, module->object) &&
+    if (!(groups == GROUPS_WITHOUT_GATE && join_set(process, module->object)) &&
         !links_attach(process->all->programs, &request, &process->links, error))
         return false;
-    vector_push(&process->objects, module->object);
+    vector_push(&process->objects, probed);
     VECTOR_FOR_EACH(link, &process->links) {
         if (link->is_late)
             process->caveat = "another tracer is in the way on munmap, so mapped figures may be "
                               "off where threads map and unmap the same addresses at once";
     }
     return true;
+}
+
+/* In these two, `groups` of 0 stands for any. */
+static void take_links(const struct object *object, unsigned groups, link_list *links, link_list *taken)
+{
+    for (size_t i = links->count; i-- > 0;) {
+        if (links->items[i].object == object && (!groups || links->items[i].groups == groups)) {
+            vector_push(taken, links->items[i]);
+            vector_remove(links, &links->items[i]);
+        }
+    }
+}
+
+static void take_groups(struct probed_process *process, const struct object *object, unsigned groups,
+                        link_list *taken)
+{
+    take_links(object, groups, &process->links, taken);
+    for (size_t i = process->objects.count; i-- > 0;) {
+        struct probed_groups *each = &process->objects.items[i];
+
+        if (each->object == object && (!groups || each->groups == groups))
+            vector_remove(&process->objects, each);
+    }
+}
+
+static void drop_groups(struct attachment *attachment, const struct object *object, unsigned groups)
+{
+    link_list closing = {0};
+
+    take_groups(self(attachment), object, groups, &closing);
+    if (closing.count)
+        link_closer_add(self(attachment)->all->closer, &closing);
 }
 
 static bool lend(struct attachment *attachment, uint32_t borrower_pid, bool is_waiting)
@@ -113,9 +146,9 @@ static bool lend(struct attachment *attachment, uint32_t borrower_pid, bool is_w
     /* Perf links, unlike multi links, fire in a child of vfork by themselves. */
     if (lender->shared->perf_links)
         return true;
-    VECTOR_FOR_EACH(object, &lender->objects) {
-        const struct probe_plan *plan = probe_plan_for(*object);
-        struct link_request request = request_for(lender, *object);
+    VECTOR_FOR_EACH(probed, &lender->objects) {
+        const struct probe_plan *plan = probe_plan_for(probed->object);
+        struct link_request request = request_for(lender, *probed);
 
         request.tid = borrower_pid;
         request.for_borrower = true;
@@ -134,9 +167,9 @@ static bool link_to_thread(struct probed_process *process, uint32_t tid, uint32_
     struct error ignored;
 
     programs_set_anchor(process->all->programs, process->pid, tid);
-    VECTOR_FOR_EACH(object, &process->objects) {
-        struct link_request request = {*object, tid, ticket, .perf_links = true,
-                                       .gated = process->is_gated};
+    VECTOR_FOR_EACH(probed, &process->objects) {
+        struct link_request request = {probed->object, tid, ticket, .perf_links = true,
+                                       .groups = probed->groups};
 
         if (!links_attach(process->all->programs, &request, links, &ignored)) {
             link_closer_add(process->all->closer, links);
@@ -216,6 +249,7 @@ static void detach(struct attachment *attachment)
 static const struct attachment_operations operations = {
     .configure = configure,
     .add_module = add_module,
+    .drop_groups = drop_groups,
     .lend = lend,
     .change_anchor = change_anchor,
     .status = status,
@@ -287,33 +321,16 @@ void attachments_end_loan(struct attachments *all, uint32_t borrower_pid)
     }
 }
 
-static void take_links_of(const struct object *object, link_list *links, link_list *taken)
-{
-    for (size_t i = links->count; i-- > 0;) {
-        if (links->items[i].object == object) {
-            vector_push(taken, links->items[i]);
-            vector_remove(links, &links->items[i]);
-        }
-    }
-}
-
 void attachments_forget_object(struct attachments *all, const struct object *object)
 {
     link_list closing = {0};
 
     for (size_t slot = 0; slot < WIRE_MAX_PROCESSES; slot++) {
-        struct probed_process *process = all->slots[slot];
-
-        if (!process)
-            continue;
-        take_links_of(object, &process->links, &closing);
-        VECTOR_FOR_EACH(each, &process->objects) {
-            if (*each == object)
-                vector_remove(&process->objects, each);
-        }
+        if (all->slots[slot])
+            take_groups(all->slots[slot], object, 0, &closing);
     }
     VECTOR_FOR_EACH(loan, &all->loans)
-        take_links_of(object, &loan->links, &closing);
+        take_links(object, 0, &loan->links, &closing);
     if (closing.count)
         link_closer_add(all->closer, &closing);
 }

@@ -9,6 +9,11 @@
 #include "source/uprobes/rule_table.h"
 #include "source/uprobes/sharing.h"
 
+struct probed_groups {
+    struct object *object;
+    unsigned groups;
+};
+
 struct probed_process {
     struct attachment attachment;
     struct attachments *all;
@@ -18,8 +23,7 @@ struct probed_process {
     uint32_t slot;
     uint32_t pid;
     uint32_t anchor; /* the thread that its links are tied to */
-    bool is_gated;
-    VECTOR(struct object *) objects; /* that have their probes */
+    VECTOR(struct probed_groups) objects; /* an entry for each add_module */
     link_list links;
     uint32_t sets; /* see sharing.h */
     const char *caveat;

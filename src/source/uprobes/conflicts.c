@@ -8,7 +8,7 @@
 /* A conflict is between probes on one file, whichever processes they are for. */
 bool conflicts_check(struct programs *programs, uint32_t pid, struct error *error)
 {
-    struct mapped_files *files = mapped_files_open(pid);
+    struct mapped_files *files = mapped_files_open(pid, NULL);
     struct link_closer *closer = link_closer_create();
     link_list links = {0};
     bool are_placed = true;

@@ -18,6 +18,7 @@ struct batch {
     bool perf_links;
     link_list *links;
     const struct object *object;
+    unsigned groups;
 };
 
 typedef VECTOR(const struct probe *) chosen_probes;
@@ -51,7 +52,7 @@ static bool attach_multi(const struct batch *batch, const struct probe *const *p
         .pid = (int32_t)batch->tid,
     });
     if (link >= 0)
-        vector_push(batch->links, (struct link){.descriptor = link, .object = batch->object});
+        vector_push(batch->links, (struct link){.descriptor = link, .object = batch->object, .groups = batch->groups});
     return link >= 0;
 }
 
@@ -66,7 +67,7 @@ static bool attach_one(const struct batch *batch, const struct probe *probe)
         batch->program, (pid_t)batch->tid, batch->path, probe->file_offset, &options);
 
     if (link)
-        vector_push(batch->links, (struct link){.perf = link, .object = batch->object});
+        vector_push(batch->links, (struct link){.perf = link, .object = batch->object, .groups = batch->groups});
     return link != NULL;
 }
 
@@ -108,12 +109,12 @@ static const struct probe *attach_kind(const struct bpf_program *program,
                           request->for_borrower,
                           request->perf_links,
                           links,
-                          request->object};
+                          request->object,
+ request->groups};
     chosen_probes probes = {0};
 
     VECTOR_FOR_EACH(probe, &plan->probes) {
-        if (probe->kind == kind &&
-            !(request->gated ? probe->cookie.behind_gate : probe->cookie.action == WIRE_GATE))
+        if (probe->kind == kind && (probe_group_of(probe) & request->groups))
             vector_push(&probes, probe);
     }
 

@@ -12,6 +12,7 @@ struct link {
     int descriptor; /* of a multi link, or of a perf event with no program */
     struct bpf_link *perf;
     const struct object *object; /* whose probes it places, or NULL */
+    unsigned groups;             /* that were asked for with it */
     bool is_late;                /* it sees munmap only after the system call */
 };
 
@@ -23,7 +24,7 @@ struct link_request {
     uint32_t ticket;
     bool perf_links;
     bool for_borrower;
-    bool gated; /* the gate's probe takes the place of those behind it */
+    unsigned groups; /* a set of enum probe_group */
 };
 
 /* Adds to `links`, also when it fails part of the way. */

@@ -54,7 +54,8 @@ static void adjust_remapping(const struct wire_call *call, struct event *event)
         event->kind = EVENT_MAPPED;
 }
 
-static void add_stack(struct records *records, struct probed_process *process,
+/* Returns whether the event counts. */
+static bool add_stack(struct records *records, struct probed_process *process,
                       const struct wire_call *call, struct event *event)
 {
     const uint32_t *frames = (const void *)(call + 1);
@@ -65,7 +66,10 @@ static void add_stack(struct records *records, struct probed_process *process,
         frames = records->walked.frames;
         count = records->walked.count;
     }
+    if ((call->header.flags & WIRE_SPLICED) && call_stack_is_inner(records->stacks, frames, count))
+        return false;
     call_stack_attach(records->stacks, frames, count, event);
+    return true;
 }
 
 static void send_call(struct records *records, struct probed_process *process,
@@ -77,6 +81,7 @@ static void send_call(struct records *records, struct probed_process *process,
                   .time_ns = call->time_ns,
                   .address = call->address,
                   .size = call->size,
+                  .sample_interval = call->interval,
                   .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
                   .was_temporary = call->header.flags & WIRE_TEMPORARY,
                   .is_replaced = call->header.flags & WIRE_REPLACED,
@@ -86,8 +91,8 @@ static void send_call(struct records *records, struct probed_process *process,
     };
 
     adjust_remapping(call, &sent.event);
-    if (call->stack_state != WIRE_STACK_NONE)
-        add_stack(records, process, call, &sent.event);
+    if (call->stack_state != WIRE_STACK_NONE && !add_stack(records, process, call, &sent.event))
+        return;
     if (sent.event.kind == EVENT_ANNOTATED)
         annotation_records_send(&records->annotations, process->host_process, sent);
     else

@@ -1,0 +1,93 @@
+/*
+ * How a function's calls are led to the spliced gate. A diversion changes a single byte of one
+ * instruction, so no thread has to be stopped, and no moment finds it half done. The other bytes
+ * stay, and so they decide where the changed instruction jumps to: its landing. A hook there leads
+ * to a stub, which counts the call, does what the instruction did, and jumps back.
+ *
+ * A jump that is longer than its instruction takes its last bytes from the next ones. A debugger or
+ * a uprobe may put a breakpoint on those at any time, so each place that this would lead to is a
+ * landing too.
+ *
+ * Addresses are the file's own, unless a comment says otherwise.
+ */
+#pragma once
+
+#include "arch/prologue.h"
+
+enum diversion_method {
+    DIVERT_INSTRUCTION, /* the instruction becomes a jump, which takes both of its ways */
+    DIVERT_BRANCH,      /* its target changes, which takes only WAY_BRANCH */
+};
+
+enum {
+    DIVERSION_MAX_VARIANTS = 512,
+    DIVERSION_MAX_LANDINGS = 8,
+    DIVERSION_HOOK_BYTES = 8,
+    DIVERSION_BLANK = 0xcc,   /* fills the pages of stubs, and traps if it is run */
+};
+
+struct diversion {
+    const struct prologue_point *point;
+    enum diversion_method method;
+    uint8_t offset; /* of the changed byte, in the instruction */
+    uint8_t byte;
+    uint8_t length; /* of the changed instruction, which may reach into the next ones */
+    bool is_slower; /* its stub has more to save */
+    uint8_t landing_count;
+    uint64_t landings[DIVERSION_MAX_LANDINGS]; /* the usual one comes first */
+};
+
+/* Fills in each way to divert the point by this method, and returns their number. */
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
+                      struct diversion variants[DIVERSION_MAX_VARIANTS]);
+
+enum {
+    STUB_NO_ARGUMENT = -1,
+    STUB_THE_SIZE = -2, /* for a stand-in: the size times the count */
+};
+
+/* What a stub must know of its function. Arguments count from 0. */
+struct stub_call {
+    uint16_t action; /* for the gate */
+    int pointer;
+    int size;
+    int count;
+    bool gives_up_pointer;
+    bool always_enters; /* only the gate can count it */
+    uint64_t stand_in;  /* or 0 */
+    int stand_in_arguments[2];
+};
+
+/* These are addresses in the process. */
+struct stub_setting {
+    uint64_t bias;
+    uint64_t gate_entry;
+    uint64_t gate_state;
+};
+
+/*
+ * The stub for `address` in the process. Its length depends on neither the address nor the gate's.
+ * It is empty if the function is out of reach from there.
+ */
+byte_list diversion_write_stub(const struct diversion *diversion, const struct stub_call *call,
+                               const struct stub_setting *setting, uint64_t address);
+
+/*
+ * A hook is one instruction, so that a later memtrace can lead it to another stub. It is quickest if
+ * the stub follows it. It bears a mark of its origin, which is the address of the changed byte, and
+ * serves no other. These addresses are in the process.
+ */
+struct hook {
+    uint64_t origin;
+    uint64_t landing;
+};
+
+/* Returns false if the stub is out of reach. */
+bool diversion_write_hook(struct hook hook, uint64_t stub, uint8_t bytes[DIVERSION_HOOK_BYTES]);
+/* Returns the address of its stub, or 0 if the bytes are not this hook. */
+uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOOK_BYTES]);
+
+/* Whether a debugger or a uprobe may have put this byte at the start of an instruction. */
+bool diversion_is_breakpoint(uint8_t byte);
+/* A bit for each byte of the changed instruction on which a breakpoint does the diversion no harm. */
+unsigned diversion_breakpoint_mask(const struct diversion *diversion);

@@ -1,0 +1,118 @@
+#include "arch/diversion.h"
+
+#include "arch/x86_64/assembler.h"
+
+enum {
+    OPCODE_BREAKPOINT = 0xcc
+};
+
+static uint64_t destination(uint64_t end, const uint8_t *distance_bytes)
+{
+    int32_t distance;
+
+    memcpy(&distance, distance_bytes, sizeof(distance));
+    return end + (uint64_t)(int64_t)distance;
+}
+
+/* A change in one of the two highest bytes of the distance moves the target far enough. */
+static size_t list_targets(const struct prologue_point *point, struct diversion *variants)
+{
+    const uint8_t start = point->length - sizeof(int32_t);
+    size_t count = 0;
+
+    for (uint8_t offset = point->length - 1; offset >= point->length - 2; offset--) {
+        for (int step = 1; step <= UINT8_MAX; step++) {
+            uint8_t bytes[PROLOGUE_POINT_BYTES];
+
+            memcpy(bytes, point->bytes, sizeof(bytes));
+            bytes[offset] -= step;
+            variants[count++] = (struct diversion){
+                point,         DIVERT_BRANCH,
+                offset,        bytes[offset],
+                point->length, point->target_needs_flags,
+                1, {destination(point->address + point->length, bytes + start)}};
+        }
+    }
+    return count;
+}
+
+static size_t list_jump(const struct prologue_point *point, struct diversion *jump)
+{
+    const unsigned starts = point->later_starts & ((1 << NEAR_JUMP_BYTES) - 1);
+
+    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS)
+        return 0;
+    *jump = (struct diversion){point, DIVERT_INSTRUCTION, .byte = OPCODE_NEAR_JUMP,
+                               .length = NEAR_JUMP_BYTES, .is_slower = point->needs_flags};
+    for (unsigned broken = 0; broken <= starts; broken++) {
+        uint8_t bytes[NEAR_JUMP_BYTES];
+
+        if (broken & ~starts)
+            continue;
+        for (size_t i = 0; i < sizeof(bytes); i++)
+            bytes[i] = broken >> i & 1 ? OPCODE_BREAKPOINT : point->bytes[i];
+        jump->landings[jump->landing_count++] =
+            destination(point->address + sizeof(bytes), bytes + 1);
+    }
+    return 1;
+}
+
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
+                      struct diversion variants[DIVERSION_MAX_VARIANTS])
+{
+    bool is_long_branch =
+        point->form != FORM_FIXED && point->branch_target && point->length >= NEAR_JUMP_BYTES;
+
+    if (method == DIVERT_BRANCH)
+        return is_long_branch ? list_targets(point, variants) : 0;
+    if (point->form == FORM_FIXED || point->form == FORM_CALL ||
+        point->bytes[0] == OPCODE_NEAR_JUMP)
+        return 0;
+    return list_jump(point, variants);
+}
+
+/* An instruction that does nothing. A jump takes the place of its first five bytes. */
+static void write_idle_hook(struct hook hook, uint8_t bytes[DIVERSION_HOOK_BYTES])
+{
+    const uint64_t long_nop = 0x841f0f;
+    /* Its last byte must not look blank. */
+    uint64_t mark = hook.origin * 0x9e3779b97f4a7c15ULL >> 41;
+    uint64_t word = long_nop | mark << 8 * NEAR_JUMP_BYTES;
+
+    memcpy(bytes, &word, sizeof(word));
+}
+
+bool diversion_write_hook(struct hook hook, uint64_t stub, uint8_t bytes[DIVERSION_HOOK_BYTES])
+{
+    struct assembler assembler = {.origin = hook.landing};
+
+    assemble_jump(&assembler, ALWAYS, stub);
+    write_idle_hook(hook, bytes);
+    if (stub != hook.landing + DIVERSION_HOOK_BYTES)
+        memcpy(bytes, assembler.bytes.items, NEAR_JUMP_BYTES);
+    vector_free(&assembler.bytes);
+    return !assembler.is_out_of_reach;
+}
+
+uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOOK_BYTES])
+{
+    uint8_t idle[DIVERSION_HOOK_BYTES];
+
+    write_idle_hook(hook, idle);
+    if (memcmp(bytes, idle, sizeof(idle)) == 0)
+        return hook.landing + sizeof(idle);
+    return bytes[0] == OPCODE_NEAR_JUMP && memcmp(bytes + NEAR_JUMP_BYTES, idle + NEAR_JUMP_BYTES,
+                                                  sizeof(idle) - NEAR_JUMP_BYTES) == 0
+               ? destination(hook.landing + NEAR_JUMP_BYTES, bytes + 1)
+               : 0;
+}
+
+bool diversion_is_breakpoint(uint8_t byte)
+{
+    return byte == OPCODE_BREAKPOINT;
+}
+
+unsigned diversion_breakpoint_mask(const struct diversion *diversion)
+{
+    return diversion->point->later_starts & ((1U << diversion->length) - 1);
+}

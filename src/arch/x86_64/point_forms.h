@@ -1,0 +1,38 @@
+/* What this port keeps in struct prologue_point. prologue.c writes it, and diversion.c reads it. */
+#pragma once
+
+#include <stdint.h>
+
+enum point_form {
+    FORM_FIXED,  /* it cannot run from another place */
+    FORM_PLAIN,  /* `detail` is where it has a distance from itself, or 0 */
+    FORM_JUMP,
+    FORM_BRANCH, /* `detail` is the number of its condition */
+    FORM_CALL,
+};
+
+/* A place is a register's number, or else a negative offset from the return address. */
+#define PLACE_LOST INT32_MAX
+
+enum {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    REGISTER_COUNT,
+};
+
+/* Where each value of `places` is at a function's entry: the arguments, then what it preserves. */
+static const uint8_t entry_places[] = {RDI, RSI, RDX, RCX, R8, R9, RBX, RBP, R12, R13, R14, R15};

@@ -1,0 +1,52 @@
+/*
+ * Has one thread of a process make a few system calls for memtrace, and then go on where it was.
+ *
+ * The thread first maps a room, by a few instructions that lie for a moment in the unused end of a
+ * page of code. The instructions for the other calls are written into that room, and stay there.
+ * Each set ends by going back to the program, so the thread needs no tracer at any step.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/error.h"
+#include "base/span.h"
+
+enum errand_argument_kind {
+    ERRAND_NUMBER,
+    ERRAND_IN_ROOM, /* an offset from the start of the room */
+    ERRAND_TEXT,    /* the call's `text` */
+    ERRAND_FILE,    /* the descriptor that was opened last */
+};
+
+struct errand_argument {
+    uint64_t value;
+    enum errand_argument_kind kind;
+};
+
+struct errand_call {
+    const char *name; /* for messages */
+    long number;
+    struct errand_argument arguments[ARCH_ARGUMENT_REGISTERS];
+    const char *text;
+    bool opens_file;
+};
+
+enum {
+    ERRAND_FOOTHOLD_BYTES = 192
+};
+
+struct errand {
+    uint32_t pid;
+    uint32_t stopped_tid; /* a tracee of the caller's that is in a tracee stop, or 0 */
+    int memory;           /* the process's /proc/PID/mem */
+    uint64_t foothold;    /* the address of executable bytes that nothing uses */
+    uint64_t room_bytes;  /* that the calls may map over, in whole pages */
+    VECTOR(struct errand_call) calls;
+    bool is_rehearsal; /* only finds out whether it would be allowed */
+};
+
+/*
+ * Returns true once the calls have been made, whatever their results. The error is a clause that
+ * can follow "since". A `stopped_tid` may have moved on to another stop, or run on.
+ */
+bool errand_run(const struct errand *errand, struct error *error);

@@ -1,0 +1,274 @@
+#include "control/errand_steps.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arch/errand_code.h"
+#include "base/clock.h"
+#include "control/errand_thread.h"
+#include "control/registers.h"
+#include "control/seccomp_filters.h"
+#include "proc/procfs.h"
+
+enum {
+    MAX_CALL_BYTES = 160, /* of one call's instructions and its text */
+    END_PATIENCE_MS = 2000,
+    POLL_NS = 100000,
+};
+
+/* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG, from Linux 6.4 on */
+#define GET_CALL_DISPATCH 0x4211
+
+/*
+ * The room has the errand's own part, then the texts and instructions, and last a page with a mark.
+ * The last call unmaps that page, which shows that all have been made.
+ */
+#define MARK UINT64_C(0x646e617272652e2e)
+
+static uint64_t mark_offset(const struct errand *errand)
+{
+    return errand->room_bytes +
+           roundup((errand->calls.count + 1) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
+                   ARCH_PAGE_BYTES);
+}
+
+static struct errand_call opening_call(const struct errand *errand)
+{
+    return (struct errand_call){"mmap", SYS_mmap,
+                                .arguments = {{.value = 0},
+                                              {.value = mark_offset(errand) + ARCH_PAGE_BYTES},
+                                              {.value = PROT_READ | PROT_EXEC},
+                                              {.value = MAP_PRIVATE | MAP_ANONYMOUS},
+                                              {.value = UINT64_MAX}}};
+}
+
+static struct errand_call closing_call(const struct errand *errand)
+{
+    return (struct errand_call){
+        "munmap", SYS_munmap,
+        .arguments = {{mark_offset(errand), ERRAND_IN_ROOM}, {.value = ARCH_PAGE_BYTES}}};
+}
+
+static bool is_allowed(const seccomp_filters *filters, struct errand_call call, struct error *error)
+{
+    struct seccomp_question question = {.number = call.number};
+
+    for (size_t i = 0; i < ARCH_ARGUMENT_REGISTERS; i++) {
+        question.arguments[i] = call.arguments[i].value;
+        question.unknown_mask |= (unsigned)(call.arguments[i].kind != ERRAND_NUMBER) << i;
+    }
+    return seccomp_filters_allow(filters, &question) ||
+           error_set(error, "its seccomp filter forbids the %s that the gate needs", call.name);
+}
+
+/* A filter can kill the process for a call that it does not expect. */
+static bool check_filters(const struct errand_steps *steps, struct error *error)
+{
+    const struct errand *errand = steps->errand;
+    uint64_t dispatch[4] = {0};
+    struct proc_status status;
+    seccomp_filters filters = {0};
+
+    if (ptrace(GET_CALL_DISPATCH, steps->tid, sizeof(dispatch), dispatch) == 0 && dispatch[0])
+        return error_set(error, "it intercepts its own system calls");
+    if (!proc_read_status(steps->tid, &status))
+        return error_set(error, "it has ended");
+    if (status.seccomp_mode == SECCOMP_MODE_DISABLED)
+        return true;
+
+    bool allows = (seccomp_filters_read(steps->tid, &filters) ||
+                   error_set(error, "it is under seccomp, and only a memtrace that has "
+                                    "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
+                  is_allowed(&filters, opening_call(errand), error) &&
+                  is_allowed(&filters, closing_call(errand), error);
+    VECTOR_FOR_EACH(call, &errand->calls)
+        allows = allows && is_allowed(&filters, *call, error);
+    seccomp_filters_free(&filters);
+    return allows;
+}
+
+/* Adds the call's text to `texts`, which will lie at `texts_address`. */
+static struct errand_instruction resolve(const struct errand_steps *steps, struct errand_call call,
+                                         byte_list *texts, uint64_t texts_address)
+{
+    struct errand_instruction instruction = {call.number, .opens_file = call.opens_file};
+
+    for (size_t i = 0; i < ARCH_ARGUMENT_REGISTERS; i++) {
+        instruction.arguments[i] = call.arguments[i].value;
+        if (call.arguments[i].kind == ERRAND_IN_ROOM)
+            instruction.arguments[i] += steps->room;
+        if (call.arguments[i].kind == ERRAND_FILE)
+            instruction.file_mask |= 1U << i;
+        if (call.arguments[i].kind == ERRAND_TEXT) {
+            instruction.arguments[i] = texts_address + texts->count;
+            vector_append(texts, (const uint8_t *)call.text, strlen(call.text) + 1);
+        }
+    }
+    return instruction;
+}
+
+static bool write_memory(const struct errand_steps *steps, uint64_t address, const void *bytes,
+                         size_t size)
+{
+    return pwrite(steps->errand->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool aim(const struct errand_steps *steps, uint64_t address)
+{
+    struct general_registers aimed = errand_code_aimed(&steps->resumed, address);
+
+    return registers_write(steps->tid, &aimed);
+}
+
+/* Runs the thread until it stops at `end`, or for another reason than a system call. */
+static struct errand_stop step_to(uint32_t tid, uint64_t end)
+{
+    struct errand_stop stop = {ERRAND_RUNNING, .signal = 0};
+
+    while (ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0) {
+        stop = errand_thread_await(tid);
+        if (stop.kind != ERRAND_ENTERS_CALL &&
+            (stop.kind != ERRAND_LEAVES_CALL || stop.position == end))
+            break;
+    }
+    return stop;
+}
+
+/*
+ * A call such as ppoll waits with a signal mask of its own. With the usual mask back in place, a
+ * signal that is meant for the wait stays pending until that has begun again.
+ */
+static void put_back_signal_mask(uint32_t tid)
+{
+    uint64_t mask;
+
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) == 0)
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
+}
+
+/* Reading the code back through the thread proves that it has not called exec meanwhile. */
+static bool place_foothold(const struct errand_steps *steps, const byte_list *code)
+{
+    uint8_t seen[ERRAND_FOOTHOLD_BYTES];
+
+    return code->count <= sizeof(seen) &&
+           write_memory(steps, steps->errand->foothold, code->items, code->count) &&
+           proc_read_memory(steps->tid, steps->errand->foothold, seen, code->count) ==
+               (ssize_t)code->count &&
+           memcmp(seen, code->items, code->count) == 0;
+}
+
+/*
+ * Sets `room`, and leaves the thread with registers that lead back to the program. The foothold is
+ * cleared only if the thread is known to have left it.
+ */
+static enum errand_outcome open_room(struct errand_steps *steps, struct error *error)
+{
+    const uint64_t foothold = steps->errand->foothold;
+    struct errand_instruction call = resolve(steps, opening_call(steps->errand), NULL, 0);
+    struct errand_code code = errand_code_write(&call, 1, &steps->resumed);
+    struct errand_stop stop = {ERRAND_RUNNING, .signal = 0};
+    uint8_t before[ERRAND_FOOTHOLD_BYTES];
+    enum errand_outcome outcome = ERRAND_FAILED;
+
+    error_set(error, "its code cannot be written to through /proc/PID/mem");
+    if (pread(steps->errand->memory, before, sizeof(before), (off_t)foothold) == sizeof(before) &&
+        place_foothold(steps, &code.bytes) && aim(steps, foothold)) {
+        put_back_signal_mask(steps->tid);
+        stop = step_to(steps->tid, foothold + code.calls_end);
+        error_set(error, "the thread that was to map the gate did not run in time");
+    }
+    vector_free(&code.bytes);
+    if (stop.kind == ERRAND_RUNNING)
+        return ERRAND_FAILED;
+    if (stop.kind != ERRAND_LEAVES_CALL)
+        outcome = ERRAND_TRY_AGAIN;
+    else if (stop.result < 0)
+        error_set_cause(error, (int)-stop.result, "it cannot map memory for the gate (%s)",
+                        stop.result == -ENOMEM ? "its address space is full"
+                                               : strerror((int)-stop.result));
+    else
+        outcome = ERRAND_UNDER_WAY;
+    if (outcome == ERRAND_TRY_AGAIN)
+        error_set(error, "a signal came while the gate was being mapped");
+    steps->room = (uint64_t)stop.result;
+
+    /* A signal's handler gets to interrupt the program's own call, as it would have. */
+    if (registers_write(steps->tid, outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
+        write_memory(steps, foothold, before, sizeof(before));
+    return outcome;
+}
+
+/* Returns where the thread is after the last call, or 0. */
+static uint64_t furnish_room(const struct errand_steps *steps)
+{
+    const struct errand *errand = steps->errand;
+    const uint64_t start = steps->room + errand->room_bytes;
+    const uint64_t mark = MARK;
+    VECTOR(struct errand_instruction) calls = {0};
+    byte_list bytes = {0};
+
+    VECTOR_FOR_EACH(call, &errand->calls)
+        vector_push(&calls, resolve(steps, *call, &bytes, start));
+    vector_push(&calls, resolve(steps, closing_call(errand), &bytes, start));
+
+    struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed);
+    uint64_t entry = start + bytes.count;
+    vector_append(&bytes, code.bytes.items, code.bytes.count);
+
+    bool is_ready = errand->room_bytes + bytes.count <= mark_offset(errand) &&
+                    write_memory(steps, steps->room + mark_offset(errand), &mark, sizeof(mark)) &&
+                    write_memory(steps, start, bytes.items, bytes.count) && aim(steps, entry);
+    vector_free(&code.bytes);
+    vector_free(&bytes);
+    vector_free(&calls);
+    return is_ready ? entry + code.calls_end : 0;
+}
+
+enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *error)
+{
+    if (!errand_thread_can_leave(steps->tid) || !registers_read(steps->tid, &steps->stopped))
+        return ERRAND_TRY_AGAIN;
+    if (!check_filters(steps, error))
+        return ERRAND_FAILED;
+    if (steps->errand->is_rehearsal)
+        return ERRAND_DONE;
+    steps->resumed = errand_code_resumed(&steps->stopped);
+
+    enum errand_outcome outcome = open_room(steps, error);
+    if (outcome != ERRAND_UNDER_WAY)
+        return outcome;
+
+    uint64_t end = furnish_room(steps);
+    if (!end) {
+        error_set(error, "its code cannot be written to through /proc/PID/mem");
+        return ERRAND_FAILED;
+    }
+    if (!steps->stays_stopped)
+        return ERRAND_UNDER_WAY;
+    error_set(error, "a signal came while the gate was being mapped");
+    return step_to(steps->tid, end).kind == ERRAND_LEAVES_CALL &&
+                   registers_write(steps->tid, &steps->resumed)
+               ? ERRAND_DONE
+               : ERRAND_FAILED;
+}
+
+bool errand_steps_await_end(const struct errand_steps *steps, struct error *error)
+{
+    const off_t address = (off_t)(steps->room + mark_offset(steps->errand));
+    uint64_t end_ns = clock_now_ns() + END_PATIENCE_MS * MILLISECOND_NS;
+    uint64_t mark;
+
+    while (pread(steps->errand->memory, &mark, sizeof(mark), address) == sizeof(mark) &&
+           mark == MARK) {
+        if (clock_now_ns() > end_ns)
+            return error_set(error, "the thread that was to map the gate did not run in time");
+        clock_sleep_ns(POLL_NS);
+    }
+    return true;
+}

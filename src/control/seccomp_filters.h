@@ -1,0 +1,23 @@
+/* Works out what a thread's seccomp filters would do with a system call, before it is made. */
+#pragma once
+
+#include <linux/filter.h>
+#include <stdint.h>
+
+#include "arch/arch.h"
+#include "base/vector.h"
+
+typedef VECTOR(struct sock_filter) seccomp_program;
+typedef VECTOR(seccomp_program) seccomp_filters;
+
+struct seccomp_question {
+    long number;
+    uint64_t arguments[ARCH_ARGUMENT_REGISTERS];
+    unsigned unknown_mask; /* a bit for each argument that could be anything */
+};
+
+/* For a thread in a tracee stop. It takes CAP_SYS_ADMIN, and a memtrace that has no filter. */
+bool seccomp_filters_read(uint32_t tid, seccomp_filters *filters);
+/* False too if the answer depends on what is unknown, or on where the call is made from. */
+bool seccomp_filters_allow(const seccomp_filters *filters, const struct seccomp_question *question);
+void seccomp_filters_free(seccomp_filters *filters);

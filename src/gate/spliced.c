@@ -1,0 +1,208 @@
+/*
+ * To see a sampled call's result, the gate puts one of spliced_returns in the place of its return
+ * address. The function then runs on in its own frame, whatever arguments it has.
+ *
+ * An allocator calls its own diverted functions, and a block must have only one chance. Where one
+ * function ends by jumping to another, the later one decides. A sample from an inner call is
+ * reported, and memtrace leaves it out by its stack.
+ */
+#include "gate/spliced.h"
+
+#include "arch/gate_support.h"
+#include "wire/probes.h"
+
+enum {
+    CLAIM_TRIES = 256
+};
+
+#define NO_END (UINT64_C(1) << 62)
+
+struct awaited_call {
+    uint64_t return_address; /* 0 while the entry is free */
+    void *pointer;
+    size_t size;
+    void *resized;     /* a sample that a realloc was given, or NULL */
+    uint32_t interval; /* at which the call was chosen, or 0 if it is no sample */
+    uint16_t action;
+    bool frees_resized; /* a result of NULL is then no failure */
+};
+
+/* The linker's script lays these two out as struct spliced_tables has them. */
+__attribute__((section(".bss.samples"))) struct samples gate_samples;
+__attribute__((section(".bss.slots"))) static struct spliced_slot slots[1 << SPLICED_SLOT_BITS];
+
+static struct awaited_call awaited[SPLICED_MAX_AWAITED];
+
+extern const char spliced_start[] __attribute__((visibility("hidden")));
+
+static uint32_t own_index(void)
+{
+    return (uint32_t)arch_thread_pointer() * SPLICED_SLOT_HASH >> (32 - SPLICED_SLOT_BITS);
+}
+
+/*
+ * Returns the interval if the call is a sample, and else 0. Another thread may share the slot, so
+ * the countdown is taken out of it meanwhile.
+ */
+static uint32_t decide(struct spliced_slot *slot, size_t size)
+{
+    uint32_t stamp = gate_state.stamp;
+    struct sampler sampler = slot->sampler;
+    bool is_sampled = false;
+
+    sampler.left = __atomic_exchange_n(&slot->sampler.left, 0, __ATOMIC_RELAXED);
+    if (slot->stamp != stamp)
+        sampler.seed = 0;
+    if (gate_state.semaphore && gate_state.settings.interval)
+        is_sampled = gate_decide(&sampler, size);
+    else
+        sampler.left = NO_END;
+    slot->sampler = sampler;
+    slot->stamp = stamp;
+    return is_sampled ? (uint32_t)sampler.interval : 0;
+}
+
+/* The call that a return address stands for, or NULL if it is a true one. */
+static struct awaited_call *awaited_at(uint64_t return_address)
+{
+    uint64_t index = (return_address - (uint64_t)spliced_returns) / sizeof(spliced_returns[0]);
+
+    return index < SPLICED_MAX_AWAITED ? &awaited[index] : NULL;
+}
+
+/* A call that is left by longjmp keeps its entry, since nothing shows that it will not return. */
+static struct awaited_call *await(uint64_t *return_address)
+{
+    struct awaited_call *call = awaited_at(*return_address);
+
+    for (uint32_t try = 0; !call && try < CLAIM_TRIES && !arch_has_shadow_stack(); try++) {
+        size_t index = (own_index() + try * try) % SPLICED_MAX_AWAITED;
+        uint64_t none = 0;
+
+        if (__atomic_compare_exchange_n(&awaited[index].return_address, &none, *return_address,
+                                        false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+            call = &awaited[index];
+            call->resized = NULL;
+            *return_address = (uint64_t)&spliced_returns[index];
+        }
+    }
+    if (!call)
+        gate_probe(GATE_LOST, NULL, 0, gate_state.settings.interval);
+    return call;
+}
+
+static uint64_t value_at(const uint64_t *words, uint16_t place, uint64_t otherwise)
+{
+    return place >= SPLICED_THE_SIZE ? otherwise : words[place];
+}
+
+/*
+ * No unwinder knows the gate, so no exception may pass a call that it awaits. The stand-in does the
+ * work of such a function. If that fails, the function itself runs, unsampled, and may throw.
+ */
+static bool stand_in(uint64_t *words, const struct spliced_site *site, size_t size,
+                     uint32_t interval)
+{
+    void *(*allocate)(uint64_t, uint64_t) = (void *(*)(uint64_t, uint64_t))site->stand_in;
+    void *block = allocate(value_at(words, site->stand_in_arguments[0], size),
+                           value_at(words, site->stand_in_arguments[1], size));
+    struct awaited_call *call = block ? await(&words[site->return_address]) : NULL;
+
+    if (call) {
+        call->action = WIRE_ALLOCATE;
+        call->size = size;
+        call->interval = interval;
+    }
+    if (block)
+        words[site->result] = (uint64_t)block;
+    return block != NULL;
+}
+
+static bool is_called_as_stand_in(uint64_t return_address)
+{
+    return return_address - (uint64_t)spliced_start < SPLICED_STATE_OFFSET &&
+           !awaited_at(return_address);
+}
+
+static void begin_resize(struct spliced_slot *slot, struct awaited_call *call, void *block,
+                         size_t size)
+{
+    if (gate_report_release(&slot->sampler, block, call ? GATE_REALLOC_BEGUN : GATE_FREED) && call) {
+        call->resized = block;
+        call->frees_resized = !size;
+    }
+}
+
+bool spliced_enter(uint64_t *words, const struct spliced_site *site)
+{
+    struct spliced_slot *slot = &slots[own_index()];
+    uint64_t *return_address = &words[site->return_address];
+    void *pointer = (void *)value_at(words, site->pointer, 0);
+    bool is_string = site->action == WIRE_ALLOCATE_STRING;
+    size_t size;
+
+    if (site->action == WIRE_RELEASE) {
+        gate_report_release(&slot->sampler, pointer, GATE_FREED);
+        return false;
+    }
+    /* Given a buffer, a function that makes a string fills that and allocates nothing. */
+    if (__builtin_mul_overflow(value_at(words, site->size, 0), value_at(words, site->count, 1),
+                               &size) ||
+        is_called_as_stand_in(*return_address) || (is_string && (pointer || !gate_state.semaphore)))
+        return false;
+
+    struct awaited_call *call = awaited_at(*return_address);
+    if ((site->action == WIRE_REALLOCATE || site->action == WIRE_RESIZE_IN_PLACE) && pointer &&
+        samples_may_hold(&gate_samples, (uintptr_t)pointer)) {
+        call = await(return_address);
+        begin_resize(slot, call, pointer, size);
+    }
+
+    uint32_t interval = is_string ? 0 : decide(slot, size);
+    if (site->stand_in && interval)
+        return stand_in(words, site, size, interval);
+    if (interval || is_string)
+        call = await(return_address);
+    if (call) {
+        call->action = site->action;
+        call->pointer = pointer;
+        call->size = size;
+        call->interval = interval;
+        /* So that a function to which this one jumps comes here too. */
+        slot->sampler.left = 0;
+    }
+    return false;
+}
+
+static size_t size_of_string(const char *string)
+{
+    size_t size = 1;
+
+    while (*string++)
+        size++;
+    return size;
+}
+
+void spliced_leave(uint64_t *return_address, void *result, size_t index)
+{
+    struct spliced_slot *slot = &slots[own_index()];
+    struct awaited_call call = awaited[index];
+
+    *return_address = call.return_address;
+    __atomic_store_n(&awaited[index].return_address, 0, __ATOMIC_RELEASE);
+    if (call.action == WIRE_ALLOCATE_OUT) {
+        result = (uint32_t)(uintptr_t)result ? NULL : *(void **)call.pointer;
+    } else if (call.action == WIRE_RESIZE_IN_PLACE) {
+        result = (uintptr_t)result >= call.size ? call.pointer : NULL;
+    } else if (call.action == WIRE_ALLOCATE_STRING && result) {
+        call.size = size_of_string(result);
+        call.interval = decide(slot, call.size);
+    }
+    if (call.resized)
+        gate_report_realloc_end(call.resized, !result && !call.frees_resized);
+    /* With no countdown, a later free could not tell whether the thread has allocated since. */
+    if (call.interval && !slot->sampler.left)
+        sampler_draw(&slot->sampler);
+    if (call.interval)
+        gate_report_sample(&slot->sampler, result, call.size, call.interval);
+}

@@ -1,0 +1,33 @@
+/* The spliced gate is mapped as it is, so it must have no relocation. */
+#include "wire/spliced_layout.h"
+
+ENTRY(spliced_entry)
+
+PHDRS {
+    code PT_LOAD FILEHDR PHDRS FLAGS(5);
+    data PT_LOAD FLAGS(6);
+    frames PT_GNU_EH_FRAME;
+}
+
+SECTIONS {
+    HIDDEN(spliced_start = .);
+    . = SIZEOF_HEADERS;
+    .text : { *(.text .text.* .rodata .rodata.*) } :code
+    .eh_frame_hdr : { *(.eh_frame_hdr) } :code :frames
+    .eh_frame : { *(.eh_frame) } :code
+    .rela.dyn : { *(.rela.*) } :code
+    ASSERT(SIZEOF(.rela.dyn) == 0, "the spliced gate has a relocation")
+
+    . = SPLICED_STATE_OFFSET;
+    .data : { *(.data .data.*) . = SPLICED_TABLES_OFFSET - SPLICED_STATE_OFFSET; } :data
+    ASSERT(gate_state == SPLICED_STATE_OFFSET, "the spliced gate has other data before its state")
+
+    . = SPLICED_TABLES_OFFSET;
+    .bss : { *(.bss.samples) *(.bss.slots) *(.bss .bss.* COMMON) } :data
+    ASSERT(. <= SPLICED_END_OFFSET, "the spliced gate has outgrown SPLICED_END_OFFSET")
+
+    /DISCARD/ : {
+        *(.interp .dynamic .dynsym .dynstr .hash .gnu.hash .got .got.plt .comment)
+        *(.note.GNU-stack .note.gnu.* .sframe)
+    }
+}

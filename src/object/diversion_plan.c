@@ -1,0 +1,269 @@
+#include "object/diversion_plan.h"
+
+#include <sys/param.h>
+
+#include "arch/distant_branches.h"
+#include "arch/instruction_flow.h"
+#include "base/text.h"
+#include "object/control_flow.h"
+#include "object/landmarks.h"
+#include "object/throwing.h"
+
+struct planning {
+    struct object *object;
+    const struct probe_plan *probes;
+    struct diversion_plan *plan;
+    VECTOR(struct flow_step) distant_branches; /* into the heap's functions, from anywhere */
+};
+
+/* One function, and the ways through it. */
+struct survey {
+    const struct planning *planning;
+    struct span code;
+    struct exits exits;
+    bool has_jump_table;
+};
+
+enum {
+    /* Of a function whose length is unknown, this much counts as its own. */
+    ASSUMED_BYTES = 256
+};
+
+static struct span own_code(struct span code)
+{
+    return (struct span){code.start, code.end > code.start ? code.end : code.start + ASSUMED_BYTES};
+}
+
+static void note_branch(void *context, uint64_t branch, uint64_t target)
+{
+    struct planning *planning = context;
+
+    VECTOR_FOR_EACH(function, &planning->probes->heap_functions) {
+        if (target != function->code.start && span_holds(own_code(function->code), target)) {
+            vector_push(&planning->distant_branches, (struct flow_step){branch, target});
+            return;
+        }
+    }
+}
+
+static void find_distant_branches(struct planning *planning)
+{
+    struct span all = {UINT64_MAX, 0};
+
+    VECTOR_FOR_EACH(function, &planning->probes->heap_functions)
+        all = (struct span){MIN(all.start, function->code.start),
+                            MAX(all.end, own_code(function->code).end)};
+    if (all.end)
+        distant_branches_visit(object_code(planning->object), all, note_branch, planning);
+}
+
+static bool is_only_way(void *context, uint64_t from, uint64_t to)
+{
+    const struct survey *survey = context;
+
+    if (survey->has_jump_table || !span_holds(own_code(survey->code), to))
+        return false;
+    VECTOR_FOR_EACH(step, &survey->exits.graph.steps) {
+        if (step->to == to && step->from != from)
+            return false;
+    }
+    VECTOR_FOR_EACH(step, &survey->planning->distant_branches) {
+        if (step->to == to && step->from != from)
+            return false;
+    }
+    VECTOR_FOR_EACH(function, &survey->planning->probes->heap_functions) {
+        if (function->code.start == to)
+            return false;
+    }
+    return true;
+}
+
+/* Adds its calls to `calls`. */
+static struct survey survey_function(const struct planning *planning, struct span code,
+                                     span_list *calls)
+{
+    struct object *object = planning->object;
+    struct code_reader reader = {.code = object_code(object)};
+    struct survey survey = {
+        planning, code,
+        .exits = control_flow_find_exits(object, landmarks_outermost_signs(planning->probes), code)};
+    struct instruction_flow flow;
+
+    VECTOR_FOR_EACH(step, &survey.exits.graph.steps) {
+        if (!instruction_flow_read(&reader, step->to, &flow))
+            continue;
+        if (flow.kind == FLOW_CALL)
+            vector_push(calls, (struct span){flow.address, flow.next});
+        survey.has_jump_table |= flow.kind == FLOW_JUMP && !flow.target && !flow.slot &&
+                                 (code.end == code.start || span_holds(code, flow.address));
+    }
+    return survey;
+}
+
+static const struct heap_function *find_function(const struct planning *planning,
+                                                 const struct heap_function *beside,
+                                                 const char *name)
+{
+    VECTOR_FOR_EACH(function, &planning->probes->heap_functions) {
+        if (strcmp(function->allocator, beside->allocator) == 0 &&
+            strcmp(function->name, name) == 0)
+            return function;
+    }
+    return NULL;
+}
+
+static bool choose_stand_in(const struct planning *planning, const struct heap_function *function,
+                            struct stub_call *call)
+{
+    struct stand_in choice = allocator_stand_in(function->name);
+
+    call->stand_in_arguments[0] = choice.takes_argument ? choice.argument : STUB_THE_SIZE;
+    call->stand_in_arguments[1] = STUB_THE_SIZE;
+    for (size_t i = 0; i < ARRAY_LENGTH(choice.names) && choice.names[i] && !call->stand_in; i++) {
+        const struct heap_function *found = find_function(planning, function, choice.names[i]);
+
+        call->stand_in = found ? found->code.start : 0;
+    }
+    return call->stand_in != 0;
+}
+
+static int argument_of(uint8_t position)
+{
+    return position == WIRE_NO_ARGUMENT ? STUB_NO_ARGUMENT : position;
+}
+
+static bool is_resize(enum wire_action action)
+{
+    return action == WIRE_REALLOCATE || action == WIRE_RESIZE_IN_PLACE;
+}
+
+static struct stub_call describe_call(struct signature signature)
+{
+    bool is_release = signature.action == WIRE_RELEASE;
+
+    return (struct stub_call){
+        .action = signature.action,
+        .pointer = argument_of(signature.pointer),
+        .size = is_release ? STUB_NO_ARGUMENT : argument_of(signature.size),
+        .count = argument_of(signature.count),
+        .gives_up_pointer = is_release || is_resize(signature.action),
+        .always_enters = signature.action == WIRE_ALLOCATE_STRING,
+        .stand_in_arguments = {STUB_NO_ARGUMENT, STUB_NO_ARGUMENT}};
+}
+
+static unsigned bit_of(int argument)
+{
+    return argument < 0 ? 0 : 1U << argument;
+}
+
+/* Whether it does nothing but change its arguments and jump to another of the heap's functions. */
+static bool only_forwards(const struct planning *planning, const prologue_points *points)
+{
+    const struct prologue_point *point = points->items;
+
+    while (point->ways[WAY_BRANCH] == WAY_NEEDLESS && point->ways[WAY_ON] >= 0)
+        point = &points->items[point->ways[WAY_ON]];
+    if (!point->jump_target)
+        return false;
+
+    uint64_t target = control_flow_skip_thunks(planning->object, point->jump_target);
+    VECTOR_FOR_EACH(function, &planning->probes->heap_functions) {
+        if (function->code.start == target && target != points->items[0].address)
+            return true;
+    }
+    return false;
+}
+
+static void obstruct(struct planning *planning, const char *name, const char *cause)
+{
+    if (!planning->plan->obstacle)
+        planning->plan->obstacle =
+            string_format("%s in %s %s", name, path_basename(planning->object->path), cause);
+}
+
+/*
+ * A program may have an operator new of its own beside a built-in allocator, and a stand-in would
+ * then bypass what that does. If it gets each block by a call, that call is diverted in its place.
+ */
+static bool prepare_operator(struct planning *planning, const struct heap_function *function,
+                             struct stub_call *call)
+{
+    if (probe_plan_is_allocators_operator(planning->probes, function->code.start)) {
+        if (choose_stand_in(planning, function, call))
+            return true;
+        obstruct(planning, function->name, "may throw, and has no twin that does not");
+    } else if (control_flow_can_return_without_call(planning->object, function->code)) {
+        obstruct(planning, function->name, "may throw, and is not known to be the allocator's");
+    }
+    return false;
+}
+
+static void add_function(struct planning *planning, const struct heap_function *function)
+{
+    struct diversion_plan *plan = planning->plan;
+    struct divertible added = {function->name, function->code, .call = describe_call(function->signature)};
+    const struct stub_call *call = &added.call;
+
+    if (call->action == WIRE_NEW && !prepare_operator(planning, function, &added.call))
+        return;
+
+    struct survey survey = survey_function(planning, function->code, &plan->inner_calls);
+    struct prologue_request request = {
+        .entry = function->code.start,
+        .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
+                         bit_of(call->stand_in_arguments[0]),
+        .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,
+        .may_return_early = call->stand_in != 0,
+        .is_only_way = is_only_way,
+        .context = &survey};
+    added.points = prologue_read(object_code(planning->object), &request);
+    exits_free(&survey.exits);
+
+    if (function->is_custom && call->action != WIRE_RELEASE && !plan->thrower &&
+        throwing_is_possible(planning->object, function->code))
+        plan->thrower = function->name;
+    if (!added.points.count)
+        obstruct(planning, function->name, "cannot be decoded");
+    /* A custom function may pass on another address than it was given. */
+    else if (!(function->is_custom && call->gives_up_pointer) &&
+             only_forwards(planning, &added.points))
+        vector_free(&added.points);
+    else
+        vector_push(&plan->functions, added);
+}
+
+static int turn_of(enum wire_action action)
+{
+    return action == WIRE_RELEASE ? 0 : is_resize(action) ? 1 : 2;
+}
+
+const struct diversion_plan *diversion_plan_for(struct object *object)
+{
+    if (object->diversion_plan)
+        return object->diversion_plan;
+    object->diversion_plan = memory_zeroed(1, sizeof(*object->diversion_plan));
+
+    struct planning planning = {object, probe_plan_for(object), .plan = object->diversion_plan};
+    find_distant_branches(&planning);
+    for (int turn = 0; turn <= turn_of(WIRE_ALLOCATE); turn++) {
+        VECTOR_FOR_EACH(function, &planning.probes->heap_functions) {
+            if (turn_of(function->signature.action) == turn)
+                add_function(&planning, function);
+        }
+    }
+    span_list_merge(&planning.plan->inner_calls);
+    vector_free(&planning.distant_branches);
+    return planning.plan;
+}
+
+void diversion_plan_destroy(struct diversion_plan *plan)
+{
+    if (!plan)
+        return;
+    VECTOR_FOR_EACH(function, &plan->functions)
+        vector_free(&function->points);
+    vector_free(&plan->functions);
+    vector_free(&plan->inner_calls);
+    free(plan->obstacle);
+    free(plan);
+}

@@ -1,0 +1,23 @@
+/* Which functions of an object a spliced gate diverts, and where that can be done in each. */
+#pragma once
+
+#include "arch/diversion.h"
+#include "object/object.h"
+
+struct divertible {
+    const char *name;
+    struct span code; /* empty if its length is unknown */
+    struct stub_call call;
+    prologue_points points;
+};
+
+struct diversion_plan {
+    VECTOR(struct divertible) functions; /* those that give up a block come first */
+    span_list inner_calls;               /* the call instructions of those functions, merged */
+    const char *thrower;                 /* a function of --allocator that may throw, or NULL */
+    char *obstacle; /* why they cannot all be diverted, as a clause that can follow "since" */
+};
+
+/* Made on first use. */
+const struct diversion_plan *diversion_plan_for(struct object *object);
+void diversion_plan_destroy(struct diversion_plan *plan);

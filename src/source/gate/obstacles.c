@@ -1,0 +1,117 @@
+#include "source/gate/obstacles.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "control/errand.h"
+#include "object/diversion_plan.h"
+
+enum {
+    SPARE_MAPPINGS = 1024, /* that are left to the program */
+};
+
+static bool can_open_mappings(uint32_t tid, const struct proc_maps *maps)
+{
+    VECTOR_FOR_EACH(mapping, &maps->mappings) {
+        if (mapping->executable && mapping->inode) {
+            AUTO_FREE char *link = proc_link_to_mapping(tid, mapping);
+
+            struct stat status;
+
+            return stat(link, &status) == 0 || errno == ENOENT;
+        }
+    }
+    return true;
+}
+
+bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory, const struct proc_maps *maps,
+                             struct error *error)
+{
+    struct proc_status status;
+
+    if (!proc_read_status(tid, &status) || !status.has_memory)
+        return error_set(error, "it has ended");
+    if (memory < 0)
+        return error_set(error, "its /proc/PID/mem cannot be opened for writing");
+    if (status.has_shadow_stack)
+        return error_set(error, "it has a shadow stack");
+    /* A stub reads the thread pointer, which libc has set up in each of its threads. */
+    if (!survey->has_libc)
+        return error_set(error, "no libc was found in it");
+    return can_open_mappings(tid, maps) ||
+           error_set(error, "splicing takes root, or CAP_CHECKPOINT_RESTORE");
+}
+
+bool obstacles_check_module(const struct gate_survey *survey, const struct module *module,
+                            const struct proc_maps *maps, struct error *error)
+{
+    const struct diversion_plan *plan = diversion_plan_for(module->object);
+    const char *file = path_basename(module->object->path);
+
+    if (plan->thrower && survey->handles_exceptions)
+        return error_set(error, "%s in %s may throw an exception, which must not pass the gate",
+                         plan->thrower, file);
+    VECTOR_FOR_EACH(function, &plan->functions) {
+        const struct proc_mapping *mapping = proc_maps_find(maps, module->bias + function->code.start);
+
+        if (!mapping || !mapping->executable || mapping->shared || !mapping->inode)
+            return error_set(error, "the code of %s is not mapped as a loader maps it", file);
+    }
+    return true;
+}
+
+static size_t max_mappings(void)
+{
+    AUTO_FCLOSE FILE *setting = fopen("/proc/sys/vm/max_map_count", "re");
+    char text[32];
+
+    return setting && fgets(text, sizeof(text), setting) ? strtoull(text, NULL, 10) : SIZE_MAX;
+}
+
+/*
+ * The rest of the page in which a file's code ends. A thread may still be in bytes that differ from
+ * the file, if a memtrace was killed during an errand.
+ */
+static uint64_t find_foothold(const struct module *module, int memory, const struct proc_maps *maps)
+{
+    const struct segment *segment = vector_last(&module->object->code);
+    uint64_t end = module->bias + segment->address + segment->size;
+    const struct proc_mapping *mapping = proc_maps_find(maps, end - 1);
+
+    if (!mapping || !mapping->executable || mapping->writable || mapping->shared || !mapping->inode)
+        return 0;
+    for (uint64_t start = roundup(end, ARCH_PAGE_BYTES) - ERRAND_FOOTHOLD_BYTES; start >= end;
+         start -= ERRAND_FOOTHOLD_BYTES) {
+        uint8_t present[ERRAND_FOOTHOLD_BYTES];
+        const uint8_t zeros[ERRAND_FOOTHOLD_BYTES] = {0};
+        uint8_t stored[ERRAND_FOOTHOLD_BYTES] = {0};
+
+        if (pread(memory, present, sizeof(present), (off_t)start) == sizeof(present) &&
+            pread(module->object->descriptor, stored, sizeof(stored),
+                  (off_t)(start - mapping->start + mapping->file_offset)) >= 0 &&
+            (memcmp(present, stored, sizeof(present)) == 0 || memcmp(present, zeros, sizeof(zeros)) == 0))
+            return start;
+    }
+    return 0;
+}
+
+uint64_t obstacles_check_errand(const struct code_map *code, int memory,
+                                const struct proc_maps *maps, size_t mappings, struct error *error)
+{
+    struct proc_status status;
+
+    if (proc_read_status(code->tid, &status) && status.state == 'T')
+        return error_set(error, "it is stopped, and none of its threads can map the gate");
+    if (maps->mappings.count + mappings + SPARE_MAPPINGS > max_mappings())
+        return error_set(error, "it has nearly as many mappings as vm.max_map_count allows");
+    VECTOR_FOR_EACH(module, &code->modules) {
+        bool is_usable = module->object && module->object->code.count && !probe_plan_for(module->object)->is_spliced_gate;
+        uint64_t foothold = is_usable ? find_foothold(module, memory, maps) : 0;
+
+        if (foothold)
+            return foothold;
+    }
+    return error_set(error, "none of its pages of code has a few bytes to spare");
+}

@@ -1,0 +1,244 @@
+#include "source/gate/stub_pages.h"
+
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "arch/diversion.h"
+#include "source/gate/spliced_file.h"
+
+#define MEBIBYTE (UINT64_C(1) << 20)
+#define GIBIBYTE (UINT64_C(1) << 30)
+
+enum {
+    /* Of a new page, by where it would lie. */
+    COST_UNDER_STACK = 1, /* the kernel maps nothing there of its own accord */
+    COST_IN_OPEN = 2,
+    COST_IN_HOLE = 6, /* the program may mean to map that again */
+    COST_BEFORE_HEAP = 100,
+    STUB_ALIGNMENT = 16,
+};
+
+static const struct proc_mapping *find_named(const struct proc_maps *maps, const char *path)
+{
+    VECTOR_FOR_EACH(mapping, &maps->mappings) {
+        if (strcmp(mapping->path, path) == 0)
+            return mapping;
+    }
+    return NULL;
+}
+
+/* The kernel keeps at least 128 MiB free for the stack, and a guard below that. */
+static struct span find_stack_room(uint32_t tid, const struct proc_maps *maps)
+{
+    const struct proc_mapping *stack = find_named(maps, "[stack]");
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    if (!stack)
+        return (struct span){0};
+    prlimit((pid_t)tid, RLIMIT_STACK, NULL, &limit);
+
+    uint64_t bytes = MIN(MAX(limit.rlim_cur, 128 * MEBIBYTE), 1024 * GIBIBYTE) + 2 * MEBIBYTE;
+    return (struct span){stack->end - MIN(bytes, stack->end), stack->end};
+}
+
+static struct span find_break_room(uint32_t tid, const struct proc_maps *maps)
+{
+    const struct proc_mapping *heap = find_named(maps, "[heap]");
+    uint64_t start = heap ? heap->end : proc_read_break_start(tid);
+
+    return (struct span){start, start + 64 * GIBIBYTE};
+}
+
+static struct stub_page *add_page(struct stub_pages *pages, uint64_t address)
+{
+    struct stub_page *page = memory_zeroed(1, sizeof(*page));
+
+    page->address = address;
+    memset(page->present, DIVERSION_BLANK, sizeof(page->present));
+    memset(page->planned, DIVERSION_BLANK, sizeof(page->planned));
+    vector_push(&pages->pages, page);
+    return page;
+}
+
+struct stub_pages stub_pages_read(uint32_t tid, int memory, const struct proc_maps *maps,
+                                  bool needs_break)
+{
+    struct stub_pages pages = {memory, maps, find_stack_room(tid, maps), find_break_room(tid, maps),
+                               .needs_break = needs_break};
+
+    VECTOR_FOR_EACH(mapping, &maps->mappings) {
+        if (!spliced_file_is_stubs(mapping) || pages.pages.count == STUB_PAGES_LIMIT)
+            continue;
+
+        struct stub_page *page = add_page(&pages, mapping->start);
+        page->is_mapped = true;
+        /* A page that cannot be read is taken to be full. */
+        if (pread(memory, page->present, ARCH_PAGE_BYTES, (off_t)page->address) != ARCH_PAGE_BYTES)
+            memset(page->present, 0, ARCH_PAGE_BYTES);
+        memcpy(page->planned, page->present, ARCH_PAGE_BYTES);
+    }
+    return pages;
+}
+
+void stub_pages_free(struct stub_pages *pages)
+{
+    VECTOR_FOR_EACH(page, &pages->pages)
+        free(*page);
+    vector_free(&pages->pages);
+}
+
+static uint64_t page_of(uint64_t address)
+{
+    return address - address % ARCH_PAGE_BYTES;
+}
+
+static struct stub_page *find_page(const struct stub_pages *pages, uint64_t address)
+{
+    VECTOR_FOR_EACH(page, &pages->pages) {
+        if ((*page)->address == page_of(address))
+            return *page;
+    }
+    return NULL;
+}
+
+static int cost_of_page(const struct stub_pages *pages, uint64_t address)
+{
+    const struct proc_maps *maps = pages->maps;
+    const struct proc_mapping *below = vector_floor(&maps->mappings, start, address);
+
+    if (find_page(pages, address))
+        return 0;
+    if (address < MEBIBYTE || (address + ARCH_PAGE_BYTES) >> ARCH_ADDRESS_BITS ||
+        address >> ARCH_ADDRESS_BITS || (below && address < below->end) ||
+        span_holds(pages->stack_room, address) || pages->pages.count >= STUB_PAGES_LIMIT)
+        return STUB_PAGE_IMPOSSIBLE;
+    /* An allocator maps more memory when the break cannot move. The later that is, the better. */
+    if (span_holds(pages->break_room, address)) {
+        uint64_t distance = MIN(address - pages->break_room.start, 2 * GIBIBYTE);
+
+        return pages->needs_break ? STUB_PAGE_IMPOSSIBLE
+                                  : COST_BEFORE_HEAP - (int)(distance / (64 * MEBIBYTE));
+    }
+
+    const struct proc_mapping *above = below ? below + 1 : maps->mappings.items;
+    while (above < maps->mappings.items + maps->mappings.count && spliced_file_is_stubs(above))
+        above++;
+    while (below && spliced_file_is_stubs(below))
+        below = below > maps->mappings.items ? below - 1 : NULL;
+    if (!below || above == maps->mappings.items + maps->mappings.count ||
+        above->end == pages->stack_room.end)
+        return COST_UNDER_STACK;
+    return above->start - below->end < 64 * GIBIBYTE ? COST_IN_HOLE : COST_IN_OPEN;
+}
+
+int stub_pages_cost(const struct stub_pages *pages, uint64_t address, size_t size)
+{
+    uint64_t last = page_of(address + size - 1);
+
+    return cost_of_page(pages, page_of(address)) +
+           (last == page_of(address) ? 0 : cost_of_page(pages, last));
+}
+
+static size_t bytes_in_page(uint64_t address, size_t size)
+{
+    return MIN(size, ARCH_PAGE_BYTES - address % ARCH_PAGE_BYTES);
+}
+
+void stub_pages_get(const struct stub_pages *pages, uint64_t address, uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        const struct stub_page *page = find_page(pages, address + done);
+
+        part = bytes_in_page(address + done, size - done);
+        if (page)
+            memcpy(bytes + done, page->planned + (address + done - page->address), part);
+        else
+            memset(bytes + done, DIVERSION_BLANK, part);
+    }
+}
+
+static bool is_blank(const uint8_t *bytes, size_t size)
+{
+    return bytes[0] == DIVERSION_BLANK && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+bool stub_pages_are_blank(const struct stub_pages *pages, uint64_t address, size_t size)
+{
+    uint8_t bytes[ARCH_PAGE_BYTES];
+
+    stub_pages_get(pages, address, bytes, MIN(size, sizeof(bytes)));
+    return size <= sizeof(bytes) && is_blank(bytes, size);
+}
+
+void stub_pages_put(struct stub_pages *pages, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        struct stub_page *page =
+            find_page(pages, address + done) ?: add_page(pages, page_of(address + done));
+
+        part = bytes_in_page(address + done, size - done);
+        memcpy(page->planned + (address + done - page->address), bytes + done, part);
+    }
+}
+
+static uint64_t distance_between(uint64_t one, uint64_t other)
+{
+    return MAX(one, other) - MIN(one, other);
+}
+
+uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, size_t size)
+{
+    const uint64_t neighbours[] = {page_of(address) + ARCH_PAGE_BYTES,
+                                   page_of(address) - ARCH_PAGE_BYTES};
+    uint64_t best = 0;
+
+    VECTOR_FOR_EACH(each, &pages->pages) {
+        const struct stub_page *page = *each;
+        uint64_t distance = distance_between(page->address, page_of(address));
+
+        if (distance > 16 * MEBIBYTE || (best && distance >= distance_between(best, address)))
+            continue;
+        for (size_t at = 0; at + size <= ARCH_PAGE_BYTES; at += STUB_ALIGNMENT) {
+            if (is_blank(page->planned + at, size)) {
+                best = page->address + at;
+                break;
+            }
+        }
+    }
+    for (size_t i = 0; !best && i < ARRAY_LENGTH(neighbours); i++) {
+        if (!find_page(pages, neighbours[i]) &&
+            cost_of_page(pages, neighbours[i]) < STUB_PAGE_IMPOSSIBLE)
+            best = neighbours[i];
+    }
+    return best;
+}
+
+span_list stub_pages_list_missing(const struct stub_pages *pages)
+{
+    span_list missing = {0};
+
+    VECTOR_FOR_EACH(page, &pages->pages) {
+        if (!(*page)->is_mapped)
+            vector_push(&missing, (struct span){(*page)->address, (*page)->address + ARCH_PAGE_BYTES});
+    }
+    return missing;
+}
+
+/* Threads may be running the other bytes, so those are not even written anew. */
+bool stub_pages_write(const struct stub_pages *pages)
+{
+    VECTOR_FOR_EACH(each, &pages->pages) {
+        const struct stub_page *page = *each;
+
+        for (size_t start = 0, end; start < ARCH_PAGE_BYTES; start = end + 1) {
+            for (end = start; end < ARCH_PAGE_BYTES && (page->present[end] != page->planned[end] ||
+                                                        (end > start && page->planned[end] == DIVERSION_BLANK));)
+                end++;
+            if (end > start && pwrite(pages->memory, page->planned + start, end - start,
+                                      (off_t)(page->address + start)) != (ssize_t)(end - start))
+                return false;
+        }
+    }
+    return true;
+}

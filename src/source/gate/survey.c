@@ -1,0 +1,90 @@
+#include "source/gate/survey.h"
+
+#include "wire/sampling.h"
+
+static const struct probe_plan *plan_of(const struct module *module)
+{
+    static const struct probe_plan empty;
+
+    return module && module->object ? probe_plan_for(module->object) : &empty;
+}
+
+static bool is_preloaded_gate(const struct probe_plan *plan)
+{
+    return plan->gate_state && !plan->is_spliced_gate;
+}
+
+bool gate_survey_is_allocator(const struct module *module)
+{
+    const struct probe_plan *plan = plan_of(module);
+
+    return plan->heap_functions.count &&
+           span_holds((struct span){module->start, module->end},
+                      module->bias + plan->heap_functions.items[0].code.start);
+}
+
+static const struct module *module_with_bias(const struct code_map *code, uint64_t bias)
+{
+    VECTOR_FOR_EACH(module, &code->modules) {
+        if (module->bias == bias && module->object)
+            return module;
+    }
+    return NULL;
+}
+
+static bool is_gate_first(const struct code_map *code, const library_list *order)
+{
+    VECTOR_FOR_EACH(library, order) {
+        const struct probe_plan *plan = plan_of(module_with_bias(code, library->bias));
+
+        if (plan->stands_behind_gate || is_preloaded_gate(plan))
+            return !plan->stands_behind_gate;
+    }
+    return false;
+}
+
+/* dlmopen loads a second copy of libc, which has no gate before it. */
+static bool is_second_copy(const struct code_map *code, const struct module *module)
+{
+    for (const struct module *other = code->modules.items; other < module; other++) {
+        if (other->object == module->object && other->bias != module->bias)
+            return true;
+    }
+    return false;
+}
+
+static void add_allocator(struct gate_survey *survey, const struct code_map *code,
+                          const struct module *module)
+{
+    const struct probe_plan *plan = plan_of(module);
+
+    survey->allocators += sampling_mix(module->bias ^ (uintptr_t)module->object) | 1;
+    if (!plan->stands_behind_gate || plan->custom_symbols.count || is_second_copy(code, module))
+        survey->has_other_callers = true;
+    if (plan->stands_behind_gate && !is_second_copy(code, module))
+        survey->allocator_libraries++;
+    if (probe_plan_has_allocator(plan, "musl"))
+        survey->bypass = "it uses musl";
+}
+
+struct gate_survey gate_survey_take(const struct code_map *code, const library_list *order)
+{
+    struct gate_survey survey = {.is_carried_first = order && is_gate_first(code, order)};
+
+    VECTOR_FOR_EACH(module, &code->modules) {
+        const struct probe_plan *plan = plan_of(module);
+
+        if (is_preloaded_gate(plan) && !survey.carried)
+            survey.carried = module;
+        if (gate_survey_is_allocator(module))
+            add_allocator(&survey, code, module);
+        if (plan->bypasses_gate)
+            survey.bypass = "it calls tcmalloc or mimalloc by their own names";
+        survey.has_other_callers |= plan->imports_extensions;
+        survey.has_libc |= plan->process_exit != 0;
+        survey.has_loader |= probe_plan_is_loader(plan);
+        survey.needs_break |= plan->imports_break && !plan->heap_functions.count;
+        survey.handles_exceptions |= plan->handles_exceptions;
+    }
+    return survey;
+}
