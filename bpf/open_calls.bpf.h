@@ -45,7 +45,8 @@ static __always_inline bool is_still_open(struct open_call *call)
     __u64 target = 0;
 
     read_user_word(call->sp, &target);
-    return target && (target == call->return_address || may_be_trampoline(target) || is_gates_return(target));
+    return target &&
+           (target == call->return_address || may_be_trampoline(target) || is_gates_return(target));
 }
 
 static __always_inline void close_call(struct thread *thread, struct open_call *call)

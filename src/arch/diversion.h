@@ -6,7 +6,8 @@
  *
  * A jump that is longer than its instruction takes its last bytes from the next ones. A debugger or
  * a uprobe may put a breakpoint on those at any time, so each place that this would lead to is a
- * landing too.
+ * landing too. The usual stub does those instructions as well: a jump back into the middle of the
+ * changed one misleads the processor's branch prediction, at 10 ns for each call.
  *
  * Addresses are the file's own, unless a comment says otherwise.
  */
@@ -23,7 +24,7 @@ enum {
     DIVERSION_MAX_VARIANTS = 512,
     DIVERSION_MAX_LANDINGS = 8,
     DIVERSION_HOOK_BYTES = 8,
-    DIVERSION_BLANK = 0xcc,   /* fills the pages of stubs, and traps if it is run */
+    DIVERSION_BLANK = 0xcc, /* fills the pages of stubs, and traps if it is run */
 };
 
 struct diversion {
@@ -32,7 +33,8 @@ struct diversion {
     uint8_t offset; /* of the changed byte, in the instruction */
     uint8_t byte;
     uint8_t length; /* of the changed instruction, which may reach into the next ones */
-    bool is_slower; /* its stub has more to save */
+    bool saves_flags;
+    bool is_slower; /* for that, or since its stub has to jump back into the changed instruction */
     uint8_t landing_count;
     uint64_t landings[DIVERSION_MAX_LANDINGS]; /* the usual one comes first */
 };
@@ -63,6 +65,7 @@ struct stub_setting {
     uint64_t bias;
     uint64_t gate_entry;
     uint64_t gate_state;
+    bool is_usual; /* it is for the first landing */
 };
 
 /*
@@ -73,9 +76,9 @@ byte_list diversion_write_stub(const struct diversion *diversion, const struct s
                                const struct stub_setting *setting, uint64_t address);
 
 /*
- * A hook is one instruction, so that a later memtrace can lead it to another stub. It is quickest if
- * the stub follows it. It bears a mark of its origin, which is the address of the changed byte, and
- * serves no other. These addresses are in the process.
+ * A hook is one instruction, so that a later memtrace can lead it to another stub. It is quickest
+ * if the stub follows it. It bears a mark of its origin, which is the address of the changed byte,
+ * and serves no other. These addresses are in the process.
  */
 struct hook {
     uint64_t origin;
@@ -89,5 +92,6 @@ uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOO
 
 /* Whether a debugger or a uprobe may have put this byte at the start of an instruction. */
 bool diversion_is_breakpoint(uint8_t byte);
-/* A bit for each byte of the changed instruction on which a breakpoint does the diversion no harm. */
+/* A bit for each byte of the changed instruction on which a breakpoint does the diversion no harm.
+ */
 unsigned diversion_breakpoint_mask(const struct diversion *diversion);

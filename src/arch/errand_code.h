@@ -15,7 +15,7 @@ struct errand_instruction {
 };
 
 struct errand_code {
-    byte_list bytes;   /* they work at any address */
+    byte_list bytes;  /* they work at any address */
     size_t calls_end; /* where the thread is when the last call has returned */
 };
 

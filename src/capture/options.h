@@ -30,9 +30,9 @@ struct capture_options {
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
     enum via via;
-    bool spares_carriers; /* a process whose own gate works gets no spliced one beside it */
-    double max_overhead;                /* in percent of a core, or 0 */
-    uint64_t max_pause_ns;              /* 0 for none */
+    bool spares_carriers;  /* a process whose own gate works gets no spliced one beside it */
+    double max_overhead;   /* in percent of a core, or 0 */
+    uint64_t max_pause_ns; /* 0 for none */
     struct interruptions interruptions; /* which end a pause */
     /* The AWAIT_ flags of the calls that can lead to a match stop. Any of them takes ptrace. */
     unsigned awaited_calls;

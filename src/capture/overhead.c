@@ -20,27 +20,28 @@ static const char *advise(const struct process *process)
         return "give --sample a larger size, or ";
     if (process->recording->options.via == VIA_UPROBES)
         return "use --sample without --via uprobes, or ";
-    return process->facts->sampler
-               ? "restart it with LD_PRELOAD=libmemtrace-gate.so, or "
-               : "use --sample, or ";
+    return process->facts->sampler ? "restart it with LD_PRELOAD=libmemtrace-gate.so, or "
+                                   : "use --sample, or ";
 }
 
 static void warn(const struct process *process, const struct window_cost *cost)
 {
-    recording_notice_once(process->recording, TOPIC_OVERHEAD,
-                          string_format("the probes make %s (pid %u) %s, and cost about %.0f%% of a "
-                                        "core; to cut that, %sset a limit with --max-overhead or "
-                                        "--duration",
-                                        process->facts->comm, process->pid, cost->slowdown.text,
-                                        cost->percent, advise(process)));
+    recording_notice_once(
+        process->recording, TOPIC_OVERHEAD,
+        string_format("the probes make %s (pid %u) %s, and cost about %.0f%% of a "
+                      "core; to cut that, %sset a limit with --max-overhead or "
+                      "--duration",
+                      process->facts->comm, process->pid, cost->slowdown.text, cost->percent,
+                      advise(process)));
 }
 
 static char *describe_excess(const struct process *process, const struct window_cost *cost)
 {
-    return string_format("after %.1f s, when the probes cost about %.0f%% of a core, over the limit "
-                         "of %g%%, and made it %s",
-                         (double)recording_elapsed_ns(process->recording) / SECOND_NS, cost->percent,
-                         process->recording->options.max_overhead, cost->slowdown.text);
+    return string_format(
+        "after %.1f s, when the probes cost about %.0f%% of a core, over the limit "
+        "of %g%%, and made it %s",
+        (double)recording_elapsed_ns(process->recording) / SECOND_NS, cost->percent,
+        process->recording->options.max_overhead, cost->slowdown.text);
 }
 
 /* Takes `note` over. */

@@ -38,8 +38,8 @@ static void plan_onward_exits(const struct code_map *code)
 }
 
 /*
- * A spliced gate may later take the place of the probes that stand beside a carried one, so those are
- * added by themselves.
+ * A spliced gate may later take the place of the probes that stand beside a carried one, so those
+ * are added by themselves.
  */
 static bool set_groups(struct process *process, const struct module *module, unsigned present,
                        unsigned wanted, struct error *error)
@@ -50,7 +50,8 @@ static bool set_groups(struct process *process, const struct module *module, uns
 
     if (present & ~wanted & GROUP_UNWRAPPED)
         source->drop_groups(process->attachment, module->object, GROUP_UNWRAPPED);
-    return (added == apart || source->add_module(process->attachment, module, added & ~apart, error)) &&
+    return (added == apart ||
+            source->add_module(process->attachment, module, added & ~apart, error)) &&
            (!apart || source->add_module(process->attachment, module, apart, error));
 }
 
@@ -203,7 +204,8 @@ static bool start_recording(struct probing *probing, struct process *process,
     process->settings.is_recording = true;
     process_apply_settings(process);
     process->first_cpu_ns = proc_read_cpu_ns(process->pid);
-    process->overhead = (struct overhead_window){clock_now_ns(), .start_cpu_ns = process->first_cpu_ns};
+    process->overhead =
+        (struct overhead_window){clock_now_ns(), .start_cpu_ns = process->first_cpu_ns};
     return true;
 }
 

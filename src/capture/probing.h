@@ -24,8 +24,8 @@ bool probing_attach(struct probing *probing, struct process *process, const stru
 void probing_change_libraries(struct probing *probing, struct process *process,
                               const struct library_change *change);
 /*
- * Does what the sampling of a process still needs. Call it at a supervised thread's hold or exec, and
- * several times a second with a `stopped_tid` of 0. If it fails, the process is detached too.
+ * Does what the sampling of a process still needs. Call it at a supervised thread's hold or exec,
+ * and several times a second with a `stopped_tid` of 0. If it fails, the process is detached too.
  */
 bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
                     struct error *error);

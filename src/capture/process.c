@@ -19,7 +19,8 @@ struct attachment_status process_status(const struct process *process)
     return process->attachment->operations->status(process->attachment);
 }
 
-struct probed_object *process_find_probed(const struct process *process, const struct object *object)
+struct probed_object *process_find_probed(const struct process *process,
+                                          const struct object *object)
 {
     VECTOR_FOR_EACH(probed, &process->probed) {
         if (probed->object == object)
@@ -61,14 +62,14 @@ void process_inherit_sampling(struct process *child, const struct process *paren
 {
     const struct process_sampling *sampling = &parent->sampling;
 
-    child->sampling = (struct process_sampling){
-        .interval = sampling->interval,
-        .inherits_samples = parent->facts->sampler == SAMPLER_GATE,
-        .inherits_carried = sampling->uses_carried,
-        .inherits_splice = sampling->splice != NULL,
-        .has_later_library = sampling->has_later_library,
-        .is_carried_first = sampling->is_carried_first,
-        .obstacle = string_copy(sampling->obstacle)};
+    child->sampling =
+        (struct process_sampling){.interval = sampling->interval,
+                                  .inherits_samples = parent->facts->sampler == SAMPLER_GATE,
+                                  .inherits_carried = sampling->uses_carried,
+                                  .inherits_splice = sampling->splice != NULL,
+                                  .has_later_library = sampling->has_later_library,
+                                  .is_carried_first = sampling->is_carried_first,
+                                  .obstacle = string_copy(sampling->obstacle)};
 }
 
 void process_count_drops(struct process *process)

@@ -103,7 +103,8 @@ struct process {
 void process_apply_settings(struct process *process);
 struct attachment_status process_status(const struct process *process);
 /* NULL if the source has not been given the object. */
-struct probed_object *process_find_probed(const struct process *process, const struct object *object);
+struct probed_object *process_find_probed(const struct process *process,
+                                          const struct object *object);
 /* No call is recorded from this moment on. */
 void process_silence(struct process *process);
 /* Marks a gap before an event that carries a higher count of drops than those before it. */

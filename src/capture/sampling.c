@@ -68,9 +68,10 @@ static enum splice_outcome update_splice(struct process *process, uint32_t stopp
     uint64_t interval = splice_interval(sampling->splice);
     if (interval > sampling->interval && interval <= SAMPLING_MAX_INTERVAL) {
         adopt_interval(process, interval);
-        vector_push(&process->facts->notes,
-                    string_format("another memtrace uses its gate, so the interval is that one's %s",
-                                  format_size(interval).text));
+        vector_push(
+            &process->facts->notes,
+            string_format("another memtrace uses its gate, so the interval is that one's %s",
+                          format_size(interval).text));
     }
     return outcome;
 }
@@ -155,7 +156,8 @@ static bool conclude(struct process *process, const struct gate_survey *survey, 
     if (relies_on_carried)
         note_bypasses(process, survey);
     if (shortfall && process->recording->options.via == VIA_GATE)
-        return error_set(error, "it cannot have the gate, since %s; leave out --via gate", shortfall);
+        return error_set(error, "it cannot have the gate, since %s; leave out --via gate",
+                         shortfall);
     if (shortfall && proc_find_thread(process->pid, 0))
         recording_notice_once(
             process->recording, TOPIC_SAMPLING_COST,

@@ -5,8 +5,8 @@
 
 /*
  * Call it before new modules get their probes. `order` is the loader's list, or NULL. `stopped_tid`
- * is a thread of a supervised process that may be sent on an errand, or 0. It fails only if the user
- * has asked for a gate, and there can be none.
+ * is a thread of a supervised process that may be sent on an errand, or 0. It fails only if the
+ * user has asked for a gate, and there can be none.
  */
 bool sampling_decide(struct process *process, const library_list *order, uint32_t stopped_tid,
                      struct error *error);

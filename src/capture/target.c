@@ -120,10 +120,12 @@ bool target_try_gate(uint32_t pid, char **result)
                                ? splice_first_refusal(splice)
                                : error.message;
 
-    *result = obstacle ? string_format("--sample would trap at each call, which costs microseconds, "
-                                       "since %s", obstacle)
-                       : string_copy(carries ? "--sample can wake the gate that it carries"
-                                             : "--sample can splice the gate into it");
+    *result = obstacle
+                  ? string_format("--sample would trap at each call, which costs microseconds, "
+                                  "since %s",
+                                  obstacle)
+                  : string_copy(carries ? "--sample can wake the gate that it carries"
+                                        : "--sample can splice the gate into it");
     splice_destroy(splice, pid);
     mapped_files_close(files);
     return !obstacle;

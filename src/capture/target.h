@@ -18,8 +18,8 @@ char *target_describe_allocators(uint32_t pid);
 bool target_try_libc(uint32_t pid, char **result);
 
 /*
- * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a moment.
- * `result` receives a sentence to be freed.
+ * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a
+ * moment. `result` receives a sentence to be freed.
  */
 bool target_try_gate(uint32_t pid, char **result);
 

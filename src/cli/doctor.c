@@ -91,7 +91,9 @@ static bool check_machine(struct programs **programs)
 
     AUTO_FREE char *gate = preload_find_gate();
     print_row(gate ? "ok" : "note", "gate",
-              gate ?: GATE_NAME " is missing, so --sample splices the gate into commands too; `make install` brings it");
+              gate
+                  ?: GATE_NAME " is missing, so --sample splices the gate into commands too; `make "
+                               "install` brings it");
     return healthy;
 }
 

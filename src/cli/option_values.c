@@ -68,7 +68,8 @@ bool option_percent(const char *text, double *percent, struct error *error)
 
 bool option_via(const char *text, enum via *via, struct error *error)
 {
-    static const char *const names[] = {[VIA_AUTO] = "auto", [VIA_UPROBES] = "uprobes", [VIA_GATE] = "gate"};
+    static const char *const names[] = {
+        [VIA_AUTO] = "auto", [VIA_UPROBES] = "uprobes", [VIA_GATE] = "gate"};
 
     for (*via = VIA_AUTO; *via <= VIA_GATE; (*via)++) {
         if (strcmp(text, names[*via]) == 0)

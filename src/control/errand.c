@@ -23,7 +23,8 @@ enum {
  * ptrace can detach only from a thread that has stopped, but when a tracer ends, the kernel lets go
  * of its threads as they are. So each try has a tracer thread of its own.
  */
-struct try {
+struct
+try {
     struct errand_steps steps;
     enum errand_outcome outcome;
     pid_t tracer_tid;

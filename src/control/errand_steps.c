@@ -199,7 +199,8 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    if (registers_write(steps->tid, outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
+    if (registers_write(steps->tid,
+                        outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
         write_memory(steps, foothold, before, sizeof(before));
     return outcome;
 }

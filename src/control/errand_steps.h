@@ -22,7 +22,8 @@ struct errand_steps {
     uint64_t room;
 };
 
-/* The error is set for ERRAND_FAILED. A signal that arrives meanwhile stays in the thread's stop. */
+/* The error is set for ERRAND_FAILED. A signal that arrives meanwhile stays in the thread's stop.
+ */
 enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *error);
 /* After ERRAND_UNDER_WAY. It needs no ptrace. */
 bool errand_steps_await_end(const struct errand_steps *steps, struct error *error);

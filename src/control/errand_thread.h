@@ -1,7 +1,7 @@
 /*
  * Finds a thread that can run an errand, and brings it to a tracee stop without disturbing a system
- * call. A thread that computes is stopped by a timer that ticks only in user mode. One that waits is
- * interrupted, if its call can begin again as it was.
+ * call. A thread that computes is stopped by a timer that ticks only in user mode. One that waits
+ * is interrupted, if its call can begin again as it was.
  */
 #pragma once
 

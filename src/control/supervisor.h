@@ -52,8 +52,8 @@ void supervisor_resume(const struct tracee_stop *stop);
 void supervisor_release(const struct tracee_stop *stop);
 
 /*
- * For the stop of a hold or an exec. If an errand has since taken the thread to another stop, such as
- * a signal's, it will be resumed as that one needs.
+ * For the stop of a hold or an exec. If an errand has since taken the thread to another stop, such
+ * as a signal's, it will be resumed as that one needs.
  */
 void supervisor_catch_up(struct holds *holds, struct tracee_stop *stop);
 /* Resumes the thread if it has stopped, unless for an exec or an exit. */

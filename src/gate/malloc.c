@@ -131,10 +131,10 @@ static void *take_up(struct aside aside, void *block, size_t size)
 /* The same for a call that has been let pass, which then needs no function but the allocator's. */
 #define UNCOUNTED(call)                                                                            \
     ({                                                                                             \
-        uint64_t left = sampler.left;                                                         \
-        sampler.left = UINT64_MAX;                                                            \
+        uint64_t left = sampler.left;                                                              \
+        sampler.left = UINT64_MAX;                                                                 \
         void *result = (call);                                                                     \
-        sampler.left = left;                                                                  \
+        sampler.left = left;                                                                       \
         result;                                                                                    \
     })
 
@@ -150,12 +150,13 @@ HOT EXPORTED void *calloc(size_t count, size_t size)
     void *(*next)(size_t, size_t) = NEXT_ADDRESS(calloc);
 
     return LIKELY(next && lets_pass(count * size)) ? UNCOUNTED(next(count, size))
-                                                        : consider_calloc(count, size);
+                                                   : consider_calloc(count, size);
 }
 
 RARELY static void *consider_realloc(void *block, size_t size)
 {
-    bool was_sampled = may_be_sample(block) && gate_report_release(&sampler, block, GATE_REALLOC_BEGUN);
+    bool was_sampled =
+        may_be_sample(block) && gate_report_release(&sampler, block, GATE_REALLOC_BEGUN);
     struct aside aside = put_aside(size);
     void *result = NEXT(realloc)(block, size);
 

@@ -127,7 +127,8 @@ static bool is_called_as_stand_in(uint64_t return_address)
 static void begin_resize(struct spliced_slot *slot, struct awaited_call *call, void *block,
                          size_t size)
 {
-    if (gate_report_release(&slot->sampler, block, call ? GATE_REALLOC_BEGUN : GATE_FREED) && call) {
+    if (gate_report_release(&slot->sampler, block, call ? GATE_REALLOC_BEGUN : GATE_FREED) &&
+        call) {
         call->resized = block;
         call->frees_resized = !size;
     }

@@ -1,7 +1,7 @@
 /*
  * The spliced gate. A stub of memtrace's making counts each call of the allocator, and comes here
- * only if the call may be a sample or may free one. The port's gate_entry.c saves and restores every
- * register around the two functions below.
+ * only if the call may be a sample or may free one. The port's gate_entry.c saves and restores
+ * every register around the two functions below.
  */
 #pragma once
 

@@ -21,7 +21,8 @@ struct weight {
 /* The weight depends only on size and id, so a free takes away just what its allocation added. */
 struct weight estimate_weight(const struct sampling *sampling, uint64_t size, uint64_t block_id);
 
-/* Thins out the samples of a narrower interval to those of `sampling`. `number` counts the draws. */
+/* Thins out the samples of a narrower interval to those of `sampling`. `number` counts the draws.
+ */
 bool estimate_survives(const struct sampling *sampling, uint64_t narrower, uint64_t size,
                        uint64_t number);
 

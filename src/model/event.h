@@ -29,11 +29,11 @@ enum event_kind {
 
     EVENT_FORKED, /* a child's first event; address: the thread of its parent that forked */
     EVENT_THREAD_ENDED,
-    EVENT_DROPPED,       /* a gap; size: how many lost events to count, which may be 0 */
-    EVENT_UNSEEN,        /* calls may have been made here that no probe saw */
-    EVENT_RESIDENT,      /* size: the resident bytes */
+    EVENT_DROPPED,          /* a gap; size: how many lost events to count, which may be 0 */
+    EVENT_UNSEEN,           /* calls may have been made here that no probe saw */
+    EVENT_RESIDENT,         /* size: the resident bytes */
     EVENT_INTERVAL_WIDENED, /* size: the interval at which its heap is sampled from now on */
-    EVENT_PROCESS_ENDED, /* the last event */
+    EVENT_PROCESS_ENDED,    /* the last event */
 };
 
 struct annotation_text {

@@ -101,16 +101,15 @@ static bool add_function(struct allocator_search *search, const struct allocator
         cookie.is_lenient = signature.size != WIRE_NO_ARGUMENT;
     vector_push(&search->entries,
                 (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol,
- .serves_heap = action < WIRE_MAP});
-    vector_push(
-        &search->sites,
-        (struct probe_site){
-            .function = code,
-            .argument_mask = argument_mask(signature),
-            .needs_all_preserved = action == WIRE_MILESTONE && signature.count < WIRE_MAKE_FIBER,
-            .may_be_late = action == WIRE_UNMAP,
-            .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
-        });
+                               .serves_heap = action < WIRE_MAP});
+    vector_push(&search->sites, (struct probe_site){
+                                    .function = code,
+                                    .argument_mask = argument_mask(signature),
+                                    .needs_all_preserved = action == WIRE_MILESTONE &&
+                                                           signature.count < WIRE_MAKE_FIBER,
+                                    .may_be_late = action == WIRE_UNMAP,
+                                    .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
+                                });
     return true;
 }
 

@@ -52,7 +52,8 @@ bool allocator_list_is_extension(const struct allocator_function *list);
 /* Functions that the gate does not wrap, and whose code the standard ones share. */
 bool allocator_name_bypasses_gate(const char *symbol);
 
-/* Functions that keep their probes behind a preloaded gate, and make blocks that it does not know. */
+/* Functions that keep their probes behind a preloaded gate, and make blocks that it does not know.
+ */
 bool allocator_name_is_extension(const char *symbol);
 
 /* A function of the same allocator that gives the block of one that may throw, or else NULL. */

@@ -101,7 +101,8 @@ static bool returns_first_argument(const char *callee)
 
 static void follow_branch(struct search *search, const struct instruction_flow *branch)
 {
-    struct slot_function callee = control_flow_linked_callee(search->object, &search->reader, branch);
+    struct slot_function callee =
+        control_flow_linked_callee(search->object, &search->reader, branch);
     uint64_t target = callee.name ? callee.address : branch->target;
 
     if (callee.name && branch->kind == FLOW_JUMP && returns_first_argument(callee.name)) {

@@ -84,9 +84,9 @@ static struct survey survey_function(const struct planning *planning, struct spa
 {
     struct object *object = planning->object;
     struct code_reader reader = {.code = object_code(object)};
-    struct survey survey = {
-        planning, code,
-        .exits = control_flow_find_exits(object, landmarks_outermost_signs(planning->probes), code)};
+    struct survey survey = {planning, code,
+                            .exits = control_flow_find_exits(
+                                object, landmarks_outermost_signs(planning->probes), code)};
     struct instruction_flow flow;
 
     VECTOR_FOR_EACH(step, &survey.exits.graph.steps) {
@@ -100,9 +100,8 @@ static struct survey survey_function(const struct planning *planning, struct spa
     return survey;
 }
 
-static const struct heap_function *find_function(const struct planning *planning,
-                                                 const struct heap_function *beside,
-                                                 const char *name)
+static const struct heap_function *
+find_function(const struct planning *planning, const struct heap_function *beside, const char *name)
 {
     VECTOR_FOR_EACH(function, &planning->probes->heap_functions) {
         if (strcmp(function->allocator, beside->allocator) == 0 &&
@@ -141,14 +140,13 @@ static struct stub_call describe_call(struct signature signature)
 {
     bool is_release = signature.action == WIRE_RELEASE;
 
-    return (struct stub_call){
-        .action = signature.action,
-        .pointer = argument_of(signature.pointer),
-        .size = is_release ? STUB_NO_ARGUMENT : argument_of(signature.size),
-        .count = argument_of(signature.count),
-        .gives_up_pointer = is_release || is_resize(signature.action),
-        .always_enters = signature.action == WIRE_ALLOCATE_STRING,
-        .stand_in_arguments = {STUB_NO_ARGUMENT, STUB_NO_ARGUMENT}};
+    return (struct stub_call){.action = signature.action,
+                              .pointer = argument_of(signature.pointer),
+                              .size = is_release ? STUB_NO_ARGUMENT : argument_of(signature.size),
+                              .count = argument_of(signature.count),
+                              .gives_up_pointer = is_release || is_resize(signature.action),
+                              .always_enters = signature.action == WIRE_ALLOCATE_STRING,
+                              .stand_in_arguments = {STUB_NO_ARGUMENT, STUB_NO_ARGUMENT}};
 }
 
 static unsigned bit_of(int argument)
@@ -201,7 +199,8 @@ static bool prepare_operator(struct planning *planning, const struct heap_functi
 static void add_function(struct planning *planning, const struct heap_function *function)
 {
     struct diversion_plan *plan = planning->plan;
-    struct divertible added = {function->name, function->code, .call = describe_call(function->signature)};
+    struct divertible added = {function->name, function->code,
+                               .call = describe_call(function->signature)};
     const struct stub_call *call = &added.call;
 
     if (call->action == WIRE_NEW && !prepare_operator(planning, function, &added.call))

@@ -22,10 +22,11 @@ static void add_exit(const struct object *object, const struct probe *entry,
     cookie.result = point.result;
     cookie.condition = point.condition;
 
-    struct probe exit = probe_placed(
-        object, (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function,
- .serves_heap = entry->serves_heap},
-        point.address);
+    struct probe exit =
+        probe_placed(object,
+                     (struct probe){PROBE_EXIT, .cookie = cookie, .function = entry->function,
+                                    .serves_heap = entry->serves_heap},
+                     point.address);
 
     VECTOR_FOR_EACH(known, probes) {
         exit.cookie.behind_gate = known->cookie.behind_gate;
@@ -137,7 +138,8 @@ void probe_placement_add_onward(struct object *object, struct span function, con
                                 struct placement placement)
 {
     struct probe entry = {.cookie = {.action = WIRE_ALLOCATE_OUT, .custom = true},
-                          .function = name, .serves_heap = true};
+                          .function = name,
+                          .serves_heap = true};
 
     add_exits(object, function, &entry, placement);
 }

@@ -21,14 +21,12 @@ static void add_usdt_probe(struct probe_plan *plan, const struct object *object,
                            enum probe_kind kind, const struct usdt_probe *probe,
                            enum wire_action action)
 {
-    vector_push(
-        &plan->probes,
-        probe_placed(object,
-                     (struct probe){kind, .cookie.action = action,
-                                    .cookie.is_spliced = plan->is_spliced_gate,
-                                    .semaphore_offset = probe->semaphore_offset,
-                                    .function = action == WIRE_GATE ? "the gate" : "memtrace.h"},
-                     probe->address));
+    struct probe added = {kind, .cookie.action = action,
+                          .semaphore_offset = probe->semaphore_offset,
+                          .function = action == WIRE_GATE ? "the gate" : "memtrace.h"};
+
+    added.cookie.is_spliced = plan->is_spliced_gate;
+    vector_push(&plan->probes, probe_placed(object, added, probe->address));
 }
 
 /*

@@ -26,7 +26,7 @@ struct probe_plan {
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
 
-    uint64_t gate_state;           /* its address, if the object is a gate */
+    uint64_t gate_state; /* its address, if the object is a gate */
     bool is_spliced_gate;
     bool is_annotated;             /* it was built with memtrace.h */
     bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */

@@ -119,8 +119,8 @@ static bool prepare_command(struct run *run, const struct inheritance *inheritan
                                      .user = run->target.user ?: run->invoker,
                                      .inheritance = inheritance};
     bool with_gate = run->options->sample_interval && run->options->via != VIA_UPROBES;
-    bool prepared = command_prepare(&run->launch, request, with_gate,
-                                    &run->view.output, run->say, error);
+    bool prepared =
+        command_prepare(&run->launch, request, with_gate, &run->view.output, run->say, error);
 
     run->target.pid = run->launch.pid;
     return prepared;

@@ -49,7 +49,8 @@ struct attachment_operations {
     bool (*add_module)(struct attachment *attachment, const struct module *module, unsigned groups,
                        struct error *error);
     /* Undoes the add_module that was given just these groups. */
-    void (*drop_groups)(struct attachment *attachment, const struct object *object, unsigned groups);
+    void (*drop_groups)(struct attachment *attachment, const struct object *object,
+                        unsigned groups);
     /*
      * For a child of vfork, whose calls belong to this process. `is_waiting` says that the child
      * has yet to run. Returns whether all of its calls will be seen.

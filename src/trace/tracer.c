@@ -247,7 +247,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
     struct capture_sink sink = {tracer,       add_process, end_process, apply,
                                 prefetch,     heap_state,  read_memory, conclude_scan,
-                                confirm_scan, ready,       notice, list_blocks};
+                                confirm_scan, ready,       notice,      list_blocks};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;

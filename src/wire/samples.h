@@ -31,7 +31,8 @@ struct samples_bucket {
 } __attribute__((aligned(64)));
 
 struct samples {
-    /* A slot has the number of its samples in the high byte, and the XOR of their tags in the low. */
+    /* A slot has the number of its samples in the high byte, and the XOR of their tags in the low.
+     */
     uint16_t filter[FILTER_SLOTS];
     struct samples_bucket buckets[1 << SAMPLES_BUCKET_BITS];
 };

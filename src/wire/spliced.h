@@ -1,7 +1,7 @@
 /*
  * What the spliced gate shares with the stubs that lead to it, which memtrace writes. A memtrace
- * uses only a spliced gate of its own build, so all of this may change freely. The exceptions are the
- * names and the journal, by which it undoes what another build has left behind.
+ * uses only a spliced gate of its own build, so all of this may change freely. The exceptions are
+ * the names and the journal, by which it undoes what another build has left behind.
  */
 #pragma once
 

@@ -74,7 +74,7 @@ static void script_configure(struct attachment *attachment, struct attachment_se
 }
 
 static bool script_add_module(struct attachment *attachment, const struct module *module,
- unsigned groups UNUSED, struct error *error)
+                              unsigned groups UNUSED, struct error *error)
 {
     if (script.module_failure)
         return error_set_cause(error, script.module_failure, "the script refuses");

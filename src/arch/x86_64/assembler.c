@@ -15,8 +15,8 @@ void assemble_number(struct assembler *assembler, uint64_t number, size_t bytes)
 
 static void assemble_prefix(struct assembler *assembler, bool is_wide, int other, int base)
 {
-    unsigned bits = (is_wide ? REX_WIDE : 0) | (other >= R8 ? REX_OTHER : 0) |
-                    (base >= R8 ? REX_BASE : 0);
+    unsigned bits =
+        (is_wide ? REX_WIDE : 0) | (other >= R8 ? REX_OTHER : 0) | (base >= R8 ? REX_BASE : 0);
 
     if (bits)
         assemble_number(assembler, REX | bits, 1);

@@ -23,7 +23,6 @@ enum {
     OPCODE_STORE = 0x89, /* mov operand, register */
     OPCODE_ADDRESS = 0x8d,
     OPCODE_NEAR_JUMP = 0xe9,
-    NEAR_JUMP_BYTES = 5,
     ALWAYS = -1, /* in place of a condition */
 };
 

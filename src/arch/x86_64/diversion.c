@@ -26,11 +26,16 @@ static size_t list_targets(const struct prologue_point *point, struct diversion 
 
             memcpy(bytes, point->bytes, sizeof(bytes));
             bytes[offset] -= step;
-            variants[count++] = (struct diversion){
-                point,         DIVERT_BRANCH,
-                offset,        bytes[offset],
-                point->length, point->target_needs_flags,
-                1, {destination(point->address + point->length, bytes + start)}};
+            variants[count++] =
+                (struct diversion){point,
+                                   DIVERT_BRANCH,
+                                   offset,
+                                   bytes[offset],
+                                   point->length,
+                                   point->target_needs_flags,
+                                   point->target_needs_flags,
+                                   1,
+                                   {destination(point->address + point->length, bytes + start)}};
         }
     }
     return count;
@@ -43,7 +48,12 @@ static size_t list_jump(const struct prologue_point *point, struct diversion *ju
     if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS)
         return 0;
     *jump = (struct diversion){point, DIVERT_INSTRUCTION, .byte = OPCODE_NEAR_JUMP,
-                               .length = NEAR_JUMP_BYTES, .is_slower = point->needs_flags};
+                               .length = NEAR_JUMP_BYTES, .saves_flags = point->needs_flags};
+
+    const struct prologue_point *last = point_last_covered(point);
+    jump->is_slower =
+        jump->saves_flags || (last->form != FORM_JUMP &&
+                              last->address + last->length < point->address + NEAR_JUMP_BYTES);
     for (unsigned broken = 0; broken <= starts; broken++) {
         uint8_t bytes[NEAR_JUMP_BYTES];
 

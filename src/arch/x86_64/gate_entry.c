@@ -1,4 +1,5 @@
-/* The two ways into the spliced gate. Its C code uses no vector register, so those need no saving. */
+/* The two ways into the spliced gate. Its C code uses no vector register, so those need no saving.
+ */
 #include "arch/gate_support.h"
 #include "arch/x86_64/stub_layout.h"
 #include "wire/spliced_layout.h"

@@ -125,7 +125,8 @@ static bool apply(const struct prologue_request *request, struct machine_state *
 static int32_t place_of(const struct machine_state *state, size_t value)
 {
     /* A preserved value is still needed when rax has a stand-in's result. */
-    for (int number = value > ARCH_ARGUMENT_REGISTERS ? RCX : RAX; number < REGISTER_COUNT; number++) {
+    for (int number = value > ARCH_ARGUMENT_REGISTERS ? RCX : RAX; number < REGISTER_COUNT;
+         number++) {
         if (state->registers[number] == value)
             return number;
     }
@@ -141,8 +142,8 @@ static bool find_places(const struct prologue_request *request, const struct mac
                         struct prologue_point *point)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(point->places); i++) {
-        bool is_needed =
-            i < ARCH_ARGUMENT_REGISTERS ? request->argument_mask >> i & 1 : request->may_return_early;
+        bool is_needed = i < ARCH_ARGUMENT_REGISTERS ? request->argument_mask >> i & 1
+                                                     : request->may_return_early;
 
         point->places[i] = place_of(state, i + 1);
         if (is_needed && point->places[i] == PLACE_LOST)

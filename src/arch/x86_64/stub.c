@@ -74,7 +74,7 @@ static void move_stack(struct stub *stub, int bytes)
 static void save(struct stub *stub)
 {
     move_stack(stub, -stub->gap_bytes);
-    if (stub->diversion->is_slower)
+    if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_PUSH_FLAGS, 1);
     for (int i = stub->scratch_count; i-- > 0;)
         assemble_push(&stub->code, scratch[i]);
@@ -84,7 +84,7 @@ static void restore(struct stub *stub)
 {
     for (int i = 0; i < stub->scratch_count; i++)
         assemble_pop(&stub->code, scratch[i]);
-    if (stub->diversion->is_slower)
+    if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_POP_FLAGS, 1);
     move_stack(stub, stub->gap_bytes);
 }
@@ -93,13 +93,14 @@ static void restore(struct stub *stub)
 static struct operand argument(const struct stub *stub, int index)
 {
     int place = stub->diversion->point->places[index];
-    int saved_bytes = 8 * (stub->scratch_count + stub->diversion->is_slower) + stub->gap_bytes;
+    int saved_bytes = 8 * (stub->scratch_count + stub->diversion->saves_flags) + stub->gap_bytes;
 
     for (int i = 0; i < stub->scratch_count; i++) {
         if (place == scratch[i])
             return in_memory(RSP, 8 * i);
     }
-    return place >= 0 ? in_register(place) : in_memory(RSP, saved_bytes + stub->frame_bytes + place);
+    return place >= 0 ? in_register(place)
+                      : in_memory(RSP, saved_bytes + stub->frame_bytes + place);
 }
 
 static void go_slow(struct stub *stub, int condition)
@@ -161,7 +162,8 @@ static void count_down(struct stub *stub)
     load_state_address(stub);
     assemble(code, WIDE | OPCODE_ADD, RAX, in_register(RCX));
     assemble(code, OPCODE_LOAD, RCX, in_memory(RCX, offsetof(struct gate_state, stamp)));
-    assemble(code, OPCODE_COMPARE, RCX, in_memory(RAX, SLOTS + offsetof(struct spliced_slot, stamp)));
+    assemble(code, OPCODE_COMPARE, RCX,
+             in_memory(RAX, SLOTS + offsetof(struct spliced_slot, stamp)));
     go_slow(stub, IF_UNEQUAL);
     assemble(code, WIDE | OPCODE_LOAD, RCX, left);
     with_byte(stub, WIDE | OPCODE_WITH_BYTE, OPERATION_COMPARE, size, 1);
@@ -170,29 +172,39 @@ static void count_down(struct stub *stub)
     assemble(code, WIDE | OPCODE_STORE, RCX, left);
 }
 
-static void resume(struct stub *stub)
+static void do_instruction(struct stub *stub, const struct prologue_point *point)
 {
-    const struct prologue_point *point = stub->diversion->point;
     uint64_t target = stub->setting->bias + point->branch_target;
     uint64_t next = stub->setting->bias + point->address + point->length;
     struct assembler *code = &stub->code;
     size_t start = code->bytes.count;
     int32_t distance;
 
-    if (stub->diversion->method == DIVERT_BRANCH || point->form == FORM_JUMP) {
-        assemble_jump(code, ALWAYS, target);
+    if (point->form != FORM_PLAIN) {
+        assemble_jump(code, point->form == FORM_BRANCH ? point->detail : ALWAYS, target);
         return;
     }
-    if (point->form == FORM_BRANCH)
-        assemble_jump(code, point->detail, target);
-    else
-        vector_append(&code->bytes, point->bytes, point->length);
-    if (point->form == FORM_PLAIN && point->detail) {
+    vector_append(&code->bytes, point->bytes, point->length);
+    if (point->detail) {
         memcpy(&distance, point->bytes + point->detail, sizeof(distance));
         assembler_aim(code, start + point->detail, point->length - point->detail - sizeof(distance),
                       next + (uint64_t)(int64_t)distance);
     }
-    assemble_jump(code, ALWAYS, next);
+}
+
+static void resume(struct stub *stub)
+{
+    const struct prologue_point *first = stub->diversion->point;
+    const struct prologue_point *last = stub->setting->is_usual ? point_last_covered(first) : first;
+
+    if (stub->diversion->method == DIVERT_BRANCH) {
+        assemble_jump(&stub->code, ALWAYS, stub->setting->bias + first->branch_target);
+        return;
+    }
+    for (const struct prologue_point *point = first; point <= last; point++)
+        do_instruction(stub, point);
+    if (last->form != FORM_JUMP)
+        assemble_jump(&stub->code, ALWAYS, stub->setting->bias + last->address + last->length);
 }
 
 /* The index of a place among the words that the gate sees. */
@@ -213,16 +225,16 @@ static uint16_t word_of(const struct stub *stub, int index)
 static void describe_site(struct stub *stub)
 {
     const struct stub_call *call = stub->call;
-    struct spliced_site site = {
-        .stand_in = call->stand_in ? stub->setting->bias + call->stand_in : 0,
-        .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
-                               word_of(stub, call->stand_in_arguments[1])},
-        .action = call->action,
-        .pointer = word_of(stub, call->pointer),
-        .size = word_of(stub, call->size),
-        .count = word_of(stub, call->count),
-        .return_address = word_at(stub, 0),
-        .result = RAX};
+    struct spliced_site site = {.stand_in =
+                                    call->stand_in ? stub->setting->bias + call->stand_in : 0,
+                                .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
+                                                       word_of(stub, call->stand_in_arguments[1])},
+                                .action = call->action,
+                                .pointer = word_of(stub, call->pointer),
+                                .size = word_of(stub, call->size),
+                                .count = word_of(stub, call->count),
+                                .return_address = word_at(stub, 0),
+                                .result = RAX};
 
     vector_append(&stub->code.bytes, (const uint8_t *)&site, sizeof(site));
 }

@@ -1,6 +1,6 @@
 /*
- * How a stub calls the spliced gate, which stub.c and gate_entry.c must agree on. The stub steps over
- * the red zone and calls. At the return address lie, in this order:
+ * How a stub calls the spliced gate, which stub.c and gate_entry.c must agree on. The stub steps
+ * over the red zone and calls. At the return address lie, in this order:
  *
  * - the instructions that let the function run on
  * - a jump to those that return from it

@@ -39,7 +39,7 @@ enum ledger_limit {
 struct ledger_group {
     struct ledger_limits limits;
     struct sampling sampling;
-    uint64_t widest_interval; /* to which a process was widened, or 0 */
+    uint64_t widest_interval;  /* to which a process was widened, or 0 */
     struct label_store labels; /* which the caller frees */
     uint64_t heap_bytes;       /* of all running processes */
     uint64_t peak_bytes;

@@ -80,9 +80,8 @@ struct weight journal_weigh_sample(const struct journal *journal, const struct a
 static inline struct weight journal_weigh(const struct journal *journal,
                                           const struct any_block *block)
 {
-    return journal_is_sampled(journal)
-               ? journal_weigh_sample(journal, block)
-               : (struct weight){.blocks = 1, .bytes = block->size};
+    return journal_is_sampled(journal) ? journal_weigh_sample(journal, block)
+                                       : (struct weight){.blocks = 1, .bytes = block->size};
 }
 
 /* `labels` may be NULL. Past the limit, new sites share one without stack, scope or tags. */

@@ -48,5 +48,6 @@ bool carried_set_interval(uint32_t tid, const struct gate_survey *survey, uint64
 
     return survey->carried && settings_read(memory, state_of(survey->carried), &state) &&
            state.magic == GATE_MAGIC &&
-           settings_write(memory, state_of(survey->carried), (struct gate_wish){interval, seed, true});
+           settings_write(memory, state_of(survey->carried),
+                          (struct gate_wish){interval, seed, true});
 }

@@ -29,8 +29,8 @@ void claims_end_turn(int memory)
 }
 
 /*
- * A claim is a shared lock on one byte of the gate's file. Forked children have the same file, so the
- * byte is chosen by what names the process in every pid namespace.
+ * A claim is a shared lock on one byte of the gate's file. Forked children have the same file, so
+ * the byte is chosen by what names the process in every pid namespace.
  */
 static struct flock lock_for(uint32_t tid, short type)
 {
@@ -41,7 +41,8 @@ static struct flock lock_for(uint32_t tid, short type)
     proc_read_status(tid, &status);
     stat(link, &namespace);
     return (struct flock){.l_type = type,
-                          .l_start = (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
+                          .l_start =
+                              (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
                           .l_len = 1};
 }
 

@@ -6,7 +6,8 @@
 
 #include "proc/procfs.h"
 
-/* Waits a short while until no other memtrace is changing the process. `memory` is /proc/PID/mem. */
+/* Waits a short while until no other memtrace is changing the process. `memory` is /proc/PID/mem.
+ */
 bool claims_begin_turn(int memory);
 void claims_end_turn(int memory);
 

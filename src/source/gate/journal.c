@@ -38,7 +38,8 @@ static bool read_original(struct reading *reading, uint64_t address, uint8_t *by
         reading->inode = mapping->inode;
         reading->device = mapping->device;
     }
-    return pread(reading->file, byte, 1, (off_t)(address - mapping->start + mapping->file_offset)) == 1;
+    return pread(reading->file, byte, 1,
+                 (off_t)(address - mapping->start + mapping->file_offset)) == 1;
 }
 
 static void read_entry(struct reading *reading, uint64_t entry)
@@ -95,8 +96,8 @@ bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_cha
     if (changes->count > SPLICED_MAX_CHANGES)
         return false;
     for (size_t i = 0; i < changes->count; i++)
-        journal.changes[i] =
-            changes->items[i].address | (uint64_t)changes->items[i].byte << SPLICED_CHANGE_SHIFT;
+        journal.changes[i] = changes->items[i].address | (uint64_t)changes->items[i].byte
+                                                             << SPLICED_CHANGE_SHIFT;
     return pwrite(memory, &journal, sizeof(journal), journal_address(gate)) == sizeof(journal);
 }
 

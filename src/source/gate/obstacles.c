@@ -26,8 +26,8 @@ static bool can_open_mappings(uint32_t tid, const struct proc_maps *maps)
     return true;
 }
 
-bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory, const struct proc_maps *maps,
-                             struct error *error)
+bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory,
+                             const struct proc_maps *maps, struct error *error)
 {
     struct proc_status status;
 
@@ -54,7 +54,8 @@ bool obstacles_check_module(const struct gate_survey *survey, const struct modul
         return error_set(error, "%s in %s may throw an exception, which must not pass the gate",
                          plan->thrower, file);
     VECTOR_FOR_EACH(function, &plan->functions) {
-        const struct proc_mapping *mapping = proc_maps_find(maps, module->bias + function->code.start);
+        const struct proc_mapping *mapping =
+            proc_maps_find(maps, module->bias + function->code.start);
 
         if (!mapping || !mapping->executable || mapping->shared || !mapping->inode)
             return error_set(error, "the code of %s is not mapped as a loader maps it", file);
@@ -91,7 +92,8 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
         if (pread(memory, present, sizeof(present), (off_t)start) == sizeof(present) &&
             pread(module->object->descriptor, stored, sizeof(stored),
                   (off_t)(start - mapping->start + mapping->file_offset)) >= 0 &&
-            (memcmp(present, stored, sizeof(present)) == 0 || memcmp(present, zeros, sizeof(zeros)) == 0))
+            (memcmp(present, stored, sizeof(present)) == 0 ||
+             memcmp(present, zeros, sizeof(zeros)) == 0))
             return start;
     }
     return 0;
@@ -107,7 +109,8 @@ uint64_t obstacles_check_errand(const struct code_map *code, int memory,
     if (maps->mappings.count + mappings + SPARE_MAPPINGS > max_mappings())
         return error_set(error, "it has nearly as many mappings as vm.max_map_count allows");
     VECTOR_FOR_EACH(module, &code->modules) {
-        bool is_usable = module->object && module->object->code.count && !probe_plan_for(module->object)->is_spliced_gate;
+        bool is_usable = module->object && module->object->code.count &&
+                         !probe_plan_for(module->object)->is_spliced_gate;
         uint64_t foothold = is_usable ? find_foothold(module, memory, maps) : 0;
 
         if (foothold)

@@ -6,8 +6,8 @@
 #include "source/gate/survey.h"
 
 /* The errors are clauses that can follow "since". */
-bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory, const struct proc_maps *maps,
-                             struct error *error);
+bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory,
+                             const struct proc_maps *maps, struct error *error);
 bool obstacles_check_module(const struct gate_survey *survey, const struct module *module,
                             const struct proc_maps *maps, struct error *error);
 /* Before an errand that adds this many mappings. It returns the errand's foothold, or 0. */

@@ -14,7 +14,7 @@ enum {
     COST_AT_PROBE = 8,  /* where a memtrace in exact mode would put its uprobe */
     COST_AT_ENTRY = 30, /* where debuggers and other tracers put theirs */
     COST_OF_SLOWNESS = 60,
-    COST_WITHOUT_ROOM = 1, /* the stub cannot follow its hook */
+    COST_WITHOUT_ROOM = 3, /* the stub cannot follow its hook */
     IMPOSSIBLE = STUB_PAGE_IMPOSSIBLE,
     METHOD_COUNT = DIVERT_BRANCH + 1,
     USUAL_STUB_BYTES = 192,
@@ -62,10 +62,11 @@ static uint64_t stub_behind(const struct patch_plan *plan, struct hook hook)
 }
 
 static byte_list write_stub(const struct patch_plan *plan, const struct chosen_diversion *chosen,
-                            uint64_t address)
+                            struct hook hook, uint64_t address)
 {
     struct stub_setting setting = {chosen->bias, plan->gate + spliced_file_entry(),
-                                   plan->gate + SPLICED_STATE_OFFSET};
+                                   plan->gate + SPLICED_STATE_OFFSET,
+                                   hook.landing == hook_of(chosen, 0).landing};
 
     return diversion_write_stub(&chosen->diversion, &chosen->function->call, &setting, address);
 }
@@ -74,7 +75,7 @@ static bool has_stub(const struct patch_plan *plan, const struct chosen_diversio
                      struct hook hook)
 {
     uint64_t address = stub_behind(plan, hook);
-    byte_list stub = address ? write_stub(plan, chosen, address) : (byte_list){0};
+    byte_list stub = address ? write_stub(plan, chosen, hook, address) : (byte_list){0};
     AUTO_FREE uint8_t *present = memory_zeroed(stub.count + 1, 1);
 
     stub_pages_get(plan->pages, address, present, stub.count);
@@ -94,7 +95,8 @@ static bool is_in_place(const struct patch_plan *plan, const struct chosen_diver
     return is_whole;
 }
 
-static bool changes_bytes_of(const struct chosen_diversion *one, const struct chosen_diversion *other)
+static bool changes_bytes_of(const struct chosen_diversion *one,
+                             const struct chosen_diversion *other)
 {
     return hook_of(one, 0).origin - instruction_of(other) < other->diversion.length;
 }
@@ -114,7 +116,8 @@ static bool hooks_overlap(const struct chosen_diversion *one, const struct chose
 
 static bool clashes(const struct chosen_diversion *one, const struct chosen_diversion *other)
 {
-    return changes_bytes_of(one, other) || changes_bytes_of(other, one) || hooks_overlap(one, other);
+    return changes_bytes_of(one, other) || changes_bytes_of(other, one) ||
+           hooks_overlap(one, other);
 }
 
 static int cost_of_landings(const struct patch_plan *plan, const struct chosen_diversion *chosen)
@@ -125,6 +128,8 @@ static int cost_of_landings(const struct patch_plan *plan, const struct chosen_d
         struct hook hook = hook_of(chosen, i);
 
         cost += stub_pages_cost(plan->pages, hook.landing, DIVERSION_HOOK_BYTES);
+        if (i && hook.landing - hook_of(chosen, 0).landing < USUAL_STUB_BYTES)
+            cost += COST_WITHOUT_ROOM;
         if (cost >= IMPOSSIBLE || stub_behind(plan, hook))
             continue;
         if (!stub_pages_are_blank(plan->pages, hook.landing, DIVERSION_HOOK_BYTES))
@@ -172,7 +177,8 @@ static bool bytes_suit(const uint8_t *present, const uint8_t *wanted, size_t len
 static struct option best_option(const struct search *search, const struct prologue_point *point,
                                  enum diversion_method method, const uint8_t *present)
 {
-    AUTO_FREE struct diversion *variants = memory_resize(NULL, DIVERSION_MAX_VARIANTS, sizeof(*variants));
+    AUTO_FREE struct diversion *variants =
+        memory_resize(NULL, DIVERSION_MAX_VARIANTS, sizeof(*variants));
     size_t count = diversion_list(point, method, variants);
     int base = count ? COST_OF_DIVERSION + cost_of_place(&search->place, point) : 0;
     struct chosen_diversion candidate = search->place;
@@ -290,7 +296,8 @@ static void reserve_landings(struct patch_plan *plan, const struct chosen_divers
     }
 }
 
-static bool add_function(struct patch_plan *plan, struct chosen_diversion place, struct error *error)
+static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
+                         struct error *error)
 {
     AUTO_FREE struct search *search = memory_zeroed(1, sizeof(*search));
     size_t count_before = plan->chosen.count;
@@ -320,7 +327,8 @@ bool patch_plan_add(struct patch_plan *plan, struct object *object, uint64_t bia
     if (functions->obstacle)
         return error_set(error, "%s", functions->obstacle);
     VECTOR_FOR_EACH(function, &functions->functions) {
-        if (!add_function(plan, (struct chosen_diversion){.function = function, object, bias}, error))
+        if (!add_function(plan, (struct chosen_diversion){.function = function, object, bias},
+                          error))
             return false;
     }
     return true;
@@ -329,7 +337,7 @@ bool patch_plan_add(struct patch_plan *plan, struct object *object, uint64_t bia
 static bool try_stub_at(struct patch_plan *plan, const struct chosen_diversion *chosen,
                         struct hook hook, uint64_t address)
 {
-    byte_list stub = write_stub(plan, chosen, address);
+    byte_list stub = write_stub(plan, chosen, hook, address);
     uint8_t bytes[DIVERSION_HOOK_BYTES];
     bool fits = stub.count && stub_pages_cost(plan->pages, address, stub.count) < IMPOSSIBLE &&
                 stub_pages_are_blank(plan->pages, address, stub.count) &&
@@ -346,7 +354,7 @@ static bool try_stub_at(struct patch_plan *plan, const struct chosen_diversion *
 static bool lay_out_elsewhere(struct patch_plan *plan, const struct chosen_diversion *chosen,
                               struct hook hook)
 {
-    byte_list model = write_stub(plan, chosen, instruction_of(chosen));
+    byte_list model = write_stub(plan, chosen, hook, instruction_of(chosen));
     uint64_t room = model.count ? stub_pages_find_room(plan->pages, hook.landing, model.count) : 0;
 
     vector_free(&model);
@@ -356,12 +364,12 @@ static bool lay_out_elsewhere(struct patch_plan *plan, const struct chosen_diver
 static struct patch describe(const struct patch_plan *plan, const struct chosen_diversion *chosen)
 {
     const struct diversion *diversion = &chosen->diversion;
-    struct patch patch = {
-        {hook_of(chosen, 0).origin, diversion->point->bytes[diversion->offset], diversion->byte, true},
-        instruction_of(chosen),
-        .length = diversion->length,
-        .breakpoint_mask = diversion_breakpoint_mask(diversion),
-        .is_in_place = is_in_place(plan, chosen)};
+    struct patch patch = {{hook_of(chosen, 0).origin, diversion->point->bytes[diversion->offset],
+                           diversion->byte, true},
+                          instruction_of(chosen),
+                          .length = diversion->length,
+                          .breakpoint_mask = diversion_breakpoint_mask(diversion),
+                          .is_in_place = is_in_place(plan, chosen)};
 
     memcpy(patch.bytes, diversion->point->bytes, sizeof(patch.bytes));
     patch.bytes[diversion->offset] = diversion->byte;

@@ -110,7 +110,8 @@ static bool make_plan(struct view *view, struct error *error)
     while ((refused = try_plan(view, error))) {
         if (view->request->wants_all)
             return false;
-        vector_push(&view->splice->refusals, (struct refusal){refused, string_copy(error->message)});
+        vector_push(&view->splice->refusals,
+                    (struct refusal){refused, string_copy(error->message)});
     }
 
     size_t count = view->earlier.count;
@@ -190,8 +191,8 @@ static bool send_errand(const struct view *view, const span_list *missing, struc
     if (!view->gate)
         spliced_file_order_gate(&errand);
     spliced_file_order_pages(&errand, missing);
-    errand.foothold =
-        obstacles_check_errand(request->code, errand.memory, &view->maps, errand.calls.count, error);
+    errand.foothold = obstacles_check_errand(request->code, errand.memory, &view->maps,
+                                             errand.calls.count, error);
 
     bool is_done = errand.foothold && errand_run(&errand, error);
     vector_free(&errand.calls);
@@ -232,8 +233,9 @@ static bool take_gate(const struct view *view, struct error *error)
     splice->claim = claims_add(code->tid, view->gate);
     splice->gate = view->gate->start;
     return (splice->claim >= 0 &&
-            (is_shared || (settings_write(splice->memory, state, view->request->wish) &&
-                           hand_over_samples(view, state) && settings_announce(splice->memory, state)))) ||
+            (is_shared ||
+             (settings_write(splice->memory, state, view->request->wish) &&
+              hand_over_samples(view, state) && settings_announce(splice->memory, state)))) ||
            error_set(error, "its spliced gate cannot be written to");
 }
 
@@ -318,7 +320,8 @@ static enum splice_outcome update(struct splice *splice, const struct splice_req
         bool can_go_on = open_view(&view, error);
         span_list missing = stub_pages_list_missing(&view.pages);
         bool is_mapped = view.gate && !missing.count;
-        bool needs_stop = can_go_on && !is_mapped && request->is_supervised && !request->stopped_tid;
+        bool needs_stop =
+            can_go_on && !is_mapped && request->is_supervised && !request->stopped_tid;
 
         if (can_go_on && is_mapped)
             can_go_on = request->is_rehearsal || divert(&view, error);
@@ -384,7 +387,8 @@ uint64_t splice_interval(const struct splice *splice)
 {
     struct gate_state present;
 
-    return splice->gate && settings_read(splice->memory, splice->gate + SPLICED_STATE_OFFSET, &present)
+    return splice->gate &&
+                   settings_read(splice->memory, splice->gate + SPLICED_STATE_OFFSET, &present)
                ? present.settings.interval
                : 0;
 }

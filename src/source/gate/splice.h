@@ -15,8 +15,8 @@ struct splice;
 
 struct splice_request {
     uint32_t pid;
-    struct code_map *code; /* gets the gate as a module */
-    struct gate_wish wish; /* for the first update */
+    struct code_map *code;       /* gets the gate as a module */
+    struct gate_wish wish;       /* for the first update */
     const address_list *samples; /* blocks that another gate has sampled, or NULL; likewise */
     bool is_supervised;          /* an errand then needs `stopped_tid` */
     uint32_t stopped_tid;

@@ -52,7 +52,8 @@ static const char *own_gate_path(void)
 
 bool spliced_file_is_gate(const struct proc_mapping *mapping)
 {
-    return !mapping->shared && text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_GATE_FILE);
+    return !mapping->shared &&
+           text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_GATE_FILE);
 }
 
 bool spliced_file_is_stubs(const struct proc_mapping *mapping)
@@ -99,12 +100,11 @@ static void order_opening(struct errand *errand, const char *name)
     AUTO_CLOSE int sealed = memfd_create("trial", MFD_CLOEXEC | MFD_NOEXEC_SEAL);
     uint64_t flags = MFD_CLOEXEC | MFD_ALLOW_SEALING | (sealed >= 0 ? MFD_NOEXEC_SEAL : 0);
 
-    vector_push(&errand->calls,
-                (struct errand_call){"memfd_create",
-                                     SYS_memfd_create,
-                                     {{.kind = ERRAND_TEXT}, {.value = flags}},
-                                     name,
-                                     .opens_file = true});
+    vector_push(&errand->calls, (struct errand_call){"memfd_create",
+                                                     SYS_memfd_create,
+                                                     {{.kind = ERRAND_TEXT}, {.value = flags}},
+                                                     name,
+                                                     .opens_file = true});
 }
 
 static void order_mapping(struct errand *errand, struct errand_argument address, uint64_t size,

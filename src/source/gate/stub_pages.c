@@ -220,7 +220,8 @@ span_list stub_pages_list_missing(const struct stub_pages *pages)
 
     VECTOR_FOR_EACH(page, &pages->pages) {
         if (!(*page)->is_mapped)
-            vector_push(&missing, (struct span){(*page)->address, (*page)->address + ARCH_PAGE_BYTES});
+            vector_push(&missing,
+                        (struct span){(*page)->address, (*page)->address + ARCH_PAGE_BYTES});
     }
     return missing;
 }
@@ -232,8 +233,9 @@ bool stub_pages_write(const struct stub_pages *pages)
         const struct stub_page *page = *each;
 
         for (size_t start = 0, end; start < ARCH_PAGE_BYTES; start = end + 1) {
-            for (end = start; end < ARCH_PAGE_BYTES && (page->present[end] != page->planned[end] ||
-                                                        (end > start && page->planned[end] == DIVERSION_BLANK));)
+            for (end = start;
+                 end < ARCH_PAGE_BYTES && (page->present[end] != page->planned[end] ||
+                                           (end > start && page->planned[end] == DIVERSION_BLANK));)
                 end++;
             if (end > start && pwrite(pages->memory, page->planned + start, end - start,
                                       (off_t)(page->address + start)) != (ssize_t)(end - start))

@@ -32,7 +32,8 @@ static void configure(struct attachment *attachment, struct attachment_settings 
     process->shared->recording = settings.is_recording;
 }
 
-static struct link_request request_for(const struct probed_process *process, struct probed_groups probed)
+static struct link_request request_for(const struct probed_process *process,
+                                       struct probed_groups probed)
 {
     return (struct link_request){.object = probed.object,
                                  .tid = process->anchor,
@@ -105,7 +106,8 @@ static bool add_module(struct attachment *attachment, const struct module *modul
 }
 
 /* In these two, `groups` of 0 stands for any. */
-static void take_links(const struct object *object, unsigned groups, link_list *links, link_list *taken)
+static void take_links(const struct object *object, unsigned groups, link_list *links,
+                       link_list *taken)
 {
     for (size_t i = links->count; i-- > 0;) {
         if (links->items[i].object == object && (!groups || links->items[i].groups == groups)) {
@@ -115,8 +117,8 @@ static void take_links(const struct object *object, unsigned groups, link_list *
     }
 }
 
-static void take_groups(struct probed_process *process, const struct object *object, unsigned groups,
-                        link_list *taken)
+static void take_groups(struct probed_process *process, const struct object *object,
+                        unsigned groups, link_list *taken)
 {
     take_links(object, groups, &process->links, taken);
     for (size_t i = process->objects.count; i-- > 0;) {

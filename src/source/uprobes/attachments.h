@@ -22,7 +22,7 @@ struct probed_process {
     volatile struct wire_process *shared;
     uint32_t slot;
     uint32_t pid;
-    uint32_t anchor; /* the thread that its links are tied to */
+    uint32_t anchor;                      /* the thread that its links are tied to */
     VECTOR(struct probed_groups) objects; /* an entry for each add_module */
     link_list links;
     uint32_t sets; /* see sharing.h */

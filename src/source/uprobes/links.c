@@ -52,7 +52,9 @@ static bool attach_multi(const struct batch *batch, const struct probe *const *p
         .pid = (int32_t)batch->tid,
     });
     if (link >= 0)
-        vector_push(batch->links, (struct link){.descriptor = link, .object = batch->object, .groups = batch->groups});
+        vector_push(
+            batch->links,
+            (struct link){.descriptor = link, .object = batch->object, .groups = batch->groups});
     return link >= 0;
 }
 
@@ -67,7 +69,8 @@ static bool attach_one(const struct batch *batch, const struct probe *probe)
         batch->program, (pid_t)batch->tid, batch->path, probe->file_offset, &options);
 
     if (link)
-        vector_push(batch->links, (struct link){.perf = link, .object = batch->object, .groups = batch->groups});
+        vector_push(batch->links,
+                    (struct link){.perf = link, .object = batch->object, .groups = batch->groups});
     return link != NULL;
 }
 
@@ -110,7 +113,7 @@ static const struct probe *attach_kind(const struct bpf_program *program,
                           request->perf_links,
                           links,
                           request->object,
- request->groups};
+                          request->groups};
     chosen_probes probes = {0};
 
     VECTOR_FOR_EACH(probe, &plan->probes) {
