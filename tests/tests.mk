@@ -32,10 +32,11 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
-	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points
+	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
+	spliced spliced-static spliced-musl plugin_own.so splice_steps
 
 # Those that the tests marked `libc` use. They need no library but libc.
-libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc)
+libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so)
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 
@@ -80,6 +81,12 @@ $(eval $(call fixture_variant,-2.so,c,$(CC),-shared -fPIC -DNAME=second_plugin -
 $(eval $(call fixture_variant,-musl.so,c,musl-gcc,-shared -fPIC))
 $(eval $(call fixture_variant,.so,cc,$(CXX),-shared -fPIC))
 
+$(F)/plugin_own.so: tests/fixtures/plugin_own.c | $(F)
+	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -o $@ $<
+
+$(F)/splice_steps: tests/drivers/splice_steps.c $(BUILD)/libmemtrace.a | $(F)
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
 $(F)/every_call.so: tests/fixtures/every_call.c $(FIXTURE_HEADER) | $(F)
 	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -DENTRY=entry -o $@ $<
 
@@ -118,7 +125,7 @@ bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed) $(F)/sampl
 	@/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
-TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c bpf/*.c tests/fuzz/*.c docs/examples/*.c scripts/bench/*.c \
+TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c bpf/*.c tests/fuzz/*.c tests/drivers/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
 # How many states the analyzer may explore in a function. Nearly all of the time goes there.

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -62,11 +63,13 @@ def status_field(pid, name):
 
 
 def is_probed(pid):
-    """Whether any code of libc or the loader differs from its file."""
+    """Whether any code of the program, its allocator, libc or the loader differs from its file."""
+    program = os.readlink(f"/proc/{pid}/exe")
     with open(f"/proc/{pid}/mem", "rb") as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             addresses, permissions, offset, *_, path = line.split()
-            if "x" in permissions and ("/libc.so" in path or "/ld-" in path):
+            is_wanted = path == program or re.search(r"/libc\.so|/ld-|/lib\w+malloc", path)
+            if "x" in permissions and is_wanted:
                 start, end = (int(part, 16) for part in addresses.split("-"))
                 memory.seek(start)
                 on_disk = Path(f"/proc/{pid}/map_files/{addresses}").read_bytes()[
@@ -186,7 +189,7 @@ class Child(subprocess.Popen):
         self.send_signal(signal.SIGUSR1)
         line = read_line(self.stderr)
         # Whether a burst of calls brings this warning depends on the machine's speed.
-        if "the probes cost" in line:
+        if "the probes make" in line:
             line = read_line(self.stderr)
         assert "wrote" in line, line
 

@@ -2,14 +2,18 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "control/errand.h"
 #include "object/diversion_plan.h"
+#include "wire/spliced_layout.h"
 
 enum {
-    SPARE_MAPPINGS = 1024, /* that are left to the program */
+    /* This much is left to the program. */
+    SPARE_MAPPINGS = 1024,
+    SPARE_BYTES = 16 << 20,
 };
 
 static bool can_open_mappings(uint32_t tid, const struct proc_maps *maps)
@@ -99,6 +103,35 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
     return 0;
 }
 
+static uint64_t limit_of(uint32_t tid, enum __rlimit_resource resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    prlimit((pid_t)tid, resource, NULL, &limit);
+    return limit.rlim_cur;
+}
+
+static bool has_room(uint32_t tid, const struct proc_maps *maps, size_t mappings)
+{
+    uint64_t bytes = SPLICED_END_OFFSET + (uint64_t)mappings * ARCH_PAGE_BYTES + SPARE_BYTES;
+
+    VECTOR_FOR_EACH(mapping, &maps->mappings)
+        bytes += mapping->end - mapping->start;
+    return bytes <= limit_of(tid, RLIMIT_AS);
+}
+
+static bool has_free_descriptor(uint32_t tid)
+{
+    number_list descriptors = proc_list_numbers(tid, "fd");
+    uint64_t limit = limit_of(tid, RLIMIT_NOFILE);
+    uint64_t used = 0;
+
+    VECTOR_FOR_EACH(number, &descriptors)
+        used += *number < limit;
+    vector_free(&descriptors);
+    return used < limit;
+}
+
 uint64_t obstacles_check_errand(const struct code_map *code, int memory,
                                 const struct proc_maps *maps, size_t mappings, struct error *error)
 {
@@ -108,6 +141,10 @@ uint64_t obstacles_check_errand(const struct code_map *code, int memory,
         return error_set(error, "it is stopped, and none of its threads can map the gate");
     if (maps->mappings.count + mappings + SPARE_MAPPINGS > max_mappings())
         return error_set(error, "it has nearly as many mappings as vm.max_map_count allows");
+    if (!has_room(code->tid, maps, mappings))
+        return error_set(error, "its address space is full, or nearly so, by `ulimit -v`");
+    if (!has_free_descriptor(code->tid))
+        return error_set(error, "it has no descriptor to spare");
     VECTOR_FOR_EACH(module, &code->modules) {
         bool is_usable = module->object && module->object->code.count &&
                          !probe_plan_for(module->object)->is_spliced_gate;

@@ -326,8 +326,8 @@ static enum splice_outcome update(struct splice *splice, const struct splice_req
         if (can_go_on && is_mapped)
             can_go_on = request->is_rehearsal || divert(&view, error);
         else if (can_go_on && errands && (!view.gate || errands == MAX_ERRANDS))
-            can_go_on = error_set(error, "the kernel would not map the gate; it may be out of "
-                                         "descriptors, or be forbidden to run a memory file");
+            can_go_on = error_set(error, "the kernel would not map the gate, as "
+                                         "where a security module forbids running a memory file");
         else if (can_go_on && !needs_stop)
             can_go_on = send_errand(&view, &missing, error);
         vector_free(&missing);
