@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "source/gate/restoring.h"
 
 enum {
     SETTLE_MS = 200,
@@ -151,6 +152,9 @@ void process_detach(struct process *process)
         process_silence(process);
         process_count_drops(process);
         sample_cost(process);
+        /* After a splice has been given up, a debugger may have put one of its bytes back. */
+        if (process->settings.is_spliced && !process->sampling.splice)
+            restoring_run(process->pid);
         splice_destroy(process->sampling.splice, process->pid);
         process->sampling.splice = NULL;
         address_space_free(&process->space);

@@ -35,12 +35,8 @@ static enum errand_outcome explain_refusal(uint32_t tid, struct error *error)
 {
     struct proc_status status;
 
-    if (!proc_read_status(tid, &status) || !status.has_memory)
+    if (!proc_read_status(tid, &status) || !status.has_memory || status.tracer_pid)
         return ERRAND_TRY_AGAIN;
-    if (status.tracer_pid) {
-        error_set(error, "it is being ptraced by thread %u, as by a debugger", status.tracer_pid);
-        return ERRAND_TRY_AGAIN;
-    }
     error_set(error, "ptrace was refused (%s)",
               ptrace_advice(false, "run memtrace as root, or add CAP_SYS_PTRACE"));
     return ERRAND_FAILED;
@@ -97,6 +93,10 @@ static bool run_unsupervised(const struct errand *errand, struct error *error)
             return outcome == ERRAND_DONE;
         clock_sleep_ns(RETRY_MS * MILLISECOND_NS);
     }
+
+    struct proc_status status;
+    if (proc_read_status(proc_find_thread(errand->pid, 0), &status) && status.tracer_pid)
+        error_set(error, "it is being ptraced by thread %u, as by a debugger", status.tracer_pid);
     return false;
 }
 

@@ -32,7 +32,7 @@ struct errand_call {
 };
 
 enum {
-    ERRAND_FOOTHOLD_BYTES = 192
+    ERRAND_FOOTHOLD_BYTES = 160
 };
 
 struct errand {

@@ -212,6 +212,7 @@ static void add_function(struct planning *planning, const struct heap_function *
         .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
                          bit_of(call->stand_in_arguments[0]),
         .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,
+        .must_write = !function->is_custom && !call->gives_up_pointer,
         .may_return_early = call->stand_in != 0,
         .is_only_way = is_only_way,
         .context = &survey};

@@ -72,7 +72,7 @@ def is_probed(pid):
             if "x" in permissions and is_wanted:
                 start, end = (int(part, 16) for part in addresses.split("-"))
                 memory.seek(start)
-                on_disk = Path(f"/proc/{pid}/map_files/{addresses}").read_bytes()[
+                on_disk = Path(f"/proc/{pid}/map_files/{start:x}-{end:x}").read_bytes()[
                     int(offset, 16) :
                 ][: end - start]
                 if memory.read(len(on_disk)) != on_disk:

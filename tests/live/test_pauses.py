@@ -138,7 +138,7 @@ def test_reserved_addresses_are_not_gone_through(lab):
 def begin_long_pause(lab, *flags):
     target, tracer = trace(lab, fixture("paused", "points_everywhere", 256), *flags)
     tracer.send_signal(signal.SIGUSR1)
-    while "the probes cost" in (estimate := read_line(tracer.stderr)):
+    while "the probes make" in (estimate := read_line(tracer.stderr)):
         pass
     assert re.search(r"pausing paused \(pid \d+\) to scan 25\d.\d MiB, for an estimated", estimate)
     return target, tracer

@@ -123,14 +123,13 @@ def test_estimates_are_near_and_repeat_with_their_seed(lab):
     assert totals == [dump.process["heap"]["live_bytes"]]
 
 
-@pytest.mark.parametrize(
-    "build, reason", [("sampled-static", "linked into it"), ("sampled-musl", "uses musl")]
-)
-def test_without_a_gate_bpf_samples_and_says_so_once(lab, build, reason):
+@pytest.mark.parametrize("build", ["sampled-static", "sampled-musl"])
+@pytest.mark.parametrize("via, sampler", [("auto", "gate"), ("uprobes", "bpf")])
+def test_a_command_that_preloading_misses_is_spliced(lab, build, via, sampler):
     command = ["sh", "-c", '"$@"; "$@"', "sh", *fixture(build, "family")]
-    run, dump, process = sample(lab, command, 1, "", "--follow")
-    assert run.report.count("is sampled inside BPF") == 1 and reason in run.report
-    assert "LD_PRELOAD=libmemtrace-gate.so" in run.report and process["sampler"] == "bpf"
+    run, dump, process = sample(lab, command, 1, "", "--follow", "--via", via)
+    assert run.report.count("is sampled inside BPF") == (sampler == "bpf")
+    assert process["sampler"] == sampler
     for function in FUNCTIONS:
         assert dump.total("live_bytes", f"by_{function}", process=process) == 102400, function
     assert dump.total("live_bytes", "outlives_a_failure", process=process) == 1024
@@ -138,17 +137,17 @@ def test_without_a_gate_bpf_samples_and_says_so_once(lab, build, reason):
 
 @pytest.mark.kernel
 @pytest.mark.parametrize(
-    "preload, sampler",
-    [("", "bpf"), (f"{GATE}", "gate"), (f"libjemalloc.so.2:{GATE}", "bpf")],
-    ids=["plain", "gated", "gate-too-late"],
+    "preload, is_spliced",
+    [(f"{GATE}", False), (f"libjemalloc.so.2:{GATE}", True)],
+    ids=["gated", "gate-too-late"],
 )
-def test_attaching(lab, links, preload, sampler):
+def test_attaching(lab, links, preload, is_spliced):
     target = lab.start_ready(["env", f"LD_PRELOAD={preload}", *fixture("sampled", "steps")])
     tracer = lab.attach(target.pid, "--sample=64K")
     target.step()
     dump = tracer.finish(signal.SIGINT).dump
-    assert dump.process["sampler"] == sampler
-    assert ("inside BPF" in tracer.report) == (sampler == "bpf")
+    assert dump.process["sampler"] == "gate" and "inside BPF" not in tracer.report
+    assert ("memtrace-spliced" in Path(f"/proc/{target.pid}/maps").read_text()) == is_spliced
     assert_near(dump, "hold_medium", 16 * MIB)
 
 
@@ -186,7 +185,7 @@ def test_a_second_tracer_leaves_the_first_ones_gate_alone(lab):
     for name, tracer in tracers.items():
         tracer.finish(signal.SIGINT)
         assert_near(lab.dump(name), "hold_medium", 16 * MIB)
-    assert "another memtrace is using its gate" in tracers["other"].report
+    assert lab.dump("other").document["sample_interval"] == 16 << 10
 
 
 def test_a_program_that_calls_its_allocator_by_name(lab):
@@ -196,7 +195,7 @@ def test_a_program_that_calls_its_allocator_by_name(lab):
     )
     lab.run("gcc", "-o", "a", "a.c", "-lmimalloc")
     run, dump, _ = sample(lab, ["./a"], 1)
-    assert dump.total("live_bytes", "main") == 300 and "by their own names" in run.report
+    assert dump.total("live_bytes", "main") == 300 and "inside BPF" not in run.report
 
 
 def test_a_gate_that_cannot_be_loaded_is_left_out(lab):
@@ -281,7 +280,7 @@ def test_a_costly_attach_warns_once(lab):
     target = lab.start_ready(fixture("sampled", "busy"))
     tracer = lab.attach(target.pid)
     warning = read_line(tracer.stderr)
-    assert re.search(r"cost sampled .* about \d+% of a core.*--sample.*--max-overhead", warning)
+    assert re.search(r"sampled .* times slower.* \d+% of a core.*--sample.*--max-overhead", warning)
     time.sleep(0.8)
     assert "of a core" not in tracer.finish(signal.SIGINT).report
     assert tracer.dump.process["overhead_ns"] > 0.25 * 0.8e9
@@ -325,7 +324,23 @@ def test_bad_usage(desk, flags, cause):
     assert cause in desk.refuse(*flags.split(), "--", "true")
 
 
-def test_the_report_says_that_a_later_library_may_bypass_the_gate(lab):
+def test_the_report_says_where_a_library_may_bypass_a_carried_gate(lab):
+    target = lab.start_ready(["env", f"LD_PRELOAD={GATE}", *fixture("sampled", "steps")])
+    report = lab.attach(target.pid, "--sample").finish(signal.SIGINT).report
+    assert "RTLD_DEEPBIND or dlmopen bypass the gate" in report
     run = lab.trace(fixture("host", "in_turn", *fixture("plugin-1.so")), "--sample", stdin=b"")
-    assert "RTLD_DEEPBIND or dlmopen bypass the gate" in run.report
-    assert "bypass" not in lab.trace(fixture("heap", "spike"), "--sample").report
+    assert "bypass" not in run.report
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-follow"]])
+def test_a_command_that_must_have_the_gate_does_not_run_without(lab, flags):
+    (lab.folder / "a.cc").write_text(
+        "#include <cstdio>\n#include <cstdlib>\nvoid (*volatile hook)();\n"
+        'extern "C" [[gnu::noipa]] void *take(long size) { if (hook) hook(); return malloc(size); }\n'
+        'int main() { try { puts(take(5) ? "ran" : ""); } catch (...) { return 1; } }'
+    )
+    lab.run("g++", "-O2", "-o", "a", "a.cc")
+    flags = [*flags, "--allocator", "malloc=take"]
+    assert "may throw" in lab.refuse("--sample", "--via", "gate", *flags, "--", "./a")
+    run, dump, _ = sample(lab, ["./a"], 1, "", *flags)
+    assert "partly sampled inside BPF" in run.report and dump.total("live_bytes", "main") == 4096 + 5

@@ -130,7 +130,7 @@ def test_no_free_is_missed_between_threads(lab, preload):
     )
     _, dump = sample_steps(lab, target, "2K")
     assert dump.total("live_blocks", "make_blocks") == dump.total("live_blocks", "free_blocks") == 0
-    assert abs(dump.total("allocations", "make_blocks") - 400000) < 20000
+    assert abs(dump.process["heap"]["allocations"] - 600000) < 30000
 
 
 def test_a_stored_pointer_to_free(lab):
@@ -361,7 +361,7 @@ def test_max_overhead_widens_the_interval_first(lab):
         *[("spliced", "busy", preload) for preload in PRELOADS.values()],
         ("spliced", "idle", ""),
         ("spliced-musl", "busy", ""),
-        ("spliced-static", "idle", ""),
+        ("spliced-jemalloc", "idle", ""),
     ],
 )
 def test_a_death_after_any_step_does_no_harm(lab, build, scenario, preload):

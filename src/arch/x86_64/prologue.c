@@ -8,7 +8,7 @@
 enum {
     FRAME_WORDS = 64, /* that are followed, from the return address down */
     MAX_FRAME_BYTES = 1 << 16,
-    FLAGS_HORIZON = 32,
+    HORIZON = 32, /* the instructions that are read ahead */
     ARITHMETIC_FLAGS = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF |
                        ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF,
 };
@@ -168,7 +168,7 @@ static bool needs_flags(struct code_reader *reader, uint64_t address)
     ZydisAccessedFlagsMask old = ARITHMETIC_FLAGS;
     struct instruction instruction;
 
-    for (int i = 0; old && i < FLAGS_HORIZON && decoder_read(reader, address, &instruction); i++) {
+    for (int i = 0; old && i < HORIZON && decoder_read(reader, address, &instruction); i++) {
         const ZydisAccessedFlags *flags = instruction.decoded.cpu_flags;
         ZydisInstructionCategory category = instruction.decoded.meta.category;
         bool jumps = category == ZYDIS_CATEGORY_UNCOND_BR;
@@ -224,6 +224,30 @@ static uint8_t find_later_starts(struct code_reader *reader, struct instruction 
     return starts;
 }
 
+static bool writes_memory(const struct instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->decoded.operand_count; i++) {
+        if (instruction->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            return true;
+    }
+    return false;
+}
+
+static bool returns_without_effect(struct code_reader *reader, uint64_t address)
+{
+    struct instruction instruction;
+
+    for (int i = 0; i < HORIZON && decoder_read(reader, address, &instruction); i++) {
+        if (instruction.decoded.meta.category == ZYDIS_CATEGORY_RET)
+            return true;
+        if (instruction_leaves_straight_line(&instruction) || writes_memory(&instruction))
+            return false;
+        address = instruction.next;
+    }
+    return false;
+}
+
 static int read_point(struct reading *reading, uint64_t address, struct machine_state state);
 
 static int follow(struct reading *reading, uint64_t from, uint64_t to,
@@ -231,6 +255,8 @@ static int follow(struct reading *reading, uint64_t from, uint64_t to,
 {
     const struct prologue_request *request = reading->request;
 
+    if (request->must_write && returns_without_effect(&reading->reader, to))
+        return WAY_NEEDLESS;
     return request->is_only_way(request->context, from, to) ? read_point(reading, to, *state)
                                                             : WAY_BLOCKED;
 }

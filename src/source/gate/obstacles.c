@@ -84,10 +84,15 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
     const struct segment *segment = vector_last(&module->object->code);
     uint64_t end = module->bias + segment->address + segment->size;
     const struct proc_mapping *mapping = proc_maps_find(maps, end - 1);
+    bool is_vdso = mapping && strcmp(mapping->path, "[vdso]") == 0;
 
-    if (!mapping || !mapping->executable || mapping->writable || mapping->shared || !mapping->inode)
+    if (!mapping || !mapping->executable || mapping->writable || mapping->shared ||
+        (!mapping->inode && !is_vdso))
         return 0;
-    for (uint64_t start = roundup(end, ARCH_PAGE_BYTES) - ERRAND_FOOTHOLD_BYTES; start >= end;
+    /* A program may read any part of the vDSO's file. */
+    if (is_vdso)
+        end = mapping->start + (uint64_t)module->object->status.st_size;
+    for (uint64_t start = (is_vdso ? mapping->end : roundup(end, ARCH_PAGE_BYTES)) - ERRAND_FOOTHOLD_BYTES; start >= end;
          start -= ERRAND_FOOTHOLD_BYTES) {
         uint8_t present[ERRAND_FOOTHOLD_BYTES];
         const uint8_t zeros[ERRAND_FOOTHOLD_BYTES] = {0};

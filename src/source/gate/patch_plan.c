@@ -18,6 +18,7 @@ enum {
     IMPOSSIBLE = STUB_PAGE_IMPOSSIBLE,
     METHOD_COUNT = DIVERT_BRANCH + 1,
     USUAL_STUB_BYTES = 192,
+    STEPS_TO_ORIGIN = 16,
 };
 
 struct chosen_diversion {
@@ -351,14 +352,21 @@ static bool try_stub_at(struct patch_plan *plan, const struct chosen_diversion *
     return fits;
 }
 
+/* From a landing that is very far off, a stub may not reach all that the function does. */
 static bool lay_out_elsewhere(struct patch_plan *plan, const struct chosen_diversion *chosen,
                               struct hook hook)
 {
     byte_list model = write_stub(plan, chosen, hook, instruction_of(chosen));
-    uint64_t room = model.count ? stub_pages_find_room(plan->pages, hook.landing, model.count) : 0;
+    int64_t step = (int64_t)(hook.origin - hook.landing) / STEPS_TO_ORIGIN;
+    bool has_place = false;
 
+    for (int64_t i = 0; model.count && !has_place && i < STEPS_TO_ORIGIN; i++) {
+        uint64_t room = stub_pages_find_room(plan->pages, hook.landing + (uint64_t)(i * step), model.count);
+
+        has_place = room && try_stub_at(plan, chosen, hook, room);
+    }
     vector_free(&model);
-    return room && try_stub_at(plan, chosen, hook, room);
+    return has_place;
 }
 
 static struct patch describe(const struct patch_plan *plan, const struct chosen_diversion *chosen)

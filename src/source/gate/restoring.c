@@ -12,11 +12,12 @@ enum {
 };
 
 /* Returns whether the process has a gate, which its children may have inherited. */
-static bool restore(uint32_t pid, int memory)
+static bool restore(uint32_t pid)
 {
     uint32_t tid = proc_find_thread(pid, 0);
+    AUTO_CLOSE int memory = tid ? proc_open(tid, "mem", O_RDWR) : -1;
 
-    if (!tid || memory < 0 || !claims_begin_turn(memory))
+    if (memory < 0 || !claims_begin_turn(memory))
         return false;
 
     struct proc_maps maps = proc_read_maps(tid);
@@ -40,14 +41,13 @@ static bool restore(uint32_t pid, int memory)
 }
 
 /* A child that is forked after its parent was restored inherits nothing. */
-void restoring_run(uint32_t pid, int memory)
+void restoring_run(uint32_t pid)
 {
-    number_list pids = restore(pid, memory) ? proc_list_children(pid) : (number_list){0};
+    number_list pids = {0};
 
+    vector_push(&pids, pid);
     for (size_t i = 0; i < pids.count && i < MAX_DESCENDANTS; i++) {
-        AUTO_CLOSE int childs = proc_open(proc_find_thread(pids.items[i], 0), "mem", O_RDWR);
-        number_list more =
-            restore(pids.items[i], childs) ? proc_list_children(pids.items[i]) : (number_list){0};
+        number_list more = restore(pids.items[i]) ? proc_list_children(pids.items[i]) : (number_list){0};
 
         vector_append(&pids, more.items, more.count);
         vector_free(&more);

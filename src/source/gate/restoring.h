@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* `memory` is the process's /proc/PID/mem. Its descendants are restored too. */
-void restoring_run(uint32_t pid, int memory);
+/* Its descendants are restored too. It does nothing to a process that has no such gate. */
+void restoring_run(uint32_t pid);

@@ -339,13 +339,10 @@ static enum splice_outcome update(struct splice *splice, const struct splice_req
 
 static void withdraw(struct splice *splice, uint32_t pid)
 {
-    uint8_t byte;
-
     cleanup_descriptor(&splice->claim);
     splice->claim = -1;
-    /* After an exec or an exit there is nothing to read. */
-    if (splice->gate && pread(splice->memory, &byte, 1, (off_t)splice->gate) == 1)
-        restoring_run(pid, splice->memory);
+    if (splice->gate)
+        restoring_run(pid);
     splice->gate = 0;
     splice->patches.count = splice->covered.count = splice->diverted.count = 0;
 }

@@ -17,6 +17,7 @@ enum {
     COST_IN_HOLE = 6, /* the program may mean to map that again */
     COST_BEFORE_HEAP = 100,
     STUB_ALIGNMENT = 16,
+    MAX_STEPS = 64,
 };
 
 static const struct proc_mapping *find_named(const struct proc_maps *maps, const char *path)
@@ -182,36 +183,26 @@ void stub_pages_put(struct stub_pages *pages, uint64_t address, const uint8_t *b
     }
 }
 
-static uint64_t distance_between(uint64_t one, uint64_t other)
+static uint64_t find_room_in(const struct stub_pages *pages, uint64_t address, size_t size)
 {
-    return MAX(one, other) - MIN(one, other);
+    const struct stub_page *page = find_page(pages, address);
+
+    if (!page)
+        return cost_of_page(pages, address) < STUB_PAGE_IMPOSSIBLE ? address : 0;
+    for (size_t at = 0; at + size <= ARCH_PAGE_BYTES; at += STUB_ALIGNMENT) {
+        if (is_blank(page->planned + at, size))
+            return address + at;
+    }
+    return 0;
 }
 
 uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, size_t size)
 {
-    const uint64_t neighbours[] = {page_of(address) + ARCH_PAGE_BYTES,
-                                   page_of(address) - ARCH_PAGE_BYTES};
-    uint64_t best = 0;
+    uint64_t room = 0;
 
-    VECTOR_FOR_EACH(each, &pages->pages) {
-        const struct stub_page *page = *each;
-        uint64_t distance = distance_between(page->address, page_of(address));
-
-        if (distance > 16 * MEBIBYTE || (best && distance >= distance_between(best, address)))
-            continue;
-        for (size_t at = 0; at + size <= ARCH_PAGE_BYTES; at += STUB_ALIGNMENT) {
-            if (is_blank(page->planned + at, size)) {
-                best = page->address + at;
-                break;
-            }
-        }
-    }
-    for (size_t i = 0; !best && i < ARRAY_LENGTH(neighbours); i++) {
-        if (!find_page(pages, neighbours[i]) &&
-            cost_of_page(pages, neighbours[i]) < STUB_PAGE_IMPOSSIBLE)
-            best = neighbours[i];
-    }
-    return best;
+    for (uint64_t i = 0; !room && i < MAX_STEPS; i++)
+        room = find_room_in(pages, page_of(address) + i * ARCH_PAGE_BYTES, size);
+    return room;
 }
 
 span_list stub_pages_list_missing(const struct stub_pages *pages)

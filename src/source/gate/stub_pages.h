@@ -43,7 +43,7 @@ void stub_pages_get(const struct stub_pages *pages, uint64_t address, uint8_t *b
 bool stub_pages_are_blank(const struct stub_pages *pages, uint64_t address, size_t size);
 /* Adds the pages that are missing, which must be possible. */
 void stub_pages_put(struct stub_pages *pages, uint64_t address, const uint8_t *bytes, size_t size);
-/* A blank run as near as may be to `address`, or 0. */
+/* A blank run in the page of `address` or one of the next, or 0. */
 uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, size_t size);
 
 span_list stub_pages_list_missing(const struct stub_pages *pages);
