@@ -24,6 +24,7 @@ struct entry {
     uint64_t live_bytes[KEPT_UPDATES]; /* newest first */
     uint64_t allocations;
     uint64_t overhead_ns;
+    uint64_t cpu_ns;
     uint64_t baseline_bytes;
     uint64_t lost_bytes;
 
@@ -182,7 +183,10 @@ static void add_process(struct update *update, const struct profile_process *pro
         entry->id, process, advance(update, entry, &process->figures.totals[STORAGE_MALLOC].tally),
         seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
 
+    activity->overhead_ns += facts->overhead_ns - MIN(entry->overhead_ns, facts->overhead_ns);
+    activity->cpu_ns += facts->cpu_ns - MIN(entry->cpu_ns, facts->cpu_ns);
     entry->overhead_ns = facts->overhead_ns;
+    entry->cpu_ns = facts->cpu_ns;
     vector_push(&activity->processes, added);
     process_figures_add(&activity->sum, &process->figures);
     activity->allocations_per_second += added.movement.allocations_per_second;
@@ -203,6 +207,7 @@ static void clear(struct activity *activity)
     activity->allocations_per_second = activity->lost_bytes = 0;
     activity->findings = 0;
     activity->overhead = 0;
+    activity->overhead_ns = activity->cpu_ns = 0;
     activity->ticks = (struct tick_totals){0};
     profile_destroy(activity->profile);
 }

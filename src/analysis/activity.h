@@ -50,6 +50,8 @@ struct activity {
     uint64_t findings;
     struct tick_totals ticks; /* of the process that has run the most ticks */
     double overhead;
+    uint64_t overhead_ns; /* since the last update, and the CPU time that it is a part of */
+    uint64_t cpu_ns;
     uint64_t heap_samples[ACTIVITY_SAMPLES]; /* oldest first */
 
     uint64_t baseline_ns; /* when the baseline was marked, or 0 */

@@ -21,6 +21,11 @@ struct thread_place arch_thread_place(const struct general_registers *registers)
  * makes the call again, and returns true.
  */
 bool arch_restart_interrupted_call(struct general_registers *registers);
+/*
+ * If the kernel would go on with an interrupted call by restart_syscall, changes the registers so
+ * that the call itself is made again, and returns true. Its timeout may then begin anew.
+ */
+bool arch_avoid_restart_call(struct general_registers *registers);
 /* The number of the register set that has the vector registers. */
 extern const unsigned arch_vector_register_set;
 

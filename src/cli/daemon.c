@@ -30,6 +30,7 @@ enum option_key {
     KEY_MIN_GROWTH,
     KEY_MAX_OVERHEAD,
     KEY_SAMPLE,
+    KEY_VIA,
     KEY_SCAN,
     KEY_MAX_PAUSE,
     KEY_RING_SIZE,
@@ -44,10 +45,12 @@ static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Tracing:", 2},
     {"window", KEY_WINDOW, "TIME", 0, "Trace a growing process for this long (default 30s)", 0},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
-     "Stop probing a process whose probes cost more than this share of one core (default 10)", 0},
+     "Turn to sampling where the probes cost more than this share of one core (default 10)", 0},
     {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
-     "In processes that carry the gate, sample one block in about this many bytes (default 512K)",
+     "Through a gate, sample one block in about this many bytes (default 512K)",
      0},
+    {"via", KEY_VIA, "WAY", 0,
+     "auto (default), uprobes to use no gate, or gate to sample every growing process at once", 0},
     {"scan", KEY_SCAN, NULL, 0, "Pause a process at the end of its window to find lost blocks", 0},
     {"max-pause", KEY_MAX_PAUSE, "TIME", 0,
      "Give up a scan, and resume the process, after this long (default 1s)", 0},
@@ -108,6 +111,8 @@ static bool handle(void *context, int key, char *value,
         return option_percent(value, &capture->max_overhead, error);
     case KEY_SAMPLE:
         return option_sample_interval(value, &capture->sample_interval, error);
+    case KEY_VIA:
+        return option_via(value, &capture->via, error);
     case KEY_RING_SIZE:
         return option_ring_size(value, &service->memory.ring_size, error);
     case KEY_MAX_MEMORY:

@@ -55,7 +55,7 @@ static void *trace(void *argument)
         try->outcome = explain_refusal(tid, try->error);
     else if (errand_thread_stop(tid))
         try->outcome = errand_steps_take(&try->steps, try->error);
-    if (try->outcome == ERRAND_UNDER_WAY)
+    if (try->outcome == ERRAND_UNDER_WAY || try->outcome == ERRAND_DONE)
         ptrace(PTRACE_DETACH, tid, 0, 0);
     return NULL;
 }

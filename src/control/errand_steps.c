@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/ptrace.h>
@@ -33,7 +34,7 @@ enum {
 static uint64_t mark_offset(const struct errand *errand)
 {
     return errand->room_bytes +
-           roundup((errand->calls.count + 1) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
+           roundup((errand->calls.count + 2) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
                    ARCH_PAGE_BYTES);
 }
 
@@ -52,6 +53,25 @@ static struct errand_call closing_call(const struct errand *errand)
     return (struct errand_call){
         "munmap", SYS_munmap,
         .arguments = {{mark_offset(errand), ERRAND_IN_ROOM}, {.value = ARCH_PAGE_BYTES}}};
+}
+
+/*
+ * Such a thread is watched to the end, and takes no signal on the way. A handler that ran inside the
+ * errand would not interrupt the program's call.
+ */
+static bool is_stepped(const struct errand_steps *steps)
+{
+    return steps->stays_stopped || steps->was_waiting;
+}
+
+/* The mask is the first thing after the errand's own part of the room. */
+static struct errand_call unblocking_call(const struct errand *errand)
+{
+    return (struct errand_call){"rt_sigprocmask", SYS_rt_sigprocmask,
+                                .arguments = {{.value = SIG_SETMASK},
+                                              {errand->room_bytes, ERRAND_IN_ROOM},
+                                              {.value = 0},
+                                              {.value = sizeof(uint64_t)}}};
 }
 
 static bool is_allowed(const seccomp_filters *filters, struct errand_call call, struct error *error)
@@ -85,7 +105,8 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
                    error_set(error, "it is under seccomp, and only a memtrace that has "
                                     "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
                   is_allowed(&filters, opening_call(errand), error) &&
-                  is_allowed(&filters, closing_call(errand), error);
+                  is_allowed(&filters, closing_call(errand), error) &&
+ (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
     VECTOR_FOR_EACH(call, &errand->calls)
         allows = allows && is_allowed(&filters, *call, error);
     seccomp_filters_free(&filters);
@@ -139,16 +160,24 @@ static struct errand_stop step_to(uint32_t tid, uint64_t end)
     return stop;
 }
 
-/*
- * A call such as ppoll waits with a signal mask of its own. With the usual mask back in place, a
- * signal that is meant for the wait stays pending until that has begun again.
- */
-static void put_back_signal_mask(uint32_t tid)
+static bool set_signal_mask(uint32_t tid, uint64_t mask)
 {
-    uint64_t mask;
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;
+}
 
-    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) == 0)
-        ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask);
+/*
+ * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers signals,
+ * and there gets its registers back. The kernel then restarts or interrupts the program's call.
+ */
+static bool hand_back(const struct errand_steps *steps)
+{
+    if (!registers_write(steps->tid, &steps->resumed))
+        return false;
+    if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
+        ptrace(PTRACE_CONT, steps->tid, 0, 0) == 0 &&
+        errand_thread_await(steps->tid).kind != ERRAND_RUNNING)
+        registers_write(steps->tid, &steps->stopped);
+    return true;
 }
 
 /* Reading the code back through the thread proves that it has not called exec meanwhile. */
@@ -179,7 +208,8 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     error_set(error, "its code cannot be written to through /proc/PID/mem");
     if (pread(steps->errand->memory, before, sizeof(before), (off_t)foothold) == sizeof(before) &&
         place_foothold(steps, &code.bytes) && aim(steps, foothold)) {
-        put_back_signal_mask(steps->tid);
+        /* A signal that only a call such as ppoll lets in stays pending until that has begun again. */
+        set_signal_mask(steps->tid, steps->signal_mask);
         stop = step_to(steps->tid, foothold + code.calls_end);
         error_set(error, "the thread that was to map the gate did not run in time");
     }
@@ -199,7 +229,7 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    if (registers_write(steps->tid,
+    if (outcome == ERRAND_FAILED ? hand_back(steps) : registers_write(steps->tid,
                         outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
         write_memory(steps, foothold, before, sizeof(before));
     return outcome;
@@ -214,9 +244,12 @@ static uint64_t furnish_room(const struct errand_steps *steps)
     VECTOR(struct errand_instruction) calls = {0};
     byte_list bytes = {0};
 
+    vector_append(&bytes, (const uint8_t *)&steps->signal_mask, sizeof(steps->signal_mask));
     VECTOR_FOR_EACH(call, &errand->calls)
         vector_push(&calls, resolve(steps, *call, &bytes, start));
     vector_push(&calls, resolve(steps, closing_call(errand), &bytes, start));
+    if (is_stepped(steps))
+        vector_push(&calls, resolve(steps, unblocking_call(errand), &bytes, start));
 
     struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed);
     uint64_t entry = start + bytes.count;
@@ -233,13 +266,18 @@ static uint64_t furnish_room(const struct errand_steps *steps)
 
 enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *error)
 {
-    if (!errand_thread_can_leave(steps->tid) || !registers_read(steps->tid, &steps->stopped))
+    const uint32_t tid = steps->tid;
+
+    if (!errand_thread_can_leave(tid) || !registers_read(tid, &steps->stopped) ||
+        ptrace(PTRACE_GETSIGMASK, tid, sizeof(steps->signal_mask), &steps->signal_mask) != 0)
         return ERRAND_TRY_AGAIN;
+    steps->resumed = errand_code_resumed(&steps->stopped);
+    steps->was_waiting = arch_thread_place(&steps->resumed).position.pc !=
+                         arch_thread_place(&steps->stopped).position.pc;
     if (!check_filters(steps, error))
         return ERRAND_FAILED;
     if (steps->errand->is_rehearsal)
         return ERRAND_DONE;
-    steps->resumed = errand_code_resumed(&steps->stopped);
 
     enum errand_outcome outcome = open_room(steps, error);
     if (outcome != ERRAND_UNDER_WAY)
@@ -247,16 +285,15 @@ enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *
 
     uint64_t end = furnish_room(steps);
     if (!end) {
+        hand_back(steps);
         error_set(error, "its code cannot be written to through /proc/PID/mem");
         return ERRAND_FAILED;
     }
-    if (!steps->stays_stopped)
+    if (!is_stepped(steps))
         return ERRAND_UNDER_WAY;
-    error_set(error, "a signal came while the gate was being mapped");
-    return step_to(steps->tid, end).kind == ERRAND_LEAVES_CALL &&
-                   registers_write(steps->tid, &steps->resumed)
-               ? ERRAND_DONE
-               : ERRAND_FAILED;
+    set_signal_mask(tid, UINT64_MAX);
+    error_set(error, "it was stopped or killed while the gate was being mapped");
+    return step_to(tid, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE : ERRAND_FAILED;
 }
 
 bool errand_steps_await_end(const struct errand_steps *steps, struct error *error)

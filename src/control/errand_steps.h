@@ -8,7 +8,7 @@ enum errand_outcome {
     ERRAND_TRY_AGAIN, /* nothing has been done */
     ERRAND_FAILED,
     ERRAND_UNDER_WAY, /* the thread does the rest by itself, once it is resumed */
-    ERRAND_DONE,
+    ERRAND_DONE,      /* the thread is still stopped */
 };
 
 /* The caller sets the first three members. */
@@ -19,6 +19,8 @@ struct errand_steps {
 
     struct general_registers stopped;
     struct general_registers resumed;
+    bool was_waiting; /* in a call that must begin again, or be interrupted by a signal */
+    uint64_t signal_mask;
     uint64_t room;
 };
 

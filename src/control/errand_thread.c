@@ -29,7 +29,8 @@ enum {
 enum fitness {
     FIT_COMPUTES,
     FIT_WAITS,
-    FIT_WAITS_LONGER, /* its timeout will begin again */
+    FIT_WAITS_LONGER, /* its timeout may begin again */
+    FIT_READS,        /* likewise, and it may return with what it has so far */
     FIT_RUNS,         /* it has no signal for the timer, and might be inside a system call */
     UNFIT,
 };
@@ -51,8 +52,7 @@ static enum fitness fitness_of_call(const struct proc_call *call)
     /* clang-format off */
     static const long waits[] = {
         SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_restart_syscall, SYS_ppoll, SYS_pselect6,
-        SYS_rt_sigsuspend, SYS_wait4, SYS_waitid, SYS_accept, SYS_accept4, SYS_read, SYS_readv,
-        SYS_flock, ARCH_WAITING_CALLS,
+        SYS_rt_sigsuspend, SYS_wait4, SYS_waitid, SYS_flock, ARCH_WAITING_CALLS,
     };
     /* clang-format on */
 
@@ -64,10 +64,16 @@ static enum fitness fitness_of_call(const struct proc_call *call)
         return call->arguments[3] ? FIT_WAITS_LONGER : FIT_WAITS;
     case SYS_rt_sigtimedwait:
         return call->arguments[2] ? FIT_WAITS_LONGER : FIT_WAITS;
+    case SYS_accept:
+    case SYS_accept4:
+        return FIT_WAITS_LONGER;
+    case SYS_read:
+    case SYS_readv:
+        return FIT_READS;
     case SYS_recvfrom:
-        return call->arguments[3] & MSG_WAITALL ? UNFIT : FIT_WAITS;
+        return call->arguments[3] & MSG_WAITALL ? UNFIT : FIT_READS;
     case SYS_recvmsg:
-        return call->arguments[2] & MSG_WAITALL ? UNFIT : FIT_WAITS;
+        return call->arguments[2] & MSG_WAITALL ? UNFIT : FIT_READS;
     default:
         break;
     }
@@ -225,6 +231,16 @@ static bool is_in_restartable_sequence(uint32_t tid, uint64_t position)
            position - sequence.start_ip < sequence.post_commit_offset;
 }
 
+/* A call such as ppoll waits with a mask of its own, and an errand puts the usual one back. */
+static bool would_unblock_signals(uint32_t tid)
+{
+    struct proc_status status;
+    uint64_t usual;
+
+    return ptrace(PTRACE_GETSIGMASK, tid, sizeof(usual), &usual) != 0 ||
+           !proc_read_status(tid, &status) || (status.blocked_signals & ~usual);
+}
+
 bool errand_thread_can_leave(uint32_t tid)
 {
     struct general_registers registers;
@@ -232,5 +248,5 @@ bool errand_thread_can_leave(uint32_t tid)
 
     return registers_read(tid, &registers) && errand_code_suits(&registers) &&
            ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call) > 0 &&
-           call.arch == ARCH_AUDIT_ID && !is_in_restartable_sequence(tid, call.instruction_pointer);
+           call.arch == ARCH_AUDIT_ID && !would_unblock_signals(tid) && !is_in_restartable_sequence(tid, call.instruction_pointer);
 }

@@ -1,6 +1,7 @@
 /*
  * The open cases. Each follows one growing process for a window of time, with a tracer of its own
- * or through the samples of its gate, and is then concluded.
+ * or through the samples of its gate, and is then concluded. A process that is too busy for uprobes
+ * gets a spliced gate instead, and its case lasts until the samples give a verdict.
  */
 #pragma once
 
@@ -24,8 +25,8 @@ void cases_init(struct cases *cases, const struct daemon_options *options, uint6
 /* The caller has closed all cases. */
 void cases_free(struct cases *cases);
 
-/* Does nothing while all tracers are busy. Otherwise it also sets when the next case may begin. */
-void cases_open(struct cases *cases, struct resident *resident);
+/* Opens a case if the process grows, has rested since its last one, and a tracer is free. */
+void cases_consider(struct cases *cases, struct resident *resident);
 
 /* Closes those whose window is over, or whose process has ended. */
 void cases_close_due(struct cases *cases);

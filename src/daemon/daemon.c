@@ -40,10 +40,10 @@ static void take_census(struct daemon *daemon)
     census_take(&daemon->census, daemon->options.least_growth);
     for (size_t cursor = 0;
          !daemon->rest_until_ns && (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->is_newly_gated || (resumes && resident->has_gate))
+        if (daemon->options.tracer.capture.via != VIA_UPROBES &&
+            (resident->is_newly_gated || (resumes && resident->has_gate)))
             gated_add(&daemon->gated, (uint32_t)resident->pid);
-        if (resident->gain.bytes && clock_now_ns() >= resident->next_case_ns)
-            cases_open(&daemon->cases, resident);
+        cases_consider(&daemon->cases, resident);
     }
     if (daemon->census.reached_limit && !daemon->said_limit)
         daemon->options.say("some processes are not watched: the limit is %s, or `ulimit -n`",

@@ -16,6 +16,7 @@ static bool start_tracer(struct gated *gated, struct error *error)
     options.pids = &none;
     options.capture.takes_offers = true;
     options.capture.scans = false;
+    options.capture.spares_carriers = true;
     if (!shifted_tracer_start(&started, &options, gated->daemon_start_ns, error))
         return false;
     pthread_mutex_lock(&gated->lock);

@@ -160,8 +160,13 @@ bool spliced_enter(uint64_t *words, const struct spliced_site *site)
     }
 
     uint32_t interval = is_string ? 0 : decide(slot, size);
-    if (site->stand_in && interval)
-        return stand_in(words, site, size, interval);
+    if (site->stand_in && interval) {
+        bool is_done = stand_in(words, site, size, interval);
+
+        /* The stand-in's stub may have found the new countdown short, and left it so. */
+        slot->sampler.left = 0;
+        return is_done;
+    }
     if (interval || is_string)
         call = await(return_address);
     if (call) {

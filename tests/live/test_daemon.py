@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import time
+from pathlib import Path
 
 import pytest
 from harness import MEMTRACE, Dump, fixture, is_probed, line_of, wait_until
@@ -83,10 +84,23 @@ def test_a_gated_leak_is_named_from_its_samples(host):
 
 def test_a_costly_process_is_let_go_at_the_limit(host):
     leaker = host.start_ready(fixture("citizen", "leaks", 20000))
-    daemon = host.daemon(*QUICK, "--window", "10m", "--max-overhead", 0.0001)
+    daemon = host.daemon(*QUICK, "--window", "10m", "--max-overhead", 0.0001, "--via", "uprobes")
     daemon.wait_for_log("over the limit")
     assert read_dump(daemon).process["let_go"]
     wait_until(lambda: not is_probed(leaker.outer_pid))
+    assert "memtrace" not in Path(f"/proc/{leaker.outer_pid}/maps").read_text()
+    stop(daemon)
+
+
+@pytest.mark.kernel
+def test_it_names_the_line_of_a_leaker_that_allocates_flat_out(host):
+    leaker = host.start_ready(fixture("spliced", "leaks", 400000, 5))
+    daemon = host.daemon("--interval", "250ms", "--window", "2s")
+    daemon.wait_for_log("too busy for uprobes; sampling it")
+    line = line_of("spliced.c", "leak")
+    daemon.wait_for_log(rf"grows by about .* at leak_now_and_then \(spliced.c:{line}\)")
+    assert read_dump(daemon).process["via"] == "gate"
+    assert not is_probed(leaker.outer_pid)
     stop(daemon)
 
 

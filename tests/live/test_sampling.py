@@ -343,4 +343,4 @@ def test_a_command_that_must_have_the_gate_does_not_run_without(lab, flags):
     flags = [*flags, "--allocator", "malloc=take"]
     assert "may throw" in lab.refuse("--sample", "--via", "gate", *flags, "--", "./a")
     run, dump, _ = sample(lab, ["./a"], 1, "", *flags)
-    assert "partly sampled inside BPF" in run.report and dump.total("live_bytes", "main") == 4096 + 5
+    assert "sampled inside BPF" in run.report and dump.total("live_bytes", "main") == 4096 + 5

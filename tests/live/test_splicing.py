@@ -1,5 +1,6 @@
 """The gate in a process that was started without one."""
 
+import os
 import re
 import signal
 import time
@@ -97,6 +98,34 @@ def test_new_and_delete(lab, build, allocator, preload):
         assert dump.total("live_bytes", f"void delete_each_form<{kind}>()") == 0
 
 
+@pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
+def test_new_is_not_overestimated_at_sizes_near_the_interval(lab, allocator):
+    command = ["env", f"LD_PRELOAD={PRELOADS[allocator]}", *fixture("operators", "later", "holds")]
+    _, dump = sample_steps(lab, lab.start_ready(command), "8K")
+    assert_near(dump, "holds()", 4000 * 8192)
+
+
+def test_a_named_function_that_may_throw_is_given_up_when_cxx_comes(lab):
+    (lab.folder / "a.c").write_text(
+        "#include <dlfcn.h>\n#include <stdio.h>\nvoid *(*volatile hook)(long);\n"
+        "__attribute__((noipa)) void *take(long size) { return (char *)hook(size) + 1; }\n"
+        'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
+        '  void (*run)(void *) = dlsym(dlopen("./b.so", RTLD_NOW), "run"); getchar(); run(take); }'
+    )
+    (lab.folder / "b.cc").write_text(
+        "extern void *(*volatile hook)(long);\n"
+        'extern "C" void run(void *(*take)(long)) { hook = [](long) -> void * { throw 1; };\n'
+        "  try { take(1 << 30); } catch (int) {} }"
+    )
+    lab.run("cc", "-O2", "-rdynamic", "-o", "a", "a.c")
+    lab.run("g++", "-O2", "-shared", "-fPIC", "-o", "b.so", "b.cc")
+    target = lab.start_ready(["./a"])
+    tracer = lab.attach(target.pid, "--sample", "--allocator", "malloc=take")
+    target.stdin.write(b"\n")
+    assert "take in a may throw" in read_line(tracer.stderr)
+    assert target.finish(stdin=b"\n").returncode == 0
+
+
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc", "tcmalloc"])
 def test_bad_alloc_is_still_caught(lab, allocator):
     command = ["env", f"LD_PRELOAD={PRELOADS[allocator]}", *fixture("operators", "later", "fails")]
@@ -175,7 +204,7 @@ def test_more_threads_than_slots(lab):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("call", ["nanosleep", "poll", "epoll_wait", "sigsuspend"])
+@pytest.mark.parametrize("call", ["nanosleep", "poll", "filtered_poll", "epoll_wait", "sigsuspend"])
 def test_a_wait_ends_as_it_would_have(lab, call):
     target = lab.start_ready(fixture("spliced", "waits", call, 3))
     tracer = lab.attach(target.pid, "--sample=64K")
@@ -183,6 +212,18 @@ def test_a_wait_ends_as_it_would_have(lab, call):
         target.send_signal(signal.SIGUSR1)
     target.step()
     assert_spliced(tracer.finish(signal.SIGINT), tracer.dump.process)
+
+
+@pytest.mark.kernel
+def test_a_signal_during_the_errand_still_interrupts_the_call(lab):
+    target = lab.start_ready(fixture("spliced", "waits", "interrupted_read"))
+    tracer = lab.memtrace("-o", "dump.json", "--sample", "-p", target.pid)
+    with open(f"/proc/{target.pid}/statm", "rb", buffering=0) as sizes:
+        before = os.pread(sizes.fileno(), 20, 0).split()[0]
+        while os.pread(sizes.fileno(), 20, 0).split()[0] == before and tracer.poll() is None:
+            continue
+    target.send_signal(signal.SIGUSR1)
+    target.expect("done")
 
 
 def assert_falls_back(lab, target, reason, foretold=True):
@@ -200,6 +241,14 @@ def test_a_thread_in_a_long_write_is_left_alone(lab):
     wait_until(lambda: status_field(target.pid, "State") == "S")
     assert_falls_back(lab, target, "stopped without harm")
     assert target.finish().returncode == 0
+
+
+def test_a_signal_that_a_wait_blocks_stays_blocked(lab):
+    target = lab.start_ready(fixture("spliced", "waits", "masked_ppoll"))
+    wait_until(lambda: int(status_field(target.pid, "SigBlk"), 16))
+    target.send_signal(signal.SIGUSR1)
+    assert_falls_back(lab, target, "stopped without harm", foretold=False)
+    target.step()
 
 
 @pytest.mark.kernel

@@ -7,6 +7,7 @@
 
 enum {
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
+    RESTART_FROM_BLOCK = 516,     /* and its ERESTART_RESTARTBLOCK */
     CONTROL_BLOCK_BYTES = 2432,   /* at least glibc's struct pthread */
 };
 
@@ -33,6 +34,18 @@ bool arch_restart_interrupted_call(struct general_registers *registers)
 
     memcpy(&named, registers, sizeof(named));
     if ((int64_t)named.rax != -EINTR || (int64_t)named.orig_rax < 0 || named.orig_rax == SYS_close)
+        return false;
+    named.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
+    memcpy(registers, &named, sizeof(named));
+    return true;
+}
+
+bool arch_avoid_restart_call(struct general_registers *registers)
+{
+    struct user_regs_struct named;
+
+    memcpy(&named, registers, sizeof(named));
+    if ((int64_t)named.rax != -RESTART_FROM_BLOCK || (int64_t)named.orig_rax < 0)
         return false;
     named.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
     memcpy(registers, &named, sizeof(named));

@@ -147,6 +147,13 @@ static bool is_clear_of_others(const struct patch_plan *plan, const struct chose
         if (clashes(chosen, other))
             return false;
     }
+    /* When its debugger puts such a byte back, neither jump may get another distance. */
+    VECTOR_FOR_EACH(change, plan->earlier) {
+        if (!change->is_present &&
+            (change->address - instruction_of(chosen) < chosen->diversion.length ||
+             hook_of(chosen, 0).origin - change->address < DIVERSION_HOOK_BYTES))
+            return false;
+    }
     return !hooks_overlap(chosen, chosen);
 }
 

@@ -84,7 +84,7 @@ static void drop_plan(struct view *view)
 }
 
 /* Returns the object that has spoilt the plan, or NULL. */
-static const struct object *try_plan(struct view *view, struct error *error)
+static struct object *try_plan(struct view *view, struct error *error)
 {
     const struct code_map *code = view->request->code;
     int memory = view->splice->memory;
@@ -104,11 +104,12 @@ static const struct object *try_plan(struct view *view, struct error *error)
 
 static bool make_plan(struct view *view, struct error *error)
 {
-    const struct object *refused;
+    struct object *refused;
 
     error_set(error, "it has no allocator that memtrace knows");
     while ((refused = try_plan(view, error))) {
-        if (view->request->wants_all)
+        /* Its probes would need those on the exits of the functions that it ends by jumping to. */
+        if (view->request->wants_all || probe_plan_for(refused)->onward.count)
             return false;
         vector_push(&view->splice->refusals,
                     (struct refusal){refused, string_copy(error->message)});

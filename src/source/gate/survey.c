@@ -86,5 +86,7 @@ struct gate_survey gate_survey_take(const struct code_map *code, const library_l
         survey.needs_break |= plan->imports_break && !plan->heap_functions.count;
         survey.handles_exceptions |= plan->handles_exceptions;
     }
+    if (survey.allocators)
+        survey.allocators ^= (uint64_t)survey.handles_exceptions << 63;
     return survey;
 }
