@@ -1,4 +1,4 @@
-"""memtrace is started, paused, interrupted and killed at random, on a target that checks itself."""
+"""memtrace is interrupted and killed at random as it pauses and splices a self-checking target."""
 
 import os
 import random
@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import fixture, is_ptraced, read_line, wait_until
+from harness import fixture, is_probed, is_ptraced, read_line, wait_until
 
 CYCLES = int(os.environ.get("CHAOS_CYCLES", 32))
 SEEDS = (1, 2)
@@ -23,8 +23,17 @@ ENDINGS = [
 ]
 
 
+def choose_sampling(chance):
+    flags = [f"--sample={chance.choice(['1', '4K', '512K'])}", "--via", "gate"]
+    if chance.random() < 0.2:
+        flags += ["--max-overhead", "1"]
+    return flags + (["--no-follow"] if chance.random() < 0.5 else [])
+
+
 def choose_flags(chance, ending):
     flags = ["--scan"]
+    if chance.random() < 0.5:
+        return choose_sampling(chance)
     if chance.random() < 0.2:
         flags += ["--ring-size", "64K"]
     if chance.random() < 0.2:
@@ -86,7 +95,8 @@ def assert_runs_on(target, pid, tracer):
 
 def attach_once(lab, target, chance):
     ending = chance.choice(ENDINGS)
-    tracer = lab.memtrace("-o", "dump.json", *choose_flags(chance, ending), "-p", target.pid)
+    flags = choose_flags(chance, ending)
+    tracer = lab.memtrace("-o", "dump.json", *flags, "-p", target.pid)
     if signal.SIGKILL in ending and chance.random() < 0.15:
         time.sleep(chance.uniform(0, 0.2))
         tracer.kill()
@@ -95,6 +105,7 @@ def attach_once(lab, target, chance):
         torment(tracer, chance, ending)
     if signal.SIGKILL not in ending:
         assert tracer.finish().returncode == 0, tracer.report
+        assert "gate" not in flags or not is_probed(target.pid)
     tracer.wait()
     assert_runs_on(target, target.pid, tracer)
     assert not is_ptraced(target.pid)
@@ -122,6 +133,11 @@ def test_the_target_survives_whatever_happens_to_memtrace(lab, seed):
     target = lab.start_ready(TARGET)
     scans = 0
     for _ in range(CYCLES // len(SEEDS)):
+        # Only the first splice of a process needs one of its threads.
+        if chance.random() < 0.25:
+            assert target.finish().output == "intact\n"
+            lab.dismiss(target)
+            target = lab.start_ready(TARGET)
         if chance.random() < 0.2:
             launch_once(lab, chance)
         else:

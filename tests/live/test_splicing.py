@@ -14,6 +14,11 @@ from test_sampling import FUNCTIONS, GATE, MIB, assert_near, each_allocator, sam
 pytestmark = pytest.mark.distro
 
 
+@pytest.fixture(autouse=True)
+def seeded(lab):
+    lab.environment["MEMTRACE_SEED"] = "1"
+
+
 def gate_mappings(pid):
     return [line for line in Path(f"/proc/{pid}/maps").open() if "/memfd:memtrace-" in line]
 
