@@ -2,16 +2,18 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 from statistics import mean, median
 from typing import Any, Callable, Iterator
 
 from .speed import INPUTS
 from .tables import Table
-from .tools import Setup, ask, end, read_until, spawn, tell
+from .tools import Setup, ask, end, read_until, spawn, splice, tell
 
 Process = subprocess.Popen[str]
 
@@ -26,15 +28,17 @@ QUERY = (
 # Each variant, and the one that it is compared with. A second untraced run shows the noise.
 BASELINES = {
     "untraced again": "untraced",
-    "gate asleep": "untraced",
-    "sampling": "untraced",
+    "preloaded, asleep": "untraced",
+    "spliced, asleep": "untraced",
+    "preloaded": "untraced",
+    "spliced": "untraced",
     "heaptrack": "untraced",
     "jemalloc prof:true": "jemalloc",
 }
 VARIANTS = ("untraced", "jemalloc", *BASELINES)
 
 # Where a process's code happens to lie changes its speed by a percent, so these run several times.
-REPEATED = ("untraced", "untraced again", "sampling")
+REPEATED = ("untraced", "untraced again", "preloaded", "spliced")
 RUNS = 9
 
 Variants = tuple[str, ...]
@@ -44,22 +48,37 @@ def prefix(setup: Setup, variant: str) -> list[object]:
     prefixes: dict[str, list[object]] = {
         "jemalloc": ["env", f"LD_PRELOAD={JEMALLOC}"],
         "jemalloc prof:true": ["env", f"LD_PRELOAD={JEMALLOC}", "MALLOC_CONF=prof:true"],
-        "gate asleep": ["env", f"LD_PRELOAD={setup.build}/libmemtrace-gate.so"],
-        "sampling": [setup.build / "memtrace", "--sample", "-o", "dump.json", "--"],
+        "preloaded, asleep": ["env", f"LD_PRELOAD={setup.build}/libmemtrace-gate.so"],
+        "preloaded": [setup.build / "memtrace", "--sample", "-o", "dump.json", "--"],
         "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
     }
     return prefixes.get(variant, [])
 
 
+def splice_if_asked(setup: Setup, variant: str, pid: int, stack: contextlib.ExitStack) -> None:
+    """A memtrace that is killed leaves the gate in place, asleep."""
+    if variant.startswith("spliced"):
+        tracer = splice(setup, pid)
+        if variant == "spliced":
+            stack.callback(end, tracer)
+        else:
+            end(tracer)
+
+
 @contextlib.contextmanager
 def started(
-    setup: Setup, variants: Variants, command: Callable[[str], list[str]]
+    setup: Setup,
+    variants: Variants,
+    command: Callable[[str], list[str]],
+    wait_until_ready: Callable[[Process], object],
 ) -> Iterator[dict[str, Process]]:
     with contextlib.ExitStack() as stack:
         runs = {}
         for variant in variants:
             runs[variant] = spawn(setup, [*prefix(setup, variant), *command(variant)])
             stack.callback(end, runs[variant])
+            wait_until_ready(runs[variant])
+            splice_if_asked(setup, variant, runs[variant].pid, stack)
         yield runs
 
 
@@ -84,7 +103,7 @@ def gate(setup: Setup) -> Iterator[Table]:
     """What a pair costs untraced and under heaptrack is left to the table of `loop`."""
     rows = [["", "1 thread", "to heaptrack", "2 threads", "to heaptrack"]]
     rows += [[variant] for variant in BASELINES if variant != "heaptrack"]
-    with started(setup, VARIANTS, lambda _: setup.workload) as runs:
+    with started(setup, VARIANTS, lambda _: setup.workload, lambda run: ask(run, "loop 1 1")) as runs:
         for threads in (1, 2):
 
             def turn(variant: str) -> float:
@@ -131,9 +150,7 @@ def time_redis(setup: Setup, variants: Variants) -> dict[str, float]:
         subprocess.run(command, check=True, capture_output=True)
         return 0
 
-    with started(setup, variants, lambda variant: redis_command(setup, socket(variant))) as runs:
-        for run in runs.values():
-            wait_for_redis(run)
+    with started(setup, variants, lambda variant: redis_command(setup, socket(variant)), wait_for_redis):
         return slowdowns(in_turns(variants, turn, 5))
 
 
@@ -143,8 +160,21 @@ def time_sqlite(setup: Setup, variants: Variants) -> dict[str, float]:
         read_until(runs[variant], "done")
         return 0
 
-    with started(setup, variants, lambda _: ["/usr/bin/sqlite3", ":memory:"]) as runs:
+    def greet(run: Process) -> None:
+        tell(run, "SELECT 'done';")
+        read_until(run, "done")
+
+    with started(setup, variants, lambda _: ["/usr/bin/sqlite3", ":memory:"], greet) as runs:
         return slowdowns(in_turns(variants, turn, 5))
+
+
+def find_compiler(timer: Process) -> int:
+    """Its pid, as soon as it has its libraries."""
+    while True:
+        for child in Path(f"/proc/{timer.pid}/task/{timer.pid}/children").read_text().split():
+            if "libLLVM" in Path(f"/proc/{child}/maps").read_text():
+                return int(child)
+        time.sleep(0.005)
 
 
 def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
@@ -162,9 +192,12 @@ def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
         ]
         for run in runs:
             read_until(run, "ready")
-        for run in runs:
-            tell(run, "")
-        seconds = [sum(map(float, read_until(run, "cpu ").split()[1:])) for run in runs]
+        with contextlib.ExitStack() as stack:
+            for run in runs:
+                tell(run, "")
+            if variant.startswith("spliced"):
+                splice_if_asked(setup, variant, find_compiler(runs[0]), stack)
+            seconds = [sum(map(float, read_until(run, "cpu ").split()[1:])) for run in runs]
         for run in runs:
             run.communicate()
         if seconds[1] < 5:
@@ -176,14 +209,13 @@ def time_clang(setup: Setup, variants: Variants) -> dict[str, float]:
 
 def sampled_programs(setup: Setup) -> Iterator[Table]:
     timings = {"redis-server": time_redis, "sqlite3": time_sqlite, "clang++": time_clang}
-    rows = [["", *BASELINES]]
-    for name, timing in timings.items():
+    rows = [["", *timings], *([variant] for variant in BASELINES)]
+    for timing in timings.values():
         runs = [timing(setup, REPEATED if run else VARIANTS) for run in range(RUNS)]
-        rows.append([name])
-        for variant in BASELINES:
-            losses = [100 * (run[variant] - 1) for run in runs if variant in run]
+        for row in rows[1:]:
+            losses = [100 * (run[row[0]] - 1) for run in runs if row[0] in run]
             spread = f" ({min(losses):+.1f} to {max(losses):+.1f})" if len(losses) > 1 else ""
-            rows[-1].append(f"{median(losses):+.1f}%{spread}")
+            row.append(f"{median(losses):+.1f}%{spread}")
     yield Table(
         f"Added time. A figure with a range is the median of {RUNS} runs, the others are of one",
         rows,
@@ -198,11 +230,11 @@ def launch(setup: Setup) -> Iterator[Table]:
         own[variant].append(float(output.split("wall ")[1].split()[0]))
         return time.monotonic() - start
 
-    own: dict[str, list[float]] = {"untraced": [], "sampling": []}
+    own: dict[str, list[float]] = {"untraced": [], "preloaded": []}
     whole = {variant: median(start_up(variant) for _ in range(5)) for variant in own}
     added = [
-        median(own["sampling"]) - median(own["untraced"]),
-        whole["sampling"] - whole["untraced"],
+        median(own["preloaded"]) - median(own["untraced"]),
+        whole["preloaded"] - whole["untraced"],
     ]
     yield Table(
         "Added to `clang++ --version` by a sampled launch, as the median of 5 runs",
@@ -216,24 +248,47 @@ def traced(setup: Setup, flags: list[str], command: list[str], seed: int) -> Any
     return setup.dump()
 
 
+def spliced_step(setup: Setup, command: list[str], seed: int) -> Any:
+    target = spawn(setup, command)
+    read_until(target, "ready")
+    tracer = splice(setup, target.pid, MEMTRACE_SEED=str(seed))
+    tell(target, "")
+    read_until(target, "done")
+    tracer.send_signal(signal.SIGINT)
+    tracer.communicate()
+    end(target)
+    return setup.dump()
+
+
 def estimates(setup: Setup) -> Iterator[Table]:
     truth = 64 << 20
-    sizes = {"hold_small": "16 B", "hold_medium": "4 KiB", "hold_large": "4 MiB"}
-    sites: dict[str, list[Any]] = {name: [] for name in sizes}
-    for seed in range(100):
-        dump = traced(setup, ["--sample"], [f"{setup.build}/fixtures/sampled", "sizes", "64"], seed)
-        for site in dump["processes"][0]["sites"]:
-            sites.get(dump["frames"][site["stack"][0]]["function"], []).append(site)
-
-    rows = [["Blocks of", "Mean bytes to the truth", "Mean blocks", "The 95% range held it"]]
-    for (name, label), size in zip(sizes.items(), (16, 4096, 4 << 20)):
-        errors = [site["error"] for site in sites[name]]
-        held = sum(each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors)
-        bytes_ratio = mean(site["live_bytes"] for site in sites[name]) / truth
-        blocks_ratio = mean(site["live_blocks"] for site in sites[name]) * size / truth
-        rows.append(
-            [label, f"{bytes_ratio:.3f}", f"{blocks_ratio:.3f}", f"{held} of {len(errors)}"]
-        )
+    sampled, spliced = (f"{setup.build}/fixtures/{name}" for name in ("sampled", "spliced"))
+    sizes = {"hold_small": ("16 B", 16), "hold_medium": ("4 KiB", 4096), "hold_large": ("4 MiB", 4 << 20)}
+    runs: list[tuple[str, Callable[[int], Any], dict[str, tuple[str, int]]]] = [
+        ("preloaded", lambda seed: traced(setup, ["--sample"], [sampled, "sizes", "64"], seed), sizes),
+        ("spliced", lambda seed: spliced_step(setup, [sampled, "later", "sizes", "64"], seed), sizes),
+        (
+            "spliced, 8,192 threads",
+            lambda seed: spliced_step(setup, [spliced, "crowd", "8192", "64"], seed),
+            {"hold_share": ("64 B", 64)},
+        ),
+    ]
+    rows = [["Gate", "Blocks of", "Mean bytes to the truth", "Mean blocks", "The 95% range held it"]]
+    for way, run, functions in runs:
+        sites: dict[str, list[Any]] = {name: [] for name in functions}
+        for seed in range(100):
+            dump = run(seed)
+            for site in dump["processes"][0]["sites"]:
+                if site["stack"]:
+                    sites.get(dump["frames"][site["stack"][0]]["function"], []).append(site)
+        for name, (label, size) in functions.items():
+            errors = [site["error"] for site in sites[name]]
+            held = sum(each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors)
+            bytes_ratio = mean(site["live_bytes"] for site in sites[name]) / truth
+            blocks_ratio = mean(site["live_blocks"] for site in sites[name]) * size / truth
+            rows.append(
+                [way, label, f"{bytes_ratio:.3f}", f"{blocks_ratio:.3f}", f"{held} of {len(errors)}"]
+            )
     yield Table("Estimates of 64 MiB at each size, over 100 seeds", rows)
 
 

@@ -107,6 +107,14 @@ def attach_memleak(setup: Setup, pid: int, libc: Path) -> "subprocess.Popen[str]
     return memleak
 
 
+def splice(setup: Setup, pid: int, **variables: str) -> "subprocess.Popen[str]":
+    """Returns the memtrace once it samples."""
+    flags = ["--sample", "--via", "gate", "--follow", "-o", "dump.json", "-p", pid]
+    tracer = spawn(setup, [setup.build / "memtrace", *flags], **variables)
+    read_until(tracer, "memtrace: tracing")
+    return tracer
+
+
 @contextlib.contextmanager
 def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess.Popen[str]"]:
     """Yields as the command starts. memleak has attached by then, which is not counted."""

@@ -3,6 +3,7 @@
  * operation took in each thread:
  *
  *   loop THREADS PAIRS   malloc and free, 20 frames deep
+ *   work PAIRS           malloc and free, with about a microsecond of computing between them
  *   hold BLOCKS          allocate blocks and keep them
  *   churn PAIRS          replace blocks of a fixed set, at ever new addresses
  *   stacks COUNT         allocate and keep one block from each of as many stacks
@@ -69,6 +70,19 @@ static void loop(long thread_count)
     }
     for (long i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);
+}
+
+static void work(void)
+{
+    for (long i = 0; i < operations; i++) {
+        void *volatile block = malloc(64);
+
+        for (unsigned long step = 0, state = 1; step < 750; step++) {
+            state = state * 6364136223846793005UL + step;
+            __asm__ volatile("" : "+r"(state));
+        }
+        free(block);
+    }
 }
 
 static void hold(void)
@@ -186,6 +200,8 @@ int main(void)
         operations = strtol(strrchr(line, ' '), NULL, 10);
         if (strncmp(line, "loop", 4) == 0)
             loop(strtol(line + 4, NULL, 10));
+        else if (strncmp(line, "work", 4) == 0)
+            work();
         else if (strncmp(line, "hold", 4) == 0)
             hold();
         else if (strncmp(line, "churn", 5) == 0)
