@@ -1,7 +1,7 @@
 /*
- * Starts 64 threads that allocate. For each line of input, it answers with the longest time in ms for
- * which one of them has been kept from running since the line before. That is time in which it did
- * not run, wait for a processor or sleep of its own will.
+ * Starts 64 threads that allocate. For each line of input, it answers with the longest time in ms
+ * for which one of them has been kept from running since the line before. That is time in which it
+ * did not run, wait for a processor or sleep of its own will.
  *
  * The argument is the microseconds that each sleeps between its rounds.
  */

@@ -103,7 +103,9 @@ def gate(setup: Setup) -> Iterator[Table]:
     """What a pair costs untraced and under heaptrack is left to the table of `loop`."""
     rows = [["", "1 thread", "to heaptrack", "2 threads", "to heaptrack"]]
     rows += [[variant] for variant in BASELINES if variant != "heaptrack"]
-    with started(setup, VARIANTS, lambda _: setup.workload, lambda run: ask(run, "loop 1 1")) as runs:
+    with started(
+        setup, VARIANTS, lambda _: setup.workload, lambda run: ask(run, "loop 1 1")
+    ) as runs:
         for threads in (1, 2):
 
             def turn(variant: str) -> float:
@@ -150,7 +152,9 @@ def time_redis(setup: Setup, variants: Variants) -> dict[str, float]:
         subprocess.run(command, check=True, capture_output=True)
         return 0
 
-    with started(setup, variants, lambda variant: redis_command(setup, socket(variant)), wait_for_redis):
+    with started(
+        setup, variants, lambda variant: redis_command(setup, socket(variant)), wait_for_redis
+    ):
         return slowdowns(in_turns(variants, turn, 5))
 
 
@@ -263,17 +267,31 @@ def spliced_step(setup: Setup, command: list[str], seed: int) -> Any:
 def estimates(setup: Setup) -> Iterator[Table]:
     truth = 64 << 20
     sampled, spliced = (f"{setup.build}/fixtures/{name}" for name in ("sampled", "spliced"))
-    sizes = {"hold_small": ("16 B", 16), "hold_medium": ("4 KiB", 4096), "hold_large": ("4 MiB", 4 << 20)}
+    sizes = {
+        "hold_small": ("16 B", 16),
+        "hold_medium": ("4 KiB", 4096),
+        "hold_large": ("4 MiB", 4 << 20),
+    }
     runs: list[tuple[str, Callable[[int], Any], dict[str, tuple[str, int]]]] = [
-        ("preloaded", lambda seed: traced(setup, ["--sample"], [sampled, "sizes", "64"], seed), sizes),
-        ("spliced", lambda seed: spliced_step(setup, [sampled, "later", "sizes", "64"], seed), sizes),
+        (
+            "preloaded",
+            lambda seed: traced(setup, ["--sample"], [sampled, "sizes", "64"], seed),
+            sizes,
+        ),
+        (
+            "spliced",
+            lambda seed: spliced_step(setup, [sampled, "later", "sizes", "64"], seed),
+            sizes,
+        ),
         (
             "spliced, 8,192 threads",
             lambda seed: spliced_step(setup, [spliced, "crowd", "8192", "64"], seed),
             {"hold_share": ("64 B", 64)},
         ),
     ]
-    rows = [["Gate", "Blocks of", "Mean bytes to the truth", "Mean blocks", "The 95% range held it"]]
+    rows = [
+        ["Gate", "Blocks of", "Mean bytes to the truth", "Mean blocks", "The 95% range held it"]
+    ]
     for way, run, functions in runs:
         sites: dict[str, list[Any]] = {name: [] for name in functions}
         for seed in range(100):
@@ -283,11 +301,19 @@ def estimates(setup: Setup) -> Iterator[Table]:
                     sites.get(dump["frames"][site["stack"][0]]["function"], []).append(site)
         for name, (label, size) in functions.items():
             errors = [site["error"] for site in sites[name]]
-            held = sum(each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors)
+            held = sum(
+                each["live_bytes_low"] <= truth <= each["live_bytes_high"] for each in errors
+            )
             bytes_ratio = mean(site["live_bytes"] for site in sites[name]) / truth
             blocks_ratio = mean(site["live_blocks"] for site in sites[name]) * size / truth
             rows.append(
-                [way, label, f"{bytes_ratio:.3f}", f"{blocks_ratio:.3f}", f"{held} of {len(errors)}"]
+                [
+                    way,
+                    label,
+                    f"{bytes_ratio:.3f}",
+                    f"{blocks_ratio:.3f}",
+                    f"{held} of {len(errors)}",
+                ]
             )
     yield Table("Estimates of 64 MiB at each size, over 100 seeds", rows)
 

@@ -213,7 +213,8 @@ unsigned sampling_choose_probes(const struct process *process, struct object *ob
 
     if (plan->is_spliced_gate)
         return sampling->splice && object == process->space.code.spliced.object ? GROUP_GATE : 0;
-    /* A function of --allocator may end by jumping to the gate's malloc, whose exits are then probed. */
+    /* A function of --allocator may end by jumping to the gate's malloc, whose exits are then
+     * probed. */
     if (plan->gate_state)
         return (sampling->uses_carried ? GROUP_GATE : 0) |
                (sampling->splice || sampling->put_off_ns ? 0 : GROUP_UNWRAPPED);

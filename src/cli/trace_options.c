@@ -162,6 +162,10 @@ static bool take_target(struct trace_options *options, int key, char *value, str
 static bool take_limit(struct trace_options *options, int key, char *value, struct error *error)
 {
     switch (key) {
+    case KEY_SAMPLE:
+        return option_sample_interval(value, &options->run.sample_interval, error);
+    case KEY_VIA:
+        return option_via(value, &options->run.via, error);
     case KEY_MAX_OVERHEAD:
         return option_percent(value, &options->run.max_overhead, error);
     case KEY_MAX_PAUSE:
@@ -204,9 +208,7 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
         return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->run.interval_ns,
                              error);
     case KEY_SAMPLE:
-        return option_sample_interval(value, &options->run.sample_interval, error);
     case KEY_VIA:
-        return option_via(value, &options->run.via, error);
     case KEY_MAX_OVERHEAD:
     case KEY_MAX_PAUSE:
     case KEY_MAX_MEMORY:

@@ -56,8 +56,8 @@ static struct errand_call closing_call(const struct errand *errand)
 }
 
 /*
- * Such a thread is watched to the end, and takes no signal on the way. A handler that ran inside the
- * errand would not interrupt the program's call.
+ * Such a thread is watched to the end, and takes no signal on the way. A handler that ran inside
+ * the errand would not interrupt the program's call.
  */
 static bool is_stepped(const struct errand_steps *steps)
 {
@@ -106,7 +106,7 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
                                     "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
                   is_allowed(&filters, opening_call(errand), error) &&
                   is_allowed(&filters, closing_call(errand), error) &&
- (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
+                  (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
     VECTOR_FOR_EACH(call, &errand->calls)
         allows = allows && is_allowed(&filters, *call, error);
     seccomp_filters_free(&filters);
@@ -166,8 +166,9 @@ static bool set_signal_mask(uint32_t tid, uint64_t mask)
 }
 
 /*
- * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers signals,
- * and there gets its registers back. The kernel then restarts or interrupts the program's call.
+ * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers
+ * signals, and there gets its registers back. The kernel then restarts or interrupts the program's
+ * call.
  */
 static bool hand_back(const struct errand_steps *steps)
 {
@@ -208,7 +209,8 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     error_set(error, "its code cannot be written to through /proc/PID/mem");
     if (pread(steps->errand->memory, before, sizeof(before), (off_t)foothold) == sizeof(before) &&
         place_foothold(steps, &code.bytes) && aim(steps, foothold)) {
-        /* A signal that only a call such as ppoll lets in stays pending until that has begun again. */
+        /* A signal that only a call such as ppoll lets in stays pending until that has begun again.
+         */
         set_signal_mask(steps->tid, steps->signal_mask);
         stop = step_to(steps->tid, foothold + code.calls_end);
         error_set(error, "the thread that was to map the gate did not run in time");
@@ -229,8 +231,10 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    if (outcome == ERRAND_FAILED ? hand_back(steps) : registers_write(steps->tid,
-                        outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
+    if (outcome == ERRAND_FAILED
+            ? hand_back(steps)
+            : registers_write(steps->tid,
+                              outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
         write_memory(steps, foothold, before, sizeof(before));
     return outcome;
 }
@@ -293,7 +297,8 @@ enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *
         return ERRAND_UNDER_WAY;
     set_signal_mask(tid, UINT64_MAX);
     error_set(error, "it was stopped or killed while the gate was being mapped");
-    return step_to(tid, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE : ERRAND_FAILED;
+    return step_to(tid, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE
+                                                                            : ERRAND_FAILED;
 }
 
 bool errand_steps_await_end(const struct errand_steps *steps, struct error *error)

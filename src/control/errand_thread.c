@@ -248,5 +248,6 @@ bool errand_thread_can_leave(uint32_t tid)
 
     return registers_read(tid, &registers) && errand_code_suits(&registers) &&
            ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call) > 0 &&
-           call.arch == ARCH_AUDIT_ID && !would_unblock_signals(tid) && !is_in_restartable_sequence(tid, call.instruction_pointer);
+           call.arch == ARCH_AUDIT_ID && !would_unblock_signals(tid) &&
+           !is_in_restartable_sequence(tid, call.instruction_pointer);
 }

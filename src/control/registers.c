@@ -41,9 +41,11 @@ static bool may_make_restart_call(uint32_t tid)
 {
     seccomp_filters filters = {0};
     struct proc_status status;
-    bool may = (proc_read_status(tid, &status) && !status.seccomp_mode) ||
-               (seccomp_filters_read(tid, &filters) &&
-                seccomp_filters_allow(&filters, &(struct seccomp_question){SYS_restart_syscall, .unknown_mask = UINT_MAX}));
+    bool may =
+        (proc_read_status(tid, &status) && !status.seccomp_mode) ||
+        (seccomp_filters_read(tid, &filters) &&
+         seccomp_filters_allow(
+             &filters, &(struct seccomp_question){SYS_restart_syscall, .unknown_mask = UINT_MAX}));
 
     seccomp_filters_free(&filters);
     return may;
@@ -53,7 +55,8 @@ void registers_hide_interruption(uint32_t tid)
 {
     struct general_registers registers;
 
-    if (registers_read(tid, &registers) && (arch_restart_interrupted_call(&registers) ||
- (arch_avoid_restart_call(&registers) && !may_make_restart_call(tid))))
+    if (registers_read(tid, &registers) &&
+        (arch_restart_interrupted_call(&registers) ||
+         (arch_avoid_restart_call(&registers) && !may_make_restart_call(tid))))
         registers_write(tid, &registers);
 }

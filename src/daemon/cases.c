@@ -166,7 +166,8 @@ static bool sample_anew(struct cases *cases, struct open_case *open, uint64_t in
     return true;
 }
 
-static bool turn_to_gate(struct cases *cases, struct open_case *open, const struct process_facts *facts)
+static bool turn_to_gate(struct cases *cases, struct open_case *open,
+                         const struct process_facts *facts)
 {
     const struct daemon_options *options = cases->options;
     struct error error;

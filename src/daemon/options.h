@@ -6,7 +6,8 @@
 #include "trace/tracer.h"
 
 enum {
-    /* Of the cases with uprobes, and again of those with a splice. One more serves all carried gates. */
+    /* Of the cases with uprobes, and again of those with a splice. One more serves all carried
+     * gates. */
     DAEMON_MAX_CASE_TRACERS = 4
 };
 

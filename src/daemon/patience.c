@@ -45,7 +45,8 @@ static uint64_t explained_bytes(const struct daemon_options *options, const stru
     return bytes;
 }
 
-bool patience_lasts(struct patience *patience, const struct daemon_options *options, const struct profile *profile, uint64_t resident_bytes)
+bool patience_lasts(struct patience *patience, const struct daemon_options *options,
+                    const struct profile *profile, uint64_t resident_bytes)
 {
     const struct profile_process *process = vector_last(&profile->processes);
     uint64_t gained = resident_bytes - MIN(patience->start_bytes, resident_bytes);

@@ -1,6 +1,7 @@
 /*
- * How finely and how long a case is sampled. A verdict on growth takes about 35 samples of the leak,
- * so a slow leak needs a small interval or a long time. A busy process can afford only the second.
+ * How finely and how long a case is sampled. A verdict on growth takes about 35 samples of the
+ * leak, so a slow leak needs a small interval or a long time. A busy process can afford only the
+ * second.
  */
 #pragma once
 
@@ -24,4 +25,5 @@ struct patience {
 };
 
 /* Whether further samples could still name what grows. */
-bool patience_lasts(struct patience *patience, const struct daemon_options *options, const struct profile *profile, uint64_t resident_bytes);
+bool patience_lasts(struct patience *patience, const struct daemon_options *options,
+                    const struct profile *profile, uint64_t resident_bytes);

@@ -21,15 +21,13 @@
 
 extern volatile struct gate_state gate_state;
 
-/* ---- each form's own: the sampled blocks that are live ---- */
-
-extern struct samples gate_samples;
-
 /* ---- arch/: the probe ---- */
 
 void gate_probe(enum gate_call call, const void *block, size_t size, uint64_t interval);
 
 /* ---- sampling.c: which calls reach the probe ---- */
+
+extern struct samples gate_samples; /* those that are live */
 
 /* Counts the bytes of a call, and returns whether it is a sample. */
 bool gate_decide(struct sampler *sampler, size_t size);

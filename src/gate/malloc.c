@@ -9,7 +9,6 @@ EXPORTED void free_sized(void *block, size_t size);
 EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
 EXPORTED void cfree(void *block);
 
-struct samples gate_samples;
 static THREAD_LOCAL struct sampler sampler;
 
 static void *first_malloc(size_t size);

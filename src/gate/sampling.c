@@ -1,6 +1,8 @@
 /* Decides which calls are sampled, and takes those to the probe. */
 #include "gate/gate.h"
 
+__attribute__((section(".bss.samples"))) struct samples gate_samples;
+
 RARELY bool gate_decide(struct sampler *sampler, size_t size)
 {
     static uint64_t threads;

@@ -27,8 +27,7 @@ struct awaited_call {
     bool frees_resized; /* a result of NULL is then no failure */
 };
 
-/* The linker's script lays these two out as struct spliced_tables has them. */
-__attribute__((section(".bss.samples"))) struct samples gate_samples;
+/* The linker's script puts them after the samples, as struct spliced_tables has them. */
 __attribute__((section(".bss.slots"))) static struct spliced_slot slots[1 << SPLICED_SLOT_BITS];
 
 static struct awaited_call awaited[SPLICED_MAX_AWAITED];

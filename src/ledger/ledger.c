@@ -153,6 +153,48 @@ static void end_thread(struct ledger *ledger, uint32_t tid)
         annotations_end_thread(ledger->annotations, tid);
 }
 
+/* For the events that change neither the live nor the resident bytes of the heap and the mappings.
+ */
+static void take_note(struct ledger *ledger, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_INTERVAL_WIDENED:
+        journal_widen(&ledger->journal, event->size);
+        break;
+    case EVENT_BREAK_MOVED:
+        mappings_move_break(&ledger->mappings, event);
+        break;
+    case EVENT_ANNOTATIONS_FOUND:
+        obtain_annotations(ledger);
+        break;
+    case EVENT_ANNOTATED:
+    case EVENT_BATCHED:
+    case EVENT_BATCH_CUT:
+        annotations_apply(obtain_annotations(ledger), event);
+        break;
+    case EVENT_FORKED:
+        if (ledger->annotations)
+            annotations_keep_thread(ledger->annotations, (uint32_t)event->address, event->tid);
+        break;
+    case EVENT_THREAD_ENDED:
+        end_thread(ledger, event->tid);
+        break;
+    case EVENT_DROPPED:
+        ledger->journal.figures.dropped_events += event->size;
+        ledger->journal.gaps++;
+        lose_track(ledger, true);
+        break;
+    case EVENT_UNSEEN:
+        lose_track(ledger, false);
+        break;
+    case EVENT_PROCESS_ENDED:
+        end_process(ledger, event->time_ns);
+        break;
+    default:
+        break;
+    }
+}
+
 /* Returns whether the event is one that can change the live or the resident bytes. */
 static bool dispatch(struct ledger *ledger, const struct event *event, struct heap_changes *changes)
 {
@@ -194,40 +236,10 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
         ledger->journal.figures.rss_bytes = event->size;
         footprint_note_resident(&ledger->footprint, event->anonymous_bytes);
         return true;
-    case EVENT_INTERVAL_WIDENED:
-        journal_widen(&ledger->journal, event->size);
-        break;
-    case EVENT_BREAK_MOVED:
-        mappings_move_break(&ledger->mappings, event);
-        break;
-    case EVENT_ANNOTATIONS_FOUND:
-        obtain_annotations(ledger);
-        break;
-    case EVENT_ANNOTATED:
-    case EVENT_BATCHED:
-    case EVENT_BATCH_CUT:
-        annotations_apply(obtain_annotations(ledger), event);
-        break;
-    case EVENT_FORKED:
-        if (ledger->annotations)
-            annotations_keep_thread(ledger->annotations, (uint32_t)event->address, event->tid);
-        break;
-    case EVENT_THREAD_ENDED:
-        end_thread(ledger, event->tid);
-        break;
-    case EVENT_DROPPED:
-        ledger->journal.figures.dropped_events += event->size;
-        ledger->journal.gaps++;
-        lose_track(ledger, true);
-        break;
-    case EVENT_UNSEEN:
-        lose_track(ledger, false);
-        break;
-    case EVENT_PROCESS_ENDED:
-        end_process(ledger, event->time_ns);
-        break;
+    default:
+        take_note(ledger, event);
+        return false;
     }
-    return false;
 }
 
 void ledger_apply(struct ledger *ledger, const struct event *event)

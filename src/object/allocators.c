@@ -295,15 +295,15 @@ bool allocator_name_is_extension(const char *symbol)
     return false;
 }
 
-struct stand_in allocator_stand_in(const char *thrower)
+struct stand_in_choice allocator_stand_in(const char *thrower)
 {
     if (text_starts_with(thrower, "mi_heap_"))
-        return (struct stand_in){{"mi_heap_malloc"}, true, 0};
+        return (struct stand_in_choice){{"mi_heap_malloc"}, true, 0};
     if (text_starts_with(thrower, "mi_theap_"))
-        return (struct stand_in){{"mi_theap_malloc"}, true, 0};
+        return (struct stand_in_choice){{"mi_theap_malloc"}, true, 0};
     if (strstr(thrower, "align"))
-        return (struct stand_in){{"memalign", "aligned_alloc", "mi_memalign"}, true, 1};
-    return (struct stand_in){.names = {"malloc", "mi_malloc"}};
+        return (struct stand_in_choice){{"memalign", "aligned_alloc", "mi_memalign"}, true, 1};
+    return (struct stand_in_choice){.names = {"malloc", "mi_malloc"}};
 }
 
 bool allocator_name_allocates(const char *symbol)

@@ -57,13 +57,13 @@ bool allocator_name_bypasses_gate(const char *symbol);
 bool allocator_name_is_extension(const char *symbol);
 
 /* A function of the same allocator that gives the block of one that may throw, or else NULL. */
-struct stand_in {
+struct stand_in_choice {
     const char *names[3]; /* the first that exists is taken */
     bool takes_argument;  /* one of the thrower's comes before the size */
     int argument;
 };
 
-struct stand_in allocator_stand_in(const char *thrower);
+struct stand_in_choice allocator_stand_in(const char *thrower);
 
 /* Whether a function of this name is probed in some allocator, and gives a block. */
 bool allocator_name_allocates(const char *symbol);

@@ -114,7 +114,7 @@ find_function(const struct planning *planning, const struct heap_function *besid
 static bool choose_stand_in(const struct planning *planning, const struct heap_function *function,
                             struct stub_call *call)
 {
-    struct stand_in choice = allocator_stand_in(function->name);
+    struct stand_in_choice choice = allocator_stand_in(function->name);
 
     call->stand_in_arguments[0] = choice.takes_argument ? choice.argument : STUB_THE_SIZE;
     call->stand_in_arguments[1] = STUB_THE_SIZE;

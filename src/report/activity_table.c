@@ -210,8 +210,10 @@ void activity_print_header(struct page *page, const struct activity *activity)
                  brief(activity->dropped_events, false).text);
     print_figure(page, "est. overhead", STYLE_HEADING, format_overhead(activity->overhead).text);
     /* The estimate has only the traps, so it would understate a slowdown of a few percent. */
-    if (activity->overhead >= 0.01 && activity->cpu_ns && activity->overhead_ns >= activity->cpu_ns / 20)
-        page_print(page, STYLE_WARNING, " (%s)", format_slowdown(activity->overhead_ns, activity->cpu_ns).text);
+    if (activity->overhead >= 0.01 && activity->cpu_ns &&
+        activity->overhead_ns >= activity->cpu_ns / 20)
+        page_print(page, STYLE_WARNING, " (%s)",
+                   format_slowdown(activity->overhead_ns, activity->cpu_ns).text);
     if (activity->profile->skipped.count)
         print_figure(page, "skipped", STYLE_HEADING,
                      brief(activity->profile->skipped.count, false).text);

@@ -4,7 +4,7 @@
  *
  * The BPF programs are always built together with memtrace, so the three headers below may change
  * freely. gate.h and annotation.h describe code that other programs carry, and must stay
- * compatible.
+ * compatible. spliced.h says what of it must.
  */
 #pragma once
 

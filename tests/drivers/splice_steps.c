@@ -32,9 +32,9 @@ static long count_step(long result)
 }
 
 /* These two take the place of libc's for all of memtrace's code. */
-ssize_t pwrite(int descriptor, const void *bytes, size_t size, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
-    return count_step(syscall(SYS_pwrite64, descriptor, bytes, size, offset));
+    return count_step(syscall(SYS_pwrite64, fd, buf, n, offset));
 }
 
 long ptrace(enum __ptrace_request request, ...)
@@ -114,8 +114,8 @@ static void check_code(const struct code_map *code)
 
 static void splice_and_restore(const struct command *command, struct code_map *code, bool asks)
 {
-    struct splice_request request = {(uint32_t)command->pid, code, {4096, 1, false},
-                                     .wants_all = true};
+    struct splice_request request = {
+        (uint32_t)command->pid, code, {4096, 1, false}, .wants_all = true};
     struct splice *splice = splice_create();
     struct error error;
 

@@ -336,7 +336,7 @@ def test_the_report_says_where_a_library_may_bypass_a_carried_gate(lab):
 def test_a_command_that_must_have_the_gate_does_not_run_without(lab, flags):
     (lab.folder / "a.cc").write_text(
         "#include <cstdio>\n#include <cstdlib>\nvoid (*volatile hook)();\n"
-        'extern "C" [[gnu::noipa]] void *take(long size) { if (hook) hook(); return malloc(size); }\n'
+        'extern "C" [[gnu::noipa]] void *take(long n) { if (hook) hook(); return malloc(n); }\n'
         'int main() { try { puts(take(5) ? "ran" : ""); } catch (...) { return 1; } }'
     )
     lab.run("g++", "-O2", "-o", "a", "a.cc")

@@ -145,7 +145,9 @@ def test_bad_alloc_is_still_caught(lab, allocator):
 def test_an_allocators_own_interface(lab, allocator, live):
     dump = sample_later(lab, "extensions", allocator, PRELOADS[allocator])
     own = 0 if allocator == "jemalloc" else dump.total("live_bytes", "mi_heap_new")
-    assert 0 <= dump.total("live_bytes", allocator) - own - live < (allocator == "mimalloc") * 8192 + 1
+    assert (
+        0 <= dump.total("live_bytes", allocator) - own - live < (allocator == "mimalloc") * 8192 + 1
+    )
 
 
 @pytest.mark.parametrize(

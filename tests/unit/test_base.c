@@ -53,6 +53,11 @@ TEST(figures_as_people_read_them)
     assert_string_equal(format_share(1, 100000).text, "<1%");
     assert_string_equal(format_share(99999, 100000).text, ">99%");
     assert_string_equal(format_share(5, 5).text, "100%");
+    assert_string_equal(format_slowdown(1, 1000).text, "under 1% slower");
+    assert_string_equal(format_slowdown(20, 100).text, "about 25% slower");
+    assert_string_equal(format_slowdown(60, 100).text, "about 2.5 times slower");
+    assert_string_equal(format_slowdown(80, 100).text, "about 5 times slower");
+    assert_string_equal(format_slowdown(120, 100).text, "over 10 times slower");
 }
 
 TEST(bytes_become_printable_text)

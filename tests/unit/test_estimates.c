@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "ledger/ledger.h"
 #include "model/estimate.h"
 #include "model/growth.h"
 #include "unit.h"
@@ -112,6 +113,55 @@ TEST(chance_is_not_taken_for_a_trend)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(the_integer_logarithm_is_close),
+/* Gives the ledger the samples of 64 MiB in blocks of 256 bytes, whose addresses count from 1. */
+static void sample_into(struct ledger *ledger, uint64_t interval, uint64_t *addresses)
+{
+    struct sampler sampler;
+
+    sampler_start(&sampler, interval + *addresses, 1, interval);
+    for (int i = 0; i < 1 << 18; i++) {
+        if (sampler_skip(&sampler, 256))
+            continue;
+        sampler_draw(&sampler);
+        ledger_apply(ledger,
+                     &(struct event){EVENT_ALLOCATED, .tid = 1, .address = ++*addresses << 8,
+                                     .size = 256, .sample_interval = interval});
+    }
+}
+
+static uint64_t live_bytes_of(const struct ledger *ledger)
+{
+    struct ledger_summary summary = ledger_summarize(ledger, 0);
+    uint64_t bytes = summary.figures.totals[STORAGE_MALLOC].tally.live_bytes;
+
+    ledger_summary_free(&summary);
+    return bytes;
+}
+
+TEST(samples_of_several_intervals_add_up_and_are_taken_away_whole)
+{
+    static const uint64_t intervals[] = {4096, 1024, 16384, 4096};
+    struct ledger_group group = {ledger_default_limits, .sampling = {4096, 7}};
+    struct ledger *ledger = ledger_create(&group, false, 0);
+    uint64_t addresses = 0;
+
+    for (uint64_t i = 0, before = 0; i < ARRAY_LENGTH(intervals); i++) {
+        sample_into(ledger, intervals[i], &addresses);
+        assert_between(live_bytes_of(ledger) - before, 60 << 20, 68 << 20);
+        before = live_bytes_of(ledger);
+    }
+    assert_int_equal(group.widest_interval, 16384);
+
+    struct ledger *child = ledger_fork(ledger, 0);
+    for (; addresses; addresses--)
+        ledger_apply(child, &(struct event){EVENT_FREED, .tid = 1, .address = addresses << 8});
+    assert_int_equal(live_bytes_of(child), 0);
+    ledger_destroy(child);
+    ledger_destroy(ledger);
+    label_store_free(&group.labels);
+}
+
+RUN_TESTS(cmocka_unit_test(samples_of_several_intervals_add_up_and_are_taken_away_whole),
+          cmocka_unit_test(the_integer_logarithm_is_close),
           cmocka_unit_test(estimates_are_unbiased_and_their_bounds_hold),
           cmocka_unit_test(chance_is_not_taken_for_a_trend))

@@ -19,11 +19,11 @@ enum {
     OPCODE_COMPARE = 0x3b,
     OPCODE_MULTIPLY = 0x0faf,
     OPCODE_MULTIPLY_BY_CONSTANT = 0x69,
-    OPCODE_LOAD_HALF_WORD = 0x0fb7,
     OPCODE_PUSH_FLAGS = 0x9c,
     OPCODE_POP_FLAGS = 0x9d,
     OPCODE_RETURN = 0xc3,
     /* These take one of the operations below in place of a register. */
+    OPCODE_BYTE_WITH_BYTE = 0x80,
     OPCODE_WITH_CONSTANT = 0x81,
     OPCODE_WITH_BYTE = 0x83,
     OPCODE_SHIFT = 0xc1,
@@ -38,6 +38,7 @@ enum {
     IF_UNEQUAL = 5,
     IF_NOT_ABOVE = 6,
 
+    SECOND_BYTE_OF_RCX = 5, /* ch, in an instruction on bytes */
     MAX_SCRATCH = 3,
     TABLES = SPLICED_TABLES_OFFSET - SPLICED_STATE_OFFSET,
     SLOTS = TABLES + offsetof(struct spliced_tables, slots),
@@ -119,22 +120,21 @@ static void load_state_address(struct stub *stub)
 /* As samples_may_hold. */
 static void test_filter(struct stub *stub)
 {
+    /* movzx eax, word [rcx + rax * 2 + the offset that follows] */
+    static const uint8_t load_slot[] = {0x0f, 0xb7, 0x84, 0x41};
     struct operand pointer = argument(stub, stub->call->pointer);
     struct assembler *code = &stub->code;
 
     assemble(code, OPCODE_LOAD, RAX, pointer);
     with_byte(stub, OPCODE_SHIFT, OPERATION_RIGHT, in_register(RAX), FILTER_SHIFT);
-    assemble(code, OPCODE_ADD, RAX, in_register(RAX));
     load_state_address(stub);
-    assemble(code, WIDE | OPCODE_ADD, RAX, in_register(RCX));
-    assemble(code, OPCODE_LOAD_HALF_WORD, RAX, in_memory(RAX, TABLES));
+    vector_append(&code->bytes, load_slot, sizeof(load_slot));
+    assemble_number(code, TABLES, sizeof(int32_t));
     assemble(code, OPCODE_LOAD, RCX, pointer);
-    with_byte(stub, OPCODE_WITH_BYTE, OPERATION_XOR, in_register(RCX), -1);
     with_byte(stub, OPCODE_SHIFT, OPERATION_RIGHT, in_register(RCX), FILTER_TAG_SHIFT);
+    with_byte(stub, OPCODE_BYTE_WITH_BYTE, OPERATION_XOR, in_register(RAX), -1);
     assemble(code, OPCODE_XOR_BYTE, RAX, in_register(RCX));
-    assemble(code, OPCODE_LOAD, RCX, pointer);
-    with_byte(stub, OPCODE_SHIFT, OPERATION_RIGHT, in_register(RCX), FILTER_TAG_SHIFT + 8);
-    assemble(code, OPCODE_XOR_BYTE, RAX, in_register(RCX));
+    assemble(code, OPCODE_XOR_BYTE, RAX, in_register(SECOND_BYTE_OF_RCX));
     assemble(code, OPCODE_WITH_CONSTANT, OPERATION_COMPARE, in_register(RAX));
     assemble_number(code, 2 * FILTER_ONE - 1, 4);
     go_slow(stub, IF_NOT_BELOW);

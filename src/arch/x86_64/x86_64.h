@@ -4,10 +4,12 @@
  *
  * - A .c file implements the header of its name in arch/, and a .h file is the body of one.
  *   sizes.h is the body of arch/arch.h.
- * - gate_probe.c is linked into the gate, and not into memtrace.
+ *   stub.c has diversion_write_stub.
+ * - gate_probe.c and gate_entry.c are linked into the gate, and not into memtrace.
  * - port.mk has the libraries and flags that the Makefile needs for this processor.
  *
- * Two parts are this port's own: decoder.c wraps Zydis for the other files here, and
- * saved_registers.h has a layout that it shares with bpf/arch/x86_64/.
+ * The rest is this port's own. decoder.c wraps Zydis, and assembler.c writes instructions.
+ * point_forms.h, stub_layout.h and saved_registers.h have what two files here must agree on, or one
+ * here and one in bpf/arch/x86_64/.
  */
 #pragma once

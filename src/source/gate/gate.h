@@ -3,7 +3,8 @@
  *
  * - survey.h tells which gate would see all of a process's blocks.
  * - carried.h wakes the preloaded gate that a process carries.
- * - splice.h puts a gate into a process. It plans with patch_plan.h and stub_pages.h, maps with
- *   spliced_file.h, and shares the process with other memtraces by journal.h and claims.h.
+ * - splice.h puts a gate into a process. It plans with patch_plan.h, stub_places.h and
+ *   stub_pages.h, maps with spliced_file.h, and shares the process with other memtraces by
+ *   journal.h and claims.h.
  */
 #pragma once

@@ -92,8 +92,9 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
     /* A program may read any part of the vDSO's file. */
     if (is_vdso)
         end = mapping->start + (uint64_t)module->object->status.st_size;
-    for (uint64_t start = (is_vdso ? mapping->end : roundup(end, ARCH_PAGE_BYTES)) - ERRAND_FOOTHOLD_BYTES; start >= end;
-         start -= ERRAND_FOOTHOLD_BYTES) {
+    for (uint64_t start =
+             (is_vdso ? mapping->end : roundup(end, ARCH_PAGE_BYTES)) - ERRAND_FOOTHOLD_BYTES;
+         start >= end; start -= ERRAND_FOOTHOLD_BYTES) {
         uint8_t present[ERRAND_FOOTHOLD_BYTES];
         const uint8_t zeros[ERRAND_FOOTHOLD_BYTES] = {0};
         uint8_t stored[ERRAND_FOOTHOLD_BYTES] = {0};

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 #include "object/probe_plan.h"
-#include "source/gate/spliced_file.h"
-#include "wire/spliced_layout.h"
 
 enum {
     /* These add to the cost of the pages. A diversion that is in place costs nothing. */
@@ -18,14 +16,6 @@ enum {
     IMPOSSIBLE = STUB_PAGE_IMPOSSIBLE,
     METHOD_COUNT = DIVERT_BRANCH + 1,
     USUAL_STUB_BYTES = 192,
-    STEPS_TO_ORIGIN = 16,
-};
-
-struct chosen_diversion {
-    struct diversion diversion;
-    const struct divertible *function;
-    struct object *object;
-    uint64_t bias;
 };
 
 struct option {
@@ -43,72 +33,31 @@ struct search {
     bool has_foreign_code;
 };
 
-static uint64_t instruction_of(const struct chosen_diversion *chosen)
-{
-    return chosen->bias + chosen->diversion.point->address;
-}
-
-static struct hook hook_of(const struct chosen_diversion *chosen, size_t index)
-{
-    return (struct hook){instruction_of(chosen) + chosen->diversion.offset,
-                         chosen->bias + chosen->diversion.landings[index]};
-}
-
-static uint64_t stub_behind(const struct patch_plan *plan, struct hook hook)
-{
-    uint8_t bytes[DIVERSION_HOOK_BYTES];
-
-    stub_pages_get(plan->pages, hook.landing, bytes, sizeof(bytes));
-    return diversion_read_hook(hook, bytes);
-}
-
-static byte_list write_stub(const struct patch_plan *plan, const struct chosen_diversion *chosen,
-                            struct hook hook, uint64_t address)
-{
-    struct stub_setting setting = {chosen->bias, plan->gate + spliced_file_entry(),
-                                   plan->gate + SPLICED_STATE_OFFSET,
-                                   hook.landing == hook_of(chosen, 0).landing};
-
-    return diversion_write_stub(&chosen->diversion, &chosen->function->call, &setting, address);
-}
-
-static bool has_stub(const struct patch_plan *plan, const struct chosen_diversion *chosen,
-                     struct hook hook)
-{
-    uint64_t address = stub_behind(plan, hook);
-    byte_list stub = address ? write_stub(plan, chosen, hook, address) : (byte_list){0};
-    AUTO_FREE uint8_t *present = memory_zeroed(stub.count + 1, 1);
-
-    stub_pages_get(plan->pages, address, present, stub.count);
-
-    bool is_same = stub.count && memcmp(present, stub.items, stub.count) == 0;
-    vector_free(&stub);
-    return is_same;
-}
-
 static bool is_in_place(const struct patch_plan *plan, const struct chosen_diversion *chosen)
 {
-    const struct code_change *earlier = code_changes_find(plan->earlier, hook_of(chosen, 0).origin);
+    const struct code_change *earlier =
+        code_changes_find(plan->earlier, chosen_hook(chosen, 0).origin);
     bool is_whole = earlier && earlier->is_present && earlier->byte == chosen->diversion.byte;
 
     for (size_t i = 0; is_whole && i < chosen->diversion.landing_count; i++)
-        is_whole = has_stub(plan, chosen, hook_of(chosen, i));
+        is_whole = stub_places_has(&plan->places, chosen, chosen_hook(chosen, i));
     return is_whole;
 }
 
 static bool changes_bytes_of(const struct chosen_diversion *one,
                              const struct chosen_diversion *other)
 {
-    return hook_of(one, 0).origin - instruction_of(other) < other->diversion.length;
+    return chosen_hook(one, 0).origin - chosen_instruction(other) < other->diversion.length;
 }
 
 static bool hooks_overlap(const struct chosen_diversion *one, const struct chosen_diversion *other)
 {
     for (size_t i = 0; i < one->diversion.landing_count; i++) {
         for (size_t j = 0; j < other->diversion.landing_count; j++) {
-            if ((one != other || i != j) &&
-                hook_of(one, i).landing - hook_of(other, j).landing + DIVERSION_HOOK_BYTES - 1 <
-                    2 * DIVERSION_HOOK_BYTES - 1)
+            if ((one != other || i != j) && chosen_hook(one, i).landing -
+                                                    chosen_hook(other, j).landing +
+                                                    DIVERSION_HOOK_BYTES - 1 <
+                                                2 * DIVERSION_HOOK_BYTES - 1)
                 return true;
         }
     }
@@ -126,16 +75,16 @@ static int cost_of_landings(const struct patch_plan *plan, const struct chosen_d
     int cost = 0;
 
     for (size_t i = 0; i < chosen->diversion.landing_count && cost < IMPOSSIBLE; i++) {
-        struct hook hook = hook_of(chosen, i);
+        struct hook hook = chosen_hook(chosen, i);
 
-        cost += stub_pages_cost(plan->pages, hook.landing, DIVERSION_HOOK_BYTES);
-        if (i && hook.landing - hook_of(chosen, 0).landing < USUAL_STUB_BYTES)
+        cost += stub_pages_cost(plan->places.pages, hook.landing, DIVERSION_HOOK_BYTES);
+        if (i && hook.landing - chosen_hook(chosen, 0).landing < USUAL_STUB_BYTES)
             cost += COST_WITHOUT_ROOM;
-        if (cost >= IMPOSSIBLE || stub_behind(plan, hook))
+        if (cost >= IMPOSSIBLE || stub_places_behind(&plan->places, hook))
             continue;
-        if (!stub_pages_are_blank(plan->pages, hook.landing, DIVERSION_HOOK_BYTES))
+        if (!stub_pages_are_blank(plan->places.pages, hook.landing, DIVERSION_HOOK_BYTES))
             return IMPOSSIBLE;
-        if (!i && !stub_pages_are_blank(plan->pages, hook.landing, USUAL_STUB_BYTES))
+        if (!i && !stub_pages_are_blank(plan->places.pages, hook.landing, USUAL_STUB_BYTES))
             cost += COST_WITHOUT_ROOM;
     }
     return cost;
@@ -150,8 +99,8 @@ static bool is_clear_of_others(const struct patch_plan *plan, const struct chose
     /* When its debugger puts such a byte back, neither jump may get another distance. */
     VECTOR_FOR_EACH(change, plan->earlier) {
         if (!change->is_present &&
-            (change->address - instruction_of(chosen) < chosen->diversion.length ||
-             hook_of(chosen, 0).origin - change->address < DIVERSION_HOOK_BYTES))
+            (change->address - chosen_instruction(chosen) < chosen->diversion.length ||
+             chosen_hook(chosen, 0).origin - change->address < DIVERSION_HOOK_BYTES))
             return false;
     }
     return !hooks_overlap(chosen, chosen);
@@ -291,19 +240,6 @@ static bool cover(struct search *search, int index)
                 : cover(search, ways[WAY_BRANCH]));
 }
 
-/* Keeps the stubs that are laid out later off the landings. */
-static void reserve_landings(struct patch_plan *plan, const struct chosen_diversion *chosen)
-{
-    for (size_t i = 0; i < chosen->diversion.landing_count; i++) {
-        struct hook hook = hook_of(chosen, i);
-        uint8_t bytes[DIVERSION_HOOK_BYTES];
-
-        if (!stub_behind(plan, hook) &&
-            diversion_write_hook(hook, hook.landing + DIVERSION_HOOK_BYTES, bytes))
-            stub_pages_put(plan->pages, hook.landing, bytes, sizeof(bytes));
-    }
-}
-
 static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
                          struct error *error)
 {
@@ -316,7 +252,7 @@ static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
     for (add_up_costs(search); search->costs[0] < IMPOSSIBLE; add_up_costs(search)) {
         if (cover(search, 0)) {
             for (size_t i = count_before; i < plan->chosen.count; i++)
-                reserve_landings(plan, &plan->chosen.items[i]);
+                stub_places_reserve(&plan->places, &plan->chosen.items[i]);
             return true;
         }
         plan->chosen.count = count_before;
@@ -342,46 +278,12 @@ bool patch_plan_add(struct patch_plan *plan, struct object *object, uint64_t bia
     return true;
 }
 
-static bool try_stub_at(struct patch_plan *plan, const struct chosen_diversion *chosen,
-                        struct hook hook, uint64_t address)
-{
-    byte_list stub = write_stub(plan, chosen, hook, address);
-    uint8_t bytes[DIVERSION_HOOK_BYTES];
-    bool fits = stub.count && stub_pages_cost(plan->pages, address, stub.count) < IMPOSSIBLE &&
-                stub_pages_are_blank(plan->pages, address, stub.count) &&
-                diversion_write_hook(hook, address, bytes);
-
-    if (fits) {
-        stub_pages_put(plan->pages, address, stub.items, stub.count);
-        stub_pages_put(plan->pages, hook.landing, bytes, sizeof(bytes));
-    }
-    vector_free(&stub);
-    return fits;
-}
-
-/* From a landing that is very far off, a stub may not reach all that the function does. */
-static bool lay_out_elsewhere(struct patch_plan *plan, const struct chosen_diversion *chosen,
-                              struct hook hook)
-{
-    byte_list model = write_stub(plan, chosen, hook, instruction_of(chosen));
-    int64_t step = (int64_t)(hook.origin - hook.landing) / STEPS_TO_ORIGIN;
-    bool has_place = false;
-
-    for (int64_t i = 0; model.count && !has_place && i < STEPS_TO_ORIGIN; i++) {
-        uint64_t room = stub_pages_find_room(plan->pages, hook.landing + (uint64_t)(i * step), model.count);
-
-        has_place = room && try_stub_at(plan, chosen, hook, room);
-    }
-    vector_free(&model);
-    return has_place;
-}
-
 static struct patch describe(const struct patch_plan *plan, const struct chosen_diversion *chosen)
 {
     const struct diversion *diversion = &chosen->diversion;
-    struct patch patch = {{hook_of(chosen, 0).origin, diversion->point->bytes[diversion->offset],
-                           diversion->byte, true},
-                          instruction_of(chosen),
+    struct patch patch = {{chosen_hook(chosen, 0).origin,
+                           diversion->point->bytes[diversion->offset], diversion->byte, true},
+                          chosen_instruction(chosen),
                           .length = diversion->length,
                           .breakpoint_mask = diversion_breakpoint_mask(diversion),
                           .is_in_place = is_in_place(plan, chosen)};
@@ -395,17 +297,18 @@ static struct patch describe(const struct patch_plan *plan, const struct chosen_
 struct object *patch_plan_finish(struct patch_plan *plan, struct error *error)
 {
     VECTOR_FOR_EACH(chosen, &plan->chosen) {
-        struct hook usual = hook_of(chosen, 0);
+        struct hook usual = chosen_hook(chosen, 0);
 
         vector_push(&plan->patches, describe(plan, chosen));
-        if (!has_stub(plan, chosen, usual))
-            try_stub_at(plan, chosen, usual, usual.landing + DIVERSION_HOOK_BYTES);
+        if (!stub_places_has(&plan->places, chosen, usual))
+            stub_places_add_in_line(&plan->places, chosen, usual);
     }
     VECTOR_FOR_EACH(chosen, &plan->chosen) {
         for (size_t i = 0; i < chosen->diversion.landing_count; i++) {
-            struct hook hook = hook_of(chosen, i);
+            struct hook hook = chosen_hook(chosen, i);
 
-            if (has_stub(plan, chosen, hook) || lay_out_elsewhere(plan, chosen, hook))
+            if (stub_places_has(&plan->places, chosen, hook) ||
+                stub_places_add_anywhere(&plan->places, chosen, hook))
                 continue;
             error_set(error, "there is no room for the stub of %s in %s", chosen->function->name,
                       path_basename(chosen->object->path));

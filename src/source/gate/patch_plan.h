@@ -5,9 +5,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "object/diversion_plan.h"
 #include "source/gate/journal.h"
-#include "source/gate/stub_pages.h"
+#include "source/gate/stub_places.h"
 
 /* A diversion at its place in the process. */
 struct patch {
@@ -24,9 +23,8 @@ typedef VECTOR(struct patch) patch_list;
 /* The caller sets all but the last two members. */
 struct patch_plan {
     int memory;
-    struct stub_pages *pages;
+    struct stub_places places;
     const code_changes *earlier; /* from the journal */
-    uint64_t gate;               /* where it starts, or 0 if it is not mapped yet */
 
     VECTOR(struct chosen_diversion) chosen;
     patch_list patches; /* in each module, those of the functions that give up a block come first */

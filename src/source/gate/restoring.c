@@ -47,7 +47,8 @@ void restoring_run(uint32_t pid)
 
     vector_push(&pids, pid);
     for (size_t i = 0; i < pids.count && i < MAX_DESCENDANTS; i++) {
-        number_list more = restore(pids.items[i]) ? proc_list_children(pids.items[i]) : (number_list){0};
+        number_list more =
+            restore(pids.items[i]) ? proc_list_children(pids.items[i]) : (number_list){0};
 
         vector_append(&pids, more.items, more.count);
         vector_free(&more);

@@ -161,7 +161,7 @@ void stub_pages_get(const struct stub_pages *pages, uint64_t address, uint8_t *b
 
 static bool is_blank(const uint8_t *bytes, size_t size)
 {
-    return bytes[0] == DIVERSION_BLANK && memcmp(bytes, bytes + 1, size - 1) == 0;
+    return !size || (bytes[0] == DIVERSION_BLANK && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 bool stub_pages_are_blank(const struct stub_pages *pages, uint64_t address, size_t size)

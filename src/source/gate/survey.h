@@ -10,7 +10,8 @@ struct gate_survey {
     size_t allocator_libraries;   /* that a preloaded gate would wrap */
     const char *bypass;           /* why blocks could be freed without passing that gate, or NULL */
     bool has_other_callers;       /* some blocks would be neither allocated nor freed through it */
-    uint64_t allocators;          /* 0 if there is none, and else it changes with them or handles_exceptions */
+    uint64_t
+        allocators; /* 0 if there is none, and else it changes with them or handles_exceptions */
     bool has_libc;
     bool has_loader;
     bool needs_break; /* code other than an allocator calls brk or sbrk */

@@ -1,0 +1,93 @@
+#include "source/gate/stub_places.h"
+
+#include "source/gate/spliced_file.h"
+#include "wire/spliced_layout.h"
+
+enum {
+    STEPS_TO_ORIGIN = 16
+};
+
+uint64_t stub_places_behind(const struct stub_places *places, struct hook hook)
+{
+    uint8_t bytes[DIVERSION_HOOK_BYTES];
+
+    stub_pages_get(places->pages, hook.landing, bytes, sizeof(bytes));
+    return diversion_read_hook(hook, bytes);
+}
+
+static byte_list write_stub(const struct stub_places *places, const struct chosen_diversion *chosen,
+                            struct hook hook, uint64_t address)
+{
+    struct stub_setting setting = {chosen->bias, places->gate + spliced_file_entry(),
+                                   places->gate + SPLICED_STATE_OFFSET,
+                                   hook.landing == chosen_hook(chosen, 0).landing};
+
+    return diversion_write_stub(&chosen->diversion, &chosen->function->call, &setting, address);
+}
+
+bool stub_places_has(const struct stub_places *places, const struct chosen_diversion *chosen,
+                     struct hook hook)
+{
+    uint64_t address = stub_places_behind(places, hook);
+    byte_list stub = address ? write_stub(places, chosen, hook, address) : (byte_list){0};
+    AUTO_FREE uint8_t *present = memory_zeroed(stub.count + 1, 1);
+
+    stub_pages_get(places->pages, address, present, stub.count);
+
+    bool is_same = stub.count && memcmp(present, stub.items, stub.count) == 0;
+    vector_free(&stub);
+    return is_same;
+}
+
+void stub_places_reserve(const struct stub_places *places, const struct chosen_diversion *chosen)
+{
+    for (size_t i = 0; i < chosen->diversion.landing_count; i++) {
+        struct hook hook = chosen_hook(chosen, i);
+        uint8_t bytes[DIVERSION_HOOK_BYTES];
+
+        if (!stub_places_behind(places, hook) &&
+            diversion_write_hook(hook, hook.landing + DIVERSION_HOOK_BYTES, bytes))
+            stub_pages_put(places->pages, hook.landing, bytes, sizeof(bytes));
+    }
+}
+
+static bool try_stub_at(const struct stub_places *places, const struct chosen_diversion *chosen,
+                        struct hook hook, uint64_t address)
+{
+    byte_list stub = write_stub(places, chosen, hook, address);
+    uint8_t bytes[DIVERSION_HOOK_BYTES];
+    bool fits = stub.count && stub_pages_cost(places->pages, address, stub.count) < IMPOSSIBLE &&
+                stub_pages_are_blank(places->pages, address, stub.count) &&
+                diversion_write_hook(hook, address, bytes);
+
+    if (fits) {
+        stub_pages_put(places->pages, address, stub.items, stub.count);
+        stub_pages_put(places->pages, hook.landing, bytes, sizeof(bytes));
+    }
+    vector_free(&stub);
+    return fits;
+}
+
+/* From a landing that is very far off, a stub may not reach all that the function does. */
+bool stub_places_add_anywhere(const struct stub_places *places,
+                              const struct chosen_diversion *chosen, struct hook hook)
+{
+    byte_list model = write_stub(places, chosen, hook, chosen_instruction(chosen));
+    int64_t step = (int64_t)(hook.origin - hook.landing) / STEPS_TO_ORIGIN;
+    bool has_place = false;
+
+    for (int64_t i = 0; model.count && !has_place && i < STEPS_TO_ORIGIN; i++) {
+        uint64_t room =
+            stub_pages_find_room(places->pages, hook.landing + (uint64_t)(i * step), model.count);
+
+        has_place = room && try_stub_at(places, chosen, hook, room);
+    }
+    vector_free(&model);
+    return has_place;
+}
+
+bool stub_places_add_in_line(const struct stub_places *places,
+                             const struct chosen_diversion *chosen, struct hook hook)
+{
+    return try_stub_at(places, chosen, hook, hook.landing + DIVERSION_HOOK_BYTES);
+}
