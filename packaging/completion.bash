@@ -5,8 +5,8 @@ _memtrace_options() {
     local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions"
     local serving="--listen --token-file"
     local tracing="--pid --comm --cgroup --all --duration --follow --no-follow --scan --no-scan
-        --max-pause --sample --max-overhead --user --allocator --ring-size --max-memory --output
-        --interval --heap-snapshot --debuginfod --watch --on-match $view $serving"
+        --max-pause --sample --via --max-overhead --user --allocator --ring-size --max-memory
+        --output --interval --heap-snapshot --debuginfod --watch --on-match $view $serving"
 
     case $1 in
     top) echo "$tracing --refresh --connect" ;;
@@ -16,7 +16,7 @@ _memtrace_options() {
         ;;
     daemon)
         echo "--interval --min-growth --window --max-overhead --sample --scan --ring-size --fold
-            --max-pause --max-memory --dump-dir --output --dump-limit $serving"
+            --via --max-pause --max-memory --dump-dir --output --dump-limit $serving"
         ;;
     doctor) echo --pid ;;
     *) echo "$tracing" ;;
@@ -32,6 +32,7 @@ _memtrace_value() {
     --storage) words="malloc mapped pooled inline foreign pools" ;;
     -f | --format) words="text json html pprof folded massif" ;;
     --fail-on) words="leak finding peak= growth=" ;;
+    --via) words="auto uprobes gate" ;;
     --on-match) words="log stop run:" ;;
     -p | --pid) words=$(ps -e -o pid= | xargs) ;;
     # compgen expands its list, and any user can choose a process's name.

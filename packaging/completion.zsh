@@ -23,7 +23,8 @@ serving=(
 )
 cost=(
   '--sample=-[sample by bytes]::size'
-  '--max-overhead=[let go above this share of a core]:percent'
+  '--via=[how calls are seen]:way:(auto uprobes gate)'
+  '--max-overhead=[sample less or let go above this share of a core]:percent'
   '--ring-size=[size of the event ring]:size'
   '--scan[look for lost blocks]'
   '--max-pause=[give up a scan after this long]:time'

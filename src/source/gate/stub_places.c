@@ -56,7 +56,8 @@ static bool try_stub_at(const struct stub_places *places, const struct chosen_di
 {
     byte_list stub = write_stub(places, chosen, hook, address);
     uint8_t bytes[DIVERSION_HOOK_BYTES];
-    bool fits = stub.count && stub_pages_cost(places->pages, address, stub.count) < IMPOSSIBLE &&
+    bool fits = stub.count &&
+                stub_pages_cost(places->pages, address, stub.count) < STUB_PAGE_IMPOSSIBLE &&
                 stub_pages_are_blank(places->pages, address, stub.count) &&
                 diversion_write_hook(hook, address, bytes);
 
