@@ -17,8 +17,9 @@
 
 enum {
     MAX_CONSIDERED = 256,
-    TIMER_NS = 20000,
-    POLL_NS = 10000,
+    /* In a virtual machine, setting a timer can take 30 us, and the thread must still get on. */
+    TIMER_NS = 200000,
+    FIRST_POLL_NS = 20000,
     LOOK_NS = 500000, /* how often /proc is asked about a thread that has not stopped */
     /* On a crowded machine, a thread may wait long for its turn. */
     TIMER_PATIENCE_MS = 300,
@@ -141,13 +142,18 @@ static struct errand_stop look(uint32_t tid)
     return stop;
 }
 
+/*
+ * The tracer has real-time priority, and on some machines a short sleep is over before it has given
+ * up the processor. So each is longer than the last, or the thread might never get to run.
+ */
 static struct errand_stop await_for(uint32_t tid, uint64_t patience_ns)
 {
     uint64_t end_ns = clock_now_ns() + patience_ns;
     struct errand_stop stop;
 
-    while ((stop = look(tid)).kind == ERRAND_RUNNING && clock_now_ns() < end_ns)
-        clock_sleep_ns(POLL_NS);
+    for (uint64_t sleep_ns = FIRST_POLL_NS;
+         (stop = look(tid)).kind == ERRAND_RUNNING && clock_now_ns() < end_ns; sleep_ns *= 2)
+        clock_sleep_ns(sleep_ns);
     return stop;
 }
 
