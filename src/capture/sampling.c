@@ -51,7 +51,9 @@ static enum splice_outcome update_splice(struct process *process, uint32_t stopp
                                      .samples = &samples,
                                      .is_supervised = process_is_supervised(process),
                                      .stopped_tid = stopped_tid,
-                                     .wants_all = takes_over};
+                                     .wants_all = takes_over,
+                                     .is_hurried = process->recording->is_announced ||
+                                                   process->recording->options.takes_offers};
     struct error obstacle;
 
     sampling->splice = sampling->splice ?: splice_create();

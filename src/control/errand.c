@@ -15,6 +15,7 @@
 
 enum {
     PATIENCE_MS = 700,
+    HURRIED_PATIENCE_MS = 30,
     RETRY_MS = 2,
     POLL_NS = 100000,
 };
@@ -77,7 +78,8 @@ static enum errand_outcome try_thread(struct try *try)
 
 static bool run_unsupervised(const struct errand *errand, struct error *error)
 {
-    uint64_t end_ns = clock_now_ns() + PATIENCE_MS * MILLISECOND_NS;
+    uint64_t end_ns =
+        clock_now_ns() + (errand->is_hurried ? HURRIED_PATIENCE_MS : PATIENCE_MS) * MILLISECOND_NS;
 
     error_set(error, "none of its threads was at a point where it could be stopped without harm");
     for (unsigned number = 0; clock_now_ns() < end_ns && proc_find_thread(errand->pid, 0);

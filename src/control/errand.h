@@ -43,6 +43,7 @@ struct errand {
     uint64_t room_bytes;  /* that the calls may map over, in whole pages */
     VECTOR(struct errand_call) calls;
     bool is_rehearsal; /* only finds out whether it would be allowed */
+    bool is_hurried;   /* the caller has other processes to serve meanwhile */
 };
 
 /*

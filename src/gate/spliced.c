@@ -159,7 +159,7 @@ bool spliced_enter(uint64_t *words, const struct spliced_site *site)
     }
 
     uint32_t interval = is_string ? 0 : decide(slot, size);
-    if (site->stand_in && interval) {
+    if (site->stand_in && interval && !arch_has_shadow_stack()) {
         bool is_done = stand_in(words, site, size, interval);
 
         /* The stand-in's stub may have found the new countdown short, and left it so. */

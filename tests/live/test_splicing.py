@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import fixture, is_probed, is_ptraced, read_line, status_field, wait_until
+from harness import MEMTRACE, fixture, is_probed, is_ptraced, read_line, status_field, wait_until
 from test_allocators import C_BUILDS, CXX_BUILDS, PRELOADS, variants
 from test_sampling import FUNCTIONS, GATE, MIB, assert_near, each_allocator, sample
 
@@ -233,6 +233,15 @@ def test_a_signal_during_the_errand_still_interrupts_the_call(lab):
     target.expect("done")
 
 
+@pytest.mark.parametrize("scenario", ["busy", "idle"])
+def test_on_one_processor_the_thread_gets_its_turn(lab, scenario):
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    target = lab.start_ready([*pinned, *fixture("spliced", scenario)])
+    tracer = lab.start([*pinned, MEMTRACE, "-o", "dump.json", "--sample", "-p", target.pid])
+    tracer.wait_for_tracing()
+    assert_spliced(tracer.finish(signal.SIGINT), tracer.dump.process)
+
+
 def assert_falls_back(lab, target, reason, foretold=True):
     if foretold:
         assert reason in lab.read("doctor", "-p", target.pid).output
@@ -292,6 +301,38 @@ def test_a_stopped_process_stays_stopped(lab):
     target.stop()
     assert_falls_back(lab, target, "it is stopped").finish(signal.SIGINT)
     assert status_field(target.pid, "State") == "T"
+
+
+@pytest.mark.parametrize(
+    "setting, reason",
+    [
+        ("mount -o remount,ro,bind /proc", "cannot be opened for writing"),
+        # Few machines have shadow stacks, so the process only seems to have one.
+        ("for f in /proc/$0/status /proc/$0/task/*/status; do mount -B status $f; done", "shadow"),
+    ],
+)
+def test_an_obstacle_that_proc_shows(lab, setting, reason):
+    target = lab.start_ready(fixture("spliced", "steps"))
+    status = re.sub("x86_Thread.*\n", "", Path(f"/proc/{target.pid}/status").read_text())
+    (lab.folder / "status").write_text(status + "x86_Thread_features:\tshstk\n")
+    memtrace = ["unshare", "-m", "sh", "-ec", f'{setting}; exec "$@"', target.pid, MEMTRACE]
+    assert reason in lab.start([*memtrace, "doctor", "-p", target.pid]).finish().output
+    tracer = lab.start([*memtrace, "-o", "dump.json", "--sample=64K", "-p", target.pid])
+    tracer.wait_for_tracing()
+    target.step()
+    assert reason in tracer.finish(signal.SIGINT).report
+    assert_near(tracer.dump, "hold", 16 * MIB)
+    assert not gate_mappings(target.pid)
+
+
+def test_a_selection_keeps_a_busy_process(host):
+    leaker = host.start_ready(fixture("spliced", "leaks", 4 * MIB, 20))
+    tracer = host.select("--comm", "spliced", "--sample=4M")
+    time.sleep(2)
+    process = tracer.finish(signal.SIGINT).dump.process
+    assert process["via"] == "gate" and "let_go" not in process
+    assert tracer.dump.sites(line=("spliced.c", "leak"))
+    assert not is_probed(leaker.outer_pid)
 
 
 def test_a_container_that_forbids_running_memory_files(lab):

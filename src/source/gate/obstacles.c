@@ -1,6 +1,8 @@
 #include "source/gate/obstacles.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -30,6 +32,19 @@ static bool can_open_mappings(uint32_t tid, const struct proc_maps *maps)
     return true;
 }
 
+/* A kernel can be set to honour a page's protection. This tries a page of memtrace's own. */
+static bool can_write_to_code(void)
+{
+    AUTO_CLOSE int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
+    void *page = mmap(NULL, ARCH_PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    bool is_refused =
+        memory >= 0 && page != MAP_FAILED && pwrite(memory, "", 1, (off_t)(uintptr_t)page) != 1;
+
+    if (page != MAP_FAILED)
+        munmap(page, ARCH_PAGE_BYTES);
+    return !is_refused;
+}
+
 bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory,
                              const struct proc_maps *maps, struct error *error)
 {
@@ -39,6 +54,9 @@ bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int
         return error_set(error, "it has ended");
     if (memory < 0)
         return error_set(error, "its /proc/PID/mem cannot be opened for writing");
+    if (!can_write_to_code())
+        return error_set(error, "the kernel's proc_mem.force_override keeps /proc/PID/mem from "
+                                "writing to code");
     if (status.has_shadow_stack)
         return error_set(error, "it has a shadow stack");
     /* A stub reads the thread pointer, which libc has set up in each of its threads. */

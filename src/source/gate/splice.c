@@ -187,7 +187,8 @@ static bool send_errand(const struct view *view, const span_list *missing, struc
 {
     const struct splice_request *request = view->request;
     struct errand errand = {request->pid, request->stopped_tid, view->splice->memory,
-                            .is_rehearsal = request->is_rehearsal};
+                            .is_rehearsal = request->is_rehearsal,
+                            .is_hurried = request->is_hurried};
 
     if (!view->gate)
         spliced_file_order_gate(&errand);

@@ -22,6 +22,7 @@ struct splice_request {
     uint32_t stopped_tid;
     bool wants_all;    /* fails if any allocator cannot be diverted */
     bool is_rehearsal; /* changes nothing */
+    bool is_hurried;   /* as for an errand */
 };
 
 enum splice_outcome {
