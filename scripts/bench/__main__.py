@@ -10,18 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Callable, Iterator
 
-from . import (
-    annotated,
-    footprint,
-    machine,
-    manual,
-    pauses,
-    sampling,
-    speed,
-    splicing,
-    system,
-    views,
-)
+from . import annotated, footprint, machine, manual, pauses, sampling, speed, splicing, system, views
 from .tables import Table, markdown
 from .tools import Setup, end_leftovers
 
@@ -53,9 +42,6 @@ SECTIONS: dict[str, Callable[[Setup], Iterator[Table]]] = {
     "crowd": system.crowd,
     "brief": system.brief,
 }
-# The tables of a part are from one machine, which the block of that name describes.
-SAMPLING = {"gate", "sampled", "launch", "splice", "estimates", "agreement"}
-PARTS = {"machine": set(SECTIONS) - SAMPLING, "sampling-machine": SAMPLING}
 SECTION_LIMIT_MINUTES = 30
 NOT_MEASURED = "Not measured."
 
@@ -79,15 +65,13 @@ def measure(name: str, build: Path, with_memleak: bool) -> str:
 
 def clear_page(names: list[str], description: str) -> None:
     """Removes the old tables first, so that none outlasts a failure under another machine."""
-    touched = {block: part for block, part in PARTS.items() if part & set(names)}
     try:
-        for block, part in touched.items():
-            if not part <= set(names) and manual.read(block) != description:
-                sys.exit(
-                    f"bench: that part of {manual.PAGE} is from another machine, or from other "
-                    f"versions; name all of its sections: {' '.join(sorted(part))}"
-                )
-        manual.write({**dict.fromkeys(touched, description), **dict.fromkeys(names, NOT_MEASURED)})
+        if set(names) != set(SECTIONS) and manual.read("machine") != description:
+            sys.exit(
+                f"bench: {manual.PAGE} is from another machine, or from other versions; "
+                "name no section, so that all are measured here"
+            )
+        manual.write({"machine": description, **dict.fromkeys(names, NOT_MEASURED)})
     except manual.MissingBlock as error:
         sys.exit(f"bench: {error}")
 

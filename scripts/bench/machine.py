@@ -56,4 +56,4 @@ def describe() -> Table:
         ["peers", versions(PEERS)],
         ["programs", versions(PROGRAMS)],
     ]
-    return Table("The tables are from this machine", rows)
+    return Table("All tables are from this machine", rows)
