@@ -135,7 +135,8 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
         json_put_bool(json, "findings_withheld", true);
     if (facts->unread)
         json_put_string(json, "unread", facts->unread);
-    json_put_string(json, "via", facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
+    if (!facts->omits_via)
+        json_put_string(json, "via", facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
     if (facts->sampler)
         json_put_string(json, "sampler", sampler_names[facts->sampler]);
     dump_put_fields(json, &fact_fields, facts, false);

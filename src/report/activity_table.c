@@ -208,12 +208,6 @@ void activity_print_header(struct page *page, const struct activity *activity)
                  brief(activity->allocations_per_second, false).text);
     print_figure(page, "dropped", activity->dropped_events ? STYLE_ALARM : STYLE_HEADING,
                  brief(activity->dropped_events, false).text);
-    print_figure(page, "est. overhead", STYLE_HEADING, format_overhead(activity->overhead).text);
-    /* The estimate has only the traps, so it would understate a slowdown of a few percent. */
-    if (activity->overhead >= 0.01 && activity->cpu_ns &&
-        activity->overhead_ns >= activity->cpu_ns / 20)
-        page_print(page, STYLE_WARNING, " (%s)",
-                   format_slowdown(activity->overhead_ns, activity->cpu_ns).text);
     if (activity->profile->skipped.count)
         print_figure(page, "skipped", STYLE_HEADING,
                      brief(activity->profile->skipped.count, false).text);
@@ -224,6 +218,12 @@ void activity_print_header(struct page *page, const struct activity *activity)
                      brief(activity->lost_bytes, true).text);
         page_print(page, STYLE_FAINT, " %s ago", format_duration(now_ns - activity->scan_ns).text);
     }
+    print_figure(page, "est. overhead", STYLE_HEADING, format_overhead(activity->overhead).text);
+    /* The estimate has only the traps, so it would understate a slowdown of a few percent. */
+    if (activity->overhead >= 0.01 && activity->cpu_ns &&
+        activity->overhead_ns >= activity->cpu_ns / 20)
+        page_print(page, STYLE_WARNING, " (%s)",
+                   format_slowdown(activity->overhead_ns, activity->cpu_ns).text);
     page_end_line(page);
     print_annotated(page, activity);
 }

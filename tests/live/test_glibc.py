@@ -40,8 +40,8 @@ def test_doctor_tries_the_targets_libc(lab):
     version = fixtures_version()
     assert version == os.environ.get("GLIBC_VERSION", version)
     target = lab.start_ready(fixture("glibc", "waits"))
-    last_row = lab.read("doctor", "-p", target.pid).output.splitlines()[-1]
-    assert re.fullmatch(rf"ok +libc +a trial program .* with glibc {version}", last_row)
+    rows = lab.read("doctor", "-p", target.pid).output
+    assert re.search(rf"^ok +libc +a trial program .* with glibc {version}$", rows, re.M)
 
 
 def offset_of(library, function):

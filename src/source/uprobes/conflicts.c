@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "object/probe.h"
 #include "source/uprobes/link_closer.h"
 #include "stack/mapped_files.h"
 
@@ -15,7 +16,8 @@ bool conflicts_check(struct programs *programs, uint32_t pid, struct error *erro
 
     VECTOR_FOR_EACH(object, &files->store.objects) {
         struct link_request request = {*object, (uint32_t)getpid(),
-                                       .perf_links = !programs->multi_links};
+                                       .perf_links = !programs->multi_links,
+                                       .groups = GROUPS_WITHOUT_GATE};
 
         are_placed = are_placed && links_attach(programs, &request, &links, error);
     }
