@@ -60,13 +60,19 @@ def held(setup: Setup) -> Table:
 
 
 def slowdown(setup: Setup) -> Table:
-    rows = [["The loop, in exact mode", "Stated", "Measured"]]
-    for name, load in (("malloc and free alone", "loop 1"), ("with 1 µs of work", "work")):
+    cases: dict[str, tuple[str, int, list[str]]] = {
+        "malloc and free alone, exact": ("loop 1", 400_000, []),
+        "with 1 µs of work, exact": ("work", 400_000, []),
+        "malloc and free alone, `--sample=16K`": ("loop 1", 60_000_000, ["--sample=16K"]),
+    }
+    rows = [["The loop", "Stated", "Measured"]]
+    for name, (load, pairs, flags) in cases.items():
         target = spawn(setup, setup.workload)
         plain = min(ask(target, f"{load} 200000") for _ in range(5))
-        tracer = spawn(setup, [setup.build / "memtrace", "-o", "/dev/null", "-p", target.pid])
+        memtrace = [setup.build / "memtrace", *flags, "-o", "/dev/null", "-p", target.pid]
+        tracer = spawn(setup, memtrace)
         read_until(tracer, "memtrace: tracing")
-        traced = ask(target, f"{load} 400000")
+        traced = ask(target, f"{load} {pairs}")
         stated = re.search(r"\) (.*) slower", read_until(tracer, "memtrace: the probes make"))
         assert stated
         rows.append([name, stated[1], f"{traced / plain:.1f} times"])

@@ -57,6 +57,19 @@ TEST(a_probe_moves_to_the_first_emulated_instruction_past_the_entry)
                      3);
 }
 
+TEST(a_probe_on_a_nop_counts_as_emulated)
+{
+    static const char code[] = "\x90" PUSH_RBP TEST_RDI;
+    struct segment segment = {BASE, 0, sizeof(code)};
+    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+
+    assert_int_equal(write(object.descriptor, code, sizeof(code)), sizeof(code));
+    assert_true(probe_site_is_emulated(object_code(&object), BASE));
+    assert_true(probe_site_is_emulated(object_code(&object), BASE + 1));
+    assert_false(probe_site_is_emulated(object_code(&object), BASE + 2));
+    close(object.descriptor);
+}
+
 TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
 {
     struct probe_site site = CHOOSE(PUSH_RBP TEST_RDI CALL_AWAY RET, .skips_null = false);
@@ -209,6 +222,7 @@ TEST(libcs_common_probes_are_emulated_and_no_exit_is_missing)
 }
 
 RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
+          cmocka_unit_test(a_probe_on_a_nop_counts_as_emulated),
           cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
           cmocka_unit_test(a_register_may_change_once_it_has_been_pushed),
           cmocka_unit_test(a_moved_stack_pointer_is_noted),

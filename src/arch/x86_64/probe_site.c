@@ -200,5 +200,9 @@ bool probe_site_is_emulated(struct machine_code code, uint64_t address)
     struct code_reader reader = {.code = code};
     struct instruction instruction;
 
-    return decoder_read(&reader, address, &instruction) && instruction_is_emulated(&instruction);
+    /* The probes of the gate and of memtrace.h lie on a nop of one byte, which is emulated too. */
+    return decoder_read(&reader, address, &instruction) &&
+           (instruction_is_emulated(&instruction) ||
+            (instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP &&
+             instruction.decoded.length == 1));
 }
