@@ -2,7 +2,7 @@
  * A stub leaves every register as it found it: a compiler may rely on a function that it knows not
  * changing one. Most calls take only its first part:
  *
- *         save scratch registers; to `slow` if the gate is needed; restore them
+ *         save scratch registers; to `slow` if the gate is awake and needed; restore them
  * resume: what the diverted instruction did; jump back
  * slow:   restore them; call the gate; jump to `resume`, or return with the stand-in's block
  */
@@ -13,6 +13,7 @@
 #include "wire/spliced.h"
 
 enum {
+    PREFIX_TWO_BYTES = 0x66,
     OPCODE_ADD = 0x03,
     OPCODE_SUBTRACT_WITH_BORROW = 0x1b,
     OPCODE_XOR_BYTE = 0x32,
@@ -35,6 +36,7 @@ enum {
     OPERATION_COMPARE = 7,
 
     IF_NOT_BELOW = 3,
+    IF_EQUAL = 4,
     IF_UNEQUAL = 5,
     IF_NOT_ABOVE = 6,
 
@@ -72,22 +74,46 @@ static void move_stack(struct stub *stub, int bytes)
         assemble(&stub->code, WIDE | OPCODE_ADDRESS, RSP, in_memory(RSP, bytes));
 }
 
-static void save(struct stub *stub)
+/* Unlike assemble_constant, it has the same length for every address. */
+static void load_state_address(struct stub *stub)
+{
+    assemble_number(&stub->code, (0xb8 | RCX) << 8 | 0x48, 2);
+    assemble_number(&stub->code, stub->setting->gate_state, 8);
+}
+
+/*
+ * Leaves the address of the gate's state in rcx. Returns the jump that is taken while the gate is
+ * asleep, before rax has been saved.
+ */
+static size_t save(struct stub *stub)
 {
     move_stack(stub, -stub->gap_bytes);
     if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_PUSH_FLAGS, 1);
-    for (int i = stub->scratch_count; i-- > 0;)
+    for (int i = stub->scratch_count; i-- > 1;)
         assemble_push(&stub->code, scratch[i]);
+    load_state_address(stub);
+    assemble_number(&stub->code, PREFIX_TWO_BYTES, 1);
+    with_byte(stub, OPCODE_WITH_BYTE, OPERATION_COMPARE,
+              in_memory(RCX, offsetof(struct gate_state, semaphore)), 0);
+
+    size_t asleep_jump = assemble_jump(&stub->code, IF_EQUAL, stub->code.origin);
+    assemble_push(&stub->code, RAX);
+    return asleep_jump;
 }
 
-static void restore(struct stub *stub)
+/* Returns where rax has been restored. */
+static uint64_t restore(struct stub *stub)
 {
-    for (int i = 0; i < stub->scratch_count; i++)
+    assemble_pop(&stub->code, RAX);
+
+    uint64_t rest = assembler_here(&stub->code);
+    for (int i = 1; i < stub->scratch_count; i++)
         assemble_pop(&stub->code, scratch[i]);
     if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_POP_FLAGS, 1);
     move_stack(stub, stub->gap_bytes);
+    return rest;
 }
 
 /* Where an argument is between save and restore. */
@@ -110,13 +136,6 @@ static void go_slow(struct stub *stub, int condition)
         assemble_jump(&stub->code, condition, stub->code.origin);
 }
 
-/* Unlike assemble_constant, it has the same length for every address. */
-static void load_state_address(struct stub *stub)
-{
-    assemble_number(&stub->code, (0xb8 | RCX) << 8 | 0x48, 2);
-    assemble_number(&stub->code, stub->setting->gate_state, 8);
-}
-
 /* As samples_may_hold. */
 static void test_filter(struct stub *stub)
 {
@@ -127,7 +146,6 @@ static void test_filter(struct stub *stub)
 
     assemble(code, OPCODE_LOAD, RAX, pointer);
     with_byte(stub, OPCODE_SHIFT, OPERATION_RIGHT, in_register(RAX), FILTER_SHIFT);
-    load_state_address(stub);
     vector_append(&code->bytes, load_slot, sizeof(load_slot));
     assemble_number(code, TABLES, sizeof(int32_t));
     assemble(code, OPCODE_LOAD, RCX, pointer);
@@ -159,7 +177,9 @@ static void count_down(struct stub *stub)
     with_byte(stub, OPCODE_SHIFT, OPERATION_RIGHT, in_register(RAX), 32 - SPLICED_SLOT_BITS);
     with_byte(stub, OPCODE_SHIFT, OPERATION_LEFT, in_register(RAX),
               __builtin_ctz(SPLICED_SLOT_BYTES));
-    load_state_address(stub);
+    /* The filter's test has used rcx. */
+    if (stub->call->gives_up_pointer)
+        load_state_address(stub);
     assemble(code, WIDE | OPCODE_ADD, RAX, in_register(RCX));
     assemble(code, OPCODE_LOAD, RCX, in_memory(RCX, offsetof(struct gate_state, stamp)));
     assemble(code, OPCODE_COMPARE, RCX,
@@ -292,14 +312,14 @@ byte_list diversion_write_stub(const struct diversion *diversion, const struct s
                         .gap_bytes = point->uses_red_zone ? ARCH_RED_ZONE_BYTES : 0,
                         .scratch_count = call->count == STUB_NO_ARGUMENT ? 2 : MAX_SCRATCH};
 
-    save(&stub);
+    size_t asleep_jump = save(&stub);
     if (call->gives_up_pointer)
         test_filter(&stub);
     if (call->always_enters)
         go_slow(&stub, ALWAYS);
     else if (call->size != STUB_NO_ARGUMENT)
         count_down(&stub);
-    restore(&stub);
+    assembler_aim(&stub.code, asleep_jump, 0, restore(&stub));
 
     uint64_t resume_address = assembler_here(&stub.code);
     resume(&stub);
