@@ -73,7 +73,7 @@ def slowdown(setup: Setup) -> Table:
         tracer = spawn(setup, memtrace)
         read_until(tracer, "memtrace: tracing")
         traced = ask(target, f"{load} {pairs}")
-        stated = re.search(r"\) (.*) slower", read_until(tracer, "memtrace: the probes make"))
+        stated = re.search(r"\) (.*), and cost", read_until(tracer, "memtrace: the probes make"))
         assert stated
         rows.append([name, stated[1], f"{traced / plain:.1f} times"])
         end(tracer)

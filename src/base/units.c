@@ -165,9 +165,11 @@ struct formatted format_slowdown(uint64_t cost_ns, uint64_t cpu_ns)
 
     if (factor >= largest_factor)
         snprintf(result.text, sizeof(result.text), "over 10 times slower");
+    /* Little of the CPU time is left, so a cost that is a tenth too low would hide a lot. */
+    else if (factor >= 2.95)
+        snprintf(result.text, sizeof(result.text), "about %.0f times slower or more", factor);
     else if (factor >= 1.95)
-        snprintf(result.text, sizeof(result.text), "about %.2g times slower",
-                 factor < 3 ? factor : (double)(int)(factor + 0.5));
+        snprintf(result.text, sizeof(result.text), "about %.2g times slower", factor);
     else if (percent >= 0.5)
         snprintf(result.text, sizeof(result.text), "about %.0f%% slower", percent + 0.01);
     else

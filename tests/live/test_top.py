@@ -33,7 +33,7 @@ def top(lab, terminal):
 
 def test_the_first_screen_names_the_line(top):
     top.expect(r"^heap \S+M [▁-█]{20}  peak \S+M  mapped \S+  resident \S+M$")
-    top.expect(r"^alloc/s [1-9]\d*  dropped 0  est. overhead \S+%( \(.* slower\))?$")
+    top.expect(r"^alloc/s [1-9]\d*  dropped 0  est. overhead \S+%( \(.* slower.*\))?$")
     top.expect(r"^! blocks from before the attach")
     top.expect(rf"^ +{top.target.pid} .* service serve forever$")
     top.expect(r"LIVE▼  GROWTH  BLOCKS  ALLOC/s  PEAK  SITE")

@@ -56,7 +56,7 @@ TEST(figures_as_people_read_them)
     assert_string_equal(format_slowdown(1, 1000).text, "under 1% slower");
     assert_string_equal(format_slowdown(20, 100).text, "about 25% slower");
     assert_string_equal(format_slowdown(60, 100).text, "about 2.5 times slower");
-    assert_string_equal(format_slowdown(80, 100).text, "about 5 times slower");
+    assert_string_equal(format_slowdown(80, 100).text, "about 5 times slower or more");
     assert_string_equal(format_slowdown(120, 100).text, "over 10 times slower");
 }
 
