@@ -4,6 +4,10 @@
  *
  * A free is sent on entry and an allocation on return, so the ring's order never has two owners of
  * one address. realloc and mremap send both.
+ *
+ * The verifier checks a static function again for each path that leads to it, and a global one only
+ * once. So the functions with the most branches are global, which shortens every start. The
+ * verifier makes each of them test its pointers for null, and return a number.
  */
 #include "annotations.bpf.h"
 #include "cost.bpf.h"

@@ -95,12 +95,14 @@ enum nesting {
 };
 
 /* Whether the function entered at `slot` works for an outer call. */
-static __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
-                                            enum wire_action entered)
+__noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
+                                     enum wire_action entered)
 {
     __u64 distance = MAPPING_REACH;
     __u32 action = 0;
 
+    if (!thread)
+        return OUTERMOST;
     for (int i = 0; i < MAX_OPEN_CALLS; i++) {
         struct open_call *call = &thread->open_calls[i];
 

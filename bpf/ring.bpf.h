@@ -52,11 +52,15 @@ static __always_inline __u64 frame_count(struct thread *thread)
 }
 
 /* Sends the call that was begun, with whatever stack has been added to it. Fails by a drop. */
-static __always_inline bool send_call(struct wire_process *process, struct thread *thread)
+__noinline bool send_call(struct wire_process *process, struct thread *thread)
 {
     enum {
         LARGE_COPY = 256 * 1024
     };
+
+    if (!process || !thread)
+        return false;
+
     struct wire_call *call = &thread->call;
     __u64 waiting = ring_waiting();
     __u64 count = frame_count(thread);

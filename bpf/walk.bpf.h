@@ -147,8 +147,11 @@ static __always_inline void start_cursor(struct thread *thread, __u64 slot, __u6
 }
 
 /* Adds the stack that starts at the thread's cursor to its call. */
-static __always_inline void walk_stack(struct wire_process *process, struct thread *thread)
+__noinline int walk_stack(struct wire_process *process, struct thread *thread)
 {
+    if (!process || !thread)
+        return 0;
+
     struct wire_call *call = &thread->call;
 
     call->stack_state = WIRE_STACK_MISSED;
@@ -163,4 +166,5 @@ static __always_inline void walk_stack(struct wire_process *process, struct thre
         if (!copy_stack(thread))
             call->stack_state = WIRE_STACK_UNCOPIED;
     }
+    return 0;
 }
