@@ -100,7 +100,7 @@ def test_it_names_the_line_of_a_leaker_that_allocates_flat_out(host):
     line = line_of("spliced.c", "leak")
     daemon.wait_for_log(rf"grows by about .* at leak_now_and_then \(spliced.c:{line}\)")
     assert read_dump(daemon).process["via"] == "gate"
-    assert not is_probed(leaker.outer_pid)
+    wait_until(lambda: not is_probed(leaker.outer_pid))
     stop(daemon)
 
 

@@ -451,12 +451,13 @@ def test_max_overhead_widens_the_interval_first(lab):
         lab.dismiss(target)
 
 
-@pytest.mark.kernel
+# Under emulation a case takes minutes, and the kernel sees no difference between allocators.
 @pytest.mark.parametrize(
     "build, scenario, preload",
     [
-        *[("spliced", "busy", preload) for preload in PRELOADS.values()],
-        ("spliced", "idle", ""),
+        pytest.param("spliced", "busy", "", marks=pytest.mark.kernel),
+        pytest.param("spliced", "idle", "", marks=pytest.mark.kernel),
+        *[("spliced", "busy", preload) for preload in PRELOADS.values() if preload],
         ("spliced-musl", "busy", ""),
         ("spliced-jemalloc", "idle", ""),
     ],
