@@ -10,7 +10,18 @@ import traceback
 from pathlib import Path
 from typing import Callable, Iterator
 
-from . import annotated, footprint, machine, manual, pauses, sampling, speed, splicing, system, views
+from . import (
+    annotated,
+    footprint,
+    machine,
+    manual,
+    pauses,
+    sampling,
+    speed,
+    splicing,
+    system,
+    views,
+)
 from .tables import Table, markdown
 from .tools import Setup, end_leftovers
 

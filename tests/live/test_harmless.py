@@ -173,7 +173,9 @@ def test_other_processes_get_no_breakpoint(lab, links):
     tracer = lab.attach(target.pid)
     after = lab.start_ready(fixture("heap", "server"))
     assert is_probed(target.pid)
-    assert not any(is_probed(other.pid) for other in (before, after, tracer))
+    assert not is_probed(before.pid) and not is_probed(after.pid)
+    # memtrace times two probes in its own code, and removes them in the background.
+    wait_until(lambda: not is_probed(tracer.pid))
     tracer.finish(signal.SIGINT)
     assert not is_probed(target.pid)
 
