@@ -53,13 +53,18 @@ struct stub {
     const struct stub_setting *setting;
     int frame_bytes; /* from the stack pointer at the stub's start to the return address */
     int gap_bytes;   /* what it steps over before it saves anything */
-    int scratch_count;
     size_t slow_jumps[3];
     size_t slow_jump_count;
 };
 
 /* Each can be named as a byte without a prefix. */
 static const int scratch[MAX_SCRATCH] = {RAX, RCX, RDX};
+
+/* Only multiplying a size by a count needs the third. */
+static int scratch_count(const struct stub *stub)
+{
+    return stub->call->count == STUB_NO_ARGUMENT ? 2 : MAX_SCRATCH;
+}
 
 static void with_byte(struct stub *stub, unsigned opcode, int operation, struct operand operand,
                       int constant)
@@ -90,7 +95,7 @@ static size_t save(struct stub *stub)
     move_stack(stub, -stub->gap_bytes);
     if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_PUSH_FLAGS, 1);
-    for (int i = stub->scratch_count; i-- > 1;)
+    for (int i = scratch_count(stub); i-- > 1;)
         assemble_push(&stub->code, scratch[i]);
     load_state_address(stub);
     assemble_number(&stub->code, PREFIX_TWO_BYTES, 1);
@@ -108,7 +113,7 @@ static uint64_t restore(struct stub *stub)
     assemble_pop(&stub->code, RAX);
 
     uint64_t rest = assembler_here(&stub->code);
-    for (int i = 1; i < stub->scratch_count; i++)
+    for (int i = 1; i < scratch_count(stub); i++)
         assemble_pop(&stub->code, scratch[i]);
     if (stub->diversion->saves_flags)
         assemble_number(&stub->code, OPCODE_POP_FLAGS, 1);
@@ -120,9 +125,9 @@ static uint64_t restore(struct stub *stub)
 static struct operand argument(const struct stub *stub, int index)
 {
     int place = stub->diversion->point->places[index];
-    int saved_bytes = 8 * (stub->scratch_count + stub->diversion->saves_flags) + stub->gap_bytes;
+    int saved_bytes = 8 * (scratch_count(stub) + stub->diversion->saves_flags) + stub->gap_bytes;
 
-    for (int i = 0; i < stub->scratch_count; i++) {
+    for (int i = 0; i < scratch_count(stub); i++) {
         if (place == scratch[i])
             return in_memory(RSP, 8 * i);
     }
@@ -309,8 +314,7 @@ byte_list diversion_write_stub(const struct diversion *diversion, const struct s
                         call,
                         setting,
                         .frame_bytes = point->frame_bytes + (point->form == FORM_CALL ? 8 : 0),
-                        .gap_bytes = point->uses_red_zone ? ARCH_RED_ZONE_BYTES : 0,
-                        .scratch_count = call->count == STUB_NO_ARGUMENT ? 2 : MAX_SCRATCH};
+                        .gap_bytes = point->uses_red_zone ? ARCH_RED_ZONE_BYTES : 0};
 
     size_t asleep_jump = save(&stub);
     if (call->gives_up_pointer)
