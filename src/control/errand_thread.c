@@ -15,6 +15,11 @@
 #include "control/registers.h"
 #include "proc/procfs.h"
 
+/* glibc 2.34 does not name it. */
+#ifndef PTRACE_GET_RSEQ_CONFIGURATION
+#define PTRACE_GET_RSEQ_CONFIGURATION 0x420f
+#endif
+
 enum {
     MAX_CONSIDERED = 256,
     /* In a virtual machine, setting a timer can take 30 us, and the thread must still get on. */
