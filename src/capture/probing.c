@@ -236,6 +236,18 @@ bool probing_attach(struct probing *probing, struct process *process, const stru
     return false;
 }
 
+/* Before 2.35, glibc's list leaves out what dlmopen has loaded, such as a second copy of libc. */
+static bool has_partial_list(const struct code_map *code)
+{
+    VECTOR_FOR_EACH(module, &code->modules) {
+        unsigned version = module->object ? probe_plan_for(module->object)->glibc_version : 0;
+
+        if (version)
+            return version < 35;
+    }
+    return false;
+}
+
 void probing_change_libraries(struct probing *probing, struct process *process,
                               const struct library_change *change)
 {
@@ -243,6 +255,8 @@ void probing_change_libraries(struct probing *probing, struct process *process,
     struct error error;
 
     address_space_apply_change(&process->space, change);
+    if (has_partial_list(&process->space.code))
+        address_space_add_unlisted(&process->space);
     process->startup.is_loading = false;
 
     /* A process that has ended meanwhile has missed nothing. */

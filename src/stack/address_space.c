@@ -34,17 +34,21 @@ static void forget_rules(struct address_space *space, bool keep_valid)
     word_map_free(&old);
 }
 
-/*
- * Looks for code that the loader did not announce, and returns whether it has looked. The present
- * mappings say something about a past call only if the loader has not changed them since.
- */
+/* The present mappings tell of a past call only if the loader has not changed them since. */
+bool address_space_add_unlisted(struct address_space *space)
+{
+    if (*space->subscriber.loader_changes != space->applied_change)
+        return false;
+    code_map_read_present(&space->code);
+    return true;
+}
+
 static bool search_for_code(struct address_space *space)
 {
     uint64_t now = clock_now_ns();
 
-    if (now < space->next_search_ns || *space->subscriber.loader_changes != space->applied_change)
+    if (now < space->next_search_ns || !address_space_add_unlisted(space))
         return false;
-    code_map_read_present(&space->code);
     space->next_search_ns = now + SEARCH_INTERVAL_MS * MILLISECOND_NS;
     return true;
 }

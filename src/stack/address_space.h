@@ -47,6 +47,8 @@ struct library_change {
 
 union unwind_rule address_space_rule(struct address_space *space, uint64_t pc);
 void address_space_apply_change(struct address_space *space, const struct library_change *change);
+/* Looks for code that the loader did not announce, and returns whether it has looked. */
+bool address_space_add_unlisted(struct address_space *space);
 /* The subscriber hears that each rule is forgotten. */
 void address_space_free(struct address_space *space);
 

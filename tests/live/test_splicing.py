@@ -175,6 +175,21 @@ def test_a_stored_pointer_to_free(lab):
 
 
 @pytest.mark.libc
+def test_a_second_libc_that_is_loaded_later(lab):
+    command = fixture("spliced", "later", "loads", "apart", *fixture("plugin_own.so"))
+    target = lab.start_ready(command)
+    tracer = lab.attach(target.pid, "--sample=1")
+    target.stdin.write(b"\n")
+    target.expect("ready")
+    time.sleep(1)
+    target.step()
+    dump = tracer.finish(signal.SIGINT).dump
+    assert_spliced(tracer, dump.process)
+    assert dump.total("live_bytes", line=("plugin_own.c", "lost")) == 10000
+    assert not is_probed(target.pid)
+
+
+@pytest.mark.libc
 @pytest.mark.parametrize("how", ["deep", "apart"])
 def test_a_library_that_binds_to_its_own_malloc(lab, how):
     command = fixture("spliced", "loads", how, *fixture("plugin_own.so"))
