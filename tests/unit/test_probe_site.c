@@ -110,6 +110,9 @@ TEST(a_probe_stays_at_the_entry_without_proof)
     assert_int_equal(BEST("\x0f\x05" PUSH_RBP RET).address, 0);
     assert_int_equal(BEST(ENDBR PUSH_RBP "\x5d\x75\xfc" RET).address, 0);
     assert_int_equal(BEST(ENDBR PUSH_RBP "\xff\xe0").address, 0);
+    /* A branch or a jump comes first, so calls may never reach what follows. */
+    assert_int_equal(BEST(JZ_1 PUSH_RBP RET).address, 0);
+    assert_int_equal(BEST("\xeb\x01" PUSH_RBP RET).address, 0);
     /* Bytes that are no instruction; a call; an instruction that the kernel refuses. */
     assert_int_equal(BEST(ENDBR PUSH_RBP "\x06" RET).address, 0);
     assert_int_equal(BEST(ENDBR CALL_AWAY RET).address, 0);

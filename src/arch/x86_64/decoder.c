@@ -40,6 +40,13 @@ uint64_t instruction_slot(const struct instruction *instruction)
     return instruction->next + (uint64_t)operand->mem.disp.value;
 }
 
+/* Zydis 4.0 says that no register encloses rip, and 4.1 that rip does. */
+static bool is_part_of(ZydisRegister part, ZydisRegister whole)
+{
+    return part == whole ||
+           ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part) == whole;
+}
+
 bool instruction_writes(const struct instruction *instruction, ZydisRegister whole)
 {
     for (size_t i = 0; i < instruction->decoded.operand_count; i++) {
@@ -47,8 +54,7 @@ bool instruction_writes(const struct instruction *instruction, ZydisRegister who
 
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
             (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-                whole)
+            is_part_of(operand->reg.value, whole))
             return true;
     }
     return false;

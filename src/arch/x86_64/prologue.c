@@ -202,7 +202,7 @@ static void classify(const struct instruction *instruction, struct prologue_poin
         point->form = FORM_BRANCH;
         point->detail = decoded->opcode & 0xf;
     } else if (decoded->mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
-               (!instruction_leaves_straight_line(instruction) ||
+               (!instruction_leaves_straight_line(instruction) || category == ZYDIS_CATEGORY_RET ||
                 (category == ZYDIS_CATEGORY_UNCOND_BR && instruction_slot(instruction)))) {
         point->form = FORM_PLAIN;
         if (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE)
