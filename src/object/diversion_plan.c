@@ -9,11 +9,18 @@
 #include "object/landmarks.h"
 #include "object/throwing.h"
 
+/* An operator new that does nothing before it calls another of the heap's functions. */
+struct wrapper {
+    const struct heap_function *function;
+    uint64_t call;
+};
+
 struct planning {
     struct object *object;
     const struct probe_plan *probes;
     struct diversion_plan *plan;
     VECTOR(struct flow_step) distant_branches; /* into the heap's functions, from anywhere */
+    VECTOR(struct wrapper) wrappers;           /* that are not diverted */
 };
 
 /* One function, and the ways through it. */
@@ -172,6 +179,31 @@ static bool only_forwards(const struct planning *planning, const prologue_points
     return false;
 }
 
+/* The address of a wrapper's call, or 0 if the function is none. */
+static uint64_t find_wrapped_call(const struct planning *planning,
+                                  const struct heap_function *function)
+{
+    struct code_reader reader = {.code = object_code(planning->object)};
+    struct instruction_flow flow = {FLOW_STRAIGHT, .next = function->code.start};
+
+    if (function->signature.action != WIRE_NEW)
+        return 0;
+    while (flow.kind == FLOW_STRAIGHT) {
+        if (!span_holds(own_code(function->code), flow.next) ||
+            !instruction_flow_read(&reader, flow.next, &flow))
+            return 0;
+    }
+    if (flow.kind != FLOW_CALL || !flow.target)
+        return 0;
+
+    uint64_t target = control_flow_skip_thunks(planning->object, flow.target);
+    VECTOR_FOR_EACH(callee, &planning->probes->heap_functions) {
+        if (callee->code.start == target && callee->signature.action == WIRE_ALLOCATE)
+            return flow.address;
+    }
+    return 0;
+}
+
 static void obstruct(struct planning *planning, const char *name, const char *cause)
 {
     if (!planning->plan->obstacle)
@@ -206,7 +238,8 @@ static void add_function(struct planning *planning, const struct heap_function *
     if (call->action == WIRE_NEW && !prepare_operator(planning, function, &added.call))
         return;
 
-    struct survey survey = survey_function(planning, function->code, &plan->inner_calls);
+    span_list calls = {0};
+    struct survey survey = survey_function(planning, function->code, &calls);
     struct prologue_request request = {
         .entry = function->code.start,
         .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
@@ -228,8 +261,36 @@ static void add_function(struct planning *planning, const struct heap_function *
     else if (!(function->is_custom && call->gives_up_pointer) &&
              only_forwards(planning, &added.points))
         vector_free(&added.points);
-    else
+    if (added.points.count) {
         vector_push(&plan->functions, added);
+        vector_append(&plan->inner_calls, calls.items, calls.count);
+    }
+    vector_free(&calls);
+}
+
+/* A wrapper's blocks are sampled in the function that it calls. */
+static void consider_function(struct planning *planning, const struct heap_function *function)
+{
+    uint64_t call = find_wrapped_call(planning, function);
+
+    if (call)
+        vector_push(&planning->wrappers, (struct wrapper){function, call});
+    else
+        add_function(planning, function);
+}
+
+/* If a diverted function may jump to a wrapper, samples from the wrapper's call are left out. */
+static bool add_wrapper_with_inner_call(struct planning *planning)
+{
+    span_list_merge(&planning->plan->inner_calls);
+    VECTOR_FOR_EACH(wrapper, &planning->wrappers) {
+        if (span_list_holds(&planning->plan->inner_calls, wrapper->call)) {
+            add_function(planning, wrapper->function);
+            vector_remove(&planning->wrappers, wrapper);
+            return true;
+        }
+    }
+    return false;
 }
 
 static int turn_of(enum wire_action action)
@@ -248,10 +309,12 @@ const struct diversion_plan *diversion_plan_for(struct object *object)
     for (int turn = 0; turn <= turn_of(WIRE_ALLOCATE); turn++) {
         VECTOR_FOR_EACH(function, &planning.probes->heap_functions) {
             if (turn_of(function->signature.action) == turn)
-                add_function(&planning, function);
+                consider_function(&planning, function);
         }
     }
-    span_list_merge(&planning.plan->inner_calls);
+    while (add_wrapper_with_inner_call(&planning))
+        continue;
+    vector_free(&planning.wrappers);
     vector_free(&planning.distant_branches);
     return planning.plan;
 }

@@ -92,7 +92,7 @@ def test_a_delete_that_jumps_to_free_is_one_free_and_two_are_two(lab, allocator)
     assert [(each["kind"], each["count"]) for each in dump.findings] == [("double_free", 1)]
 
 
-@pytest.mark.parametrize("allocator, live", [("jemalloc", 50117), ("mimalloc", 10320)])
+@pytest.mark.parametrize("allocator, live", [("jemalloc", 50117), ("mimalloc", 110320)])
 def test_an_allocators_own_interface(lab, allocator, live):
     _, dump, process = trace_with(lab, PRELOADS[allocator], fixture("extensions", allocator))
     assert_clean(process, allocator)

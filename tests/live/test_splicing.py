@@ -44,8 +44,9 @@ def assert_spliced(tracer, process):
 
 
 def sample_later(lab, build, scenario, preload, *flags):
-    """Attaches before the scenario begins, and samples every block."""
-    target = lab.start_ready(["env", f"LD_PRELOAD={preload}", *fixture(build, "later", scenario)])
+    """Attaches to a large process before the scenario begins, and samples every block."""
+    command = ["env", "LARGE=1", f"LD_PRELOAD={preload}", *fixture(build, "later", scenario)]
+    target = lab.start_ready(command)
     tracer, dump = sample_steps(lab, target, 1, *flags)
     assert_spliced(tracer, dump.process)
     assert not is_probed(target.pid)
@@ -141,7 +142,7 @@ def test_bad_alloc_is_still_caught(lab, allocator):
     assert tracer.dump.total("live_bytes", "fails()") == 3 * 777
 
 
-@pytest.mark.parametrize("allocator, live", [("jemalloc", 50117), ("mimalloc", 10320)])
+@pytest.mark.parametrize("allocator, live", [("jemalloc", 50117), ("mimalloc", 110320)])
 def test_an_allocators_own_interface(lab, allocator, live):
     dump = sample_later(lab, "extensions", allocator, PRELOADS[allocator])
     own = 0 if allocator == "jemalloc" else dump.total("live_bytes", "mi_heap_new")

@@ -3,7 +3,8 @@
 #include "arch/x86_64/assembler.h"
 
 enum {
-    OPCODE_BREAKPOINT = 0xcc
+    OPCODE_BREAKPOINT = 0xcc,
+    PREFIX_REX = 0x40, /* its low four bits vary */
 };
 
 static uint64_t destination(uint64_t end, const uint8_t *distance_bytes)
@@ -41,28 +42,31 @@ static size_t list_targets(const struct prologue_point *point, struct diversion 
     return count;
 }
 
-static size_t list_jump(const struct prologue_point *point, struct diversion *jump)
+/* The jump's opcode goes to `offset`. */
+static size_t list_jump(const struct prologue_point *point, uint8_t offset, struct diversion *jump)
 {
-    const unsigned starts = point->later_starts & ((1 << NEAR_JUMP_BYTES) - 1);
+    const uint8_t length = offset + NEAR_JUMP_BYTES;
+    const unsigned starts = point->later_starts & ((1 << length) - 1);
 
-    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS)
+    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS ||
+        point->bytes[offset] == OPCODE_NEAR_JUMP)
         return 0;
-    *jump = (struct diversion){point, DIVERT_INSTRUCTION, .byte = OPCODE_NEAR_JUMP,
-                               .length = NEAR_JUMP_BYTES, .saves_flags = point->needs_flags};
+    *jump = (struct diversion){point,  DIVERT_INSTRUCTION,
+                               offset, OPCODE_NEAR_JUMP,
+                               length, .saves_flags = point->needs_flags};
 
-    const struct prologue_point *last = point_last_covered(point);
-    jump->is_slower =
-        jump->saves_flags || (last->form != FORM_JUMP &&
-                              last->address + last->length < point->address + NEAR_JUMP_BYTES);
+    const struct prologue_point *last = point_last_covered(point, length);
+    jump->is_slower = jump->saves_flags || (last->form != FORM_JUMP &&
+                                            last->address + last->length < point->address + length);
     for (unsigned broken = 0; broken <= starts; broken++) {
-        uint8_t bytes[NEAR_JUMP_BYTES];
+        uint8_t bytes[PROLOGUE_POINT_BYTES];
 
         if (broken & ~starts)
             continue;
         for (size_t i = 0; i < sizeof(bytes); i++)
             bytes[i] = broken >> i & 1 ? OPCODE_BREAKPOINT : point->bytes[i];
         jump->landings[jump->landing_count++] =
-            destination(point->address + sizeof(bytes), bytes + 1);
+            destination(point->address + length, bytes + offset + 1);
     }
     return 1;
 }
@@ -75,10 +79,14 @@ size_t diversion_list(const struct prologue_point *point, enum diversion_method 
 
     if (method == DIVERT_BRANCH)
         return is_long_branch ? list_targets(point, variants) : 0;
-    if (point->form == FORM_FIXED || point->form == FORM_CALL ||
-        point->bytes[0] == OPCODE_NEAR_JUMP)
+    if (point->form == FORM_FIXED || point->form == FORM_CALL)
         return 0;
-    return list_jump(point, variants);
+
+    size_t count = list_jump(point, 0, variants);
+    /* A jump ignores a REX prefix, so that can stay. Other bytes then make the distance. */
+    if ((point->bytes[0] & 0xf0) == PREFIX_REX)
+        count += list_jump(point, 1, variants + count);
+    return count;
 }
 
 /* An instruction that does nothing. A jump takes the place of its first five bytes. */

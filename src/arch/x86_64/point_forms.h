@@ -42,14 +42,15 @@ enum {
 };
 
 /*
- * The last instruction that a jump at `first` would reach into, and that a stub can do in its
- * place. The point that WAY_ON leads to is always the next in the list.
+ * The last instruction that a jump of `length` bytes at `first` would reach into, and that a stub
+ * can do in its place. The point that WAY_ON leads to is always the next in the list.
  */
-static inline const struct prologue_point *point_last_covered(const struct prologue_point *first)
+static inline const struct prologue_point *point_last_covered(const struct prologue_point *first,
+                                                              unsigned length)
 {
     const struct prologue_point *last = first;
 
-    while (last->ways[WAY_ON] >= 0 && last[1].address < first->address + NEAR_JUMP_BYTES &&
+    while (last->ways[WAY_ON] >= 0 && last[1].address < first->address + length &&
            last[1].form != FORM_FIXED && last[1].form != FORM_CALL)
         last++;
     return last;

@@ -210,6 +210,14 @@ static void classify(const struct instruction *instruction, struct prologue_poin
     }
 }
 
+/* It gets no breakpoint. A nop that marks the place for a probe has at most five bytes. */
+static bool is_padding(const struct instruction *instruction, ZydisInstructionCategory before)
+{
+    return (before == ZYDIS_CATEGORY_UNCOND_BR || before == ZYDIS_CATEGORY_RET) &&
+           instruction->decoded.mnemonic == ZYDIS_MNEMONIC_NOP &&
+           instruction->decoded.length > NEAR_JUMP_BYTES;
+}
+
 /* A bit for each of the first bytes at which another instruction starts, or may start. */
 static uint8_t find_later_starts(struct code_reader *reader, struct instruction instruction)
 {
@@ -217,9 +225,13 @@ static uint8_t find_later_starts(struct code_reader *reader, struct instruction 
     uint8_t starts = 0;
 
     while (instruction.next - start < CHAR_BIT) {
-        starts |= 1 << (instruction.next - start);
-        if (!decoder_read(reader, instruction.next, &instruction))
-            instruction.next++;
+        uint64_t address = instruction.next;
+        ZydisInstructionCategory before = instruction.decoded.meta.category;
+
+        if (!decoder_read(reader, address, &instruction))
+            instruction = (struct instruction){.next = address + 1};
+        if (!is_padding(&instruction, before))
+            starts |= 1 << (address - start);
     }
     return starts;
 }

@@ -220,7 +220,8 @@ static void do_instruction(struct stub *stub, const struct prologue_point *point
 static void resume(struct stub *stub)
 {
     const struct prologue_point *first = stub->diversion->point;
-    const struct prologue_point *last = stub->setting->is_usual ? point_last_covered(first) : first;
+    const struct prologue_point *last =
+        stub->setting->is_usual ? point_last_covered(first, stub->diversion->length) : first;
 
     if (stub->diversion->method == DIVERT_BRANCH) {
         assemble_jump(&stub->code, ALWAYS, stub->setting->bias + first->branch_target);
