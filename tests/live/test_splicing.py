@@ -151,13 +151,22 @@ def test_an_allocators_own_interface(lab, allocator, live):
     )
 
 
-@pytest.mark.parametrize(
-    "scenario, names, blocks, live",
-    [("bump", "bump_", 64, 48 * MIB), ("zone", "malloc=zone_get:2,free=zone_put:2", 2, 3000)],
-)
-def test_a_named_allocator(lab, scenario, names, blocks, live):
-    heap = sample_later(lab, "extensions", scenario, "", "--allocator", names).process["heap"]
-    assert (heap["allocations"], heap["live_bytes"]) == (blocks, live)
+def test_a_named_allocator(lab):
+    names = "malloc=zone_get:2,free=zone_put:2"
+    heap = sample_later(lab, "extensions", "zone", "", "--allocator", names).process["heap"]
+    assert (heap["allocations"], heap["live_bytes"]) == (2, 3000)
+
+
+def test_a_named_allocator_that_moves_the_break_keeps_its_room(lab):
+    """Without randomization the heap lies right behind the program, in reach of its jumps."""
+    target = lab.start_ready(["setarch", "-R", *fixture("extensions", "later", "bump")])
+    _, dump = sample_steps(lab, target, 1, "--allocator", "bump_")
+    heap = dump.process["heap"]
+    assert (heap["allocations"], heap["live_bytes"]) == (64, 48 * MIB)
+    (line,) = [line for line in Path(f"/proc/{target.pid}/maps").open() if "[heap]" in line]
+    start = int(line.split("-")[0], 16)
+    starts = [int(line.split("-")[0], 16) for line in gate_mappings(target.pid)]
+    assert not [each for each in starts if 0 < each - start < 2048 * MIB]
 
 
 @each_allocator

@@ -67,6 +67,17 @@ static void add_allocator(struct gate_survey *survey, const struct code_map *cod
         survey->bypass = "it uses musl";
 }
 
+/*
+ * The known allocators use mmap when the break cannot move, but a named one may not. Where libc is
+ * built in, no import shows who calls sbrk.
+ */
+static bool needs_break(const struct probe_plan *plan)
+{
+    if (plan->custom_symbols.count)
+        return plan->imports_break || plan->process_exit;
+    return plan->imports_break && !plan->heap_functions.count;
+}
+
 struct gate_survey gate_survey_take(const struct code_map *code, const library_list *order)
 {
     struct gate_survey survey = {.is_carried_first = order && is_gate_first(code, order)};
@@ -83,7 +94,7 @@ struct gate_survey gate_survey_take(const struct code_map *code, const library_l
         survey.has_other_callers |= plan->imports_extensions;
         survey.has_libc |= plan->process_exit != 0;
         survey.has_loader |= probe_plan_is_loader(plan);
-        survey.needs_break |= plan->imports_break && !plan->heap_functions.count;
+        survey.needs_break |= needs_break(plan);
         survey.handles_exceptions |= plan->handles_exceptions;
     }
     if (survey.allocators)

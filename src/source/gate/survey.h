@@ -14,7 +14,7 @@ struct gate_survey {
         allocators; /* 0 if there is none, and else it changes with them or handles_exceptions */
     bool has_libc;
     bool has_loader;
-    bool needs_break; /* code other than an allocator calls brk or sbrk */
+    bool needs_break; /* code other than a known allocator may call brk or sbrk */
     bool handles_exceptions;
 };
 
