@@ -157,6 +157,22 @@ def test_a_named_allocator(lab):
     assert (heap["allocations"], heap["live_bytes"]) == (2, 3000)
 
 
+def test_a_named_free_that_does_nothing(lab):
+    (lab.folder / "a.c").write_text(
+        "#include <stdio.h>\nchar pool[1000], *next = pool;\n"
+        "__attribute__((noipa)) void *pool_malloc(long size) { return (next += size) - size; }\n"
+        "__attribute__((noipa)) void pool_free(void *block) {}\n"
+        'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
+        "  pool_free(pool_malloc(100)); pool_malloc(30); }"
+    )
+    lab.run("cc", "-O2", "-o", "a", "a.c")
+    target = lab.start_ready(["./a"])
+    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
+    assert target.finish(stdin=b"\n").returncode == 0
+    assert_spliced(tracer.finish(), tracer.dump.process)
+    assert [tracer.dump.total(key, "main") for key in ("frees", "live_bytes")] == [1, 30]
+
+
 def test_a_named_allocator_that_moves_the_break_keeps_its_room(lab):
     """Without randomization the heap lies right behind the program, in reach of its jumps."""
     target = lab.start_ready(["setarch", "-R", *fixture("extensions", "later", "bump")])
