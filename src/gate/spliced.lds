@@ -15,6 +15,7 @@ SECTIONS {
     .text : { *(.text .text.* .rodata .rodata.*) } :code
     .eh_frame_hdr : { *(.eh_frame_hdr) } :code :frames
     .eh_frame : { *(.eh_frame) } :code
+    .got : { *(.got .got.plt) } :code /* unused, but a linker may refuse to leave it out */
     .rela.dyn : { *(.rela.*) } :code
     ASSERT(SIZEOF(.rela.dyn) == 0, "the spliced gate has a relocation")
 
@@ -27,7 +28,7 @@ SECTIONS {
     ASSERT(. <= SPLICED_END_OFFSET, "the spliced gate has outgrown SPLICED_END_OFFSET")
 
     /DISCARD/ : {
-        *(.interp .dynamic .dynsym .dynstr .hash .gnu.hash .got .got.plt .comment)
+        *(.interp .dynamic .dynsym .dynstr .hash .gnu.hash .comment)
         *(.note.GNU-stack .note.gnu.* .sframe)
     }
 }
