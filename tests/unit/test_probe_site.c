@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "arch/probe_site.h"
+#include "arch/prologue.h"
 #include "arch/x86_64/saved_registers.h"
 #include "object/control_flow.h"
 #include "object/probe_plan.h"
@@ -68,6 +69,28 @@ TEST(a_probe_on_a_nop_counts_as_emulated)
     assert_true(probe_site_is_emulated(object_code(&object), BASE + 1));
     assert_false(probe_site_is_emulated(object_code(&object), BASE + 2));
     close(object.descriptor);
+}
+
+/* The bytes after a lone return at which a breakpoint may appear, with a bit for each. */
+static unsigned breakpoint_places(const char *code, size_t size)
+{
+    struct segment segment = {BASE, 0, size};
+    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+
+    assert_int_equal(write(object.descriptor, code, size), size);
+
+    prologue_points points =
+        prologue_read(object_code(&object), &(struct prologue_request){.entry = BASE});
+    unsigned places = points.items[0].later_starts;
+    vector_free(&points);
+    close(object.descriptor);
+    return places;
+}
+
+TEST(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not)
+{
+    assert_int_equal(breakpoint_places(RET "\x0f\x1f\x84\x00\x00\x00\x00\x00", 9), 0);
+    assert_int_equal(breakpoint_places(RET "\x0f\x1f\x84\x00\x00\x02\x00\x00", 9), 1 << 1);
 }
 
 TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
@@ -226,6 +249,7 @@ TEST(libcs_common_probes_are_emulated_and_no_exit_is_missing)
 
 RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
           cmocka_unit_test(a_probe_on_a_nop_counts_as_emulated),
+          cmocka_unit_test(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not),
           cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
           cmocka_unit_test(a_register_may_change_once_it_has_been_pushed),
           cmocka_unit_test(a_moved_stack_pointer_is_noted),

@@ -210,12 +210,15 @@ static void classify(const struct instruction *instruction, struct prologue_poin
     }
 }
 
-/* It gets no breakpoint. A nop that marks the place for a probe has at most five bytes. */
+/*
+ * It gets no breakpoint. A nop that marks the place for a probe has at most five bytes, or follows
+ * such a one. The nop that clang puts at the start of a patchable function has a displacement.
+ */
 static bool is_padding(const struct instruction *instruction, ZydisInstructionCategory before)
 {
     return (before == ZYDIS_CATEGORY_UNCOND_BR || before == ZYDIS_CATEGORY_RET) &&
            instruction->decoded.mnemonic == ZYDIS_MNEMONIC_NOP &&
-           instruction->decoded.length > NEAR_JUMP_BYTES;
+           instruction->decoded.length > NEAR_JUMP_BYTES && !instruction->decoded.raw.disp.value;
 }
 
 /* A bit for each of the first bytes at which another instruction starts, or may start. */
