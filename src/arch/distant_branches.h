@@ -1,4 +1,4 @@
-/* Searches all of a file's code for branches into a range, without decoding it. */
+/* Searches all of a file's code for the ways into a range, without decoding it. */
 #pragma once
 
 #include "arch/machine_code.h"
@@ -12,3 +12,10 @@ typedef void branch_visitor(void *context, uint64_t branch, uint64_t target);
  */
 void distant_branches_visit(struct machine_code code, struct span targets, branch_visitor *visitor,
                             void *context);
+
+/*
+ * The same for the other ways to one of `targets`: a short jump, and its address in an instruction
+ * or in a pointer. The segments may hold data too.
+ */
+void distant_branches_visit_other_ways(struct machine_code code, struct span targets,
+                                       branch_visitor *visitor, void *context);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "object/control_flow.h"
 #include "object/landmarks.h"
+#include "object/shared_helpers.h"
 #include "object/throwing.h"
 
 /* An operator new that does nothing before it calls another of the heap's functions. */
@@ -250,7 +251,6 @@ static void add_function(struct planning *planning, const struct heap_function *
         .is_only_way = is_only_way,
         .context = &survey};
     added.points = prologue_read(object_code(planning->object), &request);
-    exits_free(&survey.exits);
 
     if (function->is_custom && call->action != WIRE_RELEASE && !plan->thrower &&
         throwing_is_possible(planning->object, function->code))
@@ -264,7 +264,11 @@ static void add_function(struct planning *planning, const struct heap_function *
     if (added.points.count) {
         vector_push(&plan->functions, added);
         vector_append(&plan->inner_calls, calls.items, calls.count);
+        /* The samples of that helper's other callers would be left out as inner ones. */
+        if (function->is_custom && shared_helpers_exist(planning->object, &survey.exits))
+            obstruct(planning, function->name, "ends in a function that others use too");
     }
+    exits_free(&survey.exits);
     vector_free(&calls);
 }
 
@@ -285,7 +289,12 @@ static bool add_wrapper_with_inner_call(struct planning *planning)
     span_list_merge(&planning->plan->inner_calls);
     VECTOR_FOR_EACH(wrapper, &planning->wrappers) {
         if (span_list_holds(&planning->plan->inner_calls, wrapper->call)) {
+            size_t count = planning->plan->functions.count;
+
             add_function(planning, wrapper->function);
+            if (planning->plan->functions.count == count)
+                obstruct(planning, wrapper->function->name,
+                         "may throw, and another of the heap's functions ends in it");
             vector_remove(&planning->wrappers, wrapper);
             return true;
         }
@@ -314,6 +323,9 @@ const struct diversion_plan *diversion_plan_for(struct object *object)
     }
     while (add_wrapper_with_inner_call(&planning))
         continue;
+    /* Its functions get probes then, and BPF knows which calls are under way. */
+    if (planning.plan->obstacle)
+        vector_free(&planning.plan->inner_calls);
     vector_free(&planning.wrappers);
     vector_free(&planning.distant_branches);
     return planning.plan;

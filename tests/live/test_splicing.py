@@ -173,6 +173,42 @@ def test_a_named_free_that_does_nothing(lab):
     assert [tracer.dump.total(key, "main") for key in ("frees", "live_bytes")] == [1, 30]
 
 
+HELPER_USES = {
+    "none": ("malloc(10000)", []),
+    "call": ("helper(10000)", []),
+    "jump": ("neighbour(5000)", ["-DNEIGHBOUR"]),
+    "address": ("(pointer = helper)(10000)", []),
+    "fixed address": ("(pointer = helper)(10000)", ["-fno-pie", "-no-pie"]),
+    "table": ("table(10000)", ["-DTABLE"]),
+}
+
+
+@pytest.mark.parametrize("use", HELPER_USES)
+def test_a_named_function_that_jumps_to_a_helper_hides_no_other_caller(lab, use):
+    call, flags = HELPER_USES[use]
+    (lab.folder / "a.c").write_text(
+        "#include <stdio.h>\n#include <stdlib.h>\n#define OWN __attribute__((noipa))\n"
+        "OWN static void *helper(long n) { void *p = malloc(n); if (!p) abort(); return p; }\n"
+        "#ifdef NEIGHBOUR\nOWN void *neighbour(long n) { return helper(2 * n); }\n#endif\n"
+        "#ifdef TABLE\nvoid *(*volatile table)(long) = helper;\n#endif\n"
+        "char pool[1000], *next = pool; void *volatile kept, *(*volatile pointer)(long);\n"
+        "OWN void *pool_malloc(long n) { return n > 64 ? helper(n) : (next += n) - n; }\n"
+        "OWN void pool_free(void *block) {}\n"
+        'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
+        f"  kept = {call}; pool_malloc(300); }}"
+    )
+    lab.run("cc", "-O2", *flags, "-o", "a", "a.c")
+    target = lab.start_ready(["./a"])
+    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
+    assert target.finish(stdin=b"\n").returncode == 0
+    tracer.finish()
+    assert tracer.dump.total("live_bytes", "main") == 10300
+    if use == "none":
+        assert_spliced(tracer, tracer.dump.process)
+    else:
+        assert "ends in a function that others use too" in tracer.report
+
+
 def test_a_named_allocator_that_moves_the_break_keeps_its_room(lab):
     """Without randomization the heap lies right behind the program, in reach of its jumps."""
     target = lab.start_ready(["setarch", "-R", *fixture("extensions", "later", "bump")])

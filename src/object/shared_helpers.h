@@ -1,0 +1,13 @@
+/*
+ * A function that ends by jumping to a helper leaves no frame of its own. So a stack shows the same
+ * whether the helper works for that function or for another caller.
+ */
+#pragma once
+
+#include "object/control_flow.h"
+
+/*
+ * Whether the heap function with these exits jumps to a helper that makes calls, and that may be
+ * reached from outside the heap's functions too.
+ */
+bool shared_helpers_exist(struct object *object, const struct exits *exits);
