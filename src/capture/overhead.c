@@ -16,12 +16,14 @@ struct window_cost {
 
 static const char *advise(const struct process *process)
 {
-    if (process->facts->sampler == SAMPLER_GATE)
+    if (process->facts->sampler == SAMPLER_GATE && !process->sampling.falls_short)
         return "give --sample a larger size, or ";
     if (process->recording->options.via == VIA_UPROBES)
         return "use --sample without --via uprobes, or ";
-    return process->facts->sampler ? "restart it with LD_PRELOAD=libmemtrace-gate.so, or "
-                                   : "use --sample, or ";
+    if (!process->facts->sampler)
+        return "use --sample, or ";
+    return process->sampling.could_carry ? "restart it with LD_PRELOAD=libmemtrace-gate.so, or "
+                                         : "";
 }
 
 static void warn(const struct process *process, const struct window_cost *cost)

@@ -54,6 +54,8 @@ struct process_sampling {
 
     bool uses_carried;
     bool has_lost_gate;
+    bool falls_short;            /* some or all of its calls pass no gate */
+    bool could_carry;            /* it has no preloaded gate, and all its calls would pass one */
     struct splice *splice;       /* or NULL */
     uint64_t spliced_allocators; /* those of the survey for which the splice was last updated */
 };

@@ -149,12 +149,14 @@ static const char *find_shortfall(const struct process *process, const struct ga
 
 static bool conclude(struct process *process, const struct gate_survey *survey, struct error *error)
 {
-    const struct process_sampling *sampling = &process->sampling;
+    struct process_sampling *sampling = &process->sampling;
     struct source *source = process->recording->source;
     bool relies_on_carried = sampling->uses_carried && !process->settings.is_spliced;
     const char *shortfall = find_shortfall(process, survey);
 
     process->facts->sampler = sampling->splice || relies_on_carried ? SAMPLER_GATE : SAMPLER_BPF;
+    sampling->falls_short = shortfall != NULL;
+    sampling->could_carry = !survey->carried && !survey->has_other_callers && !survey->bypass;
     if (relies_on_carried)
         note_bypasses(process, survey);
     if (shortfall && process->recording->options.via == VIA_GATE)

@@ -266,7 +266,8 @@ static void add_function(struct planning *planning, const struct heap_function *
         vector_append(&plan->inner_calls, calls.items, calls.count);
         /* The samples of that helper's other callers would be left out as inner ones. */
         if (function->is_custom && shared_helpers_exist(planning->object, &survey.exits))
-            obstruct(planning, function->name, "ends in a function that others use too");
+            obstruct(planning, function->name,
+                     "ends in a shared helper that --allocator does not name");
     }
     exits_free(&survey.exits);
     vector_free(&calls);

@@ -206,7 +206,7 @@ def test_a_named_function_that_jumps_to_a_helper_hides_no_other_caller(lab, use)
     if use == "none":
         assert_spliced(tracer, tracer.dump.process)
     else:
-        assert "ends in a function that others use too" in tracer.report
+        assert "ends in a shared helper" in tracer.report
 
 
 def test_a_named_allocator_that_moves_the_break_keeps_its_room(lab):
@@ -400,6 +400,18 @@ def test_an_obstacle_that_proc_shows(lab, setting, reason):
     assert reason in tracer.finish(signal.SIGINT).report
     assert_near(tracer.dump, "hold", 16 * MIB)
     assert not gate_mappings(target.pid)
+
+
+@pytest.mark.parametrize("build, helps", [("spliced", True), ("spliced-musl", False)])
+def test_preloading_is_advised_only_where_it_would_help(lab, build, helps):
+    target = lab.start_ready(fixture(build, "leaks", 16, 1))
+    target.stop()
+    tracer = assert_falls_back(lab, target, "it is stopped")
+    target.send_signal(signal.SIGCONT)
+    while "to cut that" not in (warning := read_line(tracer.stderr)):
+        assert warning
+    assert ("LD_PRELOAD" in warning) == helps and "larger size" not in warning
+    tracer.finish(signal.SIGINT)
 
 
 def test_a_selection_keeps_a_busy_process(host):
