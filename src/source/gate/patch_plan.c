@@ -210,15 +210,23 @@ static void add_up_costs(struct search *search)
     }
 }
 
-/* An option that clashes with one of the same function is ruled out for the next try. */
+/*
+ * An option may clash with one of the same function, as two branches to one target do. It then
+ * gives way to another variant, or is ruled out for the next try.
+ */
 static bool take(struct search *search, struct option *option)
 {
     struct chosen_diversion chosen = search->place;
 
     chosen.diversion = option->diversion;
     if (!is_clear_of_others(search->plan, &chosen)) {
-        option->cost = IMPOSSIBLE;
-        return false;
+        uint8_t present[PROLOGUE_POINT_BYTES];
+
+        read_present(search->plan, chosen_instruction(&chosen), present);
+        *option = best_option(search, chosen.diversion.point, chosen.diversion.method, present);
+        if (option->cost >= IMPOSSIBLE)
+            return false;
+        chosen.diversion = option->diversion;
     }
     vector_push(&search->plan->chosen, chosen);
     return true;
