@@ -57,6 +57,20 @@ static bool is_wanted(const struct probe_policy *policy, struct signature signat
            (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
 }
 
+/* Returns whether an earlier function has the same body. That one then stands for both. */
+static bool merge_with_known(struct allocator_search *search, uint64_t entry, uint64_t body)
+{
+    VECTOR_FOR_EACH(known, &search->plan->heap_functions) {
+        if (known->code.start == body && known->thunk.start != entry)
+            known->thunk = (struct span){0};
+    }
+    VECTOR_FOR_EACH(known, &search->sites) {
+        if (known->function.start == body)
+            return true;
+    }
+    return false;
+}
+
 /* Returns whether the object defines the function. `allocator` is NULL for a custom one. */
 static bool add_function(struct allocator_search *search, const struct allocator *allocator,
                          const struct allocator_function *function, bool behind_gate)
@@ -76,17 +90,20 @@ static bool add_function(struct allocator_search *search, const struct allocator
         return true;
 
     uint64_t body = control_flow_skip_thunks(search->object, code.start);
-    VECTOR_FOR_EACH(known, &search->sites) {
-        if (known->function.start == body)
-            return true;
-    }
+    if (merge_with_known(search, code.start, body))
+        return true;
 
-    if (body != code.start)
+    struct span thunk = body != code.start ? code : (struct span){0};
+    if (thunk.start)
         code = definitions_at(search->definitions, body);
-    if (action < WIRE_MAP)
+    if (action < WIRE_MAP) {
+        bool keeps_thunk = !custom && allocator_keeps_body_private(allocator, function->symbol);
+
         vector_push(&search->plan->heap_functions,
                     (struct heap_function){function->symbol, custom ? "custom" : allocator->name,
-                                           code, signature, custom});
+                                           code, signature, custom,
+                                           keeps_thunk ? thunk : (struct span){0}});
+    }
 
     /* Nothing says that custom code throws no exception. */
     union wire_cookie cookie = {.action = action,

@@ -337,3 +337,9 @@ bool allocator_name_bypasses_gate(const char *symbol)
     }
     return false;
 }
+
+/* In glibc 2.43 that code has no jump that leads to a free address of a large process. */
+bool allocator_keeps_body_private(const struct allocator *allocator, const char *symbol)
+{
+    return strcmp(allocator->name, "glibc") == 0 && strcmp(symbol, "memalign") == 0;
+}

@@ -81,3 +81,6 @@ struct custom_allocator {
 /* Adds ROLE=SYMBOL[:POSITION...][,...], or the standard functions behind a prefix. */
 bool custom_allocator_parse(struct custom_allocator *custom, const char *text, struct error *error);
 void custom_allocator_free(struct custom_allocator *custom);
+
+/* Whether the code that this function jumps to is used by no others than the allocator's own. */
+bool allocator_keeps_body_private(const struct allocator *allocator, const char *symbol);

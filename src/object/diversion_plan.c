@@ -28,6 +28,7 @@ struct planning {
 struct survey {
     const struct planning *planning;
     struct span code;
+    struct span thunk; /* see struct heap_function */
     struct exits exits;
     bool has_jump_table;
 };
@@ -69,6 +70,9 @@ static bool is_only_way(void *context, uint64_t from, uint64_t to)
 {
     const struct survey *survey = context;
 
+    /* The others that lead to its body are diverted themselves, and the later diversion decides. */
+    if (span_holds(survey->thunk, from))
+        return span_holds(survey->thunk, to) || to == survey->code.start;
     if (survey->has_jump_table || !span_holds(own_code(survey->code), to))
         return false;
     VECTOR_FOR_EACH(step, &survey->exits.graph.steps) {
@@ -87,12 +91,13 @@ static bool is_only_way(void *context, uint64_t from, uint64_t to)
 }
 
 /* Adds its calls to `calls`. */
-static struct survey survey_function(const struct planning *planning, struct span code,
-                                     span_list *calls)
+static struct survey survey_function(const struct planning *planning,
+                                     const struct heap_function *function, span_list *calls)
 {
+    struct span code = function->code;
     struct object *object = planning->object;
     struct code_reader reader = {.code = object_code(object)};
-    struct survey survey = {planning, code,
+    struct survey survey = {planning, code, function->thunk,
                             .exits = control_flow_find_exits(
                                 object, landmarks_outermost_signs(planning->probes), code)};
     struct instruction_flow flow;
@@ -174,7 +179,8 @@ static bool only_forwards(const struct planning *planning, const prologue_points
 
     uint64_t target = control_flow_skip_thunks(planning->object, point->jump_target);
     VECTOR_FOR_EACH(function, &planning->probes->heap_functions) {
-        if (function->code.start == target && target != points->items[0].address)
+        if (function->code.start == target && !function->thunk.start &&
+            target != points->items[0].address)
             return true;
     }
     return false;
@@ -240,9 +246,9 @@ static void add_function(struct planning *planning, const struct heap_function *
         return;
 
     span_list calls = {0};
-    struct survey survey = survey_function(planning, function->code, &calls);
+    struct survey survey = survey_function(planning, function, &calls);
     struct prologue_request request = {
-        .entry = function->code.start,
+        .entry = function->thunk.start ?: function->code.start,
         .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
                          bit_of(call->stand_in_arguments[0]),
         .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,

@@ -12,6 +12,7 @@ struct heap_function {
     struct span code; /* past any thunk */
     struct signature signature;
     bool is_custom;
+    struct span thunk; /* if all calls but those of other heap functions pass it, and else empty */
 };
 
 struct probe_plan {
