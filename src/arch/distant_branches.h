@@ -13,9 +13,14 @@ typedef void branch_visitor(void *context, uint64_t branch, uint64_t target);
 void distant_branches_visit(struct machine_code code, struct span targets, branch_visitor *visitor,
                             void *context);
 
+struct way_request {
+    span_list targets; /* merged, and not empty */
+    span_list ignored; /* merged; ways that start here do not count */
+    bool has_fixed_addresses;
+};
+
 /*
- * The same for the other ways to one of `targets`: a short jump, and its address in an instruction
- * or in a pointer. The segments may hold data too.
+ * Whether anything may lead to one of the targets: a branch, or its address in an instruction or in
+ * a pointer. The segments may hold data too.
  */
-void distant_branches_visit_other_ways(struct machine_code code, struct span targets,
-                                       branch_visitor *visitor, void *context);
+bool distant_branches_find_any_way(struct machine_code code, const struct way_request *request);

@@ -9,7 +9,7 @@
 
 #include "base/vector.h"
 
-/* A part of the file that is loaded as executable. */
+/* A part of the file that is loaded, as a rule an executable one. */
 struct segment {
     uint64_t address;
     uint64_t file_offset;

@@ -141,12 +141,14 @@ static void visit(struct search *search, const struct instruction_flow *instruct
         add_step(search, instruction->address, instruction->next);
 }
 
-struct exits control_flow_find_exits(struct object *object, struct outermost_signs signs,
-                                     struct span function)
+struct exits control_flow_find_exits_before(struct object *object, struct outermost_signs signs,
+                                            struct span function, const address_list *stops)
 {
     struct search search = {
         .object = object, .function = function, .signs = signs, .reader.code = object_code(object)};
 
+    VECTOR_FOR_EACH(stop, stops)
+        word_map_obtain(&search.visited, *stop);
     add_step(&search, 0, function.start);
     while (search.pending.count && word_map_count(&search.visited) < MAX_INSTRUCTIONS) {
         uint64_t address = search.pending.items[--search.pending.count];
@@ -165,6 +167,12 @@ struct exits control_flow_find_exits(struct object *object, struct outermost_sig
     word_map_free(&search.visited);
     vector_free(&search.pending);
     return search.exits;
+}
+
+struct exits control_flow_find_exits(struct object *object, struct outermost_signs signs,
+                                     struct span function)
+{
+    return control_flow_find_exits_before(object, signs, function, &(address_list){0});
 }
 
 void exits_free(struct exits *exits)

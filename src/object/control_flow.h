@@ -33,6 +33,9 @@ struct exits {
 
 struct exits control_flow_find_exits(struct object *object, struct outermost_signs signs,
                                      struct span function);
+/* The same, but it does not go on from any of `stops`. */
+struct exits control_flow_find_exits_before(struct object *object, struct outermost_signs signs,
+                                            struct span function, const address_list *stops);
 void exits_free(struct exits *exits);
 
 /* Whether some path to a return has no call, and stays inside the function. */

@@ -257,6 +257,7 @@ static void add_function(struct planning *planning, const struct heap_function *
         .is_only_way = is_only_way,
         .context = &survey};
     added.points = prologue_read(object_code(planning->object), &request);
+    exits_free(&survey.exits);
 
     if (function->is_custom && call->action != WIRE_RELEASE && !plan->thrower &&
         throwing_is_possible(planning->object, function->code))
@@ -271,11 +272,10 @@ static void add_function(struct planning *planning, const struct heap_function *
         vector_push(&plan->functions, added);
         vector_append(&plan->inner_calls, calls.items, calls.count);
         /* The samples of that helper's other callers would be left out as inner ones. */
-        if (function->is_custom && shared_helpers_exist(planning->object, &survey.exits))
+        if (function->is_custom && shared_helpers_exist(planning->object, function->code))
             obstruct(planning, function->name,
                      "ends in a shared helper that --allocator does not name");
     }
-    exits_free(&survey.exits);
     vector_free(&calls);
 }
 

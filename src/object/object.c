@@ -8,9 +8,25 @@
 #include "object/frame_table.h"
 #include "object/probe_plan.h"
 
+/* Searches go through whole segments, so a damaged file's may neither wrap around nor pile up. */
+static void add_segment(struct object *object, const GElf_Phdr *header, uint64_t *allowance)
+{
+    struct segment segment = {
+        header->p_vaddr, header->p_offset,
+        MIN(header->p_filesz, (uint64_t)object->status.st_size - header->p_offset)};
+
+    if (segment.address > INT64_MAX || segment.size > *allowance)
+        return;
+    *allowance -= segment.size;
+    vector_push(&object->loaded, segment);
+    if (header->p_flags & PF_X)
+        vector_push(&object->code, segment);
+}
+
 static void read_segments(struct object *object)
 {
     uint64_t file_size = (uint64_t)object->status.st_size;
+    uint64_t allowance = 2 * file_size;
     GElf_Phdr header;
 
     for (int i = 0; gelf_getphdr(object->elf, i, &header); i++) {
@@ -22,10 +38,8 @@ static void read_segments(struct object *object)
             object->thread_local_bytes = header.p_memsz + header.p_align;
         if (header.p_type == PT_INTERP)
             object->has_interpreter = true;
-        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && header.p_offset < file_size)
-            vector_push(&object->code,
-                        (struct segment){header.p_vaddr, header.p_offset,
-                                         MIN(header.p_filesz, file_size - header.p_offset)});
+        if (header.p_type == PT_LOAD && header.p_offset < file_size)
+            add_segment(object, &header, &allowance);
     }
 }
 
@@ -56,6 +70,7 @@ struct object *object_create(int descriptor, const char *path, const struct file
         object->kind = classify(object->elf, &header);
         object->entry = header.e_entry;
         object->build_id = elf_file_build_id(object->elf);
+        object->has_fixed_addresses = header.e_type == ET_EXEC;
         read_segments(object);
     }
     return object;
@@ -119,6 +134,7 @@ void object_destroy(struct object *object)
         return;
     object_close(object);
     word_map_free(&object->addresses);
+    vector_free(&object->loaded);
     vector_free(&object->code);
     free(object->build_id);
     free(object->path);

@@ -41,10 +41,12 @@ struct object {
     struct stat status;
     enum object_kind kind;
     bool has_interpreter;
+    bool has_fixed_addresses;
     uint64_t entry;
     struct span extent; /* of all that is loaded */
     uint64_t thread_local_bytes;
-    segment_list code;
+    segment_list loaded;
+    segment_list code; /* the executable ones among those */
 
     /* The thread that traces changes these two only while no symbolizer has the file open. */
     int descriptor;

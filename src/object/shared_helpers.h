@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "object/control_flow.h"
+#include "object/object.h"
 
 /*
- * Whether the heap function with these exits jumps to a helper that makes calls, and that may be
- * reached from outside the heap's functions too.
+ * Whether this heap function jumps to a helper that makes calls, and that may be reached from
+ * outside the heap's functions too.
  */
-bool shared_helpers_exist(struct object *object, const struct exits *exits);
+bool shared_helpers_exist(struct object *object, struct span function);

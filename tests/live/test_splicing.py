@@ -177,8 +177,9 @@ HELPER_USES = {
     "none": ("malloc(10000)", []),
     "call": ("helper(10000)", []),
     "jump": ("neighbour(5000)", ["-DNEIGHBOUR"]),
-    "address": ("(pointer = helper)(10000)", []),
-    "fixed address": ("(pointer = helper)(10000)", ["-fno-pie", "-no-pie"]),
+    "address": ("(pointer = helper, pointer(10000))", []),
+    "fixed address": ("(pointer = helper, pointer(10000))", ["-fno-pie", "-no-pie"]),
+    "low address": ("(pointer = helper, pointer(10000))", ["-fno-pie", "-no-pie", "-fuse-ld=lld"]),
     "table": ("table(10000)", ["-DTABLE"]),
 }
 
@@ -207,6 +208,22 @@ def test_a_named_function_that_jumps_to_a_helper_hides_no_other_caller(lab, use)
         assert_spliced(tracer, tracer.dump.process)
     else:
         assert "ends in a shared helper" in tracer.report
+
+
+def test_a_named_function_may_end_in_a_built_in_allocator(lab):
+    (lab.folder / "a.c").write_text(
+        "#include <stdio.h>\n#include <stdlib.h>\nint count;\n"
+        "__attribute__((noipa)) void *pool_malloc(long n) { count++; return malloc(n); }\n"
+        "__attribute__((noipa)) void pool_free(void *block) { count--; free(block); }\n"
+        'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
+        "  pool_free(pool_malloc(100)); pool_malloc(30); }"
+    )
+    lab.run("cc", "-O2", "-static", "-o", "a", "a.c")
+    target = lab.start_ready(["./a"])
+    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
+    assert target.finish(stdin=b"\n").returncode == 0
+    assert_spliced(tracer.finish(), tracer.dump.process)
+    assert tracer.dump.total("live_bytes", "main") == 30
 
 
 def test_a_named_allocator_that_moves_the_break_keeps_its_room(lab):

@@ -247,6 +247,31 @@ TEST(libcs_common_probes_are_emulated_and_no_exit_is_missing)
     object_destroy(libc);
 }
 
+TEST(a_damaged_files_segments_neither_wrap_around_nor_pile_up)
+{
+    struct {
+        Elf64_Ehdr header;
+        Elf64_Phdr segments[100];
+    } file = {.header = {.e_ident = ELFMAG "\2\1\1",
+                         .e_type = ET_DYN,
+                         .e_machine = EM_X86_64,
+                         .e_version = EV_CURRENT,
+                         .e_phoff = sizeof(Elf64_Ehdr),
+                         .e_phentsize = sizeof(Elf64_Phdr),
+                         .e_phnum = 100}};
+    int descriptor = memfd_create("file", 0);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(file.segments); i++)
+        file.segments[i] = (Elf64_Phdr){PT_LOAD, PF_X, .p_vaddr = i ? i << 20 : UINT64_MAX - 9,
+                                        .p_filesz = sizeof(file)};
+    assert_int_equal(write(descriptor, &file, sizeof(file)), sizeof(file));
+
+    struct object *object = object_create(descriptor, "damaged", NULL);
+    assert_int_equal(object->code.count, 2);
+    assert_int_equal(object->code.items[0].address, 1 << 20);
+    object_destroy(object);
+}
+
 RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
           cmocka_unit_test(a_probe_on_a_nop_counts_as_emulated),
           cmocka_unit_test(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not),
@@ -256,4 +281,5 @@ RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_
           cmocka_unit_test(a_probe_stays_at_the_entry_without_proof),
           cmocka_unit_test(an_exit_moves_back_to_the_branches_that_lead_to_it),
           cmocka_unit_test(a_result_that_is_not_there_yet_keeps_its_exit),
+          cmocka_unit_test(a_damaged_files_segments_neither_wrap_around_nor_pile_up),
           cmocka_unit_test(libcs_common_probes_are_emulated_and_no_exit_is_missing))

@@ -9,12 +9,10 @@ enum {
     OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_ESCAPE = 0x0f,
     OPCODE_LEA = 0x8d,
-    /* Only a program that cannot be moved has addresses as constants, and it starts here. */
-    LOWEST_FIXED_ADDRESS = 0x400000,
+    MAX_DOUBTS = 1000, /* bytes that only look like a short jump; any more count as one */
 };
 
 struct search {
-    struct code_reader reader;
     struct span targets;
     branch_visitor *visitor;
     void *context;
@@ -23,16 +21,15 @@ struct search {
 typedef void chunk_searcher(struct search *search, uint64_t address, const uint8_t *bytes,
                             size_t size);
 
-static void search_chunks(struct search *search, chunk_searcher *searcher)
+static void search_chunks(struct machine_code code, struct search search, chunk_searcher *searcher)
 {
-    struct machine_code code = search->reader.code;
     AUTO_FREE uint8_t *bytes = memory_resize(NULL, 1, CHUNK_BYTES);
 
     VECTOR_FOR_EACH(segment, code.segments) {
         for (uint64_t done = 0; done < segment->size; done += CHUNK_BYTES - CHUNK_OVERLAP) {
             uint64_t address = segment->address + done;
 
-            searcher(search, address, bytes, machine_code_read(code, address, bytes, CHUNK_BYTES));
+            searcher(&search, address, bytes, machine_code_read(code, address, bytes, CHUNK_BYTES));
         }
     }
 }
@@ -66,30 +63,55 @@ static void find_long_branches(struct search *search, uint64_t address, const ui
 void distant_branches_visit(struct machine_code code, struct span targets, branch_visitor *visitor,
                             void *context)
 {
-    search_chunks(&(struct search){{.code = code}, targets, visitor, context}, find_long_branches);
+    search_chunks(code, (struct search){targets, visitor, context}, find_long_branches);
 }
 
-static void find_other_ways(struct search *search, uint64_t address, const uint8_t *bytes,
-                            size_t size)
+struct way_search {
+    const struct way_request *request;
+    struct code_reader reader;
+    int doubts;
+    bool is_found;
+};
+
+static bool counts(const struct way_request *request, uint64_t from, uint64_t to)
 {
-    for (size_t at = 0; at + 8 <= size; at++) {
+    return span_list_holds(&request->targets, to) && !span_list_holds(&request->ignored, from);
+}
+
+static void note_way(void *context, uint64_t from, uint64_t to)
+{
+    struct way_search *ways = context;
+
+    ways->is_found |= counts(ways->request, from, to);
+}
+
+static void find_ways(struct search *search, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    struct way_search *ways = search->context;
+    const struct way_request *request = ways->request;
+
+    find_long_branches(search, address, bytes, size);
+    for (size_t at = 0; at + 8 <= size && !ways->is_found; at++) {
         uint64_t here = address + at;
-        uint64_t value = four_bytes_at(bytes + at);
         uint64_t nearby = here + 2 + (uint64_t)(int8_t)bytes[at + 1];
 
-        if (value >= LOWEST_FIXED_ADDRESS || (here % 8 == 0 && !four_bytes_at(bytes + at + 4)))
-            consider(search, here, value);
+        if (request->has_fixed_addresses || (here % 8 == 0 && !four_bytes_at(bytes + at + 4)))
+            consider(search, here, four_bytes_at(bytes + at));
         if (bytes[at] == OPCODE_LEA && (bytes[at + 1] & 0xc7) == 0x05)
             consider(search, here, here + 6 + four_bytes_at(bytes + at + 2));
-        if ((bytes[at] == OPCODE_SHORT_JUMP || (bytes[at] & 0xf0) == 0x70) &&
-            span_holds(search->targets, nearby) &&
-            instruction_flow_starts_at(&search->reader, here))
-            consider(search, here, nearby);
+        if (span_holds(search->targets, nearby) &&
+            (bytes[at] == OPCODE_SHORT_JUMP || (bytes[at] & 0xf0) == 0x70) &&
+            counts(request, here, nearby))
+            ways->is_found |=
+                ++ways->doubts > MAX_DOUBTS || instruction_flow_starts_at(&ways->reader, here);
     }
 }
 
-void distant_branches_visit_other_ways(struct machine_code code, struct span targets,
-                                       branch_visitor *visitor, void *context)
+bool distant_branches_find_any_way(struct machine_code code, const struct way_request *request)
 {
-    search_chunks(&(struct search){{.code = code}, targets, visitor, context}, find_other_ways);
+    struct way_search ways = {request, .reader.code = code};
+    struct span range = {request->targets.items[0].start, vector_last(&request->targets)->end};
+
+    search_chunks(code, (struct search){range, note_way, &ways}, find_ways);
+    return ways.is_found;
 }
