@@ -1,13 +1,15 @@
 /*
- * Reads any bytes as a file that a target has mapped: plans its probes, and unwinds and names
- * addresses in it. The working folder is the target's root, where the seeds' .dwo file lies.
- * The bytes are also read as the .dwp file of one seed, and as the supplementary file of another.
+ * Reads any bytes as a file that a target has mapped: plans its probes and diversions, and unwinds
+ * and names addresses in it. The working folder is the target's root, where the seeds' .dwo file
+ * lies. The bytes are also read as the .dwp file of one seed, and as the supplementary file of
+ * another.
  */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "object/call_frames.h"
+#include "object/diversion_plan.h"
 #include "object/elf_file.h"
 #include "object/probe_plan.h"
 #include "object/symbolizer.h"
@@ -32,6 +34,12 @@ static void check_plan(struct object *object)
         if (probe->file_offset >= (uint64_t)object->status.st_size)
             abort();
     }
+    VECTOR_FOR_EACH(function, &diversion_plan_for(object)->functions) {
+        VECTOR_FOR_EACH(point, &function->points) {
+            if (!object_segment_at(object, point->address))
+                abort();
+        }
+    }
 }
 
 static void look_up(struct symbolizer *symbolizer, struct object *object, uint64_t address)
@@ -51,7 +59,10 @@ static void read_object(int file, const char *path, const char *root_folder, siz
 {
     AUTO_CLOSE int root = open(root_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct file_view files = {.root = root, .uid = geteuid(), .gid = getegid()};
-    struct probe_policy policy = {.is_tracer = size % 3 == 1, .sampling = size % 5 == 1};
+    struct custom_function named = {
+        {"pool_get", {WIRE_ALLOCATE, WIRE_NO_ARGUMENT, 0, WIRE_NO_ARGUMENT}}, false};
+    struct custom_allocator custom = {{&named, 1, 1}};
+    struct probe_policy policy = {&custom, .is_tracer = size % 3 == 1, .sampling = size % 5 == 1};
     struct object *object = object_create(file, path, &files);
     struct symbolizer *symbolizer = symbolizer_create(NULL);
 

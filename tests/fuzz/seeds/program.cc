@@ -39,6 +39,19 @@ extern "C" void *tc_malloc(size_t size)
     return malloc(size);
 }
 
+// The fuzzer names it as --allocator would. It ends in a helper.
+extern "C" void *pool_get(size_t size)
+{
+    struct Helper {
+        __attribute__((noinline)) static void *refill(size_t bytes)
+        {
+            return static_cast<char *>(malloc(bytes)) + 8;
+        }
+    };
+
+    return size > 64 ? Helper::refill(size) : nullptr;
+}
+
 namespace shop
 {
 namespace
