@@ -218,7 +218,8 @@ def test_a_named_function_may_end_in_a_built_in_allocator(lab):
         'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
         "  pool_free(pool_malloc(100)); pool_malloc(30); }"
     )
-    lab.run("cc", "-O2", "-static", "-o", "a", "a.c")
+    # At a fixed address, the room for its landings would depend on where its heap happens to start.
+    lab.run("cc", "-O2", "-static-pie", "-o", "a", "a.c")
     target = lab.start_ready(["./a"])
     tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
     assert target.finish(stdin=b"\n").returncode == 0
