@@ -157,6 +157,15 @@ def test_a_named_allocator(lab):
     assert (heap["allocations"], heap["live_bytes"]) == (2, 3000)
 
 
+def sample_pool_program(lab, *flags):
+    """Builds a.c, and samples every block from its line of input until it ends."""
+    lab.run("cc", "-O2", *flags, "-o", "a", "a.c")
+    target = lab.start_ready(["./a"])
+    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
+    assert target.finish(stdin=b"\n").returncode == 0
+    return tracer.finish()
+
+
 def test_a_named_free_that_does_nothing(lab):
     (lab.folder / "a.c").write_text(
         "#include <stdio.h>\nchar pool[1000], *next = pool;\n"
@@ -165,11 +174,8 @@ def test_a_named_free_that_does_nothing(lab):
         'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
         "  pool_free(pool_malloc(100)); pool_malloc(30); }"
     )
-    lab.run("cc", "-O2", "-o", "a", "a.c")
-    target = lab.start_ready(["./a"])
-    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
-    assert target.finish(stdin=b"\n").returncode == 0
-    assert_spliced(tracer.finish(), tracer.dump.process)
+    tracer = sample_pool_program(lab)
+    assert_spliced(tracer, tracer.dump.process)
     assert [tracer.dump.total(key, "main") for key in ("frees", "live_bytes")] == [1, 30]
 
 
@@ -198,11 +204,7 @@ def test_a_named_function_that_jumps_to_a_helper_hides_no_other_caller(lab, use)
         'int main(void) { puts("ready"); fflush(stdout); getchar();\n'
         f"  kept = {call}; pool_malloc(300); }}"
     )
-    lab.run("cc", "-O2", *flags, "-o", "a", "a.c")
-    target = lab.start_ready(["./a"])
-    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
-    assert target.finish(stdin=b"\n").returncode == 0
-    tracer.finish()
+    tracer = sample_pool_program(lab, *flags)
     assert tracer.dump.total("live_bytes", "main") == 10300
     if use == "none":
         assert_spliced(tracer, tracer.dump.process)
@@ -219,11 +221,8 @@ def test_a_named_function_may_end_in_a_built_in_allocator(lab):
         "  pool_free(pool_malloc(100)); pool_malloc(30); }"
     )
     # At a fixed address, the room for its landings would depend on where its heap happens to start.
-    lab.run("cc", "-O2", "-static-pie", "-o", "a", "a.c")
-    target = lab.start_ready(["./a"])
-    tracer = lab.attach(target.pid, "--sample=1", "--allocator", "pool_")
-    assert target.finish(stdin=b"\n").returncode == 0
-    assert_spliced(tracer.finish(), tracer.dump.process)
+    tracer = sample_pool_program(lab, "-static-pie")
+    assert_spliced(tracer, tracer.dump.process)
     assert tracer.dump.total("live_bytes", "main") == 30
 
 

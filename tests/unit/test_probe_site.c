@@ -25,14 +25,21 @@ enum {
     BASE = 0x1000
 };
 
+/* It borrows the segment, and the caller closes its descriptor. */
+static struct object invent_object(const char *code, struct segment *segment)
+{
+    struct object object = {.descriptor = memfd_create("code", 0), .code = {segment, 1, 1}};
+
+    assert_int_equal(write(object.descriptor, code, segment->size), segment->size);
+    return object;
+}
+
 /* The function is the first `length` bytes of `code`; what follows is elsewhere in the object. */
 static struct probe_site choose(const char *code, size_t size, size_t length,
                                 struct probe_site site)
 {
-    struct segment segment = {BASE, 0, size};
-    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+    struct object object = invent_object(code, &(struct segment){BASE, 0, size});
 
-    assert_int_equal(write(object.descriptor, code, size), size);
     site.function = (struct span){BASE, BASE + length};
     site.argument_mask = 1;
     probe_sites_choose(object_code(&object), &site, 1);
@@ -61,10 +68,8 @@ TEST(a_probe_moves_to_the_first_emulated_instruction_past_the_entry)
 TEST(a_probe_on_a_nop_counts_as_emulated)
 {
     static const char code[] = "\x90" PUSH_RBP TEST_RDI;
-    struct segment segment = {BASE, 0, sizeof(code)};
-    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+    struct object object = invent_object(code, &(struct segment){BASE, 0, sizeof(code)});
 
-    assert_int_equal(write(object.descriptor, code, sizeof(code)), sizeof(code));
     assert_true(probe_site_is_emulated(object_code(&object), BASE));
     assert_true(probe_site_is_emulated(object_code(&object), BASE + 1));
     assert_false(probe_site_is_emulated(object_code(&object), BASE + 2));
@@ -74,14 +79,11 @@ TEST(a_probe_on_a_nop_counts_as_emulated)
 /* The bytes after a lone return at which a breakpoint may appear, with a bit for each. */
 static unsigned breakpoint_places(const char *code, size_t size)
 {
-    struct segment segment = {BASE, 0, size};
-    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
-
-    assert_int_equal(write(object.descriptor, code, size), size);
-
+    struct object object = invent_object(code, &(struct segment){BASE, 0, size});
     prologue_points points =
         prologue_read(object_code(&object), &(struct prologue_request){.entry = BASE});
     unsigned places = points.items[0].later_starts;
+
     vector_free(&points);
     close(object.descriptor);
     return places;
@@ -151,11 +153,8 @@ TEST(a_probe_stays_at_the_entry_without_proof)
 
 static exit_point_list cover(const char *code, size_t size, size_t most)
 {
-    struct segment segment = {BASE, 0, size};
-    struct object object = {.descriptor = memfd_create("code", 0), .code = {&segment, 1, 1}};
+    struct object object = invent_object(code, &(struct segment){BASE, 0, size});
     exit_point_list points = {0};
-
-    assert_int_equal(write(object.descriptor, code, size), size);
 
     struct exits exits = control_flow_find_exits(&object, (struct outermost_signs){0},
                                                  (struct span){BASE, BASE + size});
