@@ -48,18 +48,6 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name)
     return NULL;
 }
 
-bool elf_file_read_loaded(Elf *elf, int descriptor, uint64_t address, void *buffer, size_t size)
-{
-    GElf_Phdr header;
-
-    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-        if (header.p_type == PT_LOAD && address - header.p_vaddr < header.p_filesz)
-            return pread(descriptor, buffer, size,
-                         (off_t)(address - header.p_vaddr + header.p_offset)) == (ssize_t)size;
-    }
-    return false;
-}
-
 char *build_id_text(const void *bytes, ssize_t length)
 {
     if (length < 2 || length > MAX_BUILD_ID_BYTES)

@@ -15,8 +15,6 @@ Elf *elf_file_open_within(int descriptor, uint64_t allowance);
 
 /* NULL if it is missing or has no content in this file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
-/* Reads what the file has at a virtual address. It succeeds only in full. */
-bool elf_file_read_loaded(Elf *elf, int descriptor, uint64_t address, void *buffer, size_t size);
 /* In hex, or NULL. The caller frees it. */
 char *elf_file_build_id(Elf *elf);
 char *build_id_text(const void *bytes, ssize_t length);

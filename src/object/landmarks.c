@@ -61,9 +61,7 @@ static bool has_slice_allocator(const struct object *object, const struct defini
     uint64_t address = landmark(definitions, GLIB_VERSION).start;
     uint32_t minor_version;
 
-    return address &&
-           elf_file_read_loaded(object->elf, object->descriptor, address, &minor_version,
-                                sizeof(minor_version)) &&
+    return address && object_read(object, address, &minor_version, sizeof(minor_version)) &&
            minor_version < 76;
 }
 

@@ -17,8 +17,7 @@ unsigned libc_version_read(const struct object *object)
         return UNKNOWN_VERSION;
 
     AUTO_FREE char *constants = memory_zeroed(1, section.sh_size + 1);
-    char *at = elf_file_read_loaded(object->elf, object->descriptor, section.sh_addr, constants,
-                                    section.sh_size)
+    char *at = object_read(object, section.sh_addr, constants, section.sh_size)
                    ? memmem(constants, section.sh_size, label, strlen(label))
                    : NULL;
     unsigned long minor = at ? strtoul(at + strlen(label), &at, 10) : 0;

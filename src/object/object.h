@@ -88,6 +88,19 @@ static inline struct machine_code object_code(const struct object *object)
     return (struct machine_code){object->descriptor, &object->code};
 }
 
+/* Its data as well as its code. */
+static inline struct machine_code object_loaded(const struct object *object)
+{
+    return (struct machine_code){object->descriptor, &object->loaded};
+}
+
+/* Reads what the file has at an address. It succeeds only in full. */
+static inline bool object_read(const struct object *object, uint64_t address, void *buffer,
+                               size_t size)
+{
+    return machine_code_read(object_loaded(object), address, buffer, size) == size;
+}
+
 /* NULL if the address is not code. */
 static inline const struct segment *object_segment_at(const struct object *object, uint64_t address)
 {

@@ -54,9 +54,8 @@ bool shared_helpers_exist(struct object *object, struct span function)
         add_helpers(object, &exits, &request);
 
     /* What is loaded includes the table of exported functions, and the relocations of pointers. */
-    bool exist = request.targets.count &&
-                 distant_branches_find_any_way(
-                     (struct machine_code){object->descriptor, &object->loaded}, &request);
+    bool exist =
+        request.targets.count && distant_branches_find_any_way(object_loaded(object), &request);
     exits_free(&exits);
     vector_free(&others);
     vector_free(&request.targets);
