@@ -68,6 +68,9 @@ struct stand_in_choice allocator_stand_in(const char *thrower);
 /* Whether a function of this name is probed in some allocator, and gives a block. */
 bool allocator_name_allocates(const char *symbol);
 
+/* Whether the code that this function jumps to is used by no others than the allocator's own. */
+bool allocator_keeps_body_private(const struct allocator *allocator, const char *symbol);
+
 struct custom_function {
     struct allocator_function function;
     bool optional; /* of the functions behind a prefix, only malloc and free must exist */
@@ -81,6 +84,3 @@ struct custom_allocator {
 /* Adds ROLE=SYMBOL[:POSITION...][,...], or the standard functions behind a prefix. */
 bool custom_allocator_parse(struct custom_allocator *custom, const char *text, struct error *error);
 void custom_allocator_free(struct custom_allocator *custom);
-
-/* Whether the code that this function jumps to is used by no others than the allocator's own. */
-bool allocator_keeps_body_private(const struct allocator *allocator, const char *symbol);

@@ -27,8 +27,7 @@ struct planning {
 /* One function, and the ways through it. */
 struct survey {
     const struct planning *planning;
-    struct span code;
-    struct span thunk; /* see struct heap_function */
+    const struct heap_function *function;
     struct exits exits;
     bool has_jump_table;
 };
@@ -69,11 +68,12 @@ static void find_distant_branches(struct planning *planning)
 static bool is_only_way(void *context, uint64_t from, uint64_t to)
 {
     const struct survey *survey = context;
+    const struct heap_function *own = survey->function;
 
     /* The others that lead to its body are diverted themselves, and the later diversion decides. */
-    if (span_holds(survey->thunk, from))
-        return span_holds(survey->thunk, to) || to == survey->code.start;
-    if (survey->has_jump_table || !span_holds(own_code(survey->code), to))
+    if (span_holds(own->thunk, from))
+        return span_holds(own->thunk, to) || to == own->code.start;
+    if (survey->has_jump_table || !span_holds(own_code(own->code), to))
         return false;
     VECTOR_FOR_EACH(step, &survey->exits.graph.steps) {
         if (step->to == to && step->from != from)
@@ -97,7 +97,7 @@ static struct survey survey_function(const struct planning *planning,
     struct span code = function->code;
     struct object *object = planning->object;
     struct code_reader reader = {.code = object_code(object)};
-    struct survey survey = {planning, code, function->thunk,
+    struct survey survey = {planning, function,
                             .exits = control_flow_find_exits(
                                 object, landmarks_outermost_signs(planning->probes), code)};
     struct instruction_flow flow;
@@ -272,7 +272,8 @@ static void add_function(struct planning *planning, const struct heap_function *
         vector_push(&plan->functions, added);
         vector_append(&plan->inner_calls, calls.items, calls.count);
         /* The samples of that helper's other callers would be left out as inner ones. */
-        if (function->is_custom && shared_helpers_exist(planning->object, function->code))
+        if (function->is_custom && !plan->obstacle &&
+            shared_helpers_exist(planning->object, function->code))
             obstruct(planning, function->name,
                      "ends in a shared helper that --allocator does not name");
     }

@@ -1,14 +1,13 @@
 #include "arch/distant_branches.h"
 
 #include "arch/instruction_flow.h"
+#include "arch/x86_64/assembler.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,
     CHUNK_OVERLAP = 16, /* so that nothing that is sought is split */
-    OPCODE_JUMP = 0xe9, /* a call's opcode differs only in the lowest bit */
     OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_ESCAPE = 0x0f,
-    OPCODE_LEA = 0x8d,
     MAX_DOUBTS = 1000, /* bytes that only look like a short jump; any more count as one */
 };
 
@@ -54,7 +53,8 @@ static void find_long_branches(struct search *search, uint64_t address, const ui
     for (size_t at = 1; at + 5 <= size; at++) {
         bool is_conditional = bytes[at - 1] == OPCODE_ESCAPE && (bytes[at] & 0xf0) == 0x80;
 
-        if ((bytes[at] | 1) == OPCODE_JUMP || is_conditional)
+        /* A call's opcode differs from a jump's only in the lowest bit. */
+        if ((bytes[at] | 1) == OPCODE_NEAR_JUMP || is_conditional)
             consider(search, address + at - is_conditional,
                      address + at + 5 + four_bytes_at(bytes + at + 1));
     }
@@ -97,7 +97,7 @@ static void find_ways(struct search *search, uint64_t address, const uint8_t *by
 
         if (request->has_fixed_addresses || (here % 8 == 0 && !four_bytes_at(bytes + at + 4)))
             consider(search, here, four_bytes_at(bytes + at));
-        if (bytes[at] == OPCODE_LEA && (bytes[at + 1] & 0xc7) == 0x05)
+        if (bytes[at] == OPCODE_ADDRESS && (bytes[at + 1] & 0xc7) == 0x05)
             consider(search, here, here + 6 + four_bytes_at(bytes + at + 2));
         if (span_holds(search->targets, nearby) &&
             (bytes[at] == OPCODE_SHORT_JUMP || (bytes[at] & 0xf0) == 0x70) &&
