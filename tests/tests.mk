@@ -2,7 +2,7 @@
 
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
 .PHONY: units sanitized fuzz fixtures libc-fixtures soak test-vm test-distros bench
 

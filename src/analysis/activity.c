@@ -1,10 +1,10 @@
 #include "analysis/activity.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 enum {
     KEPT_UPDATES = 8,
@@ -79,12 +79,6 @@ static struct entry *carry_over(struct update *update, const struct entry_key *k
     return &past->entries.list.items[place];
 }
 
-/* A stream may claim any count within any time, so a rate need not fit an integer. */
-static int64_t whole_rate(double rate)
-{
-    return (int64_t)fmax(fmin(rate, 0x1p62), -0x1p62);
-}
-
 static struct movement advance(struct update *update, struct entry *entry,
                                const struct tally *tally)
 {
@@ -92,8 +86,9 @@ static struct movement advance(struct update *update, struct entry *entry,
     int64_t gain = (int64_t)(tally->live_bytes - entry->live_bytes[update->growth_age]);
     uint64_t calls = tally->allocations - MIN(entry->allocations, tally->allocations);
     struct movement movement = {
-        .bytes_per_second = whole_rate((double)gain / seconds_between(then_ns, update->now_ns)),
-        .allocations_per_second = (uint64_t)whole_rate((double)calls / update->seconds + 0.5),
+        .bytes_per_second =
+            signed_whole_from((double)gain / seconds_between(then_ns, update->now_ns)),
+        .allocations_per_second = whole_from((double)calls / update->seconds + 0.5),
         .bytes_since = (int64_t)(tally->live_bytes - entry->baseline_bytes),
         .lost_bytes = entry->lost_bytes,
     };

@@ -6,6 +6,7 @@
 #include "analysis/pairing.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/whole.h"
 
 enum {
     NEAR_CALLERS = 8
@@ -132,7 +133,7 @@ static uint64_t error_of(const struct diff *diff, const struct change *change)
                         (sort_key_counts_blocks(diff->request.key) ? 1 : (double)size) /
                         expm1((double)size / interval);
     }
-    return (uint64_t)fmin(1.96 * sqrt(variance), 0x1p62);
+    return whole_from(1.96 * sqrt(variance));
 }
 
 static void add_change(void *context, const struct place *before, const struct place *after)
@@ -227,24 +228,25 @@ static enum outcome check_growth(const struct diff_request *request, uint64_t li
     const char *blind = conditions_blindness(before) ?: conditions_blindness(after);
     struct diff *diff = diff_create(&(struct diff_request){
         {before, after}, request->folding, SORT_LIVE, request->storage, GROUP_LINE});
-    uint64_t gained = 0;
-    uint64_t possible = estimate_unseen_bytes(MAX(before->sample_interval, after->sample_interval));
+    double gained = 0;
+    double possible =
+        (double)estimate_unseen_bytes(MAX(before->sample_interval, after->sample_interval));
 
     VECTOR_FOR_EACH(change, &diff->changes) {
-        gained += (uint64_t)MAX(change_amount(change) - (int64_t)change->error, 0);
-        possible += (uint64_t)MAX(change_amount(change) + (int64_t)change->error, 0);
+        gained += fmax((double)change_amount(change) - (double)change->error, 0);
+        possible += fmax((double)change_amount(change) + (double)change->error, 0);
     }
     diff_destroy(diff);
-    if (!blind && gained <= limit && possible > limit)
+    if (!blind && gained <= (double)limit && possible > (double)limit)
         blind = "the limit is within the error of the samples";
     if (blind) {
         vector_push(reasons, string_format("--fail-on growth cannot be decided: %s", blind));
         return OUTCOME_UNDECIDED;
     }
-    if (gained <= limit)
+    if (gained <= (double)limit)
         return OUTCOME_PASSED;
     vector_push(reasons, string_format("--fail-on growth holds: %s gained by the places that grew",
-                                       format_size(gained).text));
+                                       format_size(whole_from(gained)).text));
     return OUTCOME_FAILED;
 }
 

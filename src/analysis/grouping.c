@@ -1,6 +1,6 @@
 #include "analysis/grouping.h"
 
-#include <math.h>
+#include "base/whole.h"
 
 const char *const sort_key_names[SORT_KEY_COUNT] = {
     [SORT_LIVE] = "live",     [SORT_PEAK] = "peak",           [SORT_ALLOCATED] = "allocated",
@@ -109,8 +109,8 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
     if (blocks) {
         double share = (double)blocks / (double)group->figures.tally.live_blocks;
 
-        group->age_ns = (uint64_t)fmin(
-            (double)group->age_ns * (1 - share) + (double)site->age_ns * share, 0x1p63);
+        group->age_ns =
+            whole_from((double)group->age_ns * (1 - share) + (double)site->age_ns * share);
     }
     for (size_t i = 0; weight && group->weight && i < LABEL_COUNT; i++)
         group->mixed_labels |= (unsigned)(site->labels.of[i] != group->heaviest->labels.of[i]) << i;

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "base/whole.h"
+
 enum {
     FIRST_SAMPLE_INTERVAL_NS = 8000000
 };
@@ -81,5 +83,5 @@ uint64_t history_age_ns(const struct history *history, const struct journal *jou
     uint64_t span_ns = is_last ? elapsed_ns - start_ns : clock->interval_ns;
     uint64_t ids = (is_last ? journal->last_id : marks[before + 1]) - marks[before];
     double share = ((double)(id - marks[before]) - 0.5) / (double)ids;
-    return elapsed_ns - start_ns - (uint64_t)((double)span_ns * share);
+    return elapsed_ns - start_ns - whole_from((double)span_ns * share);
 }

@@ -1,7 +1,9 @@
 #include "model/estimate.h"
 
 #include <math.h>
+#include <sys/param.h>
 
+#include "base/whole.h"
 #include "wire/sampling.h"
 
 static double probability_of(uint64_t size, uint64_t interval)
@@ -30,8 +32,8 @@ struct weight estimate_weight(const struct sampling *sampling, uint64_t size, ui
     double variance = (1 - probability) / (probability * probability);
 
     return (struct weight){
-        .blocks = (uint64_t)(1 / probability + chance),
-        .bytes = size + (uint64_t)((double)size * (1 / probability - 1) + chance),
+        .blocks = whole_from(1 / probability + chance),
+        .bytes = size + whole_from((double)size * (1 / probability - 1) + chance),
         .block_variance = variance,
         .byte_variance = variance * (double)size * (double)size,
     };
@@ -50,8 +52,9 @@ struct bounds estimate_bounds(uint64_t estimate, double variance)
 
     if (!(variance > 0))
         return (struct bounds){estimate, estimate};
-    return (struct bounds){(uint64_t)fmin(fmax(middle - reach, 0), (double)estimate),
-                           (uint64_t)fmin(ceil(middle + reach), 0x1p63)};
+    /* A double rounds a large estimate, which must still lie between its bounds. */
+    return (struct bounds){MIN(whole_from(middle - reach), estimate),
+                           MAX(whole_from(ceil(middle + reach)), estimate)};
 }
 
 uint64_t live_bytes_error(const struct site_figures *figures)

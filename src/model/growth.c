@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/whole.h"
 
 enum {
     SHORTEST_MS = 200,
@@ -60,9 +61,8 @@ struct growth growth_judge(const struct growth_clock *clock, const struct growth
         return (struct growth){.trend = TREND_UNKNOWN};
 
     double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
-    return (struct growth){
-        TREND_GROWING, present_bytes - samples[0],
-        (uint64_t)fmin((double)(present_bytes - samples[half]) / seconds, 0x1p62)};
+    return (struct growth){TREND_GROWING, present_bytes - samples[0],
+                           whole_from((double)(present_bytes - samples[half]) / seconds)};
 }
 
 void growth_halve(uint64_t samples[GROWTH_SAMPLES])

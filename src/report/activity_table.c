@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/whole.h"
 #include "report/text_coverage.h"
 
 enum {
@@ -35,14 +36,13 @@ static struct formatted brief_change(int64_t change, const char *suffix)
     struct formatted text;
 
     snprintf(text.text, sizeof(text.text), "%c%.8s%.8s", change < 0 ? '-' : '+',
-             brief((uint64_t)llabs(change), true).text, suffix);
+             brief(whole_magnitude(change), true).text, suffix);
     return text;
 }
 
-/* A stream's counts may be of any size, and may even go down. */
 static int64_t scaled_rate(double per_tick)
 {
-    return (int64_t)fmax(fmin(ceil(per_tick * RATE_SCALE), 0x1p62), 0);
+    return (int64_t)whole_from(ceil(per_tick * RATE_SCALE));
 }
 
 static const struct {

@@ -1,6 +1,7 @@
 #include "report/text_diff.h"
 
 #include "base/text.h"
+#include "base/whole.h"
 #include "report/text_coverage.h"
 #include "report/text_page.h"
 
@@ -34,7 +35,7 @@ static void print_measure(struct page *page, const struct diff *diff, const stru
         page_print(page, STYLE_PLAIN, ", was line %u", before->frame->line);
     if (change->error)
         page_print(page, STYLE_WARNING, ", %s %s",
-                   (uint64_t)llabs(change_amount(change)) <= change->error ? "within the error of"
+                   whole_magnitude(change_amount(change)) <= change->error ? "within the error of"
                                                                            : "error",
                    words_for_weight(change->error, key).text);
     page_print(page, STYLE_PLAIN, ")");

@@ -2,9 +2,8 @@
 
 #include <sys/param.h>
 
-#include <math.h>
-
 #include "analysis/coverage.h"
+#include "base/whole.h"
 
 static struct formatted fixed(const char *text)
 {
@@ -197,7 +196,7 @@ struct formatted words_for_rate(uint64_t count, uint64_t ticks)
     struct formatted words = {"<0.1"};
 
     if (rate >= 100 || !ticks || count % ticks == 0)
-        return format_count((uint64_t)fmin(rate + 0.5, 0x1p63));
+        return format_count(whole_from(rate + 0.5));
     if (rate >= 0.1)
         snprintf(words.text, sizeof(words.text), "%.1f", rate);
     return words;
@@ -246,14 +245,13 @@ struct formatted words_for_bounds(uint64_t weight, double variance, enum sort_ke
 
 struct formatted words_for_change(int64_t change, enum sort_key key)
 {
-    uint64_t size = change < 0 ? -(uint64_t)change : (uint64_t)change;
     struct formatted words;
 
     snprintf(words.text, sizeof(words.text), "%s%.60s",
              change < 0 ? "-"
              : change   ? "+"
                         : "",
-             words_for_weight(size, key).text);
+             words_for_weight(whole_magnitude(change), key).text);
     return words;
 }
 

@@ -1,9 +1,12 @@
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/interner.h"
 #include "base/json_writer.h"
 #include "base/shared_map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/whole.h"
 #include "base/word_map.h"
 #include "unit.h"
 
@@ -25,6 +28,29 @@ TEST(sizes_as_people_type_them)
     }
     for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
         assert_false(parse_size(bad[i], &bytes, &error));
+}
+
+TEST(a_value_that_does_not_fit_becomes_the_nearest_whole_number)
+{
+    static const struct {
+        double value;
+        int64_t whole;
+    } cases[] = {{0, 0},
+                 {2.9, 2},
+                 {0x1p63 - 1024, INT64_MAX - 1023},
+                 {0x1p63, INT64_MAX},
+                 {0x1p64, INT64_MAX},
+                 {INFINITY, INT64_MAX},
+                 {NAN, 0}};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        assert_true(whole_from(cases[i].value) == (uint64_t)cases[i].whole);
+        assert_true(whole_from(-cases[i].value) == 0);
+        assert_true(signed_whole_from(cases[i].value) == cases[i].whole);
+        assert_true(signed_whole_from(-cases[i].value) == -cases[i].whole);
+    }
+    assert_true(whole_magnitude(-3) == 3 && whole_magnitude(3) == 3);
+    assert_true(whole_magnitude(INT64_MIN) == UINT64_C(1) << 63);
 }
 
 TEST(durations_as_people_type_them)
@@ -202,6 +228,7 @@ TEST(interned_bytes_keep_their_id_and_place)
 }
 
 RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them),
+          cmocka_unit_test(a_value_that_does_not_fit_becomes_the_nearest_whole_number),
           cmocka_unit_test(durations_as_people_type_them),
           cmocka_unit_test(figures_as_people_read_them),
           cmocka_unit_test(bytes_become_printable_text),

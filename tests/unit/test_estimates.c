@@ -78,6 +78,21 @@ TEST(estimates_are_unbiased_and_their_bounds_hold)
     }
 }
 
+/* A dump or a stream may claim any figure. */
+TEST(an_estimate_of_any_size_lies_between_its_bounds)
+{
+    static const double variances[] = {0, 1, 1e12, 0x1p104, INFINITY};
+
+    for (int bits = 1; bits <= 64; bits++) {
+        for (size_t i = 0; i < ARRAY_LENGTH(variances); i++) {
+            uint64_t claimed = UINT64_MAX >> (64 - bits);
+            struct bounds bounds = estimate_bounds(claimed, variances[i]);
+
+            assert_true(bounds.low <= claimed && claimed <= bounds.high);
+        }
+    }
+}
+
 /* Of a site whose samples are all new each time, or that never frees. */
 static enum trend judge(uint64_t seed, uint64_t samples, bool leaks)
 {
@@ -164,4 +179,5 @@ TEST(samples_of_several_intervals_add_up_and_are_taken_away_whole)
 RUN_TESTS(cmocka_unit_test(samples_of_several_intervals_add_up_and_are_taken_away_whole),
           cmocka_unit_test(the_integer_logarithm_is_close),
           cmocka_unit_test(estimates_are_unbiased_and_their_bounds_hold),
+          cmocka_unit_test(an_estimate_of_any_size_lies_between_its_bounds),
           cmocka_unit_test(chance_is_not_taken_for_a_trend))
