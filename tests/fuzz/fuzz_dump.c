@@ -21,13 +21,24 @@ static struct profile *read_bytes(const void *bytes, size_t size, struct error *
     return dump_read(file, NULL, error);
 }
 
-static void write_views(FILE *out, const struct profile *profile,
+static void judge(const struct diff_request *request)
+{
+    static const struct conditions all = {true, true, true, true, 4096, 4096};
+    string_list reasons = {0};
+
+    diff_check(request, &all, &reasons);
+    string_list_free(&reasons);
+}
+
+static void write_views(FILE *out, const struct profile *before, const struct profile *profile,
                         const struct text_options *options)
 {
     static const char *const names[] = {"text", "json", "html", "pprof", "folded", "massif"};
-    struct diff *diff = diff_create(&(struct diff_request){
-        {profile, profile}, &options->folding, options->sort, options->storage, GROUP_LINE});
+    const struct diff_request request = {
+        {before, profile}, &options->folding, options->sort, options->storage, GROUP_LINE};
+    struct diff *diff = diff_create(&request);
 
+    judge(&request);
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         const struct format *format = format_named(names[i]);
 
@@ -115,12 +126,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                                    .folding.unfold = size % 3 == 0,
                                    .width = 80};
     struct activity *activity = activity_create(&options.folding, options.grouping);
+    struct profile *empty = profile_create();
 
     activity_update(activity, read_back(profile));
     activity_write_summary(out, activity, &options);
     activity_destroy(activity);
     filter_apply(&(struct filter){.min_size = size % 2 * 40}, profile, &error);
-    write_views(out, profile, &options);
+    write_views(out, size % 5 < 2 ? profile : empty, profile, &options);
+    profile_destroy(empty);
     profile_destroy(profile);
     return 0;
 }
