@@ -66,6 +66,8 @@ static void read_scan(struct members *members, const struct json_value *row,
     }
     if (sum.bytes > site->figures.tally.live_bytes || sum.blocks > site->figures.tally.live_blocks)
         members_reject(members, "scan", "adds up to more than is live");
+    if (site->storage != STORAGE_MALLOC && (sum.bytes || sum.blocks))
+        members_reject(members, "scan", "must be null unless the storage is \"malloc\"");
 }
 
 static void read_growth(struct dump_rows *rows, const struct json_value *row,
