@@ -93,7 +93,7 @@ def test_a_rate_that_no_integer_holds_is_capped(desk):
         top = desk.memtrace("top", *flags, "--connect", "./live.sock")
         with server.accept()[0] as client:
             client.sendall(f"HTTP/1.0 200 OK\r\n\r\n{stream}".encode())
-            assert "alloc/s 4.6E " in top.finish().output
+            assert "alloc/s 9.2E " in top.finish().output
 
 
 @pytest.mark.essential
