@@ -7,7 +7,10 @@
 #include "stack_copy.bpf.h"
 
 enum {
-    MAX_LIBRARIES = 8192
+    MAX_LIBRARIES = 8192,
+    MAX_LIST_ROUNDS = 1 << 17, /* one for each library, namespace and retry */
+    MAX_LOCK_WAIT_NS = 1000000,
+    ERROR_BUSY = 16,
 };
 
 /* The stable heads of struct r_debug_extended and struct link_map, as in <link.h>. */
@@ -31,6 +34,7 @@ struct library_walk {
     struct thread *thread;
     __u64 next_library;
     __u64 next_namespace;
+    __u64 wait_end_ns; /* 0 until the first wait */
 };
 
 static long note_inode(struct task_struct *task, struct vm_area_struct *area, __u64 *inode)
@@ -50,6 +54,20 @@ static __always_inline bool enter_namespace(struct library_walk *walk)
     return true;
 }
 
+/*
+ * bpf_find_vma only tries the lock of the mappings, which another thread or tracer may hold.
+ * Without its inode, a library that is soon unloaded has no names, so each list may wait for a
+ * moment.
+ */
+static __always_inline bool may_wait(struct library_walk *walk)
+{
+    __u64 now_ns = bpf_ktime_get_ns();
+
+    if (!walk->wait_end_ns)
+        walk->wait_end_ns = now_ns + MAX_LOCK_WAIT_NS;
+    return now_ns < walk->wait_end_ns;
+}
+
 static long send_library(__u32 index, struct library_walk *walk)
 {
     struct thread *thread = walk->thread;
@@ -58,10 +76,14 @@ static long send_library(__u32 index, struct library_walk *walk)
 
     if (!walk->next_library)
         return !walk->next_namespace || !enter_namespace(walk);
-    if (ring_waiting() > settings.drop_level ||
+    if (thread->call.size == MAX_LIBRARIES || ring_waiting() > settings.drop_level ||
         bpf_probe_read_user(entry, sizeof(*entry), (void *)walk->next_library))
         return 1;
-    bpf_find_vma(bpf_get_current_task_btf(), entry->dynamic_address, note_inode, &inode, 0);
+
+    long result =
+        bpf_find_vma(bpf_get_current_task_btf(), entry->dynamic_address, note_inode, &inode, 0);
+    if (result == -ERROR_BUSY && may_wait(walk))
+        return 0;
 
     struct wire_library *library = bpf_ringbuf_reserve(&ring, sizeof(*library), 0);
     if (!library)
@@ -91,7 +113,7 @@ static __noinline void report_loader_change(struct wire_process *process, struct
     /* The loader's lock lets one thread at a time in here. */
     begin_call(thread, WIRE_LOADER_CHANGED, ++process->loader_changes, 0);
     if (readable)
-        bpf_loop(MAX_LIBRARIES, send_library, &walk, 0);
+        bpf_loop(MAX_LIST_ROUNDS, send_library, &walk, 0);
     if (!readable || walk.next_library || walk.next_namespace)
         thread->call.size = -1;
     send_call(process, thread);

@@ -324,6 +324,52 @@ def test_an_unloaded_library_is_opened_with_the_users_rights(lab, mode, is_named
     assert has_names(tracer.finish(signal.SIGINT)) == is_named
 
 
+CONTENDED_LOADER = """#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+static char page[4096] __attribute__((aligned(4096)));
+static void *change_mappings(void *unused) {
+    for (unsigned i = 0;; i++)
+        mprotect(page, sizeof(page), i % 2 ? PROT_READ : PROT_NONE);
+}
+int main(void) {
+    char byte, path[32];
+    pthread_t thread;
+    pthread_create(&thread, NULL, change_mappings, NULL);
+    write(1, "ready\\n", 6);
+    for (int i = 0; read(0, &byte, 1) == 1; i++) {
+        sprintf(path, "./lib%d.so", i);
+        void *library = dlopen(path, RTLD_NOW);
+        ((void (*)(void))dlsym(library, "outer"))();
+        dlclose(library);
+        write(1, "done\\n", 5);
+    }
+}
+"""
+
+
+@pytest.mark.kernel
+def test_unloaded_libraries_keep_their_names_while_another_thread_changes_mappings(lab):
+    loads = 60
+    build(lab, "-shared", "-fPIC")
+    for number in range(loads):
+        shutil.copy(lab.folder / "app", lab.folder / f"lib{number}.so")
+    (lab.folder / "loader.c").write_text(CONTENDED_LOADER)
+    lab.run("cc", "-pthread", "-o", "loader", "loader.c")
+    target = lab.start_ready(["./loader"])
+    tracer = lab.attach(target.pid)
+    tracer.stop()
+    for _ in range(loads):
+        target.step()
+    tracer.send_signal(signal.SIGCONT)
+    tracer.catch_up()
+    named = sum(site["allocations"] for site in tracer.finish(signal.SIGINT).dump.sites("inner"))
+    # A thread that is preempted while it holds the lock can outlast the wait.
+    assert named >= loads * 3 // 4
+
+
 def test_a_mapped_file_needs_no_rights_of_the_user(lab):
     build(lab)
     (lab.folder / "app").chmod(0o711)
