@@ -22,8 +22,9 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -l
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
 	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
 
-GATE_SOURCES := $(wildcard src/gate/*.c src/arch/$(ARCH)/gate_*.c)
-SPLICED_ONLY := src/gate/spliced.c src/arch/$(ARCH)/gate_entry.c
+GATE_SOURCES := $(wildcard src/gate/*.c src/gate/*/*.c src/arch/$(ARCH)/gate_*.c)
+SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c) $(wildcard src/gate/*/*.c) \
+	src/arch/$(ARCH)/gate_entry.c
 GATE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SPLICED_ONLY),$(GATE_SOURCES)))
 SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/sampling.c \
 	src/gate/settings.c src/arch/$(ARCH)/gate_probe.c)
@@ -62,7 +63,7 @@ $(BUILD)/libmemtrace-gate.so: $(GATE_OBJECTS)
 # The spliced gate has no libc and no loader, and must leave the vector registers alone.
 $(BUILD)/spliced/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) -DGATE_IS_SPLICED -O2 -fPIE -ffreestanding -fno-stack-protector \
+	$(CC) $(PROJECT_FLAGS) -DGATE_IS_SPLICED -O2 -fPIE -ffreestanding -fno-stack-protector -fno-strict-aliasing \
 		-fasynchronous-unwind-tables $(PORT_SPLICED_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/generated/spliced-gate: $(SPLICED_OBJECTS) src/gate/spliced.lds src/wire/spliced_layout.h

@@ -6,17 +6,9 @@
 #include "sampling.bpf.h"
 
 enum {
-    CALL_ARGUMENT = 5
+    SPARE_ARGUMENT = 4,
+    CALL_ARGUMENT = 5,
 };
-
-static __always_inline __u64 first_text(__u32 call, __u64 first, __u64 second, __u64 fourth)
-{
-    if (call == ANNOTATE_TAG)
-        return second;
-    if (call == ANNOTATE_ADAPT)
-        return fourth;
-    return call == ANNOTATE_SCOPE_LEAVE || call >= ANNOTATE_USE ? 0 : first;
-}
 
 /*
  * Returns the bytes used. One byte more is read than is kept, to tell a cut string from a full one.
@@ -51,7 +43,9 @@ static __noinline bool begin_annotation(struct wire_process *process, struct thr
     const __u64 *arguments = thread->arguments;
     __u32 call = arguments[CALL_ARGUMENT];
 
-    if (settings.sample_interval && is_passed_over(process, thread, call))
+    if (settings.sample_interval
+            ? is_passed_over(process, thread, call)
+            : process->gating == WIRE_IS_GATED && has_passed_gate(process->pid, arguments[SPARE_ARGUMENT]))
         return false;
     begin_call(thread, WIRE_ANNOTATED, 0, call);
     record->header = thread->call.header;
@@ -60,7 +54,7 @@ static __noinline bool begin_annotation(struct wire_process *process, struct thr
     __builtin_memcpy(record->arguments, arguments, sizeof(record->arguments));
 
     __u64 size =
-        copy_text(record->texts, first_text(call, arguments[0], arguments[1], arguments[3]),
+        copy_text(record->texts, annotation_first_text(call, arguments[0], arguments[1], arguments[3]),
                   &record->states[0]);
 
     record->second_text = size;
@@ -72,14 +66,6 @@ static __noinline bool begin_annotation(struct wire_process *process, struct thr
         return true;
     count_drop(process);
     return false;
-}
-
-/* In sampled mode a block's end makes no finding. */
-static __always_inline bool annotation_needs_stack(__u32 call)
-{
-    if (call >= ANNOTATE_FREE && call <= ANNOTATE_USE)
-        return !settings.sample_interval;
-    return call >= ANNOTATE_SCOPE_CLOSE && call <= ANNOTATE_ADAPT && call != ANNOTATE_TAG;
 }
 
 struct batch_walk {
@@ -153,7 +139,7 @@ int before_annotation(struct pt_regs *regs)
 {
     __u32 call = argument_at(regs, CALL_ARGUMENT);
 
-    touch(first_text(call, argument_at(regs, 0), argument_at(regs, 1), argument_at(regs, 3)),
+    touch(annotation_first_text(call, argument_at(regs, 0), argument_at(regs, 1), argument_at(regs, 3)),
           ANNOTATION_TEXT_SIZE);
     if (call == ANNOTATE_TAG)
         touch(argument_at(regs, 2), ANNOTATION_TEXT_SIZE);

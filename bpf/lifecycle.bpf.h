@@ -23,6 +23,7 @@ static __noinline void send_lifecycle(enum wire_type type, __u32 pid, __u32 deta
     record->header =
         (struct wire_header){.type = type, .tid = visible_id(bpf_get_current_task_btf())};
     record->time_ns = bpf_ktime_get_ns();
+    record->gate_order = type == WIRE_FORKED || type == WIRE_VFORKED ? read_gate_order(detail) : 0;
     record->pid = pid;
     record->detail = detail;
     bpf_get_current_comm(record->comm, sizeof(record->comm));
@@ -91,7 +92,10 @@ static __always_inline void report_exit(struct task_struct *task)
     struct thread *thread = known_thread(task);
     if (thread && thread->pid && ring_waiting() < settings.drop_level) {
         begin_call(thread, WIRE_THREAD_ENDED, 0, 0);
-        bpf_ringbuf_output(&ring, &thread->call, sizeof(thread->call), BPF_RB_NO_WAKEUP);
+        thread->call.gate_order = read_gate_order(pid);
+        /* Its memory may be gone by now. The gate's lanes tell of the end too, only later. */
+        if (thread->call.gate_order || !bpf_map_lookup_elem(&gates, &pid))
+            bpf_ringbuf_output(&ring, &thread->call, sizeof(thread->call), BPF_RB_NO_WAKEUP);
     }
 }
 

@@ -5,29 +5,12 @@
 #pragma once
 
 #include "stack_copy.bpf.h"
+#include "wire/loader.h"
 
 enum {
-    MAX_LIBRARIES = 8192,
     MAX_LIST_ROUNDS = 1 << 17, /* one for each library, namespace and retry */
     MAX_LOCK_WAIT_NS = 1000000,
     ERROR_BUSY = 16,
-};
-
-/* The stable heads of struct r_debug_extended and struct link_map, as in <link.h>. */
-struct loader_debug {
-    __s32 version;
-    __u64 first_library;
-    __u64 hook;
-    __s32 state; /* 0 when the list is consistent */
-    __u64 base;
-    __u64 next_namespace; /* from version 2 on */
-};
-
-struct loader_library {
-    __u64 bias;
-    __u64 path;
-    __u64 dynamic_address;
-    __u64 next;
 };
 
 struct library_walk {
@@ -76,7 +59,7 @@ static long send_library(__u32 index, struct library_walk *walk)
 
     if (!walk->next_library)
         return !walk->next_namespace || !enter_namespace(walk);
-    if (thread->call.size == MAX_LIBRARIES || ring_waiting() > settings.drop_level ||
+    if (thread->call.size == LOADER_MAX_LIBRARIES || ring_waiting() > settings.drop_level ||
         bpf_probe_read_user(entry, sizeof(*entry), (void *)walk->next_library))
         return 1;
 

@@ -74,6 +74,8 @@ static __always_inline struct thread *thread_for(struct wire_process *process,
     if (thread->pid != process->pid || (cookie.ticket != ticket && thread->ticket == ticket) ||
         (thread->is_borrower != cookie.for_borrower && !process->perf_links && !cookie.is_shared))
         return NULL;
+    if (process->gating == WIRE_IS_GATED && thread->ticket != cookie.ticket)
+        forget_heap_calls(thread);
     thread->ticket = cookie.ticket;
     thread->call.header.slot = cookie.ticket & (WIRE_MAX_PROCESSES - 1);
     return thread;
@@ -180,7 +182,7 @@ static __always_inline bool entry_needs_stack(const struct wire_call *call)
     const struct wire_header *header = &call->header;
 
     if (header->type == WIRE_ANNOTATED)
-        return annotation_needs_stack(call->size);
+        return annotation_needs_stack(call->size, settings.sample_interval != 0);
     if (header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN)
         return !settings.sample_interval;
     return header->type == WIRE_ALLOCATED ||
@@ -306,6 +308,9 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     close_call(thread, call);
     if (cookie.result == WIRE_HANDED_ON ||
         !begin_result(process, thread, call, return_value(regs, cookie)))
+        return;
+    if (process->gating == WIRE_IS_GATED && call->action < WIRE_MAP &&
+        returns_to_gate(process->pid, slot))
         return;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;

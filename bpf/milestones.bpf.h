@@ -42,16 +42,6 @@ static __always_inline bool is_wanted(struct wire_process *process, enum wire_mi
            (can_hold(process) && harmless_signal(bpf_get_current_task_btf(), process->has_glibc));
 }
 
-/* A register past the last argument may hold a stale pointer. A list ends with NULL. */
-static __always_inline void clear_unused_arguments(__u64 *arguments, bool is_list)
-{
-#pragma unroll
-    for (int i = 2; i < ARCH_ARGUMENT_REGISTERS; i++) {
-        if (is_list ? !arguments[i - 1] : i >= 4)
-            arguments[i] = 0;
-    }
-}
-
 static __always_inline void report_milestone(struct wire_process *process, struct thread *thread,
                                              struct pt_regs *regs, union wire_cookie cookie)
 {
@@ -71,8 +61,9 @@ static __always_inline void report_milestone(struct wire_process *process, struc
                                           .slot = thread->call.header.slot,
                                           .tid = thread->tid};
     record->milestone = milestone;
+    record->gate_order = gate_order_of(process);
     copy_caller(record, regs, return_slot(regs, cookie));
-    clear_unused_arguments(record->arguments, cookie.milestone == WIRE_EXEC_LIST);
+    wire_clear_unused_arguments(record->arguments, cookie.milestone == WIRE_EXEC_LIST);
 
     __u64 stack = record->arguments[0] + (milestone == WIRE_MAKE_FIBER ? UNWIND_CONTEXT_STACK : 0);
     if (milestone >= WIRE_MAKE_FIBER &&

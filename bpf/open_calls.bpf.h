@@ -4,19 +4,33 @@
 #include "arch/gate_support.h"
 #include "stack_copy.bpf.h"
 
-enum {
-    /*
-     * An allocator's calls to itself lie closer than this to the outer call. A signal handler's
-     * calls lie further away, beyond the kernel's signal frame, and count on their own.
-     */
-    NESTING_REACH = 1024,
-    MAPPING_REACH = 16 << 10, /* the same for the calls that map its memory */
-};
-
 /* Another tracer's return probe puts the kernel's trampoline in the slot, which starts a page. */
 static __always_inline bool may_be_trampoline(__u64 address)
 {
     return !(address & (ARCH_PAGE_BYTES - 1));
+}
+
+/* A spliced gate replaces the return address of a call that it awaits. */
+static __noinline bool is_gates_return(__u64 address)
+{
+    __u64 word = 0;
+
+    read_user_word(address, &word);
+    return word >> ARCH_SPLICED_RETURN_SHIFT == ARCH_SPLICED_RETURN_MARK;
+}
+
+static __noinline __u64 return_behind_gate(__u64 address)
+{
+    __u64 word = 0;
+
+    read_user_word(address, &word);
+    if (word >> ARCH_SPLICED_RETURN_SHIFT != ARCH_SPLICED_RETURN_MARK)
+        return address;
+
+    __u64 called = arch_called_by_return(address, word);
+    read_user_word(called - sizeof(word), &word);
+    read_user_word(arch_true_return_place(address, called, word), &word);
+    return word;
 }
 
 static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
@@ -28,15 +42,6 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
     struct return_instance *newest = BPF_CORE_READ(task, utask, return_instances);
 
     return BPF_CORE_READ(newest, stack) == slot ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
-}
-
-/* A gate that another memtrace has spliced in replaces the return address of a sampled call. */
-static __noinline bool is_gates_return(__u64 address)
-{
-    __u64 word = 0;
-
-    read_user_word(address, &word);
-    return word >> ARCH_SPLICED_RETURN_SHIFT == ARCH_SPLICED_RETURN_MARK;
 }
 
 /* An exception or longjmp can abandon a call, and its slot is then soon reused. */
@@ -69,6 +74,15 @@ static __always_inline void forget_open_calls(struct thread *thread)
     thread->open_count = 0;
 }
 
+/* Their exits have no probes any longer. */
+static __noinline void forget_heap_calls(struct thread *thread)
+{
+    for (int i = 0; i < MAX_OPEN_CALLS; i++) {
+        if (thread->open_calls[i].sp && thread->open_calls[i].action < WIRE_MAP)
+            close_call(thread, &thread->open_calls[i]);
+    }
+}
+
 static __always_inline bool is_on_signal_stack(__u64 address)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -98,7 +112,7 @@ enum nesting {
 __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 probe,
                                      enum wire_action entered)
 {
-    __u64 distance = MAPPING_REACH;
+    __u64 distance = WIRE_MAPPING_REACH;
     __u32 action = 0;
 
     if (!thread)
@@ -117,12 +131,12 @@ __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 pr
             action = call->action;
         }
     }
-    if (distance < MAPPING_REACH && entered >= WIRE_MAP && action < WIRE_MAP)
+    if (distance < WIRE_MAPPING_REACH && entered >= WIRE_MAP && action < WIRE_MAP)
         return SERVES_HEAP;
     /* mimalloc's realpath frees what libc's has allocated, which was too far down to be inner. */
     if (action == WIRE_ALLOCATE_STRING && entered == WIRE_RELEASE)
         return OUTERMOST;
-    return distance < NESTING_REACH && action != WIRE_NEW ? INNER : OUTERMOST;
+    return distance < WIRE_NESTING_REACH && action != WIRE_NEW ? INNER : OUTERMOST;
 }
 
 /* With a slot of 0, finds an unused entry. */

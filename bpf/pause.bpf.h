@@ -78,7 +78,9 @@ int survey_thread(struct bpf_iter__task *context)
     __u64 sleeps = BPF_CORE_READ(task, nvcsw);
     __u32 state = BPF_CORE_READ(task, __state);
     bool is_in_call = is_inside_call(regs);
+    const struct thread *thread = known_thread(task);
 
+    record.is_in_probed_call = thread && thread->open_count;
     copy_registers(&record, task, regs);
     if (!is_member)
         record.state = WIRE_THREAD_BORROWER;

@@ -1,6 +1,7 @@
 /* Sending records, and what happens as the ring fills. */
 #pragma once
 
+#include "gating.bpf.h"
 #include "hold.bpf.h"
 
 static __always_inline __u64 ring_waiting(void)
@@ -37,6 +38,7 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
     thread->call.address = address;
     thread->call.size = size;
     thread->call.interval = 0;
+    thread->call.gate_order = 0;
     thread->call.frame_count = 0;
     thread->call.stack_state = WIRE_STACK_NONE;
     thread->copied_bytes = 0;
@@ -66,7 +68,7 @@ __noinline bool send_call(struct wire_process *process, struct thread *thread)
     __u64 count = frame_count(thread);
     bool loader = call->header.type == WIRE_LOADER_CHANGED;
     /* Between samples there is time to learn a rule on the reader's own timer. */
-    bool urgent = loader || (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
+    bool urgent = loader || thread->has_cost_risen || (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
 
     if (count > WIRE_MAX_FRAMES + 1)
         return false;
@@ -77,6 +79,8 @@ __noinline bool send_call(struct wire_process *process, struct thread *thread)
         call->time_ns = bpf_ktime_get_ns();
     }
     call->drops = process->drops;
+    call->gate_order = gate_order_of(process);
+    thread->has_cost_risen = false;
     if (settings.awaited_types && (settings.awaited_types >> call->header.type) & 1 &&
         can_hold(process))
         call->header.flags |= WIRE_AWAITED;

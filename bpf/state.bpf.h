@@ -45,7 +45,8 @@ struct thread {
     struct recent_free recent_free;
     __u32 ticket; /* the latest that it has met */
     __u32 lost_return;
-    __u64 hits; /* since the last one that was timed */
+    __u32 has_cost_risen;
+    __u32 hits; /* since the last one that was timed */
     __u64 timed_since_ns;
     struct sampler sampler;
     struct sampler pool_sampler;
@@ -112,6 +113,14 @@ struct {
     __type(key, __u32);
     __type(value, struct wire_member);
 } members SEC(".maps");
+
+/* By pid. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, WIRE_MAX_PROCESSES);
+    __type(key, __u32);
+    __type(value, struct wire_gate);
+} gates SEC(".maps");
 
 /* A task's id in memtrace's pid namespace, or 0 if it has none there. */
 static __noinline __u32 visible_id(struct task_struct *task)

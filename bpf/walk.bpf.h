@@ -143,6 +143,9 @@ static __always_inline void start_cursor(struct thread *thread, __u64 slot, __u6
     fill_window(thread, slot);
     if (!return_address)
         read_window(thread, slot, &return_address);
+    /* The gate's are aligned, which spares most others the look. */
+    if (return_address % 8 == 0)
+        return_address = return_behind_gate(return_address);
     thread->cursor = cursor_in_caller(slot, true_return_address(slot, return_address), caller);
 }
 

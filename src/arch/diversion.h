@@ -9,6 +9,13 @@
  * landing too. The usual stub does those instructions as well: a jump back into the middle of the
  * changed one misleads the processor's branch prediction, at 10 ns for each call.
  *
+ * Where no byte would lead to a free address, the recorder has two more ways:
+ *
+ * - After a system call, libc compares the result with a bound whose lowest byte does not matter.
+ *   That byte is changed first, which moves the landing of a jump in the call's place.
+ * - A long instruction is replaced by a whole jump, while no thread is running. The kernel would put
+ *   back only its first byte after a uprobe, so it must be one that no tracer is likely to choose.
+ *
  * Addresses are the file's own, unless a comment says otherwise.
  */
 #pragma once
@@ -18,6 +25,8 @@
 enum diversion_method {
     DIVERT_INSTRUCTION, /* the instruction becomes a jump, which takes both of its ways */
     DIVERT_BRANCH,      /* its target changes, which takes only WAY_BRANCH */
+    DIVERT_WIDELY,      /* as the first, but the jump's distance is written too */
+    DIVERSION_METHODS,
 };
 
 enum {
@@ -30,8 +39,11 @@ enum {
 struct diversion {
     const struct prologue_point *point;
     enum diversion_method method;
-    uint8_t offset; /* of the changed byte, in the instruction */
-    uint8_t byte;
+    uint8_t offset; /* of the first changed byte, in the instruction */
+    uint8_t width;  /* how many change */
+    uint64_t bytes; /* what they become, the first in the lowest bits */
+    uint8_t helper_offset; /* of a byte that changes before those, or 0 */
+    uint8_t helper_byte;
     uint8_t length; /* of the changed instruction, which may reach into the next ones */
     bool saves_flags;
     bool is_slower; /* for that, or since its stub has to jump back into the changed instruction */
@@ -50,12 +62,15 @@ enum {
 
 /* What a stub must know of its function. Arguments count from 0. */
 struct stub_call {
-    uint16_t action; /* for the gate */
+    uint8_t action; /* these three are for the gate; see struct spliced_site */
+    uint8_t traits;
+    uint16_t detail;
     int pointer;
     int size;
     int count;
     bool gives_up_pointer;
     bool always_enters; /* only the gate can count it */
+    bool may_return_early; /* with the block of its stand-in */
     uint64_t stand_in;  /* or 0 */
     int stand_in_arguments[2];
 };

@@ -1,10 +1,17 @@
 /*
  * What the spliced gate asks of the processor. It needs no libc.
  *
- * - arch_thread_pointer gives a number that stays the same in one thread.
+ * - arch_thread_pointer gives a number that stays the same in one thread. It may fault before libc
+ *   has set that up, and arch_has_thread_pointer asks the kernel whether it has.
  * - arch_has_shadow_stack tells whether the processor checks this thread's return addresses.
+ * - arch_system_call makes one with up to four arguments, and arch_relax belongs in a busy wait.
+ * - arch_caller_position is where a walk starts in the caller of a diverted function, and
+ *   ARCH_POSITION_IN_CALLER is the same for one of the gate's own.
  * - ARCH_SPLICED_RETURN_MARK is in the upper bytes of each word to which an awaited call returns,
- *   and ARCH_SPLICED_RETURN_SHIFT is the number of the bits below it.
+ *   and ARCH_SPLICED_RETURN_SHIFT is the number of the bits below it. arch_true_return_place finds,
+ *   from that word and the word before what it calls, where the true return address is kept.
+ * - The ARCH_WORD_ names are indexes among the words in which the gate has saved the registers.
+ * - The ARCH_GLIBC_ and ARCH_MUSL_ names describe libc's record of a thread.
  */
 #pragma once
 

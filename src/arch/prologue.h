@@ -51,6 +51,7 @@ struct prologue_request {
     unsigned argument_mask; /* a bit for each argument that must be found */
     unsigned null_mask;     /* the bit of an argument that makes a call not matter if it is NULL */
     bool must_write;        /* a call that returns without having changed memory does not matter */
+    bool needs_preserved;   /* the caller's values of the preserved registers must be found */
     bool may_return_early;  /* a stub may have to return in the function's place */
     /* Whether the step from one instruction to another is the only way to that other. */
     bool (*is_only_way)(void *context, uint64_t from, uint64_t to);

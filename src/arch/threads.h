@@ -26,6 +26,9 @@ bool arch_restart_interrupted_call(struct general_registers *registers);
  * that the call itself is made again, and returns true. Its timeout may then begin anew.
  */
 bool arch_avoid_restart_call(struct general_registers *registers);
+/* Gives a thread the registers that the spliced gate has saved in `words`, and this place. */
+void arch_leave_gate(struct general_registers *registers, const uint64_t *words, uint64_t pc,
+                     uint64_t sp);
 /* The number of the register set that has the vector registers. */
 extern const unsigned arch_vector_register_set;
 

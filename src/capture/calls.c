@@ -1,12 +1,14 @@
 #include "capture/calls.h"
 
+#include <sys/param.h>
+
 #include "capture/process.h"
 
 static void mark_gaps(struct process *process, const struct source_event *sent)
 {
     struct process_gaps *gaps = &process->gaps;
 
-    if (sent->drops != gaps->drops_passed)
+    if (sent->drops != gaps->drops_passed && !sent->is_from_gate)
         process_pass_drops(process, sent->drops);
     if (!gaps->unsettled_until_ns && !gaps->unseen_borrowers && !sent->follows_unseen_call)
         return;
@@ -19,12 +21,21 @@ static void mark_gaps(struct process *process, const struct source_event *sent)
                              "unknown blocks are not judged from then on");
 }
 
+/* BPF takes a call that returns through the gate's stand-in for one that never has. */
+static bool passes_overlap(struct process *process, struct source_event *sent)
+{
+    struct process_gating *gating = &process->gating;
+
+    sent->follows_unseen_call &= sent->is_from_gate || gating->has_probed_heap;
+    return !gating->overlap || overlap_admit(gating->overlap, sent, gating->has_probed_heap);
+}
+
 void calls_take_event(void *attached, struct source_event *sent)
 {
     struct process *process = attached;
     struct event *event = &sent->event;
 
-    if (process->scan.is_done)
+    if (process->scan.is_done || (process->gating.recorder && !passes_overlap(process, sent)))
         return;
     /* The blocks of a batch belong to the call before them, whose gaps have been marked. */
     if (event->kind != EVENT_BATCHED && event->kind != EVENT_BATCH_CUT)
@@ -43,4 +54,19 @@ void calls_prefetch(void *attached, uint64_t address)
     const struct process *process = attached;
 
     process->recording->sink.prefetch(process->receiver, address);
+}
+
+/* Only a gate that takes BPF's place tells of the loader, so nothing here can end the process. */
+void calls_reach(void *attached, uint64_t gate_order)
+{
+    const struct process *process = attached;
+    struct reader *reader =
+        process->gating.recorder ? recorder_reader(process->gating.recorder) : NULL;
+
+    if (reader && gate_order > reader->merge.taken) {
+        uint64_t mark = MIN(reader_mark(reader), gate_order);
+
+        while (reader_deliver(reader, mark))
+            continue;
+    }
 }

@@ -7,6 +7,7 @@
 #include "base/shortage.h"
 #include "base/units.h"
 #include "capture/admission.h"
+#include "capture/handover.h"
 #include "capture/overhead.h"
 #include "capture/supervision.h"
 #include "capture/wakeups.h"
@@ -28,6 +29,7 @@ struct capture {
     struct supervision supervision;
     struct wakeups wakeups;
     uint64_t next_sample_ns;
+    bool is_handing_over;
 };
 
 static void connect_parts(struct capture *capture)
@@ -63,11 +65,13 @@ struct capture *capture_create(const struct capture_options *options, source_ope
         return NULL;
     }
     connect_parts(capture);
-    capture->recording = (struct recording){*options, *sink, source, .origin_ns = clock_now_ns()};
+    capture->recording = (struct recording){*options, *sink, source, host, .origin_ns = clock_now_ns()};
     capture->supervision.supervisor.holds = source->holds;
     probing_begin(&capture->probing, options);
-    if (wakeups_open(&capture->wakeups, source, error))
+    if (wakeups_open(&capture->wakeups, source, error)) {
+        capture->recording.bell = capture->wakeups.requests;
         return capture;
+    }
     capture_destroy(capture);
     return NULL;
 }
@@ -84,6 +88,7 @@ void capture_destroy(struct capture *capture)
     roster_free(&capture->roster);
     probing_free(&capture->probing);
     string_list_free(&capture->recording.notices);
+    vector_free(&capture->recording.gated);
     free(capture);
 }
 
@@ -145,7 +150,9 @@ static void wait_for_work(struct capture *capture)
 
     if (capture->recording.options.selection)
         longest_ms = MIN(longest_ms, DISCOVERY_TURN_MS);
-    wakeups_wait(&capture->wakeups, capture->recording.source, longest_ms);
+    if (capture->is_handing_over || capture->supervision.has_waiters)
+        longest_ms = 1;
+    wakeups_wait(&capture->wakeups, &capture->recording, longest_ms);
 }
 
 static void sample_processes(struct capture *capture)
@@ -186,6 +193,7 @@ bool capture_step(struct capture *capture, struct error *error)
     scanning_serve_exiting(&capture->scanning);
     if (supervision_serve(&capture->supervision))
         capture_wake(capture);
+    capture->is_handing_over = handover_step(&capture->lifecycle);
     if (clock_now_ns() >= capture->next_sample_ns) {
         budget_measure();
         sample_processes(capture);

@@ -1,5 +1,6 @@
 #include "capture/lifecycle.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "base/budget.h"
@@ -31,6 +32,36 @@ bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
     return is_traced;
 }
 
+static void check_budget(struct lifecycle *lifecycle);
+
+/* Delivers the records of the pid's gate up to a number. The process may end meanwhile. */
+static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order, bool checks_budget)
+{
+    struct process *process = roster_find(lifecycle->roster, pid);
+    struct recorder *recorder = process ? process->gating.recorder : NULL;
+    struct reader *reader = recorder ? recorder_reader(recorder) : NULL;
+    uint64_t mark = reader ? MIN(reader_mark(reader), order) : 0;
+
+    while (reader) {
+        bool goes_on = reader_deliver(reader, mark);
+
+        if (!goes_on)
+            process_check_recorder(process, false);
+        if (reader->has_change) {
+            struct library_change change = reader_take_change(reader);
+
+            if (lifecycle->recording->options.lacks_bpf && !process->scan.is_done)
+                probing_change_libraries(lifecycle->probing, process, &change);
+            vector_free(&change.libraries);
+        }
+        if (checks_budget)
+            check_budget(lifecycle);
+        process = roster_find(lifecycle->roster, pid);
+        if (!goes_on || !process || process->gating.recorder != recorder)
+            break;
+    }
+}
+
 /* Shells call malloc between vfork and exec, and the parent frees the block later. */
 static void lend_heap(struct process *lender, struct process *borrower)
 {
@@ -45,10 +76,12 @@ static void lend_heap(struct process *lender, struct process *borrower)
 static void take_fork(void *context, const struct lifecycle_event *fork)
 {
     struct lifecycle *lifecycle = context;
+    struct proc_status status;
     struct error ignored;
 
     if (lifecycle->recording->is_closing)
         return;
+    read_gate(lifecycle, fork->parent_pid, fork->gate_order, false);
 
     struct process *child = lifecycle_add(lifecycle, fork->pid, fork->parent_pid);
     struct process *parent = roster_find(lifecycle->roster, fork->parent_pid);
@@ -57,21 +90,30 @@ static void take_fork(void *context, const struct lifecycle_event *fork)
     /* The child inherits the ledger, and with it whatever is missing from it. */
     if (parent)
         process_count_drops(parent);
-    if (!fork->shares_memory)
-        lifecycle_trace(lifecycle, child,
-                        &(struct process_origin){fork->comm, parent, fork->tid, fork->time_ns},
-                        &ignored);
-    else if (parent)
-        lend_heap(parent, child);
+    if (fork->shares_memory) {
+        if (parent)
+            lend_heap(parent, child);
+        return;
+    }
+
+    struct process_origin origin = {fork->comm, fork->is_late ? NULL : parent, fork->tid,
+                                    fork->time_ns};
+    lifecycle_trace(lifecycle, child, &origin, &ignored);
+    /* The parent's other threads have run on since, and their frees are none of the child's. */
+    if (fork->gate_order == GATE_ORDER_NOW && child->state != PROCESS_WATCHED &&
+        proc_read_status(fork->parent_pid, &status) && status.threads > 1)
+        process_send(child, (struct event){.kind = EVENT_UNSEEN});
 }
 
 static void take_exec(void *context, const struct lifecycle_event *exec)
 {
     struct lifecycle *lifecycle = context;
     struct recording *recording = lifecycle->recording;
-    struct process *process = roster_find(lifecycle->roster, exec->pid);
     struct error error;
 
+    read_gate(lifecycle, exec->pid, GATE_ORDER_NOW, false);
+
+    struct process *process = roster_find(lifecycle->roster, exec->pid);
     if (!process)
         return;
 
@@ -104,10 +146,16 @@ static void take_exec(void *context, const struct lifecycle_event *exec)
 static void take_exit(void *context, const struct lifecycle_event *exit)
 {
     struct lifecycle *lifecycle = context;
-    struct process *process = roster_find(lifecycle->roster, exit->pid);
     int status = exit->wait_status;
 
-    if (process)
+    read_gate(lifecycle, exit->pid, GATE_ORDER_NOW, false);
+
+    struct process *process = roster_find(lifecycle->roster, exit->pid);
+    if (process && exit->lacks_status)
+        ending_close(lifecycle->roster, process,
+                     process->scan.is_exiting ? ENDING_CODE : ENDING_UNKNOWN, process->scan.exit_code,
+                     exit->time_ns);
+    else if (process)
         ending_close(lifecycle->roster, process, WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_CODE,
                      WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), exit->time_ns);
 }
@@ -161,6 +209,7 @@ struct source_host lifecycle_host(struct lifecycle *lifecycle)
     return (struct source_host){.context = lifecycle,
                                 .event = calls_take_event,
                                 .prefetch = calls_prefetch,
+                                .reach = calls_reach,
                                 .milestone = take_milestone,
                                 .libraries = take_libraries,
                                 .forked = take_fork,
@@ -206,16 +255,38 @@ static void run_out_of_memory(struct lifecycle *lifecycle)
     vector_free(&pids);
 }
 
+static void check_budget(struct lifecycle *lifecycle)
+{
+    if (budget_state() != BUDGET_OPEN && !lifecycle->has_run_out && roster_count(lifecycle->roster))
+        run_out_of_memory(lifecycle);
+}
+
+/*
+ * The gates are marked first, so the source has all that came before their records. Each event of
+ * the source's has the gate's earlier ones delivered, and the rest follows at the end.
+ */
 void lifecycle_drain(struct lifecycle *lifecycle, bool is_patient)
 {
-    struct source *source = lifecycle->recording->source;
-    uint64_t mark = source->operations->mark(source);
+    struct recording *recording = lifecycle->recording;
+    struct source *source = recording->source;
+    number_list gated = {0};
 
-    do {
-        if (budget_state() != BUDGET_OPEN && !lifecycle->has_run_out &&
-            roster_count(lifecycle->roster))
-            run_out_of_memory(lifecycle);
-    } while (source->operations->deliver(source, mark, is_patient));
+    VECTOR_FOR_EACH(each, &recording->gated) {
+        (*each)->gating.mark = reader_mark(recorder_reader((*each)->gating.recorder));
+        vector_push(&gated, (*each)->pid);
+    }
+
+    uint64_t mark = source->operations->mark(source);
+    do
+        check_budget(lifecycle);
+    while (source->operations->deliver(source, mark, is_patient));
+    for (size_t i = 0; i < gated.count && source->operations->has_delivered(source, mark); i++) {
+        const struct process *process = roster_find(lifecycle->roster, gated.items[i]);
+
+        if (process)
+            read_gate(lifecycle, process->pid, process->gating.mark, true);
+    }
+    vector_free(&gated);
 }
 
 void lifecycle_let_go(struct lifecycle *lifecycle, uint32_t pid)

@@ -30,6 +30,8 @@ struct capture_options {
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
     enum via via;
+    bool lacks_bpf; /* the source sees no call, so every process needs a gate */
+    bool clears;    /* a launched command's new blocks are to have no stale pointers */
     bool spares_carriers;  /* a process whose own gate works gets no spliced one beside it */
     double max_overhead;   /* in percent of a core, or 0 */
     uint64_t max_pause_ns; /* 0 for none */
@@ -39,3 +41,9 @@ struct capture_options {
     const struct selection *selection; /* may be NULL */
     bool takes_offers; /* processes come and go while it runs; a selection needs it */
 };
+
+/* Whether a gate may write to a buffer. Beside BPF, one that samples reports to a probe instead. */
+static inline bool capture_options_may_record(const struct capture_options *options)
+{
+    return options->lacks_bpf || (!options->sample_interval && options->via != VIA_UPROBES);
+}

@@ -6,6 +6,7 @@
 #include "base/shortage.h"
 #include "base/units.h"
 #include "capture/blind_spots.h"
+#include "capture/gating.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
 #include "wire/sampling.h"
@@ -15,11 +16,19 @@ void probing_begin(struct probing *probing, const struct capture_options *option
     probing->policy =
         (struct probe_policy){.custom = options->custom,
                               .sampling = options->sample_interval != 0,
+                              .may_record = capture_options_may_record(options),
+                              .lacks_bpf = options->lacks_bpf,
                               .exits_at_returns = options->awaited_calls & AWAIT_ALLOCATIONS,
                               .is_tracer = options->launches && options->keep_ptrace,
                               .scans = options->scans,
                               .seizes_at_exit = options->seizes_at_exit};
     probing->objects.policy = &probing->policy;
+}
+
+/* Else a gate records, or the probes see each call. */
+static bool samples_with_bpf(const struct probing *probing)
+{
+    return probing->policy.sampling && !probing->policy.lacks_bpf;
 }
 
 /* A function of --allocator can end by jumping into another file, whose exits are then its own. */
@@ -75,11 +84,11 @@ static bool probe_module(struct probing *probing, struct process *process,
 {
     struct probed_object *known = process_find_probed(process, module->object);
     unsigned present = known ? known->groups : 0;
-    unsigned wanted = probing->policy.sampling ? sampling_choose_probes(process, module->object)
-                                               : GROUPS_WITHOUT_GATE;
+    unsigned wanted = samples_with_bpf(probing) ? sampling_choose_probes(process, module->object)
+                                               : gating_choose_probes(process, module->object);
 
     /* While a choice waits, what is in place stays. */
-    if (process->sampling.put_off_ns || (present & GROUP_WRAPPED))
+    if (process_awaits_stop(process) || (present & GROUP_WRAPPED))
         wanted |= present;
     if (!set_groups(process, module, present, wanted, error))
         return false;
@@ -99,7 +108,8 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
     const string_list *allocators = &process->facts->allocators;
     size_t probed_before = process->probed.count;
 
-    if (probing->policy.sampling && !sampling_decide(process, order, stopped_tid, error))
+    if (samples_with_bpf(probing) ? !sampling_decide(process, order, stopped_tid, error)
+                                  : !gating_decide(process, stopped_tid, error))
         return false;
     plan_onward_exits(&process->space.code);
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
@@ -133,6 +143,7 @@ static bool attach_source(struct probing *probing, struct process *process,
                  .files = process->facts->files,
                  .tid = process->anchor},
     };
+    gating_begin(process, parent);
     process->settings.can_hold = process_is_ptraced(process);
     process->sampling.interval = process->sampling.interval ?: options->sample_interval;
     process->sampling.seed = sampling_mix(options->seed + sampling_mix(number)) | 1;
@@ -203,9 +214,8 @@ static bool start_recording(struct probing *probing, struct process *process,
         process_is_supervised(process) && !parent && process_status(process).follows_loader;
     process->settings.is_recording = true;
     process_apply_settings(process);
-    process->first_cpu_ns = proc_read_cpu_ns(process->pid);
-    process->overhead =
-        (struct overhead_window){clock_now_ns(), .start_cpu_ns = process->first_cpu_ns};
+    process_begin_overhead_window(process);
+    process->first_cpu_ns = process->overhead.start_cpu_ns;
     return true;
 }
 
@@ -270,12 +280,19 @@ void probing_change_libraries(struct probing *probing, struct process *process,
 bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
                     struct error *error)
 {
-    unsigned shortages = shortage_count();
-
     if (process->state != PROCESS_TRACED || process->recording->is_closing ||
-        !(stopped_tid ? process->sampling.put_off_ns != 0 : sampling_check(process)))
+        process->scan.is_done ||
+        !(stopped_tid                 ? process_awaits_stop(process)
+          : samples_with_bpf(probing) ? sampling_check(process)
+                                      : gating_check(process)))
         return true;
+    return probing_retry(probing, process, stopped_tid, error);
+}
 
+bool probing_retry(struct probing *probing, struct process *process, uint32_t stopped_tid,
+                   struct error *error)
+{
+    unsigned shortages = shortage_count();
     bool is_covered =
         probe_new_modules(probing, process, NULL, stopped_tid, error) || error->cause == ESRCH;
     if (check_no_shortage(shortages, error) && is_covered)

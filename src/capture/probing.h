@@ -24,11 +24,14 @@ bool probing_attach(struct probing *probing, struct process *process, const stru
 void probing_change_libraries(struct probing *probing, struct process *process,
                               const struct library_change *change);
 /*
- * Does what the sampling of a process still needs. Call it at a supervised thread's hold or exec,
+ * Does what the gate of a process still needs. Call it at a supervised thread's hold or exec,
  * and several times a second with a `stopped_tid` of 0. If it fails, the process is detached too.
  */
 bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
                     struct error *error);
+/* The same, where it is known that something is to be done. */
+bool probing_retry(struct probing *probing, struct process *process, uint32_t stopped_tid,
+                   struct error *error);
 void probing_describe_missing_functions(const struct probing *probing, string_list *notes);
 void probing_describe_limits(const struct probing *probing, string_list *notes);
 void probing_free(struct probing *probing);

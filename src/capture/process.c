@@ -12,12 +12,36 @@ enum {
 
 void process_apply_settings(struct process *process)
 {
+    const struct capture_options *options = &process->recording->options;
+
     process->attachment->operations->configure(process->attachment, process->settings);
+    if (process->gating.recorder)
+        recorder_configure(process->gating.recorder,
+                           (struct recorder_wishes){process->settings.can_hold,
+                                                    options->seizes_at_exit && process->gating.is_alone});
+}
+
+struct waiter *process_find_waiter(const struct process *process, uint32_t tid)
+{
+    if (!process->gating.recorder)
+        return NULL;
+    VECTOR_FOR_EACH(waiter, &recorder_reader(process->gating.recorder)->waiters) {
+        if (tid ? waiter->tid == tid : waiter->is_at_exit)
+            return waiter;
+    }
+    return NULL;
 }
 
 struct attachment_status process_status(const struct process *process)
 {
-    return process->attachment->operations->status(process->attachment);
+    struct attachment_status status = process->attachment->operations->status(process->attachment);
+
+    if (process->gating.recorder) {
+        status.cost_ns += recorder_cost_ns(process->gating.recorder);
+        status.is_waiting_at_exit |=
+            process_find_waiter(process, 0) && !process->scan.ending_call.is_among_threads;
+    }
+    return status;
 }
 
 struct probed_object *process_find_probed(const struct process *process,
@@ -33,6 +57,74 @@ struct probed_object *process_find_probed(const struct process *process,
 void process_silence(struct process *process)
 {
     process->attachment->operations->silence(process->attachment);
+    if (process->gating.recorder)
+        recorder_silence(process->gating.recorder);
+}
+
+struct gate_wish process_gate_wish(const struct process *process)
+{
+    const struct process_sampling *sampling = &process->sampling;
+
+    return (struct gate_wish){sampling->interval, sampling->seed, sampling->inherits_samples};
+}
+
+bool process_check_splice(struct process *process, const struct splice *splice)
+{
+    enum splice_health health = splice_check(splice);
+
+    if (health == SPLICE_BROKEN) {
+        string_list_add_once(&process->facts->notes,
+                             "a debugger or another tracer changed an instruction that led to the "
+                             "gate, so calls were missed for a moment");
+        process_send(process, (struct event){.kind = EVENT_DROPPED, .size = 1});
+    }
+    return health == SPLICE_WHOLE;
+}
+
+void process_check_recorder(struct process *process, bool is_thorough)
+{
+    struct process_gating *gating = &process->gating;
+    unsigned news = recorder_check(gating->recorder, is_thorough);
+    struct proc_status status;
+
+    if (news & RECORDER_WAS_OVERWRITTEN)
+        string_list_add_once(&process->facts->notes,
+                             "it has written over the gate's buffer, so some calls were lost");
+    if ((news & RECORDER_IS_CONFINED) && !gating->cannot_ring)
+        string_list_add_once(&process->facts->notes,
+                             "it may have taken on a seccomp filter, so the gate makes no system "
+                             "call from then on: stacks of coroutines and signal handlers are cut, "
+                             "and annotations' texts are not read");
+    gating->cannot_ring = news & RECORDER_IS_CONFINED;
+    if (is_thorough && process->recording->options.seizes_at_exit) {
+        gating->is_alone = proc_read_status(process->pid, &status) && status.threads == 1;
+        process_apply_settings(process);
+    }
+}
+
+void process_close_gate(struct process *process)
+{
+    struct process_gating *gating = &process->gating;
+
+    VECTOR_FOR_EACH(each, &process->recording->gated) {
+        if (*each == process)
+            vector_remove(&process->recording->gated, each);
+    }
+    recorder_close(gating->recorder);
+    gating->recorder = NULL;
+    process->settings.gate = process->settings.gate_counter = 0;
+    process_apply_settings(process);
+    if (gating->inherits_splice && !gating->splice)
+        restoring_run(process->pid);
+    splice_destroy(gating->splice, process->pid);
+    overlap_destroy(gating->overlap);
+    *gating = (struct process_gating){GATING_RULED_OUT, .put_off_ns = 0};
+}
+
+void process_begin_overhead_window(struct process *process)
+{
+    process->overhead = (struct overhead_window){clock_now_ns(), process_status(process).cost_ns,
+                                                 proc_read_cpu_ns(process->pid), 0};
 }
 
 /*
@@ -81,6 +173,8 @@ void process_count_drops(struct process *process)
     uint32_t drops = process_status(process).drops;
     if (drops != process->gaps.drops_passed)
         send_gap(process, drops);
+    if (process->gating.recorder)
+        reader_count_drops(recorder_reader(process->gating.recorder));
 }
 
 /*
@@ -157,6 +251,7 @@ void process_detach(struct process *process)
             restoring_run(process->pid);
         splice_destroy(process->sampling.splice, process->pid);
         process->sampling.splice = NULL;
+        process_close_gate(process);
         address_space_free(&process->space);
         process->attachment->operations->detach(process->attachment);
         process->attachment = NULL;

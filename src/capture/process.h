@@ -1,9 +1,10 @@
 /* One program that a watched pid runs. An exec ends it, and begins another. */
 #pragma once
 
+#include "capture/overlap.h"
 #include "capture/recording.h"
 #include "capture/scan_state.h"
-#include "source/gate/splice.h"
+#include "source/gate/recorder.h"
 
 enum process_state {
     /*
@@ -60,6 +61,36 @@ struct process_sampling {
     uint64_t spliced_allocators; /* those of the survey for which the splice was last updated */
 };
 
+enum gating_state {
+    GATING_RULED_OUT,
+    GATING_UNNEEDED, /* so far, its probes are cheap */
+    GATING_WANTED,   /* from its start */
+    GATING_OVERLAPS, /* see handover.h */
+    GATING_ON,
+};
+
+/* For a gate that records. */
+struct process_gating {
+    enum gating_state state;
+    bool inherits_splice;
+    bool has_just_begun;  /* it was attached at its exec */
+    bool has_probed_heap; /* an allocator that came later could not be diverted */
+    bool cannot_ring;
+    bool is_alone;        /* it had one thread when that was last looked at */
+    uint64_t put_off_ns;  /* since when the splice has been waiting for a tracee stop, or 0 */
+    struct splice *splice;     /* or NULL */
+    struct recorder *recorder; /* or NULL */
+    uint64_t diverted;         /* of the survey for which the splice was last updated */
+    uint64_t mark;             /* of the drain that is under way */
+
+    /* For handover.h */
+    uint64_t debt_ns;
+    uint64_t weighed_ns;
+    uint64_t weighed_cost_ns;
+    struct overlap *overlap; /* or NULL */
+    uint64_t overlap_end_ns;
+};
+
 struct probed_object {
     struct object *object;
     unsigned groups; /* a set of enum probe_group */
@@ -94,6 +125,7 @@ struct process {
     struct attachment_settings settings;
     struct address_space space;
     VECTOR(struct probed_object) probed; /* those that the source has been given */
+    struct process_gating gating;
     struct process_startup startup;
     struct overhead_window overhead;
     uint64_t first_cpu_ns; /* its CPU time when recording began */
@@ -111,6 +143,16 @@ struct probed_object *process_find_probed(const struct process *process,
 void process_silence(struct process *process);
 /* Marks a gap before an event that carries a higher count of drops than those before it. */
 void process_pass_drops(struct process *process, uint32_t drops);
+struct gate_wish process_gate_wish(const struct process *process);
+/* Returns whether the splice is still whole. If calls have missed it, that is noted. */
+bool process_check_splice(struct process *process, const struct splice *splice);
+/* For one that has a recorder; see recorder_check. */
+void process_check_recorder(struct process *process, bool is_thorough);
+/* Its thread that waits in the gate, or NULL. A `tid` of 0 finds one that is in _exit. */
+struct waiter *process_find_waiter(const struct process *process, uint32_t tid);
+/* Ends the recording by a gate, and restores the code. What it has not delivered is lost. */
+void process_close_gate(struct process *process);
+void process_begin_overhead_window(struct process *process);
 
 /* The functions from here on check the state themselves, where it matters. */
 
@@ -137,6 +179,12 @@ static inline bool process_is_ptraced(const struct process *process)
 static inline bool process_is_supervised(const struct process *process)
 {
     return process->recording->role == ROLE_SUPERVISOR && !process->is_released;
+}
+
+/* Whether a gate is to be mapped into it as soon as a thread is in a tracee stop. */
+static inline bool process_awaits_stop(const struct process *process)
+{
+    return process->sampling.put_off_ns || process->gating.put_off_ns;
 }
 
 static inline void process_send(struct process *process, struct event event)

@@ -11,13 +11,6 @@ enum {
     PATIENCE_MS = 1000 /* for a tracee stop, or for the loader to map libc */
 };
 
-static struct gate_wish wish_of(const struct process *process)
-{
-    const struct process_sampling *sampling = &process->sampling;
-
-    return (struct gate_wish){sampling->interval, sampling->seed, sampling->inherits_samples};
-}
-
 static void adopt_interval(struct process *process, uint64_t interval)
 {
     process->sampling.interval = interval;
@@ -47,7 +40,7 @@ static enum splice_outcome update_splice(struct process *process, uint32_t stopp
         takes_over ? process->recording->sink.list_blocks(process->receiver) : (address_list){0};
     struct splice_request request = {.pid = process->pid,
                                      .code = &process->space.code,
-                                     .wish = wish_of(process),
+                                     .wish = process_gate_wish(process),
                                      .samples = &samples,
                                      .is_supervised = process_is_supervised(process),
                                      .stopped_tid = stopped_tid,
@@ -113,7 +106,7 @@ static void wake_carried(struct process *process, const struct gate_survey *surv
     struct error ignored;
 
     process->sampling.uses_carried =
-        carried_prepare(process->anchor, survey, wish_of(process), &ignored);
+        carried_prepare(process->anchor, survey, process_gate_wish(process), &ignored);
 }
 
 /* For a process that only its carried gate samples. */
@@ -223,8 +216,8 @@ unsigned sampling_choose_probes(const struct process *process, struct object *ob
         return (sampling->uses_carried ? GROUP_GATE : 0) |
                (sampling->splice || sampling->put_off_ns ? 0 : GROUP_UNWRAPPED);
     if (sampling->put_off_ns || (sampling->splice && splice_has_diverted(sampling->splice, object)))
-        return GROUP_OTHERS;
-    return sampling->uses_carried && !process->settings.is_spliced ? GROUP_OTHERS | GROUP_UNWRAPPED
+        return GROUPS_BESIDE_HEAP;
+    return sampling->uses_carried && !process->settings.is_spliced ? GROUPS_BESIDE_HEAP | GROUP_UNWRAPPED
                                                                    : GROUPS_WITHOUT_GATE;
 }
 
@@ -236,16 +229,10 @@ bool sampling_check(struct process *process)
         return !process->startup.is_loading &&
                clock_now_ns() - sampling->put_off_ns > PATIENCE_MS * MILLISECOND_NS;
 
-    enum splice_health health = sampling->splice ? splice_check(sampling->splice) : SPLICE_WHOLE;
-    if (health == SPLICE_BROKEN) {
-        string_list_add_once(&process->facts->notes,
-                             "a debugger or another tracer changed an instruction that led to the "
-                             "gate, so calls were missed for a moment");
-        process_send(process, (struct event){.kind = EVENT_DROPPED, .size = 1});
-    }
-    if (health != SPLICE_WHOLE)
-        sampling->spliced_allocators = 0;
-    return health != SPLICE_WHOLE;
+    if (!sampling->splice || process_check_splice(process, sampling->splice))
+        return false;
+    sampling->spliced_allocators = 0;
+    return true;
 }
 
 bool sampling_widen(struct process *process, uint64_t factor)
@@ -260,8 +247,8 @@ bool sampling_widen(struct process *process, uint64_t factor)
     struct gate_survey survey = gate_survey_take(&process->space.code, NULL);
     bool is_set = sampling->uses_carried &&
                   carried_set_interval(process->anchor, &survey, interval, sampling->seed);
-    if (sampling->splice)
-        is_set = splice_set_interval(sampling->splice, interval, sampling->seed);
+    if (sampling->splice || process->gating.splice)
+        is_set = splice_set_interval(sampling->splice ?: process->gating.splice, interval, sampling->seed);
     if (is_set)
         adopt_interval(process, interval);
     return is_set;

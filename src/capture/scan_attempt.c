@@ -91,7 +91,8 @@ bool scan_attempt_try(struct scan_attempt *attempt, struct lifecycle *lifecycle,
     unsigned shortages = shortage_count();
     struct error error;
 
-    attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES;
+    attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES ||
+ (attempt->request.guard && attempt->request.guard->cannot_hold);
     attempt->request.spent_ns = attempt->paused_ns;
     attempt->tries++;
 

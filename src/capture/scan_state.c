@@ -16,6 +16,7 @@ static void note_last_call(struct scan_state *state, const struct milestone *cal
         *ending = *call;
     ending->is_among_threads = call->is_among_threads;
     state->is_exiting = true;
+    state->exit_code = (uint8_t)call->arguments[0];
 }
 
 void scan_state_note(struct scan_state *state, const struct milestone *milestone,

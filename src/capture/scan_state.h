@@ -22,7 +22,8 @@ struct exec_scan {
 struct scan_state {
     const char *obstacle; /* why no scan could be trusted, or NULL */
     bool is_done;    /* it has been scanned for the last time, and its events no longer count */
-    bool is_exiting; /* it has called _exit, which is seen only after an attach */
+    bool is_exiting; /* it has called _exit, which is seen only after an attach, or by a gate */
+    int exit_code;   /* that it gave there */
     struct milestone ending_call; /* its latest of exit or exec */
     struct exec_scan exec;
     struct milestone fork_call; /* its latest, until the child has taken it over */

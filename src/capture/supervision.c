@@ -10,13 +10,9 @@
 enum {
     STOPS_PER_TURN = 64,
     MAX_TURNS = 100,
+    WAITER_PATIENCE_MS = 1000, /* a child of vfork goes by its parent's id, and so never stops */
     LAST_STOP_PATIENCE_MS = 3000,
 };
-
-static bool is_leader(uint32_t tid)
-{
-    return tgkill((pid_t)tid, (pid_t)tid, 0) == 0;
-}
 
 /* The loader's probe must be able to hold a program that inherited a full signal mask. */
 static void keep_loader_holdable(struct process *process, const struct tracee_stop *stop)
@@ -64,7 +60,7 @@ static void offer_thread(struct supervision *supervision, struct tracee_stop *st
     struct process *process = roster_find_by_thread(lifecycle->roster, stop->tid);
     struct error error;
 
-    if (!process || !process->sampling.put_off_ns || !process_is_supervised(process))
+    if (!process || !process_awaits_stop(process) || !process_is_supervised(process))
         return;
     if (!probing_review(lifecycle->probing, process, stop->tid, &error) &&
         !lifecycle->recording->is_announced) {
@@ -86,6 +82,9 @@ static void serve_exit(struct supervision *supervision, uint32_t tid)
     /* This call ends one thread. Any other way to exit takes every thread along. */
     if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
         scan_state_note_thread_exit(&process->scan, tid);
+        if (recording->options.lacks_bpf && process->state == PROCESS_TRACED)
+            recording->host.event(process, &(struct source_event){.event = {EVENT_THREAD_ENDED, .tid = tid},
+                                                                  .is_from_gate = true});
         if (tid == process->anchor)
             process_change_anchor(process, true);
         return;
@@ -120,27 +119,88 @@ static void yield_to_leak_checker(struct process *process)
     process_note_scan(process->facts, "it uses LeakSanitizer, which needs ptrace for its own scan");
 }
 
+static struct process *find_waiting(const struct recording *recording, uint32_t tid)
+{
+    VECTOR_FOR_EACH(each, &recording->gated) {
+        if (process_find_waiter(*each, tid))
+            return *each;
+    }
+    return NULL;
+}
+
+/* Whether what the thread waits for in the gate can be done only in a tracee stop. */
+static bool needs_stop(const struct process *process, const struct waiter *waiter)
+{
+    const struct recording *recording = process->recording;
+
+    if (!process_is_ptraced(process) ||
+        clock_now_ns() - waiter->since_ns > WAITER_PATIENCE_MS * MILLISECOND_NS)
+        return false;
+    return waiter->tid == recording->match_tid ||
+           (process_is_supervised(process) &&
+            (process_awaits_stop(process) || !recording->is_announced ||
+             process->startup.checks_leaks || process->startup.hold_was_blocked ||
+             (process->scan.exec.is_awaited && process->scan.ending_call.tid == waiter->tid)));
+}
+
+/* Returns whether some still wait. */
+static bool serve_waiters(const struct recording *recording)
+{
+    bool are_left = false;
+
+    VECTOR_FOR_EACH(each, &recording->gated) {
+        struct recorder *recorder = (*each)->gating.recorder;
+        struct reader *reader = recorder_reader(recorder);
+
+        for (size_t i = reader->waiters.count; i-- > 0;) {
+            struct waiter *waiter = &reader->waiters.items[i];
+
+            if (!needs_stop(*each, waiter))
+                reader_release(reader, waiter);
+            else if (recorder_is_waiting(recorder, waiter))
+                supervisor_interrupt(waiter->tid);
+        }
+        are_left |= reader->waiters.count > 0;
+    }
+    return are_left;
+}
+
+/* Returns whether the source has learnt something from the stop. */
+static bool tell_source(const struct recording *recording, const struct tracee_stop *stop)
+{
+    struct source *source = recording->source;
+
+    if (!source->operations->note_stop)
+        return false;
+    source->operations->note_stop(source, stop);
+    return !source->operations->has_delivered(source, source->operations->mark(source));
+}
+
 /* Returns whether the thread is to stay ptraced. */
 static bool serve(struct supervision *supervision, struct tracee_stop *stop)
 {
     const struct recording *recording = supervision->lifecycle->recording;
+    bool is_passing = stop->kind == TRACEE_PASSING || stop->kind == TRACEE_GONE;
 
-    if (stop->kind == TRACEE_PASSING)
+    if (tell_source(recording, stop) || !is_passing)
+        lifecycle_drain(supervision->lifecycle, true);
+    if (is_passing)
         return true;
-    lifecycle_drain(supervision->lifecycle, true);
+    if (stop->kind == TRACEE_NEW_TASK && !stop->job_control && find_waiting(recording, stop->tid))
+        stop->kind = TRACEE_HELD;
     if (stop->kind == TRACEE_EXIT) {
         serve_exit(supervision, stop->tid);
         return true;
     }
     if (stop->kind == TRACEE_HELD)
         serve_hold(supervision, stop->tid);
-    if (stop->kind == TRACEE_HELD || stop->kind == TRACEE_EXEC)
+    if (!stop->job_control)
         offer_thread(supervision, stop);
 
     /* A leader that is not in the roster is a child that is not followed. */
     struct process *process = roster_find(supervision->lifecycle->roster, stop->tid);
     if (!process)
-        return !is_leader(stop->tid);
+        return !supervisor_is_leader(stop->tid);
     if (recording->role != ROLE_SUPERVISOR)
         return true;
     keep_loader_holdable(process, stop);
@@ -153,30 +213,46 @@ static bool serve(struct supervision *supervision, struct tracee_stop *stop)
     return process_is_supervised(process);
 }
 
+/* Returns whether the thread is that of the match stop, and so is left where it is. */
+static bool end_hold(struct supervision *supervision, uint32_t tid)
+{
+    const struct recording *recording = supervision->lifecycle->recording;
+    struct process *process = find_waiting(recording, tid);
+
+    /* A thread is held at every call that may match, so it is still in that call. */
+    if (tid == recording->match_tid) {
+        if (process)
+            recorder_lead_out(process->gating.recorder, process_find_waiter(process, tid));
+        supervision->is_at_match = true;
+    } else if (process) {
+        reader_release(recorder_reader(process->gating.recorder), process_find_waiter(process, tid));
+    }
+    return tid == recording->match_tid;
+}
+
 bool supervision_serve(struct supervision *supervision)
 {
     const struct lifecycle *lifecycle = supervision->lifecycle;
     struct tracee_stop stop;
 
-    if (lifecycle->recording->role == ROLE_NONE)
-        return false;
     for (int i = 0; i < STOPS_PER_TURN; i++) {
-        if (lifecycle->has_failed || !supervisor_next(&supervision->supervisor, &stop))
+        if (supervision->is_at_match)
+            return false;
+        supervision->has_waiters = serve_waiters(lifecycle->recording);
+        if (lifecycle->recording->role == ROLE_NONE || lifecycle->has_failed ||
+            !supervisor_next(&supervision->supervisor, &stop))
             return false;
 
         bool keep = serve(supervision, &stop);
-        /* The source holds a thread at every call that may match, so it is still in that call. */
-        if (stop.kind == TRACEE_HELD && stop.tid == lifecycle->recording->match_tid) {
-            supervision->is_at_match = true;
+        if (stop.kind == TRACEE_HELD && end_hold(supervision, stop.tid))
             return false;
-        }
         /* A command that cannot be probed must not run: it may not be safe to run twice. */
         if (lifecycle->has_failed)
             kill((pid_t)supervision->supervisor.launch->pid, SIGKILL);
-        else if (keep)
-            supervisor_resume(&stop);
-        else
+        else if (!keep)
             supervisor_release(&stop);
+        else if (stop.kind != TRACEE_GONE)
+            supervisor_resume(&stop);
     }
     return true;
 }

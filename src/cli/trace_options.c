@@ -294,8 +294,6 @@ static bool check_combinations(struct run_options *options, const char *on_match
     if (options->sample_interval && (options->heap_snapshot_path || options->scan == CHOICE_YES))
         return error_set(error, "a scan must know every block; leave out --sample, or %s",
                          options->heap_snapshot_path ? "--heap-snapshot" : "--scan");
-    if (options->via == VIA_GATE && !options->sample_interval)
-        return error_set(error, "the gate only samples; add --sample, or leave out --via gate");
     if (options->sample_interval)
         options->scan = CHOICE_NO;
     if (options->heap_snapshot_path && options->scan == CHOICE_NO)
@@ -324,6 +322,7 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
     if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
         !listening_options_read_token(&options->listening, error))
         return false;
+    options->run.fails_on_leak = options->view.conditions.leak;
     return check_combinations(&options->run, options->on_match, error);
 }
 

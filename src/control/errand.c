@@ -97,7 +97,8 @@ static bool run_unsupervised(const struct errand *errand, struct error *error)
     }
 
     struct proc_status status;
-    if (proc_read_status(proc_find_thread(errand->pid, 0), &status) && status.tracer_pid)
+    if (proc_read_status(proc_find_thread(errand->pid, 0), &status) &&
+        status.tracer_pid)
         error_set(error, "it is being ptraced by thread %u, as by a debugger", status.tracer_pid);
     return false;
 }
@@ -127,4 +128,18 @@ bool errand_run(const struct errand *errand, struct error *error)
     bool is_done = run_unsupervised(errand, error);
     watchdog_remove(&watchdog);
     return is_done;
+}
+
+uint32_t errand_stop_tracee(uint32_t pid)
+{
+    uint32_t tid = errand_thread_choose(pid, (unsigned)(clock_now_ns() / MILLISECOND_NS));
+
+    return tid && errand_thread_stop(tid) && errand_thread_can_leave(tid) ? tid : 0;
+}
+
+void errand_files_close(errand_files *files)
+{
+    VECTOR_FOR_EACH(file, files)
+        close(*file);
+    vector_free(files);
 }

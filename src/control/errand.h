@@ -14,6 +14,7 @@
 enum errand_argument_kind {
     ERRAND_NUMBER,
     ERRAND_IN_ROOM, /* an offset from the start of the room */
+    ERRAND_UNKNOWN, /* of a call that is for later */
     ERRAND_TEXT,    /* the call's `text` */
     ERRAND_FILE,    /* the descriptor that was opened last */
 };
@@ -29,7 +30,10 @@ struct errand_call {
     struct errand_argument arguments[ARCH_ARGUMENT_REGISTERS];
     const char *text;
     bool opens_file;
+    bool is_for_later; /* the gate may make it, so it is only checked against seccomp filters */
 };
+
+typedef VECTOR(int) errand_files;
 
 enum {
     ERRAND_FOOTHOLD_BYTES = 160
@@ -42,6 +46,7 @@ struct errand {
     uint64_t foothold;    /* the address of executable bytes that nothing uses */
     uint64_t room_bytes;  /* that the calls may map over, in whole pages */
     VECTOR(struct errand_call) calls;
+    errand_files *files; /* if not NULL, gets a descriptor for each file that the calls open */
     bool is_rehearsal; /* only finds out whether it would be allowed */
     bool is_hurried;   /* the caller has other processes to serve meanwhile */
 };
@@ -51,3 +56,9 @@ struct errand {
  * can follow "since". A `stopped_tid` may have moved on to another stop, or run on.
  */
 bool errand_run(const struct errand *errand, struct error *error);
+/*
+ * For a process that the caller ptraces. Brings one thread to a stop, to serve as `stopped_tid`, or
+ * returns 0 if none is fit at the moment. The caller serves that stop later, like any other.
+ */
+uint32_t errand_stop_tracee(uint32_t pid);
+void errand_files_close(errand_files *files);

@@ -61,7 +61,7 @@ static struct errand_call closing_call(const struct errand *errand)
  */
 static bool is_stepped(const struct errand_steps *steps)
 {
-    return steps->stays_stopped || steps->was_waiting;
+    return steps->stays_stopped || steps->was_waiting || steps->errand->files;
 }
 
 /* The mask is the first thing after the errand's own part of the room. */
@@ -82,7 +82,8 @@ static bool is_allowed(const seccomp_filters *filters, struct errand_call call, 
         question.arguments[i] = call.arguments[i].value;
         question.unknown_mask |= (unsigned)(call.arguments[i].kind != ERRAND_NUMBER) << i;
     }
-    return seccomp_filters_allow(filters, &question) ||
+    return (filters->count ? seccomp_filters_allow(filters, &question)
+                           : seccomp_filters_own_allow(&question)) ||
            error_set(error, "its seccomp filter forbids the %s that the gate needs", call.name);
 }
 
@@ -101,7 +102,7 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
     if (status.seccomp_mode == SECCOMP_MODE_DISABLED)
         return true;
 
-    bool allows = (seccomp_filters_read(steps->tid, &filters) ||
+    bool allows = (seccomp_filters_read(steps->tid, &filters) || seccomp_filters_are_own(steps->tid) ||
                    error_set(error, "it is under seccomp, and only a memtrace that has "
                                     "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
                   is_allowed(&filters, opening_call(errand), error) &&
@@ -146,13 +147,27 @@ static bool aim(const struct errand_steps *steps, uint64_t address)
     return registers_write(steps->tid, &aimed);
 }
 
+/* It is open only until the thread's next calls. */
+static void keep_file(const struct errand_steps *steps, int64_t descriptor)
+{
+    AUTO_FREE char *link = string_format("/proc/%u/fd/%ld", steps->tid, descriptor);
+    int file = descriptor < 0 ? -1 : file_open_own(link);
+
+    if (file >= 0)
+        vector_push(steps->errand->files, file);
+}
+
 /* Runs the thread until it stops at `end`, or for another reason than a system call. */
-static struct errand_stop step_to(uint32_t tid, uint64_t end)
+static struct errand_stop step_to(const struct errand_steps *steps, uint64_t end)
 {
     struct errand_stop stop = {ERRAND_RUNNING, .signal = 0};
+    bool opens_file = false;
 
-    while (ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0) {
-        stop = errand_thread_await(tid);
+    while (ptrace(PTRACE_SYSCALL, steps->tid, 0, 0) == 0) {
+        stop = errand_thread_await(steps->tid);
+        if (stop.kind == ERRAND_LEAVES_CALL && opens_file && steps->errand->files)
+            keep_file(steps, stop.result);
+        opens_file = stop.kind == ERRAND_ENTERS_CALL && stop.call == SYS_memfd_create;
         if (stop.kind != ERRAND_ENTERS_CALL &&
             (stop.kind != ERRAND_LEAVES_CALL || stop.position == end))
             break;
@@ -212,7 +227,7 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
         /* A signal that only a call such as ppoll lets in stays pending until that has begun again.
          */
         set_signal_mask(steps->tid, steps->signal_mask);
-        stop = step_to(steps->tid, foothold + code.calls_end);
+        stop = step_to(steps, foothold + code.calls_end);
         error_set(error, "the thread that was to map the gate did not run in time");
     }
     vector_free(&code.bytes);
@@ -249,8 +264,10 @@ static uint64_t furnish_room(const struct errand_steps *steps)
     byte_list bytes = {0};
 
     vector_append(&bytes, (const uint8_t *)&steps->signal_mask, sizeof(steps->signal_mask));
-    VECTOR_FOR_EACH(call, &errand->calls)
-        vector_push(&calls, resolve(steps, *call, &bytes, start));
+    VECTOR_FOR_EACH(call, &errand->calls) {
+        if (!call->is_for_later)
+            vector_push(&calls, resolve(steps, *call, &bytes, start));
+    }
     vector_push(&calls, resolve(steps, closing_call(errand), &bytes, start));
     if (is_stepped(steps))
         vector_push(&calls, resolve(steps, unblocking_call(errand), &bytes, start));
@@ -297,7 +314,7 @@ enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *
         return ERRAND_UNDER_WAY;
     set_signal_mask(tid, UINT64_MAX);
     error_set(error, "it was stopped or killed while the gate was being mapped");
-    return step_to(tid, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE
+    return step_to(steps, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE
                                                                             : ERRAND_FAILED;
 }
 

@@ -1,6 +1,5 @@
 #include "control/errand_thread.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <linux/rseq.h>
 #include <signal.h>
@@ -13,6 +12,7 @@
 #include "arch/system_calls.h"
 #include "base/clock.h"
 #include "control/registers.h"
+#include "control/user_timer.h"
 #include "proc/procfs.h"
 
 /* glibc 2.34 does not name it. */
@@ -22,8 +22,6 @@
 
 enum {
     MAX_CONSIDERED = 256,
-    /* In a virtual machine, setting a timer can take 30 us, and the thread must still get on. */
-    TIMER_NS = 200000,
     FIRST_POLL_NS = 20000,
     LOOK_NS = 500000, /* how often /proc is asked about a thread that has not stopped */
     /* On a crowded machine, a thread may wait long for its turn. */
@@ -40,18 +38,6 @@ enum fitness {
     FIT_RUNS,         /* it has no signal for the timer, and might be inside a system call */
     UNFIT,
 };
-
-/* One that means nothing to the thread, or 0. control/holds.h uses the same three. */
-static int harmless_signal(const struct proc_status *status)
-{
-    static const int ignored[] = {SIGWINCH, SIGURG, SIGCHLD};
-
-    for (size_t i = 0; i < ARRAY_LENGTH(ignored); i++) {
-        if (!((status->blocked_signals | status->caught_signals) >> (ignored[i] - 1) & 1))
-            return ignored[i];
-    }
-    return 0;
-}
 
 static enum fitness fitness_of_call(const struct proc_call *call)
 {
@@ -97,8 +83,16 @@ static enum fitness fitness_of(uint32_t tid, struct proc_status *status)
     if (!proc_read_status(tid, status) || !status->has_memory)
         return UNFIT;
     if (status->state == 'R')
-        return harmless_signal(status) ? FIT_COMPUTES : FIT_RUNS;
+        return user_timer_signal(status) ? FIT_COMPUTES : FIT_RUNS;
     return status->state == 'S' && proc_read_call(tid, &call) ? fitness_of_call(&call) : UNFIT;
+}
+
+bool errand_thread_only_waits(uint32_t tid)
+{
+    struct proc_status status;
+    enum fitness fitness = fitness_of(tid, &status);
+
+    return fitness >= FIT_WAITS && fitness <= FIT_READS;
 }
 
 uint32_t errand_thread_choose(uint32_t pid, unsigned try)
@@ -135,6 +129,7 @@ static struct errand_stop look(uint32_t tid)
 
     if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
         stop.kind = ERRAND_ENTERS_CALL;
+        stop.call = call.entry.nr;
     } else if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
         stop.kind = ERRAND_LEAVES_CALL;
         stop.result = call.exit.rval;
@@ -174,34 +169,13 @@ struct errand_stop errand_thread_await(uint32_t tid)
     return stop;
 }
 
-/* Sends the thread the signal once, at a moment when it runs in user mode. */
-static int start_timer(uint32_t tid, int signal)
-{
-    struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-                                         .size = sizeof(attributes),
-                                         .config = PERF_COUNT_SW_TASK_CLOCK,
-                                         .sample_period = TIMER_NS,
-                                         .disabled = true,
-                                         .exclude_kernel = true,
-                                         .exclude_hv = true};
-    struct f_owner_ex owner = {F_OWNER_TID, (pid_t)tid};
-    int timer = (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-
-    if (timer >= 0 && fcntl(timer, F_SETOWN_EX, &owner) == 0 &&
-        fcntl(timer, F_SETSIG, signal) == 0 && fcntl(timer, F_SETFL, O_ASYNC) == 0 &&
-        ioctl(timer, PERF_EVENT_IOC_REFRESH, 1) == 0)
-        return timer;
-    cleanup_descriptor(&timer);
-    return -1;
-}
-
 bool errand_thread_stop(uint32_t tid)
 {
     uint64_t end_ns = clock_now_ns() + TIMER_PATIENCE_MS * MILLISECOND_NS;
     struct proc_status status = {0};
     enum fitness fitness = fitness_of(tid, &status);
-    int signal = harmless_signal(&status);
-    AUTO_CLOSE int timer = signal && status.state == 'R' ? start_timer(tid, signal) : -1;
+    int signal = user_timer_signal(&status);
+    AUTO_CLOSE int timer = signal && status.state == 'R' ? user_timer_start(tid, signal) : -1;
     struct errand_stop stop = look(tid);
 
     while (stop.kind == ERRAND_RUNNING && timer >= 0 && status.has_memory &&

@@ -21,6 +21,7 @@ struct errand_stop {
     enum errand_stop_kind kind;
     int signal;
     uint64_t position;
+    uint64_t call;  /* that it enters */
     int64_t result; /* of a call that it leaves */
 };
 
@@ -30,5 +31,7 @@ uint32_t errand_thread_choose(uint32_t pid, unsigned try);
 bool errand_thread_stop(uint32_t tid);
 /* Waits for a seized thread's next stop, but not for ever. It does not take the stop's report. */
 struct errand_stop errand_thread_await(uint32_t tid);
+/* Whether the thread waits in a system call that can be interrupted and begun again. */
+bool errand_thread_only_waits(uint32_t tid);
 /* Whether a stopped thread can be sent elsewhere and back without its noticing. */
 bool errand_thread_can_leave(uint32_t tid);

@@ -21,3 +21,6 @@ struct holds {
      */
     void (*forbid_sigstop)(struct holds *holds);
 };
+
+/* For where nothing sends such signals. */
+extern struct holds holds_none;

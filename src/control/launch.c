@@ -109,10 +109,14 @@ bool launch_check_exec(const struct launch *launch, struct error *error)
     return false;
 }
 
+int launch_wait_status(const siginfo_t *end)
+{
+    return end->si_code == CLD_EXITED ? W_EXITCODE(end->si_status, 0) : W_EXITCODE(0, end->si_status);
+}
+
 void launch_note_end(struct launch *launch, const siginfo_t *end)
 {
-    launch->wait_status =
-        end->si_code == CLD_EXITED ? W_EXITCODE(end->si_status, 0) : W_EXITCODE(0, end->si_status);
+    launch->wait_status = launch_wait_status(end);
     launch->reaped = true;
 }
 

@@ -48,3 +48,4 @@ bool launch_check_exec(const struct launch *launch, struct error *error);
 /* Notes whether the command has stopped or ended. Only for a command that is not ptraced. */
 void launch_poll(struct launch *launch);
 void launch_note_end(struct launch *launch, const siginfo_t *end);
+int launch_wait_status(const siginfo_t *end);

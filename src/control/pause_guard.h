@@ -28,6 +28,7 @@ struct pause_guard {
     /* Goes up whenever a thread gets back to user mode without being held. */
     uint32_t (*escapes)(const struct pause_guard *guard);
     void (*close)(struct pause_guard *guard);
+    bool cannot_hold; /* it only tells where the threads are; see control/proc_guard.h */
 };
 
 static inline void pause_guard_close(struct pause_guard *guard)

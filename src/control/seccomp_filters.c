@@ -1,5 +1,9 @@
 #include "control/seccomp_filters.h"
 
+#include <unistd.h>
+
+#include "proc/procfs.h"
+
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>
@@ -223,4 +227,33 @@ void seccomp_filters_free(seccomp_filters *filters)
     VECTOR_FOR_EACH(program, filters)
         vector_free(program);
     vector_free(filters);
+}
+
+static bool shares_namespace(uint32_t tid, const char *kind)
+{
+    AUTO_FREE char *own_link = string_format("/proc/self/ns/%s", kind);
+    AUTO_FREE char *link = string_format("/proc/%u/ns/%s", tid, kind);
+    struct stat own;
+    struct stat other;
+
+    return stat(own_link, &own) == 0 && stat(link, &other) == 0 && own.st_ino == other.st_ino;
+}
+
+bool seccomp_filters_are_own(uint32_t tid)
+{
+    struct proc_status own;
+    struct proc_status other;
+
+    return proc_read_status((uint32_t)getpid(), &own) && proc_read_status(tid, &other) &&
+           own.seccomp_filters && own.seccomp_filters == other.seccomp_filters &&
+           own.seccomp_mode == other.seccomp_mode && shares_namespace(tid, "mnt") &&
+           shares_namespace(tid, "pid");
+}
+
+bool seccomp_filters_own_allow(const struct seccomp_question *question)
+{
+    const uint64_t *arguments = question->arguments;
+
+    return syscall(question->number, -1L, 0L, arguments[2], arguments[3], -1L, 0L) >= 0 ||
+           (errno != EPERM && errno != EACCES && errno != ENOSYS);
 }

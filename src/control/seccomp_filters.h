@@ -20,4 +20,10 @@ struct seccomp_question {
 bool seccomp_filters_read(uint32_t tid, seccomp_filters *filters);
 /* False too if the answer depends on what is unknown, or on where the call is made from. */
 bool seccomp_filters_allow(const seccomp_filters *filters, const struct seccomp_question *question);
+/*
+ * For where they cannot be read: whether the thread has just the filters of memtrace's own, as in
+ * one container. Those are then asked by making the call, with arguments that make it fail.
+ */
+bool seccomp_filters_are_own(uint32_t tid);
+bool seccomp_filters_own_allow(const struct seccomp_question *question);
 void seccomp_filters_free(seccomp_filters *filters);

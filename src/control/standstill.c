@@ -4,6 +4,7 @@
 
 #include "arch/system_calls.h"
 #include "base/clock.h"
+#include "control/errand_thread.h"
 #include "control/registers.h"
 #include "proc/procfs.h"
 
@@ -111,6 +112,12 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
+        /* Such a guard does not know a waiting thread's registers, and a scan needs them. */
+        if (standstill->guard->cannot_hold && standstill->insists) {
+            if (errand_thread_only_waits(thread->state.tid))
+                interrupt(thread);
+            break;
+        }
         if (!surveyed->can_be_held && standstill->insists && call_only_waits(surveyed->call) &&
             proc_is_in_call(thread->state.tid, surveyed->call))
             interrupt(thread);
@@ -121,6 +128,8 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
     default:
         if (!thread->has_timer)
             thread->has_timer = standstill->guard->add_timer(standstill->guard, thread->state.tid);
+        if (standstill->guard->cannot_hold && (is_late || !thread->has_timer))
+            interrupt(thread);
         if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
                         ((!thread->has_timer || !surveyed->can_be_held) &&
                          thread->surveys_outside_calls >= CALM_SURVEYS)))

@@ -59,7 +59,7 @@ static void *reap_until_cleared(void *pid)
  */
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
-    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD;
     _Atomic uint32_t reaped_pid = pid;
     pthread_t reaper;
     bool has_reaper = pthread_create(&reaper, NULL, reap_until_cleared, &reaped_pid) == 0;
@@ -105,6 +105,7 @@ static struct tracee_stop classify(struct holds *holds, uint32_t tid, int status
 {
     struct tracee_stop stop = {.kind = TRACEE_PASSING, .tid = tid};
     int signal = status & 0xff;
+    unsigned long child;
 
     switch (status >> 8) {
     case 0:
@@ -115,6 +116,12 @@ static struct tracee_stop classify(struct holds *holds, uint32_t tid, int status
             stop.kind = TRACEE_HELD;
         else
             stop.signal = signal;
+        break;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+        if (ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) == 0)
+            stop.child = (uint32_t)child;
         break;
     case PTRACE_EVENT_EXEC:
         stop.kind = TRACEE_EXEC;
@@ -137,30 +144,41 @@ bool supervisor_next(struct supervisor *supervisor, struct tracee_stop *stop)
 {
     const int options = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
     struct launch *launch = supervisor->launch;
+    siginfo_t change = {0};
 
-    for (;;) {
-        siginfo_t change = {0};
+    /* A stop that is only looked at keeps its signal, should memtrace die before resuming. */
+    if (waitid(P_ALL, 0, &change, options | WSTOPPED | WNOWAIT) != 0 || !change.si_pid)
+        return false;
 
-        /* A stop that is only looked at keeps its signal, should memtrace die before resuming. */
-        if (waitid(P_ALL, 0, &change, options | WSTOPPED | WNOWAIT) != 0 || !change.si_pid)
-            return false;
-
-        uint32_t tid = (uint32_t)change.si_pid;
-        if (change.si_code == CLD_TRAPPED) {
-            *stop = classify(supervisor->holds, tid, change.si_status);
-            /*
-             * An exec can change the thread's id. It cannot be resumed until that report is taken.
-             */
-            if (stop->kind == TRACEE_EXEC)
-                waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
-            if (launch && tid == launch->pid)
-                launch->stopped = stop->job_control;
-            return true;
-        }
-        if (waitid(P_PID, tid, &change, options) == 0 && launch && tid == launch->pid &&
-            !launch->reaped)
+    uint32_t tid = (uint32_t)change.si_pid;
+    bool is_command = launch && tid == launch->pid;
+    if (change.si_code != CLD_TRAPPED) {
+        *stop = (struct tracee_stop){TRACEE_GONE, tid, .wait_status = launch_wait_status(&change)};
+        if (waitid(P_PID, tid, &change, options) == 0 && is_command && !launch->reaped)
             launch_note_end(launch, &change);
+        return true;
     }
+    *stop = classify(supervisor->holds, tid, change.si_status);
+    /* An exec can change the thread's id. It cannot be resumed until that report is taken. */
+    if (stop->kind == TRACEE_EXEC)
+        waitid(P_PID, tid, &change, WSTOPPED | WNOHANG | __WALL);
+    if (is_command)
+        launch->stopped = stop->job_control;
+    return true;
+}
+
+/* A thread that has stopped already would stop once more. */
+void supervisor_interrupt(uint32_t tid)
+{
+    siginfo_t details;
+
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0)
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+}
+
+bool supervisor_is_leader(uint32_t tid)
+{
+    return tgkill((pid_t)tid, (pid_t)tid, 0) == 0 || errno == EPERM;
 }
 
 void supervisor_resume(const struct tracee_stop *stop)
@@ -198,7 +216,7 @@ void supervisor_resume_if_idle(struct holds *holds, uint32_t tid)
 {
     struct tracee_stop stop;
 
-    if (find_stop(holds, tid, &stop) && stop.kind != TRACEE_EXEC && stop.kind != TRACEE_EXIT)
+    if (find_stop(holds, tid, &stop) && stop.kind != TRACEE_EXEC && stop.kind != TRACEE_EXIT && !stop.child)
         supervisor_resume(&stop);
 }
 

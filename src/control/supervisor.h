@@ -16,6 +16,7 @@ enum tracee_stop_kind {
     TRACEE_EXEC,
     TRACEE_EXIT,
     TRACEE_HELD, /* see control/holds.h */
+    TRACEE_GONE, /* no stop: it has ended, and has been reaped */
 };
 
 struct tracee_stop {
@@ -23,6 +24,8 @@ struct tracee_stop {
     uint32_t tid;
     int signal;       /* to deliver */
     bool job_control; /* it is to stay stopped until SIGCONT */
+    uint32_t child;   /* the thread or process that it has just started, or 0 */
+    int wait_status;  /* if it is gone */
 };
 
 struct supervisor {
@@ -48,6 +51,9 @@ void supervisor_reap_threads(uint32_t pid);
  */
 bool supervisor_next(struct supervisor *supervisor, struct tracee_stop *stop);
 void supervisor_resume(const struct tracee_stop *stop);
+/* Brings about a stop of the kind TRACEE_NEW_TASK, unless another comes first. */
+void supervisor_interrupt(uint32_t tid);
+bool supervisor_is_leader(uint32_t tid);
 /* Resumes the thread, and ptraces it no longer. */
 void supervisor_release(const struct tracee_stop *stop);
 
@@ -56,7 +62,7 @@ void supervisor_release(const struct tracee_stop *stop);
  * as a signal's, it will be resumed as that one needs.
  */
 void supervisor_catch_up(struct holds *holds, struct tracee_stop *stop);
-/* Resumes the thread if it has stopped, unless for an exec or an exit. */
+/* Resumes the thread if it has stopped, unless for a fork, an exec or an exit. */
 void supervisor_resume_if_idle(struct holds *holds, uint32_t tid);
 /* If the thread has stopped for a hold, it will not get that signal when it is let go. */
 void supervisor_drop_hold(struct holds *holds, uint32_t tid);

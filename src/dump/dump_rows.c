@@ -257,6 +257,7 @@ static struct process_facts read_facts(struct members *members, const struct jso
         .scan_asked = member_bool(members, row, "scan_asked"),
         .withholds_findings = member_bool(members, row, "findings_withheld"),
         .unread = string_copy(member_text(members, row, "unread")),
+        .via_gate = strcmp(member_text(members, row, "via") ?: "", "gate") == 0,
         .omits_via = !json_member(row, "via"),
         .allocators = member_strings(members, row, "allocators"),
         .notes = member_strings(members, row, "notes"),

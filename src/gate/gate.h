@@ -1,11 +1,12 @@
 /*
- * gate/ is the code that runs inside a target. It counts the allocator's calls, and lets only the
- * sampled ones reach a probe. It has no ledger, thread, file or lock, and makes no system call.
+ * gate/ is the code that runs inside a target. To sample, it counts the allocator's calls, and lets
+ * only the chosen ones reach a probe. That takes no ledger, thread, file, lock or system call.
  *
  * It is built in two forms, which share what this header declares:
  *
  * - The preloaded gate is a library that defines malloc and its kin. See preloaded.h.
- * - The spliced gate is mapped into a running process, and needs no libc. See spliced.h.
+ * - The spliced gate is mapped into a running process, and needs no libc. It can also record every
+ *   call. See spliced.h.
  */
 #pragma once
 
@@ -24,6 +25,13 @@ extern volatile struct gate_state gate_state;
 /* ---- arch/: the probe ---- */
 
 void gate_probe(enum gate_call call, const void *block, size_t size, uint64_t interval);
+
+/* Where memtrace has no BPF, a spliced gate writes its samples to the buffer instead. */
+#ifdef GATE_IS_SPLICED
+void gate_report(enum gate_call call, const void *block, size_t size, uint64_t interval);
+#else
+#define gate_report gate_probe
+#endif
 
 /* ---- sampling.c: which calls reach the probe ---- */
 

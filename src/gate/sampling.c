@@ -28,7 +28,7 @@ RARELY void *gate_report_sample(struct sampler *sampler, void *block, size_t siz
     if (block) {
         samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
         sampler_note_sample(sampler, (uintptr_t)block);
-        gate_probe(GATE_ALLOCATED, block, size, interval);
+        gate_report(GATE_ALLOCATED, block, size, interval);
     }
     return block;
 }
@@ -37,7 +37,7 @@ RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum
 {
     if (!block || !samples_remove(&gate_samples, (uintptr_t)block, gate_state.settings.epoch))
         return false;
-    gate_probe(call, block, sampler_is_newest(sampler, (uintptr_t)block),
+    gate_report(call, block, sampler_is_newest(sampler, (uintptr_t)block),
                gate_state.settings.interval);
     return true;
 }
@@ -46,5 +46,5 @@ void gate_report_realloc_end(void *block, bool is_still_there)
 {
     if (is_still_there)
         samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
-    gate_probe(GATE_REALLOC_ENDED, NULL, is_still_there, gate_state.settings.interval);
+    gate_report(GATE_REALLOC_ENDED, NULL, is_still_there, gate_state.settings.interval);
 }

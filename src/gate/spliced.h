@@ -1,12 +1,14 @@
 /*
- * The spliced gate. A stub of memtrace's making counts each call of the allocator, and comes here
- * only if the call may be a sample or may free one. The port's gate_entry.c saves and restores
- * every register around the two functions below.
+ * The spliced gate. Stubs of memtrace's making lead calls here, and the port's gate_entry.c saves
+ * and restores every register around the first two functions below.
+ *
+ * A stub that samples counts each call itself, and comes here only if the call may be a sample or
+ * may free one. One that records comes here every time; see recorder/recorder.h.
  */
 #pragma once
 
+#include "gate/awaited.h"
 #include "gate/gate.h"
-#include "wire/spliced.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -16,9 +18,11 @@
  */
 bool spliced_enter(uint64_t *words, const struct spliced_site *site);
 /* Called as an awaited call returns. It puts the true return address back. */
-void spliced_leave(uint64_t *return_address, void *result, size_t index);
+void spliced_leave(uint64_t *words, size_t index);
 
-/* An awaited call returns to the one of these that has its index. */
-extern const uint64_t spliced_returns[SPLICED_MAX_AWAITED];
+/* ---- sampler.c: the same two for a stub that samples ---- */
+
+bool sampler_enter(uint64_t *words, const struct spliced_site *site);
+void sampler_leave(uint64_t *words, struct awaited_call *awaited);
 
 #pragma GCC visibility pop

@@ -25,7 +25,9 @@ SECTIONS {
 
     . = SPLICED_TABLES_OFFSET;
     .bss : { *(.bss.samples) *(.bss.slots) *(.bss .bss.* COMMON) } :data
-    ASSERT(. <= SPLICED_END_OFFSET, "the spliced gate has outgrown SPLICED_END_OFFSET")
+    ASSERT(. <= SPLICED_ROOM_OFFSET, "the spliced gate has outgrown SPLICED_ROOM_OFFSET")
+    HIDDEN(recorder_room = spliced_start + SPLICED_ROOM_OFFSET);
+    HIDDEN(recorder_epoch = spliced_start + SPLICED_EPOCH_OFFSET);
 
     /DISCARD/ : {
         *(.interp .dynamic .dynsym .dynstr .hash .gnu.hash .comment)

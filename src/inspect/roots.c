@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "inspect/stack_survey.h"
 #include "object/probe_plan.h"
+#include "wire/recorder.h"
+#include "wire/spliced.h"
 
 struct planning {
     const struct inspection *inspection;
@@ -16,13 +18,30 @@ struct planning {
     uint64_t thread_local_bytes;
 };
 
+static bool is_gates_buffer(const struct proc_mapping *mapping)
+{
+    return mapping->shared && text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE);
+}
+
+/* A gate's tables have the addresses of blocks that the program may have lost. */
+static void exclude_gate(struct planning *planning, const struct proc_mapping *mapping)
+{
+    if (is_gates_buffer(mapping))
+        vector_push(&planning->excluded,
+                    (struct span){mapping->start - RECORDER_BUFFER_OFFSET, mapping->end});
+    if (mapping->executable && text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_GATE_FILE))
+        vector_push(&planning->excluded,
+                    (struct span){mapping->start, mapping->start + SPLICED_END_OFFSET});
+}
+
 /* A program's or a library's code is left out, since nothing writes to it. */
 static void plan_memory(struct planning *planning)
 {
     const struct process_image *image = planning->inspection->image;
 
     VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
-        if (!text_starts_with(mapping->path, "[v") &&
+        exclude_gate(planning, mapping);
+        if (!text_starts_with(mapping->path, "[v") && !is_gates_buffer(mapping) &&
             !(mapping->inode && mapping->executable && !mapping->writable) &&
             !image->is_device(image->memory.context, mapping))
             vector_push(&planning->plan.memory, (struct span){mapping->start, mapping->end});

@@ -44,6 +44,7 @@ struct process_facts {
     bool withholds_findings; /* memtrace does not understand its allocator; a note says more */
     char *unread;            /* what may hold pointers that the scan could not read, or NULL */
     enum sampler_kind sampler;
+    bool via_gate;  /* its calls were last seen by a gate that records them */
     bool omits_via; /* it is from a dump without that key, and is written back as it was */
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */

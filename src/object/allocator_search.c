@@ -1,6 +1,5 @@
 #include "object/allocator_search.h"
 
-#include "arch/arch.h"
 #include "base/text.h"
 #include "object/control_flow.h"
 #include "object/elf_file.h"
@@ -23,35 +22,14 @@ void allocator_search_want(struct definitions *definitions, const struct probe_p
     }
 }
 
-static bool is_exec(struct signature signature)
-{
-    return signature.action == WIRE_MILESTONE &&
-           (signature.count == WIRE_EXEC || signature.count == WIRE_EXEC_LIST);
-}
-
-static unsigned argument_mask(struct signature signature)
-{
-    enum {
-        FIRST_FOUR = 0xf, /* the mapping calls need their flags and the old size too */
-        ALL_IN_REGISTERS = (1 << ARCH_ARGUMENT_REGISTERS) - 1,
-    };
-
-    if (signature.action == WIRE_MILESTONE)
-        return is_exec(signature) ? ALL_IN_REGISTERS : signature.count >= WIRE_MAKE_FIBER;
-    if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
-        return FIRST_FOUR;
-    return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &
-           ~(1U << WIRE_NO_ARGUMENT);
-}
-
 /* Each probe takes time to place, so a run gets none that it has no use for. */
 static bool is_wanted(const struct probe_policy *policy, struct signature signature)
 {
     if (signature.action == WIRE_PTRACE)
         return policy->is_tracer;
     if (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL)
-        return policy->seizes_at_exit;
-    if (is_exec(signature) || (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
+        return policy->seizes_at_exit || policy->lacks_bpf;
+    if (allocator_signature_is_exec(signature) || (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
         return policy->scans && policy->is_tracer;
     return policy->scans ||
            (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
@@ -103,6 +81,9 @@ static bool add_function(struct allocator_search *search, const struct allocator
                     (struct heap_function){function->symbol, custom ? "custom" : allocator->name,
                                            code, signature, custom,
                                            keeps_thunk ? thunk : (struct span){0}});
+    } else {
+        vector_push(&search->plan->other_functions,
+                    (struct other_function){function->symbol, code, signature});
     }
 
     /* Nothing says that custom code throws no exception. */
@@ -121,7 +102,7 @@ static bool add_function(struct allocator_search *search, const struct allocator
                                .serves_heap = action < WIRE_MAP});
     vector_push(&search->sites, (struct probe_site){
                                     .function = code,
-                                    .argument_mask = argument_mask(signature),
+                                    .argument_mask = allocator_argument_mask(signature),
                                     .needs_all_preserved = action == WIRE_MILESTONE &&
                                                            signature.count < WIRE_MAKE_FIBER,
                                     .may_be_late = action == WIRE_UNMAP,

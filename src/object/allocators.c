@@ -1,5 +1,6 @@
 #include "object/allocators.h"
 
+#include "arch/arch.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -280,6 +281,27 @@ const struct allocator allocator_table[] = {
 };
 
 const size_t allocator_table_length = ARRAY_LENGTH(allocator_table);
+
+bool allocator_signature_is_exec(struct signature signature)
+{
+    return signature.action == WIRE_MILESTONE &&
+           (signature.count == WIRE_EXEC || signature.count == WIRE_EXEC_LIST);
+}
+
+unsigned allocator_argument_mask(struct signature signature)
+{
+    enum {
+        FIRST_FOUR = 0xf, /* the mapping calls need their flags and the old size too */
+        ALL_IN_REGISTERS = (1 << ARCH_ARGUMENT_REGISTERS) - 1,
+    };
+
+    if (signature.action == WIRE_MILESTONE)
+        return allocator_signature_is_exec(signature) ? ALL_IN_REGISTERS : signature.count >= WIRE_MAKE_FIBER;
+    if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
+        return FIRST_FOUR;
+    return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &
+           ~(1U << WIRE_NO_ARGUMENT);
+}
 
 bool allocator_list_is_extension(const struct allocator_function *list)
 {

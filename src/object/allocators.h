@@ -20,6 +20,10 @@ struct signature {
     uint8_t count; /* multiplies the size; of a milestone, which one it is */
 };
 
+bool allocator_signature_is_exec(struct signature signature);
+/* A bit for each argument that memtrace must see. */
+unsigned allocator_argument_mask(struct signature signature);
+
 struct allocator_function {
     const char *symbol; /* NULL ends a list */
     struct signature signature;

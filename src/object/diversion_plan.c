@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "object/control_flow.h"
 #include "object/landmarks.h"
+#include "object/other_diversions.h"
 #include "object/shared_helpers.h"
 #include "object/throwing.h"
+#include "wire/spliced.h"
 
 /* An operator new that does nothing before it calls another of the heap's functions. */
 struct wrapper {
@@ -20,6 +22,7 @@ struct planning {
     struct object *object;
     const struct probe_plan *probes;
     struct diversion_plan *plan;
+    bool records; /* the heap's calls are not sampled */
     VECTOR(struct flow_step) distant_branches; /* into the heap's functions, from anywhere */
     VECTOR(struct wrapper) wrappers;           /* that are not diverted */
 };
@@ -136,7 +139,7 @@ static bool choose_stand_in(const struct planning *planning, const struct heap_f
 
         call->stand_in = found ? found->code.start : 0;
     }
-    return call->stand_in != 0;
+    return call->may_return_early = call->stand_in != 0;
 }
 
 static int argument_of(uint8_t position)
@@ -160,6 +163,28 @@ static struct stub_call describe_call(struct signature signature)
                               .gives_up_pointer = is_release || is_resize(signature.action),
                               .always_enters = signature.action == WIRE_ALLOCATE_STRING,
                               .stand_in_arguments = {STUB_NO_ARGUMENT, STUB_NO_ARGUMENT}};
+}
+
+static bool jumps_back_to_start(const struct survey *survey)
+{
+    exit_point_list points = {0};
+
+    exit_points_find_reentries(object_code(survey->planning->object), &survey->exits.graph,
+                               survey->function->code.start, &points);
+
+    bool does = points.count > 0;
+    vector_free(&points);
+    return does;
+}
+
+static uint8_t recording_traits(const struct survey *survey)
+{
+    const struct heap_function *function = survey->function;
+    bool is_release = function->signature.action == WIRE_RELEASE;
+
+    return SPLICED_RECORDS | (function->is_custom ? SPLICED_IS_CUSTOM : 0) |
+           (is_release && function->signature.size != WIRE_NO_ARGUMENT ? SPLICED_IS_LENIENT : 0) |
+           (is_release && jumps_back_to_start(survey) ? SPLICED_MAY_REENTER : 0);
 }
 
 static unsigned bit_of(int argument)
@@ -253,10 +278,13 @@ static void add_function(struct planning *planning, const struct heap_function *
                          bit_of(call->stand_in_arguments[0]),
         .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,
         .must_write = !function->is_custom && !call->gives_up_pointer,
-        .may_return_early = call->stand_in != 0,
+        .needs_preserved = call->may_return_early || planning->records,
+        .may_return_early = call->may_return_early,
         .is_only_way = is_only_way,
         .context = &survey};
     added.points = prologue_read(object_code(planning->object), &request);
+    added.call.traits = planning->records ? recording_traits(&survey) : 0;
+    added.may_be_wide = planning->records;
     exits_free(&survey.exits);
 
     if (function->is_custom && call->action != WIRE_RELEASE && !plan->thrower &&
@@ -272,7 +300,7 @@ static void add_function(struct planning *planning, const struct heap_function *
         vector_push(&plan->functions, added);
         vector_append(&plan->inner_calls, calls.items, calls.count);
         /* The samples of that helper's other callers would be left out as inner ones. */
-        if (function->is_custom && !plan->obstacle &&
+        if (function->is_custom && !plan->obstacle && !planning->records &&
             shared_helpers_exist(planning->object, function->code))
             obstruct(planning, function->name,
                      "ends in a shared helper that --allocator does not name");
@@ -322,6 +350,7 @@ const struct diversion_plan *diversion_plan_for(struct object *object)
     object->diversion_plan = memory_zeroed(1, sizeof(*object->diversion_plan));
 
     struct planning planning = {object, probe_plan_for(object), .plan = object->diversion_plan};
+    planning.records = object->policy && !object->policy->sampling;
     find_distant_branches(&planning);
     for (int turn = 0; turn <= turn_of(WIRE_ALLOCATE); turn++) {
         VECTOR_FOR_EACH(function, &planning.probes->heap_functions) {
@@ -331,6 +360,8 @@ const struct diversion_plan *diversion_plan_for(struct object *object)
     }
     while (add_wrapper_with_inner_call(&planning))
         continue;
+    if (object->policy && object->policy->may_record)
+        other_diversions_add(object, planning.plan);
     /* Its functions get probes then, and BPF knows which calls are under way. */
     if (planning.plan->obstacle)
         vector_free(&planning.plan->inner_calls);

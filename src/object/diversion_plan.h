@@ -9,11 +9,13 @@ struct divertible {
     struct span code; /* empty if its length is unknown */
     struct stub_call call;
     prologue_points points;
+    bool may_be_wide; /* see DIVERT_WIDELY */
+    bool is_optional;
 };
 
 struct diversion_plan {
     VECTOR(struct divertible) functions; /* those that give up a block come first */
-    span_list inner_calls;               /* the call instructions of those functions, merged */
+    span_list inner_calls;               /* the call instructions of the heap's functions, merged */
     const char *thrower;                 /* a function of --allocator that may throw, or NULL */
     char *obstacle; /* why they cannot all be diverted, as a clause that can follow "since" */
 };

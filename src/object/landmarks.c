@@ -22,6 +22,9 @@ enum landmark {
     JEMALLOC_OPERATORS,
     CXX_PERSONALITY,
     RUST_PERSONALITY,
+    CONFINING_CALL,
+    TID_DESCRIPTION,
+    CLOCK,
     LANDMARK_COUNT,
 };
 
@@ -42,6 +45,9 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "_ZL9handleOOMmb",
     "__gxx_personality_v0",
     "rust_eh_personality",
+    "prctl",
+    "_thread_db_pthread_tid",
+    "__vdso_clock_gettime",
 };
 
 void landmarks_want(struct definitions *definitions)
@@ -63,6 +69,17 @@ static bool has_slice_allocator(const struct object *object, const struct defini
 
     return address && object_read(object, address, &minor_version, sizeof(minor_version)) &&
            minor_version < 76;
+}
+
+/* For debuggers, glibc describes a member by its bits, its count and its offset. */
+static uint32_t read_tid_offset(const struct object *object, const struct definitions *definitions)
+{
+    uint64_t address = landmark(definitions, TID_DESCRIPTION).start;
+    uint32_t description[3];
+
+    return address && object_read(object, address, description, sizeof(description))
+               ? description[2]
+               : 0;
 }
 
 static bool is_cxx_runtime(const struct object *object)
@@ -96,6 +113,9 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
     plan->handles_exceptions &= !plan->is_allocator_library && !is_cxx_runtime(object);
     plan->process_exit = landmark(definitions, PROCESS_EXIT).start;
     plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
+    plan->confining_call = landmark(definitions, CONFINING_CALL);
+    plan->clock = landmark(definitions, CLOCK).start;
+    plan->tid_offset = read_tid_offset(object, definitions);
 }
 
 struct outermost_signs landmarks_outermost_signs(const struct probe_plan *plan)

@@ -45,6 +45,8 @@ static void add_usdt_probes(struct probe_plan *plan, const struct object *object
             add_usdt_probe(plan, object, PROBE_ENTRY, probe, WIRE_GATE);
         } else if (strcmp(probe->name, "annotation") == 0 && !plan->is_annotated) {
             plan->is_annotated = true;
+            plan->annotation_probe = probe->address;
+            plan->annotation_semaphore = probe->semaphore_address;
             add_usdt_probe(plan, object, PROBE_ENTRY, probe, WIRE_ANNOTATE);
             add_usdt_probe(plan, object, PROBE_BEFORE_ANNOTATION, probe, WIRE_ANNOTATE);
         }
@@ -114,7 +116,7 @@ const struct probe_plan *probe_plan_for(struct object *object)
     add_usdt_probes(plan, object);
     if (plan->gate_state)
         return plan;
-    if (policy->sampling)
+    if (policy->sampling || policy->may_record)
         elf_file_visit_imports(object->elf, note_import, plan);
     add_function_probes(plan, object, policy);
     return plan;
@@ -193,6 +195,7 @@ void probe_plan_destroy(struct probe_plan *plan)
         return;
     vector_free(&plan->probes);
     vector_free(&plan->heap_functions);
+    vector_free(&plan->other_functions);
     vector_free(&plan->allocators);
     vector_free(&plan->custom_symbols);
     string_list_free(&plan->onward);

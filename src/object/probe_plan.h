@@ -15,9 +15,17 @@ struct heap_function {
     struct span thunk; /* if all calls but those of other heap functions pass it, and else empty */
 };
 
+/* One that maps memory or is a milestone, or the loader's hook. */
+struct other_function {
+    const char *name;
+    struct span code;
+    struct signature signature;
+};
+
 struct probe_plan {
     probe_list probes;
     VECTOR(struct heap_function) heap_functions;
+    VECTOR(struct other_function) other_functions;
     VECTOR(const char *) allocators;
     VECTOR(const char *) custom_symbols; /* the functions of --allocator that this object defines */
     string_list onward;     /* other files' functions to which those jump at their end */
@@ -26,16 +34,21 @@ struct probe_plan {
     uint64_t debug_pointer; /* musl has only a pointer to it */
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
+    struct span confining_call; /* libc's prctl */
+    uint64_t clock; /* the vDSO's clock_gettime */
+    uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
 
     uint64_t gate_state; /* its address, if the object is a gate */
     bool is_spliced_gate;
     bool is_annotated;             /* it was built with memtrace.h */
+    uint64_t annotation_probe;
+    uint64_t annotation_semaphore;
     bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */
     bool has_slices;               /* it is a GLib with an allocator of its own */
     const char *partial_allocator; /* one that has too few symbols to be probed, or NULL */
     bool checks_leaks;             /* it holds LeakSanitizer */
     bool bypasses_gate;            /* it imports functions that could free a sample unseen */
-    /* These three are known only where the policy is to sample. */
+    /* These three are known only where the policy allows for a gate. */
     bool imports_extensions; /* see allocator_name_is_extension */
     bool imports_break;      /* it calls brk or sbrk */
     bool handles_exceptions; /* it has code of C++ or Rust, and is not that language's runtime */

@@ -18,7 +18,6 @@
 enum {
     READ_SIZE = 4096,
     MAX_COMMAND_BYTES = 16384,
-    BREAK_START_FIELD = 47, /* of /proc/PID/stat */
 };
 
 int proc_open(uint32_t pid, const char *name, int flags)
@@ -93,11 +92,15 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .parent_pid = status_number(text, "PPid"),
         .tracer_pid = status_number(text, "TracerPid"),
         .inner_pid = status_last_number(text, "NStgid"),
+        .inner_tid = status_last_number(text, "NSpid"),
+        .seccomp_filters = status_number(text, "Seccomp_filters"),
         .threads = status_number(text, "Threads"),
         .seccomp_mode = status_number(text, "Seccomp"),
         .has_shadow_stack = arch_shows_shadow_stack(text),
         .blocked_signals = strtoull(status_field(text, "SigBlk"), NULL, 16),
         .caught_signals = strtoull(status_field(text, "SigCgt"), NULL, 16),
+        .pending_signals = strtoull(status_field(text, "SigPnd"), NULL, 16) |
+                           strtoull(status_field(text, "ShdPnd"), NULL, 16),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
         .data_bytes = ((uint64_t)status_number(text, "RssAnon") + status_number(text, "RssShmem") +
@@ -165,6 +168,15 @@ const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t
     return mapping && address < mapping->end ? mapping : NULL;
 }
 
+const struct proc_mapping *proc_maps_find_named(const struct proc_maps *maps, const char *path)
+{
+    VECTOR_FOR_EACH(mapping, &maps->mappings) {
+        if (strcmp(mapping->path, path) == 0)
+            return mapping;
+    }
+    return NULL;
+}
+
 void proc_maps_free(struct proc_maps *maps)
 {
     vector_free(&maps->mappings);
@@ -174,6 +186,19 @@ void proc_maps_free(struct proc_maps *maps)
 char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping)
 {
     return string_format("/proc/%u/map_files/%lx-%lx", pid, mapping->start, mapping->end);
+}
+
+bool proc_can_open_mappings(uint32_t pid, const struct proc_maps *maps)
+{
+    VECTOR_FOR_EACH(mapping, &maps->mappings) {
+        if (mapping->executable && mapping->inode) {
+            AUTO_FREE char *link = proc_link_to_mapping(pid, mapping);
+            struct stat status;
+
+            return stat(link, &status) == 0 || errno == ENOENT;
+        }
+    }
+    return true;
 }
 
 bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
@@ -257,12 +282,12 @@ string_list proc_read_command(uint32_t pid)
 }
 
 /* The second field is the name, which may have spaces and brackets. */
-uint64_t proc_read_break_start(uint32_t pid)
+uint64_t proc_read_figure(uint32_t pid, enum proc_figure figure)
 {
     AUTO_FREE char *text = proc_read(pid, "stat", NULL);
     const char *field = text ? strrchr(text, ')') : NULL;
 
-    for (int number = 2; field && number < BREAK_START_FIELD; number++)
+    for (unsigned number = 2; field && number < figure; number++)
         field = strchr(field + 1, ' ');
     return field ? strtoull(field, NULL, 10) : 0;
 }
@@ -328,17 +353,27 @@ number_list proc_list_processes(void)
     return list_numbers("/proc");
 }
 
+number_list proc_list_children_of_thread(uint32_t pid, uint32_t tid)
+{
+    AUTO_FREE char *name = string_format("task/%u/children", tid);
+    AUTO_FREE char *text = proc_read(pid, name, NULL);
+    number_list children = {0};
+
+    for (char *next = text; next && *next >= '0' && *next <= '9'; next += *next == ' ')
+        vector_push(&children, (uint32_t)strtoul(next, &next, 10));
+    return children;
+}
+
 number_list proc_list_children(uint32_t pid)
 {
     number_list tids = proc_list_numbers(pid, "task");
     number_list children = {0};
 
     VECTOR_FOR_EACH(tid, &tids) {
-        AUTO_FREE char *name = string_format("task/%u/children", *tid);
-        AUTO_FREE char *text = proc_read(pid, name, NULL);
+        number_list more = proc_list_children_of_thread(pid, *tid);
 
-        for (char *next = text; next && *next >= '0' && *next <= '9'; next += *next == ' ')
-            vector_push(&children, (uint32_t)strtoul(next, &next, 10));
+        vector_append(&children, more.items, more.count);
+        vector_free(&more);
     }
     vector_free(&tids);
     return children;

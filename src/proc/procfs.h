@@ -15,12 +15,15 @@ struct proc_status {
     uint32_t parent_pid;
     uint32_t tracer_pid;
     uint32_t inner_pid; /* the process's id in its own pid namespace */
+    uint32_t inner_tid;
     uint32_t threads;
     uint32_t seccomp_mode;
+    uint32_t seccomp_filters; /* how many it has */
     bool has_memory;
     bool has_shadow_stack;
     uint64_t blocked_signals; /* bit 0 is signal 1 */
     uint64_t caught_signals;
+    uint64_t pending_signals; /* of the thread and of its process */
     uint64_t capabilities;
     uint64_t data_bytes; /* anonymous and shared memory, resident or swapped */
 };
@@ -66,6 +69,7 @@ bool proc_read_status(uint32_t pid, struct proc_status *status);
 /* Empty if the process is gone. */
 struct proc_maps proc_read_maps(uint32_t pid);
 const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
+const struct proc_mapping *proc_maps_find_named(const struct proc_maps *maps, const char *path);
 /* Looks at the mapped file without opening it. That takes CAP_CHECKPOINT_RESTORE. */
 bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
                        struct statfs *system);
@@ -74,6 +78,8 @@ bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping);
 void proc_maps_free(struct proc_maps *maps);
 /* The path under /proc that leads to the mapped file, to be freed. */
 char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping);
+/* Whether such paths can be followed, which takes CAP_CHECKPOINT_RESTORE. */
+bool proc_can_open_mappings(uint32_t pid, const struct proc_maps *maps);
 /* Opens the mapped file itself, even if it has been deleted or replaced. */
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
                       const struct file_view *files);
@@ -82,8 +88,17 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 int proc_open_program(uint32_t pid, char **path);
 char *proc_read_comm(uint32_t pid);
 string_list proc_read_command(uint32_t pid);
-/* Where the heap of brk begins, or 0. */
-uint64_t proc_read_break_start(uint32_t pid);
+
+/* By their places in /proc/PID/stat. */
+enum proc_figure {
+    PROC_FLAGS = 9,
+    PROC_START_TIME = 22,
+    PROC_BREAK_START = 47, /* where the heap of brk begins */
+    PROC_WAIT_STATUS = 52, /* of a process that has ended and has not been reaped */
+};
+
+/* 0 if it is unknown. */
+uint64_t proc_read_figure(uint32_t pid, enum proc_figure figure);
 /* Of all its threads so far, or 0. This one takes only the id of a process. */
 uint64_t proc_read_cpu_ns(uint32_t pid);
 /* Zeros if unknown. */
@@ -96,6 +111,7 @@ typedef VECTOR(uint32_t) number_list;
 number_list proc_list_numbers(uint32_t pid, const char *folder);
 number_list proc_list_processes(void);
 number_list proc_list_children(uint32_t pid);
+number_list proc_list_children_of_thread(uint32_t pid, uint32_t tid);
 
 /* The pid that was given out last. While it stays, no process has started. */
 uint32_t proc_last_pid(void);

@@ -91,7 +91,7 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, uint3
 {
     const struct run_options *options = run->options;
     struct tracer_options tracer_options = {
-        .capture = run_options_for_capture(options),
+        .capture = run_options_for_capture(options, run->target.lacks_bpf),
         .launch = launch,
         .pids = &options->pids,
         .use_debuginfod = options->debuginfod,
@@ -118,7 +118,7 @@ static bool prepare_command(struct run *run, const struct inheritance *inheritan
                                      .arguments = run->options->command,
                                      .user = run->target.user ?: run->invoker,
                                      .inheritance = inheritance};
-    bool with_gate = run->options->sample_interval && run->options->via != VIA_UPROBES;
+    bool with_gate = run->options->sample_interval && run->options->via != VIA_UPROBES && !run->target.lacks_bpf;
     bool prepared =
         command_prepare(&run->launch, request, with_gate, &run->view.output, run->say, error);
 

@@ -5,10 +5,10 @@
 #include "source/uprobes/machine.h"
 #include "wire/sampling.h"
 
-struct capture_options run_options_for_capture(const struct run_options *options)
+struct capture_options run_options_for_capture(const struct run_options *options, bool lacks_bpf)
 {
     bool launches = options->command != NULL;
-    bool follow = options->follow == CHOICE_DEFAULT ? machine_has_multi_links()
+    bool follow = options->follow == CHOICE_DEFAULT ? lacks_bpf || machine_has_multi_links()
                                                     : options->follow == CHOICE_YES;
     bool scan = options->scan == CHOICE_DEFAULT ? launches : options->scan == CHOICE_YES;
     unsigned awaited_calls = watcher_awaited_calls(&options->watches);
@@ -23,6 +23,8 @@ struct capture_options run_options_for_capture(const struct run_options *options
         .awaited_calls = awaited_calls,
         .sample_interval = options->sample_interval,
         .via = options->via,
+        .lacks_bpf = lacks_bpf,
+        .clears = options->fails_on_leak && launches && scan,
         .seed = run_options_choose_seed(),
         .selection = options->selects ? &options->selection : NULL,
         .takes_offers = options->selects,

@@ -25,6 +25,7 @@ struct run_options {
     struct memory_limit memory;
     uint64_t sample_interval;
     enum via via;
+    bool fails_on_leak;
     double max_overhead;
     uint64_t max_pause_ns;
     struct custom_allocator allocator;
@@ -44,7 +45,7 @@ struct run_options {
 };
 
 /* Settles the defaults. The caller adds the ring's size and the interruptions. */
-struct capture_options run_options_for_capture(const struct run_options *options);
+struct capture_options run_options_for_capture(const struct run_options *options, bool lacks_bpf);
 struct live_view_options run_options_for_view(const struct run_options *options);
 
 /* For sampling: from $MEMTRACE_SEED, or else a fresh one. */

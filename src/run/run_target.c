@@ -6,6 +6,17 @@
 #include "proc/procfs.h"
 #include "source/uprobes/machine.h"
 
+/* Without BPF each process gets a gate, which a selection does only if the user asks for it. */
+static bool check_machine(struct run_target *target, const struct run_options *options,
+                          struct error *error)
+{
+    target->lacks_bpf = !machine_can_trace(error);
+    if (!target->lacks_bpf)
+        return true;
+    return (options->via == VIA_GATE || (options->via == VIA_AUTO && !options->selects)) &&
+           machine_check_procfs(error);
+}
+
 bool run_target_check(struct run_target *target, const struct run_options *options,
                       struct error *error)
 {
@@ -15,9 +26,9 @@ bool run_target_check(struct run_target *target, const struct run_options *optio
         if (target->command_path && options->user_name)
             target->user = user_find(options->user_name, error);
         return target->command_path && (!options->user_name || target->user) &&
-               machine_can_trace(error);
+               check_machine(target, options, error);
     }
-    if (!machine_can_trace(error))
+    if (!check_machine(target, options, error))
         return false;
     if (options->selects) {
         const struct selection *selection = &options->selection;

@@ -4,6 +4,7 @@
 #include "run/run_options.h"
 
 struct run_target {
+    bool lacks_bpf; /* this machine or this user does, so gates must do */
     char *comm;
     /* The first of several, or memtrace's own for a selection. A command's is set at its launch. */
     uint32_t pid;

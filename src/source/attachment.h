@@ -10,6 +10,10 @@ struct attachment_settings {
     bool can_hold;     /* memtrace is its tracer */
     bool has_glibc;    /* which offers one more signal to hold a thread with */
     bool is_spliced;   /* a gate that it carries then reports only frees */
+    bool may_move;     /* to the gate, so the host wants to hear soon if the cost rises */
+    /* Where the gate that records the process starts, and where it counts its records, or 0. */
+    uint64_t gate;
+    uint64_t gate_counter;
 };
 
 struct attach_request {
@@ -51,6 +55,8 @@ struct attachment_operations {
     /* Undoes the add_module that was given just these groups. */
     void (*drop_groups)(struct attachment *attachment, const struct object *object,
                         unsigned groups);
+    /* Keeps only GROUP_OTHERS of each object, since a gate has taken the rest over. */
+    void (*narrow)(struct attachment *attachment);
     /*
      * For a child of vfork, whose calls belong to this process. `is_waiting` says that the child
      * has yet to run. Returns whether all of its calls will be seen.

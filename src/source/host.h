@@ -13,6 +13,7 @@ struct source_event {
     struct event event;
     uint32_t drops;           /* how many of the process's events had been lost by then */
     bool follows_unseen_call; /* an earlier call of this thread was not seen to return */
+    bool is_from_gate;
 };
 
 enum milestone_kind {
@@ -40,6 +41,9 @@ struct milestone {
     struct span stack; /* of the fiber or for signals. It is empty if a signal stack is given up. */
 };
 
+/* In place of the number of a gate's record: after all that it has written so far. */
+#define GATE_ORDER_NOW UINT64_MAX
+
 struct lifecycle_event {
     uint32_t pid;
     uint32_t tid; /* the thread that did it. For a fork, that is the parent's. */
@@ -47,7 +51,10 @@ struct lifecycle_event {
     const char *comm;
     uint32_t parent_pid; /* for a fork */
     bool shares_memory;  /* the fork is a vfork */
+    bool is_late;        /* the fork was noticed only when the child had run for a while */
+    uint64_t gate_order; /* the number that the parent's gate would have given the fork, or 0 */
     int wait_status;     /* for an exit */
+    bool lacks_status;
 };
 
 struct source_host {
@@ -56,6 +63,8 @@ struct source_host {
     void (*event)(void *process, struct source_event *event);
     /* A hint that an event for this block comes soon. */
     void (*prefetch)(void *process, uint64_t address);
+    /* What follows has happened after the records of the process's gate up to this number. */
+    void (*reach)(void *process, uint64_t gate_order);
     void (*milestone)(void *context, void *process, const struct milestone *milestone);
     /* In this call and the ones below, the host may attach to and detach from any process. */
     void (*libraries)(void *context, void *process, const struct library_change *change);

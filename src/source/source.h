@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "control/holds.h"
 #include "control/pause_guard.h"
+#include "control/supervisor.h"
 #include "source/attachment.h"
 #include "source/host.h"
 
@@ -23,6 +24,9 @@ enum {
     AWAIT_RELEASES = 2,
     AWAIT_ANNOTATIONS = 4,
 };
+
+/* The same as a bit for each enum wire_type. */
+uint32_t source_awaited_types(unsigned calls);
 
 struct source_options {
     struct stack_store *stacks; /* which gives the ids of the events' stacks */
@@ -42,7 +46,8 @@ struct source_figures {
 
 struct source {
     const struct source_operations *operations;
-    int descriptor; /* becomes readable, edge-triggered, when there is a reason to deliver soon */
+    /* It becomes readable, edge-triggered, when there is a reason to deliver soon. It may be -1. */
+    int descriptor;
     struct holds *holds;
 };
 
@@ -59,6 +64,8 @@ struct source_operations {
      */
     void (*watch_signals)(struct source *source, uint32_t pid);
     uint64_t (*signalled_ns)(struct source *source, int signal);
+    /* Hears of each tracee stop before it is served. NULL if the source has no use for them. */
+    void (*note_stop)(struct source *source, const struct tracee_stop *stop);
 
     struct attachment *(*attach)(struct source *source, const struct attach_request *request,
                                  struct error *error);
@@ -76,11 +83,14 @@ struct source_operations {
      * `is_patient`, it gives up at an event that is still being written.
      */
     bool (*deliver)(struct source *source, uint64_t mark, bool is_patient);
+    bool (*has_delivered)(struct source *source, uint64_t mark);
     /* Before waiting for the descriptor. Returns false if there is too much to deliver for that. */
     bool (*begin_sleep)(struct source *source);
     void (*end_sleep)(struct source *source);
 
     struct pause_guard *(*open_pause_guard)(struct source *source, struct error *error);
+    /* As a guard's, for a process whose attachment can be narrowed. */
+    bool (*survey)(struct source *source, uint32_t pid, thread_survey *threads);
     struct source_figures (*figures)(struct source *source);
     /*
      * Gives up what has not been in use for a while, or at once if the run `is_finished`. It is

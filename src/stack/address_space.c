@@ -7,6 +7,11 @@ enum {
     SEARCH_INTERVAL_MS = 20,
 };
 
+#define TELL_SUBSCRIBERS(space, news, ...)                                                         \
+    for (struct rule_subscriber *each = (space)->subscribers;                                      \
+         each < (space)->subscribers + SUBSCRIBER_COUNT; each++)                                   \
+    each->news ? each->news(each->context, __VA_ARGS__) : (void)0
+
 static bool is_still_valid(const struct address_space *space, const struct learnt_rule *learnt)
 {
     uint64_t pc = learnt_rule_pc(learnt);
@@ -29,7 +34,7 @@ static void forget_rules(struct address_space *space, bool keep_valid)
         if (keep_valid && is_still_valid(space, learnt))
             *word_map_obtain(&space->rules, learnt->key) = *learnt;
         else
-            space->subscriber.forgotten(space->subscriber.context, learnt_rule_pc(learnt));
+            TELL_SUBSCRIBERS(space, forgotten, learnt_rule_pc(learnt), learnt->rule);
     }
     word_map_free(&old);
 }
@@ -37,7 +42,7 @@ static void forget_rules(struct address_space *space, bool keep_valid)
 /* The present mappings tell of a past call only if the loader has not changed them since. */
 bool address_space_add_unlisted(struct address_space *space)
 {
-    if (*space->subscriber.loader_changes != space->applied_change)
+    if (*space->loader_changes != space->applied_change)
         return false;
     code_map_read_present(&space->code);
     return true;
@@ -82,13 +87,13 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc)
         learnt = word_map_obtain(&space->rules, pc + 1);
         learnt->rule = rule;
     }
-    space->subscriber.learnt(space->subscriber.context, pc, learnt->rule);
+    TELL_SUBSCRIBERS(space, learnt, pc, learnt->rule);
     return learnt->rule;
 }
 
 void address_space_apply_change(struct address_space *space, const struct library_change *change)
 {
-    const volatile uint32_t *changes = space->subscriber.loader_changes;
+    const volatile uint32_t *changes = space->loader_changes;
 
     /* After a gap, another library may lie where a known one did. */
     if (!change->is_whole || change->number != space->applied_change + 1)
@@ -100,7 +105,7 @@ void address_space_apply_change(struct address_space *space, const struct librar
     forget_rules(space, true);
     space->next_search_ns = 0;
     space->applied_change = change->number;
-    space->subscriber.caught_up(space->subscriber.context, change->number);
+    TELL_SUBSCRIBERS(space, caught_up, change->number);
 }
 
 void address_space_free(struct address_space *space)

@@ -11,13 +11,17 @@
 /* A source that walks stacks by itself keeps a copy of the rules, and hears of each change. */
 struct rule_subscriber {
     void *context;
-    /* How often the loader has changed the libraries so far. It runs ahead of the events. */
-    const volatile uint32_t *loader_changes;
     /* Also called for a rule that is asked for again, since the copy may have lost it. */
     void (*learnt)(void *context, uint64_t pc, union unwind_rule rule);
-    void (*forgotten)(void *context, uint64_t pc);
+    void (*forgotten)(void *context, uint64_t pc, union unwind_rule rule);
     /* The rules now hold for the libraries as they were after this change. */
     void (*caught_up)(void *context, uint32_t change);
+};
+
+enum subscriber_kind {
+    SUBSCRIBER_SOURCE,
+    SUBSCRIBER_GATE,
+    SUBSCRIBER_COUNT,
 };
 
 struct learnt_rule {
@@ -27,12 +31,14 @@ struct learnt_rule {
 
 typedef WORD_MAP(struct learnt_rule) learnt_rules;
 
-/* The caller sets stacks, lineage and code, and zeroes the rest. The source sets the subscriber. */
+/* The caller sets stacks, lineage and code, and zeroes the rest. The source sets loader_changes. */
 struct address_space {
     struct stack_store *stacks;
     uint32_t lineage; /* see struct frame */
     struct code_map code;
-    struct rule_subscriber subscriber;
+    struct rule_subscriber subscribers[SUBSCRIBER_COUNT]; /* zeroed where there is none */
+    /* How often the loader has changed the libraries so far. It runs ahead of the events. */
+    const volatile uint32_t *loader_changes;
     learnt_rules rules;
     uint32_t applied_change; /* the number of the loader's latest change that is known here */
     uint64_t next_search_ns;
@@ -49,10 +55,18 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc);
 void address_space_apply_change(struct address_space *space, const struct library_change *change);
 /* Looks for code that the loader did not announce, and returns whether it has looked. */
 bool address_space_add_unlisted(struct address_space *space);
-/* The subscriber hears that each rule is forgotten. */
+/* The subscribers hear that each rule is forgotten. */
 void address_space_free(struct address_space *space);
 
 static inline uint64_t learnt_rule_pc(const struct learnt_rule *learnt)
 {
     return learnt->key - 1;
+}
+
+/* As address_space_rule, for one that no subscriber has missed. */
+static inline union unwind_rule address_space_known_rule(struct address_space *space, uint64_t pc)
+{
+    const struct learnt_rule *learnt = pc + 1 ? word_map_find(&space->rules, pc + 1) : NULL;
+
+    return learnt ? learnt->rule : address_space_rule(space, pc);
 }

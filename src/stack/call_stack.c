@@ -38,7 +38,7 @@ static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, 
     enum frame_role role = count ? stack_store_role(stacks, frames[0]) : FRAME_ORDINARY;
 
     event->stack = stack_store_add(stacks, frames, count);
-    event->internal |= event->kind != EVENT_MAPPED && role != FRAME_ORDINARY;
+    event->internal |= event->kind != EVENT_MAPPED && event->kind != EVENT_REMAP_BEGUN && role != FRAME_ORDINARY;
     event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
 }
 
@@ -58,7 +58,8 @@ static void store_without_gate(struct stack_store *stacks, const uint32_t *frame
 void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
                        struct event *event)
 {
-    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED) {
+    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED ||
+        event->kind == EVENT_REMAP_BEGUN) {
         event->internal = passes_allocator(stacks, frames, count);
         if (event->internal || event->kind == EVENT_BREAK_MOVED)
             return;

@@ -73,9 +73,11 @@ void code_map_read_present(struct code_map *map)
     proc_maps_free(&maps);
 }
 
-bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping)
+bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping, int copy)
 {
-    struct object *object = object_behind(map, mapping);
+    struct object *object = copy < 0
+                                ? object_behind(map, mapping)
+                                : object_store_obtain(map->objects, copy, mapping->path, map->files);
     size_t kept = 0;
 
     /* A mapping that an errand has since replaced may have been read as generated code. */
@@ -99,7 +101,8 @@ static struct object *object_by_path(struct code_map *map, const struct library 
     AUTO_FREE char *path = folder ? string_format("%s/%s", folder, library->path) : NULL;
     int descriptor = path ? file_view_open(map->files, path, ELF_MAX_BYTES) : -1;
 
-    descriptor = descriptor_with_inode(descriptor, library->inode);
+    if (library->inode != LIBRARY_ANY_INODE)
+        descriptor = descriptor_with_inode(descriptor, library->inode);
     if (descriptor < 0)
         return NULL;
     return object_store_obtain(map->objects, descriptor, library->path, map->files);

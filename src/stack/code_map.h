@@ -18,6 +18,8 @@ enum {
     LIBRARY_PATH_SIZE = 512
 };
 
+#define LIBRARY_ANY_INODE UINT64_MAX /* from a gate, which cannot see it; its path must do */
+
 /* One entry of the dynamic loader's list. */
 struct library {
     uint64_t bias;
@@ -42,8 +44,11 @@ const struct module *code_map_find(const struct code_map *map, uint64_t address)
 /* Adds what is mapped now and overlaps nothing known. */
 void code_map_read_present(struct code_map *map);
 
-/* For the code of a spliced gate. The other calls pass over those, since one may still be empty. */
-bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping);
+/*
+ * For the code of a spliced gate. The other calls pass over those, since one may still be empty.
+ * `copy` is a file with the same content, which it takes over, or -1 to open the mapped one.
+ */
+bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping, int copy);
 
 /*
  * Makes the map match the list that the loader had after its change number `change`. `*changes` is

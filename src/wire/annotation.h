@@ -1,5 +1,8 @@
-/* The calls of memtrace.h, as BPF and the ledger know them. Built programs fix the numbers. */
+/* The calls of memtrace.h, as BPF, the gate and the ledger know them. Built programs fix the numbers. */
 #pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
 
 enum annotation_call {
     ANNOTATE_SCOPE_ENTER = 1,
@@ -30,3 +33,22 @@ enum text_state {
     TEXT_CUT,
     TEXT_UNREADABLE,
 };
+
+/* Which of a call's arguments is its first text, or 0 if it has none. */
+static inline __attribute__((always_inline)) __u64 annotation_first_text(__u32 call, __u64 first,
+                                                                         __u64 second, __u64 fourth)
+{
+    if (call == ANNOTATE_TAG)
+        return second;
+    if (call == ANNOTATE_ADAPT)
+        return fourth;
+    return call == ANNOTATE_SCOPE_LEAVE || call >= ANNOTATE_USE ? 0 : first;
+}
+
+/* In sampled mode a block's end makes no finding. */
+static inline __attribute__((always_inline)) bool annotation_needs_stack(__u32 call, bool samples)
+{
+    if (call >= ANNOTATE_FREE && call <= ANNOTATE_USE)
+        return !samples;
+    return call >= ANNOTATE_SCOPE_CLOSE && call <= ANNOTATE_ADAPT && call != ANNOTATE_TAG;
+}

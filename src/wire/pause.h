@@ -17,7 +17,8 @@ struct wire_thread {
     __u32 tid;
     __u32 kernel_pid; /* of its process, in the first pid namespace */
     __u32 state;
-    __u32 can_be_held;
+    __u16 can_be_held;
+    __u16 is_in_probed_call; /* whose result is awaited */
     __s64 call; /* the system call by which it last entered the kernel, or else negative */
     struct unwind_position position;
     __u64 thread_pointer;

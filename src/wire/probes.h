@@ -46,6 +46,12 @@ static inline int wire_action_has_result(__u32 action)
 enum {
     WIRE_NO_ARGUMENT = 7,
     WIRE_MAX_SETS = 32,
+    /*
+     * An allocator's calls to itself lie closer than this to the outer call. A signal handler's
+     * calls lie further away, beyond the kernel's signal frame, and count on their own.
+     */
+    WIRE_NESTING_REACH = 1024,
+    WIRE_MAPPING_REACH = 16 << 10, /* the same for the calls that map its memory */
     /* In place of an exit's result: there is none, since another probed function takes over. */
     WIRE_HANDED_ON = PROBE_NO_RESULT,
 };

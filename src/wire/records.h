@@ -79,6 +79,7 @@ struct wire_call {
     __u64 size;
     __u64 missed_pc;
     __u64 interval; /* at which a gate has sampled it, or 0 */
+    __u64 gate_order; /* the number of the next record of the process's own gate, or 0 */
 };
 
 struct wire_stack_registers {
@@ -125,6 +126,7 @@ struct wire_blocks {
 struct wire_milestone_call {
     struct wire_header header;
     __u64 milestone;
+    __u64 gate_order;
     /* What the caller still has: its stack, the registers that calls preserve, and the arguments */
     struct unwind_position caller;
     __u64 kept[ARCH_PRESERVED_REGISTERS];
@@ -135,14 +137,24 @@ struct wire_milestone_call {
     __u64 stack_size;
 };
 
+/* A register past the last argument may hold a stale pointer. A list ends with NULL. */
+UNWIND_INLINE void wire_clear_unused_arguments(__u64 *arguments, bool is_list)
+{
+    for (int i = 2; i < ARCH_ARGUMENT_REGISTERS; i++) {
+        if (is_list ? !arguments[i - 1] : i >= 4)
+            arguments[i] = 0;
+    }
+}
+
 struct wire_lifecycle {
     struct wire_header header;
     __u64 time_ns;
+    __u64 gate_order; /* for a fork */
     __u32 pid;
     __u32 detail; /* the parent's pid, or the wait status */
     char comm[WIRE_COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct wire_call) == 56, "frames follow without padding");
+_Static_assert(sizeof(struct wire_call) == 64, "frames follow without padding");
 _Static_assert(sizeof(struct wire_stack_page) == 16 + ARCH_PAGE_BYTES, "no padding");
-_Static_assert(sizeof(struct wire_lifecycle) == 40, "no padding");
+_Static_assert(sizeof(struct wire_lifecycle) == 48, "no padding");

@@ -5,14 +5,17 @@
  */
 #pragma once
 
+#include "arch/arch.h"
+#include "wire/probes.h"
 #include "wire/samples.h"
 #include "wire/sampling.h"
 #include "wire/spliced_layout.h"
 
-/* The names of the memory files. That of the gate goes on with a hash of its content. */
+/* The names of the memory files. Those of the gate and its buffer go on with a hash of the gate. */
 #define SPLICED_PATH_PREFIX "/memfd:" /* which the kernel puts before a name */
 #define SPLICED_FILE_PREFIX "memtrace-"
 #define SPLICED_GATE_FILE SPLICED_FILE_PREFIX "spliced-"
+#define SPLICED_BUFFER_FILE SPLICED_FILE_PREFIX "buffer-"
 #define SPLICED_STUBS_FILE SPLICED_FILE_PREFIX "stubs"
 
 enum {
@@ -42,6 +45,15 @@ struct spliced_tables {
 enum {
     SPLICED_NOWHERE = UINT16_MAX,
     SPLICED_THE_SIZE = UINT16_MAX - 1, /* in place of an argument: the size times the count */
+    /* An action beside those of enum wire_action: prctl, which may put a seccomp filter on. */
+    SPLICED_CONFINE = WIRE_ANNOTATE + 2,
+};
+
+enum spliced_trait {
+    SPLICED_RECORDS = 1,     /* each call goes to the recorder, and none is sampled */
+    SPLICED_IS_CUSTOM = 2,   /* the user named this function */
+    SPLICED_IS_LENIENT = 4,  /* it may be given any address, and ignores what is not its own */
+    SPLICED_MAY_REENTER = 8, /* once in each thread, it may jump back to its own start */
 };
 
 /*
@@ -49,25 +61,38 @@ enum {
  * function's frame, and each value is named by its index among those words.
  */
 struct spliced_site {
-    uint64_t stand_in; /* a function that allocates the same block without throwing, or 0 */
+    /*
+     * A function that allocates the same block without throwing, or 0. An annotation has its
+     * semaphore here, and the loader's hook has the address of the loader's list.
+     */
+    uint64_t stand_in;
+    uint64_t resumes_at; /* the function's own instruction that comes next */
     uint16_t stand_in_arguments[2];
-    uint16_t action; /* an enum wire_action */
+    uint8_t action; /* an enum wire_action */
+    uint8_t traits; /* a set of enum spliced_trait */
+    uint16_t detail; /* which milestone or annotation it is, or 1 if the list is behind a pointer */
     uint16_t pointer;
     uint16_t size;
     uint16_t count;
     uint16_t return_address;
-    uint16_t result; /* for the block of the stand-in */
+    uint16_t arguments[ARCH_ARGUMENT_REGISTERS];
+    uint16_t preserved[ARCH_PRESERVED_REGISTERS]; /* as the caller had them */
 } __attribute__((packed));
 
 enum {
     SPLICED_JOURNAL_OFFSET = 64, /* in the one writable mapping of the gate's file */
     SPLICED_MAX_CHANGES = 500,
     SPLICED_CHANGE_SHIFT = 56,
+    SPLICED_WIDE_SHIFT = 55,
 };
 
 /* The bytes of code that may lead to this gate. Only memtrace reads it. */
 struct spliced_journal {
-    uint64_t selection; /* a hash of the functions that --allocator has added */
+    uint64_t selection; /* a hash of which functions are diverted, and what for */
     uint64_t count;
-    uint64_t changes[SPLICED_MAX_CHANGES]; /* an address, with its new byte above it */
+    /*
+     * An address, with its new byte above it. If the bit SPLICED_WIDE_SHIFT is set, that byte is
+     * the change's width instead, and the next word has the new bytes.
+     */
+    uint64_t changes[SPLICED_MAX_CHANGES];
 };

@@ -16,6 +16,18 @@ struct wire_member {
     __u32 sets; /* a bit for each */
 };
 
+/* The spliced gate that records a process. Both are addresses in the process. */
+struct wire_gate {
+    __u64 start;
+    __u64 counter; /* of its records */
+};
+
+enum wire_gating {
+    WIRE_STAYS,
+    WIRE_MAY_MOVE, /* to a gate, if its probes cost too much */
+    WIRE_IS_GATED,
+};
+
 /* A process that is not ptraced can wait a moment in _exit, for memtrace to pause it. */
 enum wire_exit_wait {
     WIRE_WILL_NOT_WAIT,
@@ -45,7 +57,8 @@ struct wire_process {
     __u32 exit_wait;      /* an enum wire_exit_wait, which both sides change */
     __u8 has_custom;
     __u8 is_spliced;
-    __u16 debug_is_pointer; /* debug_address is that of a pointer to the struct */
+    __u8 gating; /* an enum wire_gating */
+    __u8 debug_is_pointer; /* debug_address is that of a pointer to the struct */
     __u64 debug_address;    /* of the loader's struct r_debug */
     __u64 seed;             /* for sampling; never 0 */
     __u64 cost_ns;          /* of its probes so far; written by BPF */

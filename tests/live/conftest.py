@@ -21,9 +21,28 @@ def machine():
         pytest.skip(f"cannot trace here: {failures[0]}")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--source", help="run each test that traces with auto, uprobes, gate or nobody alone"
+    )
+
+
+def pytest_generate_tests(metafunc):
+    """The nearest mark counts, so a test can name fewer sources than its file does."""
+    mark = metafunc.definition.get_closest_marker("sources")
+    if mark and "source" in metafunc.fixturenames and not metafunc.config.getoption("source"):
+        metafunc.parametrize("source", mark.args or ("uprobes", "gate", "nobody"))
+
+
 @pytest.fixture
-def lab(machine, desk):
+def source(request):
+    return request.config.getoption("source") or "auto"
+
+
+@pytest.fixture
+def lab(machine, desk, source):
     desk.writes_dumps = True
+    desk.use(source)
     yield desk
     desk.clean_up()
     desk.check_dumps()

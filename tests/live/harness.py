@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 MEMTRACE = Path(os.environ.get("MEMTRACE", ROOT / "build/memtrace")).resolve()
 FIXTURES = Path(os.environ.get("FIXTURES", ROOT / "build/fixtures")).resolve()
+NOBODY = 65534
 PATIENCE = int(os.environ.get("PATIENCE", 120))
 
 
@@ -188,8 +189,8 @@ class Child(subprocess.Popen):
         """Returns once memtrace has handled all that has happened so far."""
         self.send_signal(signal.SIGUSR1)
         line = read_line(self.stderr)
-        # Whether a burst of calls brings this warning depends on the machine's speed.
-        if "the probes make" in line:
+        # Whether a burst of calls brings these lines depends on the machine's speed.
+        while re.search("the probes make|the gate makes|moved to the gate", line):
             line = read_line(self.stderr)
         assert "wrote" in line, line
 
@@ -228,14 +229,28 @@ class Lab:
         self.children = []
         self.writes_dumps = False
         self.checked_files = set()
+        self.source = "auto"
+        self.identity = {}
         self.environment = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("SUDO_", "DEBUGINFOD_"))
         }
 
+    def use(self, source):
+        """With "nobody", memtrace and its targets run without privileges, and so by the gate."""
+        self.source = source
+        if source == "nobody":
+            os.chown(self.folder, NOBODY, NOBODY)
+            self.identity = dict(user=NOBODY, group=NOBODY, extra_groups=[])
+            self.environment["HOME"] = str(self.folder)
+
+    @property
+    def via(self):
+        return ["--via", self.source] if self.source in ("uprobes", "gate") else []
+
     def start(self, command, **options):
-        self.children.append(Child(command, self, **options))
+        self.children.append(Child(command, self, **{**self.identity, **options}))
         return self.children[-1]
 
     def start_ready(self, command):
@@ -247,7 +262,7 @@ class Lab:
         return self.start([MEMTRACE, *arguments], **options)
 
     def launch(self, command, *flags, **options):
-        return self.memtrace("-o", "dump.json", *flags, "--", *command, **options)
+        return self.memtrace("-o", "dump.json", *self.via, *flags, "--", *command, **options)
 
     def trace(self, command, *flags, status=0, stdin=None, **options):
         run = self.launch(command, *flags, **options).finish(stdin=stdin)
@@ -255,7 +270,7 @@ class Lab:
         return run
 
     def attach(self, pid, *flags):
-        tracer = self.memtrace("-o", "dump.json", *flags, "-p", pid)
+        tracer = self.memtrace("-o", "dump.json", *self.via, *flags, "-p", pid)
         tracer.wait_for_tracing()
         return tracer
 

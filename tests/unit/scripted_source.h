@@ -109,7 +109,7 @@ static void script_learn_rule(void *attachment, uint64_t pc, union unwind_rule r
     word_map_obtain(&SCRIPTED(attachment)->rules, pc);
 }
 
-static void script_forget_rule(void *attachment, uint64_t pc)
+static void script_forget_rule(void *attachment, uint64_t pc, union unwind_rule rule UNUSED)
 {
     word_map_remove(&SCRIPTED(attachment)->rules, word_map_find(&SCRIPTED(attachment)->rules, pc));
 }
@@ -134,8 +134,9 @@ static struct attachment *script_attach(struct source *source UNUSED,
     added->attachment.operations = &operations;
     added->request = *request;
     added->settings = request->settings;
-    request->space->subscriber = (struct rule_subscriber){
-        added, &added->loader_changes, script_learn_rule, script_forget_rule, script_catch_up};
+    request->space->loader_changes = &added->loader_changes;
+    request->space->subscribers[SUBSCRIBER_SOURCE] = (struct rule_subscriber){
+        added, script_learn_rule, script_forget_rule, script_catch_up};
     vector_push(&script.attachments, added);
     return &added->attachment;
 }

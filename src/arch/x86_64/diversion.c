@@ -5,6 +5,11 @@
 enum {
     OPCODE_BREAKPOINT = 0xcc,
     PREFIX_REX = 0x40, /* its low four bits vary */
+    WIDE_STEP_BYTES = 1 << 20, /* times the square of the step */
+    WIDE_STEPS = 42,
+    WIDE_TRIES = DIVERSION_MAX_VARIANTS / WIDE_STEPS,
+    WIDE_PLACE_BYTES = 192,
+    WIDE_PLACES = ARCH_PAGE_BYTES / WIDE_PLACE_BYTES,
 };
 
 static uint64_t destination(uint64_t end, const uint8_t *distance_bytes)
@@ -27,33 +32,33 @@ static size_t list_targets(const struct prologue_point *point, struct diversion 
 
             memcpy(bytes, point->bytes, sizeof(bytes));
             bytes[offset] -= step;
-            variants[count++] =
-                (struct diversion){point,
-                                   DIVERT_BRANCH,
-                                   offset,
-                                   bytes[offset],
-                                   point->length,
-                                   point->target_needs_flags,
-                                   point->target_needs_flags,
-                                   1,
-                                   {destination(point->address + point->length, bytes + start)}};
+            variants[count++] = (struct diversion){
+                point,
+                DIVERT_BRANCH,
+                offset,
+                1,
+                bytes[offset],
+                .length = point->length,
+                .saves_flags = point->target_needs_flags,
+                .is_slower = point->target_needs_flags,
+                .landing_count = 1,
+                .landings = {destination(point->address + point->length, bytes + start)}};
         }
     }
     return count;
 }
 
-/* The jump's opcode goes to `offset`. */
-static size_t list_jump(const struct prologue_point *point, uint8_t offset, struct diversion *jump)
+/* The jump's opcode goes to `offset`. `code` is what the point's bytes are by then. */
+static size_t list_jump(const struct prologue_point *point, const uint8_t *code, uint8_t offset,
+                        struct diversion *jump)
 {
     const uint8_t length = offset + NEAR_JUMP_BYTES;
     const unsigned starts = point->later_starts & ((1 << length) - 1);
 
-    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS ||
-        point->bytes[offset] == OPCODE_NEAR_JUMP)
+    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS || code[offset] == OPCODE_NEAR_JUMP)
         return 0;
-    *jump = (struct diversion){point,  DIVERT_INSTRUCTION,
-                               offset, OPCODE_NEAR_JUMP,
-                               length, .saves_flags = point->needs_flags};
+    *jump = (struct diversion){point, DIVERT_INSTRUCTION, offset, 1, OPCODE_NEAR_JUMP,
+                               .length = length, .saves_flags = point->needs_flags};
 
     const struct prologue_point *last = point_last_covered(point, length);
     jump->is_slower = jump->saves_flags || (last->form != FORM_JUMP &&
@@ -64,28 +69,81 @@ static size_t list_jump(const struct prologue_point *point, uint8_t offset, stru
         if (broken & ~starts)
             continue;
         for (size_t i = 0; i < sizeof(bytes); i++)
-            bytes[i] = broken >> i & 1 ? OPCODE_BREAKPOINT : point->bytes[i];
+            bytes[i] = broken >> i & 1 ? OPCODE_BREAKPOINT : code[i];
         jump->landings[jump->landing_count++] =
             destination(point->address + length, bytes + offset + 1);
     }
     return 1;
 }
 
+/* The bound is -4096 or -4095. No error number is anywhere near that, so -3841 does as well. */
+static size_t list_system_call_jumps(const struct prologue_point *point, struct diversion *variants)
+{
+    static const uint8_t comparison[] = {0x48, 0x3d};
+    static const uint8_t bound[] = {0xf0, 0xff, 0xff};
+    const uint8_t helper = NEAR_JUMP_BYTES - 1;
+    uint8_t code[PROLOGUE_POINT_BYTES];
+    size_t count = list_jump(point, point->bytes, 0, variants);
+
+    memcpy(code, point->bytes, sizeof(code));
+    if (memcmp(code + point->length, comparison, sizeof(comparison)) != 0 ||
+        memcmp(code + helper + 1, bound, sizeof(bound)) != 0)
+        return count;
+    while (++code[helper]) {
+        if (code[helper] != OPCODE_BREAKPOINT && list_jump(point, code, 0, variants + count)) {
+            variants[count].helper_offset = helper;
+            variants[count++].helper_byte = code[helper];
+        }
+    }
+    return count;
+}
+
+/* The landings of neighbouring functions share a few pages, which lie ever further away. */
+static size_t list_wide_jumps(const struct prologue_point *point, struct diversion *variants)
+{
+    const uint64_t end = point->address + NEAR_JUMP_BYTES;
+    const uint64_t first_place = point->address * 0x9e3779b97f4a7c15ULL >> 32;
+    size_t count = 0;
+
+    for (int64_t step = 1; step <= WIDE_STEPS; step++) {
+        for (uint64_t place = first_place; place < first_place + WIDE_TRIES; place++) {
+            uint64_t landing = (end & -(uint64_t)WIDE_STEP_BYTES) +
+                               (uint64_t)((place % 2 ? step : -step) * step * WIDE_STEP_BYTES) +
+                               place / 2 % WIDE_PLACES * WIDE_PLACE_BYTES;
+
+            variants[count++] =
+                (struct diversion){point,
+                                   DIVERT_WIDELY,
+                                   0,
+                                   NEAR_JUMP_BYTES,
+                                   OPCODE_NEAR_JUMP | (uint64_t)(uint32_t)(landing - end) << 8,
+                                   .length = NEAR_JUMP_BYTES,
+                                   .saves_flags = point->needs_flags,
+                                   .landing_count = 1,
+                                   .landings = {landing}};
+        }
+    }
+    return count;
+}
+
 size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
                       struct diversion variants[DIVERSION_MAX_VARIANTS])
 {
-    bool is_long_branch =
-        point->form != FORM_FIXED && point->branch_target && point->length >= NEAR_JUMP_BYTES;
+    bool is_long = point->form != FORM_FIXED && point->length >= NEAR_JUMP_BYTES;
 
     if (method == DIVERT_BRANCH)
-        return is_long_branch ? list_targets(point, variants) : 0;
+        return is_long && point->branch_target ? list_targets(point, variants) : 0;
     if (point->form == FORM_FIXED || point->form == FORM_CALL)
         return 0;
+    if (method == DIVERT_WIDELY)
+        return is_long ? list_wide_jumps(point, variants) : 0;
+    if (point->form == FORM_SYSTEM_CALL)
+        return list_system_call_jumps(point, variants);
 
-    size_t count = list_jump(point, 0, variants);
+    size_t count = list_jump(point, point->bytes, 0, variants);
     /* A jump ignores a REX prefix, so that can stay. Other bytes then make the distance. */
     if ((point->bytes[0] & 0xf0) == PREFIX_REX)
-        count += list_jump(point, 1, variants + count);
+        count += list_jump(point, point->bytes, 1, variants + count);
     return count;
 }
 

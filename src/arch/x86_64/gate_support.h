@@ -1,15 +1,52 @@
 /* Include arch/gate_support.h instead of this header. It says what each name means. */
 #pragma once
 
+#include "arch/unwind.h"
+
 #define ARCH_SPLICED_RETURN_MARK 0xf4746d
 #define ARCH_SPLICED_RETURN_SHIFT 40
+#define ARCH_AWAITED_BYTES 64
+
+enum {
+    ARCH_WORD_RESULT = 0,
+    ARCH_WORD_SPARE_ARGUMENT = 8, /* the fifth, which no annotation uses */
+    ARCH_WORD_RETURN = 17,        /* of the gate itself */
+    /* The stack pointer of a diverted function is this many words above the first. */
+    ARCH_WORDS_TO_FUNCTION = 18 + 16,
+
+    ARCH_GLIBC_TID_OFFSET = 0x2d0,
+    ARCH_GLIBC_THREAD_BYTES = 0x700,
+    ARCH_MUSL_TID_OFFSET = 0x30,
+    ARCH_MUSL_THREAD_BYTES = 0x80,
+};
+
+/* The word at `address` is a call. */
+UNWIND_INLINE __u64 arch_called_by_return(__u64 address, __u64 word)
+{
+    return address + 5 + (__s32)(word >> 8);
+}
+
+/* The word before the code that is called has the distance from a return to its entry's place. */
+UNWIND_INLINE __u64 arch_true_return_place(__u64 address, __u64 called, __u64 word_before)
+{
+    __u64 first_return = called + (__s32)word_before;
+    __u64 first_entry = called + (__s32)(word_before >> 32);
+
+    return first_entry + (address - first_return) / 8 * ARCH_AWAITED_BYTES;
+}
 
 #ifdef __x86_64__
+#include <asm/prctl.h>
+#include <asm/unistd.h>
+
+/* The indexes of the preserved registers among the saved words, in the order of a site's. */
+static const unsigned short arch_preserved_words[ARCH_PRESERVED_REGISTERS] = {3, 5, 12, 13, 14, 15};
+
 static inline unsigned long arch_thread_pointer(void)
 {
     unsigned long pointer;
 
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    __asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
     return pointer;
 }
 
@@ -20,5 +57,45 @@ static inline int arch_has_shadow_stack(void)
 
     __asm__ volatile("rdsspq %0" : "+r"(top));
     return top != 0;
+}
+
+static inline long arch_system_call(long number, __u64 first, __u64 second, __u64 third,
+                                    __u64 fourth)
+{
+    register __u64 in_r10 __asm__("r10") = fourth;
+
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third), "r"(in_r10)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline bool arch_has_thread_pointer(void)
+{
+    __u64 base = 0;
+
+    arch_system_call(__NR_arch_prctl, ARCH_GET_FS, (__u64)&base, 0, 0);
+    return base != 0;
+}
+
+static inline void arch_relax(void)
+{
+    __asm__ volatile("pause" ::: "memory");
+}
+
+/* The gate's entry has saved rbx, so no walk from inside the gate needs the present value. */
+#define ARCH_POSITION_IN_CALLER()                                                                  \
+    ((struct unwind_position){(__u64)__builtin_return_address(0) - 1,                              \
+                              (__u64)__builtin_frame_address(0) + 16,                              \
+                              *(__u64 *)__builtin_frame_address(0), 0})
+
+/* The last two are the indexes of the first two preserved registers among the words. */
+static inline struct unwind_position
+arch_caller_position(const unsigned long *return_address, const unsigned long *words,
+                     unsigned first_preserved, unsigned second_preserved)
+{
+    return (struct unwind_position){*return_address - 1, (__u64)(return_address + 1),
+                                    words[second_preserved], words[first_preserved]};
 }
 #endif

@@ -9,6 +9,7 @@ enum point_form {
     FORM_JUMP,
     FORM_BRANCH, /* `detail` is the number of its condition */
     FORM_CALL,
+    FORM_SYSTEM_CALL,
 };
 
 /* A place is a register's number, or else a negative offset from the return address. */
@@ -51,7 +52,7 @@ static inline const struct prologue_point *point_last_covered(const struct prolo
     const struct prologue_point *last = first;
 
     while (last->ways[WAY_ON] >= 0 && last[1].address < first->address + length &&
-           last[1].form != FORM_FIXED && last[1].form != FORM_CALL)
+           last[1].form != FORM_FIXED && last[1].form < FORM_CALL)
         last++;
     return last;
 }

@@ -6,4 +6,4 @@ PORT_LIBRARIES := -lZydis
 ASSEMBLER_PREFIX := -Wa,
 TO_ASSEMBLER := $(if $(findstring clang,$(shell $(CC) --version)),,$(ASSEMBLER_PREFIX))
 PORT_GATE_CFLAGS := $(TO_ASSEMBLER)-mbranches-within-32B-boundaries
-PORT_SPLICED_CFLAGS := -mgeneral-regs-only -fcf-protection=none
+PORT_SPLICED_CFLAGS := -mgeneral-regs-only -fcf-protection=none -mprfchw $(PORT_GATE_CFLAGS)

@@ -143,7 +143,7 @@ static bool find_places(const struct prologue_request *request, const struct mac
 {
     for (size_t i = 0; i < ARRAY_LENGTH(point->places); i++) {
         bool is_needed = i < ARCH_ARGUMENT_REGISTERS ? request->argument_mask >> i & 1
-                                                     : request->may_return_early;
+                                                     : request->needs_preserved;
 
         point->places[i] = place_of(state, i + 1);
         if (is_needed && point->places[i] == PLACE_LOST)
@@ -201,6 +201,8 @@ static void classify(const struct instruction *instruction, struct prologue_poin
     } else if (point->branch_target && (family == 0x70 || family == 0x80)) {
         point->form = FORM_BRANCH;
         point->detail = decoded->opcode & 0xf;
+    } else if (decoded->mnemonic == ZYDIS_MNEMONIC_SYSCALL) {
+        point->form = FORM_SYSTEM_CALL;
     } else if (decoded->mnemonic != ZYDIS_MNEMONIC_ENDBR64 &&
                (!instruction_leaves_straight_line(instruction) || category == ZYDIS_CATEGORY_RET ||
                 (category == ZYDIS_CATEGORY_UNCOND_BR && instruction_slot(instruction)))) {

@@ -5,6 +5,8 @@
  *         save scratch registers; to `slow` if the gate is awake and needed; restore them
  * resume: what the diverted instruction did; jump back
  * slow:   restore them; call the gate; jump to `resume`, or return with the stand-in's block
+ *
+ * A stub that records has only the last two parts.
  */
 #include "arch/diversion.h"
 #include "arch/x86_64/assembler.h"
@@ -205,7 +207,7 @@ static void do_instruction(struct stub *stub, const struct prologue_point *point
     size_t start = code->bytes.count;
     int32_t distance;
 
-    if (point->form != FORM_PLAIN) {
+    if (point->form == FORM_JUMP || point->form == FORM_BRANCH) {
         assemble_jump(code, point->form == FORM_BRANCH ? point->detail : ALWAYS, target);
         return;
     }
@@ -245,23 +247,34 @@ static uint16_t word_of(const struct stub *stub, int index)
         return index == STUB_THE_SIZE ? SPLICED_THE_SIZE : SPLICED_NOWHERE;
 
     int place = stub->diversion->point->places[index];
-    return place >= 0 ? (uint16_t)place : word_at(stub, place);
+    return place == PLACE_LOST ? SPLICED_NOWHERE
+           : place >= 0        ? (uint16_t)place
+                               : word_at(stub, place);
 }
 
 static void describe_site(struct stub *stub)
 {
     const struct stub_call *call = stub->call;
-    struct spliced_site site = {.stand_in =
-                                    call->stand_in ? stub->setting->bias + call->stand_in : 0,
-                                .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
-                                                       word_of(stub, call->stand_in_arguments[1])},
-                                .action = call->action,
-                                .pointer = word_of(stub, call->pointer),
-                                .size = word_of(stub, call->size),
-                                .count = word_of(stub, call->count),
-                                .return_address = word_at(stub, 0),
-                                .result = RAX};
+    const struct diversion *diversion = stub->diversion;
+    const uint64_t bias = stub->setting->bias;
+    struct spliced_site site = {
+        .stand_in = call->stand_in ? bias + call->stand_in : 0,
+        .resumes_at = bias + (diversion->method == DIVERT_BRANCH ? diversion->point->branch_target
+                                                                 : diversion->point->address),
+        .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
+                               word_of(stub, call->stand_in_arguments[1])},
+        .action = call->action,
+        .traits = call->traits,
+        .detail = call->detail,
+        .pointer = word_of(stub, call->pointer),
+        .size = word_of(stub, call->size),
+        .count = word_of(stub, call->count),
+        .return_address = word_at(stub, 0)};
 
+    for (int i = 0; i < ARCH_ARGUMENT_REGISTERS; i++)
+        site.arguments[i] = word_of(stub, i);
+    for (int i = 0; i < ARCH_PRESERVED_REGISTERS; i++)
+        site.preserved[i] = word_of(stub, ARCH_ARGUMENT_REGISTERS + i);
     vector_append(&stub->code.bytes, (const uint8_t *)&site, sizeof(site));
 }
 
@@ -284,7 +297,8 @@ static void return_early(struct stub *stub)
     assemble_number(&stub->code, OPCODE_RETURN, 1);
 }
 
-static void enter_gate(struct stub *stub, uint64_t resume_address)
+/* Returns where the distance of its jump to `resume_address` lies. */
+static size_t enter_gate(struct stub *stub, uint64_t resume_address)
 {
     struct assembler *code = &stub->code;
 
@@ -294,16 +308,47 @@ static void enter_gate(struct stub *stub, uint64_t resume_address)
     size_t entry_distance = code->bytes.count;
     assemble_number(code, 0, sizeof(int32_t));
     move_stack(stub, ARCH_RED_ZONE_BYTES);
-    assemble_jump(code, ALWAYS, resume_address);
 
+    size_t resume_distance = assemble_jump(code, ALWAYS, resume_address);
     size_t early_distance = assemble_jump(code, ALWAYS, resume_address);
     describe_site(stub);
     assembler_aim(code, entry_distance, 0, assembler_here(code));
-    assemble_number(code, stub->setting->gate_entry, 8);
-    if (stub->call->stand_in) {
+    assemble_number(
+        code, stub->setting->gate_entry + (stub->diversion->saves_flags ? 0 : STUB_QUICK_ENTRY), 8);
+    if (stub->call->may_return_early) {
         assembler_aim(code, early_distance, 0, assembler_here(code));
         return_early(stub);
     }
+    return resume_distance;
+}
+
+static void write_sampling(struct stub *stub)
+{
+    const struct stub_call *call = stub->call;
+    size_t asleep_jump = save(stub);
+
+    if (call->gives_up_pointer)
+        test_filter(stub);
+    if (call->always_enters)
+        go_slow(stub, ALWAYS);
+    else if (call->size != STUB_NO_ARGUMENT)
+        count_down(stub);
+    assembler_aim(&stub->code, asleep_jump, 0, restore(stub));
+
+    uint64_t resume_address = assembler_here(&stub->code);
+    resume(stub);
+    for (size_t i = 0; i < stub->slow_jump_count; i++)
+        assembler_aim(&stub->code, stub->slow_jumps[i], 0, assembler_here(&stub->code));
+    restore(stub);
+    enter_gate(stub, resume_address);
+}
+
+static void write_recording(struct stub *stub)
+{
+    size_t resume_distance = enter_gate(stub, stub->code.origin);
+
+    assembler_aim(&stub->code, resume_distance, 0, assembler_here(&stub->code));
+    resume(stub);
 }
 
 byte_list diversion_write_stub(const struct diversion *diversion, const struct stub_call *call,
@@ -317,21 +362,10 @@ byte_list diversion_write_stub(const struct diversion *diversion, const struct s
                         .frame_bytes = point->frame_bytes + (point->form == FORM_CALL ? 8 : 0),
                         .gap_bytes = point->uses_red_zone ? ARCH_RED_ZONE_BYTES : 0};
 
-    size_t asleep_jump = save(&stub);
-    if (call->gives_up_pointer)
-        test_filter(&stub);
-    if (call->always_enters)
-        go_slow(&stub, ALWAYS);
-    else if (call->size != STUB_NO_ARGUMENT)
-        count_down(&stub);
-    assembler_aim(&stub.code, asleep_jump, 0, restore(&stub));
-
-    uint64_t resume_address = assembler_here(&stub.code);
-    resume(&stub);
-    for (size_t i = 0; i < stub.slow_jump_count; i++)
-        assembler_aim(&stub.code, stub.slow_jumps[i], 0, assembler_here(&stub.code));
-    restore(&stub);
-    enter_gate(&stub, resume_address);
+    if (call->traits & SPLICED_RECORDS)
+        write_recording(&stub);
+    else
+        write_sampling(&stub);
     if (stub.code.is_out_of_reach)
         vector_free(&stub.code.bytes);
     return stub.code.bytes;

@@ -13,3 +13,6 @@
 
 /* The gate saves the registers in the order of their numbers. The flags and its return follow. */
 #define STUB_SAVED_WORDS 18
+
+/* This far past the gate's entry is a quicker one, which does not save the flags. */
+#define STUB_QUICK_ENTRY 256

@@ -8,3 +8,4 @@
 #define ARCH_STARTUP_CALL SYS_arch_prctl
 #define ARCH_EPOLL_CALL SYS_epoll_wait
 #define ARCH_WAITING_CALLS SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause
+#define ARCH_VFORK_CALL SYS_vfork

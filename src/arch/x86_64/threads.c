@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
+#include "arch/x86_64/point_forms.h"
+
 enum {
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND */
     RESTART_FROM_BLOCK = 516,     /* and its ERESTART_RESTARTBLOCK */
@@ -50,6 +52,26 @@ bool arch_avoid_restart_call(struct general_registers *registers)
     named.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
     memcpy(registers, &named, sizeof(named));
     return true;
+}
+
+void arch_leave_gate(struct general_registers *registers, const uint64_t *words, uint64_t pc,
+                     uint64_t sp)
+{
+    struct user_regs_struct named;
+    unsigned long long *const places[REGISTER_COUNT] = {
+        &named.rax, &named.rcx, &named.rdx, &named.rbx, &named.rsp, &named.rbp,
+        &named.rsi, &named.rdi, &named.r8,  &named.r9,  &named.r10, &named.r11,
+        &named.r12, &named.r13, &named.r14, &named.r15};
+
+    memcpy(&named, registers, sizeof(named));
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        *places[i] = words[i];
+    /* The quick way into the gate does not save the flags, and leaves 0 in their place. */
+    named.eflags = words[REGISTER_COUNT] ?: named.eflags;
+    named.rip = pc;
+    named.rsp = sp;
+    named.orig_rax = UINT64_MAX;
+    memcpy(registers, &named, sizeof(named));
 }
 
 bool arch_shows_shadow_stack(const char *status)

@@ -170,3 +170,64 @@ UNWIND_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_
     --*pc;
     return true;
 }
+
+/* A frame that the gate remembers, to tell later whether a walk would still pass it. */
+struct walked_frame {
+    __u64 return_address;
+    __u32 depth; /* of its stack pointer, below the end of the stack */
+    /*
+     * The caller of a frame that has a base in rbp is the same only while that is. These are the
+     * words from where rbp is saved up to the stack pointer, or 0, and from there up to rbp.
+     */
+    __u16 base_slot;
+    __u16 base_height;
+};
+
+enum {
+    UNWIND_BASE_IN_REGISTER = 0xffff
+};
+
+UNWIND_INLINE bool unwind_locate_base(struct walked_frame *frame, __u64 sp,
+                                      const struct unwind_cursor *cursor, __u64 *base,
+                                      unwind_reader *read, void *stack)
+{
+    __u64 slot = (sp - cursor->bp.saved_at) / 8;
+
+    *base = cursor->bp.value;
+    frame->base_slot = cursor->bp.saved_at ? (__u16)slot : UNWIND_BASE_IN_REGISTER;
+    return !cursor->bp.saved_at ||
+           (slot - 1 < UNWIND_BASE_IN_REGISTER - 1 && read(stack, cursor->bp.saved_at, base));
+}
+
+/* For the frame that the cursor is at. Returns false if it is of a kind that cannot be remembered. */
+UNWIND_INLINE bool unwind_note_base(struct walked_frame *frame, const struct unwind_cursor *cursor,
+                                    union unwind_rule rule, unwind_reader *read, void *stack)
+{
+    __u64 base;
+
+    if (__builtin_expect(rule.kind <= UNWIND_SP, 1))
+        return true;
+    if ((rule.kind != UNWIND_BP && rule.kind != UNWIND_BP_SAVED) ||
+        !unwind_locate_base(frame, cursor->sp, cursor, &base, read, stack))
+        return false;
+    frame->base_height = (__u16)((base - cursor->sp) / 8);
+    return base == cursor->sp + (__u64)frame->base_height * 8;
+}
+
+/*
+ * For a remembered frame at `sp`, where a new walk has got as far as the cursor. If one of the
+ * frames that the walk has replaced had saved the base, the frame is told its new place.
+ */
+UNWIND_INLINE bool unwind_confirm_base(struct walked_frame *frame, __u64 sp,
+                                       const struct unwind_cursor *cursor, unwind_reader *read,
+                                       void *stack)
+{
+    __u64 place = sp - (__u64)frame->base_slot * 8;
+    __u64 base;
+
+    if (frame->base_slot != UNWIND_BASE_IN_REGISTER && place >= cursor->sp
+            ? !read(stack, place, &base)
+            : !unwind_locate_base(frame, sp, cursor, &base, read, stack))
+        return false;
+    return base == sp + (__u64)frame->base_height * 8;
+}

@@ -29,45 +29,56 @@ void claims_end_turn(int memory)
 }
 
 /*
- * A claim is a shared lock on one byte of the gate's file. Forked children have the same file, so
- * the byte is chosen by what names the process in every pid namespace.
+ * A claim is a shared lock on one byte. Forked children have the same gate's file, so there the byte
+ * is chosen by what names the process in every pid namespace. A process can have several gates.
  */
-static struct flock lock_for(uint32_t tid, short type)
+static struct claim open_places(uint32_t tid, const struct proc_mapping *gate, struct flock locks[2],
+                                short type)
 {
-    AUTO_FREE char *link = string_format("/proc/%u/ns/pid", tid);
+    AUTO_FREE char *namespace_link = string_format("/proc/%u/ns/pid", tid);
+    AUTO_FREE char *gate_link = proc_link_to_mapping(tid, gate);
     struct proc_status status = {0};
     struct stat namespace = {0};
 
     proc_read_status(tid, &status);
-    stat(link, &namespace);
-    return (struct flock){.l_type = type,
-                          .l_start =
-                              (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
-                          .l_len = 1};
+    stat(namespace_link, &namespace);
+    locks[0] = (struct flock){
+        .l_type = type,
+        .l_start = (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
+        .l_len = 1};
+    locks[1] = (struct flock){.l_type = type, .l_start = (off_t)gate->start, .l_len = 1};
+    return (struct claim){{file_open_own(gate_link), proc_open(status.tgid, "mem", O_RDONLY)}};
 }
 
-static int open_gate(uint32_t tid, const struct proc_mapping *gate)
+bool claims_add(struct claim *claim, uint32_t tid, const struct proc_mapping *gate)
 {
-    AUTO_FREE char *link = proc_link_to_mapping(tid, gate);
+    struct flock locks[2];
+    bool is_held = false;
 
-    return file_open_own(link);
+    *claim = open_places(tid, gate, locks, F_RDLCK);
+    for (size_t i = 0; i < ARRAY_LENGTH(locks); i++)
+        is_held |= fcntl(claim->descriptors[i], F_OFD_SETLK, &locks[i]) == 0;
+    return is_held;
 }
 
-int claims_add(uint32_t tid, const struct proc_mapping *gate)
+void claims_drop(struct claim *claim)
 {
-    struct flock lock = lock_for(tid, F_RDLCK);
-    int file = open_gate(tid, gate);
-
-    if (fcntl(file, F_OFD_SETLK, &lock) == 0)
-        return file;
-    cleanup_descriptor(&file);
-    return -1;
+    for (size_t i = 0; i < ARRAY_LENGTH(claim->descriptors); i++)
+        cleanup_descriptor(&claim->descriptors[i]);
+    *claim = CLAIM_NONE;
 }
 
-bool claims_exist(uint32_t tid, const struct proc_mapping *gate, int own)
+bool claims_exist(uint32_t tid, const struct proc_mapping *gate, const struct claim *own)
 {
-    struct flock lock = lock_for(tid, F_WRLCK);
-    AUTO_CLOSE int opened = own < 0 ? open_gate(tid, gate) : -1;
+    struct flock locks[2];
+    struct claim opened = open_places(tid, gate, locks, F_WRLCK);
+    bool exists = false;
 
-    return fcntl(own < 0 ? opened : own, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    for (size_t i = 0; i < ARRAY_LENGTH(locks); i++) {
+        int file = own && own->descriptors[i] >= 0 ? own->descriptors[i] : opened.descriptors[i];
+
+        exists |= fcntl(file, F_OFD_GETLK, &locks[i]) == 0 && locks[i].l_type != F_UNLCK;
+    }
+    claims_drop(&opened);
+    return exists;
 }

@@ -11,7 +11,15 @@
 bool claims_begin_turn(int memory);
 void claims_end_turn(int memory);
 
-/* Returns a descriptor that holds the claim until it is closed, or -1. */
-int claims_add(uint32_t tid, const struct proc_mapping *gate);
-/* Whether there is a claim on this gate, other than the one of `own`, which may be -1. */
-bool claims_exist(uint32_t tid, const struct proc_mapping *gate, int own);
+/* It is on the gate's file, if this user can open that, and on the process's /proc/PID/mem. */
+struct claim {
+    int descriptors[2]; /* or -1 */
+};
+
+#define CLAIM_NONE ((struct claim){{-1, -1}})
+
+/* Returns whether there is a claim now. It holds until it is dropped. */
+bool claims_add(struct claim *claim, uint32_t tid, const struct proc_mapping *gate);
+void claims_drop(struct claim *claim);
+/* Whether there is a claim on this gate, other than `own`, which may be NULL. */
+bool claims_exist(uint32_t tid, const struct proc_mapping *gate, const struct claim *own);

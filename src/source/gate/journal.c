@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "arch/diversion.h"
+#include "control/stillness.h"
 #include "source/gate/spliced_file.h"
 #include "wire/spliced.h"
 
@@ -18,43 +19,59 @@ struct reading {
     uint32_t tid;
     int memory;
     const struct proc_maps *maps;
+    const struct file_view *files;
     dev_t device; /* of the file that is open */
     uint64_t inode;
     int file;
     code_changes changes;
 };
 
-static bool read_original(struct reading *reading, uint64_t address, uint8_t *byte)
+static bool read_original(struct reading *reading, struct code_change *change)
 {
-    const struct proc_mapping *mapping = proc_maps_find(reading->maps, address);
+    const struct proc_mapping *mapping = proc_maps_find(reading->maps, change->address);
 
     if (!mapping || !mapping->executable || mapping->shared || !mapping->inode)
         return false;
     if (mapping->inode != reading->inode || mapping->device != reading->device) {
-        AUTO_FREE char *link = proc_link_to_mapping(reading->tid, mapping);
-
         cleanup_descriptor(&reading->file);
-        reading->file = file_open_own(link);
+        reading->files = reading->files ?: proc_read_file_view(reading->tid);
+        reading->file = proc_open_mapping(reading->tid, mapping, reading->files);
         reading->inode = mapping->inode;
         reading->device = mapping->device;
     }
-    return pread(reading->file, byte, 1,
-                 (off_t)(address - mapping->start + mapping->file_offset)) == 1;
+    return pread(reading->file, &change->original, change->width,
+                 (off_t)(change->address - mapping->start + mapping->file_offset)) == change->width;
 }
 
-static void read_entry(struct reading *reading, uint64_t entry)
+static void read_change(struct reading *reading, struct code_change change)
 {
-    struct code_change change = {entry & ((UINT64_C(1) << SPLICED_CHANGE_SHIFT) - 1),
-                                 .byte = entry >> SPLICED_CHANGE_SHIFT};
-    uint8_t present;
+    uint64_t present = 0;
 
-    if (pread(reading->memory, &present, 1, (off_t)change.address) != 1 ||
-        (present != change.byte && !diversion_is_breakpoint(present)) ||
-        code_changes_find(&reading->changes, change.address) ||
-        !read_original(reading, change.address, &change.original) || present == change.original)
+    if (change.width > sizeof(present) ||
+        pread(reading->memory, &present, change.width, (off_t)change.address) != change.width ||
+        (present != change.bytes && !diversion_is_breakpoint((uint8_t)present)) ||
+        code_changes_find(&reading->changes, change.address) || !read_original(reading, &change) ||
+        present == change.original)
         return;
-    change.is_present = present == change.byte;
+    change.is_present = present == change.bytes;
     vector_push(&reading->changes, change);
+}
+
+static void read_changes(struct reading *reading, const struct spliced_journal *journal)
+{
+    const size_t count = MIN(journal->count, SPLICED_MAX_CHANGES);
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = journal->changes[i];
+        struct code_change change = {word & ((UINT64_C(1) << SPLICED_WIDE_SHIFT) - 1),
+                                     .bytes = word >> SPLICED_CHANGE_SHIFT, .width = 1};
+
+        if ((word >> SPLICED_WIDE_SHIFT & 1) && ++i < count) {
+            change.width = (uint8_t)change.bytes;
+            change.bytes = journal->changes[i];
+        }
+        read_change(reading, change);
+    }
 }
 
 code_changes journal_read(uint32_t tid, int memory, const struct proc_maps *maps)
@@ -64,15 +81,23 @@ code_changes journal_read(uint32_t tid, int memory, const struct proc_maps *maps
     int gates = 0;
 
     VECTOR_FOR_EACH(mapping, &maps->mappings) {
-        if (!mapping->writable || !spliced_file_is_gate(mapping) || ++gates > MAX_GATES ||
+        if (mapping->writable && spliced_file_is_gate(mapping) && ++gates <= MAX_GATES &&
             pread(memory, &journal, sizeof(journal),
-                  (off_t)(mapping->start + SPLICED_JOURNAL_OFFSET)) != sizeof(journal))
-            continue;
-        for (size_t i = 0; i < MIN(journal.count, SPLICED_MAX_CHANGES); i++)
-            read_entry(&reading, journal.changes[i]);
+                  (off_t)(mapping->start + SPLICED_JOURNAL_OFFSET)) == sizeof(journal))
+            read_changes(&reading, &journal);
     }
     cleanup_descriptor(&reading.file);
+    file_view_drop(reading.files);
     return reading.changes;
+}
+
+size_t journal_count_words(const code_changes *changes)
+{
+    size_t count = changes->count;
+
+    VECTOR_FOR_EACH(change, changes)
+        count += change->width > 1;
+    return count;
 }
 
 static off_t journal_address(uint64_t gate)
@@ -91,13 +116,18 @@ uint64_t journal_read_selection(int memory, uint64_t gate)
 
 bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_changes *changes)
 {
-    struct spliced_journal journal = {selection, .count = changes->count};
+    struct spliced_journal journal = {selection, .count = 0};
 
-    if (changes->count > SPLICED_MAX_CHANGES)
+    if (journal_count_words(changes) > SPLICED_MAX_CHANGES)
         return false;
-    for (size_t i = 0; i < changes->count; i++)
-        journal.changes[i] = changes->items[i].address | (uint64_t)changes->items[i].byte
-                                                             << SPLICED_CHANGE_SHIFT;
+    VECTOR_FOR_EACH(change, changes) {
+        if (change->width > 1)
+            journal.changes[journal.count++] = change->address | UINT64_C(1) << SPLICED_WIDE_SHIFT |
+                                               (uint64_t)change->width << SPLICED_CHANGE_SHIFT;
+        journal.changes[journal.count++] =
+            change->width > 1 ? change->bytes
+                              : change->address | change->bytes << SPLICED_CHANGE_SHIFT;
+    }
     return pwrite(memory, &journal, sizeof(journal), journal_address(gate)) == sizeof(journal);
 }
 
@@ -110,21 +140,50 @@ const struct code_change *code_changes_find(const code_changes *changes, uint64_
     return NULL;
 }
 
-static bool replace_byte(int memory, uint64_t address, uint8_t before, uint8_t after)
+static bool has_bytes(int memory, const struct code_change *change, uint64_t bytes)
 {
-    uint8_t present;
+    uint64_t present = 0;
 
-    return pread(memory, &present, 1, (off_t)address) == 1 &&
-           (present == after ||
-            (present == before && pwrite(memory, &after, 1, (off_t)address) == 1));
+    return pread(memory, &present, change->width, (off_t)change->address) == change->width &&
+           present == bytes;
 }
 
-bool code_change_make(int memory, struct code_change change)
+static bool replace(int memory, const struct code_change *change, uint64_t before, uint64_t after)
 {
-    return replace_byte(memory, change.address, change.original, change.byte);
+    return has_bytes(memory, change, before) &&
+           pwrite(memory, &after, change->width, (off_t)change->address) == change->width;
 }
 
-void code_change_undo(int memory, struct code_change change)
+static bool needs_stillness(int memory, const code_changes *changes, bool undoes)
 {
-    replace_byte(memory, change.address, change.byte, change.original);
+    VECTOR_FOR_EACH(change, changes) {
+        if (change->width > 1 && has_bytes(memory, change, undoes ? change->bytes : change->original))
+            return true;
+    }
+    return false;
+}
+
+bool code_changes_make(uint32_t pid, int memory, const code_changes *changes)
+{
+    struct stillness stillness = {0};
+    bool may_write =
+        !needs_stillness(memory, changes, false) || stillness_begin(&stillness, pid);
+
+    for (size_t i = 0; may_write && i < changes->count; i++)
+        replace(memory, &changes->items[i], changes->items[i].original, changes->items[i].bytes);
+    stillness_end(&stillness);
+    return may_write;
+}
+
+void code_changes_undo(uint32_t pid, int memory, const code_changes *changes)
+{
+    struct stillness stillness = {0};
+    bool is_still =
+        needs_stillness(memory, changes, true) && stillness_begin(&stillness, pid);
+
+    for (size_t i = changes->count; i-- > 0;) {
+        if (is_still || changes->items[i].width == 1)
+            replace(memory, &changes->items[i], changes->items[i].bytes, changes->items[i].original);
+    }
+    stillness_end(&stillness);
 }

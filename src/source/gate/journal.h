@@ -8,8 +8,9 @@
 
 struct code_change {
     uint64_t address;
-    uint8_t original;
-    uint8_t byte;
+    uint64_t original; /* the first byte is in the lowest bits */
+    uint64_t bytes;
+    uint8_t width; /* above 1, no thread may be running while it is made or undone */
     bool is_present; /* else a breakpoint covers it, and a debugger may put it back */
 };
 
@@ -20,11 +21,17 @@ typedef VECTOR(struct code_change) code_changes;
  * mapping of code whose file has another.
  */
 code_changes journal_read(uint32_t tid, int memory, const struct proc_maps *maps);
+/* The words of a journal that these changes take. */
+size_t journal_count_words(const code_changes *changes);
 /* These two are for the gate that starts at `gate`. */
 uint64_t journal_read_selection(int memory, uint64_t gate);
 bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_changes *changes);
 
 const struct code_change *code_changes_find(const code_changes *changes, uint64_t address);
-/* Each writes its byte only if the other is there. The first returns whether it is there now. */
-bool code_change_make(int memory, struct code_change change);
-void code_change_undo(int memory, struct code_change change);
+/*
+ * These write the changes in order, or undo them in reverse, each only if the other bytes are there.
+ * If the threads cannot be kept still for a
+ * wide change, nothing is made, and undoing leaves that one in place.
+ */
+bool code_changes_make(uint32_t pid, int memory, const code_changes *changes);
+void code_changes_undo(uint32_t pid, int memory, const code_changes *changes);

@@ -8,29 +8,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "control/errand.h"
 #include "object/diversion_plan.h"
-#include "wire/spliced_layout.h"
 
 enum {
     /* This much is left to the program. */
     SPARE_MAPPINGS = 1024,
     SPARE_BYTES = 16 << 20,
 };
-
-static bool can_open_mappings(uint32_t tid, const struct proc_maps *maps)
-{
-    VECTOR_FOR_EACH(mapping, &maps->mappings) {
-        if (mapping->executable && mapping->inode) {
-            AUTO_FREE char *link = proc_link_to_mapping(tid, mapping);
-
-            struct stat status;
-
-            return stat(link, &status) == 0 || errno == ENOENT;
-        }
-    }
-    return true;
-}
 
 /* A kernel can be set to honour a page's protection. This tries a page of memtrace's own. */
 static bool can_write_to_code(void)
@@ -45,8 +29,7 @@ static bool can_write_to_code(void)
     return !is_refused;
 }
 
-bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int memory,
-                             const struct proc_maps *maps, struct error *error)
+bool obstacles_check_process(uint32_t tid, int memory, struct error *error)
 {
     struct proc_status status;
 
@@ -57,13 +40,17 @@ bool obstacles_check_process(uint32_t tid, const struct gate_survey *survey, int
     if (!can_write_to_code())
         return error_set(error, "the kernel's proc_mem.force_override keeps /proc/PID/mem from "
                                 "writing to code");
-    if (status.has_shadow_stack)
-        return error_set(error, "it has a shadow stack");
+    return !status.has_shadow_stack || error_set(error, "it has a shadow stack");
+}
+
+bool obstacles_check_sampling(uint32_t tid, const struct gate_survey *survey,
+                              const struct proc_maps *maps, struct error *error)
+{
     /* A stub reads the thread pointer, which libc has set up in each of its threads. */
     if (!survey->has_libc)
         return error_set(error, "no libc was found in it");
-    return can_open_mappings(tid, maps) ||
-           error_set(error, "splicing takes root, or CAP_CHECKPOINT_RESTORE");
+    return proc_can_open_mappings(tid, maps) ||
+           error_set(error, "a probe in the gate takes root, or CAP_CHECKPOINT_RESTORE");
 }
 
 bool obstacles_check_module(const struct gate_survey *survey, const struct module *module,
@@ -135,9 +122,9 @@ static uint64_t limit_of(uint32_t tid, enum __rlimit_resource resource)
     return limit.rlim_cur;
 }
 
-static bool has_room(uint32_t tid, const struct proc_maps *maps, size_t mappings)
+static bool has_room(uint32_t tid, const struct proc_maps *maps, const struct errand *errand)
 {
-    uint64_t bytes = SPLICED_END_OFFSET + (uint64_t)mappings * ARCH_PAGE_BYTES + SPARE_BYTES;
+    uint64_t bytes = errand->room_bytes + errand->calls.count * ARCH_PAGE_BYTES + SPARE_BYTES;
 
     VECTOR_FOR_EACH(mapping, &maps->mappings)
         bytes += mapping->end - mapping->start;
@@ -156,26 +143,42 @@ static bool has_free_descriptor(uint32_t tid)
     return used < limit;
 }
 
-uint64_t obstacles_check_errand(const struct code_map *code, int memory,
-                                const struct proc_maps *maps, size_t mappings, struct error *error)
+bool obstacles_check_file_size(uint32_t tid, uint64_t bytes, struct error *error)
+{
+    return bytes <= limit_of(tid, RLIMIT_FSIZE) ||
+           error_set(error, "its `ulimit -f` is too low for the gate's buffer");
+}
+
+static uint64_t check_errand(const struct code_map *code, const struct proc_maps *maps,
+                             const struct errand *errand, struct error *error)
 {
     struct proc_status status;
 
     if (proc_read_status(code->tid, &status) && status.state == 'T')
         return error_set(error, "it is stopped, and none of its threads can map the gate");
-    if (maps->mappings.count + mappings + SPARE_MAPPINGS > max_mappings())
+    if (maps->mappings.count + errand->calls.count + SPARE_MAPPINGS > max_mappings())
         return error_set(error, "it has nearly as many mappings as vm.max_map_count allows");
-    if (!has_room(code->tid, maps, mappings))
+    if (!has_room(code->tid, maps, errand))
         return error_set(error, "its address space is full, or nearly so, by `ulimit -v`");
     if (!has_free_descriptor(code->tid))
         return error_set(error, "it has no descriptor to spare");
     VECTOR_FOR_EACH(module, &code->modules) {
         bool is_usable = module->object && module->object->code.count &&
                          !probe_plan_for(module->object)->is_spliced_gate;
-        uint64_t foothold = is_usable ? find_foothold(module, memory, maps) : 0;
+        uint64_t foothold = is_usable ? find_foothold(module, errand->memory, maps) : 0;
 
         if (foothold)
             return foothold;
     }
     return error_set(error, "none of its pages of code has a few bytes to spare");
+}
+
+bool obstacles_run_errand(const struct code_map *code, const struct proc_maps *maps,
+                          struct errand *errand, struct error *error)
+{
+    errand->foothold = check_errand(code, maps, errand, error);
+
+    bool is_done = errand->foothold && errand_run(errand, error);
+    vector_free(&errand->calls);
+    return is_done;
 }

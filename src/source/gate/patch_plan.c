@@ -13,8 +13,9 @@ enum {
     COST_AT_ENTRY = 30, /* where debuggers and other tracers put theirs */
     COST_OF_SLOWNESS = 60,
     COST_WITHOUT_ROOM = 3, /* the stub cannot follow its hook */
+    COST_OF_HELPER = 5,
+    COST_OF_WIDTH = 90, /* the running threads have to be stopped */
     IMPOSSIBLE = STUB_PAGE_IMPOSSIBLE,
-    METHOD_COUNT = DIVERT_BRANCH + 1,
     USUAL_STUB_BYTES = 192,
 };
 
@@ -27,17 +28,26 @@ struct option {
 struct search {
     struct patch_plan *plan;
     struct chosen_diversion place; /* without its diversion */
-    struct option options[PROLOGUE_MAX_POINTS][METHOD_COUNT];
+    struct option options[PROLOGUE_MAX_POINTS][DIVERSION_METHODS];
     int costs[PROLOGUE_MAX_POINTS]; /* of covering all paths from a point on */
     bool is_intact[PROLOGUE_MAX_POINTS];
     bool has_foreign_code;
 };
 
+static bool has_earlier(const struct patch_plan *plan, uint64_t address, uint64_t bytes)
+{
+    const struct code_change *earlier = code_changes_find(plan->earlier, address);
+
+    return earlier && earlier->is_present && earlier->bytes == bytes;
+}
+
 static bool is_in_place(const struct patch_plan *plan, const struct chosen_diversion *chosen)
 {
-    const struct code_change *earlier =
-        code_changes_find(plan->earlier, chosen_hook(chosen, 0).origin);
-    bool is_whole = earlier && earlier->is_present && earlier->byte == chosen->diversion.byte;
+    const struct diversion *diversion = &chosen->diversion;
+    bool is_whole = has_earlier(plan, chosen_hook(chosen, 0).origin, diversion->bytes) &&
+                    (!diversion->helper_offset ||
+                     has_earlier(plan, chosen_instruction(chosen) + diversion->helper_offset,
+                                 diversion->helper_byte));
 
     for (size_t i = 0; is_whole && i < chosen->diversion.landing_count; i++)
         is_whole = stub_places_has(&plan->places, chosen, chosen_hook(chosen, i));
@@ -131,12 +141,30 @@ static bool bytes_suit(const uint8_t *present, const uint8_t *wanted, size_t len
     return true;
 }
 
+static int cost_of_form(const struct diversion *diversion)
+{
+    return (diversion->is_slower ? COST_OF_SLOWNESS : 0) +
+           (diversion->helper_offset ? COST_OF_HELPER : 0) +
+           (diversion->width > 1 ? COST_OF_WIDTH : 0);
+}
+
+/* Tracers know the start of a function, but not that of an annotation's instructions. */
+static bool may_be_wide(const struct chosen_diversion *place, const struct prologue_point *point)
+{
+    const struct divertible *function = place->function;
+
+    return function->may_be_wide &&
+           (function->code.end == function->code.start || !cost_of_place(place, point));
+}
+
 static struct option best_option(const struct search *search, const struct prologue_point *point,
                                  enum diversion_method method, const uint8_t *present)
 {
     AUTO_FREE struct diversion *variants =
         memory_resize(NULL, DIVERSION_MAX_VARIANTS, sizeof(*variants));
-    size_t count = diversion_list(point, method, variants);
+    size_t count = method != DIVERT_WIDELY || may_be_wide(&search->place, point)
+                       ? diversion_list(point, method, variants)
+                       : 0;
     int base = count ? COST_OF_DIVERSION + cost_of_place(&search->place, point) : 0;
     struct chosen_diversion candidate = search->place;
     struct option best = {.cost = IMPOSSIBLE};
@@ -144,14 +172,14 @@ static struct option best_option(const struct search *search, const struct prolo
     for (size_t i = 0; i < count && best.cost; i++) {
         candidate.diversion = variants[i];
         /* A byte that looks like a breakpoint could not be told from one. */
-        if (diversion_is_breakpoint(variants[i].byte) ||
+        if (diversion_is_breakpoint((uint8_t)variants[i].bytes) ||
             !bytes_suit(present, point->bytes, MAX(variants[i].length, point->length),
                         diversion_breakpoint_mask(&variants[i])))
             continue;
 
         int cost = is_in_place(search->plan, &candidate)
                        ? 0
-                       : base + (variants[i].is_slower ? COST_OF_SLOWNESS : 0) +
+                       : base + cost_of_form(&variants[i]) +
                              cost_of_landings(search->plan, &candidate);
         if (cost < best.cost && is_clear_of_others(search->plan, &candidate))
             best = (struct option){cost, variants[i]};
@@ -166,12 +194,14 @@ static void read_present(const struct patch_plan *plan, uint64_t address, uint8_
     if (pread(plan->memory, bytes, PROLOGUE_POINT_BYTES, (off_t)address) <= 0)
         return;
     VECTOR_FOR_EACH(change, plan->earlier) {
-        if (change->is_present && change->address - address < PROLOGUE_POINT_BYTES)
-            bytes[change->address - address] = change->original;
+        for (size_t i = 0; change->is_present && i < change->width; i++) {
+            if (change->address + i - address < PROLOGUE_POINT_BYTES)
+                bytes[change->address + i - address] = (uint8_t)(change->original >> 8 * i);
+        }
     }
 }
 
-static void list_options(struct search *search)
+static void list_options(struct search *search, enum diversion_method last_method)
 {
     const prologue_points *points = &search->place.function->points;
 
@@ -182,8 +212,11 @@ static void list_options(struct search *search)
         read_present(search->plan, search->place.bias + point->address, present);
         search->is_intact[i] = bytes_suit(present, point->bytes, point->length, 1);
         search->has_foreign_code |= memcmp(present, point->bytes, point->length) != 0;
-        for (enum diversion_method method = 0; method <= DIVERT_BRANCH; method++)
+        for (enum diversion_method method = 0; method <= last_method; method++)
             search->options[i][method] = best_option(search, point, method, present);
+        if (last_method == DIVERT_WIDELY &&
+            search->options[i][DIVERT_WIDELY].cost < search->options[i][DIVERT_INSTRUCTION].cost)
+            search->options[i][DIVERT_INSTRUCTION] = search->options[i][DIVERT_WIDELY];
     }
 }
 
@@ -248,16 +281,12 @@ static bool cover(struct search *search, int index)
                 : cover(search, ways[WAY_BRANCH]));
 }
 
-static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
-                         struct error *error)
+static bool take_cheapest(struct search *search, int limit)
 {
-    AUTO_FREE struct search *search = memory_zeroed(1, sizeof(*search));
+    struct patch_plan *plan = search->plan;
     size_t count_before = plan->chosen.count;
 
-    search->plan = plan;
-    search->place = place;
-    list_options(search);
-    for (add_up_costs(search); search->costs[0] < IMPOSSIBLE; add_up_costs(search)) {
+    for (add_up_costs(search); search->costs[0] < limit; add_up_costs(search)) {
         if (cover(search, 0)) {
             for (size_t i = count_before; i < plan->chosen.count; i++)
                 stub_places_reserve(&plan->places, &plan->chosen.items[i]);
@@ -265,6 +294,25 @@ static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
         }
         plan->chosen.count = count_before;
     }
+    return false;
+}
+
+/* The wide ways are many, and are listed only if they could be the cheaper ones. */
+static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
+                         struct error *error)
+{
+    AUTO_FREE struct search *search = memory_zeroed(1, sizeof(*search));
+    bool may_be_wide = place.function->may_be_wide;
+
+    search->plan = plan;
+    search->place = place;
+    list_options(search, DIVERT_BRANCH);
+    if (take_cheapest(search, may_be_wide ? COST_OF_DIVERSION + COST_OF_WIDTH : IMPOSSIBLE))
+        return true;
+    if (may_be_wide)
+        list_options(search, DIVERT_WIDELY);
+    if ((may_be_wide && take_cheapest(search, IMPOSSIBLE)) || place.function->is_optional)
+        return true;
     return error_set(error, "%s in %s %s", place.function->name, path_basename(place.object->path),
                      search->has_foreign_code
                          ? "has another tool's breakpoint or patch where it would be diverted"
@@ -286,19 +334,28 @@ bool patch_plan_add(struct patch_plan *plan, struct object *object, uint64_t bia
     return true;
 }
 
-static struct patch describe(const struct patch_plan *plan, const struct chosen_diversion *chosen)
+static void add_patches(struct patch_plan *plan, const struct chosen_diversion *chosen)
 {
     const struct diversion *diversion = &chosen->diversion;
-    struct patch patch = {{chosen_hook(chosen, 0).origin,
-                           diversion->point->bytes[diversion->offset], diversion->byte, true},
-                          chosen_instruction(chosen),
+    const uint8_t *bytes = diversion->point->bytes;
+    struct patch patch = {.instruction = chosen_instruction(chosen),
                           .length = diversion->length,
                           .breakpoint_mask = diversion_breakpoint_mask(diversion),
                           .is_in_place = is_in_place(plan, chosen)};
 
-    memcpy(patch.bytes, diversion->point->bytes, sizeof(patch.bytes));
-    patch.bytes[diversion->offset] = diversion->byte;
-    return patch;
+    memcpy(patch.bytes, bytes, sizeof(patch.bytes));
+    memcpy(patch.bytes + diversion->offset, &diversion->bytes, diversion->width);
+    if (diversion->helper_offset) {
+        patch.bytes[diversion->helper_offset] = diversion->helper_byte;
+        patch.change = (struct code_change){patch.instruction + diversion->helper_offset,
+                                            bytes[diversion->helper_offset], diversion->helper_byte,
+                                            1, true};
+        vector_push(&plan->patches, patch);
+    }
+    patch.change = (struct code_change){chosen_hook(chosen, 0).origin, 0, diversion->bytes,
+                                        diversion->width, true};
+    memcpy(&patch.change.original, bytes + diversion->offset, diversion->width);
+    vector_push(&plan->patches, patch);
 }
 
 /* The stubs that can follow their hooks get their places first. */
@@ -307,7 +364,7 @@ struct object *patch_plan_finish(struct patch_plan *plan, struct error *error)
     VECTOR_FOR_EACH(chosen, &plan->chosen) {
         struct hook usual = chosen_hook(chosen, 0);
 
-        vector_push(&plan->patches, describe(plan, chosen));
+        add_patches(plan, chosen);
         if (!stub_places_has(&plan->places, chosen, usual))
             stub_places_add_in_line(&plan->places, chosen, usual);
     }

@@ -27,13 +27,12 @@ static bool restore(uint32_t pid)
     VECTOR_FOR_EACH(mapping, &maps.mappings) {
         if (mapping->executable && spliced_file_is_gate(mapping)) {
             has_gate = true;
-            is_claimed |= claims_exist(tid, mapping, -1);
+            is_claimed |= claims_exist(tid, mapping, NULL);
         }
     }
 
     code_changes changes = is_claimed ? (code_changes){0} : journal_read(tid, memory, &maps);
-    for (size_t i = changes.count; i-- > 0;)
-        code_change_undo(memory, changes.items[i]);
+    code_changes_undo(pid, memory, &changes);
     vector_free(&changes);
     proc_maps_free(&maps);
     claims_end_turn(memory);

@@ -17,6 +17,7 @@ enum {
     MAX_ERRANDS = 3,
     /* For the threads that have just taken an old diversion to get past its hook. */
     DRAIN_MS = 5,
+    RECORDING = 1, /* as the selection of a journal */
 };
 
 struct refusal {
@@ -26,7 +27,8 @@ struct refusal {
 
 struct splice {
     int memory; /* it stays with one address space, so an exec cannot put a write elsewhere */
-    int claim;
+    struct claim claim;
+    errand_files files; /* that the latest errand has made */
     uint64_t gate; /* where it starts, once it has its settings */
     patch_list patches;
     code_changes covered; /* earlier changes that lie under a breakpoint */
@@ -50,8 +52,24 @@ struct splice *splice_create(void)
 {
     struct splice *splice = memory_zeroed(1, sizeof(*splice));
 
-    splice->memory = splice->claim = -1;
+    splice->memory = -1;
+    splice->claim = CLAIM_NONE;
     return splice;
+}
+
+uint64_t splice_gate(const struct splice *splice)
+{
+    return splice->gate;
+}
+
+int splice_memory(const struct splice *splice)
+{
+    return splice->memory;
+}
+
+static bool records(const struct code_map *code)
+{
+    return code->objects->policy && code->objects->policy->may_record;
 }
 
 bool splice_has_diverted(const struct splice *splice, const struct object *object)
@@ -74,7 +92,7 @@ static bool is_to_divert(const struct view *view, const struct module *module)
         if (refusal->object == module->object)
             return false;
     }
-    return gate_survey_is_allocator(module);
+    return gate_survey_is_diverted(module);
 }
 
 static void drop_plan(struct view *view)
@@ -115,21 +133,25 @@ static bool make_plan(struct view *view, struct error *error)
                     (struct refusal){refused, string_copy(error->message)});
     }
 
-    size_t count = view->earlier.count;
-    VECTOR_FOR_EACH(patch, &view->plan.patches)
-        count += !code_changes_find(&view->earlier, patch->change.address);
+    size_t count = journal_count_words(&view->earlier);
+    VECTOR_FOR_EACH(patch, &view->plan.patches) {
+        if (!code_changes_find(&view->earlier, patch->change.address))
+            count += 1 + (patch->change.width > 1);
+    }
     if (count > SPLICED_MAX_CHANGES)
         return error_set(error, "its allocators need more than the limit of %d diversions",
                          SPLICED_MAX_CHANGES);
     return view->plan.patches.count > 0;
 }
 
-/* Two memtraces share a gate only if they would divert the same functions to it. */
+/* Two memtraces share a gate only if both sample it, and would divert the same functions to it. */
 static uint64_t selection_of(const struct code_map *code)
 {
     const struct probe_policy *policy = code->objects->policy;
     uint64_t hash = 0;
 
+    if (records(code))
+        return RECORDING;
     if (!policy || !policy->custom)
         return 0;
     VECTOR_FOR_EACH(each, &policy->custom->functions) {
@@ -151,11 +173,15 @@ static bool check_other_users(const struct view *view, struct error *error)
         bool is_own = mapping == view->gate;
 
         if (!mapping->executable || !spliced_file_is_gate(mapping) ||
-            !claims_exist(code->tid, mapping, is_own ? view->splice->claim : -1))
+            !claims_exist(code->tid, mapping, is_own ? &view->splice->claim : NULL))
             continue;
         if (!is_own)
             return error_set(error, "another version of memtrace has spliced its gate in");
-        if (journal_read_selection(view->splice->memory, mapping->start) != selection_of(code))
+
+        uint64_t selection = journal_read_selection(view->splice->memory, mapping->start);
+        if (selection == RECORDING || records(code))
+            return error_set(error, "another memtrace is using its gate");
+        if (selection != selection_of(code))
             return error_set(error, "another memtrace uses its gate with another --allocator");
     }
     return true;
@@ -175,30 +201,39 @@ static bool open_view(struct view *view, struct error *error)
 
     view->survey = gate_survey_take(code, NULL);
     view->maps = proc_read_maps(code->tid);
-    view->gate = spliced_file_find(&view->maps);
-    if (!obstacles_check_process(code->tid, &view->survey, memory, &view->maps, error) ||
-        !check_other_users(view, error) || !spliced_file_fill(code->tid, &view->maps, error))
+    if (!obstacles_check_process(code->tid, memory, error) ||
+        (!records(code) && !obstacles_check_sampling(code->tid, &view->survey, &view->maps, error)) ||
+        !spliced_file_fill(code->tid, &view->maps, &view->splice->files, error))
+        return false;
+    errand_files_close(&view->splice->files);
+    view->gate = spliced_file_find(memory, &view->maps);
+    if (!check_other_users(view, error))
         return false;
     view->earlier = journal_read(code->tid, memory, &view->maps);
     return make_plan(view, error);
 }
 
+struct errand splice_prepare_errand(const struct splice *splice,
+                                    const struct splice_request *request,
+                                    const struct proc_maps *maps, errand_files *files)
+{
+    return (struct errand){request->pid,
+                           request->stopped_tid,
+                           splice->memory,
+                           .files = proc_can_open_mappings(request->code->tid, maps) ? NULL : files,
+                           .is_rehearsal = request->is_rehearsal,
+                           .is_hurried = request->is_hurried};
+}
+
 static bool send_errand(const struct view *view, const span_list *missing, struct error *error)
 {
-    const struct splice_request *request = view->request;
-    struct errand errand = {request->pid, request->stopped_tid, view->splice->memory,
-                            .is_rehearsal = request->is_rehearsal,
-                            .is_hurried = request->is_hurried};
+    struct errand errand =
+        splice_prepare_errand(view->splice, view->request, &view->maps, &view->splice->files);
 
     if (!view->gate)
         spliced_file_order_gate(&errand);
     spliced_file_order_pages(&errand, missing);
-    errand.foothold = obstacles_check_errand(request->code, errand.memory, &view->maps,
-                                             errand.calls.count, error);
-
-    bool is_done = errand.foothold && errand_run(&errand, error);
-    vector_free(&errand.calls);
-    return is_done;
+    return obstacles_run_errand(view->request->code, &view->maps, &errand, error);
 }
 
 /* No call reaches the gate yet, so the table can be written from outside. */
@@ -227,14 +262,13 @@ static bool take_gate(const struct view *view, struct error *error)
     struct splice *splice = view->splice;
     struct code_map *code = view->request->code;
     uint64_t state = view->gate->start + SPLICED_STATE_OFFSET;
-    bool is_shared = claims_exist(code->tid, view->gate, -1);
+    bool is_shared = claims_exist(code->tid, view->gate, NULL);
 
-    if (!code_map_add_spliced(code, view->gate) ||
+    if (!code_map_add_spliced(code, view->gate, records(code) ? spliced_file_open_copy() : -1) ||
         !probe_plan_for(code->spliced.object)->is_spliced_gate)
         return error_set(error, "its spliced gate cannot be read");
-    splice->claim = claims_add(code->tid, view->gate);
     splice->gate = view->gate->start;
-    return (splice->claim >= 0 &&
+    return (claims_add(&splice->claim, code->tid, view->gate) &&
             (is_shared ||
              (settings_write(splice->memory, state, view->request->wish) &&
               hand_over_samples(view, state) && settings_announce(splice->memory, state)))) ||
@@ -255,20 +289,14 @@ static bool is_kept(const struct view *view, const struct code_change *change)
 static code_changes undo_leftovers(const struct view *view)
 {
     code_changes changes = {0};
-    bool has_undone = false;
+    code_changes leftovers = {0};
 
-    for (size_t i = view->earlier.count; i-- > 0;) {
-        if (!is_kept(view, &view->earlier.items[i])) {
-            code_change_undo(view->splice->memory, view->earlier.items[i]);
-            has_undone = true;
-        }
-    }
-    if (has_undone)
+    VECTOR_FOR_EACH(change, &view->earlier)
+        vector_push(is_kept(view, change) ? &changes : &leftovers, *change);
+    code_changes_undo(view->request->pid, view->splice->memory, &leftovers);
+    if (leftovers.count)
         clock_sleep_ns(DRAIN_MS * MILLISECOND_NS);
-    VECTOR_FOR_EACH(change, &view->earlier) {
-        if (is_kept(view, change))
-            vector_push(&changes, *change);
-    }
+    vector_free(&leftovers);
     VECTOR_FOR_EACH(patch, &view->plan.patches) {
         if (!patch->is_in_place)
             vector_push(&changes, patch->change);
@@ -305,11 +333,15 @@ static bool divert(const struct view *view, struct error *error)
         stub_pages_write(&view->pages) &&
         journal_write(splice->memory, splice->gate, selection_of(view->request->code), &changes);
 
-    vector_free(&changes);
-    if (!is_ready)
-        return error_set(error, "its code cannot be written to through /proc/PID/mem");
+    changes.count = 0;
     VECTOR_FOR_EACH(patch, &view->plan.patches)
-        code_change_make(splice->memory, patch->change);
+        vector_push(&changes, patch->change);
+
+    bool is_made = is_ready && code_changes_make(view->request->pid, splice->memory, &changes);
+    vector_free(&changes);
+    if (!is_made)
+        return error_set(error, is_ready ? "its threads could not be stopped to change its code"
+                                         : "its code cannot be written to through /proc/PID/mem");
     remember(view);
     return true;
 }
@@ -341,8 +373,8 @@ static enum splice_outcome update(struct splice *splice, const struct splice_req
 
 static void withdraw(struct splice *splice, uint32_t pid)
 {
-    cleanup_descriptor(&splice->claim);
-    splice->claim = -1;
+    claims_drop(&splice->claim);
+    errand_files_close(&splice->files);
     if (splice->gate)
         restoring_run(pid);
     splice->gate = 0;

@@ -1,13 +1,15 @@
 /*
  * Puts the gate into a running process, and diverts its allocators' functions to it. The process is
  * whole after every single write, so memtrace may die at any of them. The gate sleeps until its
- * probe is attached.
+ * probe is attached, or until recorder.h wakes it.
  *
  * The errors are clauses that can follow "since".
  */
 #pragma once
 
 #include "base/error.h"
+#include "control/errand.h"
+#include "proc/procfs.h"
 #include "source/gate/settings.h"
 #include "stack/code_map.h"
 
@@ -38,6 +40,13 @@ struct splice *splice_create(void);
  */
 enum splice_outcome splice_update(struct splice *splice, const struct splice_request *request,
                                   struct error *error);
+/* For a splice that is done: where its gate starts, and the process's /proc/PID/mem. */
+uint64_t splice_gate(const struct splice *splice);
+int splice_memory(const struct splice *splice);
+/* An errand with no calls yet. If its files cannot be opened later, it keeps them in `files`. */
+struct errand splice_prepare_errand(const struct splice *splice,
+                                    const struct splice_request *request,
+                                    const struct proc_maps *maps, errand_files *files);
 bool splice_has_diverted(const struct splice *splice, const struct object *object);
 /* Why an allocator was refused, or NULL. */
 const char *splice_first_refusal(const struct splice *splice);

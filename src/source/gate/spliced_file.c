@@ -13,6 +13,7 @@
 #include "arch/diversion.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "wire/recorder.h"
 #include "wire/spliced.h"
 
 #ifndef MFD_NOEXEC_SEAL
@@ -30,24 +31,34 @@ extern const char spliced_gate[];
 extern const char spliced_gate_end[];
 
 static char gate_path[64];
+static char buffer_path[64];
 
 static size_t gate_bytes(void)
 {
     return (uintptr_t)spliced_gate_end - (uintptr_t)spliced_gate;
 }
 
-static void make_gate_path(void)
+static void make_paths(void)
 {
-    snprintf(gate_path, sizeof(gate_path), SPLICED_PATH_PREFIX SPLICED_GATE_FILE "%08x",
-             (uint32_t)XXH3_64bits(spliced_gate, gate_bytes()));
+    uint32_t hash = (uint32_t)XXH3_64bits(spliced_gate, gate_bytes());
+
+    snprintf(gate_path, sizeof(gate_path), SPLICED_PATH_PREFIX SPLICED_GATE_FILE "%08x", hash);
+    snprintf(buffer_path, sizeof(buffer_path), SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE "%08x", hash);
 }
 
-static const char *own_gate_path(void)
+/* `path` is one of the two. */
+static const char *made(const char *path)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    pthread_once(&once, make_gate_path);
-    return gate_path;
+    pthread_once(&once, make_paths);
+    return path;
+}
+
+bool spliced_file_is_buffer(const struct proc_mapping *mapping)
+{
+    return mapping->shared && mapping->writable && !mapping->file_offset &&
+           strcmp(mapping->path, made(buffer_path)) == 0;
 }
 
 bool spliced_file_is_gate(const struct proc_mapping *mapping)
@@ -65,13 +76,14 @@ bool spliced_file_is_stubs(const struct proc_mapping *mapping)
 
 static bool is_own_gate(const struct proc_mapping *mapping)
 {
-    return spliced_file_is_gate(mapping) && strcmp(mapping->path, own_gate_path()) == 0;
+    return spliced_file_is_gate(mapping) && strcmp(mapping->path, made(gate_path)) == 0;
 }
 
-const struct proc_mapping *spliced_file_find(const struct proc_maps *maps)
+const struct proc_mapping *spliced_file_find(int memory, const struct proc_maps *maps)
 {
     VECTOR_FOR_EACH(code, &maps->mappings) {
-        if (!code->executable || code->file_offset || !is_own_gate(code))
+        if (!code->executable || code->file_offset || !is_own_gate(code) ||
+            pread(memory, &(char){0}, 1, (off_t)code->start) != 1)
             continue;
 
         const struct proc_mapping *state = proc_maps_find(maps, code->start + SPLICED_STATE_OFFSET);
@@ -81,6 +93,25 @@ const struct proc_mapping *spliced_file_find(const struct proc_maps *maps)
             return code;
     }
     return NULL;
+}
+
+static int copy = -1;
+
+static void make_copy(void)
+{
+    copy = shortage_check(memfd_create(SPLICED_GATE_FILE, MFD_CLOEXEC));
+    if (write(copy, spliced_gate, gate_bytes()) != (ssize_t)gate_bytes()) {
+        cleanup_descriptor(&copy);
+        copy = -1;
+    }
+}
+
+int spliced_file_open_copy(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, make_copy);
+    return shortage_check(fcntl(copy, F_DUPFD_CLOEXEC, 0));
 }
 
 uint64_t spliced_file_entry(void)
@@ -112,11 +143,12 @@ static void order_mapping(struct errand *errand, struct errand_argument address,
 {
     struct errand_argument file = {UINT64_MAX, flags & MAP_ANONYMOUS ? ERRAND_NUMBER : ERRAND_FILE};
 
+    flags |= flags & MAP_SHARED ? 0 : MAP_PRIVATE;
     vector_push(&errand->calls, (struct errand_call){"mmap", SYS_mmap,
                                                      .arguments = {address,
                                                                    {.value = size},
                                                                    {.value = protection},
-                                                                   {.value = flags | MAP_PRIVATE},
+                                                                   {.value = flags},
                                                                    file,
                                                                    {.value = offset}}});
 }
@@ -135,7 +167,7 @@ static struct errand_argument in_room(uint64_t offset)
 void spliced_file_order_gate(struct errand *errand)
 {
     errand->room_bytes = SPLICED_END_OFFSET;
-    order_opening(errand, own_gate_path() + strlen(SPLICED_PATH_PREFIX));
+    order_opening(errand, made(gate_path) + strlen(SPLICED_PATH_PREFIX));
     order_mapping(errand, in_room(0), SPLICED_STATE_OFFSET, PROT_READ | PROT_EXEC, MAP_FIXED, 0);
     order_mapping(errand, in_room(SPLICED_STATE_OFFSET),
                   SPLICED_TABLES_OFFSET - SPLICED_STATE_OFFSET, PROT_READ | PROT_WRITE, MAP_FIXED,
@@ -158,39 +190,84 @@ void spliced_file_order_pages(struct errand *errand, const span_list *pages)
     order_closing(errand);
 }
 
-/* Only a memory file has seals, so a target cannot have another file written by its name. */
-static bool fill(uint32_t tid, const struct proc_mapping *mapping, const void *content, size_t size,
-                 struct error *error)
+static void order_advice(struct errand *errand, struct errand_argument address, uint64_t size,
+                         uint64_t advice)
 {
-    const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
-    AUTO_FREE char *link = proc_link_to_mapping(tid, mapping);
-    AUTO_CLOSE int reader = file_open_own(link);
-    int present = reader < 0 ? -1 : fcntl(reader, F_GET_SEALS);
-
-    if (present >= 0 && (present & seals) == seals)
-        return true;
-
-    AUTO_FREE char *again = string_format("/proc/self/fd/%d", reader);
-    AUTO_CLOSE int writer = present < 0 ? -1 : shortage_check(open(again, O_WRONLY | O_CLOEXEC));
-    if (writer >= 0 && pwrite(writer, content, size, 0) == (ssize_t)size &&
-        fcntl(writer, F_ADD_SEALS, seals) == 0)
-        return true;
-    return error_set(error, "the gate's memory file cannot be filled (%s)", strerror(errno));
+    vector_push(&errand->calls,
+                (struct errand_call){"madvise", SYS_madvise,
+                                     .arguments = {address, {.value = size}, {.value = advice}}});
 }
 
-bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, struct error *error)
+/* The process gives the file its size, so that a thread that is still in the old one cannot fault. */
+void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struct proc_mapping *old,
+                               uint64_t bytes)
 {
-    const struct proc_mapping *gate = spliced_file_find(maps);
+    const uint64_t writable = PROT_READ | PROT_WRITE;
+
+    if (!old) {
+        errand->room_bytes = RECORDER_BUFFER_OFFSET + bytes;
+        order_mapping(errand, in_room(0), RECORDER_BUFFER_OFFSET, writable,
+                      MAP_FIXED | MAP_ANONYMOUS | MAP_NORESERVE, 0);
+        order_advice(errand, in_room(0), RECORDER_BUFFER_OFFSET, MADV_NOHUGEPAGE);
+    }
+    order_advice(errand, (struct errand_argument){.value = gate + SPLICED_EPOCH_OFFSET},
+                 ARCH_PAGE_BYTES, MADV_WIPEONFORK);
+    order_opening(errand, made(buffer_path) + strlen(SPLICED_PATH_PREFIX));
+    vector_push(&errand->calls,
+                (struct errand_call){"ftruncate", SYS_ftruncate,
+                                     .arguments = {{.kind = ERRAND_FILE}, {.value = bytes}}});
+    order_mapping(errand,
+                  old ? (struct errand_argument){.value = old->start} : in_room(RECORDER_BUFFER_OFFSET),
+                  bytes, writable, MAP_FIXED | MAP_SHARED, 0);
+    order_closing(errand);
+}
+
+/* Only a memory file has seals, so a target cannot have another file written by its name. */
+int spliced_file_open(uint32_t tid, const struct proc_mapping *mapping, const errand_files *files)
+{
+    AUTO_FREE char *link = proc_link_to_mapping(tid, mapping);
+    AUTO_CLOSE int opened = file_open_own(link);
+    int reader = opened;
+    struct stat status;
+
+    VECTOR_FOR_EACH(file, files) {
+        if (fstat(*file, &status) == 0 && status.st_ino == mapping->inode)
+            reader = *file;
+    }
+
+    AUTO_FREE char *again = string_format("/proc/self/fd/%d", reader);
+    return reader < 0 || fcntl(reader, F_GET_SEALS) < 0
+               ? -1
+               : shortage_check(open(again, O_RDWR | O_CLOEXEC));
+}
+
+static bool fill(int file, const void *content, size_t size, struct error *error)
+{
+    const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
+
+    return file < 0 || (fcntl(file, F_GET_SEALS) & seals) == seals ||
+           (pwrite(file, content, size, 0) == (ssize_t)size && fcntl(file, F_ADD_SEALS, seals) == 0) ||
+           error_set(error, "the gate's memory file cannot be filled (%s)", strerror(errno));
+}
+
+bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, const errand_files *files,
+                       struct error *error)
+{
     uint8_t blank[ARCH_PAGE_BYTES];
     uint64_t filled_inode = 0;
 
     memset(blank, DIVERSION_BLANK, sizeof(blank));
     VECTOR_FOR_EACH(mapping, &maps->mappings) {
-        if (!spliced_file_is_stubs(mapping) || mapping->inode == filled_inode)
+        bool is_stubs = spliced_file_is_stubs(mapping);
+
+        if ((!is_stubs && !is_own_gate(mapping)) || mapping->inode == filled_inode)
             continue;
-        if (!fill(tid, mapping, blank, sizeof(blank), error))
+
+        AUTO_CLOSE int file = spliced_file_open(tid, mapping, files);
+        if (!fill(file, is_stubs ? (const void *)blank : spliced_gate,
+                  is_stubs ? sizeof(blank) : gate_bytes(), error))
             return false;
         filled_inode = mapping->inode;
     }
-    return !gate || fill(tid, gate, spliced_gate, gate_bytes(), error);
+    return true;
 }

@@ -11,14 +11,33 @@
 /* Of any build's gate. */
 bool spliced_file_is_gate(const struct proc_mapping *mapping);
 bool spliced_file_is_stubs(const struct proc_mapping *mapping);
-/* The code of this build's gate, if all its parts are mapped, and else NULL. */
-const struct proc_mapping *spliced_file_find(const struct proc_maps *maps);
+/* Whether it has a buffer of this build's gate. */
+bool spliced_file_is_buffer(const struct proc_mapping *mapping);
+/*
+ * The code of this build's gate, if all its parts are mapped and it has its content, and else NULL.
+ * `memory` is the process's /proc/PID/mem.
+ */
+const struct proc_mapping *spliced_file_find(int memory, const struct proc_maps *maps);
+/* Opens a file of memtrace's own that has the same content. */
+int spliced_file_open_copy(void);
 /* The offset at which stubs enter the gate. */
 uint64_t spliced_file_entry(void);
 
 /* These two add the calls that map the gate, and blank pages for stubs. */
 void spliced_file_order_gate(struct errand *errand);
 void spliced_file_order_pages(struct errand *errand, const span_list *pages);
+/*
+ * Adds the calls that map a new buffer, and makes the gate at `gate` fall asleep in a forked child.
+ * It takes the place of `old`, or if that is NULL, gets a room with all that the recorder needs.
+ */
+void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struct proc_mapping *old,
+                               uint64_t bytes);
 
-/* Gives their content to the files that are mapped and still empty. */
-bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, struct error *error);
+/* For reading and writing. `files` are those that an errand has kept, and they may be none. */
+int spliced_file_open(uint32_t tid, const struct proc_mapping *mapping, const errand_files *files);
+/*
+ * Gives their content to the files that are mapped and still empty. One that this user cannot open
+ * is passed over, and will not be used.
+ */
+bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, const errand_files *files,
+                       struct error *error);

@@ -20,19 +20,10 @@ enum {
     MAX_STEPS = 64,
 };
 
-static const struct proc_mapping *find_named(const struct proc_maps *maps, const char *path)
-{
-    VECTOR_FOR_EACH(mapping, &maps->mappings) {
-        if (strcmp(mapping->path, path) == 0)
-            return mapping;
-    }
-    return NULL;
-}
-
 /* The kernel keeps at least 128 MiB free for the stack, and a guard below that. */
 static struct span find_stack_room(uint32_t tid, const struct proc_maps *maps)
 {
-    const struct proc_mapping *stack = find_named(maps, "[stack]");
+    const struct proc_mapping *stack = proc_maps_find_named(maps, "[stack]");
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
 
     if (!stack)
@@ -45,8 +36,8 @@ static struct span find_stack_room(uint32_t tid, const struct proc_maps *maps)
 
 static struct span find_break_room(uint32_t tid, const struct proc_maps *maps)
 {
-    const struct proc_mapping *heap = find_named(maps, "[heap]");
-    uint64_t start = heap ? heap->end : proc_read_break_start(tid);
+    const struct proc_mapping *heap = proc_maps_find_named(maps, "[heap]");
+    uint64_t start = heap ? heap->end : proc_read_figure(tid, PROC_BREAK_START);
 
     return (struct span){start, start + 64 * GIBIBYTE};
 }

@@ -23,6 +23,24 @@ bool gate_survey_is_allocator(const struct module *module)
                       module->bias + plan->heap_functions.items[0].code.start);
 }
 
+bool gate_survey_is_diverted(const struct module *module)
+{
+    const struct probe_plan *plan = plan_of(module);
+    const struct probe_policy *policy = module->object ? module->object->policy : NULL;
+    uint64_t address = plan->annotation_probe;
+
+    if (plan->heap_functions.count || !policy || !policy->may_record)
+        return gate_survey_is_allocator(module);
+    if (policy->lacks_bpf && plan->other_functions.count)
+        address = plan->other_functions.items[0].code.start;
+    return address && span_holds((struct span){module->start, module->end}, module->bias + address);
+}
+
+static uint64_t hash_of(const struct module *module)
+{
+    return sampling_mix(module->bias ^ (uintptr_t)module->object) | 1;
+}
+
 static const struct module *module_with_bias(const struct code_map *code, uint64_t bias)
 {
     VECTOR_FOR_EACH(module, &code->modules) {
@@ -58,7 +76,7 @@ static void add_allocator(struct gate_survey *survey, const struct code_map *cod
 {
     const struct probe_plan *plan = plan_of(module);
 
-    survey->allocators += sampling_mix(module->bias ^ (uintptr_t)module->object) | 1;
+    survey->allocators += hash_of(module);
     if (!plan->stands_behind_gate || plan->custom_symbols.count || is_second_copy(code, module))
         survey->has_other_callers = true;
     if (plan->stands_behind_gate && !is_second_copy(code, module))
@@ -89,6 +107,8 @@ struct gate_survey gate_survey_take(const struct code_map *code, const library_l
             survey.carried = module;
         if (gate_survey_is_allocator(module))
             add_allocator(&survey, code, module);
+        if (gate_survey_is_diverted(module))
+            survey.diverted += hash_of(module);
         if (plan->bypasses_gate)
             survey.bypass = "it calls tcmalloc or mimalloc by their own names";
         survey.has_other_callers |= plan->imports_extensions;
@@ -99,5 +119,7 @@ struct gate_survey gate_survey_take(const struct code_map *code, const library_l
     }
     if (survey.allocators)
         survey.allocators ^= (uint64_t)survey.handles_exceptions << 63;
+    if (survey.diverted)
+        survey.diverted ^= (uint64_t)survey.handles_exceptions << 63;
     return survey;
 }

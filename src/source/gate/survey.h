@@ -12,6 +12,7 @@ struct gate_survey {
     bool has_other_callers;       /* some blocks would be neither allocated nor freed through it */
     uint64_t
         allocators; /* 0 if there is none, and else it changes with them or handles_exceptions */
+    uint64_t diverted; /* the same for all modules that a splice would change */
     bool has_libc;
     bool has_loader;
     bool needs_break; /* code other than a known allocator may call brk or sbrk */
@@ -22,3 +23,5 @@ struct gate_survey {
 struct gate_survey gate_survey_take(const struct code_map *code, const library_list *order);
 /* Whether the module has heap functions. Of an object's several runs of code, only one does. */
 bool gate_survey_is_allocator(const struct module *module);
+/* The same for any function that a splice would divert. */
+bool gate_survey_is_diverted(const struct module *module);

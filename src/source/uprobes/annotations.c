@@ -60,37 +60,14 @@ void annotation_records_send(struct annotation_records *records, void *process,
         vector_remove(&records->waiting, record);
 }
 
-/* A batch takes one trap whatever is sampled, so its samples are drawn here. */
-static bool is_passed_over(struct annotation_records *records, uint64_t size)
-{
-    struct sampler *sampler = &records->batch_sampler;
-    uint64_t interval = records->sample_interval;
-
-    if (!interval)
-        return false;
-    if (!sampler->left)
-        sampler_start(sampler, records->seed, 0, interval);
-    if (sampler_skip(sampler, size))
-        return true;
-    sampler_draw(sampler);
-    return false;
-}
-
 void annotation_records_send_blocks(struct annotation_records *records, void *process,
                                     const struct wire_blocks *record)
 {
-    struct source_event block = {.event = {.kind = record->count ? EVENT_BATCHED : EVENT_BATCH_CUT,
-                                           .tid = record->header.tid,
-                                           .is_held = record->header.flags & WIRE_AWAITED}};
+    struct source_event block = {
+        .event = {.tid = record->header.tid, .is_held = record->header.flags & WIRE_AWAITED}};
 
-    if (!record->count)
-        records->host->event(process, &block);
-    for (size_t i = 0; i < record->count; i++) {
-        block.event.address = record->blocks[i].address;
-        block.event.size = record->blocks[i].size;
-        if (!is_passed_over(records, block.event.size))
-            records->host->event(process, &block);
-    }
+    translation_send_blocks(records->host, process, &records->batches, block, record->blocks,
+                            record->count);
 }
 
 void annotation_records_free(struct annotation_records *records)

@@ -4,17 +4,13 @@
  */
 #pragma once
 
-#include "source/host.h"
-#include "wire/records.h"
-#include "wire/sampling.h"
+#include "source/translation.h"
 
-/* The caller sets host, sample_interval and seed, and zeroes the rest. */
+/* The caller sets host and batches, and zeroes the rest. */
 struct annotation_records {
     const struct source_host *host;
-    uint64_t sample_interval; /* 0 for none */
-    uint64_t seed;
+    struct pool_sampling batches; /* a batch takes one trap whatever is sampled */
     VECTOR(struct wire_annotation) waiting; /* for their calls */
-    struct sampler batch_sampler;
 };
 
 void annotation_records_keep(struct annotation_records *records,

@@ -26,6 +26,13 @@ static void configure(struct attachment *attachment, struct attachment_settings 
 {
     struct probed_process *process = self(attachment);
 
+    if (settings.gate_counter != process->gate_counter)
+        programs_set_gate(process->all->programs, process->pid,
+                          (struct wire_gate){settings.gate, settings.gate_counter});
+    process->gate_counter = settings.gate_counter;
+    process->shared->gating = settings.gate_counter ? WIRE_IS_GATED
+                              : settings.may_move   ? WIRE_MAY_MOVE
+                                                    : WIRE_STAYS;
     process->shared->is_spliced = settings.is_spliced;
     process->shared->can_hold = settings.can_hold;
     process->shared->has_glibc = settings.has_glibc;
@@ -162,23 +169,51 @@ static bool lend(struct attachment *attachment, uint32_t borrower_pid, bool is_w
     return is_covered;
 }
 
-/* Only perf links can be tied to a thread that is not the leader. */
-static bool link_to_thread(struct probed_process *process, uint32_t tid, uint32_t ticket,
-                           link_list *links)
+static bool link_anew(struct probed_process *process, struct link_request request, link_list *links)
 {
     struct error ignored;
 
-    programs_set_anchor(process->all->programs, process->pid, tid);
     VECTOR_FOR_EACH(probed, &process->objects) {
-        struct link_request request = {probed->object, tid, ticket, .perf_links = true,
-                                       .groups = probed->groups};
-
+        request.object = probed->object;
+        request.groups = probed->groups;
         if (!links_attach(process->all->programs, &request, links, &ignored)) {
             link_closer_add(process->all->closer, links);
             return false;
         }
     }
     return true;
+}
+
+/* A new ticket for the same slot, since the old links still fire while they are being closed. */
+static uint32_t ticket_after(uint32_t ticket)
+{
+    return ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
+}
+
+static void replace_links(struct probed_process *process, uint32_t ticket, link_list links)
+{
+    process->shared->previous_ticket = process->shared->ticket;
+    process->shared->ticket = ticket;
+    link_closer_add(process->all->closer, &process->links);
+    process->links = links;
+}
+
+/* If there can be no new links, the old ones stay. That only costs time. */
+static void narrow(struct attachment *attachment)
+{
+    struct probed_process *process = self(attachment);
+    struct link_request request = {.tid = process->anchor,
+                                   .ticket = ticket_after(process->shared->ticket),
+                                   .perf_links = process->shared->perf_links};
+    link_list links = {0};
+
+    VECTOR_FOR_EACH(probed, &process->objects)
+        probed->groups &= GROUP_OTHERS;
+    if (!link_anew(process, request, &links))
+        return;
+    replace_links(process, request.ticket, links);
+    sharing_leave(&process->all->sharing, process->pid, process->sets);
+    process->sets = 0;
 }
 
 /* Links of either kind go silent when the thread that they are tied to exits. */
@@ -191,23 +226,19 @@ static enum anchor_change change_anchor(struct attachment *attachment, uint32_t 
     bool is_linked = false;
     uint32_t tid = 0;
 
-    /*
-     * The chosen thread may be on its way out too. Each try takes a new ticket for the same slot,
-     * since the links of the one before still fire while they are being closed.
-     */
+    /* The chosen thread may be on its way out too. Only perf links can be tied to any thread. */
     for (int tries = 0; !is_linked && tries < ANCHOR_TRIES; tries++) {
         tid = proc_find_thread(process->pid, process->anchor);
         if (!tid)
             return ANCHOR_KEPT;
-        ticket = ticket + WIRE_MAX_PROCESSES ?: WIRE_MAX_PROCESSES;
-        is_linked = link_to_thread(process, tid, ticket, &links);
+        ticket = ticket_after(ticket);
+        programs_set_anchor(process->all->programs, process->pid, tid);
+        is_linked = link_anew(
+            process, (struct link_request){.tid = tid, .ticket = ticket, .perf_links = true}, &links);
     }
     *anchor = process->anchor = tid;
     shared->perf_links = true;
-    shared->previous_ticket = shared->ticket;
-    shared->ticket = ticket;
-    link_closer_add(process->all->closer, &process->links);
-    process->links = links;
+    replace_links(process, ticket, links);
     return is_linked ? ANCHOR_MOVED : ANCHOR_LOST;
 }
 
@@ -245,6 +276,7 @@ static void detach(struct attachment *attachment)
     sharing_leave(&all->sharing, process->pid, process->sets);
     vector_free(&process->objects);
     vector_free(&process->libraries);
+    word_map_free(&process->remapping_threads);
     free(process);
 }
 
@@ -252,6 +284,7 @@ static const struct attachment_operations operations = {
     .configure = configure,
     .add_module = add_module,
     .drop_groups = drop_groups,
+    .narrow = narrow,
     .lend = lend,
     .change_anchor = change_anchor,
     .status = status,

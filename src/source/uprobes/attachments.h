@@ -27,6 +27,8 @@ struct probed_process {
     link_list links;
     uint32_t sets; /* see sharing.h */
     const char *caveat;
+    uint64_t gate_counter;      /* as BPF has been told */
+    word_set remapping_threads; /* see translation_settle_remap */
     struct rule_table rules;
     library_list libraries; /* the part of the loader's list that records.c has received */
 };

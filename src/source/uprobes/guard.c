@@ -116,7 +116,7 @@ struct pause_guard *guard_open(struct programs *programs, struct error *error)
     struct guard *guard = memory_zeroed(1, sizeof(*guard));
 
     guard->interface =
-        (struct pause_guard){choose, survey, arm, add_timer, disarm, count_escapes, close_guard};
+        (struct pause_guard){choose, survey, arm, add_timer, disarm, count_escapes, close_guard, false};
     guard->programs = programs_for_pauses(programs);
     guard->shared = &programs->shared->pause;
     /* The machine's first such timer waits for all CPUs, which must not happen inside the pause. */
@@ -132,4 +132,17 @@ struct pause_guard *guard_open(struct programs *programs, struct error *error)
                         strerror(errno));
     close_guard(&guard->interface);
     return NULL;
+}
+
+bool guard_survey_once(struct programs *programs, uint32_t pid, thread_survey *threads)
+{
+    struct guard guard = {
+        .shared = &programs->shared->pause,
+        .survey = bpf_program__attach_iter(programs_for_pauses(programs).survey_thread, NULL)};
+
+    choose(&guard.interface, pid, false);
+
+    bool is_whole = guard.survey && survey(&guard.interface, threads);
+    bpf_link__destroy(guard.survey);
+    return is_whole;
 }

@@ -6,3 +6,5 @@
 
 /* Takes some milliseconds, and holds no thread yet. */
 struct pause_guard *guard_open(struct programs *programs, struct error *error);
+/* Lists the threads as a guard does, and holds none. */
+bool guard_survey_once(struct programs *programs, uint32_t pid, thread_survey *threads);

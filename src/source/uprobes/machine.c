@@ -9,7 +9,7 @@
 #include "proc/procfs.h"
 #include "source/uprobes/multi_link.h"
 
-static bool check_procfs(struct error *error)
+bool machine_check_procfs(struct error *error)
 {
     char self[16] = "";
     uint64_t pid;
@@ -30,7 +30,7 @@ static bool check_privilege(struct error *error)
     proc_read_status((uint32_t)getpid(), &status);
     if (!(status.capabilities & admin) && (status.capabilities & tracing) != tracing)
         return error_set(error, "no permission to load BPF programs; run memtrace as root, with "
-                                "sudo (in a container, add --privileged)");
+                                "sudo, or give it CAP_BPF and CAP_PERFMON");
     return true;
 }
 
@@ -78,7 +78,7 @@ static bool check_uprobes(struct error *error)
 }
 
 const struct machine_check machine_checks[] = {
-    {"/proc", "shows this pid namespace", false, check_procfs},
+    {"/proc", "shows this pid namespace", false, machine_check_procfs},
     {"privilege", "may load BPF programs", false, check_privilege},
     {"BTF", "the kernel describes its types", false, check_btf},
     {"BPF", "ring buffer, attach cookies and bpf_loop work", true, check_bpf},

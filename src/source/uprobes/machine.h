@@ -17,6 +17,8 @@ extern const struct machine_check machine_checks[];
 extern const size_t machine_check_count;
 
 bool machine_can_trace(struct error *error);
+/* The one check that holds without BPF too. */
+bool machine_check_procfs(struct error *error);
 
 /* False also where MEMTRACE_LINKS=perf asks for the fallback. */
 bool machine_has_multi_links(void);

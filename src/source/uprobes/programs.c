@@ -194,3 +194,13 @@ void programs_remove_member(struct programs *programs, uint32_t pid)
 {
     bpf_map_delete_elem(bpf_map__fd(programs->skeleton->maps.members), &pid);
 }
+
+void programs_set_gate(struct programs *programs, uint32_t pid, struct wire_gate gate)
+{
+    int map = bpf_map__fd(programs->skeleton->maps.gates);
+
+    if (gate.counter)
+        bpf_map_update_elem(map, &pid, &gate, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &pid);
+}

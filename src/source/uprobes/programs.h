@@ -60,3 +60,5 @@ bool programs_is_watching(const struct programs *programs, uint32_t pid);
 
 bool programs_set_member(struct programs *programs, uint32_t pid, struct wire_member member);
 void programs_remove_member(struct programs *programs, uint32_t pid);
+/* A gate with no counter stands for none. */
+void programs_set_gate(struct programs *programs, uint32_t pid, struct wire_gate gate);

@@ -1,58 +1,12 @@
 #include "source/uprobes/records.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <sys/mman.h>
 
 #include "stack/call_stack.h"
-
-enum {
-    MAX_LIBRARIES = 8192
-};
+#include "wire/loader.h"
 
 _Static_assert((int)WIRE_PATH_SIZE == (int)LIBRARY_PATH_SIZE, "a path is copied whole");
-
-static const enum event_kind event_kinds[] = {
-    [WIRE_ALLOCATED] = EVENT_ALLOCATED,
-    [WIRE_FREED] = EVENT_FREED,
-    [WIRE_REALLOC_BEGUN] = EVENT_REALLOC_BEGUN,
-    [WIRE_REALLOC_ENDED] = EVENT_REALLOC_ENDED,
-    [WIRE_MAPPED] = EVENT_MAPPED,
-    [WIRE_UNMAPPED] = EVENT_UNMAPPED,
-    [WIRE_REMAP_BEGUN] = EVENT_REMAP_BEGUN,
-    [WIRE_REMAP_ENDED] = EVENT_REMAP_ENDED,
-    [WIRE_BREAK_MOVED] = EVENT_BREAK_MOVED,
-    [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
-    [WIRE_ANNOTATED] = EVENT_ANNOTATED,
-};
-
-static const enum milestone_kind milestone_kinds[] = {
-    [WIRE_EXIT] = MILESTONE_EXIT,
-    [WIRE_LAST_CALL] = MILESTONE_LAST_CALL,
-    [WIRE_EXEC] = MILESTONE_EXEC,
-    [WIRE_FORK] = MILESTONE_FORK,
-    [WIRE_DESTROY_HEAP] = MILESTONE_HEAP_DESTROYED,
-    [WIRE_MAKE_FIBER] = MILESTONE_FIBER_MADE,
-    [WIRE_SET_SIGNAL_STACK] = MILESTONE_SIGNAL_STACK_SET,
-};
-
-static void adjust_remapping(const struct wire_call *call, struct event *event)
-{
-    if (event->kind == EVENT_REMAP_ENDED) {
-        event->keeps_source = call->map_flags & MREMAP_DONTUNMAP;
-        if (event->address == (uintptr_t)MAP_FAILED)
-            event->address = 0;
-    }
-    /*
-     * The allocator's own mremap counts as an unmapping and a mapping. If it fails, a range of the
-     * allocator's is forgotten, which is harmless. Only a range that is kept too long would not be.
-     */
-    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event->kind == EVENT_REMAP_BEGUN)
-        event->kind = EVENT_UNMAPPED;
-    if ((call->header.flags & WIRE_FOR_ALLOCATOR) && event->kind == EVENT_REMAP_ENDED &&
-        event->address)
-        event->kind = EVENT_MAPPED;
-}
 
 /* Returns whether the event counts. */
 static bool add_stack(struct records *records, struct probed_process *process,
@@ -75,24 +29,21 @@ static bool add_stack(struct records *records, struct probed_process *process,
 static void send_call(struct records *records, struct probed_process *process,
                       const struct wire_call *call)
 {
-    struct source_event sent = {
-        .event = {.kind = event_kinds[call->header.type],
-                  .tid = call->header.tid,
-                  .time_ns = call->time_ns,
-                  .address = call->address,
-                  .size = call->size,
-                  .sample_interval = call->interval,
-                  .internal = call->header.flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
-                  .was_temporary = call->header.flags & WIRE_TEMPORARY,
-                  .is_replaced = call->header.flags & WIRE_REPLACED,
-                  .is_held = call->header.flags & WIRE_AWAITED},
-        .drops = call->drops,
-        .follows_unseen_call = call->header.flags & WIRE_AFTER_UNSEEN,
-    };
+    struct source_event sent;
+    struct event *event = &sent.event;
 
-    adjust_remapping(call, &sent.event);
-    if (call->stack_state != WIRE_STACK_NONE && !add_stack(records, process, call, &sent.event))
+    translation_begin(&sent, call->header.type, call->header.flags);
+    sent.drops = call->drops;
+    event->tid = call->header.tid;
+    event->time_ns = call->time_ns;
+    event->address = call->address;
+    event->size = call->size;
+    event->sample_interval = call->interval;
+    event->keeps_source = event->kind == EVENT_REMAP_ENDED && (call->map_flags & MREMAP_DONTUNMAP);
+    if (call->stack_state != WIRE_STACK_NONE && !add_stack(records, process, call, event))
         return;
+    if (event->kind == EVENT_REMAP_BEGUN || event->kind == EVENT_REMAP_ENDED)
+        translation_settle_remap(&process->remapping_threads, event);
     if (sent.event.kind == EVENT_ANNOTATED)
         annotation_records_send(&records->annotations, process->host_process, sent);
     else
@@ -102,16 +53,14 @@ static void send_call(struct records *records, struct probed_process *process,
 static void send_milestone(struct records *records, struct probed_process *process,
                            const struct wire_milestone_call *call)
 {
-    struct milestone milestone = {.kind = milestone_kinds[call->milestone],
-                                  .tid = call->header.tid,
+    struct milestone milestone = {.tid = call->header.tid,
                                   .is_among_threads = call->header.flags & WIRE_AMONG_THREADS,
                                   .caller = call->caller};
 
     memcpy(milestone.preserved, call->kept, sizeof(milestone.preserved));
     memcpy(milestone.arguments, call->arguments, sizeof(milestone.arguments));
-    if (call->milestone == WIRE_MAKE_FIBER ||
-        (call->milestone == WIRE_SET_SIGNAL_STACK && !(call->stack_flags & SS_DISABLE)))
-        milestone.stack = (struct span){call->stack_start, call->stack_start + call->stack_size};
+    translation_name_milestone(&milestone, (enum wire_milestone)call->milestone,
+                               (const uint64_t[]){call->stack_start, call->stack_flags, call->stack_size});
     records->host.milestone(records->host.context, process->host_process, &milestone);
 }
 
@@ -120,7 +69,7 @@ static void keep_library(struct probed_process *process, const struct wire_libra
     struct library library = {record->bias, record->dynamic_address, record->inode, ""};
 
     memcpy(library.path, record->path, sizeof(library.path) - 1);
-    if (process->libraries.count < MAX_LIBRARIES)
+    if (process->libraries.count < LOADER_MAX_LIBRARIES)
         vector_push(&process->libraries, library);
 }
 
@@ -157,9 +106,17 @@ static void send_lifecycle(const struct source_host *host, const struct wire_lif
         break;
     default:
         event.parent_pid = record->detail;
+        event.gate_order = record->gate_order;
         event.shares_memory = record->header.type == WIRE_VFORKED;
         host->forked(host->context, &event);
     }
+}
+
+static uint64_t gate_order_of(const struct wire_header *header)
+{
+    if (header->type == WIRE_MILESTONE_REACHED)
+        return ((const struct wire_milestone_call *)header)->gate_order;
+    return header->type <= WIRE_LOADER_CHANGED ? ((const struct wire_call *)header)->gate_order : 0;
 }
 
 static void handle_record(struct records *records, const struct wire_header *header)
@@ -175,6 +132,8 @@ static void handle_record(struct records *records, const struct wire_header *hea
     struct probed_process *process = records->attachments->slots[header->slot];
     if (!process)
         return;
+    if (gate_order_of(header))
+        records->host.reach(process->host_process, gate_order_of(header));
     if (header->type <= WIRE_THREAD_ENDED)
         send_call(records, process, record);
     else if (header->type == WIRE_STACK_REGISTERS)
@@ -250,7 +209,7 @@ void records_begin(struct records *records, const struct source_options *options
     records->attachments = attachments;
     records->stacks = options->stacks;
     records->annotations = (struct annotation_records){
-        .host = &records->host, .sample_interval = options->sample_interval, .seed = options->seed};
+        &records->host, .batches = {options->sample_interval, .seed = options->seed}};
 }
 
 void records_free(struct records *records)

@@ -68,7 +68,7 @@ static void note_learnt(void *context, uint64_t pc, union unwind_rule rule)
     install(table->buckets, table->shared->rule_mask, wire_rule_key(table->slot, pc), rule);
 }
 
-static void note_forgotten(void *context, uint64_t pc)
+static void note_forgotten(void *context, uint64_t pc, union unwind_rule rule __attribute__((unused)))
 {
     struct rule_table *table = context;
 
@@ -86,6 +86,7 @@ void rule_table_subscribe(struct rule_table *table, const struct programs *progr
                           struct address_space *space)
 {
     *table = (struct rule_table){programs->rules, &programs->processes[slot], slot, space};
-    space->subscriber = (struct rule_subscriber){table, &table->shared->loader_changes, note_learnt,
-                                                 note_forgotten, note_caught_up};
+    space->loader_changes = &table->shared->loader_changes;
+    space->subscribers[SUBSCRIBER_SOURCE] =
+        (struct rule_subscriber){table, note_learnt, note_forgotten, note_caught_up};
 }

@@ -84,6 +84,11 @@ static bool deliver(struct source *source, uint64_t until, bool is_patient)
     return records_deliver(&self(source)->records, until, is_patient);
 }
 
+static bool has_delivered(struct source *source, uint64_t until)
+{
+    return self(source)->records.ring.position >= until;
+}
+
 static bool begin_sleep(struct source *source)
 {
     const struct ring *ring = &self(source)->records.ring;
@@ -103,6 +108,11 @@ static void end_sleep(struct source *source)
 static struct pause_guard *open_pause_guard(struct source *source, struct error *error)
 {
     return guard_open(self(source)->programs, error);
+}
+
+static bool survey(struct source *source, uint32_t pid, thread_survey *threads)
+{
+    return guard_survey_once(self(source)->programs, pid, threads);
 }
 
 static struct source_figures figures(struct source *source)
@@ -145,25 +155,16 @@ static const struct source_operations operations = {
     .forget_object = forget_object,
     .mark = mark,
     .deliver = deliver,
+    .has_delivered = has_delivered,
     .begin_sleep = begin_sleep,
     .end_sleep = end_sleep,
     .open_pause_guard = open_pause_guard,
+    .survey = survey,
     .figures = figures,
     .tidy = tidy,
     .wait_until_detached = wait_until_detached,
     .close = close_source,
 };
-
-static uint32_t awaited_types(unsigned calls)
-{
-    uint32_t types = 0;
-
-    if (calls & AWAIT_ALLOCATIONS)
-        types |= 1 << WIRE_ALLOCATED | 1 << WIRE_REALLOC_ENDED;
-    if (calls & AWAIT_RELEASES)
-        types |= 1 << WIRE_FREED | 1 << WIRE_REALLOC_BEGUN | 1 << WIRE_REALLOC_ENDED;
-    return calls ? types | 1 << WIRE_ANNOTATED : 0;
-}
 
 struct source *uprobes_open(const struct source_options *options, const struct source_host *host,
                             struct error *error)
@@ -173,7 +174,7 @@ struct source *uprobes_open(const struct source_options *options, const struct s
         .multi_links = machine_has_multi_links(),
         .follow = options->follow,
         .can_hold = options->launches,
-        .awaited_types = awaited_types(options->awaited_calls),
+        .awaited_types = source_awaited_types(options->awaited_calls),
         .sample_interval = options->sample_interval,
     };
     struct programs *programs = programs_load(&wanted, error);

@@ -1,0 +1,457 @@
+/*
+ * A free is recorded as it is entered and an allocation as it returns, so the order of the records
+ * never has two owners of one address. realloc and mremap are recorded at both. Allocators call
+ * their own functions, and only the outermost call counts.
+ */
+#include <linux/mman.h>
+#include <linux/prctl.h>
+#include <linux/ptrace.h>
+
+#include "gate/gate.h"
+#include "gate/recorder/clearing.h"
+#include "gate/recorder/recorder.h"
+#include "gate/recorder/reports.h"
+
+enum {
+    MAP_FLAGS_ARGUMENT = 3,
+    GATE_FRAME_BYTES = 512, /* between an operator new and its stand-in */
+    TIMED_EVERY = 251, /* a prime, so that it falls on each pass of a short pattern in turn */
+    EXIT_PATIENCE = 7, /* in waits, which makes about 100 ms */
+};
+
+enum nesting {
+    OUTERMOST,
+    INNER,
+    SERVES_HEAP, /* a mapping call inside a heap call */
+};
+
+/* Returns 0 unless this pass is to be timed. */
+ALWAYS_INLINE uint64_t begin_timing(struct lane *lane)
+{
+    if (USUALLY(++lane->untimed < TIMED_EVERY))
+        return 0;
+    lane->untimed = 0;
+    return lane->room->settings.is_confined ? 0 : system_time_ns(lane->room, SYSTEM_FINE_CLOCK);
+}
+
+/* Reading the clock takes about as long as the way into the gate and out, which goes untimed. */
+COLD static void end_timing(struct room *room, uint64_t start_ns)
+{
+    uint64_t spent_ns = system_time_ns(room, SYSTEM_FINE_CLOCK) - start_ns;
+
+    if (spent_ns < RECORDER_LONGEST_CALL_NS)
+        __atomic_add_fetch(&room_buffer(room)->cost_ns, spent_ns * TIMED_EVERY, __ATOMIC_RELAXED);
+}
+
+static void close_call(struct lane *lane, size_t place)
+{
+    for (lane->open_count--; place + 1 < LANE_OPEN_CALLS; place++)
+        lane->open_calls[place] = lane->open_calls[place + 1];
+}
+
+/* An exception or longjmp can abandon a call. Its slot then lies too low, or is soon reused. */
+static bool has_ended(const struct lane *lane, const struct awaited_call *call, const uint64_t *slot)
+{
+    uint64_t size = lane->stack_end - lane->stack_start;
+
+    if (!call->return_address || call->epoch != lane->epoch)
+        return true;
+    if ((uint64_t)slot - lane->stack_start >= size || (uint64_t)call->slot - lane->stack_start >= size)
+        return call->slot == slot && awaited_at(*slot) != call;
+    return call->slot >= slot && awaited_at(*call->slot) != call;
+}
+
+COLD static enum nesting find_nesting(struct lane *lane, const uint64_t *slot,
+                                      enum wire_action entered)
+{
+    uint64_t distance = WIRE_MAPPING_REACH;
+    enum wire_action action = 0;
+
+    for (size_t place = lane->open_count; place-- > 0;) {
+        struct awaited_call *call =
+            &awaited_calls[lane->open_calls[place % LANE_OPEN_CALLS] % SPLICED_MAX_AWAITED];
+        uint64_t above = (uint64_t)call->slot - (uint64_t)slot;
+
+        if (has_ended(lane, call, slot)) {
+            lane->has_lost_return |= call->return_address && call->action < WIRE_MAP;
+            if (call->return_address && call->slot == slot && awaited_at(*slot) != call)
+                awaited_release(call);
+            close_call(lane, place);
+        } else if (above < distance) {
+            distance = above;
+            action = call->action;
+        }
+    }
+    if (distance < WIRE_MAPPING_REACH && entered >= WIRE_MAP && action < WIRE_MAP)
+        return SERVES_HEAP;
+    /* mimalloc's realpath frees what libc's has allocated, which was too far down to be inner. */
+    if (action == WIRE_ALLOCATE_STRING && entered == WIRE_RELEASE)
+        return OUTERMOST;
+    return distance < WIRE_NESTING_REACH + (action == WIRE_NEW ? GATE_FRAME_BYTES : 0) ? INNER : OUTERMOST;
+}
+
+/* Sized delete, for one, jumps on to free. Both are diverted, and free then sees the same call. */
+ALWAYS_INLINE bool repeats_free(struct lane *lane, uint64_t pointer, uint64_t from,
+                                const struct spliced_site *site)
+{
+    if (SELDOM(lane->freed_pointer == pointer && lane->freed_from == from)) {
+        if (lane->freed_by != site)
+            return true;
+        if ((site->traits & SPLICED_MAY_REENTER) && !lane->has_reentered)
+            return lane->has_reentered = true;
+    }
+    lane->freed_pointer = pointer;
+    lane->freed_from = from;
+    lane->freed_by = site;
+    return false;
+}
+
+ALWAYS_INLINE uint16_t usual_flags(struct lane *lane, unsigned type)
+{
+    uint16_t flags = awaited_flag(lane, type);
+
+    if (SELDOM(lane->has_lost_return))
+        flags |= WIRE_AFTER_UNSEEN;
+    lane->has_lost_return = false;
+    return flags;
+}
+
+/* For a call that gives up `pointer`. */
+ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *words,
+                                          const struct spliced_site *site, uint16_t flags)
+{
+    const enum wire_action action = site->action;
+    struct unwind_position caller = site_caller(words, site);
+    struct record header = {.address = words[site->pointer],
+                            .type = action == WIRE_RELEASE ? WIRE_FREED
+                                    : action == WIRE_UNMAP ? WIRE_UNMAPPED
+                                    : action == WIRE_REMAP ? WIRE_REMAP_BEGUN
+                                                           : WIRE_REALLOC_BEGUN};
+    bool needs_stack = action < WIRE_MAP || (action == WIRE_REMAP && !(flags & WIRE_FOR_ALLOCATOR));
+    uint64_t order = 0;
+
+    if (action >= WIRE_MAP)
+        header.size = words[site->arguments[1]];
+    else if (repeats_free(lane, header.address, caller.pc, site) ||
+             (site->traits & SPLICED_IS_LENIENT))
+        flags |= WIRE_MAY_REPEAT;
+    header.flags = flags | usual_flags(lane, header.type);
+    if (stacks_send_call(lane, needs_stack ? &caller : NULL, &header, &order) &&
+        SELDOM(header.flags & WIRE_AWAITED))
+        return site_receipt(lane, order, words, site);
+    return (struct receipt){0};
+}
+
+/* Two tasks can share a thread pointer, and so a lane, but not while they use the heap. */
+ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot,
+                                               enum wire_action action)
+{
+    struct awaited_call *call = &awaited_calls[lane->number % BUFFER_LANES];
+
+    if (SELDOM(action >= WIRE_MAP || lane_is_spare(lane) || LOAD(call->return_address) ||
+               arch_has_shadow_stack()))
+        return awaited_claim(slot, lane->number);
+    call->return_address = *slot;
+    call->slot = slot;
+    return call;
+}
+
+/* The caller replaces the return address, once it has no more use for the true one. */
+ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
+                                             const struct spliced_site *site, uint16_t flags)
+{
+    struct awaited_call *call = claim_entry(lane, &words[site->return_address], site->action);
+
+    if (SELDOM(!call)) {
+        lane_count_drop(lane->room);
+        return NULL;
+    }
+    call->pointer = (void *)site_value(words, site->pointer, 0);
+    call->size = site_value(words, site->size, 0) * site_value(words, site->count, 1);
+    call->action = site->action == WIRE_REALLOCATE && !call->pointer ? WIRE_ALLOCATE : site->action;
+    call->epoch = lane->epoch;
+    call->flags = flags;
+    if (SELDOM(site->action >= WIRE_MAP))
+        call->map_flags = (uint32_t)site_value(words, site->arguments[MAP_FLAGS_ARGUMENT], 0);
+    if (SELDOM(lane->open_count >= LANE_OPEN_CALLS))
+        close_call(lane, 0);
+    lane->open_calls[lane->open_count++ % LANE_OPEN_CALLS] = (uint16_t)(call - awaited_calls);
+    return call;
+}
+
+/* It gives the lane back. */
+ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
+                                  const struct spliced_site *site)
+{
+    const enum wire_action action = site->action;
+    uint64_t *slot = &words[site->return_address];
+    uint64_t pointer = site_value(words, site->pointer, 0);
+    enum nesting nesting = SELDOM(lane->open_count) ? find_nesting(lane, slot, action) : OUTERMOST;
+    uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
+                     (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0);
+    struct awaited_call *call = NULL;
+    struct receipt receipt = {0};
+
+    /* Given a buffer, a function that makes a string fills that and allocates nothing. */
+    if (USUALLY(nesting != INNER && *slot - (uint64_t)spliced_start >= SPLICED_STATE_OFFSET &&
+                !(action == WIRE_ALLOCATE_STRING && pointer))) {
+        if (pointer && action != WIRE_ALLOCATE_OUT)
+            receipt = send_release(lane, words, site, flags);
+        if (wire_action_has_result(action))
+            call = open_call(lane, words, site, flags);
+    }
+    /* A signal handler's call must find the entry still open. */
+    if (call)
+        *slot = awaited_return_of(call);
+    lane_give_back(lane);
+    if (SELDOM(receipt.served)) {
+        if (call)
+            *slot = call->return_address;
+        writer_await(receipt, 0);
+        if (call)
+            *slot = awaited_return_of(call);
+    }
+}
+
+/* The stand-in's own calls count as inner ones, since this call is open meanwhile. */
+static bool enter_operator(struct lane *lane, uint64_t *words, const struct spliced_site *site)
+{
+    uint64_t *slot = &words[site->return_address];
+    uint64_t before = *slot;
+    size_t size;
+
+    if (__builtin_mul_overflow(site_value(words, site->size, 0), site_value(words, site->count, 1),
+                               &size)) {
+        lane_give_back(lane);
+        return false;
+    }
+    enter_function(lane, words, site);
+    if (*slot == before)
+        return false;
+
+    void *block = site_call_stand_in(words, site, size);
+    if (block) {
+        words[ARCH_WORD_RESULT] = (uint64_t)block;
+        return true;
+    }
+
+    /* The function itself runs now, and a handler may yet find it a block. */
+    struct awaited_call *call = awaited_at(*slot);
+    *slot = before;
+    awaited_release(call);
+    if ((lane = lane_take(words))) {
+        lane->has_lost_return = true;
+        lane_give_back(lane);
+    }
+    return false;
+}
+
+/* It gives the lane back. */
+COLD static void enter_other(struct lane *lane, uint64_t *words, const struct spliced_site *site)
+{
+    struct receipt receipt = site->action == WIRE_ANNOTATE ? reports_annotation(lane, words, site)
+                             : site->action == WIRE_LOADER ? reports_libraries(lane, site)
+                                                           : reports_milestone(lane, words, site);
+
+    lane_give_back(lane);
+    if (receipt.served)
+        writer_await(receipt, site->action == WIRE_MILESTONE && site->detail == WIRE_LAST_CALL
+                                  ? EXIT_PATIENCE
+                                  : 0);
+}
+
+static void lower_if_unread(volatile uint16_t *semaphore)
+{
+    uint32_t epoch = LOAD_ACQUIRE(recorder_epoch);
+
+    if ((*semaphore & RECORDER_SEMAPHORE_BIT) && (!epoch || !room_is_read(recorder_room, epoch)))
+        __atomic_and_fetch(semaphore, (uint16_t)~RECORDER_SEMAPHORE_BIT, __ATOMIC_RELAXED);
+}
+
+/* A process without privileges must give up gaining any before it can take on a filter. */
+COLD static void note_confinement(int option)
+{
+    struct room *room = LOAD(recorder_room);
+
+    if (!room || (option != PR_SET_SECCOMP && option != PR_SET_NO_NEW_PRIVS) ||
+        system_is_borrower(room))
+        return;
+    if (LOAD(recorder_epoch)) {
+        STORE(room_buffer(room)->is_confined, true);
+        system_ring(room);
+    }
+    room->settings.is_confined = true;
+}
+
+bool recorder_enter(uint64_t *words, const struct spliced_site *site)
+{
+    if (SELDOM(site->action == SPLICED_CONFINE)) {
+        note_confinement((int)words[site->arguments[0]]);
+        return false;
+    }
+
+    struct lane *lane = lane_take(words);
+    if (SELDOM(!lane)) {
+        if (site->action == WIRE_ANNOTATE)
+            lower_if_unread((uint16_t *)site->stand_in);
+        return false;
+    }
+
+    uint64_t start_ns = begin_timing(lane);
+    struct room *room = lane->room;
+    bool is_done = false;
+    if (SELDOM(site->action >= WIRE_MILESTONE))
+        enter_other(lane, words, site);
+    else if (site->stand_in)
+        is_done = enter_operator(lane, words, site);
+    else
+        enter_function(lane, words, site);
+    if (SELDOM(start_ns))
+        end_timing(room, start_ns);
+    return is_done;
+}
+
+/* Returns false if there is nothing to tell. */
+COLD static bool describe_other_result(const struct awaited_call *call, struct record *header)
+{
+    const uint64_t result = header->address;
+
+    switch (call->action) {
+    case WIRE_ALLOCATE_OUT:
+        header->address = (uint32_t)result ? 0 : *(const uint64_t *)call->pointer;
+        return header->address != 0;
+    case WIRE_ALLOCATE_STRING:
+        header->size = result ? size_of_string((const char *)result) : 0;
+        return result != 0;
+    case WIRE_RESIZE_IN_PLACE:
+        header->type = WIRE_REALLOC_ENDED;
+        header->address = result >= call->size ? (uint64_t)call->pointer : 0;
+        return true;
+    case WIRE_MAP:
+        header->type = call->map_flags & MAP_ANONYMOUS ? WIRE_MAPPED : WIRE_UNMAPPED;
+        header->flags |= header->type == WIRE_UNMAPPED ? WIRE_REPLACED : 0;
+        return result != UINT64_MAX;
+    case WIRE_REMAP:
+        header->type = WIRE_REMAP_ENDED;
+        header->flags |= call->map_flags & MREMAP_DONTUNMAP ? RECORD_KEEPS_SOURCE : 0;
+        return true;
+    case WIRE_MOVE_BREAK:
+        header->type = WIRE_BREAK_MOVED;
+        return result != UINT64_MAX && call->size;
+    default:
+        header->type = RECORD_PTRACE_FAILED;
+        return result == UINT64_MAX &&
+               ((uint32_t)call->size == PTRACE_TRACEME || (uint32_t)call->size == PTRACE_ATTACH ||
+                (uint32_t)call->size == PTRACE_SEIZE);
+    }
+}
+
+ALWAYS_INLINE bool describe_result(const struct awaited_call *call, struct record *header)
+{
+    if (USUALLY(call->action == WIRE_ALLOCATE || call->action == WIRE_NEW))
+        return header->address != 0;
+    if (call->action == WIRE_REALLOCATE) {
+        header->type = WIRE_REALLOC_ENDED;
+        return true;
+    }
+
+    struct record other = *header;
+    bool is_told = describe_other_result(call, &other);
+    *header = other;
+    return is_told;
+}
+
+ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *call)
+{
+    for (size_t place = lane->open_count; place-- > 0;) {
+        if (USUALLY(lane->open_calls[place % LANE_OPEN_CALLS] == call - awaited_calls)) {
+            if (USUALLY(place + 1 == lane->open_count))
+                lane->open_count--;
+            else
+                close_call(lane, place);
+            return;
+        }
+    }
+}
+
+void recorder_leave(uint64_t *words, struct awaited_call *call)
+{
+    struct lane *lane = lane_take(words);
+    struct record header = {
+        .type = WIRE_ALLOCATED, .address = words[ARCH_WORD_RESULT], .size = call->size, .flags = call->flags};
+    bool is_told = lane && call->epoch == lane->epoch && describe_result(call, &header);
+    bool is_raw = call->action != WIRE_ALLOCATE_STRING && !(call->flags & RECORD_OF_CUSTOM);
+    struct receipt receipt = {0};
+    uint64_t order = 0;
+
+    words[ARCH_WORD_RETURN] = call->return_address;
+    awaited_release(call);
+    if (!lane)
+        return;
+
+    uint64_t start_ns = begin_timing(lane);
+    forget_call(lane, call);
+    lane->freed_pointer = 0;
+    if (is_told) {
+        struct unwind_position caller = arch_caller_position(
+            &words[ARCH_WORD_RETURN], words, arch_preserved_words[0], arch_preserved_words[1]);
+        bool needs_stack = header.type == WIRE_ALLOCATED ||
+                           ((header.type == WIRE_MAPPED || header.type == WIRE_BREAK_MOVED) &&
+                            !(header.flags & WIRE_FOR_ALLOCATOR));
+
+        if (SELDOM(lane->room->settings.clears) && header.type == WIRE_ALLOCATED && is_raw)
+            clearing_wipe(lane->room, header.address, header.size);
+        header.flags |= usual_flags(lane, header.type);
+        if (stacks_send_call(lane, needs_stack ? &caller : NULL, &header, &order) &&
+            SELDOM(header.flags & WIRE_AWAITED))
+            receipt = writer_ask(lane, order, words, caller.pc + 1, caller.sp);
+    }
+    if (SELDOM(start_ns))
+        end_timing(lane->room, start_ns);
+    lane_give_back(lane);
+    if (SELDOM(receipt.served))
+        writer_await(receipt, 0);
+}
+
+/* The walk starts in the gate's own frames, which memtrace leaves out. */
+static void send_sample(struct lane *lane, const struct unwind_position *caller,
+                        struct record header, uint64_t interval)
+{
+    if (header.size && (header.type == WIRE_FREED || header.type == WIRE_REALLOC_BEGUN))
+        header.flags |= WIRE_TEMPORARY;
+    header.time = system_time(lane->room);
+    header.words = 1;
+    if (header.type == WIRE_ALLOCATED)
+        stacks_walk(lane, caller, &header);
+
+    struct record *place = stacks_begin_record(lane, &header);
+    if (!place)
+        return;
+    *(uint64_t *)(place + 1) = interval;
+    writer_send(lane, place, header);
+    stacks_remember(lane, &header);
+}
+
+__attribute__((noinline)) void gate_report(enum gate_call call, const void *block, size_t size,
+                                           uint64_t interval)
+{
+    struct unwind_position caller = ARCH_POSITION_IN_CALLER();
+    struct room *room = LOAD(recorder_room);
+    struct lane *lane = room && room->settings.samples ? lane_take(&caller) : NULL;
+
+    if (!lane) {
+        lower_if_unread(&gate_state.semaphore);
+        gate_probe(call, block, size, interval);
+        return;
+    }
+    if (call == GATE_LOST)
+        lane_count_drop(room);
+    else
+        send_sample(lane, &caller,
+                    (struct record){.type = (uint8_t)(WIRE_ALLOCATED + call),
+                                    .address = (uint64_t)block,
+                                    .size = size,
+                                    .flags = WIRE_SPLICED},
+                    interval);
+    lane_give_back(lane);
+}

@@ -1,0 +1,277 @@
+#include "gate/recorder/stacks.h"
+
+enum {
+    LESSON_BYTES = 4096,
+    MAX_COPY_BYTES = 1 << 20,
+    FOREIGN_COPY_BYTES = 64 << 10, /* for a coroutine's stack, whose top is not known */
+    MIN_PIECE_WORDS = 64,
+};
+
+enum walk_end {
+    WALK_DONE,
+    WALK_MISSED,  /* the cursor is at the frame whose rule is missing */
+    WALK_UNUSUAL, /* it must be done again, the slow way */
+};
+
+/* All from `start` up to `end` can be read. */
+struct readable {
+    const struct room *room;
+    uint64_t start;
+    uint64_t end;
+    uint64_t page; /* and so can this one */
+};
+
+ALWAYS_INLINE bool read_own(void *stack, __u64 address, __u64 *word)
+{
+    const struct readable *readable = stack;
+
+    if (SELDOM(address - readable->start > readable->end - readable->start - 8))
+        return false;
+    *word = *(const volatile uint64_t *)address;
+    return true;
+}
+
+static bool read_anywhere(void *stack, __u64 address, __u64 *word)
+{
+    struct readable *readable = stack;
+    uint64_t page = address - address % ARCH_PAGE_BYTES;
+
+    if (readable->end && read_own(stack, address, word))
+        return true;
+    if (address % 8 || (page != readable->page && !system_can_read(readable->room, address)))
+        return false;
+    readable->page = page;
+    *word = *(const volatile uint64_t *)address;
+    return true;
+}
+
+ALWAYS_INLINE bool is_on_own_stack(const struct lane *lane, uint64_t sp)
+{
+    return sp - lane->stack_start < lane->stack_end - lane->stack_start;
+}
+
+ALWAYS_INLINE bool find_rule(const struct buffer *buffer, uint32_t mask, uint64_t pc,
+                             union unwind_rule *rule)
+{
+    for (uint32_t probe = 0; probe < BUFFER_RULE_PROBES; probe++) {
+        const struct buffer_rule *entry = &buffer->rules[buffer_rule_place(pc, probe, mask)];
+
+        rule->bits = LOAD(entry->rule);
+
+        uint64_t owner = LOAD(entry->check) ^ rule->bits;
+        if (USUALLY(owner == pc))
+            return true;
+        if (!owner)
+            break;
+    }
+    rule->bits = 0;
+    return pc >> ARCH_ADDRESS_BITS;
+}
+
+ALWAYS_INLINE uint32_t rule_mask_of(const struct buffer *buffer)
+{
+    return LOAD(buffer->rule_mask) & BUFFER_MAX_RULE_MASK;
+}
+
+/* Returns the index of the first frame from `index` on that is no longer there. */
+ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
+                                    const struct unwind_cursor *cursor, struct readable *readable)
+{
+    const uint64_t end = readable->end;
+
+    for (struct walked_frame *frame = &lane->frames[index]; frame->depth; frame++) {
+        uint64_t sp = end - frame->depth;
+
+        if (((const uint64_t *)sp)[-1] != frame->return_address ||
+            (SELDOM(frame->base_slot) && !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
+            return (size_t)(frame - lane->frames);
+    }
+    return WIRE_MAX_FRAMES;
+}
+
+/* The last of the lane's frames has the depth 0, and ends each search. */
+ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_cursor *cursor,
+                                           struct record *header)
+{
+    const struct buffer *buffer = room_buffer(lane->room);
+    struct readable readable = {NULL, cursor->sp - 8, lane->stack_end, 0};
+    uint32_t mask = rule_mask_of(buffer);
+    enum unwind_outcome outcome = UNWIND_MOVED;
+    size_t old = lane->innermost;
+    size_t added = 0;
+
+    /* It is remembered again only once the record has been sent. */
+    lane_forget_stack(lane);
+    while (outcome == UNWIND_MOVED) {
+        uint32_t depth = (uint32_t)(readable.end - cursor->sp);
+        union unwind_rule rule;
+
+        while (lane->frames[old].depth > depth)
+            old++;
+        if (lane->frames[old].depth == depth && lane->frames[old].return_address == cursor->pc + 1) {
+            size_t changed = confirm_frames(lane, old, cursor, &readable);
+
+            if (USUALLY(changed == WIRE_MAX_FRAMES && old < WIRE_MAX_FRAMES)) {
+                header->kept = (uint16_t)(WIRE_MAX_FRAMES - old);
+                header->added = (uint16_t)added;
+                header->stack = RECORD_HAS_STACK | (lane->is_cut ? RECORD_STACK_IS_CUT : 0);
+                return WALK_DONE;
+            }
+            old = changed + (changed < WIRE_MAX_FRAMES);
+        }
+        if (SELDOM(added == old && old++ == WIRE_MAX_FRAMES))
+            return WALK_UNUSUAL;
+        if (SELDOM(!find_rule(buffer, mask, cursor->pc, &rule))) {
+            header->added = (uint16_t)added;
+            lane->innermost = (uint16_t)old;
+            return awaited_at(cursor->pc + 1) ? WALK_UNUSUAL : WALK_MISSED;
+        }
+
+        struct walked_frame *frame = &lane->frames[added++];
+        *frame = (struct walked_frame){cursor->pc + 1, depth, 0, 0};
+        if (SELDOM(!unwind_note_base(frame, cursor, rule, read_own, &readable)))
+            return WALK_UNUSUAL;
+        outcome = unwind_step(cursor, rule, read_own, &readable);
+        if (SELDOM(outcome == UNWIND_LOST && rule.kind != UNWIND_CUT))
+            return WALK_UNUSUAL;
+    }
+    header->added = (uint16_t)added;
+    header->stack = RECORD_HAS_STACK | (outcome == UNWIND_LOST ? RECORD_STACK_IS_CUT : 0);
+    return WALK_DONE;
+}
+
+/* `sp` is the one that the thread has now. Nothing is known of the stack below it. */
+static struct readable readable_above(const struct lane *lane, uint64_t sp)
+{
+    bool is_own = is_on_own_stack(lane, sp);
+
+    return (struct readable){lane->room, is_own ? sp - 8 : 0, is_own ? lane->stack_end : 0,
+                             (sp - 8) - (sp - 8) % ARCH_PAGE_BYTES};
+}
+
+COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor *cursor,
+                                        struct record *header)
+{
+    const struct buffer *buffer = room_buffer(lane->room);
+    struct readable readable = readable_above(lane, cursor->sp);
+    enum unwind_outcome outcome = UNWIND_MOVED;
+    union unwind_rule rule;
+
+    lane_forget_stack(lane);
+    header->added = 0;
+    while (outcome == UNWIND_MOVED && header->added < WIRE_MAX_FRAMES) {
+        const struct awaited_call *call = awaited_at(cursor->pc + 1);
+
+        if (call)
+            cursor->pc = call->return_address - 1;
+        if (!find_rule(buffer, rule_mask_of(buffer), cursor->pc, &rule))
+            return WALK_MISSED;
+        lane->frames[header->added++].return_address = cursor->pc + 1;
+        outcome = unwind_step(cursor, rule, read_anywhere, &readable);
+    }
+    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART |
+                    (outcome == UNWIND_COMPLETE ? 0 : RECORD_STACK_IS_CUT);
+    return WALK_DONE;
+}
+
+/* Returns how far it got. */
+static uint64_t send_piece(struct lane *lane, struct readable *readable, uint64_t start,
+                           uint64_t end)
+{
+    struct record *place = writer_begin(lane, MIN_PIECE_WORDS);
+    size_t room = place ? CHUNK_WORDS - RECORD_WORDS - lane->filled : 0;
+    uint16_t count = 0;
+
+    while (count < room && start + 8 * (uint64_t)count < end &&
+           read_anywhere(readable, start + 8 * (uint64_t)count, (__u64 *)(place + 1) + count))
+        count++;
+    if (count)
+        writer_send_part(lane, place,
+                         (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = count});
+    return start + 8 * (uint64_t)count;
+}
+
+/* Without the words, memtrace still learns the rule of the first frame. */
+static void send_copy(struct lane *lane, const struct unwind_position *caller,
+                      const struct unwind_cursor *cursor, uint64_t bytes)
+{
+    struct readable readable = readable_above(lane, caller->sp);
+    struct record *place = writer_begin(lane, sizeof(struct unwind_position) / 8);
+    uint64_t start = (cursor->sp - ARCH_RED_ZONE_BYTES) & ~UINT64_C(7);
+    uint64_t end = cursor->sp + bytes;
+
+    if (!place)
+        return;
+    unwind_save_position(cursor, (struct unwind_position *)(place + 1), read_anywhere, &readable);
+    writer_send_part(lane, place,
+                     (struct record){.type = RECORD_STACK_START,
+                                     .words = sizeof(struct unwind_position) / 8});
+    if (start < caller->sp - 8 && cursor->sp >= caller->sp)
+        start = caller->sp - 8;
+    if (is_on_own_stack(lane, cursor->sp) && end > lane->stack_end)
+        end = lane->stack_end;
+    for (uint64_t reached; start < end && (lane->room->settings.may_wait || !writer_is_crowded(lane));
+         start = reached) {
+        reached = send_piece(lane, &readable, start, end);
+        if (reached == start)
+            break;
+    }
+}
+
+static void await_lesson(struct lane *lane, const struct unwind_position *caller,
+                         const struct unwind_cursor *cursor)
+{
+    send_copy(lane, caller, cursor, LESSON_BYTES);
+
+    struct record *place = writer_begin(lane, 0);
+    if (place) {
+        uint64_t order =
+            writer_send(lane, place, (struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
+
+        writer_await(writer_ask(lane, order, NULL, 0, 0), 0);
+    }
+}
+
+ALWAYS_INLINE enum walk_end walk(struct lane *lane, const struct unwind_position *caller,
+                                 struct unwind_cursor *cursor, struct record *header)
+{
+    uint32_t edition = LOAD_ACQUIRE(room_buffer(lane->room)->edition);
+    struct unwind_cursor quick = unwind_cursor_at(*caller);
+    enum walk_end end = WALK_UNUSUAL;
+
+    if (SELDOM(lane->edition != edition)) {
+        lane_forget_stack(lane);
+        lane->edition = edition;
+    }
+    header->edition = (uint16_t)edition;
+    if (USUALLY(is_on_own_stack(lane, caller->sp)))
+        end = walk_own_stack(lane, &quick, header);
+    if (USUALLY(end == WALK_DONE))
+        return end;
+    *cursor = end == WALK_MISSED ? quick : unwind_cursor_at(*caller);
+    return end == WALK_MISSED ? end : walk_anywhere(lane, cursor, header);
+}
+
+/* Waiting for a rule is cheaper than copying the same stack until memtrace has caught up. */
+COLD static void finish_missed_walk(struct lane *lane, const struct unwind_position *caller,
+                                    struct unwind_cursor *cursor, struct record *header)
+{
+    for (uint64_t asked = 0; lane->room->settings.may_wait && asked != cursor->pc;) {
+        asked = cursor->pc;
+        await_lesson(lane, caller, cursor);
+        if (walk(lane, caller, cursor, header) == WALK_DONE)
+            return;
+    }
+    send_copy(lane, caller, cursor,
+              is_on_own_stack(lane, cursor->sp) ? MAX_COPY_BYTES : FOREIGN_COPY_BYTES);
+    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART | RECORD_STACK_GOES_ON;
+    system_ring(lane->room);
+}
+
+void stacks_walk(struct lane *lane, const struct unwind_position *caller, struct record *header)
+{
+    struct unwind_cursor cursor;
+
+    if (SELDOM(walk(lane, caller, &cursor, header) == WALK_MISSED))
+        finish_missed_walk(lane, caller, &cursor, header);
+}

@@ -1,0 +1,61 @@
+/*
+ * Walks a stack by the rules that memtrace has put into the buffer. It reads only between the stack
+ * pointer and the end of the thread's own stack. Anywhere else, it asks the kernel about each page.
+ *
+ * Most calls share most of their stack with the thread's last. So the walk ends at the first frame
+ * that is remembered, once it has checked that the return addresses beyond are still the same.
+ */
+#pragma once
+
+#include "gate/recorder/writer.h"
+
+#pragma GCC visibility push(hidden)
+
+/*
+ * Sets the header's members for the stack that starts at `caller`, and returns with its new frames
+ * at the start of the lane's. Where a rule is missing it has sent a copy, or waited for the rule.
+ */
+void stacks_walk(struct lane *lane, const struct unwind_position *caller, struct record *header);
+
+/* `header` may count words that lie before the frames. */
+ALWAYS_INLINE struct record *stacks_begin_record(struct lane *lane, struct record *header)
+{
+    size_t before = header->words;
+    struct record *place = writer_begin(lane, before + header->added);
+
+    for (size_t i = 0; place && i < header->added; i++)
+        ((uint64_t *)(place + 1))[before + i] = lane->frames[i].return_address;
+    header->words += header->added;
+    return place;
+}
+
+/* Call it once the record is sent, since memtrace remembers the same frames from then on. */
+ALWAYS_INLINE void stacks_remember(struct lane *lane, const struct record *header)
+{
+    if ((header->stack & (RECORD_HAS_STACK | RECORD_STACK_IS_APART)) != RECORD_HAS_STACK)
+        return;
+
+    size_t innermost = WIRE_MAX_FRAMES - header->kept - header->added;
+    for (size_t i = header->added; i-- > 0;)
+        lane->frames[innermost + i] = lane->frames[i];
+    lane->is_cut = header->stack & RECORD_STACK_IS_CUT;
+    lane->innermost = (uint16_t)innermost;
+}
+
+/* Sends a call that has no other words than its frames. `caller` may be NULL. */
+ALWAYS_INLINE bool stacks_send_call(struct lane *lane, const struct unwind_position *caller,
+                                    struct record *header, uint64_t *order)
+{
+    header->time = system_time(lane->room);
+    if (caller)
+        stacks_walk(lane, caller, header);
+
+    struct record *place = stacks_begin_record(lane, header);
+    if (SELDOM(!place))
+        return false;
+    *order = writer_send(lane, place, *header);
+    stacks_remember(lane, header);
+    return true;
+}
+
+#pragma GCC visibility pop

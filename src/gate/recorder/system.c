@@ -1,0 +1,72 @@
+#include "gate/recorder/system.h"
+
+#include <linux/errno.h>
+#include <linux/futex.h>
+
+enum {
+    NO_WAY_TO_MASK = -1,
+    BUSY_ROUNDS = 2,  /* memtrace often answers sooner than a sleep would end */
+    BUSY_STEPS = 500, /* in each of those */
+    SLEEP_NS = 20000000,
+};
+
+/* The kernel reads the mask before it finds that there is no such way to apply it. */
+bool system_can_read(const struct room *room, uint64_t address)
+{
+    return !room->settings.is_confined && address >= ARCH_PAGE_BYTES &&
+           arch_system_call(__NR_rt_sigprocmask, (uint64_t)NO_WAY_TO_MASK, address & ~UINT64_C(7),
+                            0, sizeof(uint64_t)) == -EINVAL;
+}
+
+size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t size, bool is_text)
+{
+    char *bytes = copy;
+    size_t count = 0;
+
+    for (; count < size; count++, address++) {
+        if ((!count || address % ARCH_PAGE_BYTES == 0) && !system_can_read(room, address))
+            break;
+        bytes[count] = *(const volatile char *)address;
+        if (is_text && !bytes[count])
+            return count + 1;
+    }
+    return count;
+}
+
+bool system_is_borrower(const struct room *room)
+{
+    return room->settings.is_confined ||
+           arch_system_call(__NR_getpid, 0, 0, 0, 0) != room->settings.pid;
+}
+
+void system_ring(struct room *room)
+{
+    struct buffer *buffer = room_buffer(room);
+
+    __atomic_add_fetch(&buffer->bell, 1, __ATOMIC_SEQ_CST);
+    if (!room->settings.is_confined && __atomic_load_n(&buffer->reader_sleeps, __ATOMIC_SEQ_CST) &&
+        __atomic_exchange_n(&buffer->reader_sleeps, 0, __ATOMIC_SEQ_CST))
+        arch_system_call(__NR_futex, (uint64_t)&buffer->bell, FUTEX_WAKE, 1, 0);
+}
+
+bool system_wait(struct room *room, uint32_t epoch, uint32_t progress, unsigned round)
+{
+    struct buffer *buffer = room_buffer(room);
+    const uint64_t timeout[2] = {0, SLEEP_NS};
+
+    if (round < BUSY_ROUNDS || room->settings.is_confined) {
+        for (int step = 0; step < BUSY_STEPS && LOAD(buffer->progress) == progress; step++)
+            arch_relax();
+    } else {
+        __atomic_store_n(&buffer->writer_sleeps, 1, __ATOMIC_SEQ_CST);
+        arch_system_call(__NR_futex, (uint64_t)&buffer->progress, FUTEX_WAIT, progress,
+                         (uint64_t)timeout);
+    }
+    return room_is_read(room, epoch);
+}
+
+bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers)
+{
+    return !room->settings.is_confined &&
+           arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) == 0;
+}

@@ -1,0 +1,206 @@
+#include "source/buffer/lane_stacks.h"
+
+#include "stack/call_stack.h"
+
+enum {
+    MAX_KNOWN = 1 << 21,
+    MAX_COPY_WORDS = 1 << 18,
+    KEPT_COPY_WORDS = 1 << 13,
+};
+
+struct known_stack {
+    uint64_t hash;
+    struct stack_id id;
+    bool is_internal;
+    bool is_allocators_own;
+};
+
+void lane_stack_add_copy(struct lane_stack *stack, const struct merged_record *record)
+{
+    const struct record *header = &record->header;
+
+    if (header->type == RECORD_STACK_START) {
+        stack->has_copy = header->words == sizeof(stack->position) / 8;
+        stack->copy.count = 0;
+        if (stack->has_copy)
+            memcpy(&stack->position, record->words, sizeof(stack->position));
+        return;
+    }
+    if (!stack->copy.count)
+        stack->copy_start = header->address;
+    if (header->address == stack->copy_start + 8 * stack->copy.count &&
+        stack->copy.count < MAX_COPY_WORDS)
+        vector_append(&stack->copy, record->words, header->words);
+}
+
+static bool read_copy(void *context, __u64 address, __u64 *word)
+{
+    const struct lane_stack *stack = context;
+    uint64_t offset = address - stack->copy_start;
+
+    if (offset % 8 || offset / 8 >= stack->copy.count)
+        return false;
+    *word = stack->copy.items[offset / 8];
+    return true;
+}
+
+static void walk_copy(struct lane_stacks *stacks, struct lane_stack *stack)
+{
+    if (stack->has_copy) {
+        rule_copy_settle(stacks->rules, stack->position.pc);
+        unwinder_walk(unwind_cursor_at(stack->position), read_copy, stack, stacks->rules->space,
+                      &stacks->walked);
+    } else {
+        stacks->walked.frames[stacks->walked.count++] = 0;
+    }
+    stack->has_copy = false;
+    if (stack->copy.capacity > KEPT_COPY_WORDS)
+        vector_free(&stack->copy);
+}
+
+void lane_stacks_learn(struct lane_stacks *stacks, struct lane_stack *stack)
+{
+    stacks->walked.count = 0;
+    walk_copy(stacks, stack);
+}
+
+static const uint64_t *frames_of(const struct merged_record *record)
+{
+    return record->words + record->header.words - record->header.added;
+}
+
+bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *record)
+{
+    const struct record *header = &record->header;
+    const uint64_t *added = frames_of(record);
+    size_t count = header->kept;
+
+    if (header->stack & RECORD_STACK_IS_APART)
+        return header->added <= STACK_MAX_FRAMES;
+    if (count > stack->frames.count || count + header->added - 1 >= STACK_MAX_FRAMES)
+        return false;
+    vector_reserve(&stack->frames, count + header->added);
+    if (stack->named > count)
+        stack->named = count;
+
+    struct remembered_frame *frames = stack->frames.items;
+    uint64_t hash = count ? frames[count - 1].hash : 0;
+    for (size_t i = header->added; i-- > 0; count++) {
+        uint64_t pc = __atomic_load_n(&added[i], __ATOMIC_RELAXED) - 1;
+
+        hash = (hash + pc) * 0x9e3779b97f4a7c15ULL;
+        hash ^= hash >> 29;
+        frames[count].pc = pc;
+        frames[count].hash = hash;
+    }
+    stack->frames.count = count;
+    return true;
+}
+
+/* Returns whether the walk that went on from there can be trusted. */
+static bool add_frame(struct lane_stacks *stacks, uint64_t pc, bool is_outdated)
+{
+    union unwind_rule rule = address_space_known_rule(stacks->rules->space, pc);
+
+    if (rule.frame)
+        stacks->walked.frames[stacks->walked.count++] = rule.frame;
+    return rule.frame && !(is_outdated && rule_copy_has_misled(stacks->rules, pc, rule));
+}
+
+static bool list_remembered(struct lane_stacks *stacks, struct lane_stack *stack, bool is_outdated)
+{
+    struct remembered_frame *frames = stack->frames.items;
+    size_t i = stack->frames.count;
+
+    if (is_outdated) {
+        while (i > 0 && add_frame(stacks, frames[i - 1].pc, true))
+            i--;
+        return i == 0;
+    }
+    if (stack->edition != stacks->rules->edition)
+        stack->named = 0;
+    stack->edition = stacks->rules->edition;
+    for (; stack->named < i; stack->named++)
+        frames[stack->named].id =
+            address_space_known_rule(stacks->rules->space, frames[stack->named].pc).frame;
+    for (; i > 0 && frames[i - 1].id; i--)
+        stacks->walked.frames[stacks->walked.count++] = frames[i - 1].id;
+    return i == 0;
+}
+
+const struct walked_stack *lane_stacks_list(struct lane_stacks *stacks, struct lane_stack *stack,
+                                            const struct merged_record *record)
+{
+    const struct record *header = &record->header;
+    bool is_outdated = header->edition != (uint16_t)stacks->rules->edition;
+    bool is_trusted = true;
+
+    stacks->walked.count = 0;
+    if (header->stack & RECORD_STACK_IS_APART) {
+        for (size_t i = 0; is_trusted && i < header->added; i++)
+            is_trusted = add_frame(stacks, frames_of(record)[i] - 1, is_outdated);
+    } else {
+        is_trusted = list_remembered(stacks, stack, is_outdated);
+    }
+    if (is_trusted && (header->stack & RECORD_STACK_GOES_ON))
+        walk_copy(stacks, stack);
+    else if (!is_trusted || (header->stack & RECORD_STACK_IS_CUT))
+        stacks->walked.frames[stacks->walked.count++] = 0;
+    return &stacks->walked;
+}
+
+__attribute__((noinline)) static struct known_stack
+judge(struct lane_stacks *stacks, struct lane_stack *stack, const struct merged_record *record)
+{
+    const struct walked_stack *walked = lane_stacks_list(stacks, stack, record);
+    struct event event = {.kind = EVENT_ALLOCATED};
+
+    call_stack_attach(stacks->rules->space->stacks, walked->frames, walked->count, &event);
+    return (struct known_stack){0, event.stack, event.internal, event.is_allocators_own};
+}
+
+__attribute__((noinline)) static struct known_stack
+get_to_know(struct lane_stacks *stacks, struct lane_stack *stack,
+            const struct merged_record *record, uint64_t hash)
+{
+    struct known_stack known = judge(stacks, stack, record);
+
+    if (stacks->edition != stacks->rules->edition || word_map_count(&stacks->known) >= MAX_KNOWN)
+        word_map_free(&stacks->known);
+    stacks->edition = stacks->rules->edition;
+    known.hash = hash;
+    return *word_map_obtain(&stacks->known, hash) = known;
+}
+
+void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
+                        const struct merged_record *record, struct event *event)
+{
+    const struct record *header = &record->header;
+    uint32_t edition = stacks->rules->edition;
+    struct known_stack known;
+
+    if ((header->stack & (RECORD_STACK_IS_APART | RECORD_STACK_GOES_ON)) ||
+        header->edition != (uint16_t)edition) {
+        known = judge(stacks, stack, record);
+    } else {
+        uint64_t hash = vector_last(&stack->frames)->hash | 1;
+        const struct known_stack *found =
+            stacks->edition == edition ? word_map_find(&stacks->known, hash) : NULL;
+
+        known = found ? *found : get_to_know(stacks, stack, record, hash);
+    }
+    event->stack = known.id;
+    event->internal |= known.is_internal;
+    event->is_allocators_own = known.is_allocators_own;
+}
+
+void lane_stack_free(struct lane_stack *stack)
+{
+    vector_free(&stack->frames);
+    vector_free(&stack->copy);
+}
+
+void lane_stacks_free(struct lane_stacks *stacks)
+{
+    word_map_free(&stacks->known);
+}
