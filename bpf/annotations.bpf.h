@@ -43,9 +43,9 @@ static __noinline bool begin_annotation(struct wire_process *process, struct thr
     const __u64 *arguments = thread->arguments;
     __u32 call = arguments[CALL_ARGUMENT];
 
-    if (settings.sample_interval
-            ? is_passed_over(process, thread, call)
-            : process->gating == WIRE_IS_GATED && has_passed_gate(process->pid, arguments[SPARE_ARGUMENT]))
+    if (settings.sample_interval ? is_passed_over(process, thread, call)
+                                 : process->gating == WIRE_IS_GATED &&
+                                       has_passed_gate(process->pid, arguments[SPARE_ARGUMENT]))
         return false;
     begin_call(thread, WIRE_ANNOTATED, 0, call);
     record->header = thread->call.header;
@@ -53,9 +53,9 @@ static __noinline bool begin_annotation(struct wire_process *process, struct thr
     record->call = call;
     __builtin_memcpy(record->arguments, arguments, sizeof(record->arguments));
 
-    __u64 size =
-        copy_text(record->texts, annotation_first_text(call, arguments[0], arguments[1], arguments[3]),
-                  &record->states[0]);
+    __u64 size = copy_text(record->texts,
+                           annotation_first_text(call, arguments[0], arguments[1], arguments[3]),
+                           &record->states[0]);
 
     record->second_text = size;
     size += copy_text(record->texts + size, call == ANNOTATE_TAG ? arguments[2] : 0,
@@ -139,7 +139,8 @@ int before_annotation(struct pt_regs *regs)
 {
     __u32 call = argument_at(regs, CALL_ARGUMENT);
 
-    touch(annotation_first_text(call, argument_at(regs, 0), argument_at(regs, 1), argument_at(regs, 3)),
+    touch(annotation_first_text(call, argument_at(regs, 0), argument_at(regs, 1),
+                                argument_at(regs, 3)),
           ANNOTATION_TEXT_SIZE);
     if (call == ANNOTATE_TAG)
         touch(argument_at(regs, 2), ANNOTATION_TEXT_SIZE);

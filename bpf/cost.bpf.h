@@ -6,7 +6,7 @@
 enum {
     TIMED_EVERY = 61,       /* a prime, so that it falls on each hit of a short pattern in turn */
     LONGEST_HIT_NS = 50000, /* a longer one was preempted, or is too rare to stand for the others */
-    ALARM_SHIFT = 22,       /* userspace is woken for every 4 ms of cost, while it may act on that */
+    ALARM_SHIFT = 22, /* userspace is woken for every 4 ms of cost, while it may act on that */
 };
 
 static __always_inline void cost_begin(struct thread *thread)

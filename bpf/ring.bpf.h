@@ -68,7 +68,8 @@ __noinline bool send_call(struct wire_process *process, struct thread *thread)
     __u64 count = frame_count(thread);
     bool loader = call->header.type == WIRE_LOADER_CHANGED;
     /* Between samples there is time to learn a rule on the reader's own timer. */
-    bool urgent = loader || thread->has_cost_risen || (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
+    bool urgent = loader || thread->has_cost_risen ||
+                  (call->stack_state >= WIRE_STACK_MISSED && !settings.sample_interval);
 
     if (count > WIRE_MAX_FRAMES + 1)
         return false;

@@ -13,8 +13,9 @@
  *
  * - After a system call, libc compares the result with a bound whose lowest byte does not matter.
  *   That byte is changed first, which moves the landing of a jump in the call's place.
- * - A long instruction is replaced by a whole jump, while no thread is running. The kernel would put
- *   back only its first byte after a uprobe, so it must be one that no tracer is likely to choose.
+ * - A long instruction is replaced by a whole jump, while no thread is running. The kernel would
+ * put back only its first byte after a uprobe, so it must be one that no tracer is likely to
+ * choose.
  *
  * Addresses are the file's own, unless a comment says otherwise.
  */
@@ -39,9 +40,9 @@ enum {
 struct diversion {
     const struct prologue_point *point;
     enum diversion_method method;
-    uint8_t offset; /* of the first changed byte, in the instruction */
-    uint8_t width;  /* how many change */
-    uint64_t bytes; /* what they become, the first in the lowest bits */
+    uint8_t offset;        /* of the first changed byte, in the instruction */
+    uint8_t width;         /* how many change */
+    uint64_t bytes;        /* what they become, the first in the lowest bits */
     uint8_t helper_offset; /* of a byte that changes before those, or 0 */
     uint8_t helper_byte;
     uint8_t length; /* of the changed instruction, which may reach into the next ones */
@@ -69,9 +70,9 @@ struct stub_call {
     int size;
     int count;
     bool gives_up_pointer;
-    bool always_enters; /* only the gate can count it */
+    bool always_enters;    /* only the gate can count it */
     bool may_return_early; /* with the block of its stand-in */
-    uint64_t stand_in;  /* or 0 */
+    uint64_t stand_in;     /* or 0 */
     int stand_in_arguments[2];
 };
 

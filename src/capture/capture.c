@@ -65,7 +65,8 @@ struct capture *capture_create(const struct capture_options *options, source_ope
         return NULL;
     }
     connect_parts(capture);
-    capture->recording = (struct recording){*options, *sink, source, host, .origin_ns = clock_now_ns()};
+    capture->recording =
+        (struct recording){*options, *sink, source, host, .origin_ns = clock_now_ns()};
     capture->supervision.supervisor.holds = source->holds;
     probing_begin(&capture->probing, options);
     if (wakeups_open(&capture->wakeups, source, error)) {
@@ -209,8 +210,10 @@ bool capture_step(struct capture *capture, struct error *error)
 
 void capture_catch_up(struct capture *capture)
 {
+    struct source *source = capture->recording.source;
     struct process *process;
 
+    source->operations->tidy(source, false);
     lifecycle_drain(&capture->lifecycle, true);
     sample_processes(capture);
     for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));)

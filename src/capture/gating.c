@@ -1,6 +1,7 @@
 #include "capture/gating.h"
 
 #include "base/clock.h"
+#include "capture/target.h"
 #include "object/diversion_plan.h"
 #include "source/gate/survey.h"
 
@@ -19,11 +20,11 @@ void gating_begin(struct process *process, const struct process *parent)
     bool clears = options->clears && process_is_supervised(process);
 
     process->gating = (struct process_gating){
-        .state = !capture_options_may_record(options)  ? GATING_RULED_OUT
-                 : must_have_gate(options) || clears ? GATING_WANTED
+        .state = !capture_options_may_record(options) ? GATING_RULED_OUT
+                 : must_have_gate(options) || clears  ? GATING_WANTED
                  /* Each such call waits for memtrace anyway. */
-                 : options->awaited_calls            ? GATING_RULED_OUT
-                                                     : GATING_UNNEEDED,
+                 : options->awaited_calls ? GATING_RULED_OUT
+                                          : GATING_UNNEEDED,
         .inherits_splice = parent && (parent->gating.splice || parent->gating.inherits_splice),
         .has_just_begun = !parent && process_is_supervised(process)};
     process->settings.may_move = process->gating.state == GATING_UNNEEDED;
@@ -33,14 +34,14 @@ static struct splice_request request_for(struct process *process, uint32_t stopp
 {
     const struct recording *recording = process->recording;
 
-    return (struct splice_request){
-        .pid = process->pid,
-        .code = &process->space.code,
-        .wish = process_gate_wish(process),
-        .stopped_tid = stopped_tid,
-        .is_supervised = process_is_ptraced(process),
-        .wants_all = must_have_gate(&recording->options) || !process->gating.recorder,
-        .is_hurried = recording->options.takes_offers};
+    return (struct splice_request){.pid = process->pid,
+                                   .code = &process->space.code,
+                                   .wish = process_gate_wish(process),
+                                   .stopped_tid = stopped_tid,
+                                   .is_supervised = process_is_ptraced(process),
+                                   .wants_all = must_have_gate(&recording->options) ||
+                                                !process->gating.recorder,
+                                   .is_hurried = recording->options.takes_offers};
 }
 
 static bool open_recorder(struct process *process, const struct splice_request *splicing,
@@ -129,16 +130,15 @@ static bool go_without(struct process *process, const char *obstacle, struct err
 
     rule_out(process);
     if (options->lacks_bpf)
-        return error_set(error,
-                         "it cannot have the gate, since %s; uprobes need no gate, but take root, "
-                         "or CAP_BPF and CAP_PERFMON",
-                         obstacle);
+        return error_set(error, TARGET_WITHOUT_GATE, obstacle);
     if (options->via == VIA_GATE)
-        return error_set(error, "it cannot have the gate, since %s; leave out --via gate", obstacle);
+        return error_set(error, "it cannot have the gate, since %s; leave out --via gate",
+                         obstacle);
     vector_push(&process->facts->notes,
-                string_format(had_gate ? "it went back from the gate to the probes, since %s"
-                                       : "stale pointers in its new blocks can hide leaks: it cannot "
-                                         "have the gate that clears them, since %s",
+                string_format(had_gate
+                                  ? "it went back from the gate to the probes, since %s"
+                                  : "stale pointers in its new blocks can hide leaks: it cannot "
+                                    "have the gate that clears them, since %s",
                               obstacle));
     return true;
 }

@@ -20,6 +20,7 @@ bool gating_check(struct process *process);
 
 /*
  * For a process that runs with its probes. Once that is done the gate is awake, and both see each
- * call. If it needs a stop, call it again in a moment. The error is a clause that can follow "since".
+ * call. If it needs a stop, call it again in a moment. The error is a clause that can follow
+ * "since".
  */
 enum splice_outcome gating_open_beside_probes(struct process *process, struct error *error);

@@ -39,9 +39,10 @@ static void begin(struct process *process)
     enum splice_outcome outcome = gating_open_beside_probes(process, &obstacle);
 
     if (outcome == SPLICE_FAILED && proc_find_thread(process->pid, 0))
-        vector_push(&process->facts->notes,
-                    string_format("its probes slow it down, and it cannot move to the gate, since %s",
-                                  obstacle.message));
+        vector_push(
+            &process->facts->notes,
+            string_format("its probes slow it down, and it cannot move to the gate, since %s",
+                          obstacle.message));
     if (outcome != SPLICE_DONE)
         return;
 
@@ -108,10 +109,11 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
                                    !splice_has_diverted(gating->splice, probed->object);
     }
     process_begin_overhead_window(process);
-    recording_notice_once(process->recording, TOPIC_HANDOVER,
-                          string_format("%s (pid %u) allocates too often for probes, so it has moved "
-                                        "to the gate",
-                                        process->facts->comm, process->pid));
+    recording_notice_once(
+        process->recording, TOPIC_HANDOVER,
+        string_format("%s (pid %u) allocates too often for probes, so it has moved "
+                      "to the gate",
+                      process->facts->comm, process->pid));
     /* A library that has come meanwhile has just lost its probes. */
     if (gating->diverted != gate_survey_take(&process->space.code, NULL).diverted) {
         process_send(process, (struct event){.kind = EVENT_DROPPED, .size = 1});
@@ -119,7 +121,8 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
     }
 }
 
-/* The probes' records of the calls that the gate has missed must be in before those stop counting. */
+/* The probes' records of the calls that the gate has missed must be in before those stop counting.
+ */
 static void go_on(struct lifecycle *lifecycle, struct process *process, uint64_t now_ns)
 {
     const struct process_facts *facts = process->facts;
@@ -142,7 +145,8 @@ bool handover_step(struct lifecycle *lifecycle)
     uint64_t now_ns = clock_now_ns();
     bool is_under_way = false;
 
-    if (lifecycle->recording->is_closing || !capture_options_may_record(&lifecycle->recording->options))
+    if (lifecycle->recording->is_closing ||
+        !capture_options_may_record(&lifecycle->recording->options))
         return false;
 
     number_list pids = roster_list_pids(lifecycle->roster);

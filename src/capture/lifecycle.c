@@ -153,8 +153,8 @@ static void take_exit(void *context, const struct lifecycle_event *exit)
     struct process *process = roster_find(lifecycle->roster, exit->pid);
     if (process && exit->lacks_status)
         ending_close(lifecycle->roster, process,
-                     process->scan.is_exiting ? ENDING_CODE : ENDING_UNKNOWN, process->scan.exit_code,
-                     exit->time_ns);
+                     process->scan.is_exiting ? ENDING_CODE : ENDING_UNKNOWN,
+                     process->scan.exit_code, exit->time_ns);
     else if (process)
         ending_close(lifecycle->roster, process, WIFSIGNALED(status) ? ENDING_SIGNAL : ENDING_CODE,
                      WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status), exit->time_ns);

@@ -30,8 +30,8 @@ struct capture_options {
     uint64_t sample_interval; /* 0 for none */
     uint64_t seed;
     enum via via;
-    bool lacks_bpf; /* the source sees no call, so every process needs a gate */
-    bool clears;    /* a launched command's new blocks are to have no stale pointers */
+    bool lacks_bpf;        /* the source sees no call, so every process needs a gate */
+    bool clears;           /* a launched command's new blocks are to have no stale pointers */
     bool spares_carriers;  /* a process whose own gate works gets no spliced one beside it */
     double max_overhead;   /* in percent of a core, or 0 */
     uint64_t max_pause_ns; /* 0 for none */

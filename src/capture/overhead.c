@@ -30,23 +30,24 @@ static void warn(const struct process *process, const struct window_cost *cost)
 {
     recording_notice_once(
         process->recording, TOPIC_OVERHEAD,
-        string_format(process->gating.recorder
-                          ? "the gate makes %s (pid %u) %s, and costs about %.0f%% of a core; to cut "
-                            "that, %sset a limit with --max-overhead or --duration"
-                          : "the probes make %s (pid %u) %s, and cost about %.0f%% of a "
-                      "core; to cut that, %sset a limit with --max-overhead or "
-                      "--duration",
-                      process->facts->comm, process->pid, cost->slowdown.text, cost->percent,
-                      advise(process)));
+        string_format(
+            process->gating.recorder
+                ? "the gate makes %s (pid %u) %s, and costs about %.0f%% of a core; to cut "
+                  "that, %sset a limit with --max-overhead or --duration"
+                : "the probes make %s (pid %u) %s, and cost about %.0f%% of a "
+                  "core; to cut that, %sset a limit with --max-overhead or "
+                  "--duration",
+            process->facts->comm, process->pid, cost->slowdown.text, cost->percent,
+            advise(process)));
 }
 
 static char *describe_excess(const struct process *process, const struct window_cost *cost)
 {
-    return string_format(
-        "after %.1f s, when %s cost about %.0f%% of a core, over the limit "
-        "of %g%%, and made it %s",
-        (double)recording_elapsed_ns(process->recording) / SECOND_NS, process->gating.recorder ? "the gate" : "the probes", cost->percent,
-        process->recording->options.max_overhead, cost->slowdown.text);
+    return string_format("after %.1f s, when %s cost about %.0f%% of a core, over the limit "
+                         "of %g%%, and made it %s",
+                         (double)recording_elapsed_ns(process->recording) / SECOND_NS,
+                         process->gating.recorder ? "the gate" : "the probes", cost->percent,
+                         process->recording->options.max_overhead, cost->slowdown.text);
 }
 
 /* Takes `note` over. */
@@ -95,7 +96,8 @@ static bool close_window(struct process *process, uint64_t now_ns, struct window
     struct overhead_window window = process->overhead;
     uint64_t length_ns = now_ns - window.start_ns;
 
-    if (process->state != PROCESS_TRACED || process->gating.state == GATING_OVERLAPS || now_ns < window.start_ns + WINDOW_MS * MILLISECOND_NS)
+    if (process->state != PROCESS_TRACED || process->gating.state == GATING_OVERLAPS ||
+        now_ns < window.start_ns + WINDOW_MS * MILLISECOND_NS)
         return false;
     process->overhead = (struct overhead_window){now_ns, process_status(process).cost_ns,
                                                  proc_read_cpu_ns(process->pid), window.widenings};

@@ -1,7 +1,7 @@
 /*
  * While a process moves to the gate, its probes and the gate both see most calls. BPF leaves out an
- * allocation or an annotation that the gate has, since it can tell. A free is seen by whichever comes
- * first in the function, and neither knows of the other, so those are paired here.
+ * allocation or an annotation that the gate has, since it can tell. A free is seen by whichever
+ * comes first in the function, and neither knows of the other, so those are paired here.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 
 /* It starts zeroed. */
 struct overlap {
-    bool is_over;                             /* every call passes the gate now */
-    word_set unsure_threads;                  /* that may be in a call which the gate has missed */
+    bool is_over;            /* every call passes the gate now */
+    word_set unsure_threads; /* that may be in a call which the gate has missed */
     WORD_MAP(struct unpaired_release) releases; /* by address */
 };
 

@@ -85,7 +85,7 @@ static bool probe_module(struct probing *probing, struct process *process,
     struct probed_object *known = process_find_probed(process, module->object);
     unsigned present = known ? known->groups : 0;
     unsigned wanted = samples_with_bpf(probing) ? sampling_choose_probes(process, module->object)
-                                               : gating_choose_probes(process, module->object);
+                                                : gating_choose_probes(process, module->object);
 
     /* While a choice waits, what is in place stays. */
     if (process_awaits_stop(process) || (present & GROUP_WRAPPED))

@@ -16,9 +16,10 @@ void process_apply_settings(struct process *process)
 
     process->attachment->operations->configure(process->attachment, process->settings);
     if (process->gating.recorder)
-        recorder_configure(process->gating.recorder,
-                           (struct recorder_wishes){process->settings.can_hold,
-                                                    options->seizes_at_exit && process->gating.is_alone});
+        recorder_configure(
+            process->gating.recorder,
+            (struct recorder_wishes){process->settings.can_hold,
+                                     options->seizes_at_exit && process->gating.is_alone});
 }
 
 struct waiter *process_find_waiter(const struct process *process, uint32_t tid)

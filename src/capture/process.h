@@ -76,8 +76,8 @@ struct process_gating {
     bool has_just_begun;  /* it was attached at its exec */
     bool has_probed_heap; /* an allocator that came later could not be diverted */
     bool cannot_ring;
-    bool is_alone;        /* it had one thread when that was last looked at */
-    uint64_t put_off_ns;  /* since when the splice has been waiting for a tracee stop, or 0 */
+    bool is_alone;             /* it had one thread when that was last looked at */
+    uint64_t put_off_ns;       /* since when the splice has been waiting for a tracee stop, or 0 */
     struct splice *splice;     /* or NULL */
     struct recorder *recorder; /* or NULL */
     uint64_t diverted;         /* of the survey for which the splice was last updated */

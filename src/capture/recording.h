@@ -25,10 +25,10 @@ struct recording {
     struct capture_options options;
     struct capture_sink sink;
     struct source *source;
-    struct source_host host;         /* which the gates' records go to as well */
-    int bell;                        /* an eventfd that wakes the tracing thread */
-    VECTOR(struct process *) gated;  /* those that have a recorder */
-    uint64_t origin_ns; /* on the monotonic clock; the sink's times count from here */
+    struct source_host host;        /* which the gates' records go to as well */
+    int bell;                       /* an eventfd that wakes the tracing thread */
+    VECTOR(struct process *) gated; /* those that have a recorder */
+    uint64_t origin_ns;             /* on the monotonic clock; the sink's times count from here */
     enum ptrace_role role;
     uint32_t match_tid;   /* the thread that a match stop has been asked for, or 0 */
     bool is_announced;    /* the sink has been told that it is ready */

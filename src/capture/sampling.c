@@ -217,8 +217,9 @@ unsigned sampling_choose_probes(const struct process *process, struct object *ob
                (sampling->splice || sampling->put_off_ns ? 0 : GROUP_UNWRAPPED);
     if (sampling->put_off_ns || (sampling->splice && splice_has_diverted(sampling->splice, object)))
         return GROUPS_BESIDE_HEAP;
-    return sampling->uses_carried && !process->settings.is_spliced ? GROUPS_BESIDE_HEAP | GROUP_UNWRAPPED
-                                                                   : GROUPS_WITHOUT_GATE;
+    return sampling->uses_carried && !process->settings.is_spliced
+               ? GROUPS_BESIDE_HEAP | GROUP_UNWRAPPED
+               : GROUPS_WITHOUT_GATE;
 }
 
 bool sampling_check(struct process *process)
@@ -248,7 +249,8 @@ bool sampling_widen(struct process *process, uint64_t factor)
     bool is_set = sampling->uses_carried &&
                   carried_set_interval(process->anchor, &survey, interval, sampling->seed);
     if (sampling->splice || process->gating.splice)
-        is_set = splice_set_interval(sampling->splice ?: process->gating.splice, interval, sampling->seed);
+        is_set = splice_set_interval(sampling->splice ?: process->gating.splice, interval,
+                                     sampling->seed);
     if (is_set)
         adopt_interval(process, interval);
     return is_set;

@@ -20,14 +20,14 @@ static bool is_still_paused(void *pause)
     return pause_check(pause) == PAUSE_IN_EFFECT;
 }
 
-static struct process_image *open_image(const struct process *process, struct pause *pause,
+static struct process_image *open_image(const struct process *process, struct pause *pause, bool is_ending,
                                         struct error *error)
 {
     if (!pause_confirm(pause, error))
         return NULL;
 
     struct live_image_request request = {process->pid, pause_copy_threads(pause),
-                                         &process->space.code, is_still_paused, pause};
+                                         &process->space.code, is_still_paused, pause, is_ending};
     return live_image_open(&request, error);
 }
 
@@ -92,12 +92,12 @@ bool scan_attempt_try(struct scan_attempt *attempt, struct lifecycle *lifecycle,
     struct error error;
 
     attempt->request.insists = attempt->escapes >= GENTLE_ESCAPES ||
- (attempt->request.guard && attempt->request.guard->cannot_hold);
+                               (attempt->request.guard && attempt->request.guard->cannot_hold);
     attempt->request.spent_ns = attempt->paused_ns;
     attempt->tries++;
 
     struct pause *pause = pause_begin(&attempt->request);
-    struct process_image *image = open_image(process, pause, &error);
+    struct process_image *image = open_image(process, pause, !attempt->request.guard, &error);
     if (image || attempt->request.is_tracer)
         lifecycle_drain(lifecycle, true);
     process = roster_find_traced(lifecycle->roster, facts);

@@ -83,8 +83,9 @@ static void serve_exit(struct supervision *supervision, uint32_t tid)
     if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
         scan_state_note_thread_exit(&process->scan, tid);
         if (recording->options.lacks_bpf && process->state == PROCESS_TRACED)
-            recording->host.event(process, &(struct source_event){.event = {EVENT_THREAD_ENDED, .tid = tid},
-                                                                  .is_from_gate = true});
+            recording->host.event(process,
+                                  &(struct source_event){.event = {EVENT_THREAD_ENDED, .tid = tid},
+                                                         .is_from_gate = true});
         if (tid == process->anchor)
             process_change_anchor(process, true);
         return;
@@ -225,7 +226,8 @@ static bool end_hold(struct supervision *supervision, uint32_t tid)
             recorder_lead_out(process->gating.recorder, process_find_waiter(process, tid));
         supervision->is_at_match = true;
     } else if (process) {
-        reader_release(recorder_reader(process->gating.recorder), process_find_waiter(process, tid));
+        reader_release(recorder_reader(process->gating.recorder),
+                       process_find_waiter(process, tid));
     }
     return tid == recording->match_tid;
 }

@@ -6,6 +6,9 @@
 #include "base/error.h"
 #include "object/object.h"
 
+/* For where there is no BPF. It takes a clause that can follow "since". */
+#define TARGET_WITHOUT_GATE "it cannot have the gate, since %s; uprobes need no gate, but take root, or CAP_BPF and CAP_PERFMON"
+
 bool target_check_pid(uint32_t pid, struct error *error);
 
 /* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
@@ -21,7 +24,9 @@ bool target_try_libc(uint32_t pid, char **result);
  * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a
  * moment. `result` receives a sentence to be freed.
  */
-bool target_try_gate(uint32_t pid, char **result);
+bool target_try_sampling(uint32_t pid, char **result);
+/* The same for a gate that records each call. */
+bool target_try_recording(uint32_t pid, bool lacks_bpf, char **result);
 
 /* Finds the command as a shell would, and checks it. The caller frees the path. */
 char *target_find_command(const char *name, struct error *error);

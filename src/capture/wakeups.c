@@ -36,7 +36,8 @@ bool wakeups_open(struct wakeups *wakeups, const struct source *source, struct e
     wakeups->poller = epoll_create1(EPOLL_CLOEXEC);
     wakeups->requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     wakeups->child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (wakeups->child_signals < 0 || (source->descriptor >= 0 && !poll_on(wakeups, source->descriptor)) ||
+    if (wakeups->child_signals < 0 ||
+        (source->descriptor >= 0 && !poll_on(wakeups, source->descriptor)) ||
         !poll_on(wakeups, wakeups->requests) || !poll_on(wakeups, wakeups->child_signals))
         return error_set_cause(error, errno, "cannot set up the event loop: %s; raise `ulimit -n`",
                                strerror(errno));
@@ -84,8 +85,10 @@ void wakeups_wait(struct wakeups *wakeups, const struct recording *recording, ui
 
     bool sleeps = !await_next_ring(recording) && !has_gate_rung(recording, true) &&
                   source->operations->begin_sleep(source);
-    int count = sleeps ? epoll_wait(wakeups->poller, ready, ARRAY_LENGTH(ready), (int)longest_ms) : 0;
-    source->operations->end_sleep(source);
+    int count =
+        sleeps ? epoll_wait(wakeups->poller, ready, ARRAY_LENGTH(ready), (int)longest_ms) : 0;
+    if (sleeps)
+        source->operations->end_sleep(source);
     has_gate_rung(recording, false);
     for (int i = 0; i < count; i++) {
         while (ready[i].data.fd == wakeups->child_signals &&

@@ -1,4 +1,5 @@
-/* Lets the tracing thread sleep until the source, a gate, a tracee or another thread has work for it. */
+/* Lets the tracing thread sleep until the source, a gate, a tracee or another thread has work for
+ * it. */
 #pragma once
 
 #include "capture/recording.h"

@@ -1,4 +1,7 @@
 /* memtrace doctor: the checks that a run makes, with the result of each. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -7,6 +10,10 @@
 #include "run/preload.h"
 #include "source/uprobes/conflicts.h"
 #include "source/uprobes/machine.h"
+
+enum {
+ CHILD_LIFE_S = 60
+};
 
 static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
 {
@@ -48,37 +55,78 @@ static void check_libc(uint32_t pid)
         print_row(has_passed ? "ok" : "note", "libc", result);
 }
 
-static void check_gate(uint32_t pid)
+static void check_sampling(uint32_t pid)
 {
     AUTO_FREE char *result = NULL;
-    bool has_passed = target_try_gate(pid, &result);
+    bool has_passed = target_try_sampling(pid, &result);
 
     print_row(has_passed ? "ok" : "note", "sampling", result);
 }
 
-/* Sets `programs` if they can be loaded. */
-static bool check_machine(struct programs **programs)
+/* Without BPF, nothing else would do. */
+static bool check_recording(uint32_t pid, bool lacks_bpf)
+{
+    AUTO_FREE char *result = NULL;
+    bool has_passed = target_try_recording(pid, lacks_bpf, &result);
+
+    print_row(has_passed ? "ok" : lacks_bpf ? "FAIL" : "note", "recording", result);
+    return has_passed || !lacks_bpf;
+}
+
+/* A child that only waits stands for a command. */
+static bool check_without_bpf(void)
+{
+    pid_t child = fork();
+
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sleep(CHILD_LIFE_S);
+        _exit(0);
+    }
+    if (child < 0)
+        return print_result(false, "recording", NULL, &(struct error){.message = "memtrace cannot start a process; raise `ulimit -u`"});
+
+    bool works = check_recording((uint32_t)child, true);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    if (works)
+        check_libc((uint32_t)getpid());
+    return works;
+}
+
+/* Only a selection and the daemon cannot do without BPF, so its lack is a note. */
+static bool check_bpf(void)
 {
     struct error error;
-    bool healthy = true;
+    bool has_bpf = true;
 
     for (size_t i = 0; i < machine_check_count; i++) {
         const struct machine_check *check = &machine_checks[i];
 
-        if (healthy || !check->needs_earlier)
-            healthy &= print_result(check->run(&error), check->name, check->when_passed, &error);
-        else
-            print_row("-", check->name, "not checked, because of the failure above");
-    }
-    if (!healthy)
-        return false;
+        if (!has_bpf && check->needs_earlier) {
+            print_row("-", check->name, "not checked, because of the note above");
+            continue;
+        }
 
+        bool has_passed = check->run(&error);
+        print_row(has_passed ? "ok" : "note", check->name, has_passed ? check->when_passed : error.message);
+        has_bpf &= has_passed;
+    }
+    return has_bpf;
+}
+
+/* Sets `programs` if they can be loaded. */
+static bool check_with_bpf(struct programs **programs)
+{
+    struct error error;
     bool multi_links = machine_has_multi_links();
+
     *programs = programs_load(&(struct programs_options){.ring_size = 1 << 16,
                                                          .multi_links = multi_links,
                                                          .can_hold = true},
                               &error);
-    healthy = print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
+
+    bool healthy = print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
     healthy = healthy && check_probes(*programs, (uint32_t)getpid());
     if (healthy)
         check_libc((uint32_t)getpid());
@@ -97,7 +145,7 @@ static bool check_machine(struct programs **programs)
     return healthy;
 }
 
-static bool check_process(struct programs *programs, uint32_t pid)
+static bool check_process(struct programs *programs, bool has_bpf, uint32_t pid)
 {
     AUTO_FREE char *name = string_format("pid %u", pid);
     struct error error;
@@ -112,10 +160,10 @@ static bool check_process(struct programs *programs, uint32_t pid)
     if (!print_result(allocators, "allocator", allocators, &error) ||
         (programs && !check_probes(programs, pid)))
         return false;
-    if (programs)
-        check_libc(pid);
-    check_gate(pid);
-    return true;
+    check_libc(pid);
+    if (has_bpf)
+        check_sampling(pid);
+    return check_recording(pid, !has_bpf);
 }
 
 int doctor_command(int argc, char **argv)
@@ -136,10 +184,13 @@ int doctor_command(int argc, char **argv)
         vector_free(&pids);
         return cli_fail(&error);
     }
-    if (!check_machine(&programs))
+
+    bool has_procfs = print_result(machine_check_procfs(&error), "/proc", "shows this pid namespace", &error);
+    bool has_bpf = has_procfs && check_bpf();
+    if (!has_procfs || !(has_bpf ? check_with_bpf(&programs) : check_without_bpf()))
         status = STATUS_FAILED;
     VECTOR_FOR_EACH(pid, &pids) {
-        if (!check_process(programs, *pid))
+        if (!check_process(programs, has_bpf, *pid))
             status = STATUS_FAILED;
     }
     programs_destroy(programs);

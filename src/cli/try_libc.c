@@ -7,6 +7,7 @@
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
 #include "run/descriptor_limit.h"
+#include "source/uprobes/machine.h"
 #include "trial/trial.h"
 
 enum {
@@ -50,9 +51,12 @@ static unsigned judge(const struct profile *profile)
 
 static unsigned trace(struct launch *launch, struct error *error)
 {
+    bool lacks_bpf = !machine_can_trace(error);
     struct tracer *tracer =
         tracer_start(&(struct tracer_options){.capture = {.ring_size = RING_SIZE,
-                                                          .launches = true,
+                                                          .via = lacks_bpf ? VIA_GATE : VIA_UPROBES,
+.lacks_bpf = lacks_bpf,
+.launches = true,
                                                           .scans = true,
                                                           .keep_ptrace = true,
                                                           .trusts_libc = true},

@@ -97,8 +97,7 @@ static bool run_unsupervised(const struct errand *errand, struct error *error)
     }
 
     struct proc_status status;
-    if (proc_read_status(proc_find_thread(errand->pid, 0), &status) &&
-        status.tracer_pid)
+    if (proc_read_status(proc_find_thread(errand->pid, 0), &status) && status.tracer_pid)
         error_set(error, "it is being ptraced by thread %u, as by a debugger", status.tracer_pid);
     return false;
 }

@@ -47,8 +47,8 @@ struct errand {
     uint64_t room_bytes;  /* that the calls may map over, in whole pages */
     VECTOR(struct errand_call) calls;
     errand_files *files; /* if not NULL, gets a descriptor for each file that the calls open */
-    bool is_rehearsal; /* only finds out whether it would be allowed */
-    bool is_hurried;   /* the caller has other processes to serve meanwhile */
+    bool is_rehearsal;   /* only finds out whether it would be allowed */
+    bool is_hurried;     /* the caller has other processes to serve meanwhile */
 };
 
 /*

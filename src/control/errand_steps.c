@@ -102,12 +102,13 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
     if (status.seccomp_mode == SECCOMP_MODE_DISABLED)
         return true;
 
-    bool allows = (seccomp_filters_read(steps->tid, &filters) || seccomp_filters_are_own(steps->tid) ||
-                   error_set(error, "it is under seccomp, and only a memtrace that has "
-                                    "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
-                  is_allowed(&filters, opening_call(errand), error) &&
-                  is_allowed(&filters, closing_call(errand), error) &&
-                  (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
+    bool allows =
+        (seccomp_filters_read(steps->tid, &filters) || seccomp_filters_are_own(steps->tid) ||
+         error_set(error, "it is under seccomp, and only a memtrace that has "
+                          "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
+        is_allowed(&filters, opening_call(errand), error) &&
+        is_allowed(&filters, closing_call(errand), error) &&
+        (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
     VECTOR_FOR_EACH(call, &errand->calls)
         allows = allows && is_allowed(&filters, *call, error);
     seccomp_filters_free(&filters);
@@ -315,7 +316,7 @@ enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *
     set_signal_mask(tid, UINT64_MAX);
     error_set(error, "it was stopped or killed while the gate was being mapped");
     return step_to(steps, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE
-                                                                            : ERRAND_FAILED;
+                                                                              : ERRAND_FAILED;
 }
 
 bool errand_steps_await_end(const struct errand_steps *steps, struct error *error)

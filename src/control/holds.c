@@ -6,7 +6,8 @@ static bool take(struct holds *holds __attribute__((unused)), uint32_t tid __att
     return false;
 }
 
-static uint32_t find(struct holds *holds __attribute__((unused)), int signal __attribute__((unused)))
+static uint32_t find(struct holds *holds __attribute__((unused)),
+                     int signal __attribute__((unused)))
 {
     return 0;
 }

@@ -111,7 +111,8 @@ bool launch_check_exec(const struct launch *launch, struct error *error)
 
 int launch_wait_status(const siginfo_t *end)
 {
-    return end->si_code == CLD_EXITED ? W_EXITCODE(end->si_status, 0) : W_EXITCODE(0, end->si_status);
+    return end->si_code == CLD_EXITED ? W_EXITCODE(end->si_status, 0)
+                                      : W_EXITCODE(0, end->si_status);
 }
 
 void launch_note_end(struct launch *launch, const siginfo_t *end)

@@ -88,7 +88,7 @@ struct pause_guard *proc_guard_open(void)
 {
     struct proc_guard *guard = memory_zeroed(1, sizeof(*guard));
 
-    guard->interface = (struct pause_guard){choose, survey,        arm,         add_timer,
-                                            disarm, count_escapes, close_guard, .cannot_hold = true};
+    guard->interface = (struct pause_guard){
+        choose, survey, arm, add_timer, disarm, count_escapes, close_guard, .cannot_hold = true};
     return &guard->interface;
 }

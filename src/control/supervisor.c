@@ -24,11 +24,14 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
         return true;
 
     const char *cause = strerror(errno);
+    struct proc_status status = {0};
+
+    proc_read_status(supervisor->launch->pid, &status);
     return error_set(
         error, "cannot ptrace the command: %s; %s", cause,
         ptrace_advice(
             true,
-            "run memtrace outside debuggers and strace, or start the command first and use -p"));
+            status.tracer_pid ? "run memtrace outside debuggers and strace, or start the command first and use -p" : "allow ptrace in the container's or the service's seccomp profile, or start the command first and use -p with CAP_BPF and CAP_PERFMON"));
 }
 
 void supervisor_reap_threads(uint32_t pid)
@@ -59,7 +62,8 @@ static void *reap_until_cleared(void *pid)
  */
 bool supervisor_seize_running(uint32_t pid, struct error *error)
 {
-    const long options = PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD;
+    const long options =
+        PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACESYSGOOD;
     _Atomic uint32_t reaped_pid = pid;
     pthread_t reaper;
     bool has_reaper = pthread_create(&reaper, NULL, reap_until_cleared, &reaped_pid) == 0;
@@ -216,7 +220,8 @@ void supervisor_resume_if_idle(struct holds *holds, uint32_t tid)
 {
     struct tracee_stop stop;
 
-    if (find_stop(holds, tid, &stop) && stop.kind != TRACEE_EXEC && stop.kind != TRACEE_EXIT && !stop.child)
+    if (find_stop(holds, tid, &stop) && stop.kind != TRACEE_EXEC && stop.kind != TRACEE_EXIT &&
+        !stop.child)
         supervisor_resume(&stop);
 }
 

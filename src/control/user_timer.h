@@ -5,5 +5,6 @@
 
 /* One that means nothing to the thread, or 0. control/holds.h uses the same three. */
 int user_timer_signal(const struct proc_status *status);
-/* Sends the signal once, when the thread runs in user mode. Returns the timer's descriptor, or -1. */
+/* Sends the signal once, when the thread runs in user mode. Returns the timer's descriptor, or -1.
+ */
 int user_timer_start(uint32_t tid, int signal);

@@ -136,7 +136,8 @@ static void put_facts(struct json_writer *json, const struct process_facts *fact
     if (facts->unread)
         json_put_string(json, "unread", facts->unread);
     if (!facts->omits_via)
-        json_put_string(json, "via", facts->via_gate || facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
+        json_put_string(json, "via",
+                        facts->via_gate || facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
     if (facts->sampler)
         json_put_string(json, "sampler", sampler_names[facts->sampler]);
     dump_put_fields(json, &fact_fields, facts, false);

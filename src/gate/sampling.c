@@ -38,7 +38,7 @@ RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum
     if (!block || !samples_remove(&gate_samples, (uintptr_t)block, gate_state.settings.epoch))
         return false;
     gate_report(call, block, sampler_is_newest(sampler, (uintptr_t)block),
-               gate_state.settings.interval);
+                gate_state.settings.interval);
     return true;
 }
 

@@ -11,6 +11,7 @@ struct live_image_request {
     /* Called every few milliseconds while the memory is read. Once it is false, reading ends. */
     bool (*is_still_paused)(void *context);
     void *context;
+    bool is_ending; /* the program is about to exit, or to call exec */
 };
 
 struct process_image *live_image_open(const struct live_image_request *request,

@@ -20,7 +20,8 @@ struct planning {
 
 static bool is_gates_buffer(const struct proc_mapping *mapping)
 {
-    return mapping->shared && text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE);
+    return mapping->shared &&
+           text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE);
 }
 
 /* A gate's tables have the addresses of blocks that the program may have lost. */
@@ -29,7 +30,8 @@ static void exclude_gate(struct planning *planning, const struct proc_mapping *m
     if (is_gates_buffer(mapping))
         vector_push(&planning->excluded,
                     (struct span){mapping->start - RECORDER_BUFFER_OFFSET, mapping->end});
-    if (mapping->executable && text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_GATE_FILE))
+    if (mapping->executable &&
+        text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_GATE_FILE))
         vector_push(&planning->excluded,
                     (struct span){mapping->start, mapping->start + SPLICED_END_OFFSET});
 }

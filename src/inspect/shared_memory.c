@@ -11,7 +11,7 @@
 enum {
     /* A database's workers each map gigabytes, of which they have touched little. */
     MAX_BYTES = 256 << 20,
-    MAX_BYTES_ON_DISK = 16 << 20, /* for one mapping */
+    MAX_BYTES_THROUGH_PROCESS = 16 << 20, /* for one mapping */
     BYTES_PER_BLOCK = 512,
 };
 
@@ -41,6 +41,13 @@ static bool is_served_by_a_program(struct shared_memory *shared)
     return false;
 }
 
+/* Only root can open the file of such memory. */
+static bool has_no_name(const struct proc_mapping *mapping)
+{
+    return strcmp(mapping->path, "/dev/zero") == 0 || text_starts_with(mapping->path, "/SYSV") ||
+           text_starts_with(mapping->path, "/memfd:") || text_starts_with(mapping->path, "[anon_shmem:");
+}
+
 /* A file on a disk is not opened, since its watchers and the holder of its lease would notice. */
 static enum shared_access choose_access(struct shared_memory *shared)
 {
@@ -66,7 +73,7 @@ static enum shared_access choose_access(struct shared_memory *shared)
     /* The kernel's own rings are in no file system that stores anything. */
     if (is_known && !system.f_blocks)
         shared->unseen_bytes = 0;
-    else if (is_known && size <= MAX_BYTES_ON_DISK && can_afford(shared, size))
+    else if ((is_known || (shared->is_ending && has_no_name(mapping))) && size <= MAX_BYTES_THROUGH_PROCESS && can_afford(shared, size))
         return SHARED_THROUGH_PROCESS;
     return SHARED_IF_MAPPED;
 }

@@ -15,10 +15,11 @@ enum shared_access {
     SHARED_IF_MAPPED, /* only the pages that are in its page table */
 };
 
-/* The caller sets the first two members, sets file to -1, and zeroes the rest. */
+/* The caller sets the first three members, sets file to -1, and zeroes the rest. */
 struct shared_memory {
     struct page_map *pages;
     const struct file_view *files;
+    bool is_ending; /* a few holes may then be filled in */
     int file;
     bool has_missed; /* some data has not been read */
     uint64_t spent_bytes;

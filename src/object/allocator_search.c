@@ -29,7 +29,8 @@ static bool is_wanted(const struct probe_policy *policy, struct signature signat
         return policy->is_tracer;
     if (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL)
         return policy->seizes_at_exit || policy->lacks_bpf;
-    if (allocator_signature_is_exec(signature) || (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
+    if (allocator_signature_is_exec(signature) ||
+        (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
         return policy->scans && policy->is_tracer;
     return policy->scans ||
            (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);

@@ -296,7 +296,8 @@ unsigned allocator_argument_mask(struct signature signature)
     };
 
     if (signature.action == WIRE_MILESTONE)
-        return allocator_signature_is_exec(signature) ? ALL_IN_REGISTERS : signature.count >= WIRE_MAKE_FIBER;
+        return allocator_signature_is_exec(signature) ? ALL_IN_REGISTERS
+                                                      : signature.count >= WIRE_MAKE_FIBER;
     if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
         return FIRST_FOUR;
     return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &

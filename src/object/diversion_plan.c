@@ -22,7 +22,7 @@ struct planning {
     struct object *object;
     const struct probe_plan *probes;
     struct diversion_plan *plan;
-    bool records; /* the heap's calls are not sampled */
+    bool records;                              /* the heap's calls are not sampled */
     VECTOR(struct flow_step) distant_branches; /* into the heap's functions, from anywhere */
     VECTOR(struct wrapper) wrappers;           /* that are not diverted */
 };

@@ -85,7 +85,8 @@ static void add_annotations(struct object *object, struct diversion_plan *plan)
     }
 }
 
-/* Every debugger has a breakpoint on the hook itself, so its calls are diverted where they can be. */
+/* Every debugger has a breakpoint on the hook itself, so its calls are diverted where they can be.
+ */
 static void add_loader(struct object *object, struct diversion_plan *plan,
                        const struct other_function *hook)
 {

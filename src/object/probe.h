@@ -10,8 +10,8 @@
 struct probe_policy {
     const struct custom_allocator *custom; /* may be NULL */
     bool sampling;
-    bool may_record; /* a gate may record the heap's calls, or the annotations */
-    bool lacks_bpf;  /* so that a gate must see all other calls too */
+    bool may_record;       /* a gate may record the heap's calls, or the annotations */
+    bool lacks_bpf;        /* so that a gate must see all other calls too */
     bool exits_at_returns; /* so that a thread that is stopped there is back in its caller */
     bool is_tracer;        /* memtrace ptraces the processes, so their own ptrace calls can fail */
     bool scans;
@@ -53,9 +53,9 @@ enum probe_group {
 
 static inline enum probe_group probe_group_of(const struct probe *probe)
 {
-    return probe->cookie.action == WIRE_GATE ? GROUP_GATE
+    return probe->cookie.action == WIRE_GATE                                    ? GROUP_GATE
            : probe->kind != PROBE_EXIT && probe->cookie.action == WIRE_ANNOTATE ? GROUP_ANNOTATIONS
-           : probe->cookie.behind_gate       ? GROUP_WRAPPED
-           : probe->serves_heap              ? GROUP_UNWRAPPED
-                                             : GROUP_OTHERS;
+           : probe->cookie.behind_gate                                          ? GROUP_WRAPPED
+           : probe->serves_heap                                                 ? GROUP_UNWRAPPED
+                                                                                : GROUP_OTHERS;
 }

@@ -35,12 +35,12 @@ struct probe_plan {
     uint64_t process_exit;  /* libc's exit and pthread_exit, or 0 */
     uint64_t thread_exit;
     struct span confining_call; /* libc's prctl */
-    uint64_t clock; /* the vDSO's clock_gettime */
+    uint64_t clock;             /* the vDSO's clock_gettime */
     uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
 
     uint64_t gate_state; /* its address, if the object is a gate */
     bool is_spliced_gate;
-    bool is_annotated;             /* it was built with memtrace.h */
+    bool is_annotated; /* it was built with memtrace.h */
     uint64_t annotation_probe;
     uint64_t annotation_semaphore;
     bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */

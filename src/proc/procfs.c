@@ -206,7 +206,10 @@ bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct 
 {
     AUTO_FREE char *link = proc_link_to_mapping(pid, mapping);
 
-    return stat(link, status) == 0 && statfs(link, system) == 0;
+    if (stat(link, status) == 0)
+        return statfs(link, system) == 0;
+    return errno == EPERM && stat(mapping->path, status) == 0 && status->st_ino == mapping->inode &&
+           status->st_dev == mapping->device && statfs(mapping->path, system) == 0;
 }
 
 /* File systems of memory are mounted under /dev too. Without the right to look, names must do. */
@@ -223,6 +226,19 @@ bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping)
     return !proc_stat_mapping(pid, mapping, &status, &system) || !S_ISREG(status.st_mode);
 }
 
+/* This link outlasts the file's name. */
+static int open_if_program(uint32_t pid, const struct proc_mapping *mapping)
+{
+    AUTO_FREE char *link = string_format("/proc/%u/exe", pid);
+    int cause = errno;
+    struct stat status;
+
+    if (stat(link, &status) == 0 && status.st_ino == mapping->inode && status.st_dev == mapping->device)
+        return file_open_own(link);
+    errno = cause;
+    return -1;
+}
+
 int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
                       const struct file_view *files)
 {
@@ -231,9 +247,9 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 
     /* map_files takes a capability that reading the file does not. */
     if (descriptor < 0)
-        return file_view_open_mapped(files, file_view_inner_path(files, mapping->path),
+        descriptor = file_view_open_mapped(files, file_view_inner_path(files, mapping->path),
                                      mapping->device, mapping->inode);
-    return descriptor;
+    return descriptor < 0 ? open_if_program(pid, mapping) : descriptor;
 }
 
 int proc_open_program(uint32_t pid, char **path)

@@ -118,7 +118,8 @@ static bool prepare_command(struct run *run, const struct inheritance *inheritan
                                      .arguments = run->options->command,
                                      .user = run->target.user ?: run->invoker,
                                      .inheritance = inheritance};
-    bool with_gate = run->options->sample_interval && run->options->via != VIA_UPROBES && !run->target.lacks_bpf;
+    bool with_gate =
+        run->options->sample_interval && run->options->via != VIA_UPROBES && !run->target.lacks_bpf;
     bool prepared =
         command_prepare(&run->launch, request, with_gate, &run->view.output, run->say, error);
 

@@ -93,8 +93,8 @@ struct source_operations {
     bool (*survey)(struct source *source, uint32_t pid, thread_survey *threads);
     struct source_figures (*figures)(struct source *source);
     /*
-     * Gives up what has not been in use for a while, or at once if the run `is_finished`. It is
-     * called several times a second.
+     * Looks for what it has no other way to hear of, and gives up what has not been in use for a
+     * while, or at once if the run `is_finished`. It is called several times a second.
      */
     void (*tidy)(struct source *source, bool is_finished);
     /* Detaching can go on in the background. Any thread may wait for its end. */

@@ -38,7 +38,8 @@ static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, 
     enum frame_role role = count ? stack_store_role(stacks, frames[0]) : FRAME_ORDINARY;
 
     event->stack = stack_store_add(stacks, frames, count);
-    event->internal |= event->kind != EVENT_MAPPED && event->kind != EVENT_REMAP_BEGUN && role != FRAME_ORDINARY;
+    event->internal |=
+        event->kind != EVENT_MAPPED && event->kind != EVENT_REMAP_BEGUN && role != FRAME_ORDINARY;
     event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
 }
 

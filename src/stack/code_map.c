@@ -75,9 +75,9 @@ void code_map_read_present(struct code_map *map)
 
 bool code_map_add_spliced(struct code_map *map, const struct proc_mapping *mapping, int copy)
 {
-    struct object *object = copy < 0
-                                ? object_behind(map, mapping)
-                                : object_store_obtain(map->objects, copy, mapping->path, map->files);
+    struct object *object =
+        copy < 0 ? object_behind(map, mapping)
+                 : object_store_obtain(map->objects, copy, mapping->path, map->files);
     size_t kept = 0;
 
     /* A mapping that an errand has since replaced may have been read as generated code. */

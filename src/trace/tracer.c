@@ -262,7 +262,8 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     pthread_mutex_init(&tracer->profiling, NULL);
     pthread_cond_init(&tracer->changed, NULL);
     if (tracer->debuginfod || !options->use_debuginfod)
-        tracer->capture = capture_create(&options->capture, options->capture.lacks_bpf ? bare_open : uprobes_open, &sink, error);
+        tracer->capture = capture_create(
+            &options->capture, options->capture.lacks_bpf ? bare_open : uprobes_open, &sink, error);
     if (tracer->capture && options->watcher.watches)
         tracer->watcher = watcher_create(&options->watcher, tracer->capture, tracer->symbolizer);
     tracer->releaser =

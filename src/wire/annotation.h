@@ -1,4 +1,5 @@
-/* The calls of memtrace.h, as BPF, the gate and the ledger know them. Built programs fix the numbers. */
+/* The calls of memtrace.h, as BPF, the gate and the ledger know them. Built programs fix the
+ * numbers. */
 #pragma once
 
 #include <linux/types.h>

@@ -30,16 +30,17 @@ enum {
 /* What follows a record, as words, depends on its type. Frames always come last. */
 enum record_type {
     /* Those of enum wire_type up to WIRE_THREAD_ENDED come first, and mean the same. */
-    RECORD_LOADER_CHANGED = WIRE_THREAD_ENDED + 1, /* address: its number; size: the libraries listed */
-    RECORD_MILESTONE,                              /* struct record_milestone */
+    RECORD_LOADER_CHANGED =
+        WIRE_THREAD_ENDED + 1, /* address: its number; size: the libraries listed */
+    RECORD_MILESTONE,          /* struct record_milestone */
     RECORD_PTRACE_FAILED,
     RECORD_BLOCKS, /* struct wire_block, for each that there is room for, or none if it is cut */
     RECORD_LESSON, /* no call: its thread waits for the rules that the copy before it needs */
 
     /* These have no number, and belong to their lane's next record. */
-    RECORD_LIBRARY,      /* address: its bias; size: its dynamic section; its path follows */
-    RECORD_STACK_START,  /* struct unwind_position */
-    RECORD_STACK_PIECE,  /* address: where the words that follow lay */
+    RECORD_LIBRARY,     /* address: its bias; size: its dynamic section; its path follows */
+    RECORD_STACK_START, /* struct unwind_position */
+    RECORD_STACK_PIECE, /* address: where the words that follow lay */
     RECORD_TYPE_COUNT,
 };
 
@@ -67,14 +68,14 @@ struct record {
     uint64_t size;
     uint32_t tid; /* in the process's own pid namespace */
     uint32_t drops;
-    uint32_t time;     /* the low bits of the monotonic time, shifted by BUFFER_TIME_SHIFT */
+    uint32_t time; /* the low bits of the monotonic time, shifted by BUFFER_TIME_SHIFT */
     uint16_t flags;
     uint8_t type;
-    uint8_t stack;     /* a set of enum record_stack */
-    uint16_t words;    /* all that follow */
-    uint16_t added;    /* the last of those, which are return addresses */
+    uint8_t stack;  /* a set of enum record_stack */
+    uint16_t words; /* all that follow */
+    uint16_t added; /* the last of those, which are return addresses */
     uint16_t kept;
-    uint16_t edition;  /* of the rules that its stack was walked by */
+    uint16_t edition; /* of the rules that its stack was walked by */
 };
 
 /* A sampled call has its interval as its first word. An annotation has this. */
@@ -156,7 +157,7 @@ struct buffer {
 
     uint32_t first_chunks[BUFFER_LANES] OWN_LINE;
     struct buffer_wait waits[BUFFER_LANES];
-    uint32_t supply[BUFFER_MAX_CHUNKS]; /* see buffer_supply_mask */
+    uint32_t supply[BUFFER_MAX_CHUNKS];                       /* see buffer_supply_mask */
     struct buffer_rule rules[2 * (BUFFER_MAX_RULE_MASK + 1)]; /* see buffer_rule_place */
     struct chunk chunks[] __attribute__((aligned(ARCH_PAGE_BYTES)));
 };
@@ -184,7 +185,8 @@ static inline uint32_t buffer_mark(uint32_t epoch)
     return epoch * 0x9e3779b1U | 1;
 }
 
-/* Each size of the table has its own place, so that a larger one can be filled while it is in use. */
+/* Each size of the table has its own place, so that a larger one can be filled while it is in use.
+ */
 static inline uint32_t buffer_rule_place(uint64_t pc, uint32_t probe, uint32_t mask)
 {
     return mask + 1 + (((uint32_t)(pc * 0x9e3779b97f4a7c15ULL >> 40) + probe) & mask);

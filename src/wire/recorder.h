@@ -19,11 +19,11 @@ enum {
 
 /* At SPLICED_ROOM_OFFSET in the gate is the address of the room, and the room starts with this. */
 struct recorder_settings {
-    uint32_t backlog; /* in chunks. It is the same for as long as the room is there. */
-    uint32_t keeper;  /* what the buffer has in that place while memtrace lives */
-    uint32_t pid;     /* in the process's own pid namespace */
-    uint32_t tid_offset;   /* from the thread pointer to libc's note of the thread's id */
-    uint32_t thread_bytes; /* of libc's record of a thread, as far as it may be read */
+    uint32_t backlog;       /* in chunks. It is the same for as long as the room is there. */
+    uint32_t keeper;        /* what the buffer has in that place while memtrace lives */
+    uint32_t pid;           /* in the process's own pid namespace */
+    uint32_t tid_offset;    /* from the thread pointer to libc's note of the thread's id */
+    uint32_t thread_bytes;  /* of libc's record of a thread, as far as it may be read */
     uint32_t awaited_types; /* a bit for each type of record that may lead to a match stop */
     uint64_t main_stack_start;
     uint64_t main_stack_end;

@@ -78,7 +78,7 @@ struct wire_call {
     __u64 address;
     __u64 size;
     __u64 missed_pc;
-    __u64 interval; /* at which a gate has sampled it, or 0 */
+    __u64 interval;   /* at which a gate has sampled it, or 0 */
     __u64 gate_order; /* the number of the next record of the process's own gate, or 0 */
 };
 

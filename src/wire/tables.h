@@ -57,11 +57,11 @@ struct wire_process {
     __u32 exit_wait;      /* an enum wire_exit_wait, which both sides change */
     __u8 has_custom;
     __u8 is_spliced;
-    __u8 gating; /* an enum wire_gating */
+    __u8 gating;           /* an enum wire_gating */
     __u8 debug_is_pointer; /* debug_address is that of a pointer to the struct */
-    __u64 debug_address;    /* of the loader's struct r_debug */
-    __u64 seed;             /* for sampling; never 0 */
-    __u64 cost_ns;          /* of its probes so far; written by BPF */
+    __u64 debug_address;   /* of the loader's struct r_debug */
+    __u64 seed;            /* for sampling; never 0 */
+    __u64 cost_ns;         /* of its probes so far; written by BPF */
 };
 
 /*

@@ -16,8 +16,8 @@ from terminal import Terminal
 @pytest.fixture(scope="session")
 def machine():
     doctor = subprocess.run([MEMTRACE, "doctor"], capture_output=True, text=True)
-    if doctor.returncode != 0:
-        failures = [line for line in doctor.stdout.splitlines() if line.startswith("FAIL")]
+    if doctor.returncode != 0 or "ok    programs" not in doctor.stdout:
+        failures = [line for line in doctor.stdout.splitlines() if not line.startswith("ok")]
         pytest.skip(f"cannot trace here: {failures[0]}")
 
 

@@ -135,8 +135,8 @@ static struct attachment *script_attach(struct source *source UNUSED,
     added->request = *request;
     added->settings = request->settings;
     request->space->loader_changes = &added->loader_changes;
-    request->space->subscribers[SUBSCRIBER_SOURCE] = (struct rule_subscriber){
-        added, script_learn_rule, script_forget_rule, script_catch_up};
+    request->space->subscribers[SUBSCRIBER_SOURCE] =
+        (struct rule_subscriber){added, script_learn_rule, script_forget_rule, script_catch_up};
     vector_push(&script.attachments, added);
     return &added->attachment;
 }

@@ -4,7 +4,7 @@
 
 enum {
     OPCODE_BREAKPOINT = 0xcc,
-    PREFIX_REX = 0x40, /* its low four bits vary */
+    PREFIX_REX = 0x40,         /* its low four bits vary */
     WIDE_STEP_BYTES = 1 << 20, /* times the square of the step */
     WIDE_STEPS = 42,
     WIDE_TRIES = DIVERSION_MAX_VARIANTS / WIDE_STEPS,
@@ -55,10 +55,16 @@ static size_t list_jump(const struct prologue_point *point, const uint8_t *code,
     const uint8_t length = offset + NEAR_JUMP_BYTES;
     const unsigned starts = point->later_starts & ((1 << length) - 1);
 
-    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS || code[offset] == OPCODE_NEAR_JUMP)
+    if (1 << __builtin_popcount(starts) > DIVERSION_MAX_LANDINGS ||
+        code[offset] == OPCODE_NEAR_JUMP)
         return 0;
-    *jump = (struct diversion){point, DIVERT_INSTRUCTION, offset, 1, OPCODE_NEAR_JUMP,
-                               .length = length, .saves_flags = point->needs_flags};
+    *jump = (struct diversion){point,
+                               DIVERT_INSTRUCTION,
+                               offset,
+                               1,
+                               OPCODE_NEAR_JUMP,
+                               .length = length,
+                               .saves_flags = point->needs_flags};
 
     const struct prologue_point *last = point_last_covered(point, length);
     jump->is_slower = jump->saves_flags || (last->form != FORM_JUMP &&

@@ -91,9 +91,10 @@ static inline void arch_relax(void)
                               *(__u64 *)__builtin_frame_address(0), 0})
 
 /* The last two are the indexes of the first two preserved registers among the words. */
-static inline struct unwind_position
-arch_caller_position(const unsigned long *return_address, const unsigned long *words,
-                     unsigned first_preserved, unsigned second_preserved)
+static inline struct unwind_position arch_caller_position(const unsigned long *return_address,
+                                                          const unsigned long *words,
+                                                          unsigned first_preserved,
+                                                          unsigned second_preserved)
 {
     return (struct unwind_position){*return_address - 1, (__u64)(return_address + 1),
                                     words[second_preserved], words[first_preserved]};

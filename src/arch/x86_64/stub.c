@@ -257,19 +257,19 @@ static void describe_site(struct stub *stub)
     const struct stub_call *call = stub->call;
     const struct diversion *diversion = stub->diversion;
     const uint64_t bias = stub->setting->bias;
-    struct spliced_site site = {
-        .stand_in = call->stand_in ? bias + call->stand_in : 0,
-        .resumes_at = bias + (diversion->method == DIVERT_BRANCH ? diversion->point->branch_target
-                                                                 : diversion->point->address),
-        .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
-                               word_of(stub, call->stand_in_arguments[1])},
-        .action = call->action,
-        .traits = call->traits,
-        .detail = call->detail,
-        .pointer = word_of(stub, call->pointer),
-        .size = word_of(stub, call->size),
-        .count = word_of(stub, call->count),
-        .return_address = word_at(stub, 0)};
+    struct spliced_site site = {.stand_in = call->stand_in ? bias + call->stand_in : 0,
+                                .resumes_at = bias + (diversion->method == DIVERT_BRANCH
+                                                          ? diversion->point->branch_target
+                                                          : diversion->point->address),
+                                .stand_in_arguments = {word_of(stub, call->stand_in_arguments[0]),
+                                                       word_of(stub, call->stand_in_arguments[1])},
+                                .action = call->action,
+                                .traits = call->traits,
+                                .detail = call->detail,
+                                .pointer = word_of(stub, call->pointer),
+                                .size = word_of(stub, call->size),
+                                .count = word_of(stub, call->count),
+                                .return_address = word_at(stub, 0)};
 
     for (int i = 0; i < ARCH_ARGUMENT_REGISTERS; i++)
         site.arguments[i] = word_of(stub, i);

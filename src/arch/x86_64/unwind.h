@@ -199,7 +199,8 @@ UNWIND_INLINE bool unwind_locate_base(struct walked_frame *frame, __u64 sp,
            (slot - 1 < UNWIND_BASE_IN_REGISTER - 1 && read(stack, cursor->bp.saved_at, base));
 }
 
-/* For the frame that the cursor is at. Returns false if it is of a kind that cannot be remembered. */
+/* For the frame that the cursor is at. Returns false if it is of a kind that cannot be remembered.
+ */
 UNWIND_INLINE bool unwind_note_base(struct walked_frame *frame, const struct unwind_cursor *cursor,
                                     union unwind_rule rule, unwind_reader *read, void *stack)
 {

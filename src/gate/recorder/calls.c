@@ -15,8 +15,8 @@
 enum {
     MAP_FLAGS_ARGUMENT = 3,
     GATE_FRAME_BYTES = 512, /* between an operator new and its stand-in */
-    TIMED_EVERY = 251, /* a prime, so that it falls on each pass of a short pattern in turn */
-    EXIT_PATIENCE = 7, /* in waits, which makes about 100 ms */
+    TIMED_EVERY = 251,      /* a prime, so that it falls on each pass of a short pattern in turn */
+    EXIT_PATIENCE = 7,      /* in waits, which makes about 100 ms */
 };
 
 enum nesting {
@@ -50,13 +50,15 @@ static void close_call(struct lane *lane, size_t place)
 }
 
 /* An exception or longjmp can abandon a call. Its slot then lies too low, or is soon reused. */
-static bool has_ended(const struct lane *lane, const struct awaited_call *call, const uint64_t *slot)
+static bool has_ended(const struct lane *lane, const struct awaited_call *call,
+                      const uint64_t *slot)
 {
     uint64_t size = lane->stack_end - lane->stack_start;
 
     if (!call->return_address || call->epoch != lane->epoch)
         return true;
-    if ((uint64_t)slot - lane->stack_start >= size || (uint64_t)call->slot - lane->stack_start >= size)
+    if ((uint64_t)slot - lane->stack_start >= size ||
+        (uint64_t)call->slot - lane->stack_start >= size)
         return call->slot == slot && awaited_at(*slot) != call;
     return call->slot >= slot && awaited_at(*call->slot) != call;
 }
@@ -87,7 +89,8 @@ COLD static enum nesting find_nesting(struct lane *lane, const uint64_t *slot,
     /* mimalloc's realpath frees what libc's has allocated, which was too far down to be inner. */
     if (action == WIRE_ALLOCATE_STRING && entered == WIRE_RELEASE)
         return OUTERMOST;
-    return distance < WIRE_NESTING_REACH + (action == WIRE_NEW ? GATE_FRAME_BYTES : 0) ? INNER : OUTERMOST;
+    return distance < WIRE_NESTING_REACH + (action == WIRE_NEW ? GATE_FRAME_BYTES : 0) ? INNER
+                                                                                       : OUTERMOST;
 }
 
 /* Sized delete, for one, jumps on to free. Both are diverted, and free then sees the same call. */
@@ -377,8 +380,10 @@ ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *cal
 void recorder_leave(uint64_t *words, struct awaited_call *call)
 {
     struct lane *lane = lane_take(words);
-    struct record header = {
-        .type = WIRE_ALLOCATED, .address = words[ARCH_WORD_RESULT], .size = call->size, .flags = call->flags};
+    struct record header = {.type = WIRE_ALLOCATED,
+                            .address = words[ARCH_WORD_RESULT],
+                            .size = call->size,
+                            .flags = call->flags};
     bool is_told = lane && call->epoch == lane->epoch && describe_result(call, &header);
     bool is_raw = call->action != WIRE_ALLOCATE_STRING && !(call->flags & RECORD_OF_CUSTOM);
     struct receipt receipt = {0};

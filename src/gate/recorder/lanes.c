@@ -92,8 +92,9 @@ static struct lane *borrow(struct room *room, uint32_t epoch, uint64_t user)
             struct lane *lane = lane_numbered(room, number);
             uint64_t none = 0;
 
-            if (!LOAD(lane->user) && __atomic_compare_exchange_n(&lane->user, &none, user, false,
-                                                                 __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+            if (!LOAD(lane->user) &&
+                __atomic_compare_exchange_n(&lane->user, &none, user, false, __ATOMIC_ACQUIRE,
+                                            __ATOMIC_RELAXED)) {
                 lane->number = number;
                 return lane;
             }
@@ -109,8 +110,7 @@ static struct lane *borrow(struct room *room, uint32_t epoch, uint64_t user)
 /* Its user may have been cancelled, or have left a signal handler by longjmp. */
 static bool is_abandoned(const struct lane *lane, uint32_t tid, uint64_t user)
 {
-    return lane->tid != tid ||
-           lane->user - user + NEARBY_BYTES < 2 * (uint64_t)NEARBY_BYTES;
+    return lane->tid != tid || lane->user - user + NEARBY_BYTES < 2 * (uint64_t)NEARBY_BYTES;
 }
 
 struct lane *lane_take_slowly(struct room *room, uint32_t epoch, uint64_t user)

@@ -6,7 +6,8 @@ enum {
     BLOCKS_PER_RECORD = 128,
 };
 
-/* Returns the bytes used. One byte more is read than is kept, to tell a cut text from a full one. */
+/* Returns the bytes used. One byte more is read than is kept, to tell a cut text from a full one.
+ */
 static uint16_t copy_text(const struct lane *lane, char *text, uint64_t address, uint8_t *state)
 {
     size_t size = system_copy(lane->room, text, address, ANNOTATION_TEXT_SIZE + 1, true);
@@ -116,8 +117,9 @@ struct receipt reports_milestone(struct lane *lane, const uint64_t *words,
 
     uint64_t stack = site_value(words, site->arguments[0], 0) +
                      (milestone == WIRE_MAKE_FIBER ? UNWIND_CONTEXT_STACK : 0);
-    if (milestone >= WIRE_MAKE_FIBER && system_copy(lane->room, record->stack, stack,
-                                                    sizeof(record->stack), false) != sizeof(record->stack))
+    if (milestone >= WIRE_MAKE_FIBER &&
+        system_copy(lane->room, record->stack, stack, sizeof(record->stack), false) !=
+            sizeof(record->stack))
         return (struct receipt){0};
 
     uint64_t order = writer_send(lane, place,
@@ -130,7 +132,7 @@ struct receipt reports_milestone(struct lane *lane, const uint64_t *words,
 
 static bool send_library(struct lane *lane, const struct loader_library *library)
 {
-    struct record *place = writer_begin(lane, WIRE_PATH_SIZE / 8);
+    struct record *place = writer_find_room(lane, WIRE_PATH_SIZE / 8);
     const char *path = (const char *)library->path;
     size_t size = 0;
 
@@ -173,7 +175,8 @@ struct receipt reports_libraries(struct lane *lane, const struct spliced_site *s
 
     struct buffer *buffer = room_buffer(lane->room);
     struct record header = {.type = RECORD_LOADER_CHANGED,
-                            .address = __atomic_add_fetch(&buffer->loader_changes, 1, __ATOMIC_RELAXED),
+                            .address =
+                                __atomic_add_fetch(&buffer->loader_changes, 1, __ATOMIC_RELAXED),
                             .flags = lane->room->settings.may_wait ? WIRE_AWAITED : 0};
 
     header.size = send_list(lane, debug);

@@ -83,7 +83,8 @@ ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
         uint64_t sp = end - frame->depth;
 
         if (((const uint64_t *)sp)[-1] != frame->return_address ||
-            (SELDOM(frame->base_slot) && !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
+            (SELDOM(frame->base_slot) &&
+             !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
             return (size_t)(frame - lane->frames);
     }
     return WIRE_MAX_FRAMES;
@@ -108,7 +109,8 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
 
         while (lane->frames[old].depth > depth)
             old++;
-        if (lane->frames[old].depth == depth && lane->frames[old].return_address == cursor->pc + 1) {
+        if (lane->frames[old].depth == depth &&
+            lane->frames[old].return_address == cursor->pc + 1) {
             size_t changed = confirm_frames(lane, old, cursor, &readable);
 
             if (USUALLY(changed == WIRE_MAX_FRAMES && old < WIRE_MAX_FRAMES)) {
@@ -178,7 +180,7 @@ COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor 
 static uint64_t send_piece(struct lane *lane, struct readable *readable, uint64_t start,
                            uint64_t end)
 {
-    struct record *place = writer_begin(lane, MIN_PIECE_WORDS);
+    struct record *place = writer_find_room(lane, MIN_PIECE_WORDS);
     size_t room = place ? CHUNK_WORDS - RECORD_WORDS - lane->filled : 0;
     uint16_t count = 0;
 
@@ -186,44 +188,47 @@ static uint64_t send_piece(struct lane *lane, struct readable *readable, uint64_
            read_anywhere(readable, start + 8 * (uint64_t)count, (__u64 *)(place + 1) + count))
         count++;
     if (count)
-        writer_send_part(lane, place,
-                         (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = count});
+        writer_send_part(
+            lane, place,
+            (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = count});
     return start + 8 * (uint64_t)count;
 }
 
 /* Without the words, memtrace still learns the rule of the first frame. */
-static void send_copy(struct lane *lane, const struct unwind_position *caller,
+static bool send_copy(struct lane *lane, const struct unwind_position *caller,
                       const struct unwind_cursor *cursor, uint64_t bytes)
 {
     struct readable readable = readable_above(lane, caller->sp);
-    struct record *place = writer_begin(lane, sizeof(struct unwind_position) / 8);
+    struct record *place = writer_find_room(lane, sizeof(struct unwind_position) / 8);
     uint64_t start = (cursor->sp - ARCH_RED_ZONE_BYTES) & ~UINT64_C(7);
     uint64_t end = cursor->sp + bytes;
 
     if (!place)
-        return;
+        return false;
     unwind_save_position(cursor, (struct unwind_position *)(place + 1), read_anywhere, &readable);
-    writer_send_part(lane, place,
-                     (struct record){.type = RECORD_STACK_START,
-                                     .words = sizeof(struct unwind_position) / 8});
+    writer_send_part(
+        lane, place,
+        (struct record){.type = RECORD_STACK_START, .words = sizeof(struct unwind_position) / 8});
     if (start < caller->sp - 8 && cursor->sp >= caller->sp)
         start = caller->sp - 8;
     if (is_on_own_stack(lane, cursor->sp) && end > lane->stack_end)
         end = lane->stack_end;
-    for (uint64_t reached; start < end && (lane->room->settings.may_wait || !writer_is_crowded(lane));
+    for (uint64_t reached;
+         start < end && (lane->room->settings.may_wait || !writer_is_crowded(lane));
          start = reached) {
         reached = send_piece(lane, &readable, start, end);
         if (reached == start)
             break;
     }
+    return true;
 }
 
 static void await_lesson(struct lane *lane, const struct unwind_position *caller,
                          const struct unwind_cursor *cursor)
 {
-    send_copy(lane, caller, cursor, LESSON_BYTES);
+    struct record *place =
+        send_copy(lane, caller, cursor, LESSON_BYTES) ? writer_find_room(lane, 0) : NULL;
 
-    struct record *place = writer_begin(lane, 0);
     if (place) {
         uint64_t order =
             writer_send(lane, place, (struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
@@ -262,9 +267,10 @@ COLD static void finish_missed_walk(struct lane *lane, const struct unwind_posit
         if (walk(lane, caller, cursor, header) == WALK_DONE)
             return;
     }
-    send_copy(lane, caller, cursor,
+
+    bool is_sent = send_copy(lane, caller, cursor,
               is_on_own_stack(lane, cursor->sp) ? MAX_COPY_BYTES : FOREIGN_COPY_BYTES);
-    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART | RECORD_STACK_GOES_ON;
+    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART | (is_sent ? RECORD_STACK_GOES_ON : RECORD_STACK_IS_CUT);
     system_ring(lane->room);
 }
 

@@ -68,5 +68,6 @@ bool system_wait(struct room *room, uint32_t epoch, uint32_t progress, unsigned 
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers)
 {
     return !room->settings.is_confined &&
-           arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) == 0;
+           arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) ==
+               0;
 }

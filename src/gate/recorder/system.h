@@ -40,13 +40,15 @@ ALWAYS_INLINE struct buffer *room_buffer(struct room *room)
 /* Whether the memtrace that has begun this epoch still reads the buffer. */
 ALWAYS_INLINE bool room_is_read(struct room *room, uint32_t epoch)
 {
-    return LOAD(recorder_epoch) == epoch && LOAD(room_buffer(room)->keeper) == room->settings.keeper;
+    return LOAD(recorder_epoch) == epoch &&
+           LOAD(room_buffer(room)->keeper) == room->settings.keeper;
 }
 
 /* Whether the page of this address can be read. False also if that cannot be found out. */
 bool system_can_read(const struct room *room, uint64_t address);
 /* Copies bytes that may not be there, and returns how many it could. A NUL ends a text early. */
-size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t size, bool is_text);
+size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t size,
+                   bool is_text);
 /* Whether this is a child of vfork, or may be. */
 bool system_is_borrower(const struct room *room);
 /* Has memtrace read the buffer soon. */

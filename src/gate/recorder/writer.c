@@ -70,11 +70,8 @@ bool writer_turn(struct lane *lane)
     struct buffer *buffer = room_buffer(room);
     uint32_t number = await_chunk(lane);
 
-    if (!number) {
-        lane_count_drop(room);
-        lane_forget_stack(lane);
+    if (!number)
         return false;
-    }
 
     struct chunk *previous = lane->chunk;
     struct chunk *chunk = &buffer->chunks[number - 1];
@@ -82,8 +79,8 @@ bool writer_turn(struct lane *lane)
     chunk->filled = chunk->next = 0;
     /* A call that is abandoned between these steps leaves the lane with no room to write to. */
     lane->filled = CHUNK_WORDS;
-    STORE_RELEASE(*(previous ? &previous->next : &buffer->first_chunks[lane->number % BUFFER_LANES]),
-                  number);
+    STORE_RELEASE(
+        *(previous ? &previous->next : &buffer->first_chunks[lane->number % BUFFER_LANES]), number);
     STORE(lane->chunk, chunk);
     STORE(lane->filled, 0);
     if (!previous)

@@ -13,7 +13,7 @@ struct receipt {
     uint32_t epoch;
 };
 
-/* Moves on to another chunk. If there is none, a launched command waits, and else it is a drop. */
+/* Moves on to another chunk. If there is none, a launched command waits, and else it fails. */
 bool writer_turn(struct lane *lane);
 /* Whether most of the buffer waits to be read, so that it has no room for a copy of a stack. */
 bool writer_is_crowded(const struct lane *lane);
@@ -23,13 +23,25 @@ struct receipt writer_ask(struct lane *lane, uint64_t order, const uint64_t *wor
 /* Returns when memtrace has served the record, or will not. `patience` is in waits, or 0. */
 void writer_await(struct receipt receipt, unsigned patience);
 
-/* Room for a record and `words` after it, or NULL after a drop. The header is left to the caller. */
-ALWAYS_INLINE struct record *writer_begin(struct lane *lane, size_t words)
+/* Room for a record and `words` after it, or NULL. The header is left to the caller. */
+ALWAYS_INLINE struct record *writer_find_room(struct lane *lane, size_t words)
 {
     if (SELDOM(!lane->chunk || lane->filled + RECORD_WORDS + words > CHUNK_WORDS) &&
         !writer_turn(lane))
         return NULL;
     return (struct record *)&lane->chunk->words[lane->filled];
+}
+
+/* The same for a call, which counts as dropped if there is no room. */
+ALWAYS_INLINE struct record *writer_begin(struct lane *lane, size_t words)
+{
+    struct record *place = writer_find_room(lane, words);
+
+    if (SELDOM(!place)) {
+        lane_count_drop(lane->room);
+        lane_forget_stack(lane);
+    }
+    return place;
 }
 
 ALWAYS_INLINE void writer_commit(struct lane *lane, size_t words)

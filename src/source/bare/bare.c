@@ -25,7 +25,8 @@ static struct bare *self(struct source *source)
     return (struct bare *)source;
 }
 
-static void configure(struct attachment *attachment UNUSED, struct attachment_settings settings UNUSED)
+static void configure(struct attachment *attachment UNUSED,
+                      struct attachment_settings settings UNUSED)
 {
 }
 
@@ -129,7 +130,8 @@ static void note_stop(struct source *source, const struct tracee_stop *stop)
 {
     struct bare *bare = self(source);
 
-    if (stop->signal > 0 && stop->signal < NSIG && tgkill((pid_t)bare->command_pid, (pid_t)stop->tid, 0) == 0)
+    if (stop->signal > 0 && stop->signal < NSIG &&
+        tgkill((pid_t)bare->command_pid, (pid_t)stop->tid, 0) == 0)
         bare->signalled_ns[stop->signal] = clock_now_ns();
     watched_note_stop(&bare->watched, stop);
 }
@@ -187,7 +189,8 @@ static void rest(struct source *source UNUSED)
 {
 }
 
-static struct pause_guard *open_pause_guard(struct source *source UNUSED, struct error *error UNUSED)
+static struct pause_guard *open_pause_guard(struct source *source UNUSED,
+                                            struct error *error UNUSED)
 {
     return proc_guard_open();
 }

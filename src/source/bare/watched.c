@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/sched.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 struct watched_process {
     uint64_t pid;
     int memory; /* its /proc/PID/mem, which stays with one program */
+    int handle; /* its pidfd */
     uint64_t start_time;
     bool is_ptraced;
     number_list children; /* as of the last look */
@@ -26,9 +29,16 @@ bool watched_add(struct watched *watched, uint32_t pid)
 {
     watched_remove(watched, pid);
     *word_map_obtain(&watched->processes, pid) =
-        (struct watched_process){pid, open_memory(pid), proc_read_figure(pid, PROC_START_TIME),
+        (struct watched_process){pid, open_memory(pid), pidfd_open((pid_t)pid, 0), proc_read_figure(pid, PROC_START_TIME),
                                  .children = proc_list_children(pid)};
     return true;
+}
+
+static void forget(struct watched_process *process)
+{
+    cleanup_descriptor(&process->memory);
+    cleanup_descriptor(&process->handle);
+    vector_free(&process->children);
 }
 
 void watched_remove(struct watched *watched, uint32_t pid)
@@ -37,8 +47,7 @@ void watched_remove(struct watched *watched, uint32_t pid)
 
     if (!process)
         return;
-    cleanup_descriptor(&process->memory);
-    vector_free(&process->children);
+    forget(process);
     word_map_remove(&watched->processes, process);
 }
 
@@ -66,8 +75,9 @@ static void report_exec(struct watched *watched, struct watched_process *process
 static void report_exit(struct watched *watched, uint32_t pid, int wait_status, bool is_known)
 {
     watched_remove(watched, pid);
-    report(watched, LIFE_EXITED,
-           (struct lifecycle_event){pid, pid, .wait_status = wait_status, .lacks_status = !is_known});
+    report(
+        watched, LIFE_EXITED,
+        (struct lifecycle_event){pid, pid, .wait_status = wait_status, .lacks_status = !is_known});
 }
 
 /* Both the parent and its new child are still in the call, and have its arguments. */
@@ -131,9 +141,9 @@ static void note_child(struct watched *watched, const struct tracee_stop *stop)
     if (!stop->child)
         word_map_obtain(&watched->early_children, child);
     report_fork(watched,
-                (struct lifecycle_event){child,
-                                         stop->child ? stop->tid : find_forking_thread(parent_pid, child),
-                                         .parent_pid = parent_pid},
+                (struct lifecycle_event){
+                    child, stop->child ? stop->tid : find_forking_thread(parent_pid, child),
+                    .parent_pid = parent_pid},
                 stop->tid);
 }
 
@@ -189,6 +199,24 @@ static void find_children(struct watched *watched, uint32_t pid)
     vector_free(&present);
 }
 
+/* Linux 6.15 keeps the status for a pidfd, even after the parent has taken it. */
+static bool read_kept_status(const struct watched_process *process, int *wait_status)
+{
+    enum {
+        INFO_EXIT = 1 << 3
+    };
+    struct {
+        uint64_t mask;
+        uint32_t others[13];
+        int32_t wait_status;
+    } info = {INFO_EXIT, .wait_status = 0};
+
+    if (ioctl(process->handle, _IOWR(0xff, 11, info), &info) != 0 || !(info.mask & INFO_EXIT))
+        return false;
+    *wait_status = info.wait_status;
+    return true;
+}
+
 /* No memory lies at address 0, so a read there fails, unless the program is gone. */
 static void poll_process(struct watched *watched, uint32_t pid)
 {
@@ -202,8 +230,9 @@ static void poll_process(struct watched *watched, uint32_t pid)
         return;
     if (!is_there || (status.state == 'Z' && status.threads <= 1)) {
         int wait_status = (int)proc_read_figure(pid, PROC_WAIT_STATUS);
+        bool is_known = (is_there && proc_read_status(pid, &status)) || read_kept_status(process, &wait_status);
 
-        report_exit(watched, pid, wait_status, is_there && proc_read_status(pid, &status));
+        report_exit(watched, pid, wait_status, is_known);
     } else if (pread(process->memory, &(char){0}, 1, 0) == 0) {
         if (proc_find_thread(pid, 0))
             report_exec(watched, process);
@@ -225,10 +254,8 @@ void watched_poll(struct watched *watched)
 
 void watched_free(struct watched *watched)
 {
-    WORD_MAP_FOR_EACH(process, &watched->processes) {
-        cleanup_descriptor(&process->memory);
-        vector_free(&process->children);
-    }
+    WORD_MAP_FOR_EACH(process, &watched->processes)
+        forget(process);
     VECTOR_FOR_EACH(each, &watched->reports)
         free(each->comm);
     word_map_free(&watched->processes);

@@ -1,4 +1,5 @@
-/* The processes whose forks, execs and exits are reported, and the reports that are yet to be made. */
+/* The processes whose forks, execs and exits are reported, and the reports that are yet to be made.
+ */
 #pragma once
 
 #include "base/word_map.h"

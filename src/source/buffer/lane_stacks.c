@@ -159,9 +159,10 @@ judge(struct lane_stacks *stacks, struct lane_stack *stack, const struct merged_
     return (struct known_stack){0, event.stack, event.internal, event.is_allocators_own};
 }
 
-__attribute__((noinline)) static struct known_stack
-get_to_know(struct lane_stacks *stacks, struct lane_stack *stack,
-            const struct merged_record *record, uint64_t hash)
+__attribute__((noinline)) static struct known_stack get_to_know(struct lane_stacks *stacks,
+                                                                struct lane_stack *stack,
+                                                                const struct merged_record *record,
+                                                                uint64_t hash)
 {
     struct known_stack known = judge(stacks, stack, record);
 

@@ -1,6 +1,6 @@
 /*
- * Follows the stack that each lane remembers, and gives a record's stack its id. A hash of the return
- * addresses is kept up with them, so a stack that has been met before takes one look-up.
+ * Follows the stack that each lane remembers, and gives a record's stack its id. A hash of the
+ * return addresses is kept up with them, so a stack that has been met before takes one look-up.
  */
 #pragma once
 

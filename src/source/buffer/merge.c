@@ -31,7 +31,8 @@ uint64_t merge_mark(struct merge *merge)
 {
     uint64_t mark = READ(merge->buffer->next_order);
 
-    if (READ(merge->buffer->mark) != merge->mark || mark < merge->taken || mark >> BUFFER_ORDER_BITS)
+    if (READ(merge->buffer->mark) != merge->mark || mark < merge->taken ||
+        mark >> BUFFER_ORDER_BITS)
         spoil(merge);
     return mark;
 }
@@ -71,7 +72,8 @@ static bool look_for_more(struct merge *merge, struct merged_lane *lane)
         uint32_t next = READ(chunk->next);
 
         lane->filled = READ(chunk->filled);
-        if (lane->filled > CHUNK_WORDS || lane->filled < lane->at || READ(chunk->mark) != merge->mark)
+        if (lane->filled > CHUNK_WORDS || lane->filled < lane->at ||
+            READ(chunk->mark) != merge->mark)
             return spoil(merge);
         if (lane->filled > lane->at || !next)
             return lane->filled > lane->at;

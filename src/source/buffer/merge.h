@@ -1,9 +1,9 @@
 /*
  * Takes the lanes' records in the order of their numbers.
  *
- * A thread takes its number before its record is whole, so a number may be missing. That need not be
- * waited for: the thread has not gone on yet, and so no record that is there can depend on its call.
- * This holds for the numbers that had been taken before the lanes were looked at.
+ * A thread takes its number before its record is whole, so a number may be missing. That need not
+ * be waited for: the thread has not gone on yet, and so no record that is there can depend on its
+ * call. This holds for the numbers that had been taken before the lanes were looked at.
  */
 #pragma once
 
@@ -36,7 +36,7 @@ struct merge {
 
     uint32_t begun_lanes; /* as the buffer last had it */
     uint32_t given;
-    uint64_t bound;        /* for which the heap was made, or 0 */
+    uint64_t bound;         /* for which the heap was made, or 0 */
     uint64_t last_of_round; /* the count of chunks at which a round ends anyway */
     VECTOR(struct merged_lane *) lanes;
     VECTOR(struct merged_lane *) heap;

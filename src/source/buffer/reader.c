@@ -101,9 +101,9 @@ static void add_waiter(struct reader *reader, const struct merged_record *record
 
 void reader_send_gap(struct reader *reader, uint64_t lost)
 {
-    reader->host->event(reader->process, &(struct source_event){
-                                             .event = {.kind = EVENT_DROPPED, .size = lost},
-                                             .is_from_gate = true});
+    reader->host->event(reader->process,
+                        &(struct source_event){.event = {.kind = EVENT_DROPPED, .size = lost},
+                                               .is_from_gate = true});
 }
 
 static void count_drops(struct reader *reader, uint32_t drops)
@@ -191,9 +191,9 @@ static void send_annotation(struct reader *reader, const struct merged_record *r
     memcpy(&copy, record->words, MIN(8 * (size_t)(header->words - header->added), sizeof(copy)));
 
     size_t second = MIN(copy.second_text, ANNOTATION_TEXT_SIZE + 1);
-    struct annotation annotation = {.call = (uint32_t)header->size,
-                                    .texts = {{copy.states[0] % 4, copy.texts},
-                                              {copy.states[1] % 4, copy.texts + second}}};
+    struct annotation annotation = {
+        .call = (uint32_t)header->size,
+        .texts = {{copy.states[0] % 4, copy.texts}, {copy.states[1] % 4, copy.texts + second}}};
     copy.texts[second + ANNOTATION_TEXT_SIZE] = '\0';
     if (second)
         copy.texts[second - 1] = '\0';
@@ -244,12 +244,14 @@ static void send_milestone(struct reader *reader, const struct merged_record *re
     struct proc_status status;
 
     if (record->header.type == RECORD_MILESTONE) {
-        if (record->header.words != sizeof(copy) / 8 || record->header.size > WIRE_SET_SIGNAL_STACK) {
+        if (record->header.words != sizeof(copy) / 8 ||
+            record->header.size > WIRE_SET_SIGNAL_STACK) {
             reader->merge.is_spoilt = true;
             return;
         }
         memcpy(&copy, record->words, sizeof(copy));
-        translation_name_milestone(&milestone, (enum wire_milestone)record->header.size, copy.stack);
+        translation_name_milestone(&milestone, (enum wire_milestone)record->header.size,
+                                   copy.stack);
         milestone.caller = copy.caller;
         milestone.is_among_threads = record->header.size <= WIRE_FORK &&
                                      proc_read_status(reader->pid, &status) && status.threads > 1;
@@ -301,8 +303,9 @@ static void handle_other(struct reader *reader, struct read_lane *lane,
     } else if (header->type == RECORD_BLOCKS) {
         translation_send_blocks(
             reader->host, reader->process, &reader->pools,
-            (struct source_event){.event = {.tid = lane->tid, .is_held = header->flags & WIRE_AWAITED},
-                                  .is_from_gate = true},
+            (struct source_event){
+                .event = {.tid = lane->tid, .is_held = header->flags & WIRE_AWAITED},
+                .is_from_gate = true},
             (const void *)record->words, header->words / 2);
     } else {
         send_milestone(reader, record, lane->tid);

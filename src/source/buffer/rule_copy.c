@@ -31,7 +31,8 @@ static void refill(struct rule_copy *copy)
            word_map_count(&copy->space->rules) * ENTRIES_PER_RULE > copy->mask)
         copy->mask = 2 * copy->mask + 1;
     if (copy->count)
-        memset(&copy->buffer->rules[copy->mask + 1], 0, (copy->mask + 1) * sizeof(struct buffer_rule));
+        memset(&copy->buffer->rules[copy->mask + 1], 0,
+               (copy->mask + 1) * sizeof(struct buffer_rule));
     copy->count = 0;
     WORD_MAP_FOR_EACH(learnt, &copy->space->rules)
         install(copy, learnt_rule_pc(learnt), learnt->rule);

@@ -29,11 +29,12 @@ void claims_end_turn(int memory)
 }
 
 /*
- * A claim is a shared lock on one byte. Forked children have the same gate's file, so there the byte
- * is chosen by what names the process in every pid namespace. A process can have several gates.
+ * A claim is a shared lock on one byte. Forked children have the same gate's file, so there the
+ * byte is chosen by what names the process in every pid namespace. A process can have several
+ * gates.
  */
-static struct claim open_places(uint32_t tid, const struct proc_mapping *gate, struct flock locks[2],
-                                short type)
+static struct claim open_places(uint32_t tid, const struct proc_mapping *gate,
+                                struct flock locks[2], short type)
 {
     AUTO_FREE char *namespace_link = string_format("/proc/%u/ns/pid", tid);
     AUTO_FREE char *gate_link = proc_link_to_mapping(tid, gate);
@@ -42,12 +43,16 @@ static struct claim open_places(uint32_t tid, const struct proc_mapping *gate, s
 
     proc_read_status(tid, &status);
     stat(namespace_link, &namespace);
-    locks[0] = (struct flock){
-        .l_type = type,
-        .l_start = (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
-        .l_len = 1};
+    locks[0] =
+        (struct flock){.l_type = type,
+                       .l_start = (off_t)(uint32_t) namespace.st_ino << PID_BITS | status.inner_pid,
+                       .l_len = 1};
     locks[1] = (struct flock){.l_type = type, .l_start = (off_t)gate->start, .l_len = 1};
-    return (struct claim){{file_open_own(gate_link), proc_open(status.tgid, "mem", O_RDONLY)}};
+
+    /* Once the leader has exited, its files are root's. */
+    int memory = proc_open(status.tgid, "mem", O_RDONLY);
+    return (struct claim){
+        {file_open_own(gate_link), memory >= 0 ? memory : proc_open(tid, "mem", O_RDONLY)}};
 }
 
 bool claims_add(struct claim *claim, uint32_t tid, const struct proc_mapping *gate)

@@ -157,7 +157,8 @@ static bool replace(int memory, const struct code_change *change, uint64_t befor
 static bool needs_stillness(int memory, const code_changes *changes, bool undoes)
 {
     VECTOR_FOR_EACH(change, changes) {
-        if (change->width > 1 && has_bytes(memory, change, undoes ? change->bytes : change->original))
+        if (change->width > 1 &&
+            has_bytes(memory, change, undoes ? change->bytes : change->original))
             return true;
     }
     return false;
@@ -166,8 +167,7 @@ static bool needs_stillness(int memory, const code_changes *changes, bool undoes
 bool code_changes_make(uint32_t pid, int memory, const code_changes *changes)
 {
     struct stillness stillness = {0};
-    bool may_write =
-        !needs_stillness(memory, changes, false) || stillness_begin(&stillness, pid);
+    bool may_write = !needs_stillness(memory, changes, false) || stillness_begin(&stillness, pid);
 
     for (size_t i = 0; may_write && i < changes->count; i++)
         replace(memory, &changes->items[i], changes->items[i].original, changes->items[i].bytes);
@@ -178,12 +178,12 @@ bool code_changes_make(uint32_t pid, int memory, const code_changes *changes)
 void code_changes_undo(uint32_t pid, int memory, const code_changes *changes)
 {
     struct stillness stillness = {0};
-    bool is_still =
-        needs_stillness(memory, changes, true) && stillness_begin(&stillness, pid);
+    bool is_still = needs_stillness(memory, changes, true) && stillness_begin(&stillness, pid);
 
     for (size_t i = changes->count; i-- > 0;) {
         if (is_still || changes->items[i].width == 1)
-            replace(memory, &changes->items[i], changes->items[i].bytes, changes->items[i].original);
+            replace(memory, &changes->items[i], changes->items[i].bytes,
+                    changes->items[i].original);
     }
     stillness_end(&stillness);
 }

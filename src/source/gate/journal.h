@@ -10,7 +10,7 @@ struct code_change {
     uint64_t address;
     uint64_t original; /* the first byte is in the lowest bits */
     uint64_t bytes;
-    uint8_t width; /* above 1, no thread may be running while it is made or undone */
+    uint8_t width;   /* above 1, no thread may be running while it is made or undone */
     bool is_present; /* else a breakpoint covers it, and a debugger may put it back */
 };
 
@@ -29,9 +29,9 @@ bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_cha
 
 const struct code_change *code_changes_find(const code_changes *changes, uint64_t address);
 /*
- * These write the changes in order, or undo them in reverse, each only if the other bytes are there.
- * If the threads cannot be kept still for a
- * wide change, nothing is made, and undoing leaves that one in place.
+ * These write the changes in order, or undo them in reverse, each only if the other bytes are
+ * there. If the threads cannot be kept still for a wide change, nothing is made, and undoing leaves
+ * that one in place.
  */
 bool code_changes_make(uint32_t pid, int memory, const code_changes *changes);
 void code_changes_undo(uint32_t pid, int memory, const code_changes *changes);

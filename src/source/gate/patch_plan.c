@@ -177,10 +177,10 @@ static struct option best_option(const struct search *search, const struct prolo
                         diversion_breakpoint_mask(&variants[i])))
             continue;
 
-        int cost = is_in_place(search->plan, &candidate)
-                       ? 0
-                       : base + cost_of_form(&variants[i]) +
-                             cost_of_landings(search->plan, &candidate);
+        int cost =
+            is_in_place(search->plan, &candidate)
+                ? 0
+                : base + cost_of_form(&variants[i]) + cost_of_landings(search->plan, &candidate);
         if (cost < best.cost && is_clear_of_others(search->plan, &candidate))
             best = (struct option){cost, variants[i]};
     }
@@ -347,9 +347,9 @@ static void add_patches(struct patch_plan *plan, const struct chosen_diversion *
     memcpy(patch.bytes + diversion->offset, &diversion->bytes, diversion->width);
     if (diversion->helper_offset) {
         patch.bytes[diversion->helper_offset] = diversion->helper_byte;
-        patch.change = (struct code_change){patch.instruction + diversion->helper_offset,
-                                            bytes[diversion->helper_offset], diversion->helper_byte,
-                                            1, true};
+        patch.change =
+            (struct code_change){patch.instruction + diversion->helper_offset,
+                                 bytes[diversion->helper_offset], diversion->helper_byte, 1, true};
         vector_push(&plan->patches, patch);
     }
     patch.change = (struct code_change){chosen_hook(chosen, 0).origin, 0, diversion->bytes,

@@ -20,8 +20,9 @@ enum {
 #define SET(recorder, member, value)                                                               \
     ({                                                                                             \
         __typeof__((struct recorder_settings){0}.member) set_ = (value);                           \
-        write_memory(recorder, (recorder)->room.address + offsetof(struct recorder_settings, member), \
-                     &set_, sizeof(set_));                                                         \
+        write_memory(recorder,                                                                     \
+                     (recorder)->room.address + offsetof(struct recorder_settings, member), &set_, \
+                     sizeof(set_));                                                                \
     })
 
 struct recorder {
@@ -136,7 +137,8 @@ static bool set_semaphore(const struct recorder *recorder, uint64_t address, boo
     const uint8_t bit = RECORDER_SEMAPHORE_BIT >> 8;
     uint8_t high;
 
-    if (pread(recorder->memory, &high, 1, (off_t)address + 1) != 1 || ((high & bit) != 0) == is_raised)
+    if (pread(recorder->memory, &high, 1, (off_t)address + 1) != 1 ||
+        ((high & bit) != 0) == is_raised)
         return false;
     high ^= bit;
     return write_memory(recorder, address + 1, &high, 1);
@@ -145,8 +147,8 @@ static bool set_semaphore(const struct recorder *recorder, uint64_t address, boo
 /* Returns whether any has changed. */
 static bool set_semaphores(const struct recorder *recorder, bool is_raised)
 {
-    bool has_changed =
-        recorder->samples && set_semaphore(recorder, recorder->gate + SPLICED_STATE_OFFSET, is_raised);
+    bool has_changed = recorder->samples &&
+                       set_semaphore(recorder, recorder->gate + SPLICED_STATE_OFFSET, is_raised);
 
     VECTOR_FOR_EACH(module, &recorder->reader.space->code.modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
@@ -215,7 +217,8 @@ uint64_t recorder_cost_ns(const struct recorder *recorder)
 /* Threads that find no chunk while none waits to be read have lost the supply. */
 static bool is_stuck(struct recorder *recorder)
 {
-    if (!recorder->buffer->is_starved || recorder->reader.merge.taken != recorder->taken_when_starved)
+    if (!recorder->buffer->is_starved ||
+        recorder->reader.merge.taken != recorder->taken_when_starved)
         recorder->starved_since_ns = 0;
     if (!recorder->buffer->is_starved)
         return false;

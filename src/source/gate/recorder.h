@@ -1,6 +1,6 @@
 /*
- * The tracer's side of a spliced gate's recorder: it gives the process a buffer, wakes the recorder,
- * and hands what that writes to a host. One memtrace at a time can record a process.
+ * The tracer's side of a spliced gate's recorder: it gives the process a buffer, wakes the
+ * recorder, and hands what that writes to a host. One memtrace at a time can record a process.
  */
 #pragma once
 
@@ -37,7 +37,8 @@ void recorder_configure(struct recorder *recorder, struct recorder_wishes wishes
 /* Call it after the splice has taken in new modules, and before the recorder is woken. */
 void recorder_take_modules(struct recorder *recorder);
 void recorder_wake(struct recorder *recorder);
-/* No call is recorded from this moment on, and no thread waits. Earlier calls are still delivered. */
+/* No call is recorded from this moment on, and no thread waits. Earlier calls are still delivered.
+ */
 void recorder_silence(struct recorder *recorder);
 void recorder_close(struct recorder *recorder);
 
@@ -54,13 +55,14 @@ enum recorder_news {
 
 /* Call it after each round of delivering, and with `is_thorough` several times a second. */
 unsigned recorder_check(struct recorder *recorder, bool is_thorough);
-/* Whether the bell has rung since the last call. With `will_sleep`, the next ring wakes memtrace. */
+/* Whether the bell has rung since the last call. With `will_sleep`, the next ring wakes memtrace.
+ */
 bool recorder_has_rung(struct recorder *recorder, bool will_sleep);
 
 /* Whether the thread has got as far as waiting for this record. */
 bool recorder_is_waiting(const struct recorder *recorder, const struct waiter *waiter);
 /*
- * For a waiter in a tracee stop. It takes the thread out of the gate, so that a debugger finds it in
- * the program's own code.
+ * For a waiter in a tracee stop. It takes the thread out of the gate, so that a debugger finds it
+ * in the program's own code.
  */
 void recorder_lead_out(const struct recorder *recorder, const struct waiter *waiter);

@@ -46,7 +46,8 @@ static void foresee_calls(struct errand *errand)
         {"rt_sigprocmask", SYS_rt_sigprocmask,
          .arguments = {{.value = UINT64_MAX}, any, {.value = 0}, {.value = 8}, any, any}},
         {"getpid", SYS_getpid, .arguments = {any, any, any, any, any, any}},
-        {"clock_gettime", SYS_clock_gettime, .arguments = {{.value = CLOCK_MONOTONIC}, any, any, any, any, any}},
+        {"clock_gettime", SYS_clock_gettime,
+         .arguments = {{.value = CLOCK_MONOTONIC}, any, any, any, any, any}},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
@@ -91,7 +92,8 @@ int recorder_room_map(struct recorder_room *room, const struct splice *splice,
         mapping = find_buffer(&maps);
         file = mapping && mapping->inode != old_inode ? open_buffer(tid, mapping, &files) : -1;
         if (file >= 0)
-            *room = (struct recorder_room){mapping->start - RECORDER_BUFFER_OFFSET, backlog_of(mapping)};
+            *room = (struct recorder_room){mapping->start - RECORDER_BUFFER_OFFSET,
+                                           backlog_of(mapping)};
         else
             error_set(error, "the kernel would not map the gate's buffer");
     }

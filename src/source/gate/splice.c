@@ -29,7 +29,7 @@ struct splice {
     int memory; /* it stays with one address space, so an exec cannot put a write elsewhere */
     struct claim claim;
     errand_files files; /* that the latest errand has made */
-    uint64_t gate; /* where it starts, once it has its settings */
+    uint64_t gate;      /* where it starts, once it has its settings */
     patch_list patches;
     code_changes covered; /* earlier changes that lie under a breakpoint */
     VECTOR(const struct object *) diverted;
@@ -202,7 +202,8 @@ static bool open_view(struct view *view, struct error *error)
     view->survey = gate_survey_take(code, NULL);
     view->maps = proc_read_maps(code->tid);
     if (!obstacles_check_process(code->tid, memory, error) ||
-        (!records(code) && !obstacles_check_sampling(code->tid, &view->survey, &view->maps, error)) ||
+        (!records(code) &&
+         !obstacles_check_sampling(code->tid, &view->survey, &view->maps, error)) ||
         !spliced_file_fill(code->tid, &view->maps, &view->splice->files, error))
         return false;
     errand_files_close(&view->splice->files);

@@ -43,7 +43,8 @@ static void make_paths(void)
     uint32_t hash = (uint32_t)XXH3_64bits(spliced_gate, gate_bytes());
 
     snprintf(gate_path, sizeof(gate_path), SPLICED_PATH_PREFIX SPLICED_GATE_FILE "%08x", hash);
-    snprintf(buffer_path, sizeof(buffer_path), SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE "%08x", hash);
+    snprintf(buffer_path, sizeof(buffer_path), SPLICED_PATH_PREFIX SPLICED_BUFFER_FILE "%08x",
+             hash);
 }
 
 /* `path` is one of the two. */
@@ -198,7 +199,8 @@ static void order_advice(struct errand *errand, struct errand_argument address, 
                                      .arguments = {address, {.value = size}, {.value = advice}}});
 }
 
-/* The process gives the file its size, so that a thread that is still in the old one cannot fault. */
+/* The process gives the file its size, so that a thread that is still in the old one cannot fault.
+ */
 void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struct proc_mapping *old,
                                uint64_t bytes)
 {
@@ -217,7 +219,8 @@ void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struc
                 (struct errand_call){"ftruncate", SYS_ftruncate,
                                      .arguments = {{.kind = ERRAND_FILE}, {.value = bytes}}});
     order_mapping(errand,
-                  old ? (struct errand_argument){.value = old->start} : in_room(RECORDER_BUFFER_OFFSET),
+                  old ? (struct errand_argument){.value = old->start}
+                      : in_room(RECORDER_BUFFER_OFFSET),
                   bytes, writable, MAP_FIXED | MAP_SHARED, 0);
     order_closing(errand);
 }
@@ -246,7 +249,8 @@ static bool fill(int file, const void *content, size_t size, struct error *error
     const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
     return file < 0 || (fcntl(file, F_GET_SEALS) & seals) == seals ||
-           (pwrite(file, content, size, 0) == (ssize_t)size && fcntl(file, F_ADD_SEALS, seals) == 0) ||
+           (pwrite(file, content, size, 0) == (ssize_t)size &&
+            fcntl(file, F_ADD_SEALS, seals) == 0) ||
            error_set(error, "the gate's memory file cannot be filled (%s)", strerror(errno));
 }
 

@@ -11,7 +11,7 @@ struct gate_survey {
     const char *bypass;           /* why blocks could be freed without passing that gate, or NULL */
     bool has_other_callers;       /* some blocks would be neither allocated nor freed through it */
     uint64_t
-        allocators; /* 0 if there is none, and else it changes with them or handles_exceptions */
+        allocators;    /* 0 if there is none, and else it changes with them or handles_exceptions */
     uint64_t diverted; /* the same for all modules that a splice would change */
     bool has_libc;
     bool has_loader;

@@ -9,7 +9,7 @@
 /* The caller sets host and batches, and zeroes the rest. */
 struct annotation_records {
     const struct source_host *host;
-    struct pool_sampling batches; /* a batch takes one trap whatever is sampled */
+    struct pool_sampling batches;           /* a batch takes one trap whatever is sampled */
     VECTOR(struct wire_annotation) waiting; /* for their calls */
 };
 

@@ -234,7 +234,8 @@ static enum anchor_change change_anchor(struct attachment *attachment, uint32_t 
         ticket = ticket_after(ticket);
         programs_set_anchor(process->all->programs, process->pid, tid);
         is_linked = link_anew(
-            process, (struct link_request){.tid = tid, .ticket = ticket, .perf_links = true}, &links);
+            process, (struct link_request){.tid = tid, .ticket = ticket, .perf_links = true},
+            &links);
     }
     *anchor = process->anchor = tid;
     shared->perf_links = true;

@@ -115,8 +115,8 @@ struct pause_guard *guard_open(struct programs *programs, struct error *error)
 {
     struct guard *guard = memory_zeroed(1, sizeof(*guard));
 
-    guard->interface =
-        (struct pause_guard){choose, survey, arm, add_timer, disarm, count_escapes, close_guard, false};
+    guard->interface = (struct pause_guard){choose, survey,        arm,         add_timer,
+                                            disarm, count_escapes, close_guard, false};
     guard->programs = programs_for_pauses(programs);
     guard->shared = &programs->shared->pause;
     /* The machine's first such timer waits for all CPUs, which must not happen inside the pause. */

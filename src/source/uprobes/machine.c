@@ -78,7 +78,6 @@ static bool check_uprobes(struct error *error)
 }
 
 const struct machine_check machine_checks[] = {
-    {"/proc", "shows this pid namespace", false, machine_check_procfs},
     {"privilege", "may load BPF programs", false, check_privilege},
     {"BTF", "the kernel describes its types", false, check_btf},
     {"BPF", "ring buffer, attach cookies and bpf_loop work", true, check_bpf},
@@ -89,6 +88,8 @@ const size_t machine_check_count = ARRAY_LENGTH(machine_checks);
 
 bool machine_can_trace(struct error *error)
 {
+    if (!machine_check_procfs(error))
+        return false;
     for (size_t i = 0; i < machine_check_count; i++) {
         if (!machine_checks[i].run(error))
             return false;

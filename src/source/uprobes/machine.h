@@ -13,6 +13,7 @@ struct machine_check {
     bool (*run)(struct error *error);
 };
 
+/* Those for BPF. */
 extern const struct machine_check machine_checks[];
 extern const size_t machine_check_count;
 

@@ -59,8 +59,9 @@ static void send_milestone(struct records *records, struct probed_process *proce
 
     memcpy(milestone.preserved, call->kept, sizeof(milestone.preserved));
     memcpy(milestone.arguments, call->arguments, sizeof(milestone.arguments));
-    translation_name_milestone(&milestone, (enum wire_milestone)call->milestone,
-                               (const uint64_t[]){call->stack_start, call->stack_flags, call->stack_size});
+    translation_name_milestone(
+        &milestone, (enum wire_milestone)call->milestone,
+        (const uint64_t[]){call->stack_start, call->stack_flags, call->stack_size});
     records->host.milestone(records->host.context, process->host_process, &milestone);
 }
 

@@ -68,7 +68,8 @@ static void note_learnt(void *context, uint64_t pc, union unwind_rule rule)
     install(table->buckets, table->shared->rule_mask, wire_rule_key(table->slot, pc), rule);
 }
 
-static void note_forgotten(void *context, uint64_t pc, union unwind_rule rule __attribute__((unused)))
+static void note_forgotten(void *context, uint64_t pc,
+                           union unwind_rule rule __attribute__((unused)))
 {
     struct rule_table *table = context;
 
