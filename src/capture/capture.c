@@ -188,7 +188,7 @@ bool capture_step(struct capture *capture, struct error *error)
 
     if (!recording->is_announced && admission_is_ready(&capture->admission))
         recording_announce(recording);
-    if (!has_offers)
+    if (!has_offers && !capture->lifecycle.is_behind)
         wait_for_work(capture);
     lifecycle_drain(&capture->lifecycle, false);
     scanning_serve_exiting(&capture->scanning);

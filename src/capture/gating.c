@@ -41,7 +41,8 @@ static struct splice_request request_for(struct process *process, uint32_t stopp
                                    .is_supervised = process_is_ptraced(process),
                                    .wants_all = must_have_gate(&recording->options) ||
                                                 !process->gating.recorder,
-                                   .is_hurried = recording->options.takes_offers};
+                                   .has_own_filter = recording->options.trusts_libc,
+.is_hurried = recording->options.takes_offers};
 }
 
 static bool open_recorder(struct process *process, const struct splice_request *splicing,

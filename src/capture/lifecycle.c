@@ -10,6 +10,10 @@
 #include "capture/calls.h"
 #include "capture/ending.h"
 
+enum {
+    RECORDS_PER_TURN = 1 << 17 /* so that a full buffer does not hold up a stop or the end */
+};
+
 struct process *lifecycle_add(struct lifecycle *lifecycle, uint32_t pid, uint32_t parent_pid)
 {
     struct process *stale = roster_find(lifecycle->roster, pid);
@@ -271,8 +275,13 @@ void lifecycle_drain(struct lifecycle *lifecycle, bool is_patient)
     struct source *source = recording->source;
     number_list gated = {0};
 
+    lifecycle->is_behind = false;
     VECTOR_FOR_EACH(each, &recording->gated) {
-        (*each)->gating.mark = reader_mark(recorder_reader((*each)->gating.recorder));
+        struct reader *reader = recorder_reader((*each)->gating.recorder);
+        uint64_t end = reader_mark(reader);
+
+        (*each)->gating.mark = is_patient ? end : MIN(end, reader->merge.taken + RECORDS_PER_TURN);
+        lifecycle->is_behind |= (*each)->gating.mark < end;
         vector_push(&gated, (*each)->pid);
     }
 

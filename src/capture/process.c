@@ -192,6 +192,8 @@ void process_allow_to_settle(struct process *process)
     if (status.threads > 1)
         process->gaps.unsettled_until_ns +=
             (SETTLE_MS + (uint64_t)SETTLE_MS_PER_THREAD * status.threads) * MILLISECOND_NS;
+    if (process->gating.recorder)
+        reader_note_time(recorder_reader(process->gating.recorder));
 }
 
 void process_change_anchor(struct process *process, bool is_in_time)
@@ -232,6 +234,7 @@ void process_sample_resident(struct process *process)
 
     if (process->state == PROCESS_TRACED)
         sample_cost(process);
+    resident.bytes -= MIN(process_buffer_bytes(process), resident.bytes - resident.anonymous_bytes);
     if (process->state != PROCESS_WATCHED && resident.bytes)
         process_send(process, (struct event){.kind = EVENT_RESIDENT,
                                              .time_ns = recording_elapsed_ns(process->recording),

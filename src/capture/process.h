@@ -187,6 +187,12 @@ static inline bool process_awaits_stop(const struct process *process)
     return process->sampling.put_off_ns || process->gating.put_off_ns;
 }
 
+/* The memory of its gate's buffer, which the kernel counts as the process's own. */
+static inline uint64_t process_buffer_bytes(const struct process *process)
+{
+    return process->gating.recorder ? recorder_resident_bytes(process->gating.recorder) : 0;
+}
+
 static inline void process_send(struct process *process, struct event event)
 {
     process->recording->sink.apply(process->receiver, &event);

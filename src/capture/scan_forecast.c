@@ -1,5 +1,7 @@
 #include "capture/scan_forecast.h"
 
+#include <sys/param.h>
+
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/units.h"
@@ -56,7 +58,7 @@ bool scan_forecast_check(const struct process *process, bool is_dying, bool free
     if (blocks)
         proc_read_status(process->anchor, &status);
 
-    uint64_t bytes = status.data_bytes;
+    uint64_t bytes = status.data_bytes - MIN(status.data_bytes, process_buffer_bytes(process));
     uint64_t least_ns = bytes / 1024 * LEAST_NS_PER_KIB + blocks * LEAST_NS_PER_BLOCK;
     uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
     if (limit_ns && least_ns > 2 * limit_ns)

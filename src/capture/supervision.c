@@ -224,6 +224,7 @@ static bool end_hold(struct supervision *supervision, uint32_t tid)
     if (tid == recording->match_tid) {
         if (process)
             recorder_lead_out(process->gating.recorder, process_find_waiter(process, tid));
+        supervision->has_match_signal = !process;
         supervision->is_at_match = true;
     } else if (process) {
         reader_release(recorder_reader(process->gating.recorder),
@@ -289,10 +290,17 @@ void supervision_serve_last(struct supervision *supervision)
                                   tid, process->pid));
 }
 
-/* SIGSTOP takes the place of the hold's signal, so the thread runs no further instruction. */
+/*
+ * SIGSTOP takes the place of the hold's signal, so the thread runs no further instruction. A thread
+ * that has waited in the gate has no signal to replace, and is sent one.
+ */
 void supervision_leave_at_match(const struct supervision *supervision)
 {
-    if (supervision->is_at_match)
-        supervisor_release(&(struct tracee_stop){
-            .tid = supervision->lifecycle->recording->match_tid, .signal = SIGSTOP});
+    uint32_t tid = supervision->lifecycle->recording->match_tid;
+
+    if (!supervision->is_at_match)
+        return;
+    if (!supervision->has_match_signal)
+        syscall(SYS_tkill, tid, SIGSTOP);
+    supervisor_release(&(struct tracee_stop){.tid = tid, .signal = supervision->has_match_signal ? SIGSTOP : 0});
 }

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "capture/libc_trial.h"
 #include "object/probe_plan.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 #include "source/gate/splice.h"
 #include "source/gate/survey.h"
 #include "stack/mapped_files.h"

@@ -49,12 +49,11 @@ static unsigned judge(const struct profile *profile)
                                                                          : 0);
 }
 
-static unsigned trace(struct launch *launch, struct error *error)
+static unsigned trace(struct launch *launch, enum via via, bool lacks_bpf, struct error *error)
 {
-    bool lacks_bpf = !machine_can_trace(error);
     struct tracer *tracer =
         tracer_start(&(struct tracer_options){.capture = {.ring_size = RING_SIZE,
-                                                          .via = lacks_bpf ? VIA_GATE : VIA_UPROBES,
+                                                          .via = via,
 .lacks_bpf = lacks_bpf,
 .launches = true,
                                                           .scans = true,
@@ -77,6 +76,19 @@ static unsigned trace(struct launch *launch, struct error *error)
     return faults;
 }
 
+static unsigned try_by(const struct launch_request *request, enum via via, bool lacks_bpf)
+{
+    struct launch launch = {0};
+    struct error error;
+
+    if (!launch_prepare(&launch, request, &error))
+        return UNTRIED;
+
+    unsigned faults = trace(&launch, via, lacks_bpf, &error);
+    launch_cancel(&launch);
+    return faults;
+}
+
 /* The libc may be a container's, so its code is confined, and not run as root. */
 int try_libc_command(int argc, char **argv)
 {
@@ -88,6 +100,7 @@ int try_libc_command(int argc, char **argv)
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", program);
     const struct user nobody = {.uid = NOBODY, .gid = NOBODY};
     struct inheritance inheritance = {.child_action.sa_handler = SIG_DFL};
+    struct error error;
     struct launch_request request = {loader,
                                      (char *[]){loader, "--preload", libc, path, NULL},
                                      geteuid() == 0 ? &nobody : NULL,
@@ -95,8 +108,6 @@ int try_libc_command(int argc, char **argv)
                                      {nothing, nothing, nothing},
                                      &(string_list){0},
                                      .is_confined = true};
-    struct launch launch = {0};
-    struct error error;
     sigset_t child_signal;
 
     (void)argc;
@@ -106,11 +117,13 @@ int try_libc_command(int argc, char **argv)
     sigprocmask(SIG_SETMASK, &child_signal, NULL);
     signal(SIGCHLD, SIG_DFL);
     inheritance.open_files = descriptor_limit_raise();
-    if (write(program, trial_program, (size_t)size) != size ||
-        !launch_prepare(&launch, &request, &error))
+    if (write(program, trial_program, (size_t)size) != size)
         return UNTRIED;
 
-    unsigned faults = trace(&launch, &error);
-    launch_cancel(&launch);
-    return (int)faults;
+    bool lacks_bpf = !machine_can_trace(&error);
+    unsigned by_gate = try_by(&request, VIA_GATE, lacks_bpf);
+    if (lacks_bpf)
+        return (int)by_gate;
+    /* A libc that cannot have the gate keeps its probes. */
+    return (int)(try_by(&request, VIA_UPROBES, false) | (by_gate == UNTRIED ? 0 : by_gate));
 }

@@ -43,6 +43,7 @@ bool confinement_enter(void)
         ALLOW(getrandom), ALLOW(sched_getaffinity), ALLOW(getpid), ALLOW(gettid),
         ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(restart_syscall),
         ALLOW(execve), ALLOW(exit), ALLOW(exit_group), UNLESS(ARCH_STARTUP_CALL, 1), ACCEPT,
+        ALLOW(clock_gettime), ALLOW(memfd_create), ALLOW(ftruncate), /* for the gate */
         ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
         ALLOW_IF(clone, 0, CLONE_THREAD, CLONE_THREAD),
         REFUSE,
@@ -50,7 +51,7 @@ bool confinement_enter(void)
     /* clang-format on */
 
     return setsid() >= 0 && limit(RLIMIT_CPU, 10) && limit(RLIMIT_AS, 1 << 30) &&
-           limit(RLIMIT_CORE, 0) && limit(RLIMIT_NPROC, 8192) &&
+           limit(RLIMIT_FSIZE, 64 << 20) && limit(RLIMIT_NOFILE, 16) && limit(RLIMIT_CORE, 0) && limit(RLIMIT_NPROC, 8192) &&
            prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                  &(struct sock_fprog){ARRAY_LENGTH(rules), rules}) == 0;

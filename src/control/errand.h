@@ -48,6 +48,7 @@ struct errand {
     VECTOR(struct errand_call) calls;
     errand_files *files; /* if not NULL, gets a descriptor for each file that the calls open */
     bool is_rehearsal;   /* only finds out whether it would be allowed */
+    bool has_own_filter; /* memtrace has put it under seccomp, and has allowed the calls */
     bool is_hurried;     /* the caller has other processes to serve meanwhile */
 };
 

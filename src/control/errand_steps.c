@@ -99,7 +99,7 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
         return error_set(error, "it intercepts its own system calls");
     if (!proc_read_status(steps->tid, &status))
         return error_set(error, "it has ended");
-    if (status.seccomp_mode == SECCOMP_MODE_DISABLED)
+    if (status.seccomp_mode == SECCOMP_MODE_DISABLED || errand->has_own_filter)
         return true;
 
     bool allows =

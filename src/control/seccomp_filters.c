@@ -1,5 +1,6 @@
 #include "control/seccomp_filters.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proc/procfs.h"

@@ -128,8 +128,6 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
     default:
         if (!thread->has_timer)
             thread->has_timer = standstill->guard->add_timer(standstill->guard, thread->state.tid);
-        if (standstill->guard->cannot_hold && (is_late || !thread->has_timer))
-            interrupt(thread);
         if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
                         ((!thread->has_timer || !surveyed->can_be_held) &&
                          thread->surveys_outside_calls >= CALM_SURVEYS)))

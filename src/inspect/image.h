@@ -5,7 +5,7 @@
 #pragma once
 
 #include "model/thread_state.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 #include "scan/scan.h"
 #include "stack/code_map.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "proc/page_map.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 enum shared_access {
     SHARED_NOT_AT_ALL,

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
+#include <sys/resource.h>
 
 #include "arch/arch.h"
 #include "base/file_view.h"
@@ -39,25 +38,6 @@ struct proc_resident {
     uint64_t code_pages;
 };
 
-struct proc_mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t file_offset;
-    dev_t device;
-    uint64_t inode;
-    bool readable;
-    bool writable;
-    bool executable;
-    bool shared;
-    const char *path; /* empty for anonymous memory */
-};
-
-struct proc_maps {
-    VECTOR(struct proc_mapping) mappings;
-    char *text;
-    int failure; /* the errno value if they could not be read, and else 0 */
-};
-
 /* Opens /proc/PID/NAME. This and all below count a shortage of descriptors; see base/shortage.h. */
 int proc_open(uint32_t pid, const char *name, int flags);
 /* The content of /proc/PID/NAME with a NUL after it, or NULL. `size` may be NULL. */
@@ -66,26 +46,6 @@ char *proc_read(uint32_t pid, const char *name, size_t *size);
 /* Stands in for process_vm_readv, on one range. */
 ssize_t proc_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 bool proc_read_status(uint32_t pid, struct proc_status *status);
-/* Empty if the process is gone. */
-struct proc_maps proc_read_maps(uint32_t pid);
-const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
-const struct proc_mapping *proc_maps_find_named(const struct proc_maps *maps, const char *path);
-/* Looks at the mapped file without opening it. That takes CAP_CHECKPOINT_RESTORE. */
-bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
-                       struct statfs *system);
-/* Reading a device's memory can change it. */
-bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping);
-void proc_maps_free(struct proc_maps *maps);
-/* The path under /proc that leads to the mapped file, to be freed. */
-char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping);
-/* Whether such paths can be followed, which takes CAP_CHECKPOINT_RESTORE. */
-bool proc_can_open_mappings(uint32_t pid, const struct proc_maps *maps);
-/* Opens the mapped file itself, even if it has been deleted or replaced. */
-int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
-                      const struct file_view *files);
-
-/* Opens the program that the process runs. `path` receives its name, to be freed, or NULL. */
-int proc_open_program(uint32_t pid, char **path);
 char *proc_read_comm(uint32_t pid);
 string_list proc_read_command(uint32_t pid);
 
@@ -99,6 +59,8 @@ enum proc_figure {
 
 /* 0 if it is unknown. */
 uint64_t proc_read_figure(uint32_t pid, enum proc_figure figure);
+/* The soft limit, or RLIM_INFINITY. Unlike prlimit, this takes no capability. */
+uint64_t proc_read_limit(uint32_t pid, int resource);
 /* Of all its threads so far, or 0. This one takes only the id of a process. */
 uint64_t proc_read_cpu_ns(uint32_t pid);
 /* Zeros if unknown. */

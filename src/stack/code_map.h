@@ -2,7 +2,7 @@
 #pragma once
 
 #include "object/object_store.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 /* A run of executable addresses. */
 struct module {

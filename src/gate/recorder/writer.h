@@ -60,12 +60,14 @@ ALWAYS_INLINE void writer_commit(struct lane *lane, size_t words)
 ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, struct record header)
 {
     struct buffer *buffer = room_buffer(lane->room);
-    uint64_t order = __atomic_fetch_add(&buffer->next_order, 1, __ATOMIC_RELAXED);
+    /* It is read first, so that no gap is marked before a call that came before the drop. */
+    uint32_t drops = LOAD(buffer->drops);
+    uint64_t order = __atomic_fetch_add(&buffer->next_order, 1, __ATOMIC_RELEASE);
 
     header.order = order;
     header.check = record_check(header.order, header.address, header.size);
     header.tid = lane->tid;
-    header.drops = LOAD(buffer->drops);
+    header.drops = drops;
     *place = header;
     writer_commit(lane, header.words);
     return order;

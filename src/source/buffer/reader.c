@@ -62,6 +62,12 @@ uint64_t reader_mark(struct reader *reader)
     return mark;
 }
 
+void reader_note_time(struct reader *reader)
+{
+    reader->noted_ns = clock_now_ns();
+    reader->noted_order = merge_mark(&reader->merge);
+}
+
 void reader_announce_progress(struct reader *reader)
 {
     struct buffer *buffer = reader->merge.buffer;
@@ -163,6 +169,8 @@ static uint64_t time_of(struct reader *reader, const struct record *header)
 
     if (age_ns < reader->marked_ns - reader->latest_ns)
         reader->latest_ns = reader->marked_ns - age_ns;
+    if (reader->latest_ns < reader->noted_ns && header->order >= reader->noted_order)
+        reader->latest_ns = MIN(reader->noted_ns, reader->marked_ns);
     return reader->latest_ns;
 }
 

@@ -37,6 +37,8 @@ struct reader {
     uint32_t drops_counted;
     uint64_t marked_ns;
     uint64_t latest_ns;
+    uint64_t noted_ns;
+    uint64_t noted_order;
     uint64_t announced_chunks;
 };
 
@@ -44,6 +46,8 @@ struct reader {
 void reader_begin(struct reader *reader, struct buffer *buffer, uint32_t backlog, uint32_t epoch);
 /* The place after everything that has happened so far. */
 uint64_t reader_mark(struct reader *reader);
+/* Later calls get later times than now, although the gate's clock is coarse. */
+void reader_note_time(struct reader *reader);
 /* Gives the host a few events from before `mark`, and returns whether to call it again. */
 bool reader_deliver(struct reader *reader, uint64_t mark);
 /* For one that `has_change`. The caller frees the list. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 /* Waits a short while until no other memtrace is changing the process. `memory` is /proc/PID/mem.
  */

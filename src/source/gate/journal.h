@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 struct code_change {
     uint64_t address;

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -114,27 +113,19 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
     return 0;
 }
 
-static uint64_t limit_of(uint32_t tid, enum __rlimit_resource resource)
-{
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
-
-    prlimit((pid_t)tid, resource, NULL, &limit);
-    return limit.rlim_cur;
-}
-
 static bool has_room(uint32_t tid, const struct proc_maps *maps, const struct errand *errand)
 {
     uint64_t bytes = errand->room_bytes + errand->calls.count * ARCH_PAGE_BYTES + SPARE_BYTES;
 
     VECTOR_FOR_EACH(mapping, &maps->mappings)
         bytes += mapping->end - mapping->start;
-    return bytes <= limit_of(tid, RLIMIT_AS);
+    return bytes <= proc_read_limit(tid, RLIMIT_AS);
 }
 
 static bool has_free_descriptor(uint32_t tid)
 {
     number_list descriptors = proc_list_numbers(tid, "fd");
-    uint64_t limit = limit_of(tid, RLIMIT_NOFILE);
+    uint64_t limit = proc_read_limit(tid, RLIMIT_NOFILE);
     uint64_t used = 0;
 
     VECTOR_FOR_EACH(number, &descriptors)
@@ -145,7 +136,7 @@ static bool has_free_descriptor(uint32_t tid)
 
 bool obstacles_check_file_size(uint32_t tid, uint64_t bytes, struct error *error)
 {
-    return bytes <= limit_of(tid, RLIMIT_FSIZE) ||
+    return bytes <= proc_read_limit(tid, RLIMIT_FSIZE) ||
            error_set(error, "its `ulimit -f` is too low for the gate's buffer");
 }
 

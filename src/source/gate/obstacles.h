@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "control/errand.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 #include "source/gate/survey.h"
 
 /* The errors are clauses that can follow "since". */

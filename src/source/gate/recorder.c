@@ -206,6 +206,13 @@ uint64_t recorder_counter_address(const struct recorder *recorder)
     return recorder->room.address + RECORDER_BUFFER_OFFSET + offsetof(struct buffer, next_order);
 }
 
+uint64_t recorder_resident_bytes(const struct recorder *recorder)
+{
+    uint32_t filled = recorder->buffer->fresh - recorder->buffer->begun_lanes;
+
+    return (uint64_t)MIN(filled, recorder->room.backlog) * BUFFER_CHUNK_BYTES;
+}
+
 uint64_t recorder_cost_ns(const struct recorder *recorder)
 {
     uint64_t most_ns = recorder->reader.merge.taken * RECORDER_LONGEST_CALL_NS;

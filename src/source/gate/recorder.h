@@ -45,6 +45,8 @@ void recorder_close(struct recorder *recorder);
 struct reader *recorder_reader(struct recorder *recorder);
 /* Where the process has the number of its next record. */
 uint64_t recorder_counter_address(const struct recorder *recorder);
+/* Of the chunks that it has filled, which count as its own shared memory. */
+uint64_t recorder_resident_bytes(const struct recorder *recorder);
 /* To the process so far, as estimated. */
 uint64_t recorder_cost_ns(const struct recorder *recorder);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -108,11 +107,10 @@ static void find_main_stack(struct recorder_settings *settings, uint32_t tid)
 {
     struct proc_maps maps = proc_read_maps(tid);
     const struct proc_mapping *stack = proc_maps_find_named(&maps, "[stack]");
-    struct rlimit limit = {0, 0};
+    uint64_t limit = proc_read_limit(tid, RLIMIT_STACK);
 
-    prlimit((pid_t)tid, RLIMIT_STACK, NULL, &limit);
     if (stack && stack > maps.mappings.items) {
-        uint64_t room = MIN(MIN(limit.rlim_cur, MAX_MAIN_STACK_BYTES), stack->end - stack[-1].end);
+        uint64_t room = MIN(MIN(limit, MAX_MAIN_STACK_BYTES), stack->end - stack[-1].end);
 
         settings->main_stack_start = MIN(stack->start, stack->end - room);
         settings->main_stack_end = stack->end;

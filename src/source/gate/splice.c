@@ -223,7 +223,8 @@ struct errand splice_prepare_errand(const struct splice *splice,
                            splice->memory,
                            .files = proc_can_open_mappings(request->code->tid, maps) ? NULL : files,
                            .is_rehearsal = request->is_rehearsal,
-                           .is_hurried = request->is_hurried};
+                           .has_own_filter = request->has_own_filter,
+.is_hurried = request->is_hurried};
 }
 
 static bool send_errand(const struct view *view, const span_list *missing, struct error *error)

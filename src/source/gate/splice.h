@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "control/errand.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 #include "source/gate/settings.h"
 #include "stack/code_map.h"
 
@@ -24,7 +24,8 @@ struct splice_request {
     uint32_t stopped_tid;
     bool wants_all;    /* fails if any allocator cannot be diverted */
     bool is_rehearsal; /* changes nothing */
-    bool is_hurried;   /* as for an errand */
+    bool is_hurried;   /* these two as for an errand */
+    bool has_own_filter;
 };
 
 enum splice_outcome {

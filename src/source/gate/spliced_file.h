@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "control/errand.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 /* Of any build's gate. */
 bool spliced_file_is_gate(const struct proc_mapping *mapping);

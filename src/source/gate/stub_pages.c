@@ -1,7 +1,6 @@
 #include "source/gate/stub_pages.h"
 
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "arch/diversion.h"
@@ -24,13 +23,12 @@ enum {
 static struct span find_stack_room(uint32_t tid, const struct proc_maps *maps)
 {
     const struct proc_mapping *stack = proc_maps_find_named(maps, "[stack]");
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
 
     if (!stack)
         return (struct span){0};
-    prlimit((pid_t)tid, RLIMIT_STACK, NULL, &limit);
 
-    uint64_t bytes = MIN(MAX(limit.rlim_cur, 128 * MEBIBYTE), 1024 * GIBIBYTE) + 2 * MEBIBYTE;
+    uint64_t limit = proc_read_limit(tid, RLIMIT_STACK);
+    uint64_t bytes = MIN(MAX(limit, 128 * MEBIBYTE), 1024 * GIBIBYTE) + 2 * MEBIBYTE;
     return (struct span){stack->end - MIN(bytes, stack->end), stack->end};
 }
 

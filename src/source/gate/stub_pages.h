@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #include "base/span.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 enum {
     STUB_PAGES_LIMIT = 1024,

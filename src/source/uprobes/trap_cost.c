@@ -5,7 +5,7 @@
 
 #include "arch/traps.h"
 #include "base/clock.h"
-#include "proc/procfs.h"
+#include "proc/maps.h"
 
 enum {
     ROUNDS = 6,
