@@ -1,8 +1,14 @@
 /* For a process whose spliced gate records calls too. See src/capture/handover.h. */
 #pragma once
 
+#include "arch/gate_support.h"
 #include "state.bpf.h"
+#include "wire/lane_lookup.h"
 #include "wire/spliced_layout.h"
+
+enum {
+    LANE_PROBES = 4 /* where that misses the lane, the call is judged by its stack */
+};
 
 /* Puts a record of the current task in order with the gate's. 0 comes before them all. */
 static __noinline __u64 read_gate_order(__u32 pid)
@@ -28,6 +34,31 @@ static __noinline bool returns_to_gate(__u32 pid, __u64 slot)
 
     read_user_word(slot, &target);
     return gate && target - gate->start < SPLICED_STATE_OFFSET;
+}
+
+/* Whether a mapping call whose return address lies at `slot` is inside a call that the gate awaits. */
+static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
+{
+    const struct wire_gate *gate = bpf_map_lookup_elem(&gates, &pid);
+    __u64 pointer = thread_pointer(bpf_get_current_task_btf());
+    __u64 room = 0;
+
+    if (!gate)
+        return false;
+    read_user_word(gate->start + SPLICED_ROOM_OFFSET, &room);
+    for (__u32 probe = 0; probe < LANE_PROBES; probe++) {
+        __u64 number = 0;
+        __u64 call[2] = {0, 0}; /* its true return address, and where that lay */
+        __u64 present = 0;
+
+        read_user_word(room + LANE_TABLE_OFFSET + 2 * (__u64)lane_table_place(pointer, probe), &number);
+        bpf_probe_read_user(call, sizeof(call),
+                            (void *)(gate->start + SPLICED_AWAITED_OFFSET + (number & 0xffff) * ARCH_AWAITED_BYTES));
+        if (call[0] && call[1] - slot < WIRE_MAPPING_REACH && read_user_word(call[1], &present) &&
+            present - gate->start < SPLICED_STATE_OFFSET)
+            return true;
+    }
+    return false;
 }
 
 /* The gate marks an annotation that it has recorded, in an argument that no annotation uses. */

@@ -151,12 +151,13 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
 }
 
 /* Begins the record of an entry. Returns false if it has none. */
-static __always_inline bool begin_entry(struct thread *thread, struct pt_regs *regs,
+static __always_inline bool begin_entry(const struct wire_process *process, struct thread *thread, struct pt_regs *regs,
                                         union wire_cookie cookie, __u64 slot, __u64 probe)
 {
     enum nesting nesting =
         thread->open_count ? find_nesting(thread, slot, probe, cookie.action) : OUTERMOST;
-    __u16 flags = nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0;
+    bool serves_heap = nesting == SERVES_HEAP || (cookie.action >= WIRE_MAP && process->gating == WIRE_IS_GATED && serves_gated_call(process->pid, slot));
+    __u16 flags = serves_heap ? WIRE_FOR_ALLOCATOR : 0;
 
     /* Given a buffer, such a function fills that and allocates nothing. */
     if (nesting == INNER ||
@@ -217,7 +218,7 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
         : settings.sample_interval && cookie.action == WIRE_GATE
             ? !begin_gate_call(process, thread, cookie, slot, probe)
-            : !begin_entry(thread, regs, cookie, slot, probe))
+            : !begin_entry(process, thread, regs, cookie, slot, probe))
         return;
     if (entry_needs_stack(&thread->call)) {
         start_cursor(thread, slot, 0, caller_frame(regs, cookie));

@@ -33,10 +33,12 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	stacks-clang stacks-split stacks-debug-frame stacks-musl tree reach reach-static reach-musl service service-legacy \
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
 	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
-	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps
+	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
+	mixture-musl mixture-musl-static
 
 # Those that the tests marked `libc` use. They need no library but libc.
-libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so)
+libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \
+	recorded)
 
 fixtures: $(addprefix $(F)/,$(FIXTURES))
 

@@ -4,3 +4,5 @@
 #include "capture/process.h"
 
 void blind_spots_note(struct process *process, struct object *object);
+/* `program` is the file that it has just begun to run. */
+void blind_spots_note_privileges(struct process *process, int program);

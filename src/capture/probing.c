@@ -167,8 +167,13 @@ static bool check_program(struct probing *probing, struct process *process, stru
     AUTO_FREE char *path = NULL;
     int descriptor = proc_open_program(process->anchor, &path);
 
+    if (descriptor < 0 && errno == EACCES && proc_find_thread(process->pid, 0))
+        return error_set(error, "memtrace may not read its program; run as root, or add "
+                                "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
     if (descriptor < 0)
         return error_set(error, "it ended before probes could be placed");
+
+    blind_spots_note_privileges(process, descriptor);
 
     const struct object *program =
         object_store_obtain(&probing->objects, descriptor, path, process->facts->files);

@@ -19,6 +19,7 @@ enum notice_topic {
     TOPIC_REFUSED_PTRACE,
     TOPIC_OVERHEAD,
     TOPIC_HANDOVER,
+    TOPIC_SET_USER_ID,
 };
 
 struct recording {

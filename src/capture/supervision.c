@@ -82,7 +82,7 @@ static void serve_exit(struct supervision *supervision, uint32_t tid)
     /* This call ends one thread. Any other way to exit takes every thread along. */
     if (proc_is_in_call(tid, SYS_exit) && proc_find_thread(process->pid, tid)) {
         scan_state_note_thread_exit(&process->scan, tid);
-        if (recording->options.lacks_bpf && process->state == PROCESS_TRACED)
+        if (process->gating.recorder)
             recording->host.event(process,
                                   &(struct source_event){.event = {EVENT_THREAD_ENDED, .tid = tid},
                                                          .is_from_gate = true});

@@ -116,6 +116,8 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
         if (standstill->guard->cannot_hold && standstill->insists) {
             if (errand_thread_only_waits(thread->state.tid))
                 interrupt(thread);
+            else
+                thread->has_transferred = true;
             break;
         }
         if (!surveyed->can_be_held && standstill->insists && call_only_waits(surveyed->call) &&
@@ -129,7 +131,7 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
         if (!thread->has_timer)
             thread->has_timer = standstill->guard->add_timer(standstill->guard, thread->state.tid);
         if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
-                        ((!thread->has_timer || !surveyed->can_be_held) &&
+                        ((!thread->has_timer || !surveyed->can_be_held) && !thread->has_transferred &&
                          thread->surveys_outside_calls >= CALM_SURVEYS)))
             interrupt(thread);
     }

@@ -5,7 +5,8 @@ enum {
     COMMON_ENTRIES = SPLICED_MAX_AWAITED - BUFFER_LANES,
 };
 
-struct awaited_call awaited_calls[SPLICED_MAX_AWAITED];
+_Static_assert(SPLICED_AWAITED_OFFSET + sizeof(awaited_calls) <= SPLICED_ROOM_OFFSET,
+"the linker's script has left room for them");
 
 struct awaited_call *awaited_claim(uint64_t *slot, uint32_t hint)
 {

@@ -12,13 +12,10 @@
 
 #pragma GCC visibility push(hidden)
 
-/*
- * Called inside the function's prologue. Returns true if the stand-in has done the function's work,
- * so that the stub is to return the result.
- */
-bool spliced_enter(uint64_t *words, const struct spliced_site *site);
+/* Both return a set of SPLICED_IS_DONE and SPLICED_WIPES. This one is called in the prologue. */
+unsigned spliced_enter(uint64_t *words, const struct spliced_site *site);
 /* Called as an awaited call returns. It puts the true return address back. */
-void spliced_leave(uint64_t *words, size_t index);
+unsigned spliced_leave(uint64_t *words, size_t index);
 
 /* ---- sampler.c: the same two for a stub that samples ---- */
 

@@ -25,7 +25,8 @@ SECTIONS {
 
     . = SPLICED_TABLES_OFFSET;
     .bss : { *(.bss.samples) *(.bss.slots) *(.bss .bss.* COMMON) } :data
-    ASSERT(. <= SPLICED_ROOM_OFFSET, "the spliced gate has outgrown SPLICED_ROOM_OFFSET")
+    ASSERT(. <= SPLICED_AWAITED_OFFSET, "the spliced gate has outgrown SPLICED_AWAITED_OFFSET")
+    HIDDEN(awaited_calls = spliced_start + SPLICED_AWAITED_OFFSET);
     HIDDEN(recorder_room = spliced_start + SPLICED_ROOM_OFFSET);
     HIDDEN(recorder_epoch = spliced_start + SPLICED_EPOCH_OFFSET);
 

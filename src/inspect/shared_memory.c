@@ -41,13 +41,6 @@ static bool is_served_by_a_program(struct shared_memory *shared)
     return false;
 }
 
-/* Only root can open the file of such memory. */
-static bool has_no_name(const struct proc_mapping *mapping)
-{
-    return strcmp(mapping->path, "/dev/zero") == 0 || text_starts_with(mapping->path, "/SYSV") ||
-           text_starts_with(mapping->path, "/memfd:") || text_starts_with(mapping->path, "[anon_shmem:");
-}
-
 /* A file on a disk is not opened, since its watchers and the holder of its lease would notice. */
 static enum shared_access choose_access(struct shared_memory *shared)
 {
@@ -55,7 +48,8 @@ static enum shared_access choose_access(struct shared_memory *shared)
     uint64_t size = mapping->end - mapping->start;
     struct statfs system;
     struct stat status;
-    bool is_known = !is_served_by_a_program(shared) &&
+    bool is_local = !is_served_by_a_program(shared);
+    bool is_known = is_local &&
                     proc_stat_mapping(shared->pages->tid, mapping, &status, &system);
 
     shared->unseen_bytes = (int64_t)size;
@@ -73,7 +67,7 @@ static enum shared_access choose_access(struct shared_memory *shared)
     /* The kernel's own rings are in no file system that stores anything. */
     if (is_known && !system.f_blocks)
         shared->unseen_bytes = 0;
-    else if ((is_known || (shared->is_ending && has_no_name(mapping))) && size <= MAX_BYTES_THROUGH_PROCESS && can_afford(shared, size))
+    else if ((is_known || (is_local && shared->is_ending)) && size <= MAX_BYTES_THROUGH_PROCESS && can_afford(shared, size))
         return SHARED_THROUGH_PROCESS;
     return SHARED_IF_MAPPED;
 }

@@ -187,6 +187,17 @@ static uint8_t recording_traits(const struct survey *survey)
            (is_release && jumps_back_to_start(survey) ? SPLICED_MAY_REENTER : 0);
 }
 
+/* The function that tells how much of a block a realloc keeps, or 0 if that is in any doubt. */
+static uint64_t find_measure(const struct planning *planning, const struct heap_function *function)
+{
+    const struct probe_plan *probes = planning->probes;
+
+    return probes->allocators.count == 1 && !function->is_custom &&
+                   (strcmp(function->name, "realloc") == 0 || strcmp(function->name, "reallocarray") == 0)
+               ? probes->usable_size
+               : 0;
+}
+
 static unsigned bit_of(int argument)
 {
     return argument < 0 ? 0 : 1U << argument;
@@ -285,6 +296,8 @@ static void add_function(struct planning *planning, const struct heap_function *
     added.points = prologue_read(object_code(planning->object), &request);
     added.call.traits = planning->records ? recording_traits(&survey) : 0;
     added.may_be_wide = planning->records;
+    if (planning->records && call->action == WIRE_REALLOCATE)
+        added.call.stand_in = find_measure(planning, function);
     exits_free(&survey.exits);
 
     if (function->is_custom && call->action != WIRE_RELEASE && !plan->thrower &&

@@ -25,6 +25,7 @@ enum landmark {
     CONFINING_CALL,
     TID_DESCRIPTION,
     CLOCK,
+    USABLE_SIZE,
     LANDMARK_COUNT,
 };
 
@@ -48,6 +49,7 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "prctl",
     "_thread_db_pthread_tid",
     "__vdso_clock_gettime",
+    "malloc_usable_size",
 };
 
 void landmarks_want(struct definitions *definitions)
@@ -115,6 +117,7 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
     plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
     plan->confining_call = landmark(definitions, CONFINING_CALL);
     plan->clock = landmark(definitions, CLOCK).start;
+    plan->usable_size = landmark(definitions, USABLE_SIZE).start;
     plan->tid_offset = read_tid_offset(object, definitions);
 }
 

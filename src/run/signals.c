@@ -124,6 +124,9 @@ static int receive(struct signals *signals)
         sigismember(&signals->ending, (int)received.ssi_signo)) {
         signals->endings++;
         signals->awaits_echo = true;
+        signals->typed &= ~(UINT64_C(1) << received.ssi_signo);
+        if (received.ssi_code == SI_KERNEL && received.ssi_signo != SIGHUP)
+            signals->typed |= UINT64_C(1) << received.ssi_signo;
     }
     pthread_mutex_unlock(&signals->lock);
     return (int)received.ssi_signo;
@@ -193,6 +196,7 @@ void signals_pass_on(const struct signals *signals, const struct tracer *tracer,
     uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal.number);
     bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= signal.time_ns;
 
+    has_it |= (signals->typed >> signal.number & 1) && getpgid((pid_t)signals->launch->pid) == getpgrp();
     if (!has_it && !signals->launch->reaped)
         kill((pid_t)signals->launch->pid, signal.number);
 }

@@ -1,7 +1,8 @@
-# Fuzzers for what reads untrusted bytes: a dump, a stream, and a target's ELF files. `make fuzz` runs
-# each for FUZZ_SECONDS, and FUZZERS chooses among them. Each corpus stays in the build folder.
+# Fuzzers for what reads untrusted bytes: a dump, a stream, a target's ELF files and its gate's buffer.
+# `make fuzz` runs each for FUZZ_SECONDS, and FUZZERS chooses among them.
+# Each corpus stays in the build folder.
 FUZZ_SECONDS ?= 6
-FUZZERS ?= dump stream object
+FUZZERS ?= dump stream object buffer
 
 fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) SEED_CXX=$(CXX) \
@@ -15,7 +16,9 @@ SEEDS := $(BUILD)/seeds
 
 $(BUILD)/fuzz_dump $(BUILD)/fuzz_stream: $(PROFILE_CODE) $(BUILD)/tests/fuzz/json_mutator.o
 $(BUILD)/fuzz_object: $(call objects_in,src/base/% src/arch/% src/object/%)
-$(BUILD)/fuzz_dump $(BUILD)/fuzz_stream $(BUILD)/fuzz_object: $(BUILD)/%: $(BUILD)/tests/fuzz/%.o
+$(BUILD)/fuzz_buffer: $(call objects_in,src/base/% src/arch/% src/object/% src/proc/% src/stack/% \
+	src/model/% src/ledger/% src/source/buffer/% src/source/translation.o)
+$(addprefix $(BUILD)/fuzz_,dump stream object buffer): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/make_stream: $(BUILD)/tests/fuzz/make_stream.o $(PROFILE_CODE)
@@ -71,6 +74,10 @@ $(SEEDS)/object/supplemented: $(SEEDS)/object/plain
 	dwz --dwarf-5 -m $(@D)/supplement -M supplement $@ $@.twin
 	rm $@.twin
 
+$(SEEDS)/buffer:
+	mkdir -p $@
+
+run-fuzzer/buffer: $(SEEDS)/buffer
 run-fuzzer/dump: $(SAMPLES:%=$(SEEDS)/dump/%)
 run-fuzzer/stream: $(SAMPLES:%=$(SEEDS)/stream/%)
 run-fuzzer/object: $(addprefix $(SEEDS)/object/,plain clang old compressed split bare zstd mini \

@@ -22,16 +22,26 @@ def machine():
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--source", help="run each test that traces with auto, uprobes, gate or nobody alone"
-    )
+    parser.addoption("--source", help="trace only with auto, uprobes, gate or nobody")
 
 
 def pytest_generate_tests(metafunc):
-    """The nearest mark counts, so a test can name fewer sources than its file does."""
+    """The nearest mark counts, so a test can name other sources than its file does."""
     mark = metafunc.definition.get_closest_marker("sources")
     if mark and "source" in metafunc.fixturenames and not metafunc.config.getoption("source"):
-        metafunc.parametrize("source", mark.args or ("uprobes", "gate", "nobody"))
+        metafunc.parametrize("source", mark.args or ("uprobes", "nobody"))
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        chosen = item.callspec.params if hasattr(item, "callspec") else {}
+        source = chosen.get("source", config.getoption("source"))
+        mark = item.get_closest_marker("sources")
+        if source == "nobody" and chosen.get("links") == "perf":
+            return False
+        return not (source and mark and mark.args) or source in mark.args
+
+    items[:] = filter(applies, items)
 
 
 @pytest.fixture

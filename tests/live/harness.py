@@ -24,6 +24,11 @@ def fixture(name, *arguments):
     return [str(FIXTURES / name), *map(str, arguments)]
 
 
+def restless():
+    """Its threads never rest. They would starve memtrace, and the tests that run beside it."""
+    return ["nice", "-n", "19", *fixture("behaviour", "busy")]
+
+
 def line_of(source, marker):
     """The number of the fixture's line that has the comment `line: MARKER`."""
     lines = (ROOT / "tests/fixtures" / source).read_text().splitlines()

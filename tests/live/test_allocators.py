@@ -5,7 +5,7 @@ import ctypes.util
 import pytest
 from harness import fixture
 
-pytestmark = pytest.mark.distro
+pytestmark = [pytest.mark.distro, pytest.mark.sources]
 
 PRELOADS = {
     "glibc": "",
@@ -105,6 +105,7 @@ def test_growth_that_no_allocator_explains_is_reported(lab):
 
 
 @pytest.mark.parametrize("names", ["bump_", "malloc=bump_malloc,free=bump_free"])
+@pytest.mark.sources("uprobes")
 def test_a_named_allocator(lab, links, names):
     run = lab.trace(fixture("extensions", "bump"), "--allocator", names)
     assert_clean(run.dump.process, "custom")

@@ -9,6 +9,8 @@ import time
 import pytest
 from harness import ROOT, fixture, line_of
 
+pytestmark = pytest.mark.sources
+
 COUNTS = ("allocations", "frees", "cancelled", "live_blocks")
 
 

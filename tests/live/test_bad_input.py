@@ -111,16 +111,22 @@ def test_commands_that_cannot_run(lab):
     assert_refused(lab.memtrace("--", "/usr"), "directory", status=126)
 
 
-def test_no_privilege(lab):
-    copy = shutil.copy(MEMTRACE, lab.folder)
-    message = assert_refused(lab.start([copy, *WITNESS], user=65534), "sudo")
-    assert_doctor_agrees(lab.start([copy, "doctor"], user=65534), message)
+def assert_doctor_notes(run, message):
+    assert run.finish().returncode == 0
+    assert any(line.startswith("note") and message in line for line in run.output.splitlines())
 
 
-def test_no_btf(lab):
+def test_no_privilege_for_uprobes(lab):
+    lab.use("nobody")
+    message = assert_refused(lab.memtrace("--via", "uprobes", *WITNESS), "sudo")
+    assert_doctor_notes(lab.memtrace("doctor"), message)
+
+
+def test_no_btf_for_uprobes(lab):
     hidden = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
-    message = assert_refused(lab.start([*hidden, MEMTRACE, *WITNESS]), "CONFIG_DEBUG_INFO_BTF")
-    assert_doctor_agrees(lab.start([*hidden, MEMTRACE, "doctor"]), message)
+    run = lab.start([*hidden, MEMTRACE, "--via", "uprobes", *WITNESS])
+    message = assert_refused(run, "CONFIG_DEBUG_INFO_BTF")
+    assert_doctor_notes(lab.start([*hidden, MEMTRACE, "doctor"]), message)
 
 
 def assert_pid_refused(lab, pid, text):

@@ -2,7 +2,10 @@
 
 import signal
 
+import pytest
 from harness import fixture
+
+pytestmark = pytest.mark.sources
 
 
 def attach_and_overflow(lab, *command):
@@ -24,6 +27,7 @@ def test_a_full_ring_is_counted_and_shown(lab):
     assert "figures are uncertain" in tracer.report and process["findings"] == []
 
 
+@pytest.mark.sources("uprobes", "gate")
 def test_a_child_inherits_the_drops_just_before_its_fork(lab):
     _, tracer = attach_and_overflow(lab, "overflow", "fills_then_forks")
     parent, child = tracer.finish(signal.SIGINT).dump.processes

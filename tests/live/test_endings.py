@@ -1,10 +1,13 @@
 """Who answers for a leak across a fork or an exec, and what is said when nobody can tell."""
 
 import resource
+import re
 import signal
 
 import pytest
 from harness import fixture, is_ptraced, scanned_bytes
+
+pytestmark = pytest.mark.sources
 
 
 def lost_by_process(dump):
@@ -97,7 +100,7 @@ def test_an_exit_does_not_wait_for_a_memtrace_that_is_stopped(lab):
     tracer.stop()
     assert target.finish().returncode == 5
     assert tracer.finish(signal.SIGCONT).returncode == 24
-    assert "not scanned: it ended before it could be paused" in tracer.report
+    assert re.search("not scanned: it (ended before it could be paused|was gone)", tracer.report)
 
 
 def test_the_advice_to_add_scan_is_for_those_who_have_not(lab):

@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, fixture, scanned_bytes
 from test_allocators import PRELOADS
 
-pytestmark = pytest.mark.distro
+pytestmark = [pytest.mark.distro, pytest.mark.sources]
 
 SOURCE = (ROOT / "src/object/allocators.c").read_text()
 TABLE = dict(re.findall(r'\{"(\w+)", \{?(\w+)', SOURCE))

@@ -1,6 +1,9 @@
 """A forked child shares its parent's ledger until one of them changes it."""
 
+import pytest
 from harness import status_field
+
+pytestmark = pytest.mark.sources
 
 BLOCKS = 200_000
 CHILDREN = 20

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import fixture, scanned_bytes
 
-pytestmark = pytest.mark.libc
+pytestmark = [pytest.mark.libc, pytest.mark.sources]
 
 
 def fixtures_version():
@@ -82,6 +82,7 @@ def test_a_new_libc_that_passes_its_trial_gets_verdicts(lab):
     assert process["notes"] == [] and scanned_bytes(process)["lost"] == 300000
 
 
+@pytest.mark.sources("uprobes")
 def test_a_new_libc_that_fails_its_trial_gets_none(lab):
     # This valloc calls malloc, and returns by a way that no probe can find: pop rcx; jmp *rcx.
     hidden_exit = overwrite(
@@ -98,6 +99,7 @@ def test_a_new_libc_that_fails_its_trial_gets_none(lab):
     assert "\nnote  libc " in lab.read("doctor", "-p", target.pid).output
 
 
+@pytest.mark.sources("uprobes")
 def test_a_libc_on_trial_can_change_nothing(lab):
     # This pvalloc creates a file, whose name follows its code, and then stops the program.
     lab.folder.chmod(0o777)

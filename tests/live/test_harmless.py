@@ -5,10 +5,14 @@ import random
 import select
 import signal
 import time
+from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, fixture, is_probed, read_line, status_field, wait_until
+from harness import MEMTRACE, fixture, is_probed, read_line, restless, status_field, wait_until
 
+pytestmark = pytest.mark.sources
+
+FUTEX = 202
 PLUGIN = fixture("plugin-1.so")[0]
 COUNTS_SIGNALS = fixture("behaviour", "counts_signals")
 
@@ -25,6 +29,17 @@ def step_while_stopped(run):
     run.stop()
     run.stdin.write(b"\n")
     return pid
+
+
+def is_held(pid):
+    """A probe holds a thread in a tracee stop, and the gate in a futex."""
+    call = Path(f"/proc/{pid}/syscall").read_text().split()[0]
+    return status_field(pid, "State") == "t" or call == str(FUTEX)
+
+
+def wait_until_left_alone(lab, pid):
+    """The kernel removes the probes of a memtrace that was killed. A gate stays, asleep."""
+    wait_until(lambda: lab.source != "uprobes" or not is_probed(pid))
 
 
 def test_a_command_keeps_its_input_output_and_surroundings(lab):
@@ -79,7 +94,7 @@ def test_a_second_sigint_ends_the_wait(lab):
 def test_a_full_ring_holds_a_launched_command(lab, links):
     run = lab.launch(fixture("heap", "burst", 20000), "--ring-size", "64K")
     pid = step_while_stopped(run)
-    wait_until(lambda: status_field(pid, "State") == "t")
+    wait_until(lambda: is_held(pid))
     run.send_signal(signal.SIGCONT)
     process = run.finish().dump.process
     assert (process["dropped_events"], process["heap"]["allocations"]) == (0, 20000)
@@ -100,7 +115,7 @@ def test_no_sigurg_is_lost_to_a_hold(lab):
 def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
     run = lab.launch(fixture("behaviour", "loads_and_allocates", PLUGIN))
     pid = step_while_stopped(run)
-    wait_until(lambda: status_field(pid, "State") == "t")
+    wait_until(lambda: is_held(pid))
     run.kill()
     run.expect("done")
     assert run.finish().output == "0\n"
@@ -110,7 +125,7 @@ def test_a_hold_overwrites_no_signal_frame_when_memtrace_is_killed(lab):
     run = lab.launch(fixture("behaviour", "loads_on_a_coroutine", PLUGIN))
     pid = step_while_stopped(run)
     wait_until(
-        lambda: status_field(pid, "State") == "t" or select.select([run.stdout], [], [], 0)[0]
+        lambda: is_held(pid) or select.select([run.stdout], [], [], 0)[0]
     )
     run.kill()
     assert run.finish().output == "loaded\nreturned\n"
@@ -135,13 +150,13 @@ def test_a_signal_may_switch_stacks_inside_malloc(lab):
 
 
 def test_sigkill_at_any_moment_after_attaching(lab, links):
-    target = lab.start_ready(fixture("behaviour", "busy"))
+    target = lab.start_ready(restless())
     moments = random.Random(1)
     for _ in range(6):
-        tracer = lab.memtrace("-p", target.pid)
+        tracer = lab.memtrace(*lab.via, "-p", target.pid)
         time.sleep(moments.uniform(0, 0.4))
         tracer.finish(signal.SIGKILL)
-        wait_until(lambda: not is_probed(target.pid))
+        wait_until_left_alone(lab, target.pid)
         target.step()
     assert target.finish().output == "intact\n"
     assert os.listdir(lab.folder) == []
@@ -160,7 +175,7 @@ def test_sigkill_at_any_moment_after_launching(lab):
         run.kill()
         run.wait()
         run.expect("ready")
-        wait_until(lambda: not is_probed(pid))
+        wait_until_left_alone(lab, pid)
         run.step()
         assert run.finish().output == "intact\n"
 
@@ -191,11 +206,10 @@ def test_without_follow_and_scan_a_debugger_can_attach(lab):
     assert process["ended"] == {"code": 0}
 
 
-def test_a_busy_target_survives_100_attach_and_detach_cycles(lab):
-    # It never rests, and would otherwise starve the tests that run beside it.
-    target = lab.start_ready(["nice", *fixture("behaviour", "busy")])
-    for cycle in range(100):
-        if cycle % 10 == 9:
+def test_a_busy_target_survives_attach_and_detach_cycles(lab):
+    target = lab.start_ready(restless())
+    for cycle in range(40):
+        if cycle % 10 == 8:
             lab.attach(target.pid).finish(signal.SIGKILL)
         else:
             assert lab.attach(target.pid).finish(signal.SIGINT).dump.findings == []

@@ -3,7 +3,9 @@
 import signal
 
 import pytest
-from harness import fixture
+from harness import fixture, restless
+
+pytestmark = pytest.mark.sources
 
 ABORTED = 128 + signal.SIGABRT
 
@@ -163,7 +165,7 @@ def test_double_free_is_found_after_a_late_attach(lab):
 @pytest.mark.kernel
 def test_attaching_to_busy_threads_finds_nothing_wrong(lab, links):
     lab.environment["MALLOC_ARENA_MAX"] = "1"
-    target = lab.start_ready(fixture("behaviour", "busy"))
+    target = lab.start_ready(restless())
     for _ in range(2):
         dump = lab.attach(target.pid, "-d", "0.3").finish().dump
         assert dump.findings == []

@@ -9,6 +9,8 @@ import threading
 import pytest
 from harness import FIXTURES, fixture, read_line, wait_until
 
+pytestmark = pytest.mark.sources
+
 PLUGINS = [FIXTURES / "plugin-1.so", FIXTURES / "plugin-2.so"]
 
 

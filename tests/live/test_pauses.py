@@ -6,6 +6,8 @@ import signal
 import pytest
 from harness import fixture, is_ptraced, read_line, status_field, thread_ids, wait_until
 
+pytestmark = pytest.mark.sources
+
 HIDDEN_BYTES = 777
 
 
@@ -51,17 +53,20 @@ def assert_waits_are_undisturbed(lab, pid, target, tracer):
 
 @pytest.mark.essential
 @pytest.mark.kernel
+@pytest.mark.sources("uprobes", "gate")
 def test_a_waiting_thread_is_not_even_woken(lab):
     target, tracer = trace(lab, fixture("paused", "waits"))
     assert_waits_are_undisturbed(lab, target.pid, target, tracer)
 
 
 @pytest.mark.parametrize("program", ["paused", "paused-musl"])
+@pytest.mark.sources("uprobes", "gate")
 def test_nor_is_one_that_blocks_every_signal(lab, program):
     target, tracer = trace(lab, fixture(program, "waits", "blocking"))
     assert_waits_are_undisturbed(lab, target.pid, target, tracer)
 
 
+@pytest.mark.sources("uprobes", "gate")
 def test_nor_one_of_a_launched_command(lab):
     pid, run = launch(lab, fixture("paused", "waits"), "--scan")
     assert_waits_are_undisturbed(lab, pid, run, run)
@@ -76,6 +81,7 @@ def test_a_thread_that_wakes_in_the_pause_hides_no_pointer(lab, program):
     target.step()
 
 
+@pytest.mark.sources("uprobes", "gate")
 def test_a_process_in_vfork_is_neither_scanned_nor_kept(lab):
     target, tracer = trace(lab, fixture("paused", "stuck"), "--no-follow")
     wait_until(lambda: status_field(target.pid, "State") == "D")

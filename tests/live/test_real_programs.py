@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from harness import ROOT
 
+pytestmark = pytest.mark.sources
+
 # valgrind adds LD_PRELOAD, and some programs allocate by the size of their environment.
 VALGRIND = ["valgrind.bin", "--run-libc-freeres=no", "--run-cxx-freeres=no"]
 WORKLOADS = ROOT / "scripts/bench/inputs"
@@ -30,6 +32,7 @@ def make_repository(lab):
         lab.run("cp", "-r", ROOT / folder, "repository")
         lab.run("git", "-C", "repository", "add", ".")
         lab.run("git", "-C", "repository", *identity, "commit", "-qm", folder)
+    lab.run("chown", "-R", "--reference=.", "repository")
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,15 @@ import pytest
 from harness import fixture, scanned_bytes
 from test_allocators import PRELOADS
 
+pytestmark = pytest.mark.sources
+
 CERTAIN = """
-    own_break protected_page shared_memory system_v_memory signal_stacks timer_value
+    own_break protected_page system_v_memory signal_stacks timer_value
     fibers_in_a_block fibers_in_a_mapping fibers_in_a_local fibers_in_a_threads_local
-    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone missing_pages
+    signal_stack_in_a_local switches_by_hand stacks_from_one_mapping red_zone
 """.split()
 DISGUISED = ["tag_bits", "odd_offsets", "past_the_end"]
-ON_OTHER_KERNELS = {"protected_page", "shared_memory", "fibers_in_a_local", "signal_stacks"}
+ON_OTHER_KERNELS = {"protected_page", "fibers_in_a_local", "signal_stacks"}
 
 
 def assert_loses_one_block(run):
@@ -35,6 +37,21 @@ def test_roots_that_are_easy_to_miss(lab, scenario):
     assert "thread-local" not in run.report
 
 
+@pytest.mark.libc
+@pytest.mark.sources("uprobes", "gate")
+def test_pages_that_userfaultfd_has_yet_to_fill_are_left_alone(lab):
+    test_roots_that_are_easy_to_miss(lab, "missing_pages")
+
+
+@pytest.mark.libc
+@pytest.mark.kernel
+def test_sparse_shared_memory_is_a_root_or_the_figure_says_that_it_was_not_read(lab):
+    if lab.source == "nobody":
+        assert "(shared memory may hold some)" in lab.trace(fixture("roots", "shared_memory")).report
+    else:
+        test_roots_that_are_easy_to_miss(lab, "shared_memory")
+
+
 @pytest.mark.parametrize("scenario", ["switches_by_hand", "fibers_in_a_local", "own_break"])
 def test_roots_of_a_static_program(lab, scenario):
     assert_loses_one_block(lab.trace(fixture("roots-static", scenario)))
@@ -47,6 +64,7 @@ def test_a_disguised_pointer_makes_a_block_possible(lab, scenario):
 
 def test_a_mapped_file_is_a_root_or_the_figure_says_that_it_was_not_read(lab):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        Path(folder).chmod(0o777)
         run = lab.trace(fixture("roots", "shared_file", f"{folder}/small", 1 << 20))
         assert_loses_one_block(run)
         assert "may hold" not in run.report
@@ -56,6 +74,7 @@ def test_a_mapped_file_is_a_root_or_the_figure_says_that_it_was_not_read(lab):
 
 @pytest.mark.essential
 @pytest.mark.kernel
+@pytest.mark.sources("uprobes", "gate")
 def test_a_file_system_of_memory_under_dev_is_no_device(lab):
     # The guests of `make test-vm` have a huge page set aside.
     has_huge_page = not re.search(r"HugePages_Free: +0\n", Path("/proc/meminfo").read_text())

@@ -279,8 +279,9 @@ def test_summaries_show_the_error(lab):
 def test_a_costly_attach_warns_once(lab):
     target = lab.start_ready(fixture("sampled", "busy"))
     tracer = lab.attach(target.pid)
+    assert "has moved to the gate" in read_line(tracer.stderr)
     warning = read_line(tracer.stderr)
-    assert re.search(r"sampled .* times slower.* \d+% of a core.*--sample.*--max-overhead", warning)
+    assert re.search(r"gate makes sampled .* times slower.* \d+% of a core.*--sample.*--max-overhead", warning)
     time.sleep(0.8)
     assert "of a core" not in tracer.finish(signal.SIGINT).report
     assert tracer.dump.process["overhead_ns"] > 0.25 * 0.8e9
@@ -301,6 +302,7 @@ def test_max_overhead_spares_the_other_processes(lab):
     script = f'{fixture("sampled")[0]} busy & exec {fixture("sampled")[0]} steps'
     run = lab.launch(["sh", "-c", script], "--max-overhead=5", "--follow")
     run.wait_for_tracing()
+    assert "has moved to the gate" in read_line(run.stderr)
     pid = int(re.search(r"pid (\d+)\) is no longer traced", read_line(run.stderr))[1])
     wait_until(lambda: not is_probed(pid))
     for _ in range(2):

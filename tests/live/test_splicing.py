@@ -461,7 +461,6 @@ def test_via_uprobes_puts_nothing_into_a_process(lab):
     assert_near(dump, "hold", 16 * MIB)
     run, _, _ = sample(lab, ["cat", "/proc/self/maps"], "64K", "", "--via", "uprobes")
     assert "memtrace" not in run.output
-    assert "add --sample" in lab.refuse("--via", "gate", "--", "true")
     assert "give auto, uprobes or gate" in lab.refuse("--via", "bpf", "--", "true")
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import FIXTURES, ROOT, fixture, line_of
 
+pytestmark = pytest.mark.sources
+
 BUILDS = ["stacks", "stacks-O0", "stacks-clang"]
 
 

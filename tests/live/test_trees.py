@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from harness import MEMTRACE, PATIENCE, fixture, is_probed, status_field, wait_until
 
+pytestmark = pytest.mark.sources
+
 
 def follow(lab, scenario):
     dump = lab.trace(fixture("tree", scenario), "--follow").dump
@@ -73,7 +75,9 @@ def test_attached_to_threads_that_outlive_their_leader(lab, attach_first):
     target.step()
     process = tracer.finish(signal.SIGINT).dump.process
     assert tracer.dump.total("live_bytes", "leak") == 4000
-    assert any("may have been missed" in note for note in process["notes"]) == attach_first
+    # Only probes hang on one thread.
+    has_gap = attach_first and lab.source != "nobody"
+    assert any("may have been missed" in note for note in process["notes"]) == has_gap
 
 
 def test_a_daemon_is_traced_to_its_end(lab):
@@ -81,8 +85,9 @@ def test_a_daemon_is_traced_to_its_end(lab):
     assert dump.total("live_bytes", "leak", process=dump.processes[-1]) == 4000
 
 
+@pytest.mark.sources("uprobes", "gate")
 def test_a_pid_that_is_used_twice(lab):
-    command = [MEMTRACE, "-o", "dump.json", "--follow", "--", *fixture("tree", "reuses_a_pid")]
+    command = [MEMTRACE, "-o", "dump.json", *lab.via, "--follow", "--", *fixture("tree", "reuses_a_pid")]
     run = lab.start(["unshare", "-pf", "--mount-proc", *command]).finish()
     dump = run.dump
     assert [

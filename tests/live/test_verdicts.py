@@ -6,9 +6,11 @@ import signal
 import time
 
 import pytest
-from harness import fixture, is_ptraced, scanned_bytes, status_field, wait_until
+from harness import fixture, is_ptraced, restless, scanned_bytes, status_field, wait_until
 from test_allocators import PRELOADS
 from test_real_programs import VALGRIND
+
+pytestmark = pytest.mark.sources
 
 
 def memcheck(lab, command):
@@ -45,7 +47,8 @@ def test_lost_bytes_equal_memchecks(lab, scenario):
 )
 @pytest.mark.parametrize("scenario", ["lists", "thread_locals"])
 def test_no_allocators_bookkeeping_hides_or_makes_a_leak(lab, build, preload, scenario):
-    dump = lab.trace(["env", f"LD_PRELOAD={preload}", *fixture(build, scenario)]).dump
+    command = ["env", f"LD_PRELOAD={preload}", *fixture(build, scenario)]
+    dump = lab.trace(command, "--fail-on", "leak", status=23).dump
     sites = dump.sites(scenario)
     for key, expected in LEAKS[scenario].items():
         assert sum(site["scan"][key]["bytes"] for site in sites) == expected
@@ -98,7 +101,7 @@ def test_a_freed_range_that_is_mapped_again_is_a_root(lab):
 
 
 def test_scanning_busy_threads_finds_nothing_lost(lab):
-    target = lab.start_ready(fixture("behaviour", "busy"))
+    target = lab.start_ready(restless())
     for _ in range(5):
         assert (
             lab.attach(target.pid, "--scan", "--fail-on", "leak").finish(signal.SIGINT).returncode

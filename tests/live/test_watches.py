@@ -20,6 +20,8 @@ from harness import (
     wait_until,
 )
 
+pytestmark = pytest.mark.sources
+
 WORKER = fixture("annotated", "worker")
 
 
@@ -113,6 +115,7 @@ def test_a_command_gets_the_line_on_stdin_only(lab):
     assert "failed 3 times; the last one ended with status 3" in run.report
 
 
+@pytest.mark.sources("uprobes")
 def test_a_command_runs_as_whoever_ran_sudo(lab):
     lab.folder.chmod(0o777)
     lab.environment.update(SUDO_UID="65534", SUDO_GID="65534")
@@ -128,7 +131,7 @@ def test_stop_lands_gdb_in_the_closing_call(lab):
     tracer = lab.launch(fixture("tensors"), "--watch", watch, "--on-match", "stop")
     match, tid = read_to_stop(tracer)
     frames = backtrace(tid)
-    assert "memtrace_probe" in frames[0] and "close_model" in frames[1]
+    assert "memtrace_" in frames[0] and "close_model" in frames[1]
     assert frames[1].endswith(f"tensors.c:{match['stack'][0]['line']}")
     assert (match["origin"], tracer.dump.process["pools"]["tensors"]["frees"]) == (
         "layers[3].weight",

@@ -15,4 +15,4 @@
 #define STUB_SAVED_WORDS 18
 
 /* This far past the gate's entry is a quicker one, which does not save the flags. */
-#define STUB_QUICK_ENTRY 256
+#define STUB_QUICK_ENTRY 512

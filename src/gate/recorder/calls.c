@@ -174,6 +174,8 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
     call->action = site->action == WIRE_REALLOCATE && !call->pointer ? WIRE_ALLOCATE : site->action;
     call->epoch = lane->epoch;
     call->flags = flags;
+    if (SELDOM(lane->room->settings.clears))
+        call->kept_bytes = clearing_measure(site, call->action, call->pointer);
     if (SELDOM(site->action >= WIRE_MAP))
         call->map_flags = (uint32_t)site_value(words, site->arguments[MAP_FLAGS_ARGUMENT], 0);
     if (SELDOM(lane->open_count >= LANE_OPEN_CALLS))
@@ -286,7 +288,7 @@ COLD static void note_confinement(int option)
     room->settings.is_confined = true;
 }
 
-bool recorder_enter(uint64_t *words, const struct spliced_site *site)
+unsigned recorder_enter(uint64_t *words, const struct spliced_site *site)
 {
     if (SELDOM(site->action == SPLICED_CONFINE)) {
         note_confinement((int)words[site->arguments[0]]);
@@ -305,13 +307,13 @@ bool recorder_enter(uint64_t *words, const struct spliced_site *site)
     bool is_done = false;
     if (SELDOM(site->action >= WIRE_MILESTONE))
         enter_other(lane, words, site);
-    else if (site->stand_in)
+    else if (site->action == WIRE_NEW)
         is_done = enter_operator(lane, words, site);
     else
         enter_function(lane, words, site);
     if (SELDOM(start_ns))
         end_timing(room, start_ns);
-    return is_done;
+    return (is_done ? SPLICED_IS_DONE : 0) | (room->settings.clears ? SPLICED_WIPES : 0);
 }
 
 /* Returns false if there is nothing to tell. */
@@ -377,7 +379,7 @@ ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *cal
     }
 }
 
-void recorder_leave(uint64_t *words, struct awaited_call *call)
+unsigned recorder_leave(uint64_t *words, struct awaited_call *call)
 {
     struct lane *lane = lane_take(words);
     struct record header = {.type = WIRE_ALLOCATED,
@@ -385,15 +387,16 @@ void recorder_leave(uint64_t *words, struct awaited_call *call)
                             .size = call->size,
                             .flags = call->flags};
     bool is_told = lane && call->epoch == lane->epoch && describe_result(call, &header);
-    bool is_raw = call->action != WIRE_ALLOCATE_STRING && !(call->flags & RECORD_OF_CUSTOM);
+    size_t kept_bytes = call->kept_bytes;
     struct receipt receipt = {0};
     uint64_t order = 0;
 
     words[ARCH_WORD_RETURN] = call->return_address;
     awaited_release(call);
     if (!lane)
-        return;
+        return 0;
 
+    const bool clears = lane->room->settings.clears;
     uint64_t start_ns = begin_timing(lane);
     forget_call(lane, call);
     lane->freed_pointer = 0;
@@ -404,8 +407,8 @@ void recorder_leave(uint64_t *words, struct awaited_call *call)
                            ((header.type == WIRE_MAPPED || header.type == WIRE_BREAK_MOVED) &&
                             !(header.flags & WIRE_FOR_ALLOCATOR));
 
-        if (SELDOM(lane->room->settings.clears) && header.type == WIRE_ALLOCATED && is_raw)
-            clearing_wipe(lane->room, header.address, header.size);
+        if (SELDOM(clears) && header.address && kept_bytes < header.size)
+            clearing_wipe(lane->room, header.address + kept_bytes, header.size - kept_bytes);
         header.flags |= usual_flags(lane, header.type);
         if (stacks_send_call(lane, needs_stack ? &caller : NULL, &header, &order) &&
             SELDOM(header.flags & WIRE_AWAITED))
@@ -416,6 +419,7 @@ void recorder_leave(uint64_t *words, struct awaited_call *call)
     lane_give_back(lane);
     if (SELDOM(receipt.served))
         writer_await(receipt, 0);
+    return clears ? SPLICED_WIPES : 0;
 }
 
 /* The walk starts in the gate's own frames, which memtrace leaves out. */

@@ -5,6 +5,16 @@ enum {
     PAGES_AT_ONCE = 128,
 };
 
+/* A program may use all of its old block, also beyond the size that it has asked for. */
+size_t clearing_measure(const struct spliced_site *site, enum wire_action action, void *old_block)
+{
+    if (site->traits & SPLICED_IS_CUSTOM)
+        return SIZE_MAX;
+    if (action == WIRE_REALLOCATE && site->stand_in)
+        return ((size_t(*)(void *))site->stand_in)(old_block) ?: SIZE_MAX;
+    return action == WIRE_ALLOCATE || action == WIRE_ALLOCATE_OUT || action == WIRE_NEW ? 0 : SIZE_MAX;
+}
+
 /* Reading a page that was never written makes nothing resident, and such a page has no pointer. */
 static void wipe_words(uint64_t start, uint64_t end)
 {

@@ -15,7 +15,7 @@ static struct lane *find_own(struct room *room, uint64_t thread_pointer)
 
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
         uint16_t *place =
-            &room->lane_numbers[(lane_hash(thread_pointer) + probe) % (2 * BUFFER_LANES)];
+            &room->lane_numbers[lane_table_place(thread_pointer, probe)];
         uint16_t number = LOAD_ACQUIRE(*place);
 
         if (!number && !added) {

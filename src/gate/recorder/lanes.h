@@ -57,11 +57,6 @@ ALWAYS_INLINE struct lane *lane_numbered(struct room *room, uint32_t number)
                            (size_t)(number % BUFFER_LANES) * RECORDER_LANE_BYTES);
 }
 
-ALWAYS_INLINE uint32_t lane_hash(uint64_t thread_pointer)
-{
-    return (uint32_t)(thread_pointer * 0x9e3779b97f4a7c15ULL >> 40) % (2 * BUFFER_LANES);
-}
-
 ALWAYS_INLINE uint32_t lane_read_tid(const struct room *room, uint64_t thread_pointer)
 {
     return *(const volatile uint32_t *)(thread_pointer + room->settings.tid_offset);
@@ -77,7 +72,7 @@ ALWAYS_INLINE struct lane *lane_take(const void *user)
         return NULL;
     if (USUALLY(!room->settings.may_lack_thread_pointer)) {
         uint64_t thread_pointer = arch_thread_pointer();
-        struct lane *lane = lane_numbered(room, room->lane_numbers[lane_hash(thread_pointer)]);
+        struct lane *lane = lane_numbered(room, room->lane_numbers[lane_table_place(thread_pointer, 0)]);
 
         if (USUALLY(lane->thread_pointer == thread_pointer && !LOAD(lane->user))) {
             STORE(lane->user, (uint64_t)user);

@@ -21,7 +21,7 @@
 #pragma GCC visibility push(hidden)
 
 /* See spliced_enter and spliced_leave.  */
-bool recorder_enter(uint64_t *words, const struct spliced_site *site);
-void recorder_leave(uint64_t *words, struct awaited_call *call);
+unsigned recorder_enter(uint64_t *words, const struct spliced_site *site);
+unsigned recorder_leave(uint64_t *words, struct awaited_call *call);
 
 #pragma GCC visibility pop

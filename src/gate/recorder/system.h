@@ -5,6 +5,7 @@
 #pragma once
 
 #include "gate/awaited.h"
+#include "wire/lane_lookup.h"
 #include "wire/recorder.h"
 
 #pragma GCC visibility push(hidden)
@@ -23,9 +24,10 @@
 struct room {
     volatile struct recorder_settings settings;
     uint32_t owned_lanes;
-    uint16_t lane_numbers[2 * BUFFER_LANES]; /* a hash table, by thread pointer */
+    uint16_t lane_numbers[LANE_TABLE_PLACES] __attribute__((aligned(LANE_TABLE_OFFSET)));
 };
 
+_Static_assert(offsetof(struct room, lane_numbers) == LANE_TABLE_OFFSET, "BPF reads them");
 _Static_assert(sizeof(struct room) <= RECORDER_LANES_OFFSET, "the lanes come after it");
 
 /* The linker's script places these, and memtrace writes them. */
