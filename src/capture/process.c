@@ -26,7 +26,7 @@ struct waiter *process_find_waiter(const struct process *process, uint32_t tid)
 {
     if (!process->gating.recorder)
         return NULL;
-    VECTOR_FOR_EACH(waiter, &recorder_reader(process->gating.recorder)->waiters) {
+    VECTOR_FOR_EACH(waiter, &recorder_reader(process->gating.recorder)->waiters.list) {
         if (tid ? waiter->tid == tid : waiter->is_at_exit)
             return waiter;
     }

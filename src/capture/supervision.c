@@ -151,17 +151,17 @@ static bool serve_waiters(const struct recording *recording)
 
     VECTOR_FOR_EACH(each, &recording->gated) {
         struct recorder *recorder = (*each)->gating.recorder;
-        struct reader *reader = recorder_reader(recorder);
+        struct waiters *waiters = &recorder_reader(recorder)->waiters;
 
-        for (size_t i = reader->waiters.count; i-- > 0;) {
-            struct waiter *waiter = &reader->waiters.items[i];
+        for (size_t i = waiters->list.count; i-- > 0;) {
+            struct waiter *waiter = &waiters->list.items[i];
 
             if (!needs_stop(*each, waiter))
-                reader_release(reader, waiter);
+                waiters_release(waiters, waiter);
             else if (recorder_is_waiting(recorder, waiter))
                 supervisor_interrupt(waiter->tid);
         }
-        are_left |= reader->waiters.count > 0;
+        are_left |= waiters->list.count > 0;
     }
     return are_left;
 }
@@ -227,7 +227,7 @@ static bool end_hold(struct supervision *supervision, uint32_t tid)
         supervision->has_match_signal = !process;
         supervision->is_at_match = true;
     } else if (process) {
-        reader_release(recorder_reader(process->gating.recorder),
+        waiters_release(&recorder_reader(process->gating.recorder)->waiters,
                        process_find_waiter(process, tid));
     }
     return tid == recording->match_tid;

@@ -1,11 +1,13 @@
 /* The second memtrace of capture/libc_trial.h. It is no command for users. */
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
+#include "proc/procfs.h"
 #include "run/descriptor_limit.h"
 #include "source/uprobes/machine.h"
 #include "trial/trial.h"
@@ -89,6 +91,14 @@ static unsigned try_by(const struct launch_request *request, enum via via, bool 
     return faults;
 }
 
+/* Root in a container does not, and can then only see its own processes. */
+static bool may_trace_others(void)
+{
+    struct proc_status own;
+
+    return proc_read_status((uint32_t)getpid(), &own) && (own.capabilities >> CAP_SYS_PTRACE & 1);
+}
+
 /* The libc may be a container's, so its code is confined, and not run as root. */
 int try_libc_command(int argc, char **argv)
 {
@@ -103,7 +113,7 @@ int try_libc_command(int argc, char **argv)
     struct error error;
     struct launch_request request = {loader,
                                      (char *[]){loader, "--preload", libc, path, NULL},
-                                     geteuid() == 0 ? &nobody : NULL,
+                                     geteuid() == 0 && may_trace_others() ? &nobody : NULL,
                                      &inheritance,
                                      {nothing, nothing, nothing},
                                      &(string_list){0},

@@ -5,7 +5,7 @@
 #include "base/word_map.h"
 
 enum {
-    MAX_THUNKS = 4,
+    MAX_THUNKS = 12,
     MAX_INSTRUCTIONS = 20000,
     MAX_PASSES = 32,
 };

@@ -3,6 +3,7 @@
 #include "arch/instruction_flow.h"
 #include "base/text.h"
 #include "object/allocator_search.h"
+#include "object/control_flow.h"
 #include "object/debug_file.h"
 #include "object/definitions.h"
 #include "object/elf_file.h"
@@ -66,6 +67,29 @@ static void note_import(void *context, const char *name,
     plan->handles_exceptions |= text_starts_with(name, "__gxx_personality_v0");
 }
 
+/*
+ * In a function that only sets an argument and jumps to a helper, that jump is all that can be
+ * diverted when its process moves to the gate. The kernel would not see a change under its probe.
+ */
+static void keep_off_last_jump(const struct object *object, const struct probe_plan *plan,
+                               struct probe_site *site)
+{
+    struct code_reader reader = {.code = object_code(object)};
+    struct instruction_flow flow;
+
+    if (!instruction_flow_read(&reader, site->points[0].address, &flow) || flow.kind != FLOW_JUMP ||
+        !flow.target)
+        return;
+
+    uint64_t target = control_flow_skip_thunks(object, flow.target);
+    VECTOR_FOR_EACH(function, &plan->heap_functions) {
+        if (function->code.start == target)
+            return;
+    }
+    site->points[0] = (struct probe_point){site->function.start, .is_late = false};
+    site->point_count = 1;
+}
+
 static void add_function_probes(struct probe_plan *plan, struct object *object,
                                 const struct probe_policy *policy)
 {
@@ -91,9 +115,12 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
     allocator_search_run(&search);
     landmarks_note(plan, object, &definitions);
     probe_sites_choose(object_code(object), search.sites.items, search.sites.count);
-    for (size_t i = 0; i < search.sites.count; i++)
+    for (size_t i = 0; i < search.sites.count; i++) {
+        if (policy->may_record && search.entries.items[i].serves_heap)
+            keep_off_last_jump(object, plan, &search.sites.items[i]);
         probe_placement_add(object, &search.sites.items[i], search.entries.items[i],
                             placement_in(plan));
+    }
 
     elf_end(search.debug_file);
     definitions_free(&definitions);

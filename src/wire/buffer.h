@@ -111,8 +111,9 @@ _Static_assert(RECORD_WORDS + sizeof(struct record_annotation) / 8 + WIRE_MAX_FR
 
 /* For a thread that waits until a record with the flag WIRE_AWAITED has been served. */
 struct buffer_wait {
-    uint64_t served; /* memtrace writes that record's number here, plus one */
+    uint64_t served; /* memtrace writes that record's number here, plus one. Its low half is a futex. */
     uint64_t asked;  /* the thread writes the same here, once it has written the rest */
+    uint32_t sleeps; /* on that futex */
     /* Where the thread has saved its registers, and where it would go on outside the gate. */
     uint64_t saved_words;
     uint64_t pc;
@@ -154,6 +155,7 @@ struct buffer {
     uint32_t progress OWN_LINE;
     uint32_t writer_sleeps;
     uint32_t is_starved; /* a thread has found no chunk */
+    uint32_t overdue;    /* the lane of a thread that has waited long for a record, plus one */
 
     uint32_t first_chunks[BUFFER_LANES] OWN_LINE;
     struct buffer_wait waits[BUFFER_LANES];

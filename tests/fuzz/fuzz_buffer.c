@@ -142,8 +142,8 @@ static void deliver(struct reader *reader)
 
         vector_free(&change.libraries);
     }
-    while (reader->waiters.count)
-        reader_release(reader, reader->waiters.items);
+    while (reader->waiters.list.count)
+        waiters_release(&reader->waiters, reader->waiters.list.items);
 }
 
 static void play(struct reader *reader, struct writer writer, struct input input)

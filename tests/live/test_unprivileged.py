@@ -31,7 +31,7 @@ def start(lab, prefix, *arguments):
 @pytest.mark.essential
 @pytest.mark.kernel
 def test_a_command_is_traced_in_full(lab, prefix):
-    command = ["sh", "-c", f"{FIXTURES}/recorded stale_pointers; {FIXTURES}/bad_frees twice"]
+    command = ["sh", "-c", f"{FIXTURES}/recorded stale_pointers; {FIXTURES}/bad_frees twice; true"]
     run = start(lab, prefix, "--fail-on", "leak", "--", *command).finish()
     assert run.returncode == 23, run.report
     processes = {each["comm"]: each for each in run.dump.processes}

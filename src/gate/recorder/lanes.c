@@ -86,7 +86,7 @@ static void prepare(struct lane *lane, struct room *room, uint32_t epoch, uint32
 static struct lane *borrow(struct room *room, uint32_t epoch, uint64_t user)
 {
     for (unsigned round = 0; round < SPARE_PATIENCE; round++) {
-        uint32_t progress = LOAD(room_buffer(room)->progress);
+        struct awaited_word progress = system_note_progress(room_buffer(room));
 
         for (uint32_t number = 0; number < BUFFER_SPARE_LANES; number++) {
             struct lane *lane = lane_numbered(room, number);

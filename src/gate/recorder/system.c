@@ -7,7 +7,9 @@ enum {
     NO_WAY_TO_MASK = -1,
     BUSY_ROUNDS = 2,  /* memtrace often answers sooner than a sleep would end */
     BUSY_STEPS = 500, /* in each of those */
-    SLEEP_NS = 20000000,
+    SHORT_ROUNDS = 8,
+    SHORT_SLEEP_NS = 20000000,
+    LONG_SLEEP_NS = 200000000, /* thousands of threads may be waiting */
 };
 
 /* The kernel reads the mask before it finds that there is no such way to apply it. */
@@ -49,18 +51,16 @@ void system_ring(struct room *room)
         arch_system_call(__NR_futex, (uint64_t)&buffer->bell, FUTEX_WAKE, 1, 0);
 }
 
-bool system_wait(struct room *room, uint32_t epoch, uint32_t progress, unsigned round)
+bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, unsigned round)
 {
-    struct buffer *buffer = room_buffer(room);
-    const uint64_t timeout[2] = {0, SLEEP_NS};
+    const uint64_t timeout[2] = {0, round < SHORT_ROUNDS ? SHORT_SLEEP_NS : LONG_SLEEP_NS};
 
     if (round < BUSY_ROUNDS || room->settings.is_confined) {
-        for (int step = 0; step < BUSY_STEPS && LOAD(buffer->progress) == progress; step++)
+        for (int step = 0; step < BUSY_STEPS && LOAD(*word.place) == word.seen; step++)
             arch_relax();
     } else {
-        __atomic_store_n(&buffer->writer_sleeps, 1, __ATOMIC_SEQ_CST);
-        arch_system_call(__NR_futex, (uint64_t)&buffer->progress, FUTEX_WAIT, progress,
-                         (uint64_t)timeout);
+        __atomic_store_n(word.sleeps, 1, __ATOMIC_SEQ_CST);
+        arch_system_call(__NR_futex, (uint64_t)word.place, FUTEX_WAIT, word.seen, (uint64_t)timeout);
     }
     return room_is_read(room, epoch);
 }

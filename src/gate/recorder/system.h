@@ -55,11 +55,22 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
 bool system_is_borrower(const struct room *room);
 /* Has memtrace read the buffer soon. */
 void system_ring(struct room *room);
-/*
- * Waits a moment for memtrace to get on. `progress` is the buffer's from before the caller looked,
- * and `round` counts its waits so far. Returns false if memtrace will not, or is not to be awaited.
- */
-bool system_wait(struct room *room, uint32_t epoch, uint32_t progress, unsigned round);
+
+/* A futex in the buffer, as the caller has seen it before it found that it must wait. */
+struct awaited_word {
+    uint32_t *place;
+    uint32_t seen;
+    uint32_t *sleeps; /* tells memtrace that a change takes a system call */
+};
+
+/* It changes whenever memtrace has given chunks back. */
+ALWAYS_INLINE struct awaited_word system_note_progress(struct buffer *buffer)
+{
+    return (struct awaited_word){&buffer->progress, LOAD_ACQUIRE(buffer->progress), &buffer->writer_sleeps};
+}
+
+/* Waits a moment. `round` counts the caller's waits so far. Returns false if memtrace has gone. */
+bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, unsigned round);
 /* Sets a byte for each of these pages, whose lowest bit tells whether it is resident. */
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers);
 

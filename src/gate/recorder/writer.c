@@ -3,6 +3,7 @@
 enum {
     RING_AT_CHUNKS = 32, /* memtrace otherwise reads on a timer */
     MAX_TRIES = 64,
+    OVERDUE_ROUNDS = 8, /* its record may then have been overwritten */
 };
 
 static uint32_t count_waiting(struct buffer *buffer)
@@ -50,7 +51,7 @@ static uint32_t await_chunk(struct lane *lane)
     struct buffer *buffer = room_buffer(room);
 
     for (unsigned round = 0;; round++) {
-        uint32_t progress = LOAD_ACQUIRE(buffer->progress);
+        struct awaited_word progress = system_note_progress(buffer);
         uint32_t number = take_chunk(room, !lane->chunk);
 
         if (number)
@@ -107,14 +108,19 @@ struct receipt writer_ask(struct lane *lane, uint64_t order, const uint64_t *wor
 void writer_await(struct receipt receipt, unsigned patience)
 {
     struct buffer *buffer = room_buffer(receipt.room);
+    struct buffer_wait *wait = receipt.wait;
 
     system_ring(receipt.room);
     for (unsigned round = 0; patience ? round < patience : receipt.room->settings.may_wait;
          round++) {
-        uint32_t progress = LOAD_ACQUIRE(buffer->progress);
+        uint64_t served = LOAD_ACQUIRE(wait->served);
+        struct awaited_word word = {(uint32_t *)&wait->served, (uint32_t)served, &wait->sleeps};
 
-        if (LOAD_ACQUIRE(receipt.wait->served) >= receipt.served ||
-            !system_wait(receipt.room, receipt.epoch, progress, round))
+        if (round >= OVERDUE_ROUNDS) {
+            STORE(wait->asked, receipt.served);
+            STORE_RELEASE(buffer->overdue, (uint32_t)(wait - buffer->waits) + 1);
+        }
+        if (served >= receipt.served || !system_wait(receipt.room, receipt.epoch, word, round))
             return;
     }
 }

@@ -5,6 +5,7 @@
  * merge.h         takes the records out of the lanes, in order, and gives the chunks back
  * rule_copy.h     the unwind rules that the gate walks by
  * lane_stacks.h   a record's return addresses become a stack
+ * waiters.h       the threads that wait in the gate
  * reader.h        a record becomes a call of the host
  * keeper.h        the thread by which the gate wakes memtrace, and learns of its death
  */

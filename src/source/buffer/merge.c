@@ -178,6 +178,15 @@ bool merge_take(struct merge *merge, uint64_t bound, struct merge_batch *batch)
     return batch->count > 0;
 }
 
+bool merge_has_taken(const struct merge *merge, uint32_t lane, uint64_t order)
+{
+    VECTOR_FOR_EACH(each, &merge->lanes) {
+        if ((*each)->head.lane == lane)
+            return order < (*each)->next_order;
+    }
+    return false;
+}
+
 void merge_free(struct merge *merge)
 {
     VECTOR_FOR_EACH(lane, &merge->lanes)

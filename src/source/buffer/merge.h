@@ -53,4 +53,6 @@ uint64_t merge_mark(struct merge *merge);
  * from before `bound`. A change of the loader's list is the last of its batch.
  */
 bool merge_take(struct merge *merge, uint64_t bound, struct merge_batch *batch);
+/* Whether it has got as far as this number in the lane. */
+bool merge_has_taken(const struct merge *merge, uint32_t lane, uint64_t order);
 void merge_free(struct merge *merge);

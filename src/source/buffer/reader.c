@@ -1,10 +1,6 @@
 #include "source/buffer/reader.h"
 
-#include <limits.h>
-#include <linux/futex.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "stack/call_stack.h"
@@ -13,6 +9,7 @@
 enum {
     PREFETCH_LEAD = 6,
     CHUNKS_PER_ANNOUNCEMENT = 64,
+    MAX_ABANDONED = 64, /* records that a signal handler has left by longjmp */
     MAX_OUTER_TIDS = 1 << 17,
 };
 
@@ -40,6 +37,7 @@ static void free_lanes(struct reader *reader)
         }
     }
     merge_free(&reader->merge);
+    vector_free(&reader->waiters.list);
 }
 
 void reader_begin(struct reader *reader, struct buffer *buffer, uint32_t backlog, uint32_t epoch)
@@ -48,15 +46,17 @@ void reader_begin(struct reader *reader, struct buffer *buffer, uint32_t backlog
     merge_begin(&reader->merge, buffer, backlog, epoch);
     rule_copy_begin(&reader->rules, buffer, reader->space);
     reader->stacks.rules = &reader->rules;
-    reader->waiters.count = reader->drops_passed = reader->drops_counted = 0;
-    reader->announced_chunks = 0;
+    reader->waiters = (struct waiters){.merge = &reader->merge};
+    reader->drops_passed = reader->drops_counted = 0;
+    reader->met_threads = reader->noted_order = 0;
     reader->marked_ns = reader->latest_ns = clock_now_ns();
 }
 
 uint64_t reader_mark(struct reader *reader)
 {
-    uint64_t mark = merge_mark(&reader->merge);
+    waiters_note_overdue(&reader->waiters);
 
+    uint64_t mark = merge_mark(&reader->merge);
     if (mark != reader->merge.taken)
         reader->marked_ns = clock_now_ns();
     return mark;
@@ -66,43 +66,6 @@ void reader_note_time(struct reader *reader)
 {
     reader->noted_ns = clock_now_ns();
     reader->noted_order = merge_mark(&reader->merge);
-}
-
-void reader_announce_progress(struct reader *reader)
-{
-    struct buffer *buffer = reader->merge.buffer;
-
-    reader->announced_chunks = reader->merge.read_chunks;
-    __atomic_add_fetch(&buffer->progress, 1, __ATOMIC_SEQ_CST);
-    if (__atomic_exchange_n(&buffer->writer_sleeps, 0, __ATOMIC_SEQ_CST))
-        syscall(SYS_futex, &buffer->progress, FUTEX_WAKE, INT_MAX, NULL);
-}
-
-static void serve(struct reader *reader, uint32_t lane, uint64_t order)
-{
-    __atomic_store_n(&reader->merge.buffer->waits[lane].served, order + 1, __ATOMIC_RELEASE);
-    reader_announce_progress(reader);
-}
-
-void reader_release(struct reader *reader, struct waiter *waiter)
-{
-    serve(reader, waiter->lane, waiter->order);
-    vector_remove(&reader->waiters, waiter);
-}
-
-static void add_waiter(struct reader *reader, const struct merged_record *record, uint32_t tid)
-{
-    const struct record *header = &record->header;
-    struct waiter added = {tid, record->lane, header->order, reader->marked_ns,
-                           header->type == RECORD_MILESTONE && header->size == WIRE_LAST_CALL};
-
-    VECTOR_FOR_EACH(waiter, &reader->waiters) {
-        if (waiter->lane == record->lane) {
-            *waiter = added;
-            return;
-        }
-    }
-    vector_push(&reader->waiters, added);
 }
 
 void reader_send_gap(struct reader *reader, uint64_t lost)
@@ -156,6 +119,7 @@ static void change_thread(struct reader *reader, struct read_lane *lane,
         reader->host->event(reader->process,
                             &(struct source_event){.event = {EVENT_THREAD_ENDED, .tid = lane->tid},
                                                    .is_from_gate = true});
+    reader->met_threads++;
     lane->is_settled = false;
     lane->inner_tid = record->header.tid;
     lane->tid = reader->is_in_namespace ? find_outer_tid(reader, lane->inner_tid) : lane->inner_tid;
@@ -304,7 +268,7 @@ static void handle_other(struct reader *reader, struct read_lane *lane,
 
     if (header->type == RECORD_LESSON) {
         lane_stacks_learn(&reader->stacks, &lane->stack);
-        serve(reader, record->lane, header->order);
+        waiters_serve(&reader->waiters, record->lane, header->order);
         reader->has_taught = true;
     } else if (header->type == RECORD_LOADER_CHANGED) {
         keep_change(reader, lane, header);
@@ -350,7 +314,15 @@ static inline void handle_record(struct reader *reader, const struct merged_reco
     else
         handle_other(reader, lane, record);
     if ((header->flags & WIRE_AWAITED) && header->type != RECORD_LESSON)
-        add_waiter(reader, record, lane->tid);
+        waiters_add(&reader->waiters, (struct waiter){lane->tid, record->lane, header->order, reader->marked_ns,
+                           header->type == RECORD_MILESTONE && header->size == WIRE_LAST_CALL});
+}
+
+/* A thread leaves a number unused while it writes, and for good if it dies there. */
+static void look_for_losses(struct reader *reader, uint64_t mark)
+{
+    reader->merge.is_spoilt |= mark > reader->merge.taken + reader->merge.lanes.count + reader->met_threads + MAX_ABANDONED;
+    waiters_settle_overdue(&reader->waiters, mark);
 }
 
 /* With millions of live blocks each event is a cache miss, which can start a few events early. */
@@ -359,9 +331,9 @@ bool reader_deliver(struct reader *reader, uint64_t mark)
     struct merge_batch batch;
     bool has_batch = merge_take(&reader->merge, mark, &batch);
 
-    if (reader->merge.read_chunks - reader->announced_chunks >
-        (has_batch ? MIN(CHUNKS_PER_ANNOUNCEMENT, reader->merge.backlog / 4) : 0))
-        reader_announce_progress(reader);
+    waiters_announce_chunks(&reader->waiters, has_batch ? MIN(CHUNKS_PER_ANNOUNCEMENT, reader->merge.backlog / 4) : 0);
+    if (!has_batch)
+        look_for_losses(reader, mark);
     for (size_t i = 0; i < batch.count + PREFETCH_LEAD; i++) {
         if (i < batch.count && batch.records[i].header.type <= WIRE_REALLOC_ENDED)
             reader->host->prefetch(reader->process, batch.records[i].header.address);
@@ -379,6 +351,5 @@ void reader_free(struct reader *reader)
     lane_stacks_free(&reader->stacks);
     word_map_free(&reader->outer_tids);
     word_map_free(&reader->remapping_threads);
-    vector_free(&reader->waiters);
     vector_free(&reader->change.libraries);
 }

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "source/buffer/lane_stacks.h"
+#include "source/buffer/waiters.h"
 #include "source/translation.h"
-
-/* A thread that waits in the gate until the caller lets it go on. */
-struct waiter {
-    uint32_t tid;
-    uint32_t lane;
-    uint64_t order;
-    uint64_t since_ns;
-    bool is_at_exit;
-};
 
 struct reader {
     /* The caller sets these, and zeroes the rest. */
@@ -29,7 +21,7 @@ struct reader {
     struct read_lane *lanes[BUFFER_LANES];
     WORD_MAP(struct outer_tid) outer_tids;
     word_set remapping_threads;
-    VECTOR(struct waiter) waiters;
+    struct waiters waiters;
     struct library_change change;
     bool has_change; /* for the caller to give to the host, which may then close the reader */
     bool has_taught; /* a thread has waited for rules; the caller clears this */
@@ -39,7 +31,7 @@ struct reader {
     uint64_t latest_ns;
     uint64_t noted_ns;
     uint64_t noted_order;
-    uint64_t announced_chunks;
+    uint64_t met_threads;
 };
 
 /* For a buffer that is all zeros. Calling it again starts afresh. */
@@ -55,8 +47,4 @@ struct library_change reader_take_change(struct reader *reader);
 /* Counts the drops that no record has told of yet. Their gaps are still marked where they lie. */
 void reader_count_drops(struct reader *reader);
 void reader_send_gap(struct reader *reader, uint64_t lost);
-/* Lets one of the waiters go on, and removes it. */
-void reader_release(struct reader *reader, struct waiter *waiter);
-/* Has every thread that waits look again whether it may go on. */
-void reader_announce_progress(struct reader *reader);
 void reader_free(struct reader *reader);

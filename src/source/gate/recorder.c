@@ -14,7 +14,7 @@
 
 enum {
     STARVED_PATIENCE_MS = 1000,
-    GATE_STACK_BYTES = 1024,
+    GATE_STACK_BYTES = 2048,
 };
 
 #define SET(recorder, member, value)                                                               \
@@ -181,7 +181,7 @@ void recorder_silence(struct recorder *recorder)
         return;
     write_epoch(recorder, 0);
     set_semaphores(recorder, false);
-    reader_announce_progress(&recorder->reader);
+    waiters_wake_all(&recorder->reader.waiters);
 }
 
 void recorder_close(struct recorder *recorder)
