@@ -49,11 +49,11 @@ void calls_take_event(void *attached, struct source_event *sent)
     process->recording->sink.apply(process->receiver, event);
 }
 
-void calls_prefetch(void *attached, uint64_t address)
+bool calls_prefetch(void *attached, uint64_t address)
 {
     const struct process *process = attached;
 
-    process->recording->sink.prefetch(process->receiver, address);
+    return process->recording->sink.prefetch(process->receiver, address);
 }
 
 /* Only a gate that takes BPF's place tells of the loader, so nothing here can end the process. */

@@ -8,5 +8,5 @@
 #include "source/host.h"
 
 void calls_take_event(void *attached, struct source_event *sent);
-void calls_prefetch(void *attached, uint64_t address);
+bool calls_prefetch(void *attached, uint64_t address);
 void calls_reach(void *attached, uint64_t gate_order);

@@ -28,7 +28,7 @@ struct capture_sink {
     /* The process has had its last event. */
     void (*end_process)(void *context, void *process);
     void (*apply)(void *process, const struct event *event);
-    void (*prefetch)(void *process, uint64_t address);
+    bool (*prefetch)(void *process, uint64_t address);
     struct heap_state (*heap_state)(void *process);
     /* The process is paused, and all its events have been applied. */
     void (*read_memory)(void *context, void *process, const struct scan_request *request);

@@ -38,7 +38,7 @@ static struct timeline_point present_point(const struct ledger *ledger, uint64_t
                                    ledger->journal.figures.rss_bytes};
 }
 
-static void record_point(struct ledger *ledger, uint64_t time_ns)
+static inline __attribute__((always_inline)) void record_point(struct ledger *ledger, uint64_t time_ns)
 {
     timeline_record(&ledger->timeline, present_point(ledger, time_ns));
 }
@@ -282,9 +282,14 @@ void ledger_tell_lost(struct ledger *ledger, uint64_t address)
                  &block);
 }
 
-void ledger_prefetch(const struct ledger *ledger, uint64_t address)
+bool ledger_prefetch(const struct ledger *ledger, uint64_t address)
 {
+    enum { CACHED_BLOCKS = 8192 };
+
+    if (ledger->blocks.live_count + ledger->blocks.table.closed_count < CACHED_BLOCKS)
+        return false;
     block_table_prefetch(&ledger->blocks.table, address);
+    return true;
 }
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)

@@ -31,8 +31,8 @@ void ledger_observe(struct ledger *ledger, struct observer observer);
 /* Tells the observer of a live heap block that a scan has found lost. */
 void ledger_tell_lost(struct ledger *ledger, uint64_t address);
 
-/* A hint that an event for this address is on its way. */
-void ledger_prefetch(const struct ledger *ledger, uint64_t address);
+/* A hint that an event for this address is on its way. Returns false if it is of no use. */
+bool ledger_prefetch(const struct ledger *ledger, uint64_t address);
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns);
 

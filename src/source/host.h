@@ -61,8 +61,8 @@ struct source_host {
     void *context;
     /* The host may change the event. */
     void (*event)(void *process, struct source_event *event);
-    /* A hint that an event for this block comes soon. */
-    void (*prefetch)(void *process, uint64_t address);
+    /* A hint that an event for this block comes soon. Returns whether such hints are of use. */
+    bool (*prefetch)(void *process, uint64_t address);
     /* What follows has happened after the records of the process's gate up to this number. */
     void (*reach)(void *process, uint64_t gate_order);
     void (*milestone)(void *context, void *process, const struct milestone *milestone);

@@ -98,9 +98,9 @@ static void apply(void *process, const struct event *event)
     ledger_apply(((struct traced_process *)process)->ledger, event);
 }
 
-static void prefetch(void *process, uint64_t address)
+static bool prefetch(void *process, uint64_t address)
 {
-    ledger_prefetch(((struct traced_process *)process)->ledger, address);
+    return ledger_prefetch(((struct traced_process *)process)->ledger, address);
 }
 
 static struct heap_state heap_state(void *process)

@@ -117,9 +117,9 @@ static void take_event(void *ledger, struct source_event *sent)
     ledger_apply(ledger, &sent->event);
 }
 
-static void prefetch(void *ledger, uint64_t address)
+static bool prefetch(void *ledger, uint64_t address)
 {
-    ledger_prefetch(ledger, address);
+    return ledger_prefetch(ledger, address);
 }
 
 static void take_milestone(void *context, void *ledger, const struct milestone *milestone)

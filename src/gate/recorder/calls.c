@@ -317,7 +317,7 @@ unsigned recorder_enter(uint64_t *words, const struct spliced_site *site)
 }
 
 /* Returns false if there is nothing to tell. */
-COLD static bool describe_other_result(const struct awaited_call *call, struct record *header)
+ALWAYS_INLINE bool describe_other_result(const struct awaited_call *call, struct record *header)
 {
     const uint64_t result = header->address;
 
@@ -360,10 +360,7 @@ ALWAYS_INLINE bool describe_result(const struct awaited_call *call, struct recor
         return true;
     }
 
-    struct record other = *header;
-    bool is_told = describe_other_result(call, &other);
-    *header = other;
-    return is_told;
+    return describe_other_result(call, header);
 }
 
 ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *call)
@@ -431,13 +428,13 @@ static void send_sample(struct lane *lane, const struct unwind_position *caller,
     header.time = system_time(lane->room);
     header.words = 1;
     if (header.type == WIRE_ALLOCATED)
-        stacks_walk(lane, caller, &header);
+        stacks_describe(lane, caller, &header);
 
     struct record *place = stacks_begin_record(lane, &header);
     if (!place)
         return;
     *(uint64_t *)(place + 1) = interval;
-    writer_send(lane, place, header);
+    writer_send(lane, place, &header);
     stacks_remember(lane, &header);
 }
 

@@ -40,7 +40,7 @@ static uint64_t send_batch(struct lane *lane, uint64_t address, uint64_t count, 
             bytes = 0;
         order = writer_send(
             lane, place,
-            (struct record){.type = RECORD_BLOCKS, .flags = flags, .words = (uint16_t)(bytes / 8)});
+            &(struct record){.type = RECORD_BLOCKS, .flags = flags, .words = (uint16_t)(bytes / 8)});
         if (!bytes)
             break;
     }
@@ -63,7 +63,7 @@ struct receipt reports_annotation(struct lane *lane, uint64_t *words,
     if (samples && call == ANNOTATE_USE)
         return (struct receipt){0};
     if (annotation_needs_stack(call, samples))
-        stacks_walk(lane, &caller, &header);
+        stacks_describe(lane, &caller, &header);
     if (!writer_begin(lane, sizeof(struct record_annotation) / 8 + header.added))
         return (struct receipt){0};
 
@@ -81,7 +81,7 @@ struct receipt reports_annotation(struct lane *lane, uint64_t *words,
     header.words = (uint16_t)((offsetof(struct record_annotation, texts) + size + 7) / 8);
 
     struct record *place = stacks_begin_record(lane, &header);
-    uint64_t order = writer_send(lane, place, header);
+    uint64_t order = writer_send(lane, place, &header);
     stacks_remember(lane, &header);
     if (call == ANNOTATE_ALLOC_MANY && arguments[2] <= ANNOTATION_MAX_BATCH)
         order = send_batch(lane, arguments[1], arguments[2], header.flags, order);
@@ -123,7 +123,7 @@ struct receipt reports_milestone(struct lane *lane, const uint64_t *words,
         return (struct receipt){0};
 
     uint64_t order = writer_send(lane, place,
-                                 (struct record){.type = RECORD_MILESTONE,
+                                 &(struct record){.type = RECORD_MILESTONE,
                                                  .size = milestone,
                                                  .flags = waits ? WIRE_AWAITED : 0,
                                                  .words = sizeof(*record) / 8});
@@ -182,7 +182,7 @@ struct receipt reports_libraries(struct lane *lane, const struct spliced_site *s
     header.size = send_list(lane, debug);
 
     struct record *place = writer_begin(lane, 0);
-    uint64_t order = place ? writer_send(lane, place, header) : 0;
+    uint64_t order = place ? writer_send(lane, place, &header) : 0;
     if (place && header.flags)
         return writer_ask(lane, order, NULL, 0, 0);
     system_ring(lane->room);

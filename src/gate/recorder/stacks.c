@@ -81,18 +81,32 @@ ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
 
     for (struct walked_frame *frame = &lane->frames[index]; frame->depth; frame++) {
         uint64_t sp = end - frame->depth;
+        uint64_t difference = ((const uint64_t *)sp)[-1] ^ frame->return_address;
 
-        if (((const uint64_t *)sp)[-1] != frame->return_address ||
-            (SELDOM(frame->base_slot) &&
-             !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
+        if (SELDOM(difference | frame->base_slot) &&
+            (difference || !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
             return (size_t)(frame - lane->frames);
     }
     return WIRE_MAX_FRAMES;
 }
 
+/* The same where no frame has a base to check, which is so in code without frame pointers. */
+ALWAYS_INLINE size_t confirm_plain_frames(const struct lane *lane, size_t index, uint64_t end)
+{
+    const struct walked_frame *frame = &lane->frames[index];
+    const struct walked_frame *last = &lane->frames[WIRE_MAX_FRAMES];
+
+#pragma GCC unroll 4
+    for (; frame != last; frame++) {
+        if (SELDOM(*(const uint64_t *)(end - 8 - frame->depth) != frame->return_address))
+            break;
+    }
+    return (size_t)(frame - lane->frames);
+}
+
 /* The last of the lane's frames has the depth 0, and ends each search. */
 ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_cursor *cursor,
-                                           struct record *header)
+                                           struct walk_result *result)
 {
     const struct buffer *buffer = room_buffer(lane->room);
     struct readable readable = {NULL, cursor->sp - 8, lane->stack_end, 0};
@@ -101,6 +115,8 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
     size_t old = lane->innermost;
     size_t added = 0;
 
+    if (SELDOM(old == WIRE_MAX_FRAMES))
+        lane->has_bases = false;
     /* It is remembered again only once the record has been sent. */
     lane_forget_stack(lane);
     while (outcome == UNWIND_MOVED) {
@@ -111,12 +127,12 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
             old++;
         if (lane->frames[old].depth == depth &&
             lane->frames[old].return_address == cursor->pc + 1) {
-            size_t changed = confirm_frames(lane, old, cursor, &readable);
+            size_t changed = lane->has_bases ? confirm_frames(lane, old, cursor, &readable) : confirm_plain_frames(lane, old, readable.end);
 
             if (USUALLY(changed == WIRE_MAX_FRAMES && old < WIRE_MAX_FRAMES)) {
-                header->kept = (uint16_t)(WIRE_MAX_FRAMES - old);
-                header->added = (uint16_t)added;
-                header->stack = RECORD_HAS_STACK | (lane->is_cut ? RECORD_STACK_IS_CUT : 0);
+                result->kept = (uint16_t)(WIRE_MAX_FRAMES - old);
+                result->added = (uint16_t)added;
+                result->stack = RECORD_HAS_STACK | (lane->is_cut ? RECORD_STACK_IS_CUT : 0);
                 return WALK_DONE;
             }
             old = changed + (changed < WIRE_MAX_FRAMES);
@@ -124,7 +140,7 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
         if (SELDOM(added == old && old++ == WIRE_MAX_FRAMES))
             return WALK_UNUSUAL;
         if (SELDOM(!find_rule(buffer, mask, cursor->pc, &rule))) {
-            header->added = (uint16_t)added;
+            result->added = (uint16_t)added;
             lane->innermost = (uint16_t)old;
             return awaited_at(cursor->pc + 1) ? WALK_UNUSUAL : WALK_MISSED;
         }
@@ -133,12 +149,14 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
         *frame = (struct walked_frame){cursor->pc + 1, depth, 0, 0};
         if (SELDOM(!unwind_note_base(frame, cursor, rule, read_own, &readable)))
             return WALK_UNUSUAL;
+        if (SELDOM(frame->base_slot))
+            lane->has_bases = true;
         outcome = unwind_step(cursor, rule, read_own, &readable);
         if (SELDOM(outcome == UNWIND_LOST && rule.kind != UNWIND_CUT))
             return WALK_UNUSUAL;
     }
-    header->added = (uint16_t)added;
-    header->stack = RECORD_HAS_STACK | (outcome == UNWIND_LOST ? RECORD_STACK_IS_CUT : 0);
+    result->added = (uint16_t)added;
+    result->stack = RECORD_HAS_STACK | (outcome == UNWIND_LOST ? RECORD_STACK_IS_CUT : 0);
     return WALK_DONE;
 }
 
@@ -152,7 +170,7 @@ static struct readable readable_above(const struct lane *lane, uint64_t sp)
 }
 
 COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor *cursor,
-                                        struct record *header)
+                                        struct walk_result *result)
 {
     const struct buffer *buffer = room_buffer(lane->room);
     struct readable readable = readable_above(lane, cursor->sp);
@@ -160,18 +178,18 @@ COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor 
     union unwind_rule rule;
 
     lane_forget_stack(lane);
-    header->added = 0;
-    while (outcome == UNWIND_MOVED && header->added < WIRE_MAX_FRAMES) {
+    result->added = 0;
+    while (outcome == UNWIND_MOVED && result->added < WIRE_MAX_FRAMES) {
         const struct awaited_call *call = awaited_at(cursor->pc + 1);
 
         if (call)
             cursor->pc = call->return_address - 1;
         if (!find_rule(buffer, rule_mask_of(buffer), cursor->pc, &rule))
             return WALK_MISSED;
-        lane->frames[header->added++].return_address = cursor->pc + 1;
+        lane->frames[result->added++].return_address = cursor->pc + 1;
         outcome = unwind_step(cursor, rule, read_anywhere, &readable);
     }
-    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART |
+    result->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART |
                     (outcome == UNWIND_COMPLETE ? 0 : RECORD_STACK_IS_CUT);
     return WALK_DONE;
 }
@@ -231,53 +249,56 @@ static void await_lesson(struct lane *lane, const struct unwind_position *caller
 
     if (place) {
         uint64_t order =
-            writer_send(lane, place, (struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
+            writer_send(lane, place, &(struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
 
         writer_await(writer_ask(lane, order, NULL, 0, 0), 0);
     }
 }
 
-ALWAYS_INLINE enum walk_end walk(struct lane *lane, const struct unwind_position *caller,
-                                 struct unwind_cursor *cursor, struct record *header)
+ALWAYS_INLINE enum walk_end walk_quickly(struct lane *lane, struct unwind_cursor *cursor, struct walk_result *result)
 {
     uint32_t edition = LOAD_ACQUIRE(room_buffer(lane->room)->edition);
-    struct unwind_cursor quick = unwind_cursor_at(*caller);
-    enum walk_end end = WALK_UNUSUAL;
 
     if (SELDOM(lane->edition != edition)) {
         lane_forget_stack(lane);
         lane->edition = edition;
     }
-    header->edition = (uint16_t)edition;
-    if (USUALLY(is_on_own_stack(lane, caller->sp)))
-        end = walk_own_stack(lane, &quick, header);
-    if (USUALLY(end == WALK_DONE))
-        return end;
-    *cursor = end == WALK_MISSED ? quick : unwind_cursor_at(*caller);
-    return end == WALK_MISSED ? end : walk_anywhere(lane, cursor, header);
+    result->edition = (uint16_t)edition;
+    return USUALLY(is_on_own_stack(lane, cursor->sp)) ? walk_own_stack(lane, cursor, result) : WALK_UNUSUAL;
 }
 
 /* Waiting for a rule is cheaper than copying the same stack until memtrace has caught up. */
-COLD static void finish_missed_walk(struct lane *lane, const struct unwind_position *caller,
-                                    struct unwind_cursor *cursor, struct record *header)
+COLD static struct walk_result walk_slowly(struct lane *lane, const struct unwind_position *caller,
+                                           enum walk_end end, struct unwind_cursor cursor,
+                                           struct walk_result result)
 {
-    for (uint64_t asked = 0; lane->room->settings.may_wait && asked != cursor->pc;) {
-        asked = cursor->pc;
-        await_lesson(lane, caller, cursor);
-        if (walk(lane, caller, cursor, header) == WALK_DONE)
-            return;
+    for (uint64_t asked = 0;;) {
+        if (end == WALK_UNUSUAL) {
+            cursor = unwind_cursor_at(*caller);
+            end = walk_anywhere(lane, &cursor, &result);
+        }
+        if (end == WALK_DONE)
+            return result;
+        if (!lane->room->settings.may_wait || asked == cursor.pc)
+            break;
+        asked = cursor.pc;
+        await_lesson(lane, caller, &cursor);
+        cursor = unwind_cursor_at(*caller);
+        end = walk_quickly(lane, &cursor, &result);
     }
 
-    bool is_sent = send_copy(lane, caller, cursor,
-              is_on_own_stack(lane, cursor->sp) ? MAX_COPY_BYTES : FOREIGN_COPY_BYTES);
-    header->stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART | (is_sent ? RECORD_STACK_GOES_ON : RECORD_STACK_IS_CUT);
+    uint64_t bytes = is_on_own_stack(lane, cursor.sp) ? MAX_COPY_BYTES : FOREIGN_COPY_BYTES;
+    result.stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART |
+                   (send_copy(lane, caller, &cursor, bytes) ? RECORD_STACK_GOES_ON : RECORD_STACK_IS_CUT);
     system_ring(lane->room);
+    return result;
 }
 
-void stacks_walk(struct lane *lane, const struct unwind_position *caller, struct record *header)
+struct walk_result stacks_walk(struct lane *lane, const struct unwind_position *caller)
 {
-    struct unwind_cursor cursor;
+    struct unwind_cursor cursor = unwind_cursor_at(*caller);
+    struct walk_result result = {0};
+    enum walk_end end = walk_quickly(lane, &cursor, &result);
 
-    if (SELDOM(walk(lane, caller, &cursor, header) == WALK_MISSED))
-        finish_missed_walk(lane, caller, &cursor, header);
+    return USUALLY(end == WALK_DONE) ? result : walk_slowly(lane, caller, end, cursor, result);
 }

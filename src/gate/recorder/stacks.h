@@ -11,11 +11,29 @@
 
 #pragma GCC visibility push(hidden)
 
+/* These are members of a record. They are few enough to be returned in a register. */
+struct walk_result {
+    uint16_t stack;
+    uint16_t added;
+    uint16_t kept;
+    uint16_t edition;
+};
+
 /*
- * Sets the header's members for the stack that starts at `caller`, and returns with its new frames
- * at the start of the lane's. Where a rule is missing it has sent a copy, or waited for the rule.
+ * For the stack that starts at `caller`. It returns with the new frames at the start of the lane's.
+ * Where a rule is missing it has sent a copy, or waited for the rule.
  */
-void stacks_walk(struct lane *lane, const struct unwind_position *caller, struct record *header);
+struct walk_result stacks_walk(struct lane *lane, const struct unwind_position *caller);
+
+ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_position *caller, struct record *header)
+{
+    struct walk_result result = stacks_walk(lane, caller);
+
+    header->stack = (uint8_t)result.stack;
+    header->added = result.added;
+    header->kept = result.kept;
+    header->edition = result.edition;
+}
 
 /* `header` may count words that lie before the frames. */
 ALWAYS_INLINE struct record *stacks_begin_record(struct lane *lane, struct record *header)
@@ -48,12 +66,12 @@ ALWAYS_INLINE bool stacks_send_call(struct lane *lane, const struct unwind_posit
 {
     header->time = system_time(lane->room);
     if (caller)
-        stacks_walk(lane, caller, header);
+        stacks_describe(lane, caller, header);
 
     struct record *place = stacks_begin_record(lane, header);
     if (SELDOM(!place))
         return false;
-    *order = writer_send(lane, place, *header);
+    *order = writer_send(lane, place, header);
     stacks_remember(lane, header);
     return true;
 }

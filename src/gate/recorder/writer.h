@@ -57,19 +57,28 @@ ALWAYS_INLINE void writer_commit(struct lane *lane, size_t words)
 }
 
 /* Gives the record its number, which it returns. `header` lacks only what every record has. */
-ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, struct record header)
+ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, const struct record *header)
 {
     struct buffer *buffer = room_buffer(lane->room);
     /* It is read first, so that no gap is marked before a call that came before the drop. */
     uint32_t drops = LOAD(buffer->drops);
     uint64_t order = __atomic_fetch_add(&buffer->next_order, 1, __ATOMIC_RELEASE);
 
-    header.order = order;
-    header.check = record_check(header.order, header.address, header.size);
-    header.tid = lane->tid;
-    header.drops = drops;
-    *place = header;
-    writer_commit(lane, header.words);
+    /* Member by member, since a copy of the whole would keep it out of the registers. */
+    *(uint64_t *)place = order | (uint64_t)record_check(order, header->address, header->size) << BUFFER_ORDER_BITS;
+    place->address = header->address;
+    place->size = header->size;
+    place->tid = lane->tid;
+    place->drops = drops;
+    place->time = header->time;
+    place->flags = header->flags;
+    place->type = header->type;
+    place->stack = header->stack;
+    place->words = header->words;
+    place->added = header->added;
+    place->kept = header->kept;
+    place->edition = header->edition;
+    writer_commit(lane, header->words);
     return order;
 }
 

@@ -89,15 +89,15 @@ static uint32_t history_grow(struct block_table *table)
     return (uint32_t)table->history.count - 1;
 }
 
-static uint32_t history_add(struct block_table *table, struct closed_block closed)
+static inline uint32_t history_add(struct block_table *table, const struct block *block, struct stack_id closed_at)
 {
     uint32_t index = table->unused_history ?: history_grow(table);
     struct closed_block *entry = history_change(table, index);
+    uint32_t older = table->newest_closed;
 
     table->unused_history = entry->older;
-    closed.older = table->newest_closed;
-    *entry = closed;
-    *(closed.older ? &history_change(table, closed.older)->newer : &table->oldest_closed) = index;
+    *entry = (struct closed_block){block->address, block->site, closed_at, older, .era = table->era};
+    *(older ? &history_change(table, older)->newer : &table->oldest_closed) = index;
     table->newest_closed = index;
     table->closed_count++;
     return index;
@@ -130,10 +130,7 @@ struct block *block_table_obtain(struct block_table *table, uint64_t address)
 void block_table_close(struct block_table *table, struct block *block, struct stack_id stack,
                        size_t history_limit)
 {
-    struct closed_block entry = {
-        .address = block->address, .site = block->site, .closed_at = stack, .era = table->era};
-
-    block->site = history_add(table, entry);
+    block->site = history_add(table, block, stack);
     block->live = false;
     block->closed = true;
     if (table->closed_count > history_limit)

@@ -7,8 +7,10 @@ enum {
 };
 
 struct merged_lane {
-    struct merged_record head;
-    bool has_head;
+    uint64_t order; /* that its next record claims to have, which is checked as that is taken */
+    bool has_next;
+    uint32_t number;
+    const uint64_t *words; /* of its chunk */
     uint32_t chunk_number;
     uint32_t at;
     uint32_t filled;     /* as the chunk last had it */
@@ -41,9 +43,10 @@ static bool enter_chunk(struct merge *merge, struct merged_lane *lane, uint32_t 
 {
     lane->chunk_number = number;
     lane->at = lane->filled = 0;
-    return (number - 1 < buffer_chunk_count(merge->backlog) &&
-            READ(merge->buffer->chunks[number - 1].mark) == merge->mark) ||
-           spoil(merge);
+    if (number - 1 >= buffer_chunk_count(merge->backlog))
+        return spoil(merge);
+    lane->words = merge->buffer->chunks[number - 1].words;
+    return READ(merge->buffer->chunks[number - 1].mark) == merge->mark || spoil(merge);
 }
 
 static void find_new_lanes(struct merge *merge)
@@ -58,7 +61,7 @@ static void find_new_lanes(struct merge *merge)
 
         struct merged_lane *lane = vector_push(&merge->lanes, memory_zeroed(1, sizeof(*lane)));
         merge->is_known[number / 64] |= UINT64_C(1) << number % 64;
-        lane->head.lane = number;
+        lane->number = number;
         enter_chunk(merge, lane, first);
     }
     merge->begun_lanes = begun;
@@ -85,27 +88,38 @@ static bool look_for_more(struct merge *merge, struct merged_lane *lane)
     return false;
 }
 
-static inline bool read_head(struct merge *merge, struct merged_lane *lane)
+static inline bool peek(struct merge *merge, struct merged_lane *lane)
 {
-    if (lane->at == lane->filled && !look_for_more(merge, lane))
-        return lane->has_head = false;
+    lane->has_next = lane->at < lane->filled || look_for_more(merge, lane);
+    if (lane->has_next)
+        lane->order = READ(lane->words[lane->at]) & ((UINT64_C(1) << BUFFER_ORDER_BITS) - 1);
+    return lane->has_next;
+}
 
-    const uint64_t *words = &merge->buffer->chunks[lane->chunk_number - 1].words[lane->at];
-    struct record *header = &lane->head.header;
+static inline bool take_next(struct merge *merge, struct merged_lane *lane, struct merged_record *record)
+{
+    const uint64_t *words = &lane->words[lane->at];
+    const struct record *header = &record->header;
+
     if (lane->filled - lane->at < RECORD_WORDS)
         return spoil(merge);
     /* Each length leads to the next, and another processor has written them all. */
     __builtin_prefetch(words + PREFETCH_WORDS);
-    memcpy(header, words, sizeof(*header));
+    memcpy(&record->header, words, sizeof(*header));
     __asm__ volatile("" ::: "memory");
     if (header->words > lane->filled - lane->at - RECORD_WORDS || header->added > header->words ||
-        header->type >= RECORD_TYPE_COUNT ||
-        header->check != record_check(header->order, header->address, header->size) ||
-        (header->type < RECORD_LIBRARY ? header->order < lane->next_order : header->order != 0))
+        header->type >= RECORD_TYPE_COUNT || header->order != lane->order ||
+        header->check != record_check(lane->order, header->address, header->size) ||
+        (header->type < RECORD_LIBRARY ? lane->order < lane->next_order : lane->order != 0))
         return spoil(merge);
-    lane->head.words = words + RECORD_WORDS;
+    record->words = words + RECORD_WORDS;
+    record->lane = lane->number;
     lane->at += RECORD_WORDS + header->words;
-    return lane->has_head = true;
+    if (header->type < RECORD_LIBRARY) {
+        lane->next_order = lane->order + 1;
+        merge->taken++;
+    }
+    return true;
 }
 
 static void sift_down(struct merge *merge, size_t index)
@@ -115,8 +129,8 @@ static void sift_down(struct merge *merge, size_t index)
 
     for (size_t child; (child = 2 * index + 1) < merge->heap.count; index = child) {
         child += child + 1 < merge->heap.count &&
-                 heap[child + 1]->head.header.order < heap[child]->head.header.order;
-        if (moved->head.header.order <= heap[child]->head.header.order)
+                 heap[child + 1]->order < heap[child]->order;
+        if (moved->order <= heap[child]->order)
             break;
         heap[index] = heap[child];
     }
@@ -132,8 +146,8 @@ static void begin_round(struct merge *merge, uint64_t bound)
     VECTOR_FOR_EACH(each, &merge->lanes) {
         struct merged_lane *lane = *each;
 
-        if (!merge->is_spoilt && (lane->has_head || read_head(merge, lane)) &&
-            lane->head.header.order < bound)
+        if (!merge->is_spoilt && (lane->has_next || peek(merge, lane)) &&
+            lane->order < bound)
             vector_push(&merge->heap, lane);
     }
     for (size_t index = merge->heap.count / 2; index-- > 0;)
@@ -160,15 +174,12 @@ bool merge_take(struct merge *merge, uint64_t bound, struct merge_batch *batch)
     give_back(merge);
     while (goes_on && bound == merge->bound && merge->heap.count && !merge->is_spoilt) {
         struct merged_lane *lane = merge->heap.items[0];
-        const struct record *header = &lane->head.header;
+        struct merged_record *record = &batch->records[batch->count];
 
-        batch->records[batch->count++] = lane->head;
-        goes_on = batch->count < MERGE_BATCH && header->type != RECORD_LOADER_CHANGED;
-        if (header->type < RECORD_LIBRARY) {
-            lane->next_order = (uint64_t)header->order + 1;
-            merge->taken++;
-        }
-        if (!read_head(merge, lane) || header->order >= bound)
+        if (!take_next(merge, lane, record))
+            break;
+        goes_on = ++batch->count < MERGE_BATCH && record->header.type != RECORD_LOADER_CHANGED;
+        if (!peek(merge, lane) || lane->order >= bound)
             merge->heap.items[0] = merge->heap.items[--merge->heap.count];
         if (merge->heap.count > 1)
             sift_down(merge, 0);
@@ -181,7 +192,7 @@ bool merge_take(struct merge *merge, uint64_t bound, struct merge_batch *batch)
 bool merge_has_taken(const struct merge *merge, uint32_t lane, uint64_t order)
 {
     VECTOR_FOR_EACH(each, &merge->lanes) {
-        if ((*each)->head.lane == lane)
+        if ((*each)->number == lane)
             return order < (*each)->next_order;
     }
     return false;

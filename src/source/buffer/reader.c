@@ -334,11 +334,14 @@ bool reader_deliver(struct reader *reader, uint64_t mark)
     waiters_announce_chunks(&reader->waiters, has_batch ? MIN(CHUNKS_PER_ANNOUNCEMENT, reader->merge.backlog / 4) : 0);
     if (!has_batch)
         look_for_losses(reader, mark);
-    for (size_t i = 0; i < batch.count + PREFETCH_LEAD; i++) {
-        if (i < batch.count && batch.records[i].header.type <= WIRE_REALLOC_ENDED)
-            reader->host->prefetch(reader->process, batch.records[i].header.address);
-        if (i >= PREFETCH_LEAD)
-            handle_record(reader, &batch.records[i - PREFETCH_LEAD]);
+    for (size_t i = 0, hinted = 0; i < batch.count; i++) {
+        for (; hinted < MIN(batch.count, i + PREFETCH_LEAD); hinted++) {
+            const struct record *coming = &batch.records[hinted].header;
+
+            if (coming->type <= WIRE_REALLOC_ENDED && !reader->host->prefetch(reader->process, coming->address))
+                hinted = batch.count;
+        }
+        handle_record(reader, &batch.records[i]);
     }
     return has_batch;
 }
