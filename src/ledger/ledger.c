@@ -38,7 +38,7 @@ static struct timeline_point present_point(const struct ledger *ledger, uint64_t
                                    ledger->journal.figures.rss_bytes};
 }
 
-static inline __attribute__((always_inline)) void record_point(struct ledger *ledger, uint64_t time_ns)
+__attribute__((flatten)) static void record_point(struct ledger *ledger, uint64_t time_ns)
 {
     timeline_record(&ledger->timeline, present_point(ledger, time_ns));
 }
@@ -208,7 +208,9 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
             lose_track(ledger, false);
         return true;
     case EVENT_FREED:
-        if (!heap_blocks_close(blocks, event, changes))
+        if (heap_blocks_close(blocks, event, changes))
+            heap_threads_note_closed(&ledger->threads, event->address);
+        else
             judge_bad_free(ledger, event);
         return true;
     case EVENT_REALLOC_BEGUN:

@@ -24,13 +24,14 @@ static inline void translation_begin(struct source_event *sent, unsigned type, u
         [WIRE_ANNOTATED] = EVENT_ANNOTATED,
     };
 
-    *sent =
-        (struct source_event){.event = {.kind = kinds[type],
-                                        .internal = flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR),
-                                        .was_temporary = flags & WIRE_TEMPORARY,
-                                        .is_replaced = flags & WIRE_REPLACED,
-                                        .is_held = flags & WIRE_AWAITED},
-                              .follows_unseen_call = flags & WIRE_AFTER_UNSEEN};
+    *sent = (struct source_event){.event.kind = kinds[type]};
+    if (!flags)
+        return;
+    sent->event.internal = flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR);
+    sent->event.was_temporary = flags & WIRE_TEMPORARY;
+    sent->event.is_replaced = flags & WIRE_REPLACED;
+    sent->event.is_held = flags & WIRE_AWAITED;
+    sent->follows_unseen_call = flags & WIRE_AFTER_UNSEEN;
 }
 
 /*

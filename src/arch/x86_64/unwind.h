@@ -149,6 +149,12 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, unio
     return UNWIND_MOVED;
 }
 
+/* The bytes from the stack pointer up to the caller's, or 0 if that takes more to know. */
+UNWIND_INLINE __u64 unwind_fixed_size(union unwind_rule rule)
+{
+    return rule.kind == UNWIND_SP ? (__u64)rule.offset_words * 8 : 0;
+}
+
 /*
  * A shorter unwind_step for the commonest frames. It works on `pc` and `sp` in place of the
  * cursor's, so that a loop can keep those in registers. If it returns false, unwind_step must take

@@ -121,9 +121,8 @@ ALWAYS_INLINE uint16_t usual_flags(struct lane *lane, unsigned type)
 
 /* For a call that gives up `pointer`. */
 ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *words,
-                                          const struct spliced_site *site, uint16_t flags)
+                                          const struct spliced_site *site, enum wire_action action, uint16_t flags)
 {
-    const enum wire_action action = site->action;
     struct unwind_position caller = site_caller(words, site);
     struct record header = {.address = words[site->pointer],
                             .type = action == WIRE_RELEASE ? WIRE_FREED
@@ -161,9 +160,9 @@ ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot
 
 /* The caller replaces the return address, once it has no more use for the true one. */
 ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
-                                             const struct spliced_site *site, uint16_t flags)
+                                             const struct spliced_site *site, enum wire_action action, uint16_t flags)
 {
-    struct awaited_call *call = claim_entry(lane, &words[site->return_address], site->action);
+    struct awaited_call *call = claim_entry(lane, &words[site->return_address], action);
 
     if (SELDOM(!call)) {
         lane_count_drop(lane->room);
@@ -171,12 +170,12 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
     }
     call->pointer = (void *)site_value(words, site->pointer, 0);
     call->size = site_value(words, site->size, 0) * site_value(words, site->count, 1);
-    call->action = site->action == WIRE_REALLOCATE && !call->pointer ? WIRE_ALLOCATE : site->action;
+    call->action = action == WIRE_REALLOCATE && !call->pointer ? WIRE_ALLOCATE : action;
     call->epoch = lane->epoch;
     call->flags = flags;
     if (SELDOM(lane->room->settings.clears))
         call->kept_bytes = clearing_measure(site, call->action, call->pointer);
-    if (SELDOM(site->action >= WIRE_MAP))
+    if (SELDOM(action >= WIRE_MAP))
         call->map_flags = (uint32_t)site_value(words, site->arguments[MAP_FLAGS_ARGUMENT], 0);
     if (SELDOM(lane->open_count >= LANE_OPEN_CALLS))
         close_call(lane, 0);
@@ -186,9 +185,8 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
 
 /* It gives the lane back. */
 ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
-                                  const struct spliced_site *site)
+                                  const struct spliced_site *site, enum wire_action action)
 {
-    const enum wire_action action = site->action;
     uint64_t *slot = &words[site->return_address];
     uint64_t pointer = site_value(words, site->pointer, 0);
     enum nesting nesting = SELDOM(lane->open_count) ? find_nesting(lane, slot, action) : OUTERMOST;
@@ -200,10 +198,10 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     /* Given a buffer, a function that makes a string fills that and allocates nothing. */
     if (USUALLY(nesting != INNER && *slot - (uint64_t)spliced_start >= SPLICED_STATE_OFFSET &&
                 !(action == WIRE_ALLOCATE_STRING && pointer))) {
-        if (pointer && action != WIRE_ALLOCATE_OUT)
-            receipt = send_release(lane, words, site, flags);
+        if (pointer && action >= WIRE_REALLOCATE)
+            receipt = send_release(lane, words, site, action, flags);
         if (wire_action_has_result(action))
-            call = open_call(lane, words, site, flags);
+            call = open_call(lane, words, site, action, flags);
     }
     /* A signal handler's call must find the entry still open. */
     if (call)
@@ -230,7 +228,7 @@ static bool enter_operator(struct lane *lane, uint64_t *words, const struct spli
         lane_give_back(lane);
         return false;
     }
-    enter_function(lane, words, site);
+    enter_function(lane, words, site, WIRE_NEW);
     if (*slot == before)
         return false;
 
@@ -288,32 +286,54 @@ COLD static void note_confinement(int option)
     room->settings.is_confined = true;
 }
 
-unsigned recorder_enter(uint64_t *words, const struct spliced_site *site)
+/* Each action that is common gets its own copy of this, in which it is a constant. */
+ALWAYS_INLINE unsigned enter(uint64_t *words, const struct spliced_site *site, enum wire_action action)
 {
-    if (SELDOM(site->action == SPLICED_CONFINE)) {
-        note_confinement((int)words[site->arguments[0]]);
-        return false;
-    }
-
     struct lane *lane = lane_take(words);
+
     if (SELDOM(!lane)) {
-        if (site->action == WIRE_ANNOTATE)
+        if (action == WIRE_ANNOTATE)
             lower_if_unread((uint16_t *)site->stand_in);
-        return false;
+        return 0;
     }
 
     uint64_t start_ns = begin_timing(lane);
     struct room *room = lane->room;
     bool is_done = false;
-    if (SELDOM(site->action >= WIRE_MILESTONE))
+    if (action >= WIRE_MILESTONE)
         enter_other(lane, words, site);
-    else if (site->action == WIRE_NEW)
+    else if (action == WIRE_NEW)
         is_done = enter_operator(lane, words, site);
     else
-        enter_function(lane, words, site);
+        enter_function(lane, words, site, action);
     if (SELDOM(start_ns))
         end_timing(room, start_ns);
     return (is_done ? SPLICED_IS_DONE : 0) | (room->settings.clears ? SPLICED_WIPES : 0);
+}
+
+APART static unsigned enter_allocation(uint64_t *words, const struct spliced_site *site)
+{
+    return enter(words, site, WIRE_ALLOCATE);
+}
+
+APART static unsigned enter_release(uint64_t *words, const struct spliced_site *site)
+{
+    return enter(words, site, WIRE_RELEASE);
+}
+
+APART static unsigned enter_any(uint64_t *words, const struct spliced_site *site)
+{
+    if (site->action != SPLICED_CONFINE)
+        return enter(words, site, site->action);
+    note_confinement((int)words[site->arguments[0]]);
+    return 0;
+}
+
+unsigned recorder_enter(uint64_t *words, const struct spliced_site *site)
+{
+    return site->action == WIRE_ALLOCATE  ? enter_allocation(words, site)
+           : site->action == WIRE_RELEASE ? enter_release(words, site)
+                                          : enter_any(words, site);
 }
 
 /* Returns false if there is nothing to tell. */
@@ -351,9 +371,9 @@ ALWAYS_INLINE bool describe_other_result(const struct awaited_call *call, struct
     }
 }
 
-ALWAYS_INLINE bool describe_result(const struct awaited_call *call, struct record *header)
+ALWAYS_INLINE bool describe_result(const struct awaited_call *call, bool is_plain, struct record *header)
 {
-    if (USUALLY(call->action == WIRE_ALLOCATE || call->action == WIRE_NEW))
+    if (is_plain)
         return header->address != 0;
     if (call->action == WIRE_REALLOCATE) {
         header->type = WIRE_REALLOC_ENDED;
@@ -376,14 +396,15 @@ ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *cal
     }
 }
 
-unsigned recorder_leave(uint64_t *words, struct awaited_call *call)
+/* A plain call has returned its block. */
+ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is_plain)
 {
     struct lane *lane = lane_take(words);
     struct record header = {.type = WIRE_ALLOCATED,
                             .address = words[ARCH_WORD_RESULT],
                             .size = call->size,
                             .flags = call->flags};
-    bool is_told = lane && call->epoch == lane->epoch && describe_result(call, &header);
+    bool is_told = lane && call->epoch == lane->epoch && describe_result(call, is_plain, &header);
     size_t kept_bytes = call->kept_bytes;
     struct receipt receipt = {0};
     uint64_t order = 0;
@@ -417,6 +438,16 @@ unsigned recorder_leave(uint64_t *words, struct awaited_call *call)
     if (SELDOM(receipt.served))
         writer_await(receipt, 0);
     return clears ? SPLICED_WIPES : 0;
+}
+
+APART static unsigned leave_any(uint64_t *words, struct awaited_call *call)
+{
+    return leave(words, call, false);
+}
+
+unsigned recorder_leave(uint64_t *words, struct awaited_call *call)
+{
+    return USUALLY(call->action == WIRE_ALLOCATE || call->action == WIRE_NEW) ? leave(words, call, true) : leave_any(words, call);
 }
 
 /* The walk starts in the gate's own frames, which memtrace leaves out. */

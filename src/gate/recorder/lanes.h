@@ -30,8 +30,8 @@ struct lane {
     uint64_t stack_end;
     uint32_t edition;   /* of the rules by which the frames were found */
     uint16_t innermost; /* the index of the first frame that is remembered */
+    uint16_t last_base; /* no frame beyond this index has a base */
     bool is_cut;
-    bool has_bases; /* some of the frames may have one */
 
     /* For calls.c */
     uint8_t untimed; /* passes through the gate since the last one that was timed */

@@ -45,34 +45,6 @@ static bool read_anywhere(void *stack, __u64 address, __u64 *word)
     return true;
 }
 
-ALWAYS_INLINE bool is_on_own_stack(const struct lane *lane, uint64_t sp)
-{
-    return sp - lane->stack_start < lane->stack_end - lane->stack_start;
-}
-
-ALWAYS_INLINE bool find_rule(const struct buffer *buffer, uint32_t mask, uint64_t pc,
-                             union unwind_rule *rule)
-{
-    for (uint32_t probe = 0; probe < BUFFER_RULE_PROBES; probe++) {
-        const struct buffer_rule *entry = &buffer->rules[buffer_rule_place(pc, probe, mask)];
-
-        rule->bits = LOAD(entry->rule);
-
-        uint64_t owner = LOAD(entry->check) ^ rule->bits;
-        if (USUALLY(owner == pc))
-            return true;
-        if (!owner)
-            break;
-    }
-    rule->bits = 0;
-    return pc >> ARCH_ADDRESS_BITS;
-}
-
-ALWAYS_INLINE uint32_t rule_mask_of(const struct buffer *buffer)
-{
-    return LOAD(buffer->rule_mask) & BUFFER_MAX_RULE_MASK;
-}
-
 /* Returns the index of the first frame from `index` on that is no longer there. */
 ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
                                     const struct unwind_cursor *cursor, struct readable *readable)
@@ -90,20 +62,6 @@ ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
     return WIRE_MAX_FRAMES;
 }
 
-/* The same where no frame has a base to check, which is so in code without frame pointers. */
-ALWAYS_INLINE size_t confirm_plain_frames(const struct lane *lane, size_t index, uint64_t end)
-{
-    const struct walked_frame *frame = &lane->frames[index];
-    const struct walked_frame *last = &lane->frames[WIRE_MAX_FRAMES];
-
-#pragma GCC unroll 4
-    for (; frame != last; frame++) {
-        if (SELDOM(*(const uint64_t *)(end - 8 - frame->depth) != frame->return_address))
-            break;
-    }
-    return (size_t)(frame - lane->frames);
-}
-
 /* The last of the lane's frames has the depth 0, and ends each search. */
 ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_cursor *cursor,
                                            struct walk_result *result)
@@ -115,8 +73,6 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
     size_t old = lane->innermost;
     size_t added = 0;
 
-    if (SELDOM(old == WIRE_MAX_FRAMES))
-        lane->has_bases = false;
     /* It is remembered again only once the record has been sent. */
     lane_forget_stack(lane);
     while (outcome == UNWIND_MOVED) {
@@ -127,7 +83,7 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
             old++;
         if (lane->frames[old].depth == depth &&
             lane->frames[old].return_address == cursor->pc + 1) {
-            size_t changed = lane->has_bases ? confirm_frames(lane, old, cursor, &readable) : confirm_plain_frames(lane, old, readable.end);
+            size_t changed = confirm_frames(lane, old, cursor, &readable);
 
             if (USUALLY(changed == WIRE_MAX_FRAMES && old < WIRE_MAX_FRAMES)) {
                 result->kept = (uint16_t)(WIRE_MAX_FRAMES - old);
@@ -149,8 +105,6 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
         *frame = (struct walked_frame){cursor->pc + 1, depth, 0, 0};
         if (SELDOM(!unwind_note_base(frame, cursor, rule, read_own, &readable)))
             return WALK_UNUSUAL;
-        if (SELDOM(frame->base_slot))
-            lane->has_bases = true;
         outcome = unwind_step(cursor, rule, read_own, &readable);
         if (SELDOM(outcome == UNWIND_LOST && rule.kind != UNWIND_CUT))
             return WALK_UNUSUAL;
@@ -255,6 +209,18 @@ static void await_lesson(struct lane *lane, const struct unwind_position *caller
     }
 }
 
+ALWAYS_INLINE void note_bases(struct lane *lane, const struct walk_result *result)
+{
+    size_t first_kept = WIRE_MAX_FRAMES - result->kept;
+    size_t count = result->added;
+
+    if (lane->last_base >= first_kept)
+        return;
+    while (count && !lane->frames[count - 1].base_slot)
+        count--;
+    lane->last_base = count ? (uint16_t)(first_kept - result->added + count - 1) : 0;
+}
+
 ALWAYS_INLINE enum walk_end walk_quickly(struct lane *lane, struct unwind_cursor *cursor, struct walk_result *result)
 {
     uint32_t edition = LOAD_ACQUIRE(room_buffer(lane->room)->edition);
@@ -264,7 +230,13 @@ ALWAYS_INLINE enum walk_end walk_quickly(struct lane *lane, struct unwind_cursor
         lane->edition = edition;
     }
     result->edition = (uint16_t)edition;
-    return USUALLY(is_on_own_stack(lane, cursor->sp)) ? walk_own_stack(lane, cursor, result) : WALK_UNUSUAL;
+    if (SELDOM(!is_on_own_stack(lane, cursor->sp)))
+        return WALK_UNUSUAL;
+
+    enum walk_end end = walk_own_stack(lane, cursor, result);
+    if (end == WALK_DONE)
+        note_bases(lane, result);
+    return end;
 }
 
 /* Waiting for a rule is cheaper than copying the same stack until memtrace has caught up. */

@@ -7,17 +7,10 @@
  */
 #pragma once
 
+#include "gate/recorder/plain_walk.h"
 #include "gate/recorder/writer.h"
 
 #pragma GCC visibility push(hidden)
-
-/* These are members of a record. They are few enough to be returned in a register. */
-struct walk_result {
-    uint16_t stack;
-    uint16_t added;
-    uint16_t kept;
-    uint16_t edition;
-};
 
 /*
  * For the stack that starts at `caller`. It returns with the new frames at the start of the lane's.
@@ -27,8 +20,13 @@ struct walk_result stacks_walk(struct lane *lane, const struct unwind_position *
 
 ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_position *caller, struct record *header)
 {
-    struct walk_result result = stacks_walk(lane, caller);
+    struct walk_result result = plain_walk(lane, caller->pc, caller->sp);
 
+    if (SELDOM(!result.stack)) {
+        struct unwind_position copy = *caller; /* so that the usual way need not store it */
+
+        result = stacks_walk(lane, &copy);
+    }
     header->stack = (uint8_t)result.stack;
     header->added = result.added;
     header->kept = result.kept;

@@ -13,6 +13,7 @@
 #define USUALLY(condition) __builtin_expect(!!(condition), 1)
 #define SELDOM(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define APART __attribute__((noinline))
 #define COLD __attribute__((noinline, cold))
 
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)

@@ -50,3 +50,10 @@ static inline struct open_resize open_resize_end(struct open_resize *open,
         begun.stack.value = begun.tags.value = 0;
     return begun;
 }
+
+/* This spares the next allocation a look for its thread's newest block, which has often just gone. */
+static inline void heap_threads_note_closed(struct heap_threads *threads, uint64_t address)
+{
+    if (threads->recent && threads->recent->newest_address == address)
+        threads->recent->newest_address = 0;
+}

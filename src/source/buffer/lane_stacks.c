@@ -8,13 +8,6 @@ enum {
     KEPT_COPY_WORDS = 1 << 13,
 };
 
-struct known_stack {
-    uint64_t hash;
-    struct stack_id id;
-    bool is_internal;
-    bool is_allocators_own;
-};
-
 void lane_stack_add_copy(struct lane_stack *stack, const struct merged_record *record)
 {
     const struct record *header = &record->header;
@@ -159,16 +152,22 @@ judge(struct lane_stacks *stacks, struct lane_stack *stack, const struct merged_
     return (struct known_stack){0, event.stack, event.internal, event.is_allocators_own};
 }
 
-__attribute__((noinline)) static struct known_stack get_to_know(struct lane_stacks *stacks,
+__attribute__((noinline)) static struct known_stack look_up(struct lane_stacks *stacks,
                                                                 struct lane_stack *stack,
                                                                 const struct merged_record *record,
                                                                 uint64_t hash)
 {
-    struct known_stack known = judge(stacks, stack, record);
-
-    if (stacks->edition != stacks->rules->edition || word_map_count(&stacks->known) >= MAX_KNOWN)
+    if (stacks->edition != stacks->rules->edition || word_map_count(&stacks->known) >= MAX_KNOWN) {
         word_map_free(&stacks->known);
-    stacks->edition = stacks->rules->edition;
+        memset(stacks->recent, 0, sizeof(stacks->recent));
+        stacks->edition = stacks->rules->edition;
+    }
+
+    const struct known_stack *found = word_map_find(&stacks->known, hash);
+    if (found)
+        return *found;
+
+    struct known_stack known = judge(stacks, stack, record);
     known.hash = hash;
     return *word_map_obtain(&stacks->known, hash) = known;
 }
@@ -185,10 +184,11 @@ void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
         known = judge(stacks, stack, record);
     } else {
         uint64_t hash = vector_last(&stack->frames)->hash | 1;
-        const struct known_stack *found =
-            stacks->edition == edition ? word_map_find(&stacks->known, hash) : NULL;
+        struct known_stack *recent = &stacks->recent[hash >> (64 - RECENT_STACK_BITS)];
 
-        known = found ? *found : get_to_know(stacks, stack, record, hash);
+        if (recent->hash != hash || stacks->edition != edition)
+            *recent = look_up(stacks, stack, record, hash);
+        known = *recent;
     }
     event->stack = known.id;
     event->internal |= known.is_internal;

@@ -27,10 +27,22 @@ struct lane_stack {
     VECTOR(uint64_t) copy;
 };
 
+struct known_stack {
+    uint64_t hash;
+    struct stack_id id;
+    bool is_internal;
+    bool is_allocators_own;
+};
+
+enum {
+    RECENT_STACK_BITS = 8
+};
+
 /* The caller sets `rules`, and zeroes the rest. */
 struct lane_stacks {
     struct rule_copy *rules;
     WORD_MAP(struct known_stack) known;
+    struct known_stack recent[1 << RECENT_STACK_BITS]; /* some of those, by their hash alone */
     uint32_t edition; /* for which those hold */
     struct walked_stack walked;
 };

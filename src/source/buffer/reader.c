@@ -189,7 +189,6 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
     event->time_ns = time_of(reader, header);
     event->address = header->address;
     event->size = header->size;
-    event->keeps_source = header->flags & RECORD_KEEPS_SOURCE;
     if ((header->flags & WIRE_SPLICED) && header->words > header->added)
         event->sample_interval = MIN(record->words[0], SAMPLING_MAX_INTERVAL);
     /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
@@ -201,8 +200,10 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
         else if (!add_unusual_stack(reader, lane, record, event))
             return;
     }
-    if (header->type == WIRE_REMAP_BEGUN || header->type == WIRE_REMAP_ENDED)
+    if (header->type == WIRE_REMAP_BEGUN || header->type == WIRE_REMAP_ENDED) {
+        event->keeps_source = header->flags & RECORD_KEEPS_SOURCE;
         translation_settle_remap(&reader->remapping_threads, event);
+    }
     if (header->type == WIRE_ANNOTATED)
         send_annotation(reader, record, &sent);
     else
