@@ -61,6 +61,14 @@ static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
     return false;
 }
 
+/* A gate cannot see past the kernel's trampoline, nor await a call that returns to it. */
+static __always_inline bool is_under_return_probe(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+
+    return task->utask && task->utask->return_instances;
+}
+
 /* The gate marks an annotation that it has recorded, in an argument that no annotation uses. */
 static __noinline bool has_passed_gate(__u32 pid, __u64 spare_argument)
 {

@@ -214,6 +214,8 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     __u64 slot = return_slot(regs, cookie);
     __u64 probe = probe_address(regs);
 
+    if (process->gating == WIRE_MAY_MOVE && is_under_return_probe())
+        process->has_return_probes = true;
     load_arguments(thread, regs);
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
         : settings.sample_interval && cookie.action == WIRE_GATE

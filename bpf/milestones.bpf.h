@@ -19,7 +19,7 @@ static long check_wait(__u32 round, struct exit_wait *wait)
     struct task_struct *task = bpf_get_current_task_btf();
 
     return (BPF_CORE_READ(task, jobctl) & JOB_TRAP_STOP) ||
-           *(volatile __u32 *)&wait->process->exit_wait != WIRE_WAITING ||
+           *(volatile __u8 *)&wait->process->exit_wait != WIRE_WAITING ||
            bpf_ktime_get_ns() > wait->end_ns;
 }
 

@@ -111,6 +111,11 @@ static void rule_out(struct process *process)
 /* The plans take longest, so they are made before a thread has to wait. */
 enum splice_outcome gating_open_beside_probes(struct process *process, struct error *error)
 {
+    if (process_status(process).has_return_probes) {
+        error_set(error, "another tracer has return probes in it");
+        rule_out(process);
+        return SPLICE_FAILED;
+    }
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         if (gate_survey_is_diverted(module))
             diversion_plan_for(module->object);

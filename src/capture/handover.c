@@ -96,7 +96,6 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
     struct process_gating *gating = &process->gating;
     struct error ignored;
 
-    overlap_end(gating->overlap);
     gating->overlap_end_ns = clock_now_ns() + PAIRING_MS * MILLISECOND_NS;
     gating->state = GATING_ON;
     process->facts->via_gate = true;
@@ -108,6 +107,7 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
         gating->has_probed_heap |= probe_plan_for(probed->object)->heap_functions.count &&
                                    !splice_has_diverted(gating->splice, probed->object);
     }
+    overlap_end(gating->overlap, gating->has_probed_heap);
     process_begin_overhead_window(process);
     recording_notice_once(
         process->recording, TOPIC_HANDOVER,

@@ -17,6 +17,6 @@ struct overlap {
 
 /* Returns whether the event counts. */
 bool overlap_admit(struct overlap *overlap, const struct source_event *sent, bool has_probed_heap);
-/* Only what a probe has seen and the gate is yet to see is kept. */
-void overlap_end(struct overlap *overlap);
+/* Unless probes of the heap still count, only the frees that the gate is yet to see are kept. */
+void overlap_end(struct overlap *overlap, bool has_probed_heap);
 void overlap_destroy(struct overlap *overlap);

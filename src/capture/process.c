@@ -88,9 +88,11 @@ void process_check_recorder(struct process *process, bool is_thorough)
     unsigned news = recorder_check(gating->recorder, is_thorough);
     struct proc_status status;
 
-    if (news & RECORDER_WAS_OVERWRITTEN)
+    if (news & RECORDER_WAS_OVERWRITTEN) {
         string_list_add_once(&process->facts->notes,
                              "it has written over the gate's buffer, so some calls were lost");
+        process_allow_to_settle(process);
+    }
     if ((news & RECORDER_IS_CONFINED) && !gating->cannot_ring)
         string_list_add_once(&process->facts->notes,
                              "it may have taken on a seccomp filter, so the gate makes no system "

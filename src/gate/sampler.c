@@ -39,11 +39,20 @@ static uint32_t decide(struct spliced_slot *slot, size_t size)
     return is_sampled ? (uint32_t)sampler.interval : 0;
 }
 
-static struct awaited_call *await(uint64_t *return_address)
+/* realloc and memalign may end in malloc, and malloc and calloc in nothing that tracers probe. */
+static bool may_jump_on(const struct spliced_site *site)
 {
-    struct awaited_call *call = awaited_at(*return_address);
+    return site->pointer != SPLICED_NOWHERE || (site->count == SPLICED_NOWHERE && site->size != site->arguments[0]);
+}
 
-    if (!call && (call = awaited_claim(return_address, own_index()))) {
+static struct awaited_call *await(uint64_t *words, const struct spliced_site *site)
+{
+    uint64_t *return_address = &words[site->return_address];
+    struct awaited_call *call = awaited_at(*return_address);
+    /* The kernel would forget the true return address if the function jumped on to another. */
+    bool is_unsafe = *return_address == ARCH_USUAL_RETURN_PROBE && may_jump_on(site);
+
+    if (!call && !is_unsafe && (call = awaited_claim(return_address, own_index()))) {
         call->resized = NULL;
         call->epoch = 0;
         *return_address = awaited_return_of(call);
@@ -57,7 +66,7 @@ static bool stand_in(uint64_t *words, const struct spliced_site *site, size_t si
                      uint32_t interval)
 {
     void *block = site_call_stand_in(words, site, size);
-    struct awaited_call *call = block ? await(&words[site->return_address]) : NULL;
+    struct awaited_call *call = block ? await(words, site) : NULL;
 
     if (call) {
         call->action = WIRE_ALLOCATE;
@@ -100,7 +109,7 @@ bool sampler_enter(uint64_t *words, const struct spliced_site *site)
     struct awaited_call *call = awaited_at(*return_address);
     if ((site->action == WIRE_REALLOCATE || site->action == WIRE_RESIZE_IN_PLACE) && pointer &&
         samples_may_hold(&gate_samples, (uintptr_t)pointer)) {
-        call = await(return_address);
+        call = await(words, site);
         begin_resize(slot, call, pointer, size);
     }
 
@@ -113,7 +122,7 @@ bool sampler_enter(uint64_t *words, const struct spliced_site *site)
         return is_done;
     }
     if (interval || is_string)
-        call = await(return_address);
+        call = await(words, site);
     if (call) {
         call->action = site->action;
         call->pointer = pointer;

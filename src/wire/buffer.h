@@ -48,6 +48,7 @@ enum record_type {
 enum {
     RECORD_OF_CUSTOM = 1 << 8,    /* a function of --allocator was called */
     RECORD_KEEPS_SOURCE = 1 << 9, /* an mremap that leaves the old range mapped */
+    RECORD_AFTER_DROP = 1 << 10, /* its thread's last call was counted as dropped before it had ended */
 };
 
 /*
@@ -67,7 +68,7 @@ struct record {
     uint64_t address;
     uint64_t size;
     uint32_t tid; /* in the process's own pid namespace */
-    uint32_t drops;
+    uint32_t drops; /* the low half of the buffer's count */
     uint32_t time; /* the low bits of the monotonic time, shifted by BUFFER_TIME_SHIFT */
     uint16_t flags;
     uint8_t type;
@@ -136,7 +137,7 @@ struct buffer {
     uint32_t rule_mask;
     uint32_t edition; /* changes when rules have been withdrawn */
     /* By the gate, rarely. */
-    uint32_t drops;
+    uint64_t drops;
     uint32_t loader_changes;
     uint32_t begun_lanes;
     uint32_t is_confined; /* the process may have taken on a seccomp filter */

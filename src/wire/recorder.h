@@ -30,6 +30,7 @@ struct recorder_settings {
     uint64_t clock; /* the vDSO's clock_gettime, or 0 */
     bool samples;
     bool clears; /* it wipes stale pointers from new blocks */
+    bool has_filter; /* of seccomp, which has been asked only about the calls that are needed */
     bool may_wait;
     bool waits_at_exit;
     bool may_lack_thread_pointer; /* the gate clears this when it finds one */

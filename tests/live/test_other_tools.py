@@ -75,8 +75,8 @@ def test_a_command_that_needs_ptrace_is_told_the_options(lab, command):
 class Rival:
     """Another tracer, on a copy of a program that nothing else uses."""
 
-    def __init__(self, lab):
-        self.program = shutil.copy(*fixture("heap-static"), lab.folder)
+    def __init__(self, lab, program):
+        self.program = shutil.copy(*fixture(program), lab.folder)
         symbols = subprocess.check_output(["nm", "--defined-only", self.program], text=True)
         self.addresses = {row[2]: int(row[0], 16) for row in map(str.split, symbols.splitlines())}
         self.events = []
@@ -95,8 +95,8 @@ class Rival:
 
 
 @pytest.fixture
-def rival(lab):
-    rival = Rival(lab)
+def rival(lab, request):
+    rival = Rival(lab, getattr(request, "param", "heap-static"))
     yield rival
     for event in rival.events:
         os.close(event)
@@ -147,3 +147,17 @@ def test_another_tracers_return_probe_hides_no_call_and_cuts_no_stack(lab, rival
     target = lab.start_ready([rival.program, "server"])
     rival.probe(target.pid, "malloc", at_return=True)
     assert_is_traced(lab, target)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("rival", ["mixture-static"], indirect=True)
+@pytest.mark.parametrize("flags", ["--via=auto", "--via=gate", "--sample=64"])
+def test_return_probes_on_a_function_and_on_the_one_that_it_ends_in_do_no_harm(lab, rival, flags):
+    target = lab.start_ready([rival.program, 1, *[4000] * 4])
+    for function in ("realloc", "malloc"):
+        rival.probe(target.pid, function, at_return=True)
+    tracer = lab.attach(target.pid, flags)
+    assert target.finish(stdin=b"\n").returncode == 0
+    process = tracer.finish().dump.process
+    assert process["findings"] == [] and (process["dropped_events"] > 0) == ("auto" not in flags)
+    assert ("another tracer has return probes" in tracer.report) == ("auto" in flags)

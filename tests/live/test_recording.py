@@ -45,6 +45,11 @@ def test_the_gate_needs_little_stack(lab):
     assert dump.total("allocations", "on_tiny_stack") == 1000
 
 
+def test_a_guard_page_inside_a_frame_is_not_touched(lab):
+    dump, _ = trace(lab, "guard_in_frame")
+    assert [site["stack_complete"] for site in dump.sites("below_guard")] == [True]
+
+
 def test_garbage_on_a_stack_only_spoils_that_stack(lab):
     dump, _ = trace(lab, "garbage")
     assert dump.total("allocations", "allocate_under_garbage") == 4000

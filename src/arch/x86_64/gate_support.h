@@ -6,6 +6,8 @@
 #define ARCH_SPLICED_RETURN_MARK 0xf4746d
 #define ARCH_SPLICED_RETURN_SHIFT 40
 #define ARCH_AWAITED_BYTES 64
+#define ARCH_USUAL_RETURN_PROBE 0x7fffffffe000
+#define ARCH_THREAD_POINTER_QUESTION 0x1003
 
 enum {
     ARCH_WORD_RESULT = 0,
@@ -69,6 +71,28 @@ static inline long arch_system_call(long number, __u64 first, __u64 second, __u6
                      : "D"(first), "S"(second), "d"(third), "r"(in_r10)
                      : "rcx", "r11", "memory");
     return number;
+}
+
+static inline long arch_read_own_memory(__u64 pid, void *copy, __u64 address, __u64 size)
+{
+    const __u64 here[2] = {(__u64)copy, size};
+    const __u64 there[2] = {address, size};
+    register const __u64 *in_r10 __asm__("r10") = there;
+    register __u64 in_r8 __asm__("r8") = 1;
+    register __u64 in_r9 __asm__("r9") = 0;
+    long result = __NR_process_vm_readv;
+
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(pid), "S"(here), "d"(1L), "r"(in_r10), "r"(in_r8), "r"(in_r9)
+                     : "rcx", "r11", "memory");
+    return result;
+}
+
+/* It is a breakpoint, or begins to push the registers that a system call changes. */
+static inline bool arch_is_return_probe(__u32 first_bytes)
+{
+    return (first_bytes & 0xff) == 0xcc || first_bytes == 0x53415150;
 }
 
 static inline bool arch_has_thread_pointer(void)

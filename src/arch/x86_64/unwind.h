@@ -190,7 +190,8 @@ struct walked_frame {
 };
 
 enum {
-    UNWIND_BASE_IN_REGISTER = 0xffff
+    UNWIND_BASE_IN_REGISTER = 0xffff,
+    UNWIND_NO_HEIGHT = 0xffff,
 };
 
 UNWIND_INLINE bool unwind_locate_base(struct walked_frame *frame, __u64 sp,
@@ -217,8 +218,9 @@ UNWIND_INLINE bool unwind_note_base(struct walked_frame *frame, const struct unw
     if ((rule.kind != UNWIND_BP && rule.kind != UNWIND_BP_SAVED) ||
         !unwind_locate_base(frame, cursor->sp, cursor, &base, read, stack))
         return false;
-    frame->base_height = (__u16)((base - cursor->sp) / 8);
-    return base == cursor->sp + (__u64)frame->base_height * 8;
+    /* A realigned frame can have the same base under another caller, so it is never confirmed. */
+    frame->base_height = rule.kind == UNWIND_BP_SAVED ? UNWIND_NO_HEIGHT : (__u16)((base - cursor->sp) / 8);
+    return rule.kind == UNWIND_BP_SAVED || base == cursor->sp + (__u64)frame->base_height * 8;
 }
 
 /*
@@ -236,5 +238,5 @@ UNWIND_INLINE bool unwind_confirm_base(struct walked_frame *frame, __u64 sp,
             ? !read(stack, place, &base)
             : !unwind_locate_base(frame, sp, cursor, &base, read, stack))
         return false;
-    return base == sp + (__u64)frame->base_height * 8;
+    return frame->base_height != UNWIND_NO_HEIGHT && base == sp + (__u64)frame->base_height * 8;
 }

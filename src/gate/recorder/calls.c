@@ -57,6 +57,8 @@ static bool has_ended(const struct lane *lane, const struct awaited_call *call,
 
     if (!call->return_address || call->epoch != lane->epoch)
         return true;
+    if (call->slot == slot && system_is_return_probe(lane->room, *slot))
+        return false;
     if ((uint64_t)slot - lane->stack_start >= size ||
         (uint64_t)call->slot - lane->stack_start >= size)
         return call->slot == slot && awaited_at(*slot) != call;
@@ -113,9 +115,10 @@ ALWAYS_INLINE uint16_t usual_flags(struct lane *lane, unsigned type)
 {
     uint16_t flags = awaited_flag(lane, type);
 
-    if (SELDOM(lane->has_lost_return))
-        flags |= WIRE_AFTER_UNSEEN;
-    lane->has_lost_return = false;
+    if (SELDOM(lane->has_lost_return | lane->has_dropped_call)) {
+        flags |= (lane->has_lost_return ? WIRE_AFTER_UNSEEN : 0) | (lane->has_dropped_call ? RECORD_AFTER_DROP : 0);
+        lane->has_lost_return = lane->has_dropped_call = false;
+    }
     return flags;
 }
 
@@ -135,7 +138,7 @@ ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *wor
     if (action >= WIRE_MAP)
         header.size = words[site->arguments[1]];
     else if (repeats_free(lane, header.address, caller.pc, site) ||
-             (site->traits & SPLICED_IS_LENIENT))
+             (site->traits & SPLICED_IS_LENIENT) || SELDOM(lane_is_spare(lane)))
         flags |= WIRE_MAY_REPEAT;
     header.flags = flags | usual_flags(lane, header.type);
     if (stacks_send_call(lane, needs_stack ? &caller : NULL, &header, &order) &&
@@ -150,6 +153,9 @@ ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot
 {
     struct awaited_call *call = &awaited_calls[lane->number % BUFFER_LANES];
 
+    /* The kernel would forget the true return address if the function jumped on to another. */
+    if (SELDOM(*slot % ARCH_PAGE_BYTES == 0) && system_is_return_probe(lane->room, *slot))
+        return NULL;
     if (SELDOM(action >= WIRE_MAP || lane_is_spare(lane) || LOAD(call->return_address) ||
                arch_has_shadow_stack()))
         return awaited_claim(slot, lane->number);
@@ -166,6 +172,7 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
 
     if (SELDOM(!call)) {
         lane_count_drop(lane->room);
+        lane->has_dropped_call = true;
         return NULL;
     }
     call->pointer = (void *)site_value(words, site->pointer, 0);
@@ -421,7 +428,8 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
     if (is_told) {
         struct unwind_position caller = arch_caller_position(
             &words[ARCH_WORD_RETURN], words, arch_preserved_words[0], arch_preserved_words[1]);
-        bool needs_stack = header.type == WIRE_ALLOCATED ||
+        /* A spare lane knows of no outer call, so memtrace must tell an inner one by its stack. */
+        bool needs_stack = header.type == WIRE_ALLOCATED || (header.type == WIRE_REALLOC_ENDED && lane_is_spare(lane)) ||
                            ((header.type == WIRE_MAPPED || header.type == WIRE_BREAK_MOVED) &&
                             !(header.flags & WIRE_FOR_ALLOCATOR));
 

@@ -36,6 +36,7 @@ struct lane {
     /* For calls.c */
     uint8_t untimed; /* passes through the gate since the last one that was timed */
     bool has_lost_return;
+    bool has_dropped_call; /* as it began, which is before the gap that it leaves */
     bool has_reentered;
     uint8_t open_count;
     uint16_t open_calls[LANE_OPEN_CALLS]; /* the indexes of their entries, the newest last */

@@ -148,22 +148,25 @@ COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor 
     return WALK_DONE;
 }
 
-/* Returns how far it got. */
-static uint64_t send_piece(struct lane *lane, struct readable *readable, uint64_t start,
-                           uint64_t end)
+/*
+ * Returns how far it got. A copy reaches further than a walk would. Up to `owned_end` it may meet a
+ * guard page, and beyond that the memory of other threads.
+ */
+static uint64_t send_piece(struct lane *lane, uint64_t start, uint64_t owned_end, uint64_t end)
 {
     struct record *place = writer_find_room(lane, MIN_PIECE_WORDS);
-    size_t room = place ? CHUNK_WORDS - RECORD_WORDS - lane->filled : 0;
-    uint16_t count = 0;
+    uint64_t room = place ? 8 * (uint64_t)(CHUNK_WORDS - RECORD_WORDS - lane->filled) : 0;
+    uint64_t size = (start < owned_end && owned_end < end ? owned_end : end) - start;
 
-    while (count < room && start + 8 * (uint64_t)count < end &&
-           read_anywhere(readable, start + 8 * (uint64_t)count, (__u64 *)(place + 1) + count))
-        count++;
-    if (count)
+    size = size < room ? size : room;
+    if (size)
+        size = start < owned_end ? system_copy(lane->room, place + 1, start, size, false)
+                                 : system_copy_unowned(lane->room, place + 1, start, size);
+    if (size / 8)
         writer_send_part(
             lane, place,
-            (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = count});
-    return start + 8 * (uint64_t)count;
+            (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = (uint16_t)(size / 8)});
+    return start + size / 8 * 8;
 }
 
 /* Without the words, memtrace still learns the rule of the first frame. */
@@ -183,12 +186,16 @@ static bool send_copy(struct lane *lane, const struct unwind_position *caller,
         (struct record){.type = RECORD_STACK_START, .words = sizeof(struct unwind_position) / 8});
     if (start < caller->sp - 8 && cursor->sp >= caller->sp)
         start = caller->sp - 8;
-    if (is_on_own_stack(lane, cursor->sp) && end > lane->stack_end)
-        end = lane->stack_end;
+
+    uint64_t owned_end = (cursor->sp | (ARCH_PAGE_BYTES - 1)) + 1;
+    if (is_on_own_stack(lane, cursor->sp)) {
+        owned_end = lane->stack_end;
+        end = end < owned_end ? end : owned_end;
+    }
     for (uint64_t reached;
          start < end && (lane->room->settings.may_wait || !writer_is_crowded(lane));
          start = reached) {
-        reached = send_piece(lane, &readable, start, end);
+        reached = send_piece(lane, start, owned_end, end);
         if (reached == start)
             break;
     }

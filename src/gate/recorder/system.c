@@ -28,11 +28,30 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
     for (; count < size; count++, address++) {
         if ((!count || address % ARCH_PAGE_BYTES == 0) && !system_can_read(room, address))
             break;
+        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_PAGE_BYTES; count += 8, address += 8)
+            *(uint64_t *)&bytes[count] = *(const volatile uint64_t *)address;
         bytes[count] = *(const volatile char *)address;
         if (is_text && !bytes[count])
             return count + 1;
     }
     return count;
+}
+
+bool system_is_return_probe(const struct room *room, uint64_t address)
+{
+    return address % ARCH_PAGE_BYTES == 0 &&
+           (address == ARCH_USUAL_RETURN_PROBE ||
+            (!room->settings.is_confined &&
+             (!system_can_read(room, address) || arch_is_return_probe(*(const uint32_t *)address))));
+}
+
+size_t system_copy_unowned(const struct room *room, void *copy, uint64_t address, size_t size)
+{
+    long count = room->settings.has_filter || room->settings.is_confined
+                     ? 0
+                     : arch_read_own_memory(room->settings.pid, copy, address, size);
+
+    return count > 0 ? (size_t)count : 0;
 }
 
 bool system_is_borrower(const struct room *room)

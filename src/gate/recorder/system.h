@@ -52,6 +52,10 @@ bool system_can_read(const struct room *room, uint64_t address);
 /* Copies bytes that may not be there, and returns how many it could. A NUL ends a text early. */
 size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t size,
                    bool is_text);
+/* Whether another tracer has had the kernel put this in the place of a return address. */
+bool system_is_return_probe(const struct room *room, uint64_t address);
+/* Copies memory that another thread may unmap meanwhile. Returns how much, which may be 0. */
+size_t system_copy_unowned(const struct room *room, void *copy, uint64_t address, size_t size);
 /* Whether this is a child of vfork, or may be. */
 bool system_is_borrower(const struct room *room);
 /* Has memtrace read the buffer soon. */

@@ -61,7 +61,7 @@ ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, cons
 {
     struct buffer *buffer = room_buffer(lane->room);
     /* It is read first, so that no gap is marked before a call that came before the drop. */
-    uint32_t drops = LOAD(buffer->drops);
+    uint32_t drops = (uint32_t)LOAD(buffer->drops);
     uint64_t order = __atomic_fetch_add(&buffer->next_order, 1, __ATOMIC_RELEASE);
 
     /* Member by member, since a copy of the whole would keep it out of the registers. */

@@ -169,7 +169,8 @@ bool merge_take(struct merge *merge, uint64_t bound, struct merge_batch *batch)
     bool goes_on = true;
 
     batch->count = 0;
-    if (bound != merge->bound && bound > merge->taken)
+    /* A long list or copy can fill the buffer before its record has a number. */
+    if (bound != merge->bound && (bound > merge->taken || READ(merge->buffer->is_starved)))
         begin_round(merge, bound);
     give_back(merge);
     while (goes_on && bound == merge->bound && merge->heap.count && !merge->is_spoilt) {

@@ -10,6 +10,7 @@ enum {
     PREFETCH_LEAD = 6,
     CHUNKS_PER_ANNOUNCEMENT = 64,
     MAX_ABANDONED = 64, /* records that a signal handler has left by longjmp */
+    PLAUSIBLE_DROP_BITS = 44,
     MAX_OUTER_TIDS = 1 << 17,
 };
 
@@ -47,8 +48,8 @@ void reader_begin(struct reader *reader, struct buffer *buffer, uint32_t backlog
     rule_copy_begin(&reader->rules, buffer, reader->space);
     reader->stacks.rules = &reader->rules;
     reader->waiters = (struct waiters){.merge = &reader->merge};
-    reader->drops_passed = reader->drops_counted = 0;
-    reader->met_threads = reader->noted_order = 0;
+    reader->drops_counted = reader->drops_passed = 0;
+    reader->met_threads = reader->delivered_mark = reader->noted_order = 0;
     reader->marked_ns = reader->latest_ns = clock_now_ns();
 }
 
@@ -75,20 +76,22 @@ void reader_send_gap(struct reader *reader, uint64_t lost)
                                                .is_from_gate = true});
 }
 
-static void count_drops(struct reader *reader, uint32_t drops)
+/* Returns how many have not been counted before. A stray write counts as one. */
+static uint64_t take_drops(struct reader *reader)
 {
-    uint32_t uncounted = (uint32_t)MAX((int32_t)(drops - reader->drops_counted), 0);
+    uint64_t drops = __atomic_load_n(&reader->merge.buffer->drops, __ATOMIC_RELAXED);
+    uint64_t added = drops - reader->drops_counted;
 
-    reader->drops_counted += uncounted;
-    reader_send_gap(reader, uncounted);
+    reader->drops_counted = drops;
+    return added >> PLAUSIBLE_DROP_BITS ? 1 : added;
 }
 
 void reader_count_drops(struct reader *reader)
 {
-    uint32_t drops = __atomic_load_n(&reader->merge.buffer->drops, __ATOMIC_RELAXED);
+    uint64_t added = take_drops(reader);
 
-    if (drops != reader->drops_passed)
-        count_drops(reader, drops);
+    if (added || (uint32_t)reader->drops_counted != reader->drops_passed)
+        reader_send_gap(reader, added);
 }
 
 /* A thread that has ended by now keeps the id that it had inside. */
@@ -303,10 +306,10 @@ static inline void handle_record(struct reader *reader, const struct merged_reco
         reader->merge.is_spoilt = true;
         return;
     }
-    /* A thread reads the count before its record has its place, so a later one can have less. */
-    if ((int32_t)(header->drops - reader->drops_passed) > 0) {
+    /* A thread that was slow has an older count, which only marks a gap too many. */
+    if (header->drops != reader->drops_passed || (header->flags & RECORD_AFTER_DROP)) {
         reader->drops_passed = header->drops;
-        count_drops(reader, header->drops);
+        reader_send_gap(reader, take_drops(reader));
     }
     if (header->tid != lane->inner_tid)
         change_thread(reader, lane, record);
@@ -323,6 +326,7 @@ static inline void handle_record(struct reader *reader, const struct merged_reco
 static void look_for_losses(struct reader *reader, uint64_t mark)
 {
     reader->merge.is_spoilt |= mark > reader->merge.taken + reader->merge.lanes.count + reader->met_threads + MAX_ABANDONED;
+    reader->delivered_mark = mark;
     waiters_settle_overdue(&reader->waiters, mark);
 }
 

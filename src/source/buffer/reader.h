@@ -26,7 +26,8 @@ struct reader {
     bool has_change; /* for the caller to give to the host, which may then close the reader */
     bool has_taught; /* a thread has waited for rules; the caller clears this */
     uint32_t drops_passed;
-    uint32_t drops_counted;
+    uint64_t drops_counted;
+    uint64_t delivered_mark;
     uint64_t marked_ns;
     uint64_t latest_ns;
     uint64_t noted_ns;

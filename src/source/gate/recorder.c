@@ -43,7 +43,9 @@ struct recorder {
     uint32_t heard;
     uint64_t earlier_cost_ns; /* from before it last started afresh */
     uint64_t starved_since_ns;
-    uint64_t taken_when_starved;
+    uint64_t chunks_when_starved;
+    uint32_t awaited_change; /* of the loader, whose record may have been dropped */
+    uint64_t mark_of_change;
 };
 
 static bool write_memory(const struct recorder *recorder, uint64_t address, const void *bytes,
@@ -80,6 +82,7 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.keeper = recorder->keeper_tid;
     settings.awaited_types = source_awaited_types(request->awaited_calls);
     settings.samples = recorder->samples = request->sample_interval != 0;
+    settings.has_filter = status.seccomp_mode != 0;
     settings.clears = request->clears;
     settings.may_lack_thread_pointer = request->has_just_begun;
     return write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
@@ -103,7 +106,7 @@ struct recorder *recorder_open(const struct recorder_request *request, struct er
     write_epoch(recorder, 0);
 
     AUTO_CLOSE int file = recorder_room_map(&recorder->room, request->splice, request->splicing,
-                                            request->buffer_bytes, error);
+                                            (struct recorder_needs){request->buffer_bytes, request->has_just_begun, request->clears}, error);
     recorder->keeper =
         file < 0 ? NULL
                  : keeper_start(file, buffer_bytes(recorder->room.backlog), request->bell, error);
@@ -221,18 +224,42 @@ uint64_t recorder_cost_ns(const struct recorder *recorder)
            MIN(__atomic_load_n(&recorder->buffer->cost_ns, __ATOMIC_RELAXED), most_ns);
 }
 
-/* Threads that find no chunk while none waits to be read have lost the supply. */
+/* Threads that keep finding no chunk while none waits to be read have lost the supply. */
 static bool is_stuck(struct recorder *recorder)
 {
-    if (!recorder->buffer->is_starved ||
-        recorder->reader.merge.taken != recorder->taken_when_starved)
-        recorder->starved_since_ns = 0;
     if (!recorder->buffer->is_starved)
         return false;
+
+    uint64_t now_ns = clock_now_ns();
     recorder->buffer->is_starved = false;
-    recorder->taken_when_starved = recorder->reader.merge.taken;
-    recorder->starved_since_ns = recorder->starved_since_ns ?: clock_now_ns();
-    return clock_now_ns() - recorder->starved_since_ns > STARVED_PATIENCE_MS * MILLISECOND_NS;
+    if (!recorder->starved_since_ns || recorder->reader.merge.read_chunks != recorder->chunks_when_starved)
+        recorder->starved_since_ns = now_ns;
+    recorder->chunks_when_starved = recorder->reader.merge.read_chunks;
+    return now_ns - recorder->starved_since_ns > STARVED_PATIENCE_MS * MILLISECOND_NS;
+}
+
+/* The host then reads the mappings, in place of the loader's list. */
+static void make_up_change(struct reader *reader, uint32_t number)
+{
+    vector_free(&reader->change.libraries);
+    reader->change = (struct library_change){.number = number};
+    reader->has_change = true;
+}
+
+/* A change of the libraries is lost if it has not come with the records from before the last look. */
+static void look_for_lost_change(struct recorder *recorder)
+{
+    struct reader *reader = &recorder->reader;
+    uint32_t changes = recorder->buffer->loader_changes;
+
+    if (!reader->drops_counted || changes == reader->space->applied_change || reader->has_change)
+        return;
+    if (changes != recorder->awaited_change) {
+        recorder->awaited_change = changes;
+        recorder->mark_of_change = merge_mark(&reader->merge);
+    } else if (reader->delivered_mark >= recorder->mark_of_change) {
+        make_up_change(reader, changes);
+    }
 }
 
 /* The counter tells how many records were not read, unless it has been overwritten too. */
@@ -248,11 +275,8 @@ static void start_afresh(struct recorder *recorder)
     reader_send_gap(reader, unread && unread <= most ? unread : 1);
     recorder->earlier_cost_ns = recorder_cost_ns(recorder);
     begin_epoch(recorder);
-    if (recorder->other_loader_changes) {
-        vector_free(&reader->change.libraries);
-        reader->change = (struct library_change){.number = ++recorder->buffer->loader_changes};
-        reader->has_change = true;
-    }
+    if (recorder->other_loader_changes)
+        make_up_change(reader, ++recorder->buffer->loader_changes);
     if (was_awake)
         write_epoch(recorder, recorder->epoch);
 }
@@ -267,6 +291,10 @@ static void check_thoroughly(struct recorder *recorder)
         recorder->is_confined = SET(recorder, is_confined, true);
     if (recorder->is_awake && set_semaphores(recorder, true))
         reader_send_gap(&recorder->reader, 1);
+    if (recorder->other_loader_changes) {
+        reader_count_drops(&recorder->reader);
+        look_for_lost_change(recorder);
+    }
 }
 
 unsigned recorder_check(struct recorder *recorder, bool is_thorough)

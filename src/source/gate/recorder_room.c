@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "arch/gate_support.h"
+#include "arch/system_calls.h"
 #include "source/gate/obstacles.h"
 #include "source/gate/spliced_file.h"
 
@@ -36,7 +37,7 @@ static const struct proc_mapping *find_buffer(const struct proc_maps *maps)
 }
 
 /* See gate/recorder/system.c. */
-static void foresee_calls(struct errand *errand)
+static void foresee_calls(struct errand *errand, struct recorder_needs needs)
 {
     const struct errand_argument any = {.kind = ERRAND_UNKNOWN};
     const struct errand_call calls[] = {
@@ -47,9 +48,13 @@ static void foresee_calls(struct errand *errand)
         {"getpid", SYS_getpid, .arguments = {any, any, any, any, any, any}},
         {"clock_gettime", SYS_clock_gettime,
          .arguments = {{.value = CLOCK_MONOTONIC}, any, any, any, any, any}},
+        {"question for the thread pointer", ARCH_STARTUP_CALL, .arguments = {{.value = ARCH_THREAD_POINTER_QUESTION}, any, any, any, any, any}},
+        {"mincore", SYS_mincore, .arguments = {any, any, any, any, any, any}},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
+        if ((calls[i].number == SYS_mincore && !needs.clears) || (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun))
+            continue;
         vector_push(&errand->calls, calls[i]);
         vector_last(&errand->calls)->is_for_later = true;
     }
@@ -69,7 +74,7 @@ static int open_buffer(uint32_t tid, const struct proc_mapping *mapping, const e
 }
 
 int recorder_room_map(struct recorder_room *room, const struct splice *splice,
-                      const struct splice_request *request, uint32_t backlog_bytes,
+                      const struct splice_request *request, struct recorder_needs needs,
                       struct error *error)
 {
     const uint32_t tid = request->code->tid;
@@ -77,13 +82,13 @@ int recorder_room_map(struct recorder_room *room, const struct splice *splice,
     const struct proc_mapping *mapping = find_buffer(&maps);
     uint64_t old_inode = mapping ? mapping->inode : 0;
     uint64_t bytes = buffer_bytes(mapping ? backlog_of(mapping)
-                                          : MAX(backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG));
+                                          : MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG));
     errand_files files = {0};
     struct errand errand = splice_prepare_errand(splice, request, &maps, &files);
     int file = -1;
 
     spliced_file_order_buffer(&errand, splice_gate(splice), mapping, bytes);
-    foresee_calls(&errand);
+    foresee_calls(&errand, needs);
     if (obstacles_check_file_size(tid, bytes, error) &&
         obstacles_run_errand(request->code, &maps, &errand, error)) {
         proc_maps_free(&maps);

@@ -252,7 +252,8 @@ static struct attachment_status status(const struct attachment *attachment)
                                       .cost_ns = shared->cost_ns,
                                       .follows_loader = shared->debug_address != 0,
                                       .is_waiting_at_exit = shared->exit_wait == WIRE_WAITING,
-                                      .caveat = process->caveat};
+                                      .has_return_probes = shared->has_return_probes,
+.caveat = process->caveat};
 }
 
 static void allow_exit(struct attachment *attachment)
