@@ -158,6 +158,23 @@ void json_put_name(struct json_writer *json, const char *name)
     json->after_value = false;
 }
 
+/* Most of a dump is these, so their digits go straight into the buffer. */
+static void put_index(struct json_writer *json, uint32_t index, bool has_comma)
+{
+    size_t length = 1 + (index >= 10) + (index >= 100) + (index >= 1000) + (index >= 10000);
+
+    for (uint32_t rest = index / 100000; rest; rest /= 10)
+        length++;
+    if (json->used + 1 + length > sizeof(json->buffer))
+        flush(json);
+
+    char *start = json->buffer + json->used;
+    json->used += has_comma + length;
+    *start = ',';
+    for (start += has_comma; length; index /= 10)
+        start[--length] = (char)('0' + index % 10);
+}
+
 void json_put_indexes(struct json_writer *json, const char *key, const uint32_t *indexes,
                       size_t count)
 {
@@ -168,7 +185,7 @@ void json_put_indexes(struct json_writer *json, const char *key, const uint32_t 
     }
     json_open(json, key, '[');
     for (size_t i = 0; i < count; i++)
-        json_put_number(json, NULL, indexes[i]);
+        put_index(json, indexes[i], i > 0);
     json_close(json, ']');
 }
 

@@ -244,6 +244,13 @@ static void read_frames(struct symbolizer *symbolizer, const struct object *obje
         read_symbol(symbolizer, object, address) ?: vector_last(frames)->function;
 }
 
+void symbolizer_open_files(struct symbolizer *symbolizer, const struct object *object)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    names_for(symbolizer, object);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
 const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
                               uint64_t address)
 {

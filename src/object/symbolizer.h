@@ -34,6 +34,9 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 /* Those met so far: one for an object, and only the first few. The caller frees the list. */
 name_refusals symbolizer_refusals(struct symbolizer *symbolizer);
 
+/* Does now what the first name in this object would have to wait for. */
+void symbolizer_open_files(struct symbolizer *symbolizer, const struct object *object);
+
 /* The variable or vtable that covers `address`, or NULL. */
 const char *symbolizer_symbol(struct symbolizer *symbolizer, const struct object *object,
                               uint64_t address);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "source/bare/bare.h"
 #include "source/uprobes/uprobes.h"
+#include "trace/forerunner.h"
 #include "trace/releaser.h"
 #include "trace/retention.h"
 #include "trace/snapshot.h"
@@ -35,6 +36,7 @@ struct tracer {
     traced_processes processes;
     struct retention retention;
     struct releaser releaser;
+    struct forerunner forerunner;
     bool failed;
     struct error failure;
 
@@ -220,6 +222,20 @@ static bool tend_processes(struct tracer *tracer)
     return true;
 }
 
+/*
+ * A server is asked only for the files that the report turns out to need. A short run's names are
+ * found while the kernel removes its probes, which takes about as long.
+ */
+static void tend_objects(struct tracer *tracer)
+{
+    enum { SHORT_RUN_MS = 400 };
+    bool runs_ahead = tracer->options.launch && !tracer->debuginfod &&
+        (tracer->options.capture.lacks_bpf || capture_elapsed_ns(tracer->capture) > SHORT_RUN_MS * MILLISECOND_NS);
+
+    if (!runs_ahead || !forerunner_step(&tracer->forerunner, &capture_stacks(tracer->capture)->frames))
+        releaser_step(&tracer->releaser);
+}
+
 static void *trace(void *argument)
 {
     struct tracer *tracer = argument;
@@ -228,7 +244,7 @@ static void *trace(void *argument)
     while (working && !tracer->wants_finish && tend_processes(tracer) &&
            !capture_is_at_match(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
-        releaser_step(&tracer->releaser);
+        tend_objects(tracer);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
             serve_snapshot(tracer);
@@ -266,6 +282,7 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
             &options->capture, options->capture.lacks_bpf ? bare_open : uprobes_open, &sink, error);
     if (tracer->capture && options->watcher.watches)
         tracer->watcher = watcher_create(&options->watcher, tracer->capture, tracer->symbolizer);
+    tracer->forerunner.symbolizer = tracer->symbolizer;
     tracer->releaser =
         (struct releaser){tracer->capture, tracer->symbolizer, .profiling = &tracer->profiling};
     if (tracer->capture) {
@@ -306,6 +323,7 @@ void tracer_destroy(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_finish(tracer, &ignored);
+    forerunner_finish(&tracer->forerunner);
     releaser_finish(&tracer->releaser);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
