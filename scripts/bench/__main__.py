@@ -16,6 +16,7 @@ from . import (
     machine,
     manual,
     pauses,
+    recording,
     sampling,
     speed,
     splicing,
@@ -29,6 +30,9 @@ from .tools import Setup, end_leftovers
 SECTIONS: dict[str, Callable[[Setup], Iterator[Table]]] = {
     "loop": speed.loop,
     "programs": speed.programs,
+    "redis": recording.redis,
+    "handover": recording.handover,
+    "room": recording.gate_memory,
     "processes": speed.processes,
     "attach": footprint.attach,
     "memory": footprint.memory,
@@ -74,17 +78,17 @@ def measure(name: str, build: Path, with_memleak: bool) -> str:
             end_leftovers(setup)
 
 
-def clear_page(names: list[str], description: str) -> None:
-    """Removes the old tables first, so that none outlasts a failure under another machine."""
+def clear_page(names: list[str], description: str) -> str:
+    """
+    Removes the old tables first, so that none outlasts a failure. Returns the line that the new ones
+    need if the others are from another machine.
+    """
     try:
-        if set(names) != set(SECTIONS) and manual.read("machine") != description:
-            sys.exit(
-                f"bench: {manual.PAGE} is from another machine, or from other versions; "
-                "name no section, so that all are measured here"
-            )
-        manual.write({"machine": description, **dict.fromkeys(names, NOT_MEASURED)})
+        is_apart = set(names) != set(SECTIONS) and manual.read("machine") != description
+        manual.write(dict.fromkeys(names, NOT_MEASURED) | ({} if is_apart else {"machine": description}))
     except manual.MissingBlock as error:
         sys.exit(f"bench: {error}")
+    return f"\n\n{machine.describe_briefly()}" if is_apart else ""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -109,8 +113,7 @@ def main() -> None:
     arguments = parse_arguments()
     names = arguments.sections or list(SECTIONS)
     description = machine.describe().markdown()
-    if arguments.write:
-        clear_page(names, description)
+    origin = clear_page(names, description) if arguments.write else ""
     print(description)
 
     failed = []
@@ -125,7 +128,7 @@ def main() -> None:
         print(f"\n## {name}\n\n{tables}\n")
         print(f"bench: {name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
         if arguments.write:
-            manual.write({name: tables})
+            manual.write({name: tables + origin})
     if failed:
         sys.exit(f"bench: these sections failed: {' '.join(failed)}")
 

@@ -12,6 +12,7 @@ PEERS = {
     "bcc's memleak": "bpfcc-tools",
     "heaptrack": "heaptrack",
     "valgrind": "valgrind",
+    "LeakSanitizer": "liblsan0",
     "jemalloc": "libjemalloc2",
     "YAJL": "libyajl2",
 }
@@ -45,6 +46,10 @@ def processor() -> str:
     return f"{len(os.sched_getaffinity(0))} CPUs of {model}{place}"
 
 
+def describe_briefly() -> str:
+    return f"Measured on {processor()}, with Linux {platform.release()}."
+
+
 def describe() -> Table:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     system = platform.freedesktop_os_release()["PRETTY_NAME"]
@@ -56,4 +61,4 @@ def describe() -> Table:
         ["peers", versions(PEERS)],
         ["programs", versions(PROGRAMS)],
     ]
-    return Table("All tables are from this machine", rows)
+    return Table("The tables are from this machine, unless they name another", rows)

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Iterator
 
 from .tables import NOT_RUN, Table
-from .tools import Setup, ask, end, own_cpu_ns, read_until, running, spawn
+from .tools import OURS, Setup, ask, end, own_cpu_ns, read_until, running, spawn
 
 INPUTS = Path(__file__).resolve().parent / "inputs"
 PROGRAMS = {
@@ -31,12 +31,15 @@ def median_ratio(rounds: list[dict[str, float]], tool: str, peer: str, digits: i
 def loop(setup: Setup) -> Iterator[Table]:
     """The tools take short turns, so that each ratio compares the same moment of the machine."""
     tools = setup.tools
-    rows = [["", "1 thread", "to memleak", "2 threads", "to memleak"], *([tool] for tool in tools)]
+    peers = ("heaptrack", "memleak")
+    ratios = [f"to {peer}" for peer in peers]
+    rows = [["", "1 thread", *ratios, "2 threads", *ratios], *([tool] for tool in tools)]
     shares = []
     with contextlib.ExitStack() as stack:
         runs = {tool: stack.enter_context(running(setup, tool, setup.workload)) for tool in tools}
         for threads in (1, 2):
-            ask_each = {tool: ask(run, f"loop {threads} 20000") for tool, run in runs.items()}
+            for _ in range(2):
+                ask_each = {tool: ask(run, f"loop {threads} 20000") for tool, run in runs.items()}
             pairs = {tool: int(TURN_NS / cost) for tool, cost in ask_each.items()}
             cpu_before = own_cpu_ns(runs["memtrace"].pid)
             turns = [
@@ -49,7 +52,7 @@ def loop(setup: Setup) -> Iterator[Table]:
             shares.append([str(threads), f"{own / added:.2f}"])
             for row, tool in zip(rows[1:], tools):
                 row.append(f"{median(turn[tool] for turn in turns):,.0f} ns")
-                row.append(median_ratio(turns, tool, "memleak", digits=3))
+                row += [median_ratio(turns, tool, peer, digits=3) for peer in peers]
     yield Table(f"A malloc/free pair, as the median of {TURNS} turns", rows)
     yield Table(
         "memtrace's own CPU time in that loop",
@@ -57,8 +60,7 @@ def loop(setup: Setup) -> Iterator[Table]:
     )
 
 
-def time_program(setup: Setup, tool: str, command: list[str]) -> tuple[float, float]:
-    """The seconds until it has ended, and the CPU seconds of the first process alone."""
+def time_program(setup: Setup, tool: str, command: list[str]) -> float:
     with running(setup, tool, command) as process:
         assert process.stdout
         start = time.monotonic()
@@ -67,33 +69,29 @@ def time_program(setup: Setup, tool: str, command: list[str]) -> tuple[float, fl
         elapsed = time.monotonic() - start
         if not status or status.si_status != 0:
             raise RuntimeError(f"{command[0]} failed under {tool}:\n{output[-2000:]}")
-        ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return elapsed, sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+        return elapsed
 
 
 def programs(setup: Setup) -> Iterator[Table]:
-    others = ("untraced", "memleak", "heaptrack", "valgrind")
-    rows = [["", "untraced", "memtrace", *(f"to {other}" for other in others)]]
-    quality = [["", "Allocations", "Whole stacks", "Dropped events", "Own CPU to the added time"]]
+    others = ("untraced", "heaptrack", "valgrind", "LeakSanitizer", "memleak")
+    rows = [["", "", "Time", *(f"to {other}" for other in others)]]
+    quality = [["", "", "Allocations", "Whole stacks", "Dropped events"]]
     for name, command in PROGRAMS.items():
         rounds = [
             {tool: time_program(setup, tool, command) for tool in setup.tools}
             for _ in range(PROGRAM_ROUNDS)
         ]
-        elapsed = [{tool: each[tool][0] for tool in each} for each in rounds]
-        times = {tool: median(each[tool] for each in elapsed) for tool in setup.tools}
-        ratios = [median_ratio(elapsed, "memtrace", other) for other in others]
-        rows.append([name, f"{times['untraced']:.2f} s", f"{times['memtrace']:.2f} s", *ratios])
+        for tool in OURS:
+            ratios = [median_ratio(rounds, tool, other) for other in others]
+            rows.append([name, tool, f"{median(each[tool] for each in rounds):.2f} s", *ratios])
 
-        process = setup.dump()["processes"][0]
-        count = process["heap"]["allocations"]
-        cut = sum(site["allocations"] for site in process["sites"] if not site["stack_complete"])
-        own = median(each["memtrace"][1] for each in rounds)
-        share = own / (times["memtrace"] - times["untraced"])
-        whole = f"{100 * (1 - cut / count):.2f}%"
-        quality.append([name, f"{count:,}", whole, str(process["dropped_events"]), f"{share:.2f}"])
+            process = setup.dump("dump.json" if tool == "memtrace" else f"{tool}.json")["processes"][0]
+            count = process["heap"]["allocations"]
+            cut = sum(site["allocations"] for site in process["sites"] if not site["stack_complete"])
+            whole = f"{100 * (1 - cut / count):.2f}%"
+            quality.append([name, tool, f"{count:,}", whole, str(process["dropped_events"])])
     yield Table(f"From start to exit, as the median of {PROGRAM_ROUNDS} rounds", rows)
-    yield Table("What memtrace recorded in those runs, and its own CPU time", quality)
+    yield Table("What memtrace recorded in the last of those runs", quality)
 
 
 def processes(setup: Setup) -> Iterator[Table]:
@@ -101,7 +99,7 @@ def processes(setup: Setup) -> Iterator[Table]:
     empty = ["bash", "-c", ":"]
 
     def seconds(tool: str, command: list[str]) -> float:
-        return time_program(setup, tool, command)[0]
+        return time_program(setup, tool, command)
 
     def one_round() -> list[float]:
         plain, traced = seconds("untraced", shell_loop), seconds("memtrace", shell_loop)

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-TOOLS = ("untraced", "memtrace", "memleak", "heaptrack", "valgrind")
+OURS = ("memtrace", "without root", "uprobes")
+TOOLS = ("untraced", *OURS, "memleak", "heaptrack", "valgrind", "LeakSanitizer")
 LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
 SLEEP_CALLS = ("23", "230", "270")  # select, clock_nanosleep, pselect6
 
@@ -118,9 +119,13 @@ def splice(setup: Setup, pid: int, **variables: str) -> "subprocess.Popen[str]":
 @contextlib.contextmanager
 def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess.Popen[str]"]:
     """Yields as the command starts. memleak has attached by then, which is not counted."""
+    memtrace = setup.build / "memtrace"
     prefixes: dict[str, list[object]] = {
-        "memtrace": [setup.build / "memtrace", "-o", "dump.json", "--"],
-        "memtrace-no-scan": [setup.build / "memtrace", "--no-scan", "-o", "dump.json", "--"],
+        "memtrace": [memtrace, "-o", "dump.json", "--"],
+        "memtrace-no-scan": [memtrace, "--no-scan", "-o", "dump.json", "--"],
+        "without root": ["setpriv", "--bounding-set=-all", memtrace, "-o", "without root.json", "--"],
+        "uprobes": [memtrace, "--via", "uprobes", "-o", "uprobes.json", "--"],
+        "LeakSanitizer": ["env", "LD_PRELOAD=liblsan.so.0", "LSAN_OPTIONS=exitcode=0:log_path=lsan"],
         "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
         "valgrind": ["valgrind", "-q", "--leak-check=full", "--log-file=valgrind-log"],
     }

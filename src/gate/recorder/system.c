@@ -7,6 +7,7 @@ enum {
     NO_WAY_TO_MASK = -1,
     BUSY_ROUNDS = 2,  /* memtrace often answers sooner than a sleep would end */
     BUSY_STEPS = 500, /* in each of those */
+    PAUSE_NS = 150000,
     SHORT_ROUNDS = 8,
     SHORT_SLEEP_NS = 20000000,
     LONG_SLEEP_NS = 200000000, /* thousands of threads may be waiting */
@@ -82,6 +83,15 @@ bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, un
         arch_system_call(__NR_futex, (uint64_t)word.place, FUTEX_WAIT, word.seen, (uint64_t)timeout);
     }
     return room_is_read(room, epoch);
+}
+
+void system_pause(struct room *room)
+{
+    const uint64_t timeout[2] = {0, PAUSE_NS};
+    const uint32_t unchanging = 0;
+
+    if (!room->settings.is_confined)
+        arch_system_call(__NR_futex, (uint64_t)&unchanging, FUTEX_WAIT, 0, (uint64_t)timeout);
 }
 
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers)

@@ -76,6 +76,8 @@ ALWAYS_INLINE struct awaited_word system_note_progress(struct buffer *buffer)
 
 /* Waits a moment. `round` counts the caller's waits so far. Returns false if memtrace has gone. */
 bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, unsigned round);
+/* Sleeps for less time than the traps of the calls in one chunk would take. */
+void system_pause(struct room *room);
 /* Sets a byte for each of these pages, whose lowest bit tells whether it is resident. */
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers);
 
