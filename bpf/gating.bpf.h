@@ -36,7 +36,8 @@ static __noinline bool returns_to_gate(__u32 pid, __u64 slot)
     return gate && target - gate->start < SPLICED_STATE_OFFSET;
 }
 
-/* Whether a mapping call whose return address lies at `slot` is inside a call that the gate awaits. */
+/* Whether a mapping call whose return address lies at `slot` is inside a call that the gate awaits.
+ */
 static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
 {
     const struct wire_gate *gate = bpf_map_lookup_elem(&gates, &pid);
@@ -51,9 +52,11 @@ static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
         __u64 call[2] = {0, 0}; /* its true return address, and where that lay */
         __u64 present = 0;
 
-        read_user_word(room + LANE_TABLE_OFFSET + 2 * (__u64)lane_table_place(pointer, probe), &number);
+        read_user_word(room + LANE_TABLE_OFFSET + 2 * (__u64)lane_table_place(pointer, probe),
+                       &number);
         bpf_probe_read_user(call, sizeof(call),
-                            (void *)(gate->start + SPLICED_AWAITED_OFFSET + (number & 0xffff) * ARCH_AWAITED_BYTES));
+                            (void *)(gate->start + SPLICED_AWAITED_OFFSET +
+                                     (number & 0xffff) * ARCH_AWAITED_BYTES));
         if (call[0] && call[1] - slot < WIRE_MAPPING_REACH && read_user_word(call[1], &present) &&
             present - gate->start < SPLICED_STATE_OFFSET)
             return true;

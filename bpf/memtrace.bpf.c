@@ -151,12 +151,15 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
 }
 
 /* Begins the record of an entry. Returns false if it has none. */
-static __always_inline bool begin_entry(const struct wire_process *process, struct thread *thread, struct pt_regs *regs,
-                                        union wire_cookie cookie, __u64 slot, __u64 probe)
+static __always_inline bool begin_entry(const struct wire_process *process, struct thread *thread,
+                                        struct pt_regs *regs, union wire_cookie cookie, __u64 slot,
+                                        __u64 probe)
 {
     enum nesting nesting =
         thread->open_count ? find_nesting(thread, slot, probe, cookie.action) : OUTERMOST;
-    bool serves_heap = nesting == SERVES_HEAP || (cookie.action >= WIRE_MAP && process->gating == WIRE_IS_GATED && serves_gated_call(process->pid, slot));
+    bool serves_heap =
+        nesting == SERVES_HEAP || (cookie.action >= WIRE_MAP && process->gating == WIRE_IS_GATED &&
+                                   serves_gated_call(process->pid, slot));
     __u16 flags = serves_heap ? WIRE_FOR_ALLOCATOR : 0;
 
     /* Given a buffer, such a function fills that and allocates nothing. */

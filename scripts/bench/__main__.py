@@ -80,12 +80,14 @@ def measure(name: str, build: Path, with_memleak: bool) -> str:
 
 def clear_page(names: list[str], description: str) -> str:
     """
-    Removes the old tables first, so that none outlasts a failure. Returns the line that the new ones
-    need if the others are from another machine.
+    Removes the old tables first, so that none outlasts a failure. Returns the line that the new
+    ones need if the others are from another machine.
     """
     try:
         is_apart = set(names) != set(SECTIONS) and manual.read("machine") != description
-        manual.write(dict.fromkeys(names, NOT_MEASURED) | ({} if is_apart else {"machine": description}))
+        manual.write(
+            dict.fromkeys(names, NOT_MEASURED) | ({} if is_apart else {"machine": description})
+        )
     except manual.MissingBlock as error:
         sys.exit(f"bench: {error}")
     return f"\n\n{machine.describe_briefly()}" if is_apart else ""

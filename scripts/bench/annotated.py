@@ -20,14 +20,16 @@ def annotations(setup: Setup) -> Iterator[Table]:
 
     try:
         rows = [["untraced", f"{added('single', 20_000_000):+.2f} ns"]]
-        tracer = spawn(setup, [setup.build / "memtrace", "-o", "dump.json", "-p", target.pid])
-        read_until(tracer, "memtrace: tracing")
-        rows.append(["traced", f"{added('single', 5000):+,.0f} ns"])
-        rows.append(
-            ["traced, as `memtrace_alloc_many` for 500", f"{added('batch', 5000):+,.0f} ns"]
-        )
-        tracer.send_signal(signal.SIGINT)
-        tracer.communicate()
+        for way, via in (("by uprobes", "uprobes"), ("by the gate", "gate")):
+            flags = ["--via", via, "-o", "dump.json", "-p", target.pid]
+            tracer = spawn(setup, [setup.build / "memtrace", *flags])
+            read_until(tracer, "memtrace: tracing")
+            rows.append([way, f"{added('single', 5000):+,.0f} ns"])
+            rows.append(
+                [f"{way}, as `memtrace_alloc_many` for 500", f"{added('batch', 5000):+,.0f} ns"]
+            )
+            tracer.send_signal(signal.SIGINT)
+            tracer.communicate()
         rows.append(["untraced, after memtrace has left", f"{added('single', 20_000_000):+.2f} ns"])
     finally:
         end(target)

@@ -112,5 +112,7 @@ def gate_memory(setup: Setup) -> Iterator[Table]:
     rows = [["Threads", "Private", "Shared with memtrace"]]
     for threads in (1, 2000):
         traced, plain = (resident_with_threads(setup, threads, each) for each in (True, False))
-        rows.append([f"{threads:,}", *(f"{(a - b) / 2**20:.1f} MiB" for a, b in zip(traced, plain))])
+        rows.append(
+            [f"{threads:,}", *(f"{(a - b) / 2**20:.1f} MiB" for a, b in zip(traced, plain))]
+        )
     yield Table("Resident memory that the gate adds to a process", rows)

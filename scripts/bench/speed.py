@@ -85,9 +85,13 @@ def programs(setup: Setup) -> Iterator[Table]:
             ratios = [median_ratio(rounds, tool, other) for other in others]
             rows.append([name, tool, f"{median(each[tool] for each in rounds):.2f} s", *ratios])
 
-            process = setup.dump("dump.json" if tool == "memtrace" else f"{tool}.json")["processes"][0]
+            process = setup.dump("dump.json" if tool == "memtrace" else f"{tool}.json")[
+                "processes"
+            ][0]
             count = process["heap"]["allocations"]
-            cut = sum(site["allocations"] for site in process["sites"] if not site["stack_complete"])
+            cut = sum(
+                site["allocations"] for site in process["sites"] if not site["stack_complete"]
+            )
             whole = f"{100 * (1 - cut / count):.2f}%"
             quality.append([name, tool, f"{count:,}", whole, str(process["dropped_events"])])
     yield Table(f"From start to exit, as the median of {PROGRAM_ROUNDS} rounds", rows)

@@ -61,8 +61,9 @@ def held(setup: Setup) -> Table:
 
 def slowdown(setup: Setup) -> Table:
     cases: dict[str, tuple[str, int, list[str]]] = {
-        "malloc and free alone, exact": ("loop 1", 400_000, []),
-        "with 1 µs of work, exact": ("work", 400_000, []),
+        "malloc and free alone, by uprobes": ("loop 1", 400_000, ["--via", "uprobes"]),
+        "with 1 µs of work, by uprobes": ("work", 400_000, ["--via", "uprobes"]),
+        "malloc and free alone, by the gate": ("loop 1", 10_000_000, ["--via", "gate"]),
         "malloc and free alone, `--sample=16K`": ("loop 1", 60_000_000, ["--sample=16K"]),
     }
     rows = [["The loop", "Stated", "Measured"]]
@@ -73,7 +74,7 @@ def slowdown(setup: Setup) -> Table:
         tracer = spawn(setup, memtrace)
         read_until(tracer, "memtrace: tracing")
         traced = ask(target, f"{load} {pairs}")
-        stated = re.search(r"\) (.*), and cost", read_until(tracer, "memtrace: the probes make"))
+        stated = re.search(r"\) (.*), and cost", read_until(tracer, "memtrace: the "))
         assert stated
         rows.append([name, stated[1], f"{traced / plain:.1f} times"])
         end(tracer)

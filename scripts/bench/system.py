@@ -81,7 +81,16 @@ def traced_crowd(setup: Setup, count: int) -> Iterator[Crowd]:
         members = [spawn(setup, command, LD_LIBRARY_PATH=folder) for _ in range(count)]
         for member in members:
             ask(member, "loop 1 1")
-        flags = ["--comm", "workload", "--max-overhead", 1000, "-o", "dump.json"]
+        flags = [
+            "--comm",
+            "workload",
+            "--via",
+            "uprobes",
+            "--max-overhead",
+            1000,
+            "-o",
+            "dump.json",
+        ]
         began = time.monotonic()
         tracer = spawn(setup, [*inside, setup.build / "memtrace", *flags])
         assert f" {count} process" in read_until(tracer, "memtrace: tracing")

@@ -14,6 +14,8 @@ from typing import Any, Iterator, Sequence
 OURS = ("memtrace", "without root", "uprobes")
 TOOLS = ("untraced", *OURS, "memleak", "heaptrack", "valgrind", "LeakSanitizer")
 LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6")
+# It starts at the first allocation, and sqlite3 needs it sooner. libstdc++ makes one as it loads.
+LSAN_PRELOAD = "LD_PRELOAD=liblsan.so.0 libstdc++.so.6"
 SLEEP_CALLS = ("23", "230", "270")  # select, clock_nanosleep, pselect6
 
 
@@ -123,9 +125,16 @@ def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess
     prefixes: dict[str, list[object]] = {
         "memtrace": [memtrace, "-o", "dump.json", "--"],
         "memtrace-no-scan": [memtrace, "--no-scan", "-o", "dump.json", "--"],
-        "without root": ["setpriv", "--bounding-set=-all", memtrace, "-o", "without root.json", "--"],
+        "without root": [
+            "setpriv",
+            "--bounding-set=-all",
+            memtrace,
+            "-o",
+            "without root.json",
+            "--",
+        ],
         "uprobes": [memtrace, "--via", "uprobes", "-o", "uprobes.json", "--"],
-        "LeakSanitizer": ["env", "LD_PRELOAD=liblsan.so.0", "LSAN_OPTIONS=exitcode=0:log_path=lsan"],
+        "LeakSanitizer": ["env", LSAN_PRELOAD, "LSAN_OPTIONS=exitcode=0:log_path=lsan"],
         "heaptrack": ["heaptrack", "-o", "heaptrack-data"],
         "valgrind": ["valgrind", "-q", "--leak-check=full", "--log-file=valgrind-log"],
     }

@@ -8,7 +8,8 @@
  * - arch_read_own_memory is process_vm_readv. ARCH_THREAD_POINTER_QUESTION is the first argument of
  *   the ARCH_STARTUP_CALL that arch_has_thread_pointer makes.
  * - The kernel puts the start of a page in the place of a return address that a tracer has probed.
- *   ARCH_USUAL_RETURN_PROBE is that page unless it was taken, and arch_is_return_probe knows its code.
+ *   ARCH_USUAL_RETURN_PROBE is that page unless it was taken, and arch_is_return_probe knows its
+ * code.
  * - arch_caller_position is where a walk starts in the caller of a diverted function, and
  *   ARCH_POSITION_IN_CALLER is the same for one of the gate's own.
  * - ARCH_SPLICED_RETURN_MARK is in the upper bytes of each word to which an awaited call returns,

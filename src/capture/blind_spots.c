@@ -80,6 +80,7 @@ void blind_spots_note_privileges(struct process *process, int program)
         (own.capabilities & (1U << CAP_SYS_PTRACE | 1U << CAP_SETUID)))
         return;
     vector_push(&process->facts->notes, string_format("it %s", advice));
-    recording_notice_once(process->recording, TOPIC_SET_USER_ID,
-                          string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
+    recording_notice_once(
+        process->recording, TOPIC_SET_USER_ID,
+        string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
 }

@@ -42,7 +42,7 @@ static struct splice_request request_for(struct process *process, uint32_t stopp
                                    .wants_all = must_have_gate(&recording->options) ||
                                                 !process->gating.recorder,
                                    .has_own_filter = recording->options.trusts_libc,
-.is_hurried = recording->options.takes_offers};
+                                   .is_hurried = recording->options.takes_offers};
 }
 
 static bool open_recorder(struct process *process, const struct splice_request *splicing,

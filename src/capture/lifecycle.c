@@ -36,7 +36,48 @@ bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
     return is_traced;
 }
 
-static void check_budget(struct lifecycle *lifecycle);
+static void let_go(struct lifecycle *lifecycle, struct process *process)
+{
+    struct source *source = lifecycle->recording->source;
+
+    source->operations->unwatch(source, process->pid);
+    if (process->state != PROCESS_WATCHED)
+        process->facts->was_let_go = true;
+    ending_close(lifecycle->roster, process, ENDING_NONE, 0, clock_now_ns());
+}
+
+/* The events that are still to come then find no process, and are skipped. */
+static void run_out_of_memory(struct lifecycle *lifecycle)
+{
+    struct recording *recording = lifecycle->recording;
+    AUTO_FREE char *cause =
+        budget_state() == BUDGET_AT_LIMIT
+            ? string_format("memtrace reached its limit of %s; raise --max-memory",
+                            format_size(budget_limit()).text)
+            : string_copy("the system refused memtrace more memory; raise `ulimit -v`");
+    AUTO_FREE char *note =
+        string_format("no longer traced after %s, when %s%s",
+                      format_duration(recording_elapsed_ns(recording)).text, cause,
+                      recording->options.sample_interval ? "" : ", or use --sample");
+    number_list pids = roster_list_pids(lifecycle->roster);
+
+    recording->is_closing = lifecycle->has_run_out = true;
+    recording_notice(recording, string_format("recording has stopped: %s", cause));
+    VECTOR_FOR_EACH(pid, &pids) {
+        struct process *process = roster_find(lifecycle->roster, *pid);
+
+        if (process->state != PROCESS_WATCHED)
+            string_list_add_once(&process->facts->notes, note);
+        let_go(lifecycle, process);
+    }
+    vector_free(&pids);
+}
+
+static void check_budget(struct lifecycle *lifecycle)
+{
+    if (budget_state() != BUDGET_OPEN && !lifecycle->has_run_out && roster_count(lifecycle->roster))
+        run_out_of_memory(lifecycle);
+}
 
 /* Delivers the records of the pid's gate up to a number. The process may end meanwhile. */
 static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order, bool checks_budget)
@@ -220,49 +261,6 @@ struct source_host lifecycle_host(struct lifecycle *lifecycle)
                                 .execed = take_exec,
                                 .exited = take_exit,
                                 .anchor_exited = take_anchor_exit};
-}
-
-static void let_go(struct lifecycle *lifecycle, struct process *process)
-{
-    struct source *source = lifecycle->recording->source;
-
-    source->operations->unwatch(source, process->pid);
-    if (process->state != PROCESS_WATCHED)
-        process->facts->was_let_go = true;
-    ending_close(lifecycle->roster, process, ENDING_NONE, 0, clock_now_ns());
-}
-
-/* The events that are still to come then find no process, and are skipped. */
-static void run_out_of_memory(struct lifecycle *lifecycle)
-{
-    struct recording *recording = lifecycle->recording;
-    AUTO_FREE char *cause =
-        budget_state() == BUDGET_AT_LIMIT
-            ? string_format("memtrace reached its limit of %s; raise --max-memory",
-                            format_size(budget_limit()).text)
-            : string_copy("the system refused memtrace more memory; raise `ulimit -v`");
-    AUTO_FREE char *note =
-        string_format("no longer traced after %s, when %s%s",
-                      format_duration(recording_elapsed_ns(recording)).text, cause,
-                      recording->options.sample_interval ? "" : ", or use --sample");
-    number_list pids = roster_list_pids(lifecycle->roster);
-
-    recording->is_closing = lifecycle->has_run_out = true;
-    recording_notice(recording, string_format("recording has stopped: %s", cause));
-    VECTOR_FOR_EACH(pid, &pids) {
-        struct process *process = roster_find(lifecycle->roster, *pid);
-
-        if (process->state != PROCESS_WATCHED)
-            string_list_add_once(&process->facts->notes, note);
-        let_go(lifecycle, process);
-    }
-    vector_free(&pids);
-}
-
-static void check_budget(struct lifecycle *lifecycle)
-{
-    if (budget_state() != BUDGET_OPEN && !lifecycle->has_run_out && roster_count(lifecycle->roster))
-        run_out_of_memory(lifecycle);
 }
 
 /*

@@ -16,7 +16,7 @@ struct lifecycle {
     struct discovery *discovery;
     number_list exiting; /* the pids that wait in _exit to be paused */
     bool has_run_out;    /* memtrace's memory is spent, and every process has been let go */
-    bool is_behind; /* the last drain has left records in a buffer */
+    bool is_behind;      /* the last drain has left records in a buffer */
     bool has_failed;     /* the launched command could not be probed */
     struct error failure;
 };

@@ -25,8 +25,7 @@ bool overlap_admit(struct overlap *overlap, const struct source_event *sent, boo
     /* The block cannot be given out again before both have seen its free. */
     struct unpaired_release *first = word_map_find(&overlap->releases, event->address);
     bool is_release = event->kind == EVENT_FREED || event->kind == EVENT_REALLOC_BEGUN;
-    bool is_second = is_release && first &&
-                     first->is_from_gate != sent->is_from_gate;
+    bool is_second = is_release && first && first->is_from_gate != sent->is_from_gate;
 
     if (first)
         word_map_remove(&overlap->releases, first);

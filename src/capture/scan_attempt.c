@@ -20,14 +20,15 @@ static bool is_still_paused(void *pause)
     return pause_check(pause) == PAUSE_IN_EFFECT;
 }
 
-static struct process_image *open_image(const struct process *process, struct pause *pause, bool is_ending,
-                                        struct error *error)
+static struct process_image *open_image(const struct process *process, struct pause *pause,
+                                        bool is_ending, struct error *error)
 {
     if (!pause_confirm(pause, error))
         return NULL;
 
-    struct live_image_request request = {process->pid, pause_copy_threads(pause),
-                                         &process->space.code, is_still_paused, pause, is_ending};
+    struct live_image_request request = {
+        process->pid, pause_copy_threads(pause), &process->space.code, is_still_paused, pause,
+        is_ending};
     return live_image_open(&request, error);
 }
 

@@ -228,7 +228,7 @@ static bool end_hold(struct supervision *supervision, uint32_t tid)
         supervision->is_at_match = true;
     } else if (process) {
         waiters_release(&recorder_reader(process->gating.recorder)->waiters,
-                       process_find_waiter(process, tid));
+                        process_find_waiter(process, tid));
     }
     return tid == recording->match_tid;
 }
@@ -302,5 +302,6 @@ void supervision_leave_at_match(const struct supervision *supervision)
         return;
     if (!supervision->has_match_signal)
         syscall(SYS_tkill, tid, SIGSTOP);
-    supervisor_release(&(struct tracee_stop){.tid = tid, .signal = supervision->has_match_signal ? SIGSTOP : 0});
+    supervisor_release(
+        &(struct tracee_stop){.tid = tid, .signal = supervision->has_match_signal ? SIGSTOP : 0});
 }

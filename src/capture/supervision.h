@@ -13,8 +13,8 @@ struct supervision {
     struct scanning *scanning;
     struct supervisor supervisor;
     bool has_match_signal; /* that thread was held by a signal, and not in the gate */
-    bool has_waiters; /* threads wait in a gate, for a tracee stop that has been asked for */
-    bool is_at_match; /* the thread of a match stop has arrived, and is left where it is */
+    bool has_waiters;      /* threads wait in a gate, for a tracee stop that has been asked for */
+    bool is_at_match;      /* the thread of a match stop has arrived, and is left where it is */
 };
 
 /* Serves a few stops, and returns whether more threads may be waiting. */

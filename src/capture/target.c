@@ -111,16 +111,17 @@ static char *rehearse_splice(uint32_t pid, const struct probe_policy *policy, bo
 {
     struct mapped_files *files = mapped_files_open(pid, policy);
     struct gate_survey survey = gate_survey_take(&files->code, NULL);
-    struct splice_request request = {pid, &files->code, .wants_all = policy->may_record, .is_rehearsal = true};
+    struct splice_request request = {pid, &files->code, .wants_all = policy->may_record,
+                                     .is_rehearsal = true};
     struct splice *splice = splice_create();
     struct error error;
 
     *carries = policy->sampling && survey.carried && !survey.bypass && !survey.has_other_callers;
 
     const char *reason = *carries ? NULL
-                           : splice_update(splice, &request, &error) == SPLICE_DONE
-                               ? splice_first_refusal(splice)
-                               : error.message;
+                         : splice_update(splice, &request, &error) == SPLICE_DONE
+                             ? splice_first_refusal(splice)
+                             : error.message;
     char *obstacle = reason ? string_copy(reason) : NULL;
     splice_destroy(splice, pid);
     mapped_files_close(files);
@@ -130,7 +131,8 @@ static char *rehearse_splice(uint32_t pid, const struct probe_policy *policy, bo
 bool target_try_sampling(uint32_t pid, char **result)
 {
     bool carries;
-    AUTO_FREE char *obstacle = rehearse_splice(pid, &(struct probe_policy){.sampling = true}, &carries);
+    AUTO_FREE char *obstacle =
+        rehearse_splice(pid, &(struct probe_policy){.sampling = true}, &carries);
 
     *result = obstacle
                   ? string_format("--sample would trap at each call, which costs microseconds, "
@@ -147,9 +149,11 @@ bool target_try_recording(uint32_t pid, bool lacks_bpf, char **result)
     AUTO_FREE char *obstacle = rehearse_splice(
         pid, &(struct probe_policy){.may_record = true, .lacks_bpf = lacks_bpf}, &carries);
 
-    *result = !obstacle   ? string_copy("the gate can record each call")
-              : lacks_bpf ? string_format(TARGET_WITHOUT_GATE, obstacle)
-                          : string_format("its probes would stay, even if they slow it down, since %s", obstacle);
+    *result =
+        !obstacle ? string_copy("the gate can record each call")
+        : lacks_bpf
+            ? string_format(TARGET_WITHOUT_GATE, obstacle)
+            : string_format("its probes would stay, even if they slow it down, since %s", obstacle);
     return !obstacle;
 }
 

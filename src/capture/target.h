@@ -7,7 +7,9 @@
 #include "object/object.h"
 
 /* For where there is no BPF. It takes a clause that can follow "since". */
-#define TARGET_WITHOUT_GATE "it cannot have the gate, since %s; uprobes need no gate, but take root, or CAP_BPF and CAP_PERFMON"
+#define TARGET_WITHOUT_GATE                                                                        \
+    "it cannot have the gate, since %s; uprobes need no gate, but take root, or CAP_BPF and "      \
+    "CAP_PERFMON"
 
 bool target_check_pid(uint32_t pid, struct error *error);
 

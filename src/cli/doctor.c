@@ -12,7 +12,7 @@
 #include "source/uprobes/machine.h"
 
 enum {
- CHILD_LIFE_S = 60
+    CHILD_LIFE_S = 60
 };
 
 static bool handle(void *pids, int key, char *value, struct argp_state *state, struct error *error)
@@ -84,7 +84,9 @@ static bool check_without_bpf(void)
         _exit(0);
     }
     if (child < 0)
-        return print_result(false, "recording", NULL, &(struct error){.message = "memtrace cannot start a process; raise `ulimit -u`"});
+        return print_result(
+            false, "recording", NULL,
+            &(struct error){.message = "memtrace cannot start a process; raise `ulimit -u`"});
 
     bool works = check_recording((uint32_t)child, true);
     kill(child, SIGKILL);
@@ -109,7 +111,8 @@ static bool check_bpf(void)
         }
 
         bool has_passed = check->run(&error);
-        print_row(has_passed ? "ok" : "note", check->name, has_passed ? check->when_passed : error.message);
+        print_row(has_passed ? "ok" : "note", check->name,
+                  has_passed ? check->when_passed : error.message);
         has_bpf &= has_passed;
     }
     return has_bpf;
@@ -126,7 +129,8 @@ static bool check_with_bpf(struct programs **programs)
                                                          .can_hold = true},
                               &error);
 
-    bool healthy = print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
+    bool healthy =
+        print_result(*programs, "programs", "the kernel accepts memtrace's programs", &error);
     healthy = healthy && check_probes(*programs, (uint32_t)getpid());
     if (healthy)
         check_libc((uint32_t)getpid());
@@ -185,7 +189,8 @@ int doctor_command(int argc, char **argv)
         return cli_fail(&error);
     }
 
-    bool has_procfs = print_result(machine_check_procfs(&error), "/proc", "shows this pid namespace", &error);
+    bool has_procfs =
+        print_result(machine_check_procfs(&error), "/proc", "shows this pid namespace", &error);
     bool has_bpf = has_procfs && check_bpf();
     if (!has_procfs || !(has_bpf ? check_with_bpf(&programs) : check_without_bpf()))
         status = STATUS_FAILED;

@@ -56,8 +56,8 @@ static unsigned trace(struct launch *launch, enum via via, bool lacks_bpf, struc
     struct tracer *tracer =
         tracer_start(&(struct tracer_options){.capture = {.ring_size = RING_SIZE,
                                                           .via = via,
-.lacks_bpf = lacks_bpf,
-.launches = true,
+                                                          .lacks_bpf = lacks_bpf,
+                                                          .launches = true,
                                                           .scans = true,
                                                           .keep_ptrace = true,
                                                           .trusts_libc = true},

@@ -51,8 +51,9 @@ bool confinement_enter(void)
     /* clang-format on */
 
     return setsid() >= 0 && limit(RLIMIT_CPU, 10) && limit(RLIMIT_AS, 1 << 30) &&
-           limit(RLIMIT_FSIZE, 64 << 20) && limit(RLIMIT_NOFILE, 16) && limit(RLIMIT_CORE, 0) && limit(RLIMIT_NPROC, 8192) &&
-           prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           limit(RLIMIT_FSIZE, 64 << 20) && limit(RLIMIT_NOFILE, 16) && limit(RLIMIT_CORE, 0) &&
+           limit(RLIMIT_NPROC, 8192) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
                  &(struct sock_fprog){ARRAY_LENGTH(rules), rules}) == 0;
 }

@@ -130,9 +130,10 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
     default:
         if (!thread->has_timer)
             thread->has_timer = standstill->guard->add_timer(standstill->guard, thread->state.tid);
-        if (is_late && (surveyed->state == WIRE_THREAD_PARKED ||
-                        ((!thread->has_timer || !surveyed->can_be_held) && !thread->has_transferred &&
-                         thread->surveys_outside_calls >= CALM_SURVEYS)))
+        if (is_late &&
+            (surveyed->state == WIRE_THREAD_PARKED ||
+             ((!thread->has_timer || !surveyed->can_be_held) && !thread->has_transferred &&
+              thread->surveys_outside_calls >= CALM_SURVEYS)))
             interrupt(thread);
     }
 }

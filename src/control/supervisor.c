@@ -31,7 +31,10 @@ bool supervisor_seize(struct supervisor *supervisor, struct error *error)
         error, "cannot ptrace the command: %s; %s", cause,
         ptrace_advice(
             true,
-            status.tracer_pid ? "run memtrace outside debuggers and strace, or start the command first and use -p" : "allow ptrace in the container's or the service's seccomp profile, or start the command first and use -p with CAP_BPF and CAP_PERFMON"));
+            status.tracer_pid
+                ? "run memtrace outside debuggers and strace, or start the command first and use -p"
+                : "allow ptrace in the container's or the service's seccomp profile, or start the "
+                  "command first and use -p with CAP_BPF and CAP_PERFMON"));
 }
 
 void supervisor_reap_threads(uint32_t pid)

@@ -6,7 +6,7 @@ enum {
 };
 
 _Static_assert(SPLICED_AWAITED_OFFSET + sizeof(awaited_calls) <= SPLICED_ROOM_OFFSET,
-"the linker's script has left room for them");
+               "the linker's script has left room for them");
 
 struct awaited_call *awaited_claim(uint64_t *slot, uint32_t hint)
 {

@@ -17,8 +17,8 @@ struct awaited_call {
     void *pointer;
     size_t size;
     union {
-    void *resized;     /* a sample that a realloc was given, or NULL */
-    size_t kept_bytes; /* of a recorded realloc: what is not to be cleared */
+        void *resized;     /* a sample that a realloc was given, or NULL */
+        size_t kept_bytes; /* of a recorded realloc: what is not to be cleared */
     };
     uint32_t interval; /* at which the call was chosen, or 0 if it is no sample */
     uint32_t epoch;    /* in which the recorder has seen it begin, or 0 if it is the sampler's */
@@ -28,7 +28,9 @@ struct awaited_call {
     bool frees_resized; /* a result of NULL is then no failure */
 } __attribute__((aligned(ARCH_AWAITED_BYTES)));
 
-_Static_assert(sizeof(struct awaited_call) == ARCH_AWAITED_BYTES && offsetof(struct awaited_call, slot) == 8, "BPF reads the first two members");
+_Static_assert(sizeof(struct awaited_call) == ARCH_AWAITED_BYTES &&
+                   offsetof(struct awaited_call, slot) == 8,
+               "BPF reads the first two members");
 
 /* Each lane of the recorder has the entry of its own number to itself. The others are for all. */
 extern struct awaited_call awaited_calls[SPLICED_MAX_AWAITED];

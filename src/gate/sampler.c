@@ -42,7 +42,8 @@ static uint32_t decide(struct spliced_slot *slot, size_t size)
 /* realloc and memalign may end in malloc, and malloc and calloc in nothing that tracers probe. */
 static bool may_jump_on(const struct spliced_site *site)
 {
-    return site->pointer != SPLICED_NOWHERE || (site->count == SPLICED_NOWHERE && site->size != site->arguments[0]);
+    return site->pointer != SPLICED_NOWHERE ||
+           (site->count == SPLICED_NOWHERE && site->size != site->arguments[0]);
 }
 
 static struct awaited_call *await(uint64_t *words, const struct spliced_site *site)

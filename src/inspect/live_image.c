@@ -185,7 +185,10 @@ struct process_image *live_image_open(const struct live_image_request *request, 
                   .list_kernel_pointers = list_kernel_pointers},
         .is_still_paused = request->is_still_paused,
         .context = request->context,
-        .shared = {.pages = &live->pages, .files = request->code->files, .is_ending = request->is_ending, .file = -1},
+        .shared = {.pages = &live->pages,
+                   .files = request->code->files,
+                   .is_ending = request->is_ending,
+                   .file = -1},
         .forced_memory = -1,
     };
     VECTOR_FOR_EACH(thread, &request->threads) {

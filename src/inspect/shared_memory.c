@@ -49,8 +49,7 @@ static enum shared_access choose_access(struct shared_memory *shared)
     struct statfs system;
     struct stat status;
     bool is_local = !is_served_by_a_program(shared);
-    bool is_known = is_local &&
-                    proc_stat_mapping(shared->pages->tid, mapping, &status, &system);
+    bool is_known = is_local && proc_stat_mapping(shared->pages->tid, mapping, &status, &system);
 
     shared->unseen_bytes = (int64_t)size;
     if (is_known && (system.f_type == TMPFS_MAGIC || system.f_type == HUGETLBFS_MAGIC)) {
@@ -67,7 +66,8 @@ static enum shared_access choose_access(struct shared_memory *shared)
     /* The kernel's own rings are in no file system that stores anything. */
     if (is_known && !system.f_blocks)
         shared->unseen_bytes = 0;
-    else if ((is_known || (is_local && shared->is_ending)) && size <= MAX_BYTES_THROUGH_PROCESS && can_afford(shared, size))
+    else if ((is_known || (is_local && shared->is_ending)) && size <= MAX_BYTES_THROUGH_PROCESS &&
+             can_afford(shared, size))
         return SHARED_THROUGH_PROCESS;
     return SHARED_IF_MAPPED;
 }

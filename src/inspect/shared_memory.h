@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "proc/page_map.h"
 #include "proc/maps.h"
+#include "proc/page_map.h"
 
 enum shared_access {
     SHARED_NOT_AT_ALL,

@@ -286,7 +286,9 @@ void ledger_tell_lost(struct ledger *ledger, uint64_t address)
 
 bool ledger_prefetch(const struct ledger *ledger, uint64_t address)
 {
-    enum { CACHED_BLOCKS = 8192 };
+    enum {
+        CACHED_BLOCKS = 8192
+    };
 
     if (ledger->blocks.live_count + ledger->blocks.table.closed_count < CACHED_BLOCKS)
         return false;

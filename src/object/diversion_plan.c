@@ -193,7 +193,8 @@ static uint64_t find_measure(const struct planning *planning, const struct heap_
     const struct probe_plan *probes = planning->probes;
 
     return probes->allocators.count == 1 && !function->is_custom &&
-                   (strcmp(function->name, "realloc") == 0 || strcmp(function->name, "reallocarray") == 0)
+                   (strcmp(function->name, "realloc") == 0 ||
+                    strcmp(function->name, "reallocarray") == 0)
                ? probes->usable_size
                : 0;
 }

@@ -36,7 +36,7 @@ struct probe_plan {
     uint64_t thread_exit;
     struct span confining_call; /* libc's prctl */
     uint64_t clock;             /* the vDSO's clock_gettime */
-    uint64_t usable_size; /* malloc_usable_size, or 0 */
+    uint64_t usable_size;       /* malloc_usable_size, or 0 */
     uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
 
     uint64_t gate_state; /* its address, if the object is a gate */

@@ -130,7 +130,8 @@ static int open_if_program(uint32_t pid, const struct proc_mapping *mapping)
     int cause = errno;
     struct stat status;
 
-    if (stat(link, &status) == 0 && status.st_ino == mapping->inode && status.st_dev == mapping->device)
+    if (stat(link, &status) == 0 && status.st_ino == mapping->inode &&
+        status.st_dev == mapping->device)
         return file_open_own(link);
     errno = cause;
     return -1;
@@ -145,7 +146,7 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
     /* map_files takes a capability that reading the file does not. */
     if (descriptor < 0)
         descriptor = file_view_open_mapped(files, file_view_inner_path(files, mapping->path),
-                                     mapping->device, mapping->inode);
+                                           mapping->device, mapping->inode);
     return descriptor < 0 ? open_if_program(pid, mapping) : descriptor;
 }
 

@@ -196,7 +196,8 @@ void signals_pass_on(const struct signals *signals, const struct tracer *tracer,
     uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal.number);
     bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= signal.time_ns;
 
-    has_it |= (signals->typed >> signal.number & 1) && getpgid((pid_t)signals->launch->pid) == getpgrp();
+    has_it |=
+        (signals->typed >> signal.number & 1) && getpgid((pid_t)signals->launch->pid) == getpgrp();
     if (!has_it && !signals->launch->reaped)
         kill((pid_t)signals->launch->pid, signal.number);
 }

@@ -21,7 +21,7 @@ struct signals {
     pthread_mutex_t lock;
     sigset_t ending;  /* the signals that ask memtrace to end */
     unsigned endings; /* how many of those have been received */
-    uint64_t typed; /* a bit for each signal whose latest came from a key, and so to the group */
+    uint64_t typed;   /* a bit for each signal whose latest came from a key, and so to the group */
     bool awaits_echo; /* a second copy of the last one may come; see signals_drop_echo */
 };
 

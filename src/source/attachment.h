@@ -32,7 +32,7 @@ struct attachment_status {
     bool follows_loader; /* the host will hear when the libraries change */
     bool is_waiting_at_exit;
     bool has_return_probes; /* of another tracer, as far as that matters for a move to the gate */
-    const char *caveat; /* a note for the user on what may be inexact, or NULL */
+    const char *caveat;     /* a note for the user on what may be inexact, or NULL */
 };
 
 struct attachment {

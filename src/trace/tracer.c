@@ -228,11 +228,15 @@ static bool tend_processes(struct tracer *tracer)
  */
 static void tend_objects(struct tracer *tracer)
 {
-    enum { SHORT_RUN_MS = 400 };
+    enum {
+        SHORT_RUN_MS = 400
+    };
     bool runs_ahead = tracer->options.launch && !tracer->debuginfod &&
-        (tracer->options.capture.lacks_bpf || capture_elapsed_ns(tracer->capture) > SHORT_RUN_MS * MILLISECOND_NS);
+                      (tracer->options.capture.lacks_bpf ||
+                       capture_elapsed_ns(tracer->capture) > SHORT_RUN_MS * MILLISECOND_NS);
 
-    if (!runs_ahead || !forerunner_step(&tracer->forerunner, &capture_stacks(tracer->capture)->frames))
+    if (!runs_ahead ||
+        !forerunner_step(&tracer->forerunner, &capture_stacks(tracer->capture)->frames))
         releaser_step(&tracer->releaser);
 }
 

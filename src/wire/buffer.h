@@ -48,7 +48,8 @@ enum record_type {
 enum {
     RECORD_OF_CUSTOM = 1 << 8,    /* a function of --allocator was called */
     RECORD_KEEPS_SOURCE = 1 << 9, /* an mremap that leaves the old range mapped */
-    RECORD_AFTER_DROP = 1 << 10, /* its thread's last call was counted as dropped before it had ended */
+    RECORD_AFTER_DROP =
+        1 << 10, /* its thread's last call was counted as dropped before it had ended */
 };
 
 /*
@@ -67,9 +68,9 @@ struct record {
     uint64_t check : 64 - BUFFER_ORDER_BITS;
     uint64_t address;
     uint64_t size;
-    uint32_t tid; /* in the process's own pid namespace */
+    uint32_t tid;   /* in the process's own pid namespace */
     uint32_t drops; /* the low half of the buffer's count */
-    uint32_t time; /* the low bits of the monotonic time, shifted by BUFFER_TIME_SHIFT */
+    uint32_t time;  /* the low bits of the monotonic time, shifted by BUFFER_TIME_SHIFT */
     uint16_t flags;
     uint8_t type;
     uint8_t stack;  /* a set of enum record_stack */
@@ -112,7 +113,8 @@ _Static_assert(RECORD_WORDS + sizeof(struct record_annotation) / 8 + WIRE_MAX_FR
 
 /* For a thread that waits until a record with the flag WIRE_AWAITED has been served. */
 struct buffer_wait {
-    uint64_t served; /* memtrace writes that record's number here, plus one. Its low half is a futex. */
+    uint64_t
+        served; /* memtrace writes that record's number here, plus one. Its low half is a futex. */
     uint64_t asked;  /* the thread writes the same here, once it has written the rest */
     uint32_t sleeps; /* on that futex */
     /* Where the thread has saved its registers, and where it would go on outside the gate. */

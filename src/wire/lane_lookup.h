@@ -8,7 +8,8 @@ enum {
     LANE_TABLE_PLACES = 8192,
 };
 
-static inline __attribute__((always_inline)) __u32 lane_table_place(__u64 thread_pointer, __u32 probe)
+static inline __attribute__((always_inline)) __u32 lane_table_place(__u64 thread_pointer,
+                                                                    __u32 probe)
 {
     return ((__u32)(thread_pointer * 0x9e3779b97f4a7c15ULL >> 40) + probe) % LANE_TABLE_PLACES;
 }

@@ -29,7 +29,7 @@ struct recorder_settings {
     uint64_t main_stack_end;
     uint64_t clock; /* the vDSO's clock_gettime, or 0 */
     bool samples;
-    bool clears; /* it wipes stale pointers from new blocks */
+    bool clears;     /* it wipes stale pointers from new blocks */
     bool has_filter; /* of seccomp, which has been asked only about the calls that are needed */
     bool may_wait;
     bool waits_at_exit;

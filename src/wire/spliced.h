@@ -63,7 +63,8 @@ enum spliced_trait {
 struct spliced_site {
     /*
      * A function that allocates the same block without throwing, or 0. An annotation has its
-     * semaphore here, the loader's hook has the address of the loader's list, and a realloc may have malloc_usable_size.
+     * semaphore here, the loader's hook has the address of the loader's list, and a realloc may
+     * have malloc_usable_size.
      */
     uint64_t stand_in;
     uint64_t resumes_at; /* the function's own instruction that comes next */

@@ -54,15 +54,15 @@ struct wire_process {
     __u32 drops;          /* written by BPF */
     __u32 loader_changes; /* written by BPF */
     __u32 loader_handled; /* unwind rules are trusted only while this equals loader_changes */
-    __u8 exit_wait;      /* an enum wire_exit_wait, which both sides change */
+    __u8 exit_wait;       /* an enum wire_exit_wait, which both sides change */
     __u8 has_custom;
     __u8 is_spliced;
-    __u8 gating;           /* an enum wire_gating */
+    __u8 gating;            /* an enum wire_gating */
     __u8 has_return_probes; /* another tracer has; written by BPF */
-    __u8 debug_is_pointer; /* debug_address is that of a pointer to the struct */
-    __u64 debug_address;   /* of the loader's struct r_debug */
-    __u64 seed;            /* for sampling; never 0 */
-    __u64 cost_ns;         /* of its probes so far; written by BPF */
+    __u8 debug_is_pointer;  /* debug_address is that of a pointer to the struct */
+    __u64 debug_address;    /* of the loader's struct r_debug */
+    __u64 seed;             /* for sampling; never 0 */
+    __u64 cost_ns;          /* of its probes so far; written by BPF */
 };
 
 /*

@@ -1,7 +1,6 @@
 """Each refusal is one line with the cause and the fix, and comes before the command runs."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest

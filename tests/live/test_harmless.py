@@ -124,9 +124,7 @@ def test_a_hold_reaches_no_handler_when_memtrace_is_killed(lab):
 def test_a_hold_overwrites_no_signal_frame_when_memtrace_is_killed(lab):
     run = lab.launch(fixture("behaviour", "loads_on_a_coroutine", PLUGIN))
     pid = step_while_stopped(run)
-    wait_until(
-        lambda: is_held(pid) or select.select([run.stdout], [], [], 0)[0]
-    )
+    wait_until(lambda: is_held(pid) or select.select([run.stdout], [], [], 0)[0])
     run.kill()
     assert run.finish().output == "loaded\nreturned\n"
 

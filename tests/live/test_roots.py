@@ -47,7 +47,9 @@ def test_pages_that_userfaultfd_has_yet_to_fill_are_left_alone(lab):
 @pytest.mark.kernel
 def test_sparse_shared_memory_is_a_root_or_the_figure_says_that_it_was_not_read(lab):
     if lab.source == "nobody":
-        assert "(shared memory may hold some)" in lab.trace(fixture("roots", "shared_memory")).report
+        assert (
+            "(shared memory may hold some)" in lab.trace(fixture("roots", "shared_memory")).report
+        )
     else:
         test_roots_that_are_easy_to_miss(lab, "shared_memory")
 

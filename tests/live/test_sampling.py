@@ -281,7 +281,9 @@ def test_a_costly_attach_warns_once(lab):
     tracer = lab.attach(target.pid)
     assert "has moved to the gate" in read_line(tracer.stderr)
     warning = read_line(tracer.stderr)
-    assert re.search(r"gate makes sampled .* times slower.* \d+% of a core.*--sample.*--max-overhead", warning)
+    assert re.search(
+        r"gate makes sampled .* times slower.* \d+% of a core.*--sample.*--max-overhead", warning
+    )
     time.sleep(0.8)
     assert "of a core" not in tracer.finish(signal.SIGINT).report
     assert tracer.dump.process["overhead_ns"] > 0.25 * 0.8e9

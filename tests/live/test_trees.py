@@ -87,7 +87,15 @@ def test_a_daemon_is_traced_to_its_end(lab):
 
 @pytest.mark.sources("uprobes", "gate")
 def test_a_pid_that_is_used_twice(lab):
-    command = [MEMTRACE, "-o", "dump.json", *lab.via, "--follow", "--", *fixture("tree", "reuses_a_pid")]
+    command = [
+        MEMTRACE,
+        "-o",
+        "dump.json",
+        *lab.via,
+        "--follow",
+        "--",
+        *fixture("tree", "reuses_a_pid"),
+    ]
     run = lab.start(["unshare", "-pf", "--mount-proc", *command]).finish()
     dump = run.dump
     assert [

@@ -219,7 +219,8 @@ UNWIND_INLINE bool unwind_note_base(struct walked_frame *frame, const struct unw
         !unwind_locate_base(frame, cursor->sp, cursor, &base, read, stack))
         return false;
     /* A realigned frame can have the same base under another caller, so it is never confirmed. */
-    frame->base_height = rule.kind == UNWIND_BP_SAVED ? UNWIND_NO_HEIGHT : (__u16)((base - cursor->sp) / 8);
+    frame->base_height =
+        rule.kind == UNWIND_BP_SAVED ? UNWIND_NO_HEIGHT : (__u16)((base - cursor->sp) / 8);
     return rule.kind == UNWIND_BP_SAVED || base == cursor->sp + (__u64)frame->base_height * 8;
 }
 

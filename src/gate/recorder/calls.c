@@ -1,28 +1,20 @@
 /*
  * A free is recorded as it is entered and an allocation as it returns, so the order of the records
- * never has two owners of one address. realloc and mremap are recorded at both. Allocators call
- * their own functions, and only the outermost call counts.
+ * never has two owners of one address. realloc and mremap are recorded at both.
  */
 #include <linux/mman.h>
 #include <linux/prctl.h>
 #include <linux/ptrace.h>
 
-#include "gate/gate.h"
 #include "gate/recorder/clearing.h"
+#include "gate/recorder/open_calls.h"
 #include "gate/recorder/recorder.h"
 #include "gate/recorder/reports.h"
 
 enum {
     MAP_FLAGS_ARGUMENT = 3,
-    GATE_FRAME_BYTES = 512, /* between an operator new and its stand-in */
-    TIMED_EVERY = 251,      /* a prime, so that it falls on each pass of a short pattern in turn */
-    EXIT_PATIENCE = 7,      /* in waits, which makes about 100 ms */
-};
-
-enum nesting {
-    OUTERMOST,
-    INNER,
-    SERVES_HEAP, /* a mapping call inside a heap call */
+    TIMED_EVERY = 251, /* a prime, so that it falls on each pass of a short pattern in turn */
+    EXIT_PATIENCE = 7, /* in waits, which makes about 100 ms */
 };
 
 /* Returns 0 unless this pass is to be timed. */
@@ -41,58 +33,6 @@ COLD static void end_timing(struct room *room, uint64_t start_ns)
 
     if (spent_ns < RECORDER_LONGEST_CALL_NS)
         __atomic_add_fetch(&room_buffer(room)->cost_ns, spent_ns * TIMED_EVERY, __ATOMIC_RELAXED);
-}
-
-static void close_call(struct lane *lane, size_t place)
-{
-    for (lane->open_count--; place + 1 < LANE_OPEN_CALLS; place++)
-        lane->open_calls[place] = lane->open_calls[place + 1];
-}
-
-/* An exception or longjmp can abandon a call. Its slot then lies too low, or is soon reused. */
-static bool has_ended(const struct lane *lane, const struct awaited_call *call,
-                      const uint64_t *slot)
-{
-    uint64_t size = lane->stack_end - lane->stack_start;
-
-    if (!call->return_address || call->epoch != lane->epoch)
-        return true;
-    if (call->slot == slot && system_is_return_probe(lane->room, *slot))
-        return false;
-    if ((uint64_t)slot - lane->stack_start >= size ||
-        (uint64_t)call->slot - lane->stack_start >= size)
-        return call->slot == slot && awaited_at(*slot) != call;
-    return call->slot >= slot && awaited_at(*call->slot) != call;
-}
-
-COLD static enum nesting find_nesting(struct lane *lane, const uint64_t *slot,
-                                      enum wire_action entered)
-{
-    uint64_t distance = WIRE_MAPPING_REACH;
-    enum wire_action action = 0;
-
-    for (size_t place = lane->open_count; place-- > 0;) {
-        struct awaited_call *call =
-            &awaited_calls[lane->open_calls[place % LANE_OPEN_CALLS] % SPLICED_MAX_AWAITED];
-        uint64_t above = (uint64_t)call->slot - (uint64_t)slot;
-
-        if (has_ended(lane, call, slot)) {
-            lane->has_lost_return |= call->return_address && call->action < WIRE_MAP;
-            if (call->return_address && call->slot == slot && awaited_at(*slot) != call)
-                awaited_release(call);
-            close_call(lane, place);
-        } else if (above < distance) {
-            distance = above;
-            action = call->action;
-        }
-    }
-    if (distance < WIRE_MAPPING_REACH && entered >= WIRE_MAP && action < WIRE_MAP)
-        return SERVES_HEAP;
-    /* mimalloc's realpath frees what libc's has allocated, which was too far down to be inner. */
-    if (action == WIRE_ALLOCATE_STRING && entered == WIRE_RELEASE)
-        return OUTERMOST;
-    return distance < WIRE_NESTING_REACH + (action == WIRE_NEW ? GATE_FRAME_BYTES : 0) ? INNER
-                                                                                       : OUTERMOST;
 }
 
 /* Sized delete, for one, jumps on to free. Both are diverted, and free then sees the same call. */
@@ -116,7 +56,8 @@ ALWAYS_INLINE uint16_t usual_flags(struct lane *lane, unsigned type)
     uint16_t flags = awaited_flag(lane, type);
 
     if (SELDOM(lane->has_lost_return | lane->has_dropped_call)) {
-        flags |= (lane->has_lost_return ? WIRE_AFTER_UNSEEN : 0) | (lane->has_dropped_call ? RECORD_AFTER_DROP : 0);
+        flags |= (lane->has_lost_return ? WIRE_AFTER_UNSEEN : 0) |
+                 (lane->has_dropped_call ? RECORD_AFTER_DROP : 0);
         lane->has_lost_return = lane->has_dropped_call = false;
     }
     return flags;
@@ -124,7 +65,8 @@ ALWAYS_INLINE uint16_t usual_flags(struct lane *lane, unsigned type)
 
 /* For a call that gives up `pointer`. */
 ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *words,
-                                          const struct spliced_site *site, enum wire_action action, uint16_t flags)
+                                          const struct spliced_site *site, enum wire_action action,
+                                          uint16_t flags)
 {
     struct unwind_position caller = site_caller(words, site);
     struct record header = {.address = words[site->pointer],
@@ -166,7 +108,8 @@ ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot
 
 /* The caller replaces the return address, once it has no more use for the true one. */
 ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
-                                             const struct spliced_site *site, enum wire_action action, uint16_t flags)
+                                             const struct spliced_site *site,
+                                             enum wire_action action, uint16_t flags)
 {
     struct awaited_call *call = claim_entry(lane, &words[site->return_address], action);
 
@@ -184,9 +127,7 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
         call->kept_bytes = clearing_measure(site, call->action, call->pointer);
     if (SELDOM(action >= WIRE_MAP))
         call->map_flags = (uint32_t)site_value(words, site->arguments[MAP_FLAGS_ARGUMENT], 0);
-    if (SELDOM(lane->open_count >= LANE_OPEN_CALLS))
-        close_call(lane, 0);
-    lane->open_calls[lane->open_count++ % LANE_OPEN_CALLS] = (uint16_t)(call - awaited_calls);
+    open_calls_add(lane, call);
     return call;
 }
 
@@ -196,7 +137,8 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
 {
     uint64_t *slot = &words[site->return_address];
     uint64_t pointer = site_value(words, site->pointer, 0);
-    enum nesting nesting = SELDOM(lane->open_count) ? find_nesting(lane, slot, action) : OUTERMOST;
+    enum nesting nesting =
+        SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, action) : OUTERMOST;
     uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
                      (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0);
     struct awaited_call *call = NULL;
@@ -270,14 +212,6 @@ COLD static void enter_other(struct lane *lane, uint64_t *words, const struct sp
                                   : 0);
 }
 
-static void lower_if_unread(volatile uint16_t *semaphore)
-{
-    uint32_t epoch = LOAD_ACQUIRE(recorder_epoch);
-
-    if ((*semaphore & RECORDER_SEMAPHORE_BIT) && (!epoch || !room_is_read(recorder_room, epoch)))
-        __atomic_and_fetch(semaphore, (uint16_t)~RECORDER_SEMAPHORE_BIT, __ATOMIC_RELAXED);
-}
-
 /* A process without privileges must give up gaining any before it can take on a filter. */
 COLD static void note_confinement(int option)
 {
@@ -294,13 +228,14 @@ COLD static void note_confinement(int option)
 }
 
 /* Each action that is common gets its own copy of this, in which it is a constant. */
-ALWAYS_INLINE unsigned enter(uint64_t *words, const struct spliced_site *site, enum wire_action action)
+ALWAYS_INLINE unsigned enter(uint64_t *words, const struct spliced_site *site,
+                             enum wire_action action)
 {
     struct lane *lane = lane_take(words);
 
     if (SELDOM(!lane)) {
         if (action == WIRE_ANNOTATE)
-            lower_if_unread((uint16_t *)site->stand_in);
+            system_lower_if_unread((uint16_t *)site->stand_in);
         return 0;
     }
 
@@ -378,7 +313,8 @@ ALWAYS_INLINE bool describe_other_result(const struct awaited_call *call, struct
     }
 }
 
-ALWAYS_INLINE bool describe_result(const struct awaited_call *call, bool is_plain, struct record *header)
+ALWAYS_INLINE bool describe_result(const struct awaited_call *call, bool is_plain,
+                                   struct record *header)
 {
     if (is_plain)
         return header->address != 0;
@@ -388,19 +324,6 @@ ALWAYS_INLINE bool describe_result(const struct awaited_call *call, bool is_plai
     }
 
     return describe_other_result(call, header);
-}
-
-ALWAYS_INLINE void forget_call(struct lane *lane, const struct awaited_call *call)
-{
-    for (size_t place = lane->open_count; place-- > 0;) {
-        if (USUALLY(lane->open_calls[place % LANE_OPEN_CALLS] == call - awaited_calls)) {
-            if (USUALLY(place + 1 == lane->open_count))
-                lane->open_count--;
-            else
-                close_call(lane, place);
-            return;
-        }
-    }
 }
 
 /* A plain call has returned its block. */
@@ -423,13 +346,14 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
 
     const bool clears = lane->room->settings.clears;
     uint64_t start_ns = begin_timing(lane);
-    forget_call(lane, call);
+    open_calls_remove(lane, call);
     lane->freed_pointer = 0;
     if (is_told) {
         struct unwind_position caller = arch_caller_position(
             &words[ARCH_WORD_RETURN], words, arch_preserved_words[0], arch_preserved_words[1]);
         /* A spare lane knows of no outer call, so memtrace must tell an inner one by its stack. */
-        bool needs_stack = header.type == WIRE_ALLOCATED || (header.type == WIRE_REALLOC_ENDED && lane_is_spare(lane)) ||
+        bool needs_stack = header.type == WIRE_ALLOCATED ||
+                           (header.type == WIRE_REALLOC_ENDED && lane_is_spare(lane)) ||
                            ((header.type == WIRE_MAPPED || header.type == WIRE_BREAK_MOVED) &&
                             !(header.flags & WIRE_FOR_ALLOCATOR));
 
@@ -455,48 +379,7 @@ APART static unsigned leave_any(uint64_t *words, struct awaited_call *call)
 
 unsigned recorder_leave(uint64_t *words, struct awaited_call *call)
 {
-    return USUALLY(call->action == WIRE_ALLOCATE || call->action == WIRE_NEW) ? leave(words, call, true) : leave_any(words, call);
-}
-
-/* The walk starts in the gate's own frames, which memtrace leaves out. */
-static void send_sample(struct lane *lane, const struct unwind_position *caller,
-                        struct record header, uint64_t interval)
-{
-    if (header.size && (header.type == WIRE_FREED || header.type == WIRE_REALLOC_BEGUN))
-        header.flags |= WIRE_TEMPORARY;
-    header.time = system_time(lane->room);
-    header.words = 1;
-    if (header.type == WIRE_ALLOCATED)
-        stacks_describe(lane, caller, &header);
-
-    struct record *place = stacks_begin_record(lane, &header);
-    if (!place)
-        return;
-    *(uint64_t *)(place + 1) = interval;
-    writer_send(lane, place, &header);
-    stacks_remember(lane, &header);
-}
-
-__attribute__((noinline)) void gate_report(enum gate_call call, const void *block, size_t size,
-                                           uint64_t interval)
-{
-    struct unwind_position caller = ARCH_POSITION_IN_CALLER();
-    struct room *room = LOAD(recorder_room);
-    struct lane *lane = room && room->settings.samples ? lane_take(&caller) : NULL;
-
-    if (!lane) {
-        lower_if_unread(&gate_state.semaphore);
-        gate_probe(call, block, size, interval);
-        return;
-    }
-    if (call == GATE_LOST)
-        lane_count_drop(room);
-    else
-        send_sample(lane, &caller,
-                    (struct record){.type = (uint8_t)(WIRE_ALLOCATED + call),
-                                    .address = (uint64_t)block,
-                                    .size = size,
-                                    .flags = WIRE_SPLICED},
-                    interval);
-    lane_give_back(lane);
+    return USUALLY(call->action == WIRE_ALLOCATE || call->action == WIRE_NEW)
+               ? leave(words, call, true)
+               : leave_any(words, call);
 }

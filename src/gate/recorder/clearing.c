@@ -12,7 +12,8 @@ size_t clearing_measure(const struct spliced_site *site, enum wire_action action
         return SIZE_MAX;
     if (action == WIRE_REALLOCATE && site->stand_in)
         return ((size_t(*)(void *))site->stand_in)(old_block) ?: SIZE_MAX;
-    return action == WIRE_ALLOCATE || action == WIRE_ALLOCATE_OUT || action == WIRE_NEW ? 0 : SIZE_MAX;
+    return action == WIRE_ALLOCATE || action == WIRE_ALLOCATE_OUT || action == WIRE_NEW ? 0
+                                                                                        : SIZE_MAX;
 }
 
 /* Reading a page that was never written makes nothing resident, and such a page has no pointer. */

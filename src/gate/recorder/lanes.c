@@ -14,8 +14,7 @@ static struct lane *find_own(struct room *room, uint64_t thread_pointer)
     uint16_t added = 0;
 
     for (uint32_t probe = 0; probe < MAX_PROBES; probe++) {
-        uint16_t *place =
-            &room->lane_numbers[lane_table_place(thread_pointer, probe)];
+        uint16_t *place = &room->lane_numbers[lane_table_place(thread_pointer, probe)];
         uint16_t number = LOAD_ACQUIRE(*place);
 
         if (!number && !added) {

@@ -74,7 +74,8 @@ ALWAYS_INLINE struct lane *lane_take(const void *user)
         return NULL;
     if (USUALLY(!room->settings.may_lack_thread_pointer)) {
         uint64_t thread_pointer = arch_thread_pointer();
-        struct lane *lane = lane_numbered(room, room->lane_numbers[lane_table_place(thread_pointer, 0)]);
+        struct lane *lane =
+            lane_numbered(room, room->lane_numbers[lane_table_place(thread_pointer, 0)]);
 
         if (USUALLY(lane->thread_pointer == thread_pointer && !LOAD(lane->user))) {
             STORE(lane->user, (uint64_t)user);

@@ -50,7 +50,8 @@ ALWAYS_INLINE uint32_t rule_mask_of(const struct buffer *buffer)
 
 /* Returns the first frame from this one on that is no longer there, or `last`. */
 ALWAYS_INLINE const struct walked_frame *confirm_plain_frames(const struct walked_frame *frame,
-                                                              const struct walked_frame *last, uint64_t end)
+                                                              const struct walked_frame *last,
+                                                              uint64_t end)
 {
     const char *slots = (const char *)(end - 8);
 
@@ -87,12 +88,14 @@ ALWAYS_INLINE struct walk_result plain_walk(struct lane *lane, uint64_t pc, uint
             if (USUALLY(changed == last)) {
                 lane_forget_stack(lane);
                 lane->last_base = 0;
-                return (struct walk_result){RECORD_HAS_STACK | (lane->is_cut ? RECORD_STACK_IS_CUT : 0),
+                return (struct walk_result){RECORD_HAS_STACK |
+                                                (lane->is_cut ? RECORD_STACK_IS_CUT : 0),
                                             added, (uint16_t)(last - old), (uint16_t)lane->edition};
             }
             old = changed + 1;
         }
-        if (SELDOM(!find_rule(buffer, rule_mask_of(buffer), pc, &rule) || unwind_fixed_size(rule) - 1 >= depth))
+        if (SELDOM(!find_rule(buffer, rule_mask_of(buffer), pc, &rule) ||
+                   unwind_fixed_size(rule) - 1 >= depth))
             break;
         lane->frames[added] = (struct walked_frame){pc + 1, depth, 0, 0};
         sp += unwind_fixed_size(rule);

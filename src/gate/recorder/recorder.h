@@ -8,10 +8,13 @@
  *
  * system.h     the few system calls, and whether memtrace is still there
  * lanes.h      what a thread keeps between calls
+ * open_calls.h the calls that it is inside
  * writer.h     chunks and records
- * stacks.h     the walk, and copies for memtrace where a rule is missing
+ * plain_walk.h the walk that most calls take
+ * stacks.h     any other walk, and copies for memtrace where a rule is missing
  * clearing.h   wipes stale pointers from a new block
  * reports.h    annotations, milestones and the loader's list
+ * samples.c    takes the sampler's reports where there is no BPF
  * calls.c      the heap's and the mapping calls, and the functions below
  */
 #pragma once

@@ -38,9 +38,10 @@ static uint64_t send_batch(struct lane *lane, uint64_t address, uint64_t count, 
         if (system_copy(lane->room, place + 1, address + sent * sizeof(struct wire_block), bytes,
                         false) != bytes)
             bytes = 0;
-        order = writer_send(
-            lane, place,
-            &(struct record){.type = RECORD_BLOCKS, .flags = flags, .words = (uint16_t)(bytes / 8)});
+        order =
+            writer_send(lane, place,
+                        &(struct record){
+                            .type = RECORD_BLOCKS, .flags = flags, .words = (uint16_t)(bytes / 8)});
         if (!bytes)
             break;
     }
@@ -124,9 +125,9 @@ struct receipt reports_milestone(struct lane *lane, const uint64_t *words,
 
     uint64_t order = writer_send(lane, place,
                                  &(struct record){.type = RECORD_MILESTONE,
-                                                 .size = milestone,
-                                                 .flags = waits ? WIRE_AWAITED : 0,
-                                                 .words = sizeof(*record) / 8});
+                                                  .size = milestone,
+                                                  .flags = waits ? WIRE_AWAITED : 0,
+                                                  .words = sizeof(*record) / 8});
     return waits ? site_receipt(lane, order, words, site) : (struct receipt){0};
 }
 

@@ -163,9 +163,10 @@ static uint64_t send_piece(struct lane *lane, uint64_t start, uint64_t owned_end
         size = start < owned_end ? system_copy(lane->room, place + 1, start, size, false)
                                  : system_copy_unowned(lane->room, place + 1, start, size);
     if (size / 8)
-        writer_send_part(
-            lane, place,
-            (struct record){.type = RECORD_STACK_PIECE, .address = start, .words = (uint16_t)(size / 8)});
+        writer_send_part(lane, place,
+                         (struct record){.type = RECORD_STACK_PIECE,
+                                         .address = start,
+                                         .words = (uint16_t)(size / 8)});
     return start + size / 8 * 8;
 }
 
@@ -209,8 +210,8 @@ static void await_lesson(struct lane *lane, const struct unwind_position *caller
         send_copy(lane, caller, cursor, LESSON_BYTES) ? writer_find_room(lane, 0) : NULL;
 
     if (place) {
-        uint64_t order =
-            writer_send(lane, place, &(struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
+        uint64_t order = writer_send(
+            lane, place, &(struct record){.type = RECORD_LESSON, .flags = WIRE_AWAITED});
 
         writer_await(writer_ask(lane, order, NULL, 0, 0), 0);
     }
@@ -228,7 +229,8 @@ ALWAYS_INLINE void note_bases(struct lane *lane, const struct walk_result *resul
     lane->last_base = count ? (uint16_t)(first_kept - result->added + count - 1) : 0;
 }
 
-ALWAYS_INLINE enum walk_end walk_quickly(struct lane *lane, struct unwind_cursor *cursor, struct walk_result *result)
+ALWAYS_INLINE enum walk_end walk_quickly(struct lane *lane, struct unwind_cursor *cursor,
+                                         struct walk_result *result)
 {
     uint32_t edition = LOAD_ACQUIRE(room_buffer(lane->room)->edition);
 
@@ -267,8 +269,9 @@ COLD static struct walk_result walk_slowly(struct lane *lane, const struct unwin
     }
 
     uint64_t bytes = is_on_own_stack(lane, cursor.sp) ? MAX_COPY_BYTES : FOREIGN_COPY_BYTES;
-    result.stack = RECORD_HAS_STACK | RECORD_STACK_IS_APART |
-                   (send_copy(lane, caller, &cursor, bytes) ? RECORD_STACK_GOES_ON : RECORD_STACK_IS_CUT);
+    result.stack =
+        RECORD_HAS_STACK | RECORD_STACK_IS_APART |
+        (send_copy(lane, caller, &cursor, bytes) ? RECORD_STACK_GOES_ON : RECORD_STACK_IS_CUT);
     system_ring(lane->room);
     return result;
 }

@@ -18,7 +18,8 @@
  */
 struct walk_result stacks_walk(struct lane *lane, const struct unwind_position *caller);
 
-ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_position *caller, struct record *header)
+ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_position *caller,
+                                   struct record *header)
 {
     struct walk_result result = plain_walk(lane, caller->pc, caller->sp);
 

@@ -29,7 +29,8 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
     for (; count < size; count++, address++) {
         if ((!count || address % ARCH_PAGE_BYTES == 0) && !system_can_read(room, address))
             break;
-        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_PAGE_BYTES; count += 8, address += 8)
+        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_PAGE_BYTES;
+             count += 8, address += 8)
             *(uint64_t *)&bytes[count] = *(const volatile uint64_t *)address;
         bytes[count] = *(const volatile char *)address;
         if (is_text && !bytes[count])
@@ -42,8 +43,8 @@ bool system_is_return_probe(const struct room *room, uint64_t address)
 {
     return address % ARCH_PAGE_BYTES == 0 &&
            (address == ARCH_USUAL_RETURN_PROBE ||
-            (!room->settings.is_confined &&
-             (!system_can_read(room, address) || arch_is_return_probe(*(const uint32_t *)address))));
+            (!room->settings.is_confined && (!system_can_read(room, address) ||
+                                             arch_is_return_probe(*(const uint32_t *)address))));
 }
 
 size_t system_copy_unowned(const struct room *room, void *copy, uint64_t address, size_t size)
@@ -80,7 +81,8 @@ bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, un
             arch_relax();
     } else {
         __atomic_store_n(word.sleeps, 1, __ATOMIC_SEQ_CST);
-        arch_system_call(__NR_futex, (uint64_t)word.place, FUTEX_WAIT, word.seen, (uint64_t)timeout);
+        arch_system_call(__NR_futex, (uint64_t)word.place, FUTEX_WAIT, word.seen,
+                         (uint64_t)timeout);
     }
     return room_is_read(room, epoch);
 }
@@ -99,4 +101,12 @@ bool system_find_resident(const struct room *room, uint64_t start, size_t pages,
     return !room->settings.is_confined &&
            arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) ==
                0;
+}
+
+void system_lower_if_unread(volatile uint16_t *semaphore)
+{
+    uint32_t epoch = LOAD_ACQUIRE(recorder_epoch);
+
+    if ((*semaphore & RECORDER_SEMAPHORE_BIT) && (!epoch || !room_is_read(recorder_room, epoch)))
+        __atomic_and_fetch(semaphore, (uint16_t)~RECORDER_SEMAPHORE_BIT, __ATOMIC_RELAXED);
 }

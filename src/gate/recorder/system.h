@@ -58,6 +58,8 @@ bool system_is_return_probe(const struct room *room, uint64_t address);
 size_t system_copy_unowned(const struct room *room, void *copy, uint64_t address, size_t size);
 /* Whether this is a child of vfork, or may be. */
 bool system_is_borrower(const struct room *room);
+/* Clears the bit that a memtrace which has gone has left in a semaphore. */
+void system_lower_if_unread(volatile uint16_t *semaphore);
 /* Has memtrace read the buffer soon. */
 void system_ring(struct room *room);
 
@@ -71,7 +73,8 @@ struct awaited_word {
 /* It changes whenever memtrace has given chunks back. */
 ALWAYS_INLINE struct awaited_word system_note_progress(struct buffer *buffer)
 {
-    return (struct awaited_word){&buffer->progress, LOAD_ACQUIRE(buffer->progress), &buffer->writer_sleeps};
+    return (struct awaited_word){&buffer->progress, LOAD_ACQUIRE(buffer->progress),
+                                 &buffer->writer_sleeps};
 }
 
 /* Waits a moment. `round` counts the caller's waits so far. Returns false if memtrace has gone. */

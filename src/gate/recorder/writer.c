@@ -90,7 +90,8 @@ bool writer_turn(struct lane *lane)
     uint32_t waiting = count_waiting(buffer);
     if (waiting >= RING_AT_CHUNKS || waiting >= room->settings.backlog / 4)
         system_ring(room);
-    /* A process that may not wait eases off instead, until memtrace catches up or calls are dropped. */
+    /* A process that may not wait eases off instead, until memtrace catches up or calls are
+     * dropped. */
     if (previous && !room->settings.may_wait && waiting > room->settings.backlog / 2)
         system_pause(room);
     return true;

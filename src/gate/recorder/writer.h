@@ -57,7 +57,8 @@ ALWAYS_INLINE void writer_commit(struct lane *lane, size_t words)
 }
 
 /* Gives the record its number, which it returns. `header` lacks only what every record has. */
-ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, const struct record *header)
+ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place,
+                                   const struct record *header)
 {
     struct buffer *buffer = room_buffer(lane->room);
     /* It is read first, so that no gap is marked before a call that came before the drop. */
@@ -65,7 +66,8 @@ ALWAYS_INLINE uint64_t writer_send(struct lane *lane, struct record *place, cons
     uint64_t order = __atomic_fetch_add(&buffer->next_order, 1, __ATOMIC_RELEASE);
 
     /* Member by member, since a copy of the whole would keep it out of the registers. */
-    *(uint64_t *)place = order | (uint64_t)record_check(order, header->address, header->size) << BUFFER_ORDER_BITS;
+    *(uint64_t *)place = order | (uint64_t)record_check(order, header->address, header->size)
+                                     << BUFFER_ORDER_BITS;
     place->address = header->address;
     place->size = header->size;
     place->tid = lane->tid;

@@ -89,14 +89,16 @@ static uint32_t history_grow(struct block_table *table)
     return (uint32_t)table->history.count - 1;
 }
 
-static inline uint32_t history_add(struct block_table *table, const struct block *block, struct stack_id closed_at)
+static inline uint32_t history_add(struct block_table *table, const struct block *block,
+                                   struct stack_id closed_at)
 {
     uint32_t index = table->unused_history ?: history_grow(table);
     struct closed_block *entry = history_change(table, index);
     uint32_t older = table->newest_closed;
 
     table->unused_history = entry->older;
-    *entry = (struct closed_block){block->address, block->site, closed_at, older, .era = table->era};
+    *entry =
+        (struct closed_block){block->address, block->site, closed_at, older, .era = table->era};
     *(older ? &history_change(table, older)->newer : &table->oldest_closed) = index;
     table->newest_closed = index;
     table->closed_count++;

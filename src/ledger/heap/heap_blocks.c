@@ -106,16 +106,19 @@ static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
     return true;
 }
 
-/* This and the next take most of a busy run's time, and a third less without their inner calls. */
-__attribute__((flatten)) bool heap_blocks_allocate(struct heap_blocks *blocks, struct heap_thread *thread,
-                          const struct event *event, const struct labels *context,
-                          struct heap_changes *changes)
+/* This and the next take much of a busy run's time, so all that they call is inlined. */
+__attribute__((flatten)) bool heap_blocks_allocate(struct heap_blocks *blocks,
+                                                   struct heap_thread *thread,
+                                                   const struct event *event,
+                                                   const struct labels *context,
+                                                   struct heap_changes *changes)
 {
     return allocate(blocks, thread, event, event->stack, (struct labels_id){0}, context, changes);
 }
 
-__attribute__((flatten)) bool heap_blocks_close(struct heap_blocks *blocks, const struct event *event,
-                       struct heap_changes *changes)
+__attribute__((flatten)) bool heap_blocks_close(struct heap_blocks *blocks,
+                                                const struct event *event,
+                                                struct heap_changes *changes)
 {
     struct block *block = find_to_free(blocks, event);
 

@@ -51,7 +51,8 @@ static inline struct open_resize open_resize_end(struct open_resize *open,
     return begun;
 }
 
-/* This spares the next allocation a look for its thread's newest block, which has often just gone. */
+/* This spares the next allocation a look for its thread's newest block, which has often just gone.
+ */
 static inline void heap_threads_note_closed(struct heap_threads *threads, uint64_t address)
 {
     if (threads->recent && threads->recent->newest_address == address)

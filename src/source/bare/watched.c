@@ -28,9 +28,9 @@ static int open_memory(uint32_t pid)
 bool watched_add(struct watched *watched, uint32_t pid)
 {
     watched_remove(watched, pid);
-    *word_map_obtain(&watched->processes, pid) =
-        (struct watched_process){pid, open_memory(pid), pidfd_open((pid_t)pid, 0), proc_read_figure(pid, PROC_START_TIME),
-                                 .children = proc_list_children(pid)};
+    *word_map_obtain(&watched->processes, pid) = (struct watched_process){
+        pid, open_memory(pid), pidfd_open((pid_t)pid, 0), proc_read_figure(pid, PROC_START_TIME),
+        .children = proc_list_children(pid)};
     return true;
 }
 
@@ -230,7 +230,8 @@ static void poll_process(struct watched *watched, uint32_t pid)
         return;
     if (!is_there || (status.state == 'Z' && status.threads <= 1)) {
         int wait_status = (int)proc_read_figure(pid, PROC_WAIT_STATUS);
-        bool is_known = (is_there && proc_read_status(pid, &status)) || read_kept_status(process, &wait_status);
+        bool is_known =
+            (is_there && proc_read_status(pid, &status)) || read_kept_status(process, &wait_status);
 
         report_exit(watched, pid, wait_status, is_known);
     } else if (pread(process->memory, &(char){0}, 1, 0) == 0) {

@@ -153,9 +153,9 @@ judge(struct lane_stacks *stacks, struct lane_stack *stack, const struct merged_
 }
 
 __attribute__((noinline)) static struct known_stack look_up(struct lane_stacks *stacks,
-                                                                struct lane_stack *stack,
-                                                                const struct merged_record *record,
-                                                                uint64_t hash)
+                                                            struct lane_stack *stack,
+                                                            const struct merged_record *record,
+                                                            uint64_t hash)
 {
     if (stacks->edition != stacks->rules->edition || word_map_count(&stacks->known) >= MAX_KNOWN) {
         word_map_free(&stacks->known);

@@ -43,7 +43,7 @@ struct lane_stacks {
     struct rule_copy *rules;
     WORD_MAP(struct known_stack) known;
     struct known_stack recent[1 << RECENT_STACK_BITS]; /* some of those, by their hash alone */
-    uint32_t edition; /* for which those hold */
+    uint32_t edition;                                  /* for which those hold */
     struct walked_stack walked;
 };
 

@@ -96,7 +96,8 @@ static inline bool peek(struct merge *merge, struct merged_lane *lane)
     return lane->has_next;
 }
 
-static inline bool take_next(struct merge *merge, struct merged_lane *lane, struct merged_record *record)
+static inline bool take_next(struct merge *merge, struct merged_lane *lane,
+                             struct merged_record *record)
 {
     const uint64_t *words = &lane->words[lane->at];
     const struct record *header = &record->header;
@@ -128,8 +129,7 @@ static void sift_down(struct merge *merge, size_t index)
     struct merged_lane *moved = heap[index];
 
     for (size_t child; (child = 2 * index + 1) < merge->heap.count; index = child) {
-        child += child + 1 < merge->heap.count &&
-                 heap[child + 1]->order < heap[child]->order;
+        child += child + 1 < merge->heap.count && heap[child + 1]->order < heap[child]->order;
         if (moved->order <= heap[child]->order)
             break;
         heap[index] = heap[child];
@@ -146,8 +146,7 @@ static void begin_round(struct merge *merge, uint64_t bound)
     VECTOR_FOR_EACH(each, &merge->lanes) {
         struct merged_lane *lane = *each;
 
-        if (!merge->is_spoilt && (lane->has_next || peek(merge, lane)) &&
-            lane->order < bound)
+        if (!merge->is_spoilt && (lane->has_next || peek(merge, lane)) && lane->order < bound)
             vector_push(&merge->heap, lane);
     }
     for (size_t index = merge->heap.count / 2; index-- > 0;)

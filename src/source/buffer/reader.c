@@ -318,14 +318,17 @@ static inline void handle_record(struct reader *reader, const struct merged_reco
     else
         handle_other(reader, lane, record);
     if ((header->flags & WIRE_AWAITED) && header->type != RECORD_LESSON)
-        waiters_add(&reader->waiters, (struct waiter){lane->tid, record->lane, header->order, reader->marked_ns,
-                           header->type == RECORD_MILESTONE && header->size == WIRE_LAST_CALL});
+        waiters_add(
+            &reader->waiters,
+            (struct waiter){lane->tid, record->lane, header->order, reader->marked_ns,
+                            header->type == RECORD_MILESTONE && header->size == WIRE_LAST_CALL});
 }
 
 /* A thread leaves a number unused while it writes, and for good if it dies there. */
 static void look_for_losses(struct reader *reader, uint64_t mark)
 {
-    reader->merge.is_spoilt |= mark > reader->merge.taken + reader->merge.lanes.count + reader->met_threads + MAX_ABANDONED;
+    reader->merge.is_spoilt |= mark > reader->merge.taken + reader->merge.lanes.count +
+                                          reader->met_threads + MAX_ABANDONED;
     reader->delivered_mark = mark;
     waiters_settle_overdue(&reader->waiters, mark);
 }
@@ -336,14 +339,16 @@ bool reader_deliver(struct reader *reader, uint64_t mark)
     struct merge_batch batch;
     bool has_batch = merge_take(&reader->merge, mark, &batch);
 
-    waiters_announce_chunks(&reader->waiters, has_batch ? MIN(CHUNKS_PER_ANNOUNCEMENT, reader->merge.backlog / 4) : 0);
+    waiters_announce_chunks(
+        &reader->waiters, has_batch ? MIN(CHUNKS_PER_ANNOUNCEMENT, reader->merge.backlog / 4) : 0);
     if (!has_batch)
         look_for_losses(reader, mark);
     for (size_t i = 0, hinted = 0; i < batch.count; i++) {
         for (; hinted < MIN(batch.count, i + PREFETCH_LEAD); hinted++) {
             const struct record *coming = &batch.records[hinted].header;
 
-            if (coming->type <= WIRE_REALLOC_ENDED && !reader->host->prefetch(reader->process, coming->address))
+            if (coming->type <= WIRE_REALLOC_ENDED &&
+                !reader->host->prefetch(reader->process, coming->address))
                 hinted = batch.count;
         }
         handle_record(reader, &batch.records[i]);

@@ -105,8 +105,10 @@ struct recorder *recorder_open(const struct recorder_request *request, struct er
     /* A memtrace that was killed has left its own. */
     write_epoch(recorder, 0);
 
-    AUTO_CLOSE int file = recorder_room_map(&recorder->room, request->splice, request->splicing,
-                                            (struct recorder_needs){request->buffer_bytes, request->has_just_begun, request->clears}, error);
+    AUTO_CLOSE int file = recorder_room_map(
+        &recorder->room, request->splice, request->splicing,
+        (struct recorder_needs){request->buffer_bytes, request->has_just_begun, request->clears},
+        error);
     recorder->keeper =
         file < 0 ? NULL
                  : keeper_start(file, buffer_bytes(recorder->room.backlog), request->bell, error);
@@ -232,7 +234,8 @@ static bool is_stuck(struct recorder *recorder)
 
     uint64_t now_ns = clock_now_ns();
     recorder->buffer->is_starved = false;
-    if (!recorder->starved_since_ns || recorder->reader.merge.read_chunks != recorder->chunks_when_starved)
+    if (!recorder->starved_since_ns ||
+        recorder->reader.merge.read_chunks != recorder->chunks_when_starved)
         recorder->starved_since_ns = now_ns;
     recorder->chunks_when_starved = recorder->reader.merge.read_chunks;
     return now_ns - recorder->starved_since_ns > STARVED_PATIENCE_MS * MILLISECOND_NS;
@@ -246,7 +249,8 @@ static void make_up_change(struct reader *reader, uint32_t number)
     reader->has_change = true;
 }
 
-/* A change of the libraries is lost if it has not come with the records from before the last look. */
+/* A change of the libraries is lost if it has not come with the records from before the last look.
+ */
 static void look_for_lost_change(struct recorder *recorder)
 {
     struct reader *reader = &recorder->reader;

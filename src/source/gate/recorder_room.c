@@ -48,12 +48,14 @@ static void foresee_calls(struct errand *errand, struct recorder_needs needs)
         {"getpid", SYS_getpid, .arguments = {any, any, any, any, any, any}},
         {"clock_gettime", SYS_clock_gettime,
          .arguments = {{.value = CLOCK_MONOTONIC}, any, any, any, any, any}},
-        {"question for the thread pointer", ARCH_STARTUP_CALL, .arguments = {{.value = ARCH_THREAD_POINTER_QUESTION}, any, any, any, any, any}},
+        {"question for the thread pointer", ARCH_STARTUP_CALL,
+         .arguments = {{.value = ARCH_THREAD_POINTER_QUESTION}, any, any, any, any, any}},
         {"mincore", SYS_mincore, .arguments = {any, any, any, any, any, any}},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
-        if ((calls[i].number == SYS_mincore && !needs.clears) || (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun))
+        if ((calls[i].number == SYS_mincore && !needs.clears) ||
+            (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun))
             continue;
         vector_push(&errand->calls, calls[i]);
         vector_last(&errand->calls)->is_for_later = true;
@@ -81,8 +83,8 @@ int recorder_room_map(struct recorder_room *room, const struct splice *splice,
     struct proc_maps maps = proc_read_maps(tid);
     const struct proc_mapping *mapping = find_buffer(&maps);
     uint64_t old_inode = mapping ? mapping->inode : 0;
-    uint64_t bytes = buffer_bytes(mapping ? backlog_of(mapping)
-                                          : MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG));
+    uint64_t bytes = buffer_bytes(
+        mapping ? backlog_of(mapping) : MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG));
     errand_files files = {0};
     struct errand errand = splice_prepare_errand(splice, request, &maps, &files);
     int file = -1;

@@ -224,7 +224,7 @@ struct errand splice_prepare_errand(const struct splice *splice,
                            .files = proc_can_open_mappings(request->code->tid, maps) ? NULL : files,
                            .is_rehearsal = request->is_rehearsal,
                            .has_own_filter = request->has_own_filter,
-.is_hurried = request->is_hurried};
+                           .is_hurried = request->is_hurried};
 }
 
 static bool send_errand(const struct view *view, const span_list *missing, struct error *error)

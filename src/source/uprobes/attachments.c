@@ -253,7 +253,7 @@ static struct attachment_status status(const struct attachment *attachment)
                                       .follows_loader = shared->debug_address != 0,
                                       .is_waiting_at_exit = shared->exit_wait == WIRE_WAITING,
                                       .has_return_probes = shared->has_return_probes,
-.caveat = process->caveat};
+                                      .caveat = process->caveat};
 }
 
 static void allow_exit(struct attachment *attachment)
