@@ -12,7 +12,7 @@ from .tools import Setup, ask, end, memory_bytes, own_cpu_ns, read_until, spawn,
 
 ROUNDS = 9
 REQUESTS = 100_000
-WAYS = {"default options": [], "`--via uprobes`": ["--via", "uprobes"]}
+WAYS: dict[str, list[str]] = {"default options": [], "`--via uprobes`": ["--via", "uprobes"]}
 
 
 def attach(setup: Setup, pid: int, flags: list[str], dump: str = "dump.json") -> Process:

@@ -6,9 +6,11 @@
  *
  * recording.h                 what all parts share: the options, the source, the sink and the clock
  * process.h, roster.h         one process, and all of them
+ * gating.h, overlap.h         a gate that records, and the calls that probes see too
  * calls.h, probing.h          a process's events, and its modules
  * discovery.h, lifecycle.h    the processes that a selection means; forks, execs and exits
  * admission.h, overhead.h     taking processes in, and letting go of costly ones
+ * handover.h                  moving a process from its probes to the gate
  * scanning.h, supervision.h   pauses; tracee stops
  *
  * One thread makes the calls from capture_launch or capture_attach up to capture_finish. A launched

@@ -59,8 +59,8 @@ static const struct argp_option option_table[] = {
     {"sample", KEY_SAMPLE, "SIZE", OPTION_ARG_OPTIONAL,
      "Sample one block in about this many bytes (default 512K), which costs far less", 0},
     {"via", KEY_VIA, "WAY", 0,
-     "auto (default), uprobes to put nothing into the target, or gate to fail where --sample "
-     "cannot have the gate",
+     "auto (default), uprobes to put nothing into the target, or gate to use that from the start "
+     "or fail",
      0},
     {"max-overhead", KEY_MAX_OVERHEAD, "PERCENT", 0,
      "Sample less often, or else stop probing, where the probes cost more than this share of one "
