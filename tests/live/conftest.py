@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, Lab
+from access import open_the_way_to
+from harness import MEMTRACE, ROOT, Lab
 from host import Cgroup, Host
 from terminal import Terminal
 
@@ -19,6 +20,10 @@ def machine():
     if doctor.returncode != 0 or "ok    programs" not in doctor.stdout:
         failures = [line for line in doctor.stdout.splitlines() if not line.startswith("ok")]
         pytest.skip(f"cannot trace here: {failures[0]}")
+
+
+def pytest_configure():
+    open_the_way_to(ROOT)
 
 
 def pytest_addoption(parser):

@@ -120,7 +120,7 @@ static void queue_call(uint32_t pid, enum event_kind kind, uint64_t address, uin
     vector_push(
         &script.steps,
         (struct step){STEP_CALL, pid,
-                      .call = {{.kind = kind, .address = address, .size = 100}, drops, false}});
+                      .call = {{.kind = kind, .address = address, .size = 100}, .drops = drops}});
 }
 
 static void queue_fork(uint32_t pid, uint32_t parent_pid, bool shares_memory)

@@ -45,7 +45,8 @@ struct lane {
     const struct spliced_site *freed_by;
 
     /* The last stack ends at the last but one. A walk puts its new frames at the start. */
-    struct walked_frame frames[WIRE_MAX_FRAMES + 1] __attribute__((aligned(BUFFER_LINE_BYTES)));
+    struct walked_frame frames[WIRE_MAX_FRAMES + 1]
+        __attribute__((aligned(sizeof(struct walked_frame))));
 };
 
 _Static_assert(sizeof(struct lane) <= RECORDER_LANE_BYTES, "memtrace has mapped room for it");

@@ -76,7 +76,7 @@ ALWAYS_INLINE struct walk_result plain_walk(struct lane *lane, uint64_t pc, uint
     if (SELDOM(lane->edition != LOAD_ACQUIRE(buffer->edition) || !is_on_own_stack(lane, sp) ||
                lane->innermost <= (lane->last_base | PLAIN_WALK_FRAMES)))
         return (struct walk_result){0};
-    for (uint16_t added = 0; added < PLAIN_WALK_FRAMES; added++) {
+    for (unsigned added = 0; added < PLAIN_WALK_FRAMES; added++) {
         uint32_t depth = (uint32_t)(end - sp);
         union unwind_rule rule;
 
@@ -88,9 +88,9 @@ ALWAYS_INLINE struct walk_result plain_walk(struct lane *lane, uint64_t pc, uint
             if (USUALLY(changed == last)) {
                 lane_forget_stack(lane);
                 lane->last_base = 0;
-                return (struct walk_result){RECORD_HAS_STACK |
-                                                (lane->is_cut ? RECORD_STACK_IS_CUT : 0),
-                                            added, (uint16_t)(last - old), (uint16_t)lane->edition};
+                return (struct walk_result){
+                    RECORD_HAS_STACK | (lane->is_cut ? RECORD_STACK_IS_CUT : 0), (uint16_t)added,
+                    (uint16_t)(last - old), (uint16_t)lane->edition};
             }
             old = changed + 1;
         }
