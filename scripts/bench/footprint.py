@@ -53,7 +53,7 @@ def hold_and_exit(setup: Setup, tool: str, blocks: int) -> Holding:
 def memory(setup: Setup) -> Iterator[Table]:
     """Each figure is net of a run with one block, and memory also of the untraced run's."""
     sizes = (MILLION, 10 * MILLION)
-    tools = ("untraced", "memtrace", "heaptrack", "valgrind")
+    tools = ("untraced", "memtrace-small-ring", "heaptrack", "valgrind")
     runs = {(t, size): hold_and_exit(setup, t, size) for t in tools for size in (1, *sizes)}
 
     def per_block(tool: str, size: int) -> float:
@@ -69,9 +69,9 @@ def memory(setup: Setup) -> Iterator[Table]:
     for size in sizes:
         ours, theirs = (
             runs[tool, size].exit_seconds - runs[tool, 1].exit_seconds
-            for tool in ("memtrace", "valgrind")
+            for tool in ("memtrace-small-ring", "valgrind")
         )
-        share = runs["memtrace", size].cpu_share
+        share = runs["memtrace-small-ring", size].cpu_share
         rows.append([f"{size:,}", f"{ours:.2f} s", f"{ours / theirs:.2f}", f"{share:.2f}"])
     yield Table("memtrace's scan in those runs, and its own CPU time while the heap grows", rows)
 

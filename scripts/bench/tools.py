@@ -124,6 +124,7 @@ def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess
     memtrace = setup.build / "memtrace"
     prefixes: dict[str, list[object]] = {
         "memtrace": [memtrace, "-o", "dump.json", "--"],
+        "memtrace-small-ring": [memtrace, "--ring-size", "1M", "-o", "dump.json", "--"],
         "memtrace-no-scan": [memtrace, "--no-scan", "-o", "dump.json", "--"],
         "without root": [
             "setpriv",

@@ -79,6 +79,22 @@ static void check_budget(struct lifecycle *lifecycle)
         run_out_of_memory(lifecycle);
 }
 
+/* Without its gate, a command that has yet to run would do so wholly unseen. */
+static void take_libraries(void *context, void *attached, const struct library_change *change)
+{
+    struct lifecycle *lifecycle = context;
+    const struct recording *recording = lifecycle->recording;
+    struct process *process = attached;
+    struct error error;
+
+    if (!process->scan.is_done &&
+        !probing_change_libraries(lifecycle->probing, process, change, &error) &&
+        recording->options.lacks_bpf && recording->options.launches && !recording->is_announced) {
+        lifecycle->has_failed = true;
+        lifecycle->failure = error;
+    }
+}
+
 /* Delivers the records of the pid's gate up to a number. The process may end meanwhile. */
 static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order, bool checks_budget)
 {
@@ -95,8 +111,8 @@ static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order,
         if (reader->has_change) {
             struct library_change change = reader_take_change(reader);
 
-            if (lifecycle->recording->options.lacks_bpf && !process->scan.is_done)
-                probing_change_libraries(lifecycle->probing, process, &change);
+            if (lifecycle->recording->options.lacks_bpf)
+                take_libraries(lifecycle, process, &change);
             vector_free(&change.libraries);
         }
         if (checks_budget)
@@ -238,15 +254,6 @@ static void take_milestone(void *context, void *attached, const struct milestone
         vector_push(&lifecycle->exiting, process->pid);
     if (milestone->kind == MILESTONE_PTRACE_REFUSED)
         note_refused_ptrace(process);
-}
-
-static void take_libraries(void *context, void *attached, const struct library_change *change)
-{
-    struct lifecycle *lifecycle = context;
-    struct process *process = attached;
-
-    if (!process->scan.is_done)
-        probing_change_libraries(lifecycle->probing, process, change);
 }
 
 struct source_host lifecycle_host(struct lifecycle *lifecycle)

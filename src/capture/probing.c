@@ -263,11 +263,10 @@ static bool has_partial_list(const struct code_map *code)
     return false;
 }
 
-void probing_change_libraries(struct probing *probing, struct process *process,
-                              const struct library_change *change)
+bool probing_change_libraries(struct probing *probing, struct process *process,
+                              const struct library_change *change, struct error *error)
 {
     unsigned shortages = shortage_count();
-    struct error error;
 
     address_space_apply_change(&process->space, change);
     if (has_partial_list(&process->space.code))
@@ -276,10 +275,12 @@ void probing_change_libraries(struct probing *probing, struct process *process,
 
     /* A process that has ended meanwhile has missed nothing. */
     bool is_covered = process->recording->is_closing ||
-                      probe_new_modules(probing, process, &change->libraries, 0, &error) ||
-                      error.cause == ESRCH;
-    if (!check_no_shortage(shortages, &error) || !is_covered)
-        give_up(process, &error);
+                      probe_new_modules(probing, process, &change->libraries, 0, error) ||
+                      error->cause == ESRCH;
+    if (check_no_shortage(shortages, error) && is_covered)
+        return true;
+    give_up(process, error);
+    return false;
 }
 
 bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,

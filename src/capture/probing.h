@@ -21,8 +21,8 @@ void probing_begin(struct probing *probing, const struct capture_options *option
 bool probing_attach(struct probing *probing, struct process *process, const struct process *parent,
                     unsigned shortages, struct error *error);
 /* If a new library cannot be probed, the process is detached, and a note says why. */
-void probing_change_libraries(struct probing *probing, struct process *process,
-                              const struct library_change *change);
+bool probing_change_libraries(struct probing *probing, struct process *process,
+                              const struct library_change *change, struct error *error);
 /*
  * Does what the gate of a process still needs. Call it at a supervised thread's hold or exec,
  * and several times a second with a `stopped_tid` of 0. If it fails, the process is detached too.

@@ -297,6 +297,8 @@ static void add_function(struct planning *planning, const struct heap_function *
     added.points = prologue_read(object_code(planning->object), &request);
     added.call.traits = planning->records ? recording_traits(&survey) : 0;
     added.may_be_wide = planning->records;
+    added.is_obsolete = !function->is_custom && strstr(function->name, "valloc") &&
+                        path_is_library(planning->object->path);
     if (planning->records && call->action == WIRE_REALLOCATE)
         added.call.stand_in = find_measure(planning, function);
     exits_free(&survey.exits);

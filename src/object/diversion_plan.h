@@ -10,6 +10,7 @@ struct divertible {
     struct stub_call call;
     prologue_points points;
     bool may_be_wide; /* see DIVERT_WIDELY */
+    bool is_obsolete; /* a library's valloc or pvalloc, which few programs call */
     bool is_optional;
 };
 

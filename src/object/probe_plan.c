@@ -62,6 +62,7 @@ static void note_import(void *context, const char *name,
 
     plan->bypasses_gate |= allocator_name_bypasses_gate(name);
     plan->imports_extensions |= allocator_name_is_extension(name);
+    plan->imports_valloc |= strstr(name, "valloc") != NULL;
     plan->imports_break |=
         strcmp(name, "sbrk") == 0 || strcmp(name, "__sbrk") == 0 || strcmp(name, "brk") == 0;
     plan->handles_exceptions |= text_starts_with(name, "__gxx_personality_v0");

@@ -51,6 +51,7 @@ struct probe_plan {
     bool bypasses_gate;            /* it imports functions that could free a sample unseen */
     /* These three are known only where the policy allows for a gate. */
     bool imports_extensions; /* see allocator_name_is_extension */
+    bool imports_valloc;     /* or pvalloc */
     bool imports_break;      /* it calls brk or sbrk */
     bool handles_exceptions; /* it has code of C++ or Rust, and is not that language's runtime */
 

@@ -96,3 +96,20 @@ def test_a_set_user_id_program_gains_nothing_and_is_named(lab):
     lab.use("nobody")
     run = lab.launch([program, "-u"]).finish()
     assert run.output in ("", f"{NOBODY}\n") and "set-user-ID" in run.report
+
+
+@pytest.mark.libc
+def test_a_command_works_without_random_addresses(lab):
+    """Its libraries then lie so high that no jump can land above them."""
+    lab.use("nobody")
+    run = start(lab, ["setarch", "-R"], "--", *fixture("recorded", "stale_pointers")).finish()
+    assert run.returncode == 0 and run.dump.process["heap"]["allocations"] == 10, run.report
+
+
+def test_a_command_that_cannot_have_the_gate_does_not_run(lab):
+    lab.use("nobody")
+    command = ["--allocator", "bump_", "--", *fixture("extensions", "bump")]
+    assert "CAP_BPF and CAP_PERFMON" in lab.refuse(*command)
+    assert (
+        "CAP_BPF" in lab.start(["prlimit", "--fsize=1000", MEMTRACE, "--", "true"]).finish().report
+    )

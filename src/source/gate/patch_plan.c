@@ -311,7 +311,8 @@ static bool add_function(struct patch_plan *plan, struct chosen_diversion place,
         return true;
     if (may_be_wide)
         list_options(search, DIVERT_WIDELY);
-    if ((may_be_wide && take_cheapest(search, IMPOSSIBLE)) || place.function->is_optional)
+    if ((may_be_wide && take_cheapest(search, IMPOSSIBLE)) || place.function->is_optional ||
+        (place.function->is_obsolete && !plan->needs_obsolete))
         return true;
     return error_set(error, "%s in %s %s", place.function->name, path_basename(place.object->path),
                      search->has_foreign_code

@@ -109,8 +109,10 @@ static struct object *try_plan(struct view *view, struct error *error)
 
     drop_plan(view);
     view->pages = stub_pages_read(code->tid, memory, &view->maps, view->survey.needs_break);
-    view->plan = (struct patch_plan){
-        memory, {&view->pages, view->gate ? view->gate->start : 0}, .earlier = &view->earlier};
+    view->plan = (struct patch_plan){memory,
+                                     {&view->pages, view->gate ? view->gate->start : 0},
+                                     .earlier = &view->earlier,
+                                     .needs_obsolete = view->survey.imports_valloc};
     VECTOR_FOR_EACH(module, &code->modules) {
         if (is_to_divert(view, module) &&
             (!obstacles_check_module(&view->survey, module, &view->maps, error) ||

@@ -115,11 +115,14 @@ struct gate_survey gate_survey_take(const struct code_map *code, const library_l
         survey.has_libc |= plan->process_exit != 0;
         survey.has_loader |= probe_plan_is_loader(plan);
         survey.needs_break |= needs_break(plan);
+        survey.imports_valloc |= plan->imports_valloc;
         survey.handles_exceptions |= plan->handles_exceptions;
     }
-    if (survey.allocators)
-        survey.allocators ^= (uint64_t)survey.handles_exceptions << 63;
-    if (survey.diverted)
-        survey.diverted ^= (uint64_t)survey.handles_exceptions << 63;
+
+    /* These two change what can be diverted, and what must. */
+    uint64_t demands = (uint64_t)survey.handles_exceptions << 63 | (uint64_t)survey.imports_valloc
+                                                                       << 62;
+    survey.allocators ^= survey.allocators ? demands : 0;
+    survey.diverted ^= survey.diverted ? demands : 0;
     return survey;
 }

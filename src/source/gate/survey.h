@@ -16,6 +16,7 @@ struct gate_survey {
     bool has_libc;
     bool has_loader;
     bool needs_break; /* code other than a known allocator may call brk or sbrk */
+    bool imports_valloc;
     bool handles_exceptions;
 };
 
