@@ -34,6 +34,8 @@ def choose_flags(chance, ending):
     flags = ["--scan"]
     if chance.random() < 0.5:
         return choose_sampling(chance)
+    if chance.random() < 0.4:
+        flags += ["--via", "gate"]
     if chance.random() < 0.2:
         flags += ["--ring-size", "64K"]
     if chance.random() < 0.2:
