@@ -89,7 +89,8 @@ __asm__(".text\n"
         "    ret\n"
         ".endm\n"
 
-        ".balign 64\n"
+        /* BPF reads the word before `returned`. It shares a page with the entries, which have run. */
+        ".balign 1024\n"
         ".globl spliced_entry\n"
         ".hidden spliced_entry\n"
         "spliced_entry:\n"
@@ -111,8 +112,7 @@ __asm__(".text\n"
         ".cfi_endproc\n"
 
         /* Each call below pushes its own end to where the awaited call's return address was. */
-        ".balign 64\n"
-        ".skip 56\n"
+        ".org spliced_entry + 1024 - 8, 0xcc\n"
         ".long spliced_returns - returned, awaited_calls - returned\n"
         "returned:\n"
         ".cfi_startproc\n"
