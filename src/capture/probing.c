@@ -101,6 +101,14 @@ static bool probe_module(struct probing *probing, struct process *process,
     return true;
 }
 
+/* So it is after a list that was cut, until the next one, and for good if the process has ended. */
+static bool has_lost_its_modules(const struct process *process)
+{
+    const struct code_map *code = &process->space.code;
+
+    return process->probed.count && code->modules.count <= (code->spliced.object != NULL);
+}
+
 /* `order` is the loader's list, or NULL. For `stopped_tid`, see sampling_decide. */
 static bool probe_new_modules(struct probing *probing, struct process *process,
                               const library_list *order, uint32_t stopped_tid, struct error *error)
@@ -108,6 +116,8 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
     const string_list *allocators = &process->facts->allocators;
     size_t probed_before = process->probed.count;
 
+    if (has_lost_its_modules(process))
+        return true;
     if (samples_with_bpf(probing) ? !sampling_decide(process, order, stopped_tid, error)
                                   : !gating_decide(process, stopped_tid, error))
         return false;

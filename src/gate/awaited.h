@@ -52,7 +52,8 @@ static inline struct awaited_call *awaited_at(uint64_t return_address)
     return index < SPLICED_MAX_AWAITED ? &awaited_calls[index] : NULL;
 }
 
-/* A tracer's BPF knows the address by the code there, which it can read only once that is paged in. */
+/* A tracer's BPF knows the address by the code there, which it can read only once that is paged in.
+ */
 static inline uint64_t awaited_return_of(const struct awaited_call *call)
 {
     const volatile uint64_t *code = &spliced_returns[call - awaited_calls];

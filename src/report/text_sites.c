@@ -247,7 +247,8 @@ static void print_heading(struct page *page, const struct profile_process *proce
 {
     const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
 
-    if (key == SORT_LIVE || key >= SORT_LOST || !process->facts.allocators.count) {
+    if (key == SORT_LIVE || key >= SORT_LOST ||
+        (!process->facts.allocators.count && !heap->peak_bytes)) {
         print_live_heading(page, process);
     } else if (key == SORT_PEAK) {
         page_print(page, STYLE_HEADING, "PEAK  ");

@@ -73,13 +73,24 @@ def test_a_process_that_overwrites_its_buffer_loses_events_that_are_counted(lab,
     else:
         target = tracer = lab.launch(command)
         target.expect("ready")
-    for _ in range(4):
+    # A supply of chunks that has been spoilt shows only after a second without any.
+    for _ in range(8):
         target.step()
-        time.sleep(0.1)
+        time.sleep(0.2)
     assert target.finish().returncode == 0
     dump = (tracer.finish() if is_attached else tracer).dump
     assert dump.process["dropped_events"] > 0
     assert dump.total("live_blocks", "afterwards") == 1000
+
+
+def test_a_process_that_ends_with_a_spoilt_buffer_was_traced_all_the_same(lab):
+    target = lab.start_ready(fixture("recorded", "later", "scribbles", 1))
+    tracer = lab.attach(target.pid)
+    tracer.stop()
+    assert target.finish(stdin=b"\n").returncode == 0
+    run = tracer.finish(signal.SIGCONT)
+    assert run.dump.process["allocators"] == ["glibc"] and "not traced" not in run.report
+    assert 0 < run.dump.process["dropped_events"] < 1e10
 
 
 def test_an_attached_process_never_waits_for_a_memtrace_that_is_stopped(lab):

@@ -108,8 +108,6 @@ def test_a_command_works_without_random_addresses(lab):
 
 def test_a_command_that_cannot_have_the_gate_does_not_run(lab):
     lab.use("nobody")
-    command = ["--allocator", "bump_", "--", *fixture("extensions", "bump")]
-    assert "CAP_BPF and CAP_PERFMON" in lab.refuse(*command)
-    assert (
-        "CAP_BPF" in lab.start(["prlimit", "--fsize=1000", MEMTRACE, "--", "true"]).finish().report
-    )
+    run = start(lab, ["prlimit", "--fsize=100000"], "--", "echo", "it ran").finish()
+    assert (run.returncode, run.output) == (125, "")
+    assert "File too large" in run.report and "CAP_BPF and CAP_PERFMON" in run.report

@@ -10,7 +10,6 @@ enum {
     PREFETCH_LEAD = 6,
     CHUNKS_PER_ANNOUNCEMENT = 64,
     MAX_ABANDONED = 64, /* records that a signal handler has left by longjmp */
-    PLAUSIBLE_DROP_BITS = 44,
     MAX_OUTER_TIDS = 1 << 17,
 };
 
@@ -50,7 +49,7 @@ void reader_begin(struct reader *reader, struct buffer *buffer, uint32_t backlog
     reader->waiters = (struct waiters){.merge = &reader->merge};
     reader->drops_counted = reader->drops_passed = 0;
     reader->met_threads = reader->delivered_mark = reader->noted_order = 0;
-    reader->marked_ns = reader->latest_ns = clock_now_ns();
+    reader->begun_ns = reader->marked_ns = reader->latest_ns = clock_now_ns();
 }
 
 uint64_t reader_mark(struct reader *reader)
@@ -76,14 +75,14 @@ void reader_send_gap(struct reader *reader, uint64_t lost)
                                                .is_from_gate = true});
 }
 
-/* Returns how many have not been counted before. A stray write counts as one. */
+/* Returns how many are new. More than one in a nanosecond is a stray write, and counts as one. */
 static uint64_t take_drops(struct reader *reader)
 {
     uint64_t drops = __atomic_load_n(&reader->merge.buffer->drops, __ATOMIC_RELAXED);
     uint64_t added = drops - reader->drops_counted;
 
     reader->drops_counted = drops;
-    return added >> PLAUSIBLE_DROP_BITS ? 1 : added;
+    return added > clock_now_ns() - reader->begun_ns ? 1 : added;
 }
 
 void reader_count_drops(struct reader *reader)

@@ -28,6 +28,7 @@ struct reader {
     uint32_t drops_passed;
     uint64_t drops_counted;
     uint64_t delivered_mark;
+    uint64_t begun_ns;
     uint64_t marked_ns;
     uint64_t latest_ns;
     uint64_t noted_ns;

@@ -248,8 +248,9 @@ static bool fill(int file, const void *content, size_t size, struct error *error
 {
     const int seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE;
 
+    /* Where `ulimit -f` is too low, ftruncate gives that cause. A write would only be short. */
     return file < 0 || (fcntl(file, F_GET_SEALS) & seals) == seals ||
-           (pwrite(file, content, size, 0) == (ssize_t)size &&
+           (ftruncate(file, (off_t)size) == 0 && pwrite(file, content, size, 0) == (ssize_t)size &&
             fcntl(file, F_ADD_SEALS, seals) == 0) ||
            error_set(error, "the gate's memory file cannot be filled (%s)", strerror(errno));
 }
