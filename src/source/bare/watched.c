@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,8 +28,8 @@ bool watched_add(struct watched *watched, uint32_t pid)
 {
     watched_remove(watched, pid);
     *word_map_obtain(&watched->processes, pid) = (struct watched_process){
-        pid, open_memory(pid), pidfd_open((pid_t)pid, 0), proc_read_figure(pid, PROC_START_TIME),
-        .children = proc_list_children(pid)};
+        pid, open_memory(pid), (int)syscall(SYS_pidfd_open, pid, 0),
+        proc_read_figure(pid, PROC_START_TIME), .children = proc_list_children(pid)};
     return true;
 }
 
