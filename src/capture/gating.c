@@ -98,7 +98,8 @@ static enum splice_outcome update(struct process *process, const struct splice_r
 
 static void rule_out(struct process *process)
 {
-    if (process->gating.recorder) {
+    /* The probes that take over may miss a call. Without them, the process is given up. */
+    if (process->gating.recorder && !must_have_gate(&process->recording->options)) {
         process_send(process, (struct event){.kind = EVENT_DROPPED, .size = 1});
         process_allow_to_settle(process);
     }

@@ -219,30 +219,25 @@ static void note_branch(void *context, uint64_t branch, uint64_t target __attrib
         vector_push(branches, branch);
 }
 
-/*
- * A probe on a call would upset a shadow stack. But a function that may run with one starts with a
- * landing pad for indirect branches, so it has a second instruction and its calls are left alone.
- */
-address_list control_flow_find_passes(const struct object *object, uint64_t function)
+address_list control_flow_find_passes(const struct object *object, uint64_t function,
+                                      bool prefers_calls)
 {
     struct code_reader reader = {.code = object_code(object)};
     struct instruction_flow first;
     address_list passes = {0};
+    bool has_second = instruction_flow_read(&reader, function, &first) && first.kind != FLOW_JUMP &&
+                      first.kind != FLOW_RETURN;
 
-    if (instruction_flow_read(&reader, function, &first) && first.kind != FLOW_JUMP &&
-        first.kind != FLOW_RETURN) {
-        vector_push(&passes, first.next);
-        return passes;
-    }
-    distant_branches_visit(reader.code, (struct span){function, function + 1}, note_branch,
-                           &passes);
+    if (prefers_calls || !has_second)
+        distant_branches_visit(reader.code, (struct span){function, function + 1}, note_branch,
+                               &passes);
 
     bool is_sure = passes.count && passes.count <= MAX_PASSES;
     VECTOR_FOR_EACH(pass, &passes)
         is_sure = is_sure && instruction_flow_starts_at(&reader, *pass);
     if (!is_sure) {
         passes.count = 0;
-        vector_push(&passes, function);
+        vector_push(&passes, has_second ? first.next : function);
     }
     return passes;
 }

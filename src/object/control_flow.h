@@ -43,6 +43,8 @@ bool control_flow_can_return_without_call(const struct object *object, struct sp
 
 /*
  * Where to see each call of an empty function, without touching its first instruction. That is its
- * second instruction if it has one, and else the calls and jumps that lead to it.
+ * second instruction, or the calls and jumps that lead to it. A probe on a call would upset a
+ * shadow stack, but a function that may run with one has a landing pad as its first instruction.
  */
-address_list control_flow_find_passes(const struct object *object, uint64_t function);
+address_list control_flow_find_passes(const struct object *object, uint64_t function,
+                                      bool prefers_calls);

@@ -85,13 +85,15 @@ static void add_annotations(struct object *object, struct diversion_plan *plan)
     }
 }
 
-/* Every debugger has a breakpoint on the hook itself, so its calls are diverted where they can be.
+/*
+ * The hook's calls are diverted where they can be. Debuggers have a breakpoint on the hook itself,
+ * and a jump in place of its return has only one address to land on, which may be taken.
  */
 static void add_loader(struct object *object, struct diversion_plan *plan,
                        const struct other_function *hook)
 {
     const struct probe_plan *probes = probe_plan_for(object);
-    address_list passes = control_flow_find_passes(object, hook->code.start);
+    address_list passes = control_flow_find_passes(object, hook->code.start, true);
 
     VECTOR_FOR_EACH(pass, &passes) {
         struct divertible function = describe(hook->name, (struct span){*pass, *pass}, WIRE_LOADER);

@@ -104,7 +104,7 @@ static void add_exits(struct object *object, struct span function, struct probe 
 static void add_loader_probes(const struct object *object, uint64_t hook, struct probe entry,
                               probe_list *probes)
 {
-    address_list passes = control_flow_find_passes(object, hook);
+    address_list passes = control_flow_find_passes(object, hook, false);
 
     VECTOR_FOR_EACH(address, &passes) {
         if (object_segment_at(object, *address))

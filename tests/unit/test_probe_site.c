@@ -95,6 +95,31 @@ TEST(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not)
     assert_int_equal(breakpoint_places(RET "\x0f\x1f\x84\x00\x00\x02\x00\x00", 9), 1 << 1);
 }
 
+static bool is_any_way(void *context, uint64_t from, uint64_t to)
+{
+    (void)context;
+    return to > from;
+}
+
+TEST(a_diversion_may_follow_a_push_that_is_popped_again)
+{
+    static const char code[] = PUSH_RBX "\x58" PUSH_RBP "\x5d\x5d" RET;
+    struct object object = invent_object(code, &(struct segment){BASE, 0, sizeof(code)});
+    prologue_points points =
+        prologue_read(object_code(&object), &(struct prologue_request){.entry = BASE,
+                                                                       .needs_preserved = true,
+                                                                       .is_only_way = is_any_way});
+
+    /* The last pop would take the return address. */
+    assert_int_equal(points.count, 5);
+    assert_int_equal(points.items[1].frame_bytes, 8);
+    assert_int_equal(points.items[4].frame_bytes, 0);
+    assert_memory_equal(points.items[4].places, points.items[0].places,
+                        sizeof(points.items[0].places));
+    vector_free(&points);
+    close(object.descriptor);
+}
+
 TEST(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower)
 {
     struct probe_site site = CHOOSE(PUSH_RBP TEST_RDI CALL_AWAY RET, .skips_null = false);
@@ -274,6 +299,7 @@ TEST(a_damaged_files_segments_neither_wrap_around_nor_pile_up)
 RUN_TESTS(cmocka_unit_test(a_probe_moves_to_the_first_emulated_instruction_past_the_entry),
           cmocka_unit_test(a_probe_on_a_nop_counts_as_emulated),
           cmocka_unit_test(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not),
+          cmocka_unit_test(a_diversion_may_follow_a_push_that_is_popped_again),
           cmocka_unit_test(a_probe_keeps_off_a_debuggers_places_even_if_that_is_slower),
           cmocka_unit_test(a_register_may_change_once_it_has_been_pushed),
           cmocka_unit_test(a_moved_stack_pointer_is_noted),

@@ -93,6 +93,22 @@ static bool apply_write(const struct prologue_request *request, struct machine_s
     return number != RSP;
 }
 
+/* Red Hat's compiler begins a function that never returns with a push and a pop, to try the stack.
+ */
+static bool apply_pop(const struct prologue_request *request, struct machine_state *state,
+                      const ZydisDecodedOperand *operand)
+{
+    int64_t word = state->frame_bytes / 8;
+
+    if (!word || word >= FRAME_WORDS || operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+        return false;
+
+    uint8_t value = state->frame[word];
+    state->frame[word] = 0;
+    state->frame_bytes -= 8;
+    return apply_write(request, state, operand, value);
+}
+
 /* For an instruction that goes straight on. Returns false if no diversion may come after it. */
 static bool apply(const struct prologue_request *request, struct machine_state *state,
                   const struct instruction *instruction)
@@ -104,10 +120,11 @@ static bool apply(const struct prologue_request *request, struct machine_state *
     int64_t growth;
 
     if (instruction_stack_growth(instruction, &growth)) {
+        if (mnemonic == ZYDIS_MNEMONIC_POP)
+            return apply_pop(request, state, &operands[0]);
         state->frame_bytes += growth;
         state->has_tested_null &= mnemonic == ZYDIS_MNEMONIC_PUSH;
-        return mnemonic != ZYDIS_MNEMONIC_POP && growth > 0 && growth % 8 == 0 &&
-               state->frame_bytes < MAX_FRAME_BYTES &&
+        return growth > 0 && growth % 8 == 0 && state->frame_bytes < MAX_FRAME_BYTES &&
                (mnemonic != ZYDIS_MNEMONIC_PUSH || store(state, state->frame_bytes, 8, first));
     }
     for (size_t i = 0; i < instruction->decoded.operand_count; i++) {
