@@ -56,3 +56,12 @@ class Server:
                 name = line[7:-1].decode()
             elif line.startswith(b"data: "):
                 yield name, json.loads(line[6:])
+
+
+def serve(lab, *target, place="127.0.0.1:0"):
+    lab.environment["MEMTRACE_TOKEN"] = TOKEN
+    tracer = lab.memtrace("-o", "dump.json", "--listen", place, *target)
+    server = Server.announced_by(tracer)
+    tracer.wait_for_tracing()
+    server.tracer = tracer
+    return server

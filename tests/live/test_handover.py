@@ -16,7 +16,9 @@ BUILDS |= {name: (f"mixture-{name}", "") for name in ("static", "musl", "musl-st
 def ledger(dump):
     """The figures of each stack that the threads' steps have allocated from."""
     process = dump.processes[-1]
-    assert (process["findings"], process["dropped_events"], process["notes"]) == ([], 0, [])
+    assert (process["findings"], process["dropped_events"]) == ([], 0)
+    # mimalloc 3 makes far more resident than these few blocks need.
+    assert [note for note in process["notes"] if not note.startswith("resident memory grew")] == []
     figures = {}
     for site in process["sites"]:
         frames = tuple((dump.frames[i]["function"], dump.frames[i]["line"]) for i in site["stack"])

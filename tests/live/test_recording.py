@@ -5,7 +5,7 @@ import time
 
 import pytest
 from harness import Dump, fixture, scanned_bytes, wait_until
-from test_serving import LEAK, serve
+from serving import serve
 
 pytestmark = pytest.mark.sources("gate", "nobody")
 
@@ -121,7 +121,7 @@ def test_clearing_makes_no_page_resident(lab):
 
 def test_listening_works(lab):
     server = serve(lab, *lab.via, "--", *fixture("citizen", "leaks", 1000))
-    wait_until(lambda: Dump(server.get("/dump")).sites(line=LEAK))
+    wait_until(lambda: Dump(server.get("/dump")).sites(line=("citizen.c", "session")))
     assert Dump(server.get("/dump")).process["via"] == "gate"
     assert b"memtrace_" in server.get("/metrics")
 

@@ -15,20 +15,11 @@ import pytest
 from browsing import Page
 from harness import MEMTRACE, PATIENCE, ROOT, Dump, fixture, read_line, wait_until
 from pprof_times import time_and_duration
-from serving import TOKEN, Server, free_port
+from serving import TOKEN, Server, free_port, serve
 
 LEAK = ("citizen.c", "session")
 PROMETHEUS = ROOT / "build/prometheus/usr/bin"
 ROUTES = ("/", "/dump", "/metrics", "/debug/pprof/heap", "/events", "/page-data")
-
-
-def serve(lab, *target, place="127.0.0.1:0"):
-    lab.environment["MEMTRACE_TOKEN"] = TOKEN
-    tracer = lab.memtrace("-o", "dump.json", "--listen", place, *target)
-    server = Server.announced_by(tracer)
-    tracer.wait_for_tracing()
-    server.tracer = tracer
-    return server
 
 
 @pytest.fixture

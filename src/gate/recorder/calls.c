@@ -335,6 +335,7 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
                             .size = call->size,
                             .flags = call->flags};
     bool is_told = lane && call->epoch == lane->epoch && describe_result(call, is_plain, &header);
+    bool is_of_heap = is_plain || call->action < WIRE_MAP;
     size_t kept_bytes = call->kept_bytes;
     struct receipt receipt = {0};
     uint64_t order = 0;
@@ -347,7 +348,9 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
     const bool clears = lane->room->settings.clears;
     uint64_t start_ns = begin_timing(lane);
     open_calls_remove(lane, call);
-    lane->freed_pointer = 0;
+    /* A free may map an arena before it starts over. */
+    if (is_of_heap)
+        lane->freed_pointer = 0;
     if (is_told) {
         struct unwind_position caller = arch_caller_position(
             &words[ARCH_WORD_RETURN], words, arch_preserved_words[0], arch_preserved_words[1]);

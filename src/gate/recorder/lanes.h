@@ -40,7 +40,7 @@ struct lane {
     bool has_reentered;
     uint8_t open_count;
     uint16_t open_calls[LANE_OPEN_CALLS]; /* the indexes of their entries, the newest last */
-    uint64_t freed_pointer;               /* its latest free, if it has done nothing since */
+    uint64_t freed_pointer;               /* its latest free, if it has not allocated since */
     uint64_t freed_from;
     const struct spliced_site *freed_by;
 
