@@ -114,6 +114,15 @@ static void follow_suspension(struct signals *signals)
     signals->suspend_signal = 0;
 }
 
+/* A command that is slow to wake takes its copy only after memtrace has stopped watching it. */
+static bool is_pending_in_command(const struct signals *signals, uint64_t bit)
+{
+    struct proc_status status;
+
+    return signals->launch && proc_read_status(signals->launch->pid, &status) &&
+           (status.pending_signals & bit >> 1);
+}
+
 /* Returns 0 if none is pending. */
 static int receive(struct signals *signals)
 {
@@ -122,11 +131,16 @@ static int receive(struct signals *signals)
     pthread_mutex_lock(&signals->lock);
     if (read(signals->descriptor, &received, sizeof(received)) == sizeof(received) &&
         sigismember(&signals->ending, (int)received.ssi_signo)) {
+        const uint64_t bit = UINT64_C(1) << received.ssi_signo;
+
         signals->endings++;
         signals->awaits_echo = true;
-        signals->typed &= ~(UINT64_C(1) << received.ssi_signo);
+        signals->typed &= ~bit;
+        signals->shared &= ~bit;
         if (received.ssi_code == SI_KERNEL && received.ssi_signo != SIGHUP)
-            signals->typed |= UINT64_C(1) << received.ssi_signo;
+            signals->typed |= bit;
+        if (is_pending_in_command(signals, bit))
+            signals->shared |= bit;
     }
     pthread_mutex_unlock(&signals->lock);
     return (int)received.ssi_signo;
@@ -196,6 +210,7 @@ void signals_pass_on(const struct signals *signals, const struct tracer *tracer,
     uint64_t signalled_ns = tracer_command_signalled_ns(tracer, signal.number);
     bool has_it = signalled_ns && signalled_ns + SAME_SIGNAL_MS * MILLISECOND_NS >= signal.time_ns;
 
+    has_it |= signals->shared >> signal.number & 1;
     has_it |=
         (signals->typed >> signal.number & 1) && getpgid((pid_t)signals->launch->pid) == getpgrp();
     if (!has_it && !signals->launch->reaped)

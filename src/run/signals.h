@@ -22,6 +22,7 @@ struct signals {
     sigset_t ending;  /* the signals that ask memtrace to end */
     unsigned endings; /* how many of those have been received */
     uint64_t typed;   /* a bit for each signal whose latest came from a key, and so to the group */
+    uint64_t shared;  /* the same for those that the command had pending too as they came */
     bool awaits_echo; /* a second copy of the last one may come; see signals_drop_echo */
 };
 

@@ -70,6 +70,20 @@ def test_a_command_gets_the_signal_exactly_once(lab, number, send):
     assert run.dump.process["ended"] == {"code": 1}
 
 
+def test_a_command_that_is_slow_to_take_a_signal_gets_it_once(lab):
+    program = """if True:
+        import signal, sys, time
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        print("ready", flush=True)
+        while "TracerPid:\\t0" not in open("/proc/self/status").read():
+            time.sleep(0.001)
+        sys.exit(sum(bool(signal.sigtimedwait([signal.SIGTERM], 0.5)) for _ in range(2)))"""
+    run = lab.launch(["/usr/bin/python3", "-c", program])
+    run.expect("ready")
+    run.signal_group(signal.SIGTERM)
+    assert run.finish().returncode == 1
+
+
 def test_ctrl_z_stops_memtrace_also_when_it_is_not_the_commands_tracer(lab):
     run = lab.launch(COUNTS_SIGNALS, "--no-follow", "--no-scan")
     pid = run.wait_for_tracing()
