@@ -91,11 +91,24 @@ static ssize_t append_text(void *context, const char *bytes, size_t size)
     return (ssize_t)size;
 }
 
+/* For ftell. The only place is the end. */
+static int find_end(void *context, off64_t *offset, int whence)
+{
+    const struct text_buffer *buffer = context;
+
+    if (*offset || whence == SEEK_SET)
+        return -1;
+    *offset = (off64_t)buffer->size;
+    return 0;
+}
+
 /* open_memstream would allocate by itself, and lose text if that failed. */
 FILE *text_buffer_open(struct text_buffer *buffer)
 {
+    const cookie_io_functions_t functions = {.write = append_text, .seek = find_end};
+
     *buffer = (struct text_buffer){.text = memory_zeroed(1, 1), .capacity = 1};
-    while (!(buffer->out = fopencookie(buffer, "w", (cookie_io_functions_t){.write = append_text})))
+    while (!(buffer->out = fopencookie(buffer, "w", functions)))
         memory_recover();
     return buffer->out;
 }

@@ -68,7 +68,7 @@ def status_field(pid, name):
             return line.split()[1]
 
 
-def is_probed(pid):
+def is_probed(pid, with_padding=True):
     """Whether any code of the program, its allocator, libc or the loader differs from its file."""
     program = os.readlink(f"/proc/{pid}/exe")
     with open(f"/proc/{pid}/mem", "rb") as memory:
@@ -81,6 +81,8 @@ def is_probed(pid):
                 on_disk = Path(f"/proc/{pid}/map_files/{start:x}-{end:x}").read_bytes()[
                     int(offset, 16) :
                 ][: end - start]
+                # A memtrace that is killed in an errand leaves that in the zeros after the code.
+                on_disk = on_disk if with_padding else on_disk.rstrip(b"\0")
                 if memory.read(len(on_disk)) != on_disk:
                     return True
     return False

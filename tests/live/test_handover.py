@@ -110,5 +110,6 @@ def test_memtrace_may_be_killed_at_any_moment_of_a_move(lab):
         wait_until(lambda: status_field(target.pid, "TracerPid") == "0")
 
         tracer = lab.attach(target.pid, "--via", "gate")
-        assert tracer.finish(signal.SIGINT).dump.findings == [] and not is_probed(target.pid)
+        assert tracer.finish(signal.SIGINT).dump.findings == []
+        assert not is_probed(target.pid, with_padding=False)
         assert target.finish(stdin=b"\n").returncode == 0

@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT, scanned_bytes
 from test_real_programs import VALGRIND
 
-pytestmark = pytest.mark.sources
+pytestmark = pytest.mark.sources("uprobes", "nobody")
 
 # At its usual low addresses, memcheck takes ordinary numbers for pointers.
 MEMCHECK = [*VALGRIND, "--leak-check=full", "--trace-children=yes", "--aspace-minaddr=0x200000000"]

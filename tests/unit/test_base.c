@@ -227,7 +227,19 @@ TEST(interned_bytes_keep_their_id_and_place)
     interner_free(&interner);
 }
 
-RUN_TESTS(cmocka_unit_test(sizes_as_people_type_them),
+TEST(a_text_buffer_tells_how_much_it_has)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    assert_int_equal(ftell(out), 0);
+    fprintf(out, "%20000d", 1);
+    assert_int_equal(ftell(out), 20000);
+    free(text_buffer_close(&buffer));
+}
+
+RUN_TESTS(cmocka_unit_test(a_text_buffer_tells_how_much_it_has),
+          cmocka_unit_test(sizes_as_people_type_them),
           cmocka_unit_test(a_value_that_does_not_fit_becomes_the_nearest_whole_number),
           cmocka_unit_test(durations_as_people_type_them),
           cmocka_unit_test(figures_as_people_read_them),
