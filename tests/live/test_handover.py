@@ -9,6 +9,7 @@ from harness import fixture, is_probed, read_line, status_field, wait_until
 from test_allocators import PRELOADS
 
 FIGURES = ("allocations", "frees", "allocated_bytes", "live_blocks", "live_bytes")
+FIRST_REST = 0.2  # as mixture.c has it
 BUILDS = {name: ("mixture", library) for name, library in PRELOADS.items()}
 BUILDS |= {name: (f"mixture-{name}", "") for name in ("static", "musl", "musl-static")}
 
@@ -35,7 +36,7 @@ def begin(lab, build, is_attached, via, *arguments):
     command = ["env", f"LD_PRELOAD={library}", *fixture(program, *arguments)]
     if is_attached:
         target = lab.start_ready(command)
-        tracer = lab.attach(target.pid, "--via", via)
+        tracer = lab.attach(target.pid, "--via", via, "--ring-size", "128M")
     else:
         target = tracer = lab.launch(command, "--via", via)
         tracer.wait_for_tracing()
@@ -105,7 +106,7 @@ def test_memtrace_may_be_killed_at_any_moment_of_a_move(lab):
     moments = random.Random(3)
     for _ in range(8):
         tracer, target = begin(lab, "glibc", True, "auto", 1)
-        time.sleep(moments.uniform(0, 0.1))
+        time.sleep(moments.uniform(0, 0.1) + FIRST_REST)
         tracer.finish(signal.SIGKILL)
         wait_until(lambda: status_field(target.pid, "TracerPid") == "0")
 
