@@ -158,7 +158,10 @@ static void keep_file(const struct errand_steps *steps, int64_t descriptor)
         vector_push(steps->errand->files, file);
 }
 
-/* Runs the thread until it stops at `end`, or for another reason than a system call. */
+/*
+ * Runs the thread until it stops at `end`, or for a reason of its own. An interruption that was
+ * asked for just as it stopped anyway is still to come, and means nothing.
+ */
 static struct errand_stop step_to(const struct errand_steps *steps, uint64_t end)
 {
     struct errand_stop stop = {ERRAND_RUNNING, .signal = 0};
@@ -169,7 +172,7 @@ static struct errand_stop step_to(const struct errand_steps *steps, uint64_t end
         if (stop.kind == ERRAND_LEAVES_CALL && opens_file && steps->errand->files)
             keep_file(steps, stop.result);
         opens_file = stop.kind == ERRAND_ENTERS_CALL && stop.call == SYS_memfd_create;
-        if (stop.kind != ERRAND_ENTERS_CALL &&
+        if (stop.kind != ERRAND_ENTERS_CALL && stop.kind != ERRAND_INTERRUPTED &&
             (stop.kind != ERRAND_LEAVES_CALL || stop.position == end))
             break;
     }
