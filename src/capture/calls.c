@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/budget.h"
 #include "capture/process.h"
 
 static void mark_gaps(struct process *process, const struct source_event *sent)
@@ -66,7 +67,10 @@ void calls_reach(void *attached, uint64_t gate_order)
     if (reader && gate_order > reader->merge.taken) {
         uint64_t mark = MIN(reader_mark(reader), gate_order);
 
-        while (reader_deliver(reader, mark))
+        while (budget_state() == BUDGET_OPEN && reader_deliver(reader, mark))
             continue;
+        /* The recording is about to stop, and the source's last few events are out of order. */
+        if (budget_state() != BUDGET_OPEN)
+            reader_send_gap(reader, 0);
     }
 }

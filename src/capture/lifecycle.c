@@ -95,8 +95,11 @@ static void take_libraries(void *context, void *attached, const struct library_c
     }
 }
 
-/* Delivers the records of the pid's gate up to a number. The process may end meanwhile. */
-static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order, bool checks_budget)
+/*
+ * Delivers the records of the pid's gate up to a number. The process may end meanwhile. Inside an
+ * event of the source the recording cannot stop, so there what does not fit the budget is dropped.
+ */
+static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order, bool may_stop)
 {
     struct process *process = roster_find(lifecycle->roster, pid);
     struct recorder *recorder = process ? process->gating.recorder : NULL;
@@ -104,6 +107,11 @@ static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order,
     uint64_t mark = reader ? MIN(reader_mark(reader), order) : 0;
 
     while (reader) {
+        if (!may_stop && budget_state() != BUDGET_OPEN && mark > reader->merge.taken) {
+            reader_send_gap(reader, mark - reader->merge.taken);
+            break;
+        }
+
         bool goes_on = reader_deliver(reader, mark);
 
         if (!goes_on)
@@ -115,7 +123,7 @@ static void read_gate(struct lifecycle *lifecycle, uint32_t pid, uint64_t order,
                 take_libraries(lifecycle, process, &change);
             vector_free(&change.libraries);
         }
-        if (checks_budget)
+        if (may_stop)
             check_budget(lifecycle);
         process = roster_find(lifecycle->roster, pid);
         if (!goes_on || !process || process->gating.recorder != recorder)
