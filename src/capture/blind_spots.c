@@ -71,16 +71,11 @@ void blind_spots_note_privileges(struct process *process, int program)
 {
     static const char advice[] = "is set-user-ID, and runs without its privileges while memtrace "
                                  "ptraces it; run memtrace as root, or add --no-follow --no-scan";
-    struct proc_status own = {0};
     struct stat file;
 
     if (!process_is_supervised(process) || fstat(program, &file) != 0 ||
         !(file.st_mode & S_ISUID) || file.st_uid == geteuid() ||
-        !proc_read_status((uint32_t)getpid(), &own) ||
-        (own.capabilities & (1U << CAP_SYS_PTRACE | 1U << CAP_SETUID)))
+        proc_has_own_capability(CAP_SYS_PTRACE) || proc_has_own_capability(CAP_SETUID))
         return;
-    vector_push(&process->facts->notes, string_format("it %s", advice));
-    recording_notice_once(
-        process->recording, TOPIC_SET_USER_ID,
-        string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
+    process_warn(process, TOPIC_SET_USER_ID, advice);
 }

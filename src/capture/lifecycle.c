@@ -242,12 +242,8 @@ static void note_refused_ptrace(struct process *process)
 {
     static const char advice[] = "was refused ptrace, since memtrace ptraces the command and its "
                                  "children; add --no-follow --no-scan, or attach with -p";
-    AUTO_FREE char *note = string_format("it %s", advice);
 
-    string_list_add_once(&process->facts->notes, note);
-    recording_notice_once(
-        process->recording, TOPIC_REFUSED_PTRACE,
-        string_format("%s (pid %u) %s", process->facts->comm, process->pid, advice));
+    process_warn(process, TOPIC_REFUSED_PTRACE, advice);
 }
 
 static void take_milestone(void *context, void *attached, const struct milestone *milestone)

@@ -82,6 +82,16 @@ bool process_check_splice(struct process *process, const struct splice *splice)
     return health == SPLICE_WHOLE;
 }
 
+void process_warn(struct process *process, enum notice_topic topic, const char *predicate)
+{
+    AUTO_FREE char *note = string_format("it %s", predicate);
+
+    string_list_add_once(&process->facts->notes, note);
+    recording_notice_once(
+        process->recording, topic,
+        string_format("%s (pid %u) %s", process->facts->comm, process->pid, predicate));
+}
+
 void process_check_recorder(struct process *process, bool is_thorough)
 {
     struct process_gating *gating = &process->gating;

@@ -146,6 +146,8 @@ void process_pass_drops(struct process *process, uint32_t drops);
 struct gate_wish process_gate_wish(const struct process *process);
 /* Returns whether the splice is still whole. If calls have missed it, that is noted. */
 bool process_check_splice(struct process *process, const struct splice *splice);
+/* `predicate` follows the process's name, in its notes and in the topic's first notice. */
+void process_warn(struct process *process, enum notice_topic topic, const char *predicate);
 /* For one that has a recorder; see recorder_check. */
 void process_check_recorder(struct process *process, bool is_thorough);
 /* Its thread that waits in the gate, or NULL. A `tid` of 0 finds one that is in _exit. */

@@ -91,15 +91,10 @@ static unsigned try_by(const struct launch_request *request, enum via via, bool 
     return faults;
 }
 
-/* Root in a container does not, and can then only see its own processes. */
-static bool may_trace_others(void)
-{
-    struct proc_status own;
-
-    return proc_read_status((uint32_t)getpid(), &own) && (own.capabilities >> CAP_SYS_PTRACE & 1);
-}
-
-/* The libc may be a container's, so its code is confined, and not run as root. */
+/*
+ * The libc may be a container's, so its code is confined, and not run as root. But a root without
+ * CAP_SYS_PTRACE, as in a container, can trace only its own processes.
+ */
 int try_libc_command(int argc, char **argv)
 {
     const ssize_t size = trial_program_end - trial_program;
@@ -111,13 +106,14 @@ int try_libc_command(int argc, char **argv)
     const struct user nobody = {.uid = NOBODY, .gid = NOBODY};
     struct inheritance inheritance = {.child_action.sa_handler = SIG_DFL};
     struct error error;
-    struct launch_request request = {loader,
-                                     (char *[]){loader, "--preload", libc, path, NULL},
-                                     geteuid() == 0 && may_trace_others() ? &nobody : NULL,
-                                     &inheritance,
-                                     {nothing, nothing, nothing},
-                                     &(string_list){0},
-                                     .is_confined = true};
+    struct launch_request request = {
+        loader,
+        (char *[]){loader, "--preload", libc, path, NULL},
+        geteuid() == 0 && proc_has_own_capability(CAP_SYS_PTRACE) ? &nobody : NULL,
+        &inheritance,
+        {nothing, nothing, nothing},
+        &(string_list){0},
+        .is_confined = true};
     sigset_t child_signal;
 
     (void)argc;

@@ -109,6 +109,20 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
     return true;
 }
 
+bool proc_has_pending_signal(uint32_t pid, int signal)
+{
+    struct proc_status status;
+
+    return proc_read_status(pid, &status) && (status.pending_signals >> (signal - 1) & 1);
+}
+
+bool proc_has_own_capability(unsigned capability)
+{
+    struct proc_status status;
+
+    return proc_read_status((uint32_t)getpid(), &status) && (status.capabilities >> capability & 1);
+}
+
 char *proc_read_comm(uint32_t pid)
 {
     size_t size;

@@ -114,15 +114,6 @@ static void follow_suspension(struct signals *signals)
     signals->suspend_signal = 0;
 }
 
-/* A command that is slow to wake takes its copy only after memtrace has stopped watching it. */
-static bool is_pending_in_command(const struct signals *signals, uint64_t bit)
-{
-    struct proc_status status;
-
-    return signals->launch && proc_read_status(signals->launch->pid, &status) &&
-           (status.pending_signals & bit >> 1);
-}
-
 /* Returns 0 if none is pending. */
 static int receive(struct signals *signals)
 {
@@ -139,7 +130,9 @@ static int receive(struct signals *signals)
         signals->shared &= ~bit;
         if (received.ssi_code == SI_KERNEL && received.ssi_signo != SIGHUP)
             signals->typed |= bit;
-        if (is_pending_in_command(signals, bit))
+        /* A command that is slow to wake takes its copy only once it is no longer watched. */
+        if (signals->launch &&
+            proc_has_pending_signal(signals->launch->pid, (int)received.ssi_signo))
             signals->shared |= bit;
     }
     pthread_mutex_unlock(&signals->lock);

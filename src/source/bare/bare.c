@@ -118,10 +118,7 @@ static void watch_signals(struct source *source, uint32_t pid)
 /* A signal shows as it is delivered to a tracee, and while it is pending. */
 static uint64_t signalled_ns(struct source *source, int signal)
 {
-    struct proc_status command;
-
-    if (proc_read_status(self(source)->command_pid, &command) &&
-        (command.pending_signals >> (signal - 1) & 1))
+    if (proc_has_pending_signal(self(source)->command_pid, signal))
         return clock_now_ns();
     return self(source)->signalled_ns[signal];
 }
