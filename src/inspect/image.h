@@ -1,6 +1,6 @@
 /*
- * A process at one moment: its mappings, threads, files and memory. Whoever reads an image cannot
- * tell whether a live process, a core file or a test is behind it.
+ * A process, usually at one moment: its mappings, threads, files and memory. Whoever reads an image
+ * cannot tell whether a live process, a core file or a test is behind it.
  */
 #pragma once
 
@@ -20,6 +20,11 @@ struct process_image {
 
     /* The functions below get this reader's context too. Its should_stop is never NULL. */
     struct memory_reader memory;
+    /*
+     * Like the reader's find_present, for a part of one mapping, but adds only the pages that are
+     * in memory now. A private page that is still its file's own is left out.
+     */
+    uint64_t (*find_resident)(void *context, struct span range, span_list *resident);
     /* Whether the page exists, even if it cannot be read. */
     bool (*has_page)(void *context, uint64_t page);
     /* Reading a device's memory can change it. */

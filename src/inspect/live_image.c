@@ -16,57 +16,108 @@ enum {
 
 struct live_image {
     struct process_image image;
-    uint32_t tid; /* a thread that is still, through which the process is read */
-    bool (*is_still_paused)(void *context);
+    uint32_t tid; /* the thread through which the process is read */
+    bool (*may_go_on)(void *context);
     void *context;
     bool is_gone; /* a read has found that the thread has ended */
     bool lacks_memory;
     uint64_t unchecked_reads; /* since the memory budget was looked at */
     struct page_map pages;
     struct shared_memory shared;
-    int forced_memory; /* /proc/PID/mem, once a protected page has been met, or else -1 */
+    int forced_memory; /* /proc/PID/mem, once it has been needed, or else -1 */
+    int file;          /* the one that was peeked into last, or -1 */
+    uint64_t file_inode;
 };
 
+/* This way is slower, and would also reach into a device or a protected page. */
+static ssize_t read_by_force(struct live_image *live, uint64_t address, void *buffer, size_t size)
+{
+    if (live->forced_memory < 0)
+        live->forced_memory = proc_open(live->tid, "mem", O_RDONLY);
+    return pread(live->forced_memory, buffer, size, (off_t)address);
+}
+
+static bool is_readable(const struct proc_maps *maps, struct span range)
+{
+    for (const struct proc_mapping *mapping; range.start < range.end; range.start = mapping->end) {
+        mapping = proc_maps_find(maps, range.start);
+        if (!mapping || !mapping->readable)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * process_vm_readv pins the pages, and from Linux 5.19 on that gives the process its own copy of
+ * each one that it shares with a fork. A worker's memory would double just by being read.
+ */
 static bool read_plainly(struct live_image *live, uint64_t address, void *buffer, size_t size)
 {
+    struct span range = {address, address + size};
+
+    if (page_map_shares_with_fork(&live->pages, range))
+        return is_readable(&live->image.maps, range) &&
+               read_by_force(live, address, buffer, size) == (ssize_t)size;
+
     ssize_t length = proc_read_memory(live->tid, address, buffer, size);
 
     live->is_gone |= length < 0 && errno != EFAULT;
     return length == (ssize_t)size;
 }
 
-static bool has_page(void *context, uint64_t page)
+static bool finds_page(struct live_image *live, uint64_t address, unsigned also)
 {
-    struct live_image *live = context;
+    uint64_t page = address - address % ARCH_PAGE_BYTES;
     span_list present = {0};
 
-    page_map_find(&live->pages, (struct span){page, page + ARCH_PAGE_BYTES}, true, &present);
+    page_map_find(&live->pages, (struct span){page, page + ARCH_PAGE_BYTES}, also, &present);
 
     bool is_present = present.count > 0;
     vector_free(&present);
     return is_present;
 }
 
-static bool can_read_at_once(struct live_image *live, uint64_t address)
+static bool has_page(void *context, uint64_t page)
 {
-    const struct proc_mapping *mapping = proc_maps_find(&live->image.maps, address);
+    return finds_page(context, page, PAGES_OF_FILES | PAGES_IN_SWAP);
+}
 
-    return mapping && ((mapping->inode && !mapping->shared) ||
-                       has_page(live, address - address % ARCH_PAGE_BYTES));
+static bool read_file(struct live_image *live, const struct proc_mapping *mapping, uint64_t address,
+                      void *buffer, size_t size)
+{
+    if (live->file < 0 || live->file_inode != mapping->inode) {
+        cleanup_descriptor(&live->file);
+        live->file = proc_open_mapping(live->tid, mapping, live->image.code->files);
+        live->file_inode = mapping->inode;
+    }
+    return pread(live->file, buffer, size,
+                 (off_t)(address - mapping->start + mapping->file_offset)) == (ssize_t)size;
 }
 
 /*
- * An anonymous page that does not exist is never touched: one of the paused threads may be the one
- * to supply it, through userfaultfd, and the read would then wait for ever.
+ * A page that does not exist is never touched: that would add to the process's memory, and one of
+ * the paused threads may be the one to supply it, through userfaultfd. A program's constants are
+ * read from its file instead. Only a paused process has a page brought back from swap.
  */
+static bool peek_in_page(struct live_image *live, uint64_t address, void *buffer, size_t size)
+{
+    const struct proc_mapping *mapping = proc_maps_find(&live->image.maps, address);
+
+    if (!mapping || !mapping->readable)
+        return false;
+    if (finds_page(live, address, PAGES_OF_FILES | (live->image.threads.count ? PAGES_IN_SWAP : 0)))
+        return read_plainly(live, address, buffer, size);
+    return proc_mapping_is_of_module(&live->image.maps, mapping) && !has_page(live, address) &&
+           read_file(live, mapping, address, buffer, size);
+}
+
 static bool peek(void *context, uint64_t address, void *buffer, size_t size)
 {
-    struct live_image *live = context;
-    uint64_t last = address + size - 1;
+    size_t first = MIN(size, ARCH_PAGE_BYTES - address % ARCH_PAGE_BYTES);
 
-    return can_read_at_once(live, address) &&
-           (last / ARCH_PAGE_BYTES == address / ARCH_PAGE_BYTES || can_read_at_once(live, last)) &&
-           read_plainly(live, address, buffer, size);
+    return peek_in_page(context, address, buffer, first) &&
+           (first == size ||
+            peek_in_page(context, address + first, (char *)buffer + first, size - first));
 }
 
 static bool should_stop(void *context)
@@ -77,16 +128,14 @@ static bool should_stop(void *context)
         live->unchecked_reads = 0;
         live->lacks_memory |= !budget_has_room(ROOM_PER_CHECK);
     }
-    return live->is_gone || live->lacks_memory || !live->is_still_paused(live->context);
+    return live->is_gone || live->lacks_memory || !live->may_go_on(live->context);
 }
 
-/* This way would also reach into a device, so it is only for the process's private pages. */
+/* Only for the process's private pages. */
 static bool read_protected(struct live_image *live, uint64_t address, void *buffer, size_t size)
 {
-    if (live->forced_memory < 0)
-        live->forced_memory = proc_open(live->tid, "mem", O_RDONLY);
+    ssize_t length = read_by_force(live, address, buffer, size);
 
-    ssize_t length = pread(live->forced_memory, buffer, size, (off_t)address);
     if (length <= 0)
         live->image.unread = "protected pages";
     return length == (ssize_t)size;
@@ -126,12 +175,22 @@ static uint64_t find_present(void *context, struct span range, span_list *presen
         return range.end;
     range.end = MIN(range.end, end_of_run(&live->image.maps, mapping, range.end));
     if (!mapping->shared)
-        return page_map_find(&live->pages, range, false, present);
+        return page_map_find(&live->pages, range, PAGES_IN_SWAP, present);
 
     uint64_t reached = shared_memory_find(&live->shared, mapping, range, present);
     if (live->shared.has_missed)
         live->image.unread = live->image.unread ?: "shared memory";
     return reached;
+}
+
+static uint64_t find_resident(void *context, struct span range, span_list *resident)
+{
+    struct live_image *live = context;
+    const struct proc_mapping *mapping = proc_maps_find(&live->image.maps, range.start);
+
+    return mapping
+               ? page_map_find(&live->pages, range, mapping->shared ? PAGES_OF_FILES : 0, resident)
+               : range.end;
 }
 
 static bool is_device(void *context, const struct proc_mapping *mapping)
@@ -180,21 +239,24 @@ struct process_image *live_image_open(const struct live_image_request *request, 
                   .threads = request->threads,
                   .code = request->code,
                   .memory = {live, find_present, read_anywhere, peek, should_stop, NULL},
+                  .find_resident = find_resident,
                   .has_page = has_page,
                   .is_device = is_device,
                   .list_kernel_pointers = list_kernel_pointers},
-        .is_still_paused = request->is_still_paused,
+        .may_go_on = request->may_go_on,
         .context = request->context,
         .shared = {.pages = &live->pages,
                    .files = request->code->files,
                    .is_ending = request->is_ending,
                    .file = -1},
         .forced_memory = -1,
+        .file = -1,
     };
     VECTOR_FOR_EACH(thread, &request->threads) {
         if (thread->is_still && !live->tid)
             live->tid = thread->tid;
     }
+    live->tid = request->threads.count ? live->tid : request->pid;
     if (open_files(live, error))
         return &live->image;
     live_image_close(&live->image);
@@ -210,6 +272,7 @@ void live_image_close(struct process_image *image)
     page_map_close(&live->pages);
     shared_memory_close(&live->shared);
     cleanup_descriptor(&live->forced_memory);
+    cleanup_descriptor(&live->file);
     proc_maps_free(&image->maps);
     thread_list_free(&image->threads);
     free(live);

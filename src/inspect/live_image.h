@@ -1,15 +1,18 @@
-/* The image of a process that the caller keeps paused. It is read through /proc. */
+/*
+ * The image of a live process, which is read through /proc. Unless the caller keeps it paused, it
+ * has no threads, and its memory may change between any two reads.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "inspect/image.h"
 
 struct live_image_request {
-    uint32_t pid;
+    uint32_t pid;        /* without threads, that of any running one */
     thread_list threads; /* the image takes these over, even if it cannot be opened */
     const struct code_map *code;
     /* Called every few milliseconds while the memory is read. Once it is false, reading ends. */
-    bool (*is_still_paused)(void *context);
+    bool (*may_go_on)(void *context);
     void *context;
     bool is_ending; /* the program is about to exit, or to call exec */
 };

@@ -89,7 +89,7 @@ static uint64_t find_data(const struct shared_memory *shared, struct span range,
 static uint64_t find_mapped(struct shared_memory *shared, struct span range, span_list *present)
 {
     size_t before = present->count;
-    uint64_t reached = page_map_find(shared->pages, range, true, present);
+    uint64_t reached = page_map_find(shared->pages, range, PAGES_OF_FILES | PAGES_IN_SWAP, present);
 
     for (size_t i = before; i < present->count && shared->mapping->readable; i++)
         shared->unseen_bytes -= (int64_t)(present->items[i].end - present->items[i].start);

@@ -74,6 +74,22 @@ const struct proc_mapping *proc_maps_find_named(const struct proc_maps *maps, co
     return NULL;
 }
 
+bool proc_mapping_is_of_module(const struct proc_maps *maps, const struct proc_mapping *mapping)
+{
+    const size_t reach = 8;
+    size_t index = (size_t)(mapping - maps->mappings.items);
+
+    for (size_t i = index > reach ? index - reach : 0;
+         mapping->inode && !mapping->shared && i < maps->mappings.count && i <= index + reach;
+         i++) {
+        const struct proc_mapping *other = &maps->mappings.items[i];
+
+        if (other->executable && other->inode == mapping->inode && other->device == mapping->device)
+            return true;
+    }
+    return false;
+}
+
 void proc_maps_free(struct proc_maps *maps)
 {
     vector_free(&maps->mappings);

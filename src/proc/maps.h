@@ -29,6 +29,8 @@ struct proc_maps {
 struct proc_maps proc_read_maps(uint32_t pid);
 const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
 const struct proc_mapping *proc_maps_find_named(const struct proc_maps *maps, const char *path);
+/* Whether it is a part of a program or a library: of a file that has code mapped close by. */
+bool proc_mapping_is_of_module(const struct proc_maps *maps, const struct proc_mapping *mapping);
 /* Looks at the mapped file without opening it. One without a name takes CAP_CHECKPOINT_RESTORE. */
 bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct stat *status,
                        struct statfs *system);

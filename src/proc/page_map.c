@@ -69,11 +69,11 @@ void page_map_close(struct page_map *map)
 }
 
 /* Returns where it got to, or 0 if it failed. */
-static uint64_t scan_pages(const struct page_map *map, struct span range, bool with_files,
+static uint64_t scan_pages(const struct page_map *map, struct span range, unsigned also,
                            span_list *found)
 {
     struct scanned_region regions[REGIONS_AT_ONCE];
-    uint64_t unwanted = PAGE_OF_ZEROS | (with_files ? 0 : PAGE_OF_A_FILE);
+    uint64_t unwanted = PAGE_OF_ZEROS | (also & PAGES_OF_FILES ? 0 : PAGE_OF_A_FILE);
     struct scan_request request = {.size = sizeof(request),
                                    .start = range.start,
                                    .end = range.end,
@@ -82,7 +82,8 @@ static uint64_t scan_pages(const struct page_map *map, struct span range, bool w
                                    .max_pages = PAGES_AT_ONCE,
                                    .inverted = unwanted,
                                    .all_of = unwanted,
-                                   .any_of = PAGE_PRESENT | PAGE_SWAPPED};
+                                   .any_of =
+                                       PAGE_PRESENT | (also & PAGES_IN_SWAP ? PAGE_SWAPPED : 0)};
     int count = ioctl(map->descriptor, SCAN_PAGES, &request);
 
     for (int i = 0; i < count; i++)
@@ -163,8 +164,7 @@ static void find_holes(struct page_map *map)
     map->knows_holes = true;
 }
 
-static uint64_t list_pages(struct page_map *map, struct span range, bool with_files,
-                           span_list *found)
+static uint64_t list_pages(struct page_map *map, struct span range, unsigned also, span_list *found)
 {
     uint64_t entries[ENTRIES_AT_ONCE];
 
@@ -179,8 +179,8 @@ static uint64_t list_pages(struct page_map *map, struct span range, bool with_fi
     uint64_t at = range.start;
 
     for (size_t i = 0; i < count; i++, at += ARCH_PAGE_BYTES) {
-        if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) ||
-            ((entries[i] & ENTRY_OF_A_FILE) && !with_files))
+        if (!(entries[i] & (ENTRY_PRESENT | (also & PAGES_IN_SWAP ? ENTRY_SWAPPED : 0))) ||
+            ((entries[i] & ENTRY_OF_A_FILE) && !(also & PAGES_OF_FILES)))
             map->empty_entries++;
         else if (found->count && vector_last(found)->end == at)
             vector_last(found)->end += ARCH_PAGE_BYTES;
@@ -190,12 +190,30 @@ static uint64_t list_pages(struct page_map *map, struct span range, bool with_fi
     return count ? at : range.end;
 }
 
-uint64_t page_map_find(struct page_map *map, struct span range, bool with_files, span_list *found)
+uint64_t page_map_find(struct page_map *map, struct span range, unsigned also, span_list *found)
 {
-    uint64_t reached = map->can_scan ? scan_pages(map, range, with_files, found) : 0;
+    uint64_t reached = map->can_scan ? scan_pages(map, range, also, found) : 0;
 
     map->can_scan = reached > range.start;
-    return map->can_scan ? reached : list_pages(map, range, with_files, found);
+    return map->can_scan ? reached : list_pages(map, range, also, found);
+}
+
+bool page_map_shares_with_fork(const struct page_map *map, struct span range)
+{
+    const uint64_t flags = ENTRY_PRESENT | ENTRY_OF_A_FILE | ENTRY_EXCLUSIVE;
+    uint64_t entries[ENTRIES_AT_ONCE];
+    size_t count;
+
+    range.start -= range.start % ARCH_PAGE_BYTES;
+    range.end = roundup(range.end, ARCH_PAGE_BYTES);
+    for (; range.start < range.end && (count = read_entries(map, range, entries));
+         range.start += count * ARCH_PAGE_BYTES) {
+        for (size_t i = 0; i < count; i++) {
+            if ((entries[i] & flags) == ENTRY_PRESENT)
+                return true;
+        }
+    }
+    return false;
 }
 
 bool page_map_is_alive(const struct page_map *map)

@@ -24,11 +24,17 @@ struct page_map {
 bool page_map_open(struct page_map *map, uint32_t tid, struct error *error);
 void page_map_close(struct page_map *map);
 
-/*
- * Adds the pages in the first part of `range` that are in memory or in swap, and returns where that
- * part ends. A page that is still its file's own counts only `with_files`.
- */
-uint64_t page_map_find(struct page_map *map, struct span range, bool with_files, span_list *found);
+/* What counts besides a process's own pages in memory. */
+enum {
+    PAGES_OF_FILES = 1, /* those that are still their file's own, or are shared memory */
+    PAGES_IN_SWAP = 2,
+};
+
+/* Adds the pages in the first part of `range`, and returns where that part ends. */
+uint64_t page_map_find(struct page_map *map, struct span range, unsigned also, span_list *found);
+
+/* Whether an anonymous page in the range is shared with a fork. */
+bool page_map_shares_with_fork(const struct page_map *map, struct span range);
 
 /* False once the process has ended or called exec. */
 bool page_map_is_alive(const struct page_map *map);

@@ -31,7 +31,7 @@ static void check_pages(bool can_scan, const uint64_t *offsets, uint64_t most_st
     assert_true(page_map_open(&map, (uint32_t)getpid(), &(struct error){0}));
     map.can_scan = can_scan;
     for (uint64_t at = all.start; at < all.end; steps++)
-        at = page_map_find(&map, (struct span){at, all.end}, false, &found);
+        at = page_map_find(&map, (struct span){at, all.end}, PAGES_IN_SWAP, &found);
     for (size_t i = 0; i < TOUCHED; i++)
         assert_true(span_list_holds(&found, all.start + offsets[i]));
     VECTOR_FOR_EACH(span, &found)
