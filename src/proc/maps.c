@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-static void strip_deleted_mark(char *path)
+void proc_strip_deleted_mark(char *path)
 {
     static const char mark[] = " (deleted)";
 
@@ -39,7 +39,7 @@ static bool parse_mapping(char *line, struct proc_mapping *mapping)
     mapping->device = makedev(major, (unsigned)strtoul(*colon ? colon + 1 : colon, NULL, 16));
     mapping->inode = strtoull(fields[4], NULL, 10);
     line += strspn(line, " ");
-    strip_deleted_mark(line);
+    proc_strip_deleted_mark(line);
     mapping->path = line;
     return true;
 }
@@ -174,7 +174,7 @@ int proc_open_program(uint32_t pid, char **path)
     *path = NULL;
     if (readlink(link, target, sizeof(target) - 1) < 0)
         return -1;
-    strip_deleted_mark(target);
+    proc_strip_deleted_mark(target);
     *path = string_copy(target);
     return file_open_own(link);
 }
