@@ -32,6 +32,10 @@ void arch_leave_gate(struct general_registers *registers, const uint64_t *words,
 /* The number of the register set that has the vector registers. */
 extern const unsigned arch_vector_register_set;
 
+enum {
+    ARCH_MAX_VECTOR_WORDS = 2048 /* that are read of that set */
+};
+
 /* `status` is the text of the thread's file of that name in /proc. */
 bool arch_shows_shadow_stack(const char *status);
 

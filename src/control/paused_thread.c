@@ -4,14 +4,11 @@
 #include <sys/uio.h>
 
 #include "control/registers.h"
-
-enum {
-    VECTOR_STATE_WORDS = 2048
-};
+#include "model/thread_registers.h"
 
 static void add_vector_registers(struct thread_state *state)
 {
-    uint64_t words[VECTOR_STATE_WORDS];
+    uint64_t words[ARCH_MAX_VECTOR_WORDS];
     struct iovec place = {words, sizeof(words)};
 
     if (ptrace(PTRACE_GETREGSET, state->tid, (long)arch_vector_register_set, &place) == 0)
@@ -26,15 +23,8 @@ bool paused_thread_read_stopped(struct paused_thread *thread)
     if (!registers_read(state->tid, &registers))
         return false;
 
-    struct thread_place place = arch_thread_place(&registers);
-    state->is_still = thread->is_stopped = true;
-    state->position = place.position;
-    state->is_in_call = place.is_in_call;
-    state->thread_pointer = place.thread_pointer;
-    state->registers.count = 0;
-    vector_append(&state->registers, registers.words, ARRAY_LENGTH(registers.words));
-    /* Only code that was interrupted outside a system call can have pointers in these. */
-    if (!state->is_in_call)
+    thread->is_stopped = true;
+    if (thread_state_set_registers(state, &registers))
         add_vector_registers(state);
     return true;
 }

@@ -125,12 +125,17 @@ bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct 
            status->st_dev == mapping->device && statfs(mapping->path, system) == 0;
 }
 
-/* File systems of memory are mounted under /dev too. Without the right to look, names must do. */
+/* File systems of memory are mounted under /dev too. */
+bool proc_path_suggests_device(const char *path)
+{
+    return text_starts_with(path, "/dev/") && strcmp(path, "/dev/zero") != 0 &&
+           !text_starts_with(path, "/dev/shm/") && !text_starts_with(path, "/dev/hugepages");
+}
+
+/* Without the right to look, names must do. */
 bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping)
 {
-    if (!text_starts_with(mapping->path, "/dev/") || strcmp(mapping->path, "/dev/zero") == 0 ||
-        text_starts_with(mapping->path, "/dev/shm/") ||
-        text_starts_with(mapping->path, "/dev/hugepages"))
+    if (!proc_path_suggests_device(mapping->path))
         return false;
 
     struct statfs system;

@@ -56,6 +56,13 @@ static uint64_t bias_of(const struct proc_mapping *mapping, const struct object 
     return file_start;
 }
 
+void code_map_add_mapping(struct code_map *map, const struct proc_mapping *mapping,
+                          struct object *object)
+{
+    add_module(map,
+               (struct module){mapping->start, mapping->end, bias_of(mapping, object), object});
+}
+
 void code_map_read_present(struct code_map *map)
 {
     struct proc_maps maps = proc_read_maps(map->tid);
@@ -65,10 +72,7 @@ void code_map_read_present(struct code_map *map)
         if (!mapping->executable || !is_free(map, mapping->start, mapping->end) ||
             text_starts_with(mapping->path, SPLICED_PATH_PREFIX SPLICED_FILE_PREFIX))
             continue;
-
-        struct object *object = object_behind(map, mapping);
-        add_module(map,
-                   (struct module){mapping->start, mapping->end, bias_of(mapping, object), object});
+        code_map_add_mapping(map, mapping, object_behind(map, mapping));
     }
     proc_maps_free(&maps);
 }

@@ -41,6 +41,10 @@ struct code_map {
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address);
 
+/* Adds an executable mapping, unless it overlaps a known one. `object` may be NULL. */
+void code_map_add_mapping(struct code_map *map, const struct proc_mapping *mapping,
+                          struct object *object);
+
 /* Adds what is mapped now and overlaps nothing known. */
 void code_map_read_present(struct code_map *map);
 
