@@ -1,5 +1,6 @@
 /*
- * inspect/ reads a process image, and works out what a scan of it starts from.
+ * inspect/ reads a process image, and works out what a scan of it starts from. The image is of a
+ * live process, or comes from a core file through core_image.h.
  *
  * image.h is the interface, and live_image.h fills it in for a paused process. roots.h makes a
  * scan's plan from any image, with the help of stack_survey.h, stack_origin.h and side_stacks.h.
