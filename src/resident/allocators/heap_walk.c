@@ -160,11 +160,19 @@ bool word_cursor_next(struct heap_walk *walk, struct word_cursor *cursor)
 {
     while (cursor->rest.start < cursor->rest.end &&
            (cursor->rest.start < cursor->copied_end || copy_next_page(walk, cursor))) {
-        cursor->address = cursor->rest.start;
-        cursor->value = cursor->words[cursor->address / sizeof(uint64_t) % WORDS_PER_PAGE];
-        cursor->rest.start += sizeof(uint64_t);
-        if (cursor->value)
-            return true;
+        uint64_t end = MIN(cursor->rest.end, cursor->copied_end);
+
+        for (uint64_t at = cursor->rest.start; at < end; at += sizeof(uint64_t)) {
+            uint64_t value = cursor->words[at / sizeof(uint64_t) % WORDS_PER_PAGE];
+
+            if (value) {
+                cursor->address = at;
+                cursor->value = value;
+                cursor->rest.start = at + sizeof(uint64_t);
+                return true;
+            }
+        }
+        cursor->rest.start = end;
     }
     return false;
 }
