@@ -17,6 +17,7 @@
 #include "open_calls.bpf.h"
 #include "pause.bpf.h"
 #include "sampling.bpf.h"
+#include "touches.bpf.h"
 #include "walk.bpf.h"
 
 /* The kernel lets only GPL-compatible programs read user memory. */
@@ -24,9 +25,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
     MAX_STRING_PAGES = 1 << 16,
-    MAP_FLAGS_ARGUMENT = 3,
 
-    MAP_ANONYMOUS_FLAG = 0x20,
     REQUEST_TRACE_ME = 0,
     REQUEST_ATTACH = 16,
     REQUEST_SEIZE = 0x4206,
@@ -90,6 +89,23 @@ static __always_inline __u64 requested_size(struct thread *thread, union wire_co
     return size;
 }
 
+/* The flags that the record of an mmap or a shmat gets, if it is one that is recorded. */
+__noinline int flags_of_mapping(struct thread *thread, bool is_shmat)
+{
+    if (!thread)
+        return 0;
+
+    const __u64 *arguments = thread->arguments;
+
+    if (is_shmat)
+        return WIRE_SHARED;
+    return wire_flags_of_mmap(arguments[0], arguments[WIRE_PROTECTION_ARGUMENT]) |
+           (wire_may_be_shared(arguments[WIRE_MAP_FLAGS_ARGUMENT]) &&
+                    descriptor_is_of_memory(arguments[WIRE_DESCRIPTOR_ARGUMENT])
+                ? WIRE_SHARED
+                : 0);
+}
+
 /* Notes a call whose result matters. */
 static __always_inline struct open_call *await_return(struct thread *thread, struct pt_regs *regs,
                                                       union wire_cookie cookie, __u64 slot,
@@ -105,7 +121,7 @@ static __always_inline struct open_call *await_return(struct thread *thread, str
         .size = requested_size(thread, cookie),
         .action = cookie.action,
         .may_vanish = cookie.may_vanish,
-        .map_flags = thread->arguments[MAP_FLAGS_ARGUMENT],
+        .map_flags = thread->arguments[WIRE_MAP_FLAGS_ARGUMENT],
     };
     if (call->action == WIRE_REALLOCATE && !call->pointer)
         call->action = WIRE_ALLOCATE;
@@ -138,7 +154,7 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
     if (cookie.action == WIRE_RELEASE)
         type = WIRE_FREED;
     else if (cookie.action == WIRE_UNMAP)
-        type = WIRE_UNMAPPED;
+        type = cookie.size_argument == WIRE_NO_ARGUMENT ? WIRE_DETACHED : WIRE_UNMAPPED;
     else if (cookie.action == WIRE_REMAP)
         type = WIRE_REMAP_BEGUN;
     else if (cookie.action != WIRE_REALLOCATE && cookie.action != WIRE_RESIZE_IN_PLACE)
@@ -166,6 +182,8 @@ static __always_inline bool begin_entry(const struct wire_process *process, stru
     if (nesting == INNER ||
         (cookie.action == WIRE_ALLOCATE_STRING && thread->arguments[cookie.pointer_argument]))
         return false;
+    if (cookie.action == WIRE_MAP)
+        flags |= flags_of_mapping(thread, cookie.size_argument == WIRE_NO_ARGUMENT);
     if (wire_action_has_result(cookie.action))
         await_return(thread, regs, cookie, slot, probe)->flags = flags;
 
@@ -269,7 +287,10 @@ static __always_inline bool begin_result(struct wire_process *process, struct th
     } else if (call->action == WIRE_MAP) {
         if (result == -1)
             return false;
-        type = call->map_flags & MAP_ANONYMOUS_FLAG ? WIRE_MAPPED : WIRE_UNMAPPED;
+        type = (call->map_flags & WIRE_MAP_ANONYMOUS) || (call->flags & WIRE_SHARED)
+                   ? WIRE_MAPPED
+                   : WIRE_UNMAPPED;
+        call->size = call->size ?: size_of_segment(result);
     } else if (call->action == WIRE_REMAP) {
         type = WIRE_REMAP_ENDED;
     } else if (call->action == WIRE_MOVE_BREAK) {
@@ -326,8 +347,9 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     }
 
     enum wire_type type = thread->call.header.type;
-    bool needs_stack = type == WIRE_ALLOCATED ||
-                       ((type == WIRE_MAPPED || type == WIRE_BREAK_MOVED) && !call->flags);
+    bool needs_stack =
+        type == WIRE_ALLOCATED ||
+        ((type == WIRE_MAPPED || type == WIRE_BREAK_MOVED) && !(call->flags & WIRE_FOR_ALLOCATOR));
     if (settings.sample_interval && (type == WIRE_ALLOCATED || type == WIRE_REALLOC_ENDED) &&
         thread->call.address) {
         needs_stack = takes_sample(process, thread, &thread->sampler);

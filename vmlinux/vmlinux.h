@@ -58,7 +58,16 @@ struct pid {
     struct upid numbers[1];
 };
 
+struct bpf_perf_event_data {
+    __u64 addr;
+};
+
+struct super_block {
+    unsigned long s_magic;
+};
+
 struct inode {
+    struct super_block *i_sb;
     unsigned long i_ino;
 };
 
@@ -66,7 +75,18 @@ struct file {
     struct inode *f_inode;
 };
 
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
 struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
     struct file *vm_file;
 };
 
@@ -117,6 +137,7 @@ struct task_struct {
     unsigned long jobctl;
     unsigned long nvcsw;
     struct mm_struct *mm;
+    struct files_struct *files;
     int exit_code;
     int pid;
     int tgid;

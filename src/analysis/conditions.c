@@ -47,6 +47,8 @@ const char *conditions_blindness(const struct profile *profile)
 {
     if (coverage_of_profile(profile).sum.dropped_events)
         return "events were dropped";
+    if (profile->is_inspection)
+        return "the process was inspected, and not traced";
     if (profile->notes.count)
         return profile->notes.items[0];
     if (!profile->processes.count)
@@ -87,6 +89,17 @@ static struct check check_size(struct check check, const struct profile *profile
     return check;
 }
 
+static const char *describe_gain(const struct verdicts *verdicts)
+{
+    if (verdicts->file_gain_bytes > verdicts->gained_bytes + verdicts->unexplained_bytes)
+        return "gained, mostly by files in memory that the process has open";
+    if (verdicts->unexplained_bytes > verdicts->gained_bytes)
+        return "gained, mostly by resident memory that no site explains";
+    return verdicts->unexplained_bytes || verdicts->file_gain_bytes
+               ? "gained, mostly by growing sites"
+               : "gained by growing sites";
+}
+
 enum outcome conditions_check(const struct conditions *conditions, const struct profile *profile,
                               const struct folding_options *folding_options, string_list *reasons)
 {
@@ -97,7 +110,8 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
     struct verdicts verdicts = verdicts_of_profile(folding, profile);
     bool dropped = coverage_of_profile(profile).sum.dropped_events > 0;
     const char *blind = conditions_blindness(profile);
-    uint64_t leaked = scan_leaked_bytes(&verdicts.scan);
+    uint64_t leaked = scan_leaked_bytes(&verdicts.scan) +
+                      (profile->is_inspection ? verdicts.older_lost_bytes : 0);
     enum outcome outcome = OUTCOME_PASSED;
     const char *withheld = NULL;
     uint64_t findings = 0;
@@ -123,8 +137,9 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
         {"finding", conditions->finding, findings > 0, blind ?: sampled ?: withheld, format_counted(findings, "finding"), "made"},
         check_size((struct check){"peak", conditions->peak, !dropped, blind, .figure_is = "at the peak"},
                    profile, profile->peak_bytes, 0, variances.bytes_at_peak, conditions->peak_bytes),
-        check_size((struct check){"growth", conditions->growth, !dropped, blind, .figure_is = "gained by growing sites"},
-                   profile, verdicts.gained_bytes, verdicts.undecided_bytes, variances.live_bytes, conditions->growth_bytes),
+        check_size((struct check){"growth", conditions->growth, !dropped, blind, .figure_is = describe_gain(&verdicts)},
+                   profile, verdicts.gained_bytes + verdicts.unexplained_bytes + verdicts.file_gain_bytes, verdicts.undecided_bytes,
+                   verdicts.growth_variance, conditions->growth_bytes),
     };
     for (const struct check *check = checks; check < checks + ARRAY_LENGTH(checks); check++) {
         if (check->wanted && check->holds) {

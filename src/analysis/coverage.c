@@ -8,6 +8,8 @@ static void add_process(struct coverage *coverage, const struct profile_process 
     coverage->traced_bytes += with_bytes ? process->figures.hidden_bytes : 0;
     coverage->resident_bytes += with_bytes ? process->figures.rss_bytes : 0;
     VECTOR_FOR_EACH(site, &process->sites) {
+        if (site->storage == STORAGE_TOUCHED)
+            continue;
         coverage->allocations += site->figures.tally.allocations;
         if (!site->stack.complete)
             coverage->cut_allocations += site->figures.tally.allocations;
@@ -51,7 +53,8 @@ bool coverage_is_whole(const struct coverage *coverage)
 static uint64_t size_of(const struct profile_process *process)
 {
     return process->figures.totals[STORAGE_MALLOC].peak_bytes +
-           process->figures.totals[STORAGE_MAPPED].peak_bytes;
+           process->figures.totals[STORAGE_MAPPED].peak_bytes +
+           process->figures.totals[STORAGE_SHARED].peak_bytes;
 }
 
 static int compare_sizes(const void *left, const void *right)

@@ -83,8 +83,11 @@ static void mark_needed(struct profile_process *process, const bool *kept, bool 
 }
 
 static void renumber(struct profile *profile, struct profile_process *process,
-                     const uint32_t *indexes)
+                     const uint32_t *indexes, const bool *kept)
 {
+    VECTOR_FOR_EACH(class, &process->older.classes)
+        class->resembles =
+            class->resembles && kept[class->resembles - 1] ? indexes[class->resembles - 1] + 1 : 0;
     VECTOR_FOR_EACH(site, &process->sites) {
         if (!site->holder)
             continue;
@@ -146,24 +149,29 @@ static void filter_process(struct filtering *filtering, struct profile_process *
     for (size_t storage = 0; storage < STORAGE_COUNT; storage++)
         process->figures.totals[storage] =
             (struct totals){.peak_time_ns = process->figures.totals[storage].peak_time_ns};
+    /* Growth that belongs to no site cannot be among the chosen ones. */
+    process->figures.unexplained_bytes = process->figures.file_gain_bytes = 0;
     process->sites.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct profile_site site = process->sites.items[i];
 
         if (!kept[i]) {
             process->figures.hidden_bytes +=
-                storage_is_pool(site.storage) ? 0 : site.figures.tally.live_bytes;
+                storage_is_pool(site.storage) || site.storage == STORAGE_TOUCHED
+                    ? 0
+                    : site.figures.tally.live_bytes;
             site = (struct profile_site){
                 .stack = site.stack, .number = site.number, .storage = site.storage};
         }
-        totals_add_site(&process->figures.totals[site.storage], &site.figures);
+        if (site.storage != STORAGE_TOUCHED)
+            totals_add_site(&process->figures.totals[site.storage], &site.figures);
         indexes[i] = (uint32_t)process->sites.count;
         if (needed[i])
             process->sites.items[process->sites.count++] = site;
         filtering->sites_kept += kept[i];
     }
     filtering->sites_before += count;
-    renumber(filtering->profile, process, indexes);
+    renumber(filtering->profile, process, indexes, kept);
     keep_named(&process->pools, process, LABEL_POOL);
     keep_named(&process->scopes, process, LABEL_SCOPE);
 }

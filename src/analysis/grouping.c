@@ -1,5 +1,7 @@
 #include "analysis/grouping.h"
 
+#include <sys/param.h>
+
 #include "base/whole.h"
 
 const char *const sort_key_names[SORT_KEY_COUNT] = {
@@ -35,6 +37,10 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return figures->temporary;
     case SORT_EVERY:
         return figures->tally.live_bytes + 1;
+    case SORT_PINNED:
+        return site->residence.pinned_bytes;
+    case SORT_LOST_MAPPINGS:
+        return site->residence.lost_mapped_bytes;
     case SORT_IN_TICKS:
         return figures->in_ticks.allocations + figures->in_ticks.frees;
     default:
@@ -92,7 +98,7 @@ static int compare_groups(const void *left, const void *right)
     const struct site_group *a = left;
     const struct site_group *b = right;
 
-    return ORDER(b->weight, a->weight) ?: ORDER(a->heaviest, b->heaviest);
+    return ORDER(b->rank, a->rank) ?: ORDER(b->weight, a->weight) ?: ORDER(a->heaviest, b->heaviest);
 }
 
 static void add_site(struct site_group *group, const struct profile_site *site, size_t depth,
@@ -104,6 +110,8 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
     site_figures_add(&group->figures, &site->figures);
     scan_figures_add(&group->scan, &site->scan);
     amount_add(&group->holds, site->holds);
+    site_residence_add(&group->residence, &site->residence);
+    group->cause = MAX(group->cause, site->settled.cause);
     for (size_t i = 0; site->history && i < GROWTH_SAMPLES; i++)
         group->history.live_bytes[i] += site->history->live_bytes[i];
     if (blocks) {
@@ -126,13 +134,41 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
         group->holder = site->holder;
 }
 
+bool site_group_is_hollow(const struct site_group *group)
+{
+    enum {
+        NOTABLE_BYTES = 1 << 20
+    };
+
+    return group->residence.untouched_bytes > MAX(site_group_resident(group), NOTABLE_BYTES);
+}
+
+/* The history of a group with a settled site says nothing, so its sites' own verdicts are added. */
+static void add_settled_growth(struct ranking *ranking, const struct profile_process *process)
+{
+    VECTOR_FOR_EACH(site, &process->sites) {
+        uint32_t index = ranking->site_groups[site - process->sites.items];
+        struct site_group *group = index == NO_GROUP ? NULL : &ranking->groups.items[index];
+
+        if (!group || !group->cause)
+            continue;
+
+        struct growth growth = profile_site_growth(process, site);
+
+        group->growth.gained_bytes += growth.gained_bytes;
+        group->growth.bytes_per_second += growth.bytes_per_second;
+        group->growth.trend = group->growth.gained_bytes ? TREND_GROWING : TREND_STEADY;
+    }
+}
+
 static void judge_group(struct site_group *group, const struct ranking_request *request)
 {
     const struct growth_clock *clock = &request->process->figures.clock;
     enum sort_key key = request->key;
 
-    group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes,
-                                 group->figures.variances.live_bytes);
+    if (!group->cause)
+        group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes,
+                                     group->figures.variances.live_bytes);
     /* Where lost blocks explain the growth, the others are not growing. */
     if (group->growth.trend == TREND_GROWING && (key == SORT_GROWING || key == SORT_STEADY) &&
         (group->heaviest->suppressed ||
@@ -148,6 +184,15 @@ static void judge_group(struct site_group *group, const struct ranking_request *
         group->weight = group->growth.gained_bytes;
     else if (key >= SORT_GROWING && key <= SORT_UNDECIDED && key != list)
         group->weight = 0;
+    else if (key == SORT_GROWING && group->cause > CAUSE_RISES)
+        group->weight = MIN(group->weight, group->growth.gained_bytes);
+
+    bool ranks_resident =
+        key == SORT_STEADY || (key == SORT_LIVE && storage_is_mapping(request->storage));
+
+    group->rank = ranks_resident && group->weight && site_group_is_hollow(group)
+                      ? MIN(group->weight, site_group_resident(group) + 1)
+                      : group->weight;
 }
 
 static bool matters(const struct profile_site *site, const struct ranking_request *request)
@@ -200,6 +245,7 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
     }
     interner_free(&keys);
 
+    add_settled_growth(&ranking, process);
     VECTOR_FOR_EACH(group, &ranking.groups)
         judge_group(group, request);
     put_in_order(&ranking, process->sites.count);
@@ -237,7 +283,8 @@ uint64_t *site_weights(struct folding *folding, const struct ranking_request *re
 
         if (matters(site, request) && weight > before &&
             (!by_growth || growing.site_groups[i] != NO_GROUP))
-            weights[i] = weight - before;
+            weights[i] =
+                by_growth && site->settled.cause ? site->settled.gained_bytes : weight - before;
     }
     ranking_free(&growing);
     return weights;
@@ -247,6 +294,8 @@ double sort_variance(const struct site_figures *figures, enum sort_key key)
 {
     const struct variances *variances = &figures->variances;
 
+    if (key >= SORT_PINNED)
+        return 0;
     if (key == SORT_TEMPORARY && figures->tally.allocations)
         return variances->allocations * (double)figures->temporary /
                (double)figures->tally.allocations;

@@ -18,6 +18,8 @@ enum sort_key {
     SORT_UNDECIDED,
     SORT_EVERY,    /* by live bytes, and none is left out */
     SORT_IN_TICKS, /* by the allocations and frees in measured ticks */
+    SORT_PINNED,   /* by the free heap that its blocks keep resident */
+    SORT_LOST_MAPPINGS,
 };
 
 enum grouping {
@@ -44,7 +46,7 @@ static inline bool grouping_is_by_label(enum grouping grouping)
  * added up across STORAGE_ANY.
  */
 #define STORAGE_ANY STORAGE_COUNT
-#define STORAGE_OWN (STORAGE_COUNT + 1) /* the heap and the mappings */
+#define STORAGE_OWN (STORAGE_COUNT + 1) /* the heap, the mappings and first touches */
 #define STORAGE_POOLS (STORAGE_COUNT + 2)
 
 static inline bool storage_is_among(enum storage storage, enum storage choice)
@@ -75,9 +77,12 @@ struct site_group {
     struct amount holds;
     struct growth_history history;
     struct growth growth; /* judged for the group as a whole */
+    enum growth_cause cause;
+    struct site_residence residence;
     uint64_t age_ns;
     uint64_t weight;
-    size_t paths;                        /* the sites that add to the weight */
+    uint64_t rank; /* the weight, without what is hollow in a list of live memory */
+    size_t paths;  /* the sites that add to the weight */
     const struct profile_site *heaviest; /* stands for the group */
     const struct profile_holder *holder;
     unsigned mixed_labels; /* a bit for each in which the sites that add to the weight differ */
@@ -102,6 +107,15 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
 /* The weight of the groups from `first` on. */
 uint64_t ranking_remainder(const struct ranking *ranking, size_t first);
 void ranking_free(struct ranking *ranking);
+
+/* Its live bytes, as far as they are not known to be untouched. */
+static inline uint64_t site_group_resident(const struct site_group *group)
+{
+    return group->figures.tally.live_bytes - group->residence.untouched_bytes;
+}
+
+/* Whether so little of it is resident that its size alone would mislead. */
+bool site_group_is_hollow(const struct site_group *group);
 
 static inline bool sort_key_counts_blocks(enum sort_key key)
 {

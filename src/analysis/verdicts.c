@@ -13,7 +13,11 @@ static void add_scan(struct verdicts *verdicts, const struct profile_process *pr
 {
     const struct process_facts *facts = &process->facts;
     struct scan_figures scan = profile_process_scan(process);
+    struct scan_figures older = profile_process_older_scan(process);
 
+    verdicts->older_lost_bytes += scan_leaked_bytes(&older);
+    VECTOR_FOR_EACH(site, &process->sites)
+        verdicts->lost_mapped_bytes += site->residence.lost_mapped_bytes;
     if (profile_process_knows_lost(process)) {
         scan_figures_add(&verdicts->scan, &scan);
         verdicts->scanned_processes++;
@@ -24,6 +28,18 @@ static void add_scan(struct verdicts *verdicts, const struct profile_process *pr
         verdicts->scan_failure = verdicts->scan_failure ?: process_scan_failure(facts);
         verdicts->scan_asked |= facts->scan_asked;
     }
+}
+
+/* Where the kernel has settled a site's growth, its samples' error no longer matters. */
+static double growth_variance(const struct profile_process *process)
+{
+    double sum = 0;
+
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (!storage_is_pool(site->storage) && (site->settled.cause <= CAUSE_RISES))
+            sum += site->figures.variances.live_bytes;
+    }
+    return sum;
 }
 
 struct verdicts verdicts_of_profile(struct folding *folding, const struct profile *profile)
@@ -38,6 +54,9 @@ struct verdicts verdicts_of_profile(struct folding *folding, const struct profil
             continue;
         verdicts.growth_known |=
             growth_judge(&process->figures.clock, NULL, 0, 0).trend != TREND_UNKNOWN;
+        verdicts.unexplained_bytes += process->figures.unexplained_bytes;
+        verdicts.file_gain_bytes += process->figures.file_gain_bytes;
+        verdicts.growth_variance += growth_variance(process);
         verdicts.growing_bytes += total_weight(folding, request);
         request.key = SORT_GROWTH;
         verdicts.gained_bytes += total_weight(folding, request);

@@ -5,8 +5,13 @@
 
 struct verdicts {
     struct scan_figures scan;
-    uint64_t growing_bytes; /* heap and mapped */
-    uint64_t gained_bytes;  /* by the growing sites, lost or not */
+    uint64_t growing_bytes;     /* heap and mapped */
+    uint64_t gained_bytes;      /* by the growing sites, lost or not */
+    uint64_t unexplained_bytes; /* by which resident memory has climbed beyond those */
+    uint64_t file_gain_bytes;   /* and files in memory that are not mapped */
+    uint64_t older_lost_bytes;
+    uint64_t lost_mapped_bytes;
+    double growth_variance; /* of the gained and the undecided bytes */
     uint64_t steady_bytes;
     uint64_t undecided_bytes; /* in sampled mode */
     size_t scanned_processes; /* whose lost bytes are known */

@@ -20,3 +20,21 @@ void span_list_merge(span_list *list)
     }
     list->count = kept;
 }
+
+void span_list_subtract(span_list *list, const span_list *removed)
+{
+    span_list rest = {0};
+
+    VECTOR_FOR_EACH(span, list) {
+        for (uint64_t at = span->start; at < span->end;) {
+            const struct span *gap = span_list_from(removed, at);
+            uint64_t end = gap && gap->start < span->end ? gap->start : span->end;
+
+            if (at < end)
+                vector_push(&rest, (struct span){at, end});
+            at = gap ? gap->end : span->end;
+        }
+    }
+    vector_free(list);
+    *list = rest;
+}

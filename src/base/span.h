@@ -19,6 +19,8 @@ static inline bool span_holds(struct span span, uint64_t address)
 
 /* Sorts the list, and merges the spans that touch. */
 void span_list_merge(span_list *list);
+/* Both lists must be merged. */
+void span_list_subtract(span_list *list, const span_list *removed);
 
 /* In a merged list: the first span that ends after `address`, or NULL. */
 static inline const struct span *span_list_from(const span_list *list, uint64_t address)

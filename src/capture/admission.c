@@ -52,7 +52,7 @@ bool admission_attach(struct admission *admission, uint32_t pid, struct error *e
     return true;
 }
 
-static void take_offer(struct admission *admission, uint32_t pid)
+void admission_take(struct admission *admission, uint32_t pid)
 {
     struct roster *roster = admission->lifecycle->roster;
     uint32_t own_pid = (uint32_t)getpid();
@@ -84,7 +84,7 @@ bool admission_step(struct admission *admission)
     if (lifecycle->recording->options.selection && !offered->count)
         discovery_look(lifecycle->discovery, lifecycle->roster, offered);
     while (offered->count && clock_now_ns() - start_ns < ATTACH_SLICE_MS * MILLISECOND_NS)
-        take_offer(admission, offered->items[--offered->count]);
+        admission_take(admission, offered->items[--offered->count]);
     if (!offered->count && !admission->first_offers_settled_ns)
         admission->first_offers_settled_ns = admission->settled_ns ?: start_ns;
     return offered->count > 0;

@@ -15,6 +15,8 @@ struct admission {
 /* Has the source report the pid's forks, execs and exit. */
 struct process *admission_watch(struct admission *admission, uint32_t pid, struct error *error);
 bool admission_attach(struct admission *admission, uint32_t pid, struct error *error);
+/* The same for a process that the user has not named. One that fails is listed as skipped. */
+void admission_take(struct admission *admission, uint32_t pid);
 /* Spends a short while on the offers, and returns whether some are left. */
 bool admission_step(struct admission *admission);
 /* Whether the processes that were there at the start are attached, and have settled. */

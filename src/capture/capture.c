@@ -8,7 +8,9 @@
 #include "base/units.h"
 #include "capture/admission.h"
 #include "capture/handover.h"
+#include "capture/offspring.h"
 #include "capture/overhead.h"
+#include "capture/residence.h"
 #include "capture/supervision.h"
 #include "capture/wakeups.h"
 
@@ -54,7 +56,7 @@ struct capture *capture_create(const struct capture_options *options, source_ope
                                     .buffer_bytes = options->ring_size,
                                     .follow = options->follow,
                                     .launches = options->launches,
-                                    .expects_crowds = options->selection != NULL,
+                                    .expects_crowds = options->selection || options->expects_crowds,
                                     .awaited_calls = options->awaited_calls,
                                     .sample_interval = options->sample_interval,
                                     .seed = options->seed};
@@ -112,6 +114,11 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
     return admission_attach(&capture->admission, pid, error);
 }
 
+void capture_attach_children(struct capture *capture, uint32_t pid)
+{
+    offspring_attach(&capture->admission, pid);
+}
+
 void capture_offer(struct capture *capture, uint32_t pid)
 {
     vector_push(&capture->admission.offered, pid);
@@ -156,12 +163,14 @@ static void wait_for_work(struct capture *capture)
     wakeups_wait(&capture->wakeups, &capture->recording, longest_ms);
 }
 
-static void sample_processes(struct capture *capture)
+static void sample_processes(struct capture *capture, enum look_occasion occasion)
 {
     struct process *process;
 
-    for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));)
-        process_sample_resident(process);
+    for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));) {
+        residence_sample(process);
+        residence_offer_look(process, occasion);
+    }
     lifecycle_find_lost_exits(&capture->lifecycle);
 
     /*
@@ -197,7 +206,7 @@ bool capture_step(struct capture *capture, struct error *error)
     capture->is_handing_over = handover_step(&capture->lifecycle);
     if (clock_now_ns() >= capture->next_sample_ns) {
         budget_measure();
-        sample_processes(capture);
+        sample_processes(capture, LOOK_IN_PASSING);
         review_processes(capture);
         overhead_check(&capture->lifecycle);
         recording->source->operations->tidy(recording->source, recording->is_closing);
@@ -208,16 +217,21 @@ bool capture_step(struct capture *capture, struct error *error)
     return !capture->lifecycle.has_failed;
 }
 
-void capture_catch_up(struct capture *capture)
+static void catch_up(struct capture *capture, enum look_occasion occasion)
 {
     struct source *source = capture->recording.source;
     struct process *process;
 
     source->operations->tidy(source, false);
     lifecycle_drain(&capture->lifecycle, true);
-    sample_processes(capture);
+    sample_processes(capture, occasion);
     for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));)
         process_count_drops(process);
+}
+
+void capture_catch_up(struct capture *capture)
+{
+    catch_up(capture, LOOK_FOR_SNAPSHOT);
 }
 
 void capture_scan(struct capture *capture, bool is_final)
@@ -272,7 +286,7 @@ void capture_finish(struct capture *capture)
             process_silence(process);
     }
     capture->recording.is_closing = true;
-    capture_catch_up(capture);
+    catch_up(capture, LOOK_AT_FINISH);
     supervision_serve_last(&capture->supervision);
     for (size_t cursor = 0; (process = roster_next(&capture->roster, &cursor));)
         process_detach(process);

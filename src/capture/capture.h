@@ -10,8 +10,11 @@
  * calls.h, probing.h          a process's events, and its modules
  * discovery.h, lifecycle.h    the processes that a selection means; forks, execs and exits
  * admission.h, overhead.h     taking processes in, and letting go of costly ones
+ * residence.h, offspring.h    resident memory; the children that were there before
  * handover.h                  moving a process from its probes to the gate
  * scanning.h, supervision.h   pauses; tracee stops
+ *
+ * lone_pause.h stands apart: it pauses a process with no capture.
  *
  * One thread makes the calls from capture_launch or capture_attach up to capture_finish. A launched
  * command is ptraced until that thread ends.
@@ -31,6 +34,8 @@ void capture_destroy(struct capture *capture);
 
 bool capture_launch(struct capture *capture, struct launch *launch, struct error *error);
 bool capture_attach(struct capture *capture, uint32_t pid, struct error *error);
+/* Attaches to the descendants that an attached process has now, as far as the options allow. */
+void capture_attach_children(struct capture *capture, uint32_t pid);
 /* Attaches in one of the next steps. A process that cannot be traced is listed as skipped. */
 void capture_offer(struct capture *capture, uint32_t pid);
 const skipped_list *capture_skipped(const struct capture *capture);

@@ -1,11 +1,8 @@
 #include "capture/discovery.h"
 
-#include <linux/kcmp.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "base/clock.h"
 #include "proc/cgroup.h"
+#include "proc/family.h"
 
 enum {
     COMM_SIZE = 16,  /* the kernel keeps this much of a name, with its NUL */
@@ -29,15 +26,6 @@ static bool is_selected(const struct selection *selection, const char *comm)
     return !selection->comms.count;
 }
 
-/* A vfork child runs in its parent's memory, and its probes would be the parent's. */
-static bool borrows_memory(uint32_t pid)
-{
-    struct proc_status status;
-
-    return proc_read_status(pid, &status) &&
-           syscall(SYS_kcmp, pid, status.parent_pid, KCMP_VM, 0, 0) == 0;
-}
-
 static void judge(struct sighting *sighting, const struct roster *roster, number_list *found)
 {
     uint32_t pid = (uint32_t)sighting->pid;
@@ -49,7 +37,8 @@ static void judge(struct sighting *sighting, const struct roster *roster, number
     bool is_wanted =
         is_selected(roster->recording->options.selection, comm) && !roster_find(roster, pid);
 
-    if (is_wanted && borrows_memory(pid))
+    /* A vfork child's probes would be its parent's. */
+    if (is_wanted && proc_borrows_memory(pid))
         return;
     snprintf(sighting->judged_comm, sizeof(sighting->judged_comm), "%s", comm);
     sighting->is_judged = true;

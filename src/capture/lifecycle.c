@@ -1,5 +1,6 @@
 #include "capture/lifecycle.h"
 
+#include "capture/residence.h"
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -32,7 +33,7 @@ bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
         return false;
 
     bool is_traced = probing_attach(lifecycle->probing, process, origin->parent, shortages, error);
-    process_sample_resident(process);
+    residence_sample(process);
     return is_traced;
 }
 

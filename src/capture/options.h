@@ -18,10 +18,20 @@ enum via {
     VIA_GATE,
 };
 
+/* What becomes of the descendants that a process has when it is attached. */
+enum offspring_choice {
+    OFFSPRING_IGNORED,
+    OFFSPRING_COUNTED, /* a note says how many were left out */
+    OFFSPRING_TAKEN,   /* unless they are those of pid 1 or of a service manager */
+    OFFSPRING_TAKEN_OF_ANY,
+};
+
 struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
     bool follow;
+    enum offspring_choice offspring;
+    bool expects_crowds; /* the attached processes have many descendants */
     bool launches;
     bool scans;               /* each process is to be scanned, when it or the trace ends */
     bool seizes_at_exit;      /* a process that was not launched is scanned as it exits, too */

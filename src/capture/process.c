@@ -231,27 +231,13 @@ void process_change_anchor(struct process *process, bool is_in_time)
 }
 
 /* A process that is gone has no CPU time to read, and keeps the figure that it last had. */
-static void sample_cost(struct process *process)
+void process_sample_cost(struct process *process)
 {
     uint64_t cpu_ns = proc_read_cpu_ns(process->pid);
 
     process->facts->overhead_ns = process_status(process).cost_ns;
     if (process->settings.is_recording && cpu_ns > process->first_cpu_ns)
         process->facts->cpu_ns = cpu_ns - process->first_cpu_ns;
-}
-
-void process_sample_resident(struct process *process)
-{
-    struct proc_resident resident = proc_read_resident(process->anchor);
-
-    if (process->state == PROCESS_TRACED)
-        sample_cost(process);
-    resident.bytes -= MIN(process_buffer_bytes(process), resident.bytes - resident.anonymous_bytes);
-    if (process->state != PROCESS_WATCHED && resident.bytes)
-        process_send(process, (struct event){.kind = EVENT_RESIDENT,
-                                             .time_ns = recording_elapsed_ns(process->recording),
-                                             .size = resident.bytes,
-                                             .anonymous_bytes = resident.anonymous_bytes});
 }
 
 void process_detach(struct process *process)
@@ -261,7 +247,7 @@ void process_detach(struct process *process)
     if (process->state == PROCESS_TRACED) {
         process_silence(process);
         process_count_drops(process);
-        sample_cost(process);
+        process_sample_cost(process);
         /* After a splice has been given up, a debugger may have put one of its bytes back. */
         if (process->settings.is_spliced && !process->sampling.splice)
             restoring_run(process->pid);
@@ -278,6 +264,7 @@ void process_detach(struct process *process)
     free(process->sampling.obstacle);
     process->sampling.obstacle = NULL;
     vector_free(&process->probed);
+    memory_files_free(&process->residence.files);
     scan_state_free(&process->scan);
     process->startup.is_loading = false;
 }

@@ -4,6 +4,7 @@
 #include "capture/overlap.h"
 #include "capture/recording.h"
 #include "capture/scan_state.h"
+#include "proc/memory_files.h"
 #include "source/gate/recorder.h"
 
 enum process_state {
@@ -91,6 +92,14 @@ struct process_gating {
     uint64_t overlap_end_ns;
 };
 
+/* For residence.h */
+struct process_residence {
+    struct memory_files files;
+    uint64_t files_read_ns;      /* or else when it was first sampled */
+    uint64_t first_shared_bytes; /* at that first sample */
+    bool samples_touches;
+};
+
 struct probed_object {
     struct object *object;
     unsigned groups; /* a set of enum probe_group */
@@ -119,6 +128,7 @@ struct process {
     struct process_gaps gaps;
     struct scan_state scan;
     struct process_sampling sampling;
+    struct process_residence residence;
 
     /* In PROCESS_TRACED */
     struct attachment *attachment;
@@ -155,6 +165,8 @@ struct waiter *process_find_waiter(const struct process *process, uint32_t tid);
 /* Ends the recording by a gate, and restores the code. What it has not delivered is lost. */
 void process_close_gate(struct process *process);
 void process_begin_overhead_window(struct process *process);
+/* Brings the overhead in its facts up to date. */
+void process_sample_cost(struct process *process);
 
 /* The functions from here on check the state themselves, where it matters. */
 
@@ -168,7 +180,6 @@ void process_count_drops(struct process *process);
 void process_allow_to_settle(struct process *process);
 /* Moves the source to another thread. `is_in_time` says that the anchor has not exited yet. */
 void process_change_anchor(struct process *process, bool is_in_time);
-void process_sample_resident(struct process *process);
 /* Its calls are no longer seen, but it stays watched. */
 void process_detach(struct process *process);
 

@@ -54,11 +54,12 @@ bool scan_forecast_check(const struct process *process, bool is_dying, bool free
         return error_set(error, "%s", process->scan.obstacle);
     if (!budget_has_room(blocks * (frees_table ? BYTES_PER_BLOCK_AT_LAST : BYTES_PER_BLOCK)))
         return scan_forecast_refuse_memory(error);
-    /* Without a block there is nothing to look for, and no memory is read. */
-    if (blocks)
+    /* Without a block, traced or older, there is usually nothing to look for. */
+    if (blocks || !process->facts->from_start)
         proc_read_status(process->anchor, &status);
 
-    uint64_t bytes = status.data_bytes - MIN(status.data_bytes, process_buffer_bytes(process));
+    uint64_t data_bytes = proc_memory_data(&status.memory);
+    uint64_t bytes = data_bytes - MIN(data_bytes, process_buffer_bytes(process));
     uint64_t least_ns = bytes / 1024 * LEAST_NS_PER_KIB + blocks * LEAST_NS_PER_BLOCK;
     uint64_t most_ns = bytes / 1024 * MOST_NS_PER_KIB + blocks * MOST_NS_PER_BLOCK;
     if (limit_ns && least_ns > 2 * limit_ns)

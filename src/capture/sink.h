@@ -18,6 +18,20 @@ struct scan_request {
     bool is_last_try; /* no event will follow, even if this try fails */
 };
 
+enum look_occasion {
+    LOOK_IN_PASSING,
+    LOOK_FOR_SNAPSHOT,
+    LOOK_AT_EXIT,   /* it waits, and its memory is about to go */
+    LOOK_AT_FINISH, /* it has had its last event, and runs on */
+};
+
+/* A chance to find out where a process's resident memory is. */
+struct look_offer {
+    enum look_occasion occasion;
+    uint32_t tid;                /* a running thread */
+    const struct code_map *code; /* only until the call returns */
+};
+
 struct capture_sink {
     void *context;
     /*
@@ -45,4 +59,6 @@ struct capture_sink {
     void (*notice)(void *context, const char *text);
     /* The addresses of the live heap blocks. */
     address_list (*list_blocks)(void *process);
+    /* Comes after each reading of the process's resident memory. It may be NULL. */
+    void (*offer_look)(void *context, void *process, const struct look_offer *offer);
 };

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/shortage.h"
+#include "capture/residence.h"
 
 enum {
     STOPS_PER_TURN = 64,
@@ -90,7 +91,9 @@ static void serve_exit(struct supervision *supervision, uint32_t tid)
             process_change_anchor(process, true);
         return;
     }
-    process_sample_resident(process);
+    residence_sample(process);
+    if (!recording->options.scans)
+        residence_offer_look(process, LOOK_AT_EXIT);
     if (recording->options.scans && !recording->is_closing && !is_replacing_program(process->pid) &&
         shortage_count() == shortages)
         scanning_at_exit(supervision->scanning, process);
@@ -101,7 +104,7 @@ static void announce_command(struct process *process)
 {
     struct recording *recording = process->recording;
 
-    process_sample_resident(process);
+    residence_sample(process);
     recording_announce(recording);
     if (!recording->options.keep_ptrace)
         recording->role = ROLE_NONE;

@@ -30,16 +30,17 @@ bool target_check_program(const struct object *program, struct error *error)
     }
 }
 
-static bool check_program_file(int descriptor, const char *path, struct error *error)
+static bool check_program_file(int descriptor, const char *path, bool allows_go,
+                               struct error *error)
 {
     struct object *program = object_create(descriptor, path, NULL);
-    bool usable = target_check_program(program, error);
+    bool usable = (allows_go && program->kind == OBJECT_GO) || target_check_program(program, error);
 
     object_destroy(program);
     return usable;
 }
 
-bool target_check_pid(uint32_t pid, struct error *error)
+static bool check_running(uint32_t pid, struct error *error)
 {
     struct proc_status status;
 
@@ -62,15 +63,32 @@ bool target_check_pid(uint32_t pid, struct error *error)
                          "pid %u is a kernel thread, which has no heap; give the pid of an "
                          "ordinary process",
                          pid);
+    return true;
+}
+
+static bool check_process(uint32_t pid, bool allows_go, struct error *error)
+{
+    if (!check_running(pid, error))
+        return false;
 
     AUTO_FREE char *path = NULL;
-    int descriptor = proc_open_program(tid, &path);
+    int descriptor = proc_open_program(proc_find_thread(pid, 0), &path);
     if (descriptor < 0)
         return error_set(error,
                          "cannot inspect process %u: %s; run memtrace as root, with sudo, or add "
                          "CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH",
                          pid, strerror(errno));
-    return check_program_file(descriptor, path, error);
+    return check_program_file(descriptor, path, allows_go, error);
+}
+
+bool target_check_pid(uint32_t pid, struct error *error)
+{
+    return check_process(pid, false, error);
+}
+
+bool target_check_process(uint32_t pid, struct error *error)
+{
+    return check_process(pid, true, error);
 }
 
 char *target_describe_allocators(uint32_t pid)
@@ -203,7 +221,7 @@ char *target_find_command(const char *name, struct error *error)
                  : check_executable(name, error) ? string_copy(name)
                                                  : NULL;
 
-    if (path && check_program_file(file_open_own(path), path, error))
+    if (path && check_program_file(file_open_own(path), path, false, error))
         return path;
     if (!path && (error->cause == ENOENT || error->cause == ENOTDIR)) {
         bool is_here = !is_path && check_executable(name, error);

@@ -12,6 +12,8 @@
     "CAP_PERFMON"
 
 bool target_check_pid(uint32_t pid, struct error *error);
+/* The same for a process that is only to be inspected, which may be written in Go. */
+bool target_check_process(uint32_t pid, struct error *error);
 
 /* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
 char *target_describe_allocators(uint32_t pid);

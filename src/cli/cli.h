@@ -25,6 +25,7 @@ int trace_command(int argc, char **argv);
 int top_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
+int inspect_command(int argc, char **argv);
 int doctor_command(int argc, char **argv);
 int daemon_command(int argc, char **argv);
 int try_libc_command(int argc, char **argv);

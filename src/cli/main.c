@@ -9,8 +9,13 @@ static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
 } commands[] = {
-    {"top", top_command},       {"report", report_command}, {"diff", diff_command},
-    {"doctor", doctor_command}, {"daemon", daemon_command}, {LIBC_TRIAL_COMMAND, try_libc_command},
+    {"top", top_command},
+    {"report", report_command},
+    {"diff", diff_command},
+    {"inspect", inspect_command},
+    {"doctor", doctor_command},
+    {"daemon", daemon_command},
+    {LIBC_TRIAL_COMMAND, try_libc_command},
 };
 
 /* A closed standard descriptor would be the next one opened, and receive our messages. */

@@ -77,3 +77,13 @@ bool option_via(const char *text, enum via *via, struct error *error)
     }
     return error_set(error, "--via '%s' is no way to see calls; give auto, uprobes or gate", text);
 }
+
+bool option_top(const char *text, size_t *count, struct error *error)
+{
+    uint64_t number;
+
+    if (!parse_count(text, INT32_MAX, &number) || !number)
+        return error_set(error, "--top '%s' is not a count; give a number from 1 up", text);
+    *count = number;
+    return true;
+}

@@ -1,4 +1,4 @@
-/* Values of options that a traced run and the daemon both take. */
+/* Values of options that several commands take. */
 #pragma once
 
 #include <stdint.h>
@@ -11,6 +11,7 @@ bool option_period(const char *option, const char *text, uint64_t shortest_ms,
 bool option_ring_size(const char *text, uint32_t *size, struct error *error);
 bool option_max_memory(const char *text, uint64_t *bytes, struct error *error);
 bool option_percent(const char *text, double *percent, struct error *error);
+bool option_top(const char *text, size_t *count, struct error *error);
 bool option_via(const char *text, enum via *via, struct error *error);
 
 /* NULL gives the default. */

@@ -48,8 +48,8 @@ static const struct argp_option option_table[] = {
     {"all", KEY_ALL, NULL, 0, "Trace every process, now and later", 0},
     {"duration", 'd', "TIME", 0, "Stop tracing after TIME: 30s, 5m, 1h", 0},
     {"follow", KEY_FOLLOW, NULL, 0,
-     "Trace child processes (for a command and -p, the default from Linux 6.10)", 0},
-    {"no-follow", KEY_NO_FOLLOW, NULL, 0, "Do not trace child processes", 0},
+     "Trace new child processes too (for a command and -p, the default from Linux 6.10)", 0},
+    {"no-follow", KEY_NO_FOLLOW, NULL, 0, "Do not trace child processes, old or new", 0},
     {"scan", KEY_SCAN, NULL, 0,
      "Pause the target at the end to find lost blocks (the default for a command)", 0},
     {"no-scan", KEY_NO_SCAN, NULL, 0, "Do not scan; with --no-follow, a debugger can then attach",
@@ -109,6 +109,7 @@ static const char description[] =
     "dump and goes on. The exit status is the command's own, or 125 if memtrace fails.\n\n"
     "Other commands, each with its own --help:\n"
     "  memtrace top [TARGET]    the same, with a live view\n"
+    "  memtrace inspect -p PID  where its resident memory is now\n"
     "  memtrace daemon          watch the machine, and trace what grows\n"
     "  memtrace report DUMP     as text, JSON, HTML, pprof, folded or massif\n"
     "  memtrace diff OLD NEW    what grew and what shrank\n"

@@ -1,6 +1,6 @@
 #include "cli/view_options.h"
 
-#include "base/units.h"
+#include "cli/option_values.h"
 
 enum option_key {
     KEY_TOP = UINT8_MAX + 1,
@@ -23,7 +23,8 @@ const struct argp_option view_option_table[] = {
      "storage, or keep each stack apart",
      0},
     {"storage", KEY_STORAGE, "CLASS", 0,
-     "Show malloc (default), mapped, pooled, inline or foreign memory, or the last three as pools",
+     "Show malloc (default), mapped, shared, touched, pooled, inline or foreign memory, or the "
+     "last three as pools",
      0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
@@ -57,14 +58,10 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
                          struct error *error)
 {
     struct text_options *text = &options->text;
-    uint64_t number;
 
     switch (key) {
     case KEY_TOP:
-        if (!parse_count(value, INT32_MAX, &number) || !number)
-            return error_set(error, "--top '%s' is not a count; give a number from 1 up", value);
-        text->top = number;
-        return true;
+        return option_top(value, &text->top, error);
     case KEY_SORT:
         text->sort = choose("cannot sort by", value, sort_key_names, SORT_KEY_COUNT, error);
         return text->sort < SORT_KEY_COUNT;

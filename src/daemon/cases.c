@@ -85,14 +85,14 @@ static void begin_stage(const struct cases *cases, struct open_case *open, enum 
     open->patience.start_bytes = open->patience.highest_bytes = proc_read_resident(open->pid).bytes;
 }
 
-static void rest(const struct cases *cases, struct resident *resident)
+static void rest(const struct cases *cases, struct counted_process *resident)
 {
     resident->next_case_ns =
         clock_now_ns() + cases->options->window_ns *
                              (FIRST_REST_WINDOWS << MIN(resident->cases - 1, MAX_REST_DOUBLINGS));
 }
 
-static void open_case(struct cases *cases, struct resident *resident)
+static void open_case(struct cases *cases, struct counted_process *resident)
 {
     const struct daemon_options *options = cases->options;
     const struct capture_options *capture = &options->tracer.capture;
@@ -134,7 +134,7 @@ static void open_case(struct cases *cases, struct resident *resident)
     pthread_mutex_unlock(&cases->lock);
 }
 
-void cases_consider(struct cases *cases, struct resident *resident)
+void cases_consider(struct cases *cases, struct counted_process *resident)
 {
     VECTOR_FOR_EACH(open, &cases->list) {
         if (open->pid == resident->pid) {

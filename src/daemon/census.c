@@ -37,7 +37,7 @@ static bool carries_gate(uint32_t pid)
 /*
  * Returns false if it is gone. A gate is looked for one reading after an exec, once it has loaded.
  */
-static bool read_resident(struct resident *resident, uint64_t least_growth)
+static bool read_resident(struct counted_process *resident, uint64_t least_growth)
 {
     char text[160];
     ssize_t size = pread(resident->statm, text, sizeof(text) - 1, 0);
@@ -49,7 +49,8 @@ static bool read_resident(struct resident *resident, uint64_t least_growth)
     struct proc_resident now = proc_parse_resident(text);
 
     if (now.code_pages != resident->code_pages)
-        *resident = (struct resident){resident->pid, resident->statm, .code_pages = now.code_pages};
+        *resident =
+            (struct counted_process){resident->pid, resident->statm, .code_pages = now.code_pages};
     resident->gain = rise_add(&resident->rise, now.anonymous_bytes, least_growth);
     resident->is_newly_gated =
         resident->rise.count == 2 && now.bytes && carries_gate((uint32_t)resident->pid);
@@ -61,7 +62,7 @@ void census_take(struct census *census, uint64_t least_growth)
 {
     uint32_t last_pid = proc_last_pid();
     number_list gone = {0};
-    struct resident *resident;
+    struct counted_process *resident;
 
     if (last_pid != census->last_pid || census->has_lost_some)
         add_newcomers(census);
@@ -84,7 +85,7 @@ void census_take(struct census *census, uint64_t least_growth)
 
 void census_note_exec(struct census *census, uint32_t pid)
 {
-    struct resident *resident = word_map_find(&census->residents, pid);
+    struct counted_process *resident = word_map_find(&census->residents, pid);
 
     if (resident)
         resident->code_pages = 0;
@@ -92,7 +93,7 @@ void census_note_exec(struct census *census, uint32_t pid)
 
 void census_free(struct census *census)
 {
-    const struct resident *resident;
+    const struct counted_process *resident;
 
     for (size_t cursor = 0; (resident = census_next(census, &cursor));)
         close(resident->statm);

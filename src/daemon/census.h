@@ -8,7 +8,7 @@ enum {
     CENSUS_LIMIT = 1 << 16
 };
 
-struct resident {
+struct counted_process {
     uint64_t pid;
     int statm;           /* stays open, which makes a reading cheap and tells of pid reuse */
     uint64_t code_pages; /* which change at an exec */
@@ -23,7 +23,7 @@ struct resident {
 };
 
 struct census {
-    WORD_MAP(struct resident) residents;
+    WORD_MAP(struct counted_process) residents;
     uint32_t last_pid;
     size_t count;       /* without kernel threads */
     bool has_lost_some; /* whose pids may be in use again */
@@ -37,7 +37,7 @@ void census_free(struct census *census);
 /* The census itself misses an exec of the same program. */
 void census_note_exec(struct census *census, uint32_t pid);
 
-static inline struct resident *census_next(const struct census *census, size_t *cursor)
+static inline struct counted_process *census_next(const struct census *census, size_t *cursor)
 {
     return word_map_next(&census->residents, cursor);
 }

@@ -31,7 +31,7 @@ struct daemon {
 
 static void take_census(struct daemon *daemon)
 {
-    struct resident *resident;
+    struct counted_process *resident;
     bool resumes =
         daemon->rest_until_ns && clock_now_ns() >= daemon->rest_until_ns && budget_reopen();
 
@@ -61,7 +61,7 @@ static bool was_killed(const struct process_ending *ending)
 
 static bool watches_a_gate(const struct daemon *daemon)
 {
-    const struct resident *resident;
+    const struct counted_process *resident;
 
     for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
         if (resident->has_gate)
@@ -134,7 +134,7 @@ uint64_t daemon_step(struct daemon *daemon)
 
 void daemon_dump_all(struct daemon *daemon)
 {
-    const struct resident *resident;
+    const struct counted_process *resident;
 
     cases_dump_all(&daemon->cases);
     for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {

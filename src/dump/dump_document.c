@@ -34,6 +34,9 @@ static void check_process(struct dump_rows *rows, struct profile_process *proces
     }
     VECTOR_FOR_EACH(adaptation, &process->adaptations)
         check_stack(rows, &adaptation->stack, "adaptations[].stack");
+    VECTOR_FOR_EACH(class, &process->older.classes)
+        check_indexes(members, &(uint32_t){class->resembles - 1}, class->resembles > 0, site_count,
+                      "older[].resembles", "sites");
     VECTOR_FOR_EACH(holding, &process->holdings) {
         check_indexes(members, (uint32_t[]){holding->holder, holding->held}, 2, site_count,
                       "holdings", "sites");
@@ -82,6 +85,7 @@ void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *doc
         if (!profile->sample_interval)
             members_reject(members, "sample_interval", "is missing");
     }
+    profile->is_inspection = member_bool(members, document, "inspected");
     profile->filter = member_text(members, document, "filter");
     profile->notes = member_strings(members, document, "notes");
     profile->unused_suppressions = member_strings(members, document, "unused_suppressions");

@@ -80,6 +80,8 @@ void dump_put_heading(struct json_writer *json, const struct profile *profile)
     json_put_string(json, "started_at", profile->started_at);
     json_put_number(json, "duration_ns", profile->duration_ns);
     json_put_number(json, "peak_bytes", profile->peak_bytes);
+    if (profile->is_inspection)
+        json_put_bool(json, "inspected", true);
     if (profile->filter)
         json_put_string(json, "filter", profile->filter);
     json_put_strings(json, "notes", &profile->notes);

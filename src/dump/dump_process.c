@@ -1,7 +1,8 @@
 #include "dump/dump_process.h"
 
-#include "dump/dump_fields.h"
+#include "dump/dump_facts.h"
 #include "dump/dump_parts.h"
+#include "dump/dump_resident.h"
 #include "dump/dump_site.h"
 
 static void put_stack(struct json_writer *json, const char *key, const struct profile_stack *stack)
@@ -93,58 +94,6 @@ static void put_sizes(struct json_writer *json, const size_classes *sizes)
     json_close(json, ']');
 }
 
-static void put_ending(struct json_writer *json, const struct process_facts *facts)
-{
-    if (facts->ending == ENDING_NONE) {
-        json_put_null(json, "ended");
-        return;
-    }
-    json_open(json, "ended", '{');
-    if (facts->ending == ENDING_EXEC)
-        json_put_bool(json, "exec", true);
-    else if (facts->ending == ENDING_UNKNOWN)
-        json_put_null(json, "code");
-    else
-        json_put_signed(json, facts->ending == ENDING_CODE ? "code" : "signal",
-                        facts->ending_number);
-    json_close(json, '}');
-}
-
-static void put_facts(struct json_writer *json, const struct process_facts *facts)
-{
-    json_put_number(json, "pid", facts->pid);
-    json_put_nonzero(json, "parent_pid", facts->parent_pid);
-    json_put_string(json, "comm", facts->comm);
-    json_put_strings(json, "command", &facts->command);
-    if (facts->has_user) {
-        json_put_number(json, "uid", facts->uid);
-        json_put_number(json, "gid", facts->gid);
-    }
-    if (facts->cgroup) {
-        json_put_string(json, "cgroup", facts->cgroup);
-        json_put_string(json, "unit", facts->unit);
-        json_put_string(json, "container", facts->container);
-    }
-    put_ending(json, facts);
-    json_put_bool(json, "from_start", facts->from_start);
-    if (facts->was_let_go)
-        json_put_bool(json, "let_go", true);
-    if (facts->scan_asked)
-        json_put_bool(json, "scan_asked", true);
-    if (facts->withholds_findings)
-        json_put_bool(json, "findings_withheld", true);
-    if (facts->unread)
-        json_put_string(json, "unread", facts->unread);
-    if (!facts->omits_via)
-        json_put_string(json, "via",
-                        facts->via_gate || facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
-    if (facts->sampler)
-        json_put_string(json, "sampler", sampler_names[facts->sampler]);
-    dump_put_fields(json, &fact_fields, facts, false);
-    json_put_strings(json, "allocators", &facts->allocators);
-    json_put_strings(json, "notes", &facts->notes);
-}
-
 static void put_named_totals(struct json_writer *json, const char *key,
                              const named_totals_list *list)
 {
@@ -178,11 +127,14 @@ void dump_put_process_figures(struct json_writer *json, const struct profile_pro
 {
     struct scan_figures scan = profile_process_scan(process);
 
-    put_facts(json, &process->facts);
+    dump_put_facts(json, &process->facts);
     dump_put_fields(json, &process_fields, &process->figures, false);
     put_totals(json, "heap", &process->figures.totals[STORAGE_MALLOC],
                process->scanned ? &scan : NULL, false);
     put_totals(json, "mapped", &process->figures.totals[STORAGE_MAPPED], NULL, false);
+    if (process->figures.totals[STORAGE_SHARED].peak_bytes)
+        put_totals(json, "shared", &process->figures.totals[STORAGE_SHARED], NULL, false);
+    dump_put_resident(json, process);
     put_named_totals(json, "pools", &process->pools);
     put_named_totals(json, "scopes", &process->scopes);
     if (process->figures.ticks.ended)
@@ -214,6 +166,7 @@ void dump_put_process(struct json_writer *json, const struct profile_process *pr
     VECTOR_FOR_EACH(holding, &process->holdings)
         put_holding(json, holding);
     json_close(json, ']');
+    dump_put_older(json, process);
     dump_put_findings(json, process);
     put_sizes(json, &process->sizes);
     json_open(json, "timeline", '[');

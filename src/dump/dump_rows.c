@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+#include "dump/dump_facts.h"
+#include "dump/dump_resident.h"
+#include "dump/dump_verdicts.h"
+
 enum {
     MAX_ROWS = 1 << 25, /* in any one array */
     MAX_PROCESSES = 1 << 17,
@@ -47,27 +51,28 @@ static struct tally read_tally(struct members *members, const struct json_value 
     return tally;
 }
 
-static struct amount read_amount(struct members *members, const struct json_value *object)
-{
-    return (struct amount){member_bounded(members, object, "blocks", DUMP_MAX_LIVE),
-                           member_bounded(members, object, "bytes", DUMP_MAX_LIVE)};
-}
-
 static void read_scan(struct members *members, const struct json_value *row,
                       struct profile_site *site)
 {
-    const struct json_value *scan = member_of_type(members, row, "scan", JSON_OBJECT);
-    struct amount sum = {0};
+    const struct tally *tally = &site->figures.tally;
 
-    for (size_t i = 0; scan && site->figures.tally.live_blocks && i < REACH_COUNT; i++) {
-        site->scan.amounts[i] =
-            read_amount(members, member_of_type(members, scan, reachability_names[i], JSON_OBJECT));
-        amount_add(&sum, site->scan.amounts[i]);
-    }
-    if (sum.bytes > site->figures.tally.live_bytes || sum.blocks > site->figures.tally.live_blocks)
-        members_reject(members, "scan", "adds up to more than is live");
-    if (site->storage != STORAGE_MALLOC && (sum.bytes || sum.blocks))
+    site->scan =
+        dump_read_scan(members, row, (struct amount){tally->live_blocks, tally->live_bytes});
+    if (site->storage != STORAGE_MALLOC &&
+        memcmp(&site->scan, &(struct scan_figures){0}, sizeof(site->scan)) != 0)
         members_reject(members, "scan", "must be null unless the storage is \"malloc\"");
+}
+
+static void read_residence(struct members *members, const struct json_value *row,
+                           struct profile_site *site)
+{
+    uint64_t live_bytes = site->figures.tally.live_bytes;
+
+    dump_read_fields(members, row, &site_residence_fields, &site->residence);
+    site->residence.is_known = json_member(row, "resident_bytes") != NULL;
+    if (site->residence.is_known)
+        site->residence.untouched_bytes =
+            live_bytes - MIN(member_count(members, row, "resident_bytes"), live_bytes);
 }
 
 static void read_growth(struct dump_rows *rows, const struct json_value *row,
@@ -83,6 +88,11 @@ static void read_growth(struct dump_rows *rows, const struct json_value *row,
 
     struct growth_history history = {0};
     site->age_ns = member_count(members, growth, "age_ns");
+    if (json_member(growth, "cause"))
+        site->settled = (struct settled_growth){
+            member_choice(members, growth, "cause", growth_cause_names, CAUSE_COUNT),
+            member_bounded(members, growth, "gained_bytes", DUMP_MAX_LIVE),
+            member_bounded(members, growth, "bytes_per_second", DUMP_MAX_LIVE)};
     JSON_FOR_EACH(sample, samples) {
         if (sample->type == JSON_COUNT && sample->count <= DUMP_MAX_LIVE && count < GROWTH_SAMPLES)
             history.live_bytes[count++] = sample->count;
@@ -92,26 +102,6 @@ static void read_growth(struct dump_rows *rows, const struct json_value *row,
     if (samples)
         site->history = arena_copy(&rows->profile->arena, &history, sizeof(history));
     rows->process.figures.clock.count = MAX(rows->process.figures.clock.count, count);
-}
-
-static const struct profile_holder *read_holder(struct dump_rows *rows,
-                                                const struct json_value *row)
-{
-    struct members *members = &rows->members;
-    const struct json_value *object = member_of_type(members, row, "held_by", JSON_OBJECT);
-
-    if (!object)
-        return NULL;
-
-    struct profile_holder holder = {
-        .root = member_choice(members, object, "root", root_kind_names, ROOT_KIND_COUNT),
-        .name = member_text(members, object, "name"),
-        .tid = (uint32_t)member_bounded(members, object, "thread", UINT32_MAX),
-        .shortened = member_bool(members, object, "shortened"),
-    };
-    holder.sites =
-        member_indexes(members, object, "sites", &rows->profile->arena, &holder.site_count);
-    return arena_copy(&rows->profile->arena, &holder, sizeof(holder));
 }
 
 static struct labels read_labels(struct members *members, const struct json_value *row)
@@ -141,7 +131,7 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
         .storage = member_choice(members, row, "storage", storage_names, STORAGE_COUNT),
         .figures = read_site_figures(members, row),
         .suppressed = member_bool(members, row, "suppressed"),
-        .holder = read_holder(rows, row),
+        .holder = dump_read_holder(members, row, &rows->profile->arena),
         .labels = read_labels(members, row),
         .type_blocks = member_count(members, row, "type_blocks"),
     };
@@ -149,8 +139,15 @@ static void read_site(struct dump_rows *rows, const struct json_value *row)
     if (members->references)
         site.number = (uint32_t)member_bounded(members, row, "id", UINT32_MAX);
     read_scan(members, row, &site);
+    read_residence(members, row, &site);
     read_growth(rows, row, &site);
     vector_push(&rows->process.sites, site);
+}
+
+static void read_older(struct dump_rows *rows, const struct json_value *row)
+{
+    vector_push(&rows->process.older.classes,
+                dump_read_older(&rows->members, row, &rows->profile->arena));
 }
 
 static void read_holding(struct dump_rows *rows, const struct json_value *row)
@@ -161,7 +158,7 @@ static void read_holding(struct dump_rows *rows, const struct json_value *row)
         &rows->process.holdings,
         (struct profile_holding){(uint32_t)member_bounded(members, row, "holder", UINT32_MAX),
                                  (uint32_t)member_bounded(members, row, "held", UINT32_MAX),
-                                 read_amount(members, row)});
+                                 dump_read_amount(members, row)});
 }
 
 static void read_finding(struct dump_rows *rows, const struct json_value *row)
@@ -223,53 +220,6 @@ static void read_size_class(struct dump_rows *rows, const struct json_value *row
     rows->process.sizes.items[class] = read_tally(&rows->members, row);
 }
 
-static void read_ending(struct members *members, const struct json_value *row,
-                        struct process_facts *facts)
-{
-    const struct json_value *ended = member_of_type(members, row, "ended", JSON_OBJECT);
-
-    if (member_bool(members, ended, "exec")) {
-        facts->ending = ENDING_EXEC;
-    } else if (json_member(ended, "signal")) {
-        facts->ending = ENDING_SIGNAL;
-        facts->ending_number = (int)member_bounded(members, ended, "signal", UINT8_MAX);
-    } else if (ended) {
-        facts->ending = json_member(ended, "code") ? ENDING_CODE : ENDING_UNKNOWN;
-        facts->ending_number = (int)member_bounded(members, ended, "code", UINT8_MAX);
-    }
-}
-
-static struct process_facts read_facts(struct members *members, const struct json_value *row)
-{
-    struct process_facts facts = {
-        .pid = (uint32_t)member_bounded(members, row, "pid", UINT32_MAX),
-        .parent_pid = (uint32_t)member_bounded(members, row, "parent_pid", UINT32_MAX),
-        .comm = string_copy(member_text(members, row, "comm") ?: "?"),
-        .command = member_strings(members, row, "command"),
-        .cgroup = string_copy(member_text(members, row, "cgroup")),
-        .unit = string_copy(member_text(members, row, "unit")),
-        .container = string_copy(member_text(members, row, "container")),
-        .has_user = json_member(row, "uid") != NULL,
-        .uid = (uid_t)member_bounded(members, row, "uid", UINT32_MAX),
-        .gid = (gid_t)member_bounded(members, row, "gid", UINT32_MAX),
-        .from_start = member_bool(members, row, "from_start"),
-        .was_let_go = member_bool(members, row, "let_go"),
-        .scan_asked = member_bool(members, row, "scan_asked"),
-        .withholds_findings = member_bool(members, row, "findings_withheld"),
-        .unread = string_copy(member_text(members, row, "unread")),
-        .via_gate = strcmp(member_text(members, row, "via") ?: "", "gate") == 0,
-        .omits_via = !json_member(row, "via"),
-        .allocators = member_strings(members, row, "allocators"),
-        .notes = member_strings(members, row, "notes"),
-    };
-
-    dump_read_fields(members, row, &fact_fields, &facts);
-    if (json_member(row, "sampler"))
-        facts.sampler = member_choice(members, row, "sampler", sampler_names, SAMPLER_COUNT);
-    read_ending(members, row, &facts);
-    return facts;
-}
-
 static struct totals read_totals(struct members *members, const struct json_value *object)
 {
     struct totals totals = {.tally = read_tally(members, object)};
@@ -314,6 +264,7 @@ static const struct row_kind {
     {"findings", 4, read_finding, offsetof(struct profile_process, findings.count)},
     {"adaptations", 4, read_adaptation, offsetof(struct profile_process, adaptations.count)},
     {"sizes", 4, read_size_class, offsetof(struct profile_process, sizes.count)},
+    {"older", 4, read_older, offsetof(struct profile_process, older.classes.count)},
     {"processes", 2, read_process, offsetof(struct profile, processes.count)},
 };
 
@@ -323,10 +274,13 @@ static void read_process(struct dump_rows *rows, const struct json_value *row)
     struct profile_process *process = &rows->process;
     struct growth_clock *clock = &process->figures.clock;
 
-    process->facts = read_facts(members, row);
+    process->facts = dump_read_facts(members, row);
     dump_read_fields(members, row, &process_fields, &process->figures);
     process->figures.totals[STORAGE_MALLOC] = read_storage_totals(members, row, "heap");
     process->figures.totals[STORAGE_MAPPED] = read_storage_totals(members, row, "mapped");
+    if (json_member(row, "shared"))
+        process->figures.totals[STORAGE_SHARED] = read_storage_totals(members, row, "shared");
+    dump_read_resident(members, row, process);
     process->pools = read_named_totals(members, row, "pools");
     process->scopes = read_named_totals(members, row, "scopes");
     dump_read_section(members, row, "frame_marks", &process_tick_fields, &process->figures.ticks);

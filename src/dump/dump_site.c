@@ -1,15 +1,14 @@
 #include "dump/dump_site.h"
 
-#include "dump/dump_fields.h"
 #include "dump/dump_parts.h"
+#include "dump/dump_verdicts.h"
 
 static void put_growth(struct json_writer *json, const struct profile_process *process,
                        const struct profile_site *site)
 {
     static const char *const trends[] = {NULL, "steady", "growing"};
     const struct growth_clock *clock = &process->figures.clock;
-    struct growth growth = growth_judge(clock, site->history, site->figures.tally.live_bytes,
-                                        site->figures.variances.live_bytes);
+    struct growth growth = profile_site_growth(process, site);
 
     if (process->facts.sampler && !site->figures.tally.live_blocks)
         growth.trend = TREND_UNKNOWN;
@@ -17,6 +16,8 @@ static void put_growth(struct json_writer *json, const struct profile_process *p
     json_put_string(json, "trend", trends[growth.trend]);
     json_put_number(json, "gained_bytes", growth.gained_bytes);
     json_put_number(json, "bytes_per_second", growth.bytes_per_second);
+    if (site->settled.cause)
+        json_put_string(json, "cause", growth_cause_names[site->settled.cause]);
     json_put_nonzero(json, "age_ns", site->age_ns);
     json_open(json, "history", '[');
     for (size_t i = 0; i < clock->count; i++)
@@ -37,18 +38,12 @@ static void put_error(struct json_writer *json, const struct site_figures *figur
     json_close(json, '}');
 }
 
-static void put_holder(struct json_writer *json, const struct profile_holder *holder)
+static void put_residence(struct json_writer *json, const struct profile_site *site)
 {
-    json_open(json, "held_by", '{');
-    json_put_string(json, "root", root_kind_names[holder->root]);
-    json_put_string(json, "name", holder->name);
-    json_put_nonzero(json, "thread", holder->tid);
-    json_open(json, "sites", '[');
-    for (size_t i = 0; i < holder->site_count; i++)
-        json_put_number(json, NULL, holder->sites[i]);
-    json_close(json, ']');
-    json_put_bool(json, "shortened", holder->shortened);
-    json_close(json, '}');
+    if (site->residence.is_known)
+        json_put_number(json, "resident_bytes",
+                        site->figures.tally.live_bytes - site->residence.untouched_bytes);
+    dump_put_fields(json, &site_residence_fields, &site->residence, false);
 }
 
 void dump_put_site_members(struct json_writer *json, const struct profile_process *process,
@@ -62,6 +57,7 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
         json_put_number(json, "type_blocks", site->type_blocks);
     dump_put_fields(json, &tally_fields, &site->figures.tally, storage_is_pool(site->storage));
     dump_put_fields(json, &site_fields, &site->figures, storage_is_pool(site->storage));
+    put_residence(json, site);
     dump_put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
     if (site->history || site->figures.tally.live_blocks)
         put_growth(json, process, site);
@@ -69,8 +65,7 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
         put_error(json, &site->figures);
     if (process->figures.ticks.ended)
         dump_put_section(json, "in_frames", &site_tick_fields, &site->figures.in_ticks);
-    if (site->holder)
-        put_holder(json, site->holder);
+    dump_put_holder(json, site->holder);
     if (site->suppressed)
         json_put_bool(json, "suppressed", true);
 }

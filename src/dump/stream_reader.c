@@ -158,6 +158,8 @@ static void take_process(struct stream_reader *reader, struct dump_rows *rows,
         vector_append(&sent.findings, known->process.findings.items, known->process.findings.count);
     vector_free(&sent.sites);
     vector_free(&sent.holdings);
+    vector_free(&sent.older.classes);
+    sent.older.is_known = false;
     memset(&sent.figures.totals[STORAGE_POOLED], 0,
            (STORAGE_COUNT - STORAGE_POOLED) * sizeof(sent.figures.totals[0]));
     profile_process_free(&known->process);

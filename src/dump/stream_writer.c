@@ -12,6 +12,7 @@ struct sent_site {
     uint64_t update; /* the last one that had this site, or 0 if the client lacks it */
     struct site_figures figures;
     struct scan_figures scan;
+    uint64_t state; /* a hash of its residence and its settled growth */
 };
 
 struct sent_process {
@@ -200,12 +201,18 @@ static struct changes find_changes(struct stream_writer *writer, struct sent_pro
     VECTOR_FOR_EACH(site, &process->sites) {
         uint32_t id = identify_site(writer, sent, site);
         struct sent_site *before = &sent->sites.items[id];
+        uint64_t state =
+            MIX(site->residence.is_known, site->residence.untouched_bytes,
+                site->residence.pinned_bytes, site->residence.lost_mappings, site->settled.cause,
+                site->settled.gained_bytes, site->settled.bytes_per_second);
 
-        if (!before->update || memcmp(&before->scan, &site->scan, sizeof(site->scan)) != 0 ||
+        if (!before->update || state != before->state ||
+            memcmp(&before->scan, &site->scan, sizeof(site->scan)) != 0 ||
             site_figures_differ(&before->figures, &site->figures))
             vector_push(&changes.sites, (struct changed_site){site, id});
         before->update = writer->update;
         before->scan = site->scan;
+        before->state = state;
     }
     VECTOR_FOR_EACH(site, &sent->sites) {
         if (site->update && site->update != writer->update) {
@@ -246,13 +253,15 @@ static void put_process(struct stream_writer *writer, const struct profile_proce
         word_map_obtain(&writer->processes, MIX(0, facts->pid, facts->start_ns) | 1);
     struct changes changes = find_changes(writer, sent, process);
     struct json_writer *json = writer->json;
+    const struct resident *end = &process->resident.end;
     uint64_t findings = 1;
 
     VECTOR_FOR_EACH(finding, &process->findings)
         findings += finding->figures.count;
 
-    uint64_t state = MIX(findings, facts->ending, facts->was_let_go, facts->notes.count,
-                         facts->allocators.count, process->scopes.count);
+    uint64_t state =
+        MIX(findings, facts->ending, facts->was_let_go, facts->notes.count, facts->allocators.count,
+            process->scopes.count, end->total, end->heap_free, end->stacks, end->open_file_bytes);
     bool has_changed = state != sent->state || fields_differ(&fact_fields, &sent->facts, facts) ||
                        process_figures_differ(&sent->figures, &process->figures);
 

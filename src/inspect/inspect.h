@@ -3,7 +3,8 @@
  * live process, or comes from a core file through core_image.h.
  *
  * image.h is the interface, and live_image.h fills it in for a paused process. roots.h makes a
- * scan's plan from any image, with the help of stack_survey.h, stack_origin.h and side_stacks.h.
+ * scan's plan from any image, with the help of stack_survey.h, stack_origin.h, control_blocks.h and
+ * side_stacks.h.
  */
 #pragma once
 

@@ -175,6 +175,9 @@ struct scan_plan roots_plan(const struct inspection *inspection, const struct he
                       heap->allocator_memory->count);
         vector_append(&planning.excluded, heap->freed->items, heap->freed->count);
     }
+    if (heap->walked)
+        vector_append(&planning.excluded, heap->walked->items, heap->walked->count);
+    planning.plan.mappings = heap->distrust ? NULL : heap->mappings;
     plan_roots(&planning);
     vector_append(&planning.plan.fork_locals, inspection->fork_locals->items,
                   inspection->fork_locals->count);

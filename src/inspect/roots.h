@@ -10,9 +10,10 @@
 struct heap_knowledge {
     const span_list *allocator_memory;
     const span_list *freed;
-    const span_list *mappings; /* the program's own */
+    const mapping_list *mappings;
     bool whole_heap_known;
     bool distrust; /* blocks may be missing from the ledger, so no memory is known to be free */
+    const span_list *walked; /* the allocator's, as a look has found it; may be NULL */
 };
 
 /* It may set the image's `unread`. */

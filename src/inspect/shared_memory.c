@@ -2,7 +2,6 @@
 
 #include <linux/magic.h>
 #include <sys/param.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
@@ -28,14 +27,14 @@ static bool is_served_by_a_program(struct shared_memory *shared)
 {
     static const char *const types[] = {"fuse", "nfs", "cifs", "smb", "9p", "ceph", "virtiofs"};
     dev_t device = shared->mapping->device;
-    AUTO_FREE char *number = string_format(" %u:%u ", major(device), minor(device));
 
-    shared->mounts = shared->mounts ?: proc_read(shared->pages->tid, "mountinfo", NULL);
-
-    const char *line = shared->mounts ? strstr(shared->mounts, number) : NULL;
-    const char *type = line ? strstr(line, " - ") : NULL;
-    for (size_t i = 0; type && i < ARRAY_LENGTH(types); i++) {
-        if (text_starts_with(type + strlen(" - "), types[i]))
+    if (!shared->file_system_of || shared->file_system_of->device != device) {
+        free(shared->file_system);
+        shared->file_system = proc_read_file_system(shared->pages->tid, device);
+        shared->file_system_of = shared->mapping;
+    }
+    for (size_t i = 0; shared->file_system && i < ARRAY_LENGTH(types); i++) {
+        if (text_starts_with(shared->file_system, types[i]))
             return true;
     }
     return false;
@@ -132,5 +131,5 @@ bool shared_memory_read(const struct shared_memory *shared, const struct proc_ma
 void shared_memory_close(struct shared_memory *shared)
 {
     cleanup_descriptor(&shared->file);
-    free(shared->mounts);
+    free(shared->file_system);
 }

@@ -23,7 +23,8 @@ struct shared_memory {
     int file;
     bool has_missed; /* some data has not been read */
     uint64_t spent_bytes;
-    char *mounts; /* the process's mountinfo, once it has been needed */
+    const struct proc_mapping *file_system_of; /* the last mapping that this was looked up for */
+    char *file_system;                         /* its type, or NULL */
 
     /* Of the mapping that is being read */
     const struct proc_mapping *mapping;

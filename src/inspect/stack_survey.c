@@ -3,13 +3,8 @@
 #include <sys/param.h>
 
 #include "arch/threads.h"
+#include "inspect/control_blocks.h"
 #include "inspect/stack_origin.h"
-
-enum {
-    CONTROL_BLOCK_ALIGNMENT = 64,
-    CONTROL_BLOCK_REACH = 2 * ARCH_PAGE_BYTES, /* from the top of its stack */
-    SMALLEST_STACK = 8192,
-};
 
 struct surveying {
     const struct inspection *inspection;
@@ -19,34 +14,10 @@ struct surveying {
     bool knows_all_threads;
 };
 
-/*
- * glibc and musl put a thread's control block at the top of its stack, and note the stack's start
- * and size in it. That pair is known by its values, so its place does not matter.
- */
-static struct span stack_of_control_block(const struct process_image *image, uint64_t control)
-{
-    uint64_t words[ARCH_PAGE_BYTES / 8];
-    size_t count = ARRAY_LENGTH(words);
-
-    if (!image_peek(image, control, words, sizeof(words))) {
-        count -= control % ARCH_PAGE_BYTES / 8;
-        if (!image_peek(image, control, words, count * 8))
-            return (struct span){0};
-    }
-    for (size_t i = 1; i + 1 < count; i++) {
-        struct span stack = {words[i], words[i] + words[i + 1]};
-
-        if (stack.start && stack.start < control - SMALLEST_STACK && stack.end > control &&
-            stack.end - control <= CONTROL_BLOCK_REACH && proc_maps_find(&image->maps, stack.start))
-            return stack;
-    }
-    return (struct span){0};
-}
-
 /* A child that another thread has forked runs on that thread's stack. */
 static struct span own_stack(const struct process_image *image, const struct thread_state *thread)
 {
-    struct span stack = stack_of_control_block(image, arch_control_block(thread->thread_pointer));
+    struct span stack = control_block_stack(image, arch_control_block(thread->thread_pointer));
 
     VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
         if (stack.end || thread->tid != image->pid)
@@ -89,21 +60,6 @@ static void survey_thread(struct surveying *surveying, const struct thread_state
         (struct span){present.start, MAX(present.start, lowest_in_use(inspection->image, thread))});
 }
 
-/* Returns the address of a control block in the page below `top`, or 0. */
-static uint64_t find_control_block(const struct process_image *image, uint64_t top)
-{
-    uint64_t page = top - ARCH_PAGE_BYTES;
-    uint64_t words[ARCH_PAGE_BYTES / 8];
-
-    if (!image_peek(image, page, words, sizeof(words)))
-        return 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(words); i += CONTROL_BLOCK_ALIGNMENT / 8) {
-        if (arch_is_control_block(&words[i], page + i * 8))
-            return page + i * 8;
-    }
-    return 0;
-}
-
 /* The newer kind of guard page seems to exist, but cannot be read. */
 static bool is_guard(const struct process_image *image, uint64_t page)
 {
@@ -123,19 +79,18 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
 {
     const struct process_image *image = surveying->inspection->image;
 
-    for (uint64_t top = range.end; top >= range.start + SMALLEST_STACK;) {
-        uint64_t control = find_control_block(image, top);
-        struct span stack = control ? stack_of_control_block(image, control) : (struct span){0};
+    for (uint64_t top = range.end; top > range.start;) {
+        struct thread_stack stack = control_block_find_below(image, top);
 
-        if (stack.end != top || stack.start % ARCH_PAGE_BYTES)
-            return;
-        if (!word_map_find(&surveying->live_controls, control) && is_guard(image, stack.start))
-            vector_push(&surveying->survey.dead, (struct span){stack.start, control});
-        top = stack.start;
+        if (stack.control && !word_map_find(&surveying->live_controls, stack.control) &&
+            is_guard(image, stack.span.start))
+            vector_push(&surveying->survey.dead, (struct span){stack.span.start, stack.control});
+        top = stack.span.start;
     }
 }
 
-struct stack_survey stack_survey_take(const struct inspection *inspection, const span_list *mapped)
+struct stack_survey stack_survey_take(const struct inspection *inspection,
+                                      const mapping_list *mapped)
 {
     struct surveying surveying = {.inspection = inspection, .knows_all_threads = true};
 
@@ -154,7 +109,8 @@ struct stack_survey stack_survey_take(const struct inspection *inspection, const
             survey_ended_threads(&surveying, (struct span){mapping->start, mapping->end});
     }
     /* Before Linux 6.7, a stack merges with any anonymous mapping above it, which hides its top. */
-    VECTOR_FOR_EACH(range, mapped) {
+    VECTOR_FOR_EACH(each, mapped) {
+        const struct span *range = &each->span;
         const struct proc_mapping *lowest = proc_maps_find(&inspection->image->maps, range->start);
 
         if (surveying.knows_all_threads && lowest && !lowest->readable &&

@@ -12,4 +12,5 @@ struct stack_survey {
 };
 
 /* `mapped` has the ranges that the process was seen to map. The caller frees both lists. */
-struct stack_survey stack_survey_take(const struct inspection *inspection, const span_list *mapped);
+struct stack_survey stack_survey_take(const struct inspection *inspection,
+                                      const mapping_list *mapped);

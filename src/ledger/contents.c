@@ -51,19 +51,42 @@ static void list_range(void *context, const struct mapping *mapping __attribute_
     vector_push((span_list *)context, (struct span){start, end});
 }
 
-struct ledger_contents contents_list(struct heap_blocks *blocks, const struct mappings *mappings,
-                                     bool consume)
-{
-    const struct journal *journal = blocks->journal;
-    struct ledger_contents contents = {.seen_all = journal->seen_all,
-                                       .dropped = journal->figures.dropped_events > 0};
-    struct listing listing = {blocks, mappings, &contents, consume, 0};
+struct mapping_listing {
+    mapping_list *list;
+    uint64_t inherited_id;
+};
 
-    vector_reserve(&contents.blocks, blocks->live_count);
-    block_table_visit_in_order(&blocks->table, list_block, &listing, consume);
-    range_table_visit(&mappings->allocators, list_range, &contents.allocator_memory);
-    range_table_visit(&mappings->own, list_range, &contents.mappings);
+static void list_mapping(void *context, const struct mapping *mapping, uint64_t start, uint64_t end)
+{
+    const struct mapping_listing *listing = context;
+
+    vector_push(listing->list, (struct listed_mapping){{start, end},
+                                                       mapping->id,
+                                                       mapping->site,
+                                                       !mapping->needs_no_pointer &&
+                                                           mapping->id > listing->inherited_id});
+}
+
+struct ledger_contents contents_list_mappings(const struct mappings *mappings)
+{
+    const struct journal *journal = mappings->journal;
+    struct ledger_contents contents = {.site_count = (uint32_t)journal->accounts.sites.count,
+                                       .seen_all = journal->seen_all,
+                                       .dropped = journal->figures.dropped_events > 0};
+
+    range_table_visit(&mappings->own, list_mapping,
+                      &(struct mapping_listing){&contents.mappings, mappings->inherited_id});
     return contents;
+}
+
+void contents_add_blocks(struct ledger_contents *contents, struct heap_blocks *blocks,
+                         const struct mappings *mappings, bool consume)
+{
+    struct listing listing = {blocks, mappings, contents, consume, 0};
+
+    vector_reserve(&contents->blocks, blocks->live_count);
+    block_table_visit_in_order(&blocks->table, list_block, &listing, consume);
+    range_table_visit(&mappings->allocators, list_range, &contents->allocator_memory);
 }
 
 void ledger_contents_free(struct ledger_contents *contents)
@@ -73,5 +96,6 @@ void ledger_contents_free(struct ledger_contents *contents)
     vector_free(&contents->allocators_blocks);
     vector_free(&contents->freed);
     vector_free(&contents->mappings);
+    vector_free(&contents->touches);
     vector_free(&contents->allocator_memory);
 }

@@ -1,4 +1,4 @@
-/* What a ledger hands out for a scan: every live block, and the memory around them. */
+/* What a ledger hands out for a scan or a look: every live block, and the memory around them. */
 #pragma once
 
 #include "base/span.h"
@@ -12,13 +12,16 @@ struct ledger_contents {
     any_block_list pool_blocks; /* only if asked for; in order of address, and outer ones first */
     VECTOR(uint64_t) allocators_blocks; /* the addresses of those that it has taken for itself */
     span_list allocator_memory;
-    span_list mappings; /* the program's own */
-    span_list freed;    /* listed only if some calls went unseen */
+    mapping_list mappings; /* in order of address */
+    touch_list touches;
+    uint32_t site_count;
+    span_list freed; /* listed only if some calls went unseen */
     bool seen_all;
     bool dropped;
 };
 
-/* Lists all but the pools' blocks. `consume` empties the table of blocks as it goes. */
-struct ledger_contents contents_list(struct heap_blocks *blocks, const struct mappings *mappings,
-                                     bool consume);
+struct ledger_contents contents_list_mappings(const struct mappings *mappings);
+/* Adds all but the pools' blocks. `consume` empties the table of blocks as it goes. */
+void contents_add_blocks(struct ledger_contents *contents, struct heap_blocks *blocks,
+                         const struct mappings *mappings, bool consume);
 void ledger_contents_free(struct ledger_contents *contents);

@@ -35,6 +35,13 @@ void history_advance(struct history *history, struct journal *journal, uint64_t 
     }
 }
 
+void history_stop(struct history *history, struct journal *journal, uint64_t time_ns)
+{
+    history_advance(history, journal, time_ns);
+    history->next_sample_ns = UINT64_MAX;
+    history->is_stopped = true;
+}
+
 static uint64_t elapsed_at(const struct history *history, uint64_t time_ns)
 {
     return time_ns > history->start_ns ? time_ns - history->start_ns : 0;
@@ -69,7 +76,7 @@ uint64_t history_age_ns(const struct history *history, const struct journal *jou
     const uint64_t *marks = history->id_marks;
     uint32_t before = 0;
 
-    if (site->storage == STORAGE_MAPPED || !site->figures.tally.live_blocks)
+    if (storage_is_mapping(site->storage) || !site->figures.tally.live_blocks)
         return 0;
 
     uint64_t id = (uint64_t)(site->id_sum / site->figures.tally.live_blocks);

@@ -9,12 +9,15 @@ struct history {
     uint64_t next_sample_ns;
     struct growth_clock clock;         /* without the elapsed time */
     uint64_t id_marks[GROWTH_SAMPLES]; /* the newest block's id at each sample */
-    bool is_gone;                      /* the samples of the sites have been dropped */
+    bool is_stopped;
+    bool is_gone; /* the samples of the sites have been dropped */
 };
 
 struct history history_create(uint64_t start_ns);
 /* Takes the samples that are due by this time. */
 void history_advance(struct history *history, struct journal *journal, uint64_t time_ns);
+/* The same, and no further ones. */
+void history_stop(struct history *history, struct journal *journal, uint64_t time_ns);
 /* Drops the samples of a process that has ended too soon for a verdict on its growth. */
 void history_settle(struct history *history, struct journal *journal, uint64_t end_ns);
 

@@ -90,7 +90,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     if (ledger->has_ended)
         return;
     ledger->has_ended = true;
-    ledger->end_ns = time_ns;
+    ledger->end_ns = ledger->history.is_stopped ? ledger->end_ns : time_ns;
     heap_blocks_free(&ledger->blocks);
     mappings_free(&ledger->mappings);
     heap_threads_free(&ledger->threads);
@@ -98,7 +98,8 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     if (ledger->annotations)
         annotations_settle(ledger->annotations);
     journal_settle(&ledger->journal);
-    history_settle(&ledger->history, &ledger->journal, time_ns);
+    history_settle(&ledger->history, &ledger->journal, ledger->end_ns);
+    vector_free(&ledger->footprint.touches);
 }
 
 void ledger_destroy(struct ledger *ledger)
@@ -109,6 +110,7 @@ void ledger_destroy(struct ledger *ledger)
     annotations_destroy(ledger->annotations);
     findings_free(&ledger->findings);
     timeline_free(&ledger->timeline);
+    footprint_free(&ledger->footprint);
     journal_free(&ledger->journal);
     free(ledger);
 }
@@ -161,8 +163,9 @@ static void take_note(struct ledger *ledger, const struct event *event)
     case EVENT_INTERVAL_WIDENED:
         journal_widen(&ledger->journal, event->size);
         break;
-    case EVENT_BREAK_MOVED:
-        mappings_move_break(&ledger->mappings, event);
+    case EVENT_TOUCHED:
+        if (!event->internal && !range_table_find(&ledger->mappings.allocators, event->address))
+            footprint_note_touch(&ledger->footprint, event);
         break;
     case EVENT_ANNOTATIONS_FOUND:
         obtain_annotations(ledger);
@@ -228,6 +231,12 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
     case EVENT_UNMAPPED:
         mappings_unmap(&ledger->mappings, event, changes);
         return true;
+    case EVENT_DETACHED:
+        mappings_detach(&ledger->mappings, event);
+        return true;
+    case EVENT_BREAK_MOVED:
+        mappings_move_break(&ledger->mappings, event);
+        return true;
     case EVENT_REMAP_BEGUN:
         mappings_begin_remap(&ledger->mappings, thread_of(ledger, event), event);
         return true;
@@ -235,8 +244,11 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
         mappings_end_remap(&ledger->mappings, thread_of(ledger, event), event, changes);
         return true;
     case EVENT_RESIDENT:
+        if (ledger->history.is_stopped)
+            return false;
         ledger->journal.figures.rss_bytes = event->size;
-        footprint_note_resident(&ledger->footprint, event->anonymous_bytes);
+        if (event->resident)
+            footprint_note_resident(&ledger->footprint, &ledger->journal, event);
         return true;
     default:
         take_note(ledger, event);
@@ -262,6 +274,14 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
         record_point(ledger, event->time_ns);
     }
     journal->event = NULL;
+}
+
+void ledger_stop_clock(struct ledger *ledger, uint64_t time_ns)
+{
+    if (ledger->has_ended || ledger->history.is_stopped)
+        return;
+    ledger->end_ns = MAX(time_ns, ledger->journal.time_ns);
+    history_stop(&ledger->history, &ledger->journal, ledger->end_ns);
 }
 
 void ledger_observe(struct ledger *ledger, struct observer observer)
@@ -298,7 +318,7 @@ bool ledger_prefetch(const struct ledger *ledger, uint64_t address)
 
 struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t time_ns)
 {
-    uint64_t now_ns = ledger->has_ended ? ledger->end_ns : time_ns;
+    uint64_t now_ns = ledger->has_ended || ledger->history.is_stopped ? ledger->end_ns : time_ns;
     struct ledger_summary summary = summary_create(&ledger->journal, &ledger->history, now_ns);
     const timeline_points *points = &ledger->timeline.points;
 
@@ -307,6 +327,7 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
         annotations_summarize(ledger->annotations, &summary.scopes, &summary.adaptations,
                               &summary.notes);
     footprint_describe(&ledger->footprint, &ledger->journal.group->sampling, &summary.notes);
+    summary.course = footprint_course(&ledger->footprint, &ledger->journal);
 
     /* The last point is the present, whether or not it is the highest of its interval. */
     vector_append(&summary.timeline, points->items, points->count);
@@ -317,14 +338,24 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
 
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools)
 {
-    struct ledger_contents contents = contents_list(&ledger->blocks, &ledger->mappings, consume);
+    struct ledger_contents contents = ledger_list_beyond_heap(ledger);
 
+    contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, consume);
     if (with_pools && ledger->annotations)
         annotations_list_pool_blocks(ledger->annotations, &contents.pool_blocks);
     if (consume) {
         ledger->journal.seen_all = false;
         malloc_trim(0);
     }
+    return contents;
+}
+
+struct ledger_contents ledger_list_beyond_heap(const struct ledger *ledger)
+{
+    struct ledger_contents contents = contents_list_mappings(&ledger->mappings);
+
+    vector_append(&contents.touches, ledger->footprint.touches.items,
+                  ledger->footprint.touches.count);
     return contents;
 }
 
@@ -335,5 +366,7 @@ struct heap_state ledger_heap_state(const struct ledger *ledger)
     return (struct heap_state){.blocks = ledger->blocks.live_count,
                                .allocations = tally->allocations,
                                .changes = tally->allocations + tally->frees + ledger->journal.gaps,
+                               .resident_bytes = ledger->journal.figures.rss_bytes,
+                               .grows_unseen = ledger->footprint.grows_unseen,
                                .is_resizing = heap_threads_are_in_realloc(&ledger->threads)};
 }

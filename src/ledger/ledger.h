@@ -26,6 +26,8 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns);
 void ledger_destroy(struct ledger *ledger);
 
 void ledger_apply(struct ledger *ledger, const struct event *event);
+/* Growth is judged up to this moment, since nothing that the process does later will be seen. */
+void ledger_stop_clock(struct ledger *ledger, uint64_t time_ns);
 void ledger_observe(struct ledger *ledger, struct observer observer);
 
 /* Tells the observer of a live heap block that a scan has found lost. */
@@ -38,4 +40,6 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
 
 /* `consume` frees what no other ledger shares of the block table, for when no event will follow. */
 struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume, bool with_pools);
+/* The same without any block. */
+struct ledger_contents ledger_list_beyond_heap(const struct ledger *ledger);
 struct heap_state ledger_heap_state(const struct ledger *ledger);

@@ -24,6 +24,7 @@ struct ledger_site {
 /* A copy of a ledger's state. Its cost is per site, not per block. */
 struct ledger_summary {
     struct process_figures figures;
+    struct resident_course course;
     named_totals_list pools;
     named_totals_list scopes;
     ledger_adaptation_list adaptations;

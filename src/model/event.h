@@ -22,6 +22,8 @@ enum event_kind {
     EVENT_REMAP_BEGUN,       /* address, size: the old range; has the stack */
     EVENT_REMAP_ENDED,       /* address: the result, or 0 if it failed */
     EVENT_BREAK_MOVED,       /* address: the old break; size: the change, which may be negative */
+    EVENT_DETACHED,          /* shmdt: the mapping that starts at the address goes as a whole */
+    EVENT_TOUCHED,           /* a sampled page fault; size: the bytes that it stands for */
     EVENT_ANNOTATIONS_FOUND, /* its code uses memtrace.h */
     EVENT_ANNOTATED,
     EVENT_BATCHED, /* a block of the thread's latest memtrace_alloc_many */
@@ -31,7 +33,7 @@ enum event_kind {
     EVENT_THREAD_ENDED,
     EVENT_DROPPED,          /* a gap; size: how many lost events to count, which may be 0 */
     EVENT_UNSEEN,           /* calls may have been made here that no probe saw */
-    EVENT_RESIDENT,         /* size: the resident bytes */
+    EVENT_RESIDENT,         /* size: the resident bytes; has a reading */
     EVENT_INTERVAL_WIDENED, /* size: the interval at which its heap is sampled from now on */
     EVENT_PROCESS_ENDED,    /* the last event */
 };
@@ -45,6 +47,12 @@ struct annotation {
     uint32_t call; /* an enum annotation_call, unless the header was newer */
     uint64_t arguments[ANNOTATION_ARGUMENTS];
     struct annotation_text texts[ANNOTATION_TEXTS]; /* those among the arguments, in order */
+};
+
+struct resident_reading {
+    uint64_t anonymous_bytes; /* the resident bytes that no file backs */
+    uint64_t data_bytes;      /* these two are as in struct resident_course */
+    uint64_t file_bytes;
 };
 
 struct event {
@@ -64,10 +72,14 @@ struct event {
     bool was_temporary;
     /* An unmapping by mapping a file there. */
     bool is_replaced;
+    /* A mapping of a memfd or tmpfs file, or of System V. */
+    bool is_shared;
+    /* A mapping whose address the program has chosen, or that holds code. */
+    bool needs_no_pointer;
     /* The thread waits in its call until the event has been applied. */
     bool is_held;
 
     uint64_t sample_interval; /* at which a block was sampled, or 0 for that of the run */
     const struct annotation *annotation;
-    uint64_t anonymous_bytes; /* the part of the resident bytes that no file backs */
+    const struct resident_reading *resident; /* may be NULL */
 };

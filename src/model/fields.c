@@ -4,6 +4,7 @@
 
 #include "model/figures.h"
 #include "model/process_facts.h"
+#include "model/resident.h"
 
 #define ROW(type, member, key, kind, presence) {key, offsetof(struct type, member), kind, presence},
 #define FACT_ROW(...) ROW(process_facts, __VA_ARGS__)
@@ -12,6 +13,8 @@
 #define PROCESS_TICK_ROW(...) ROW(tick_totals, __VA_ARGS__)
 #define TALLY_ROW(...) ROW(tally, __VA_ARGS__)
 #define SITE_ROW(...) ROW(site_figures, __VA_ARGS__)
+#define SITE_RESIDENCE_ROW(...) ROW(site_residence, __VA_ARGS__)
+#define RESIDENT_ROW(...) ROW(resident, __VA_ARGS__)
 #define VARIANCE_ROW(...) ROW(variances, __VA_ARGS__)
 #define SITE_TICK_ROW(...) ROW(tick_figures, __VA_ARGS__)
 
@@ -25,6 +28,8 @@ DEFINE_SECTION(peak_fields, PEAK_FIELDS(PEAK_ROW));
 DEFINE_SECTION(process_tick_fields, PROCESS_TICK_FIELDS(PROCESS_TICK_ROW));
 DEFINE_SECTION(tally_fields, TALLY_FIELDS(TALLY_ROW));
 DEFINE_SECTION(site_fields, SITE_FIELDS(SITE_ROW));
+DEFINE_SECTION(site_residence_fields, SITE_RESIDENCE_FIELDS(SITE_RESIDENCE_ROW));
+DEFINE_SECTION(resident_fields, RESIDENT_FIELDS(RESIDENT_ROW));
 DEFINE_SECTION(variance_fields, VARIANCE_FIELDS(VARIANCE_ROW));
 DEFINE_SECTION(site_tick_fields, SITE_TICK_FIELDS(SITE_TICK_ROW));
 

@@ -34,6 +34,10 @@
     /* The live bytes of the sites that a filter has left out. */                                  \
     FIELD(hidden_bytes,      "hidden_bytes",        KIND_AMOUNT,   PUT_UNLESS_ZERO)                \
     INNER(clock.interval_ns, "history_interval_ns", KIND_INTERVAL, PUT_ALWAYS)                     \
+    /* What resident memory has gained beyond the growing sites, if that keeps climbing. */        \
+    FIELD(unexplained_bytes, "unexplained_bytes",   KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* The same for the memfd and tmpfs files that it has open, and has not mapped. */             \
+    FIELD(file_gain_bytes,   "file_gain_bytes",     KIND_LIVE,     PUT_UNLESS_ZERO)                \
     FIELD(pause_ns,          "scan_pause_ns",       KIND_AMOUNT,   PUT_NULL_FOR_ZERO)
 
 /* What struct totals has besides its tally. */
@@ -65,6 +69,14 @@
     /* The blocks that were freed before their thread allocated again. */                          \
     FIELD(temporary,         "temporary",           KIND_AMOUNT,   PUT_ALWAYS)
 
+/* The members of struct site_residence, apart from the resident bytes, which may be unknown. */
+#define SITE_RESIDENCE_FIELDS(FIELD)                                                               \
+    /* The free heap just below its blocks, which they keep the allocator from giving back. */     \
+    FIELD(pinned_bytes,      "pinned_bytes",        KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* Its mappings that a scan has found no pointer to. */                                        \
+    FIELD(lost_mappings,     "lost_mappings",       KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    FIELD(lost_mapped_bytes, "lost_mapped_bytes",   KIND_LIVE,     PUT_UNLESS_ZERO)
+
 /* The members of struct variances. */
 #define VARIANCE_FIELDS(FIELD)                                                                     \
     FIELD(allocations,       "allocations",         KIND_VARIANCE, PUT_ALWAYS)                     \
@@ -78,6 +90,30 @@
     FIELD(frees,             "frees",               KIND_AMOUNT,   PUT_ALWAYS)                     \
     /* In the worst tick of the process. */                                                        \
     FIELD(worst_allocations, "worst_allocations",   KIND_AMOUNT,   PUT_ALWAYS)
+
+/* The table of struct resident. The five after the total add up to it. */
+#define RESIDENT_FIELDS(FIELD)                                                                     \
+    FIELD(time_ns,           "time_ns",             KIND_MOMENT,   PUT_ALWAYS)                     \
+    FIELD(total,             "total",               KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(heap,              "heap",                KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(stacks,            "stacks",              KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(mapped,            "mapped",              KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(shared,            "shared",              KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(files,             "files",               KIND_LIVE,     PUT_ALWAYS)                     \
+    /* What glibc keeps in its threads' caches, and itself counts as in use. */                    \
+    FIELD(heap_cached,       "heap_cached",         KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    FIELD(arenas,            "arenas",              KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* The part of the free heap that lies in other arenas than the main one. */                   \
+    FIELD(arena_free,        "arena_free",          KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    FIELD(threads,           "threads",             KIND_LIVE,     PUT_ALWAYS)                     \
+    /* The stacks beyond those of the threads that run. */                                         \
+    FIELD(ended_stacks,      "ended_stacks",        KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* The addresses that all stacks take, touched or not. */                                      \
+    FIELD(stacks_reserved,   "stacks_reserved",     KIND_LIVE,     PUT_ALWAYS)                     \
+    /* The size of all memfd and tmpfs files that it has open. */                                  \
+    FIELD(open_file_bytes,   "open_file_bytes",     KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* The tightest of the cgroups that it is in. */                                               \
+    FIELD(limit,             "limit",               KIND_OWN,      PUT_NULL_FOR_ZERO)
 
 /* clang-format on */
 
@@ -128,6 +164,8 @@ extern const struct field_section peak_fields;
 extern const struct field_section process_tick_fields;
 extern const struct field_section tally_fields;
 extern const struct field_section site_fields;
+extern const struct field_section site_residence_fields;
+extern const struct field_section resident_fields;
 extern const struct field_section variance_fields;
 extern const struct field_section site_tick_fields;
 

@@ -43,6 +43,13 @@ void site_figures_add(struct site_figures *sum, const struct site_figures *part)
     SITE_FIELDS(ADD)
 }
 
+void site_residence_add(struct site_residence *sum, const struct site_residence *part)
+{
+    sum->is_known |= part->is_known;
+    sum->untouched_bytes += part->untouched_bytes;
+    SITE_RESIDENCE_FIELDS(ADD)
+}
+
 void process_figures_add(struct process_figures *sum, const struct process_figures *part)
 {
     for (size_t storage = 0; storage < STORAGE_COUNT; storage++)

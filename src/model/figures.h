@@ -11,7 +11,9 @@
 enum storage {
     STORAGE_MALLOC,
     STORAGE_MAPPED,
-    STORAGE_POOLED, /* these three are in the order of memtrace.h */
+    STORAGE_SHARED,  /* mappings of memfd and tmpfs files, and of System V */
+    STORAGE_TOUCHED, /* no calls, but samples of first touches; they are in no total */
+    STORAGE_POOLED,  /* these three are in the order of memtrace.h */
     STORAGE_INLINE,
     STORAGE_FOREIGN,
     STORAGE_COUNT,
@@ -21,6 +23,11 @@ enum storage {
 static inline bool storage_is_pool(enum storage storage)
 {
     return storage >= STORAGE_POOLED;
+}
+
+static inline bool storage_is_mapping(enum storage storage)
+{
+    return storage == STORAGE_MAPPED || storage == STORAGE_SHARED;
 }
 
 struct tally {
@@ -89,6 +96,13 @@ struct site_figures {
     struct variances variances;
     struct tick_figures in_ticks;
     SITE_FIELDS(FIELD_DECLARE)
+};
+
+/* What a look at the process's pages has found out about a site. */
+struct site_residence {
+    bool is_known;
+    uint64_t untouched_bytes; /* the live bytes that are not resident */
+    SITE_RESIDENCE_FIELDS(FIELD_DECLARE)
 };
 
 /* The figures of one process. A ledger, its summary and a profile each hold one set. */
@@ -171,6 +185,7 @@ void tally_merge(struct tally *sum, const struct tally *part);
 void totals_merge(struct totals *sum, const struct totals *part);
 void totals_add_site(struct totals *sum, const struct site_figures *site);
 void site_figures_add(struct site_figures *sum, const struct site_figures *part);
+void site_residence_add(struct site_residence *sum, const struct site_residence *part);
 void process_figures_add(struct process_figures *sum, const struct process_figures *part);
 
 /* Whether a stream that has sent `left` must send `right`. */

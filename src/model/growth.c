@@ -11,7 +11,19 @@ enum {
     SHORTEST_MS = 200,
     NEW_HIGHS = 3,
     LAST_QUARTER_SHARE = 16, /* even growth would put a quarter of the gain there */
+    STAIRS = 3,
+    STAIR_SHARE = 64, /* a smaller part of the gain is no stair */
 };
+
+const char *const growth_cause_names[CAUSE_COUNT] = {"none",      "rises", "replaces",
+                                                     "untouched", "steps", "touches"};
+
+uint32_t growth_half(const struct growth_clock *clock)
+{
+    return clock->count
+               ? (uint32_t)MIN(clock->elapsed_ns / 2 / MAX(clock->interval_ns, 1), clock->count - 1)
+               : 0;
+}
 
 /*
  * What chance alone can put between two estimates, 99 times in 100. They are taken as independent,
@@ -63,6 +75,39 @@ struct growth growth_judge(const struct growth_clock *clock, const struct growth
     double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
     return (struct growth){TREND_GROWING, present_bytes - samples[0],
                            whole_from((double)(present_bytes - samples[half]) / seconds)};
+}
+
+/* What comes before the second sample is start-up. The next stair may take twice as long. */
+static bool is_staircase(const struct growth_clock *clock, const struct course *course)
+{
+    const uint64_t *samples = course->history.live_bytes;
+    uint64_t gain = course->present_bytes - MIN(samples[1], course->present_bytes);
+    uint64_t high = samples[1];
+    uint32_t stairs = 0;
+    uint32_t last_rise = 1;
+    uint32_t longest_rest = 0;
+
+    for (uint32_t i = 2; i <= clock->count; i++) {
+        uint64_t bytes = i < clock->count ? samples[i] : course->present_bytes;
+
+        if (bytes + gain / 4 < high)
+            return false;
+        if (bytes > high + gain / STAIR_SHARE) {
+            longest_rest = stairs ? MAX(longest_rest, i - last_rise) : 0;
+            stairs += i > last_rise + 1;
+            last_rise = i;
+        }
+        high = MAX(high, bytes);
+    }
+    return gain && stairs >= STAIRS && last_rise > growth_half(clock) &&
+           clock->count - last_rise <= 2 * longest_rest;
+}
+
+bool growth_climbs(const struct growth_clock *clock, const struct course *course)
+{
+    enum trend trend = growth_judge(clock, &course->history, course->present_bytes, 0).trend;
+
+    return trend == TREND_GROWING || (trend == TREND_STEADY && is_staircase(clock, course));
 }
 
 void growth_halve(uint64_t samples[GROWTH_SAMPLES])

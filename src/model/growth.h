@@ -22,6 +22,18 @@ struct growth_history {
     uint64_t live_bytes[GROWTH_SAMPLES];
 };
 
+/* Bytes over time, by the clock of a process. */
+struct course {
+    struct growth_history history;
+    uint64_t present_bytes;
+};
+
+/* What the kernel says of a process. It is all zeros if unknown. */
+struct resident_course {
+    struct course data;  /* anonymous and shared memory, resident or swapped */
+    struct course files; /* what its open memfd and tmpfs files have gained without being mapped */
+};
+
 enum trend {
     TREND_UNKNOWN, /* traced too briefly, or too few samples */
     TREND_STEADY,
@@ -33,6 +45,37 @@ struct growth {
     uint64_t gained_bytes;     /* since the first sample; 0 unless growing */
     uint64_t bytes_per_second; /* over the second half; 0 unless growing */
 };
+
+/* What comparing a site with resident memory has made of the rule's verdict. */
+enum growth_cause {
+    CAUSE_NONE,      /* nothing */
+    CAUSE_RISES,     /* nothing, but the verdict is kept here, since its own clock is not at hand */
+    CAUSE_REPLACES,  /* its blocks replace older ones, all or some */
+    CAUSE_UNTOUCHED, /* only what is resident of its mappings counts */
+    CAUSE_STEPS,     /* it has risen in steps, or was touched later, and resident memory climbs */
+    CAUSE_TOUCHES,   /* the same for first touches */
+    CAUSE_COUNT,
+};
+
+extern const char *const growth_cause_names[CAUSE_COUNT];
+
+/* Unless there is no cause, it takes the place of the rule. It is steady if it has no gain. */
+struct settled_growth {
+    enum growth_cause cause;
+    uint64_t gained_bytes;
+    uint64_t bytes_per_second;
+};
+
+static inline struct growth growth_of_settled(struct settled_growth settled)
+{
+    return (struct growth){settled.gained_bytes ? TREND_GROWING : TREND_STEADY,
+                           settled.gained_bytes, settled.bytes_per_second};
+}
+
+/* The index of the last sample in the first half. */
+uint32_t growth_half(const struct growth_clock *clock);
+/* Whether it is growing by the rule, or goes up like a staircase. */
+bool growth_climbs(const struct growth_clock *clock, const struct course *course);
 
 /*
  * `history` may be NULL, for all zeros. `variance` is the present's. docs/verdicts.md has the rule.

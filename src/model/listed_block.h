@@ -1,10 +1,11 @@
-/* Live blocks, as a ledger hands them around and lists them for a scan. */
+/* Live blocks and mappings, as a ledger hands them around and lists them for a scan or a look. */
 #pragma once
 
 #include <stdint.h>
 
 #include "arch/arch.h"
-#include "base/vector.h"
+#include "base/span.h"
+#include "model/event.h"
 
 struct listed_block {
     uint64_t address : ARCH_ADDRESS_BITS + 1;
@@ -20,7 +21,9 @@ struct heap_state {
     uint64_t blocks;
     uint64_t allocations; /* without those before a fork */
     uint64_t changes;     /* while this stays, so do the blocks */
-    bool is_resizing;     /* a thread is inside realloc */
+    uint64_t resident_bytes;
+    bool grows_unseen; /* resident memory has risen at a time when the traced bytes have not */
+    bool is_resizing;  /* a thread is inside realloc */
 };
 
 /* A block of the heap or of a pool. */
@@ -32,3 +35,23 @@ struct any_block {
 };
 
 typedef VECTOR(struct any_block) any_block_list;
+
+/* A piece of a mapping that the program has made itself. */
+struct listed_mapping {
+    struct span span;
+    uint64_t id; /* which its other pieces have too */
+    uint32_t site;
+    bool may_be_lost; /* only a pointer into it can lead there, and the process has made it */
+};
+
+typedef VECTOR(struct listed_mapping) mapping_list;
+
+/* A sampled page fault. */
+struct touch {
+    uint64_t address;
+    uint64_t time_ns;
+    uint64_t bytes; /* that it stands for */
+    struct stack_id stack;
+};
+
+typedef VECTOR(struct touch) touch_list;

@@ -11,6 +11,7 @@
  * graph.h          those blocks and the pointers between them
  * estimate.h       what sampled blocks stand for
  * growth.h         whether a site keeps growing
+ * resident.h       where a process's resident memory is
  * timeline.h       memory over time
  */
 #pragma once

@@ -32,8 +32,7 @@ static bool is_wanted(const struct probe_policy *policy, struct signature signat
     if (allocator_signature_is_exec(signature) ||
         (signature.action == WIRE_MILESTONE && signature.count == WIRE_FORK))
         return policy->scans && policy->is_tracer;
-    return policy->scans ||
-           (signature.action != WIRE_MILESTONE && signature.action != WIRE_MOVE_BREAK);
+    return policy->scans || signature.action != WIRE_MILESTONE;
 }
 
 /* Returns whether an earlier function has the same body. That one then stands for both. */
@@ -101,14 +100,15 @@ static bool add_function(struct allocator_search *search, const struct allocator
     vector_push(&search->entries,
                 (struct probe){PROBE_ENTRY, .cookie = cookie, .function = function->symbol,
                                .serves_heap = action < WIRE_MAP});
-    vector_push(&search->sites, (struct probe_site){
-                                    .function = code,
-                                    .argument_mask = allocator_argument_mask(signature),
-                                    .needs_all_preserved = action == WIRE_MILESTONE &&
-                                                           signature.count < WIRE_MAKE_FIBER,
-                                    .may_be_late = action == WIRE_UNMAP,
-                                    .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
-                                });
+    vector_push(
+        &search->sites,
+        (struct probe_site){
+            .function = code,
+            .argument_mask = allocator_argument_mask(signature),
+            .needs_all_preserved = action == WIRE_MILESTONE && signature.count < WIRE_MAKE_FIBER,
+            .may_be_late = action == WIRE_UNMAP && signature.size != WIRE_NO_ARGUMENT,
+            .skips_null = action == WIRE_RELEASE && signature.pointer == 0,
+        });
     return true;
 }
 

@@ -230,6 +230,8 @@ static const struct allocator_function process_control[] = {
     {"fork", MILESTONE(WIRE_FORK)},
     {"makecontext", MILESTONE(WIRE_MAKE_FIBER)},
     {"sigaltstack", MILESTONE(WIRE_SET_SIGNAL_STACK)},
+    {"shmat", {WIRE_MAP, NONE, NONE, NONE}},
+    {"shmdt", {WIRE_UNMAP, 0, NONE, NONE}},
     {"__sbrk", {WIRE_MOVE_BREAK, NONE, 0, NONE}},
     {"ptrace", {WIRE_PTRACE, NONE, 0, NONE}}, /* its request takes the place of a size */
     {0},
@@ -291,14 +293,17 @@ bool allocator_signature_is_exec(struct signature signature)
 unsigned allocator_argument_mask(struct signature signature)
 {
     enum {
-        FIRST_FOUR = 0xf, /* the mapping calls need their flags and the old size too */
+        FIRST_FOUR = 0xf,  /* mremap needs its flags and the old size too */
+        FIRST_FIVE = 0x1f, /* and mmap all but its offset */
         ALL_IN_REGISTERS = (1 << ARCH_ARGUMENT_REGISTERS) - 1,
     };
 
     if (signature.action == WIRE_MILESTONE)
         return allocator_signature_is_exec(signature) ? ALL_IN_REGISTERS
                                                       : signature.count >= WIRE_MAKE_FIBER;
-    if (signature.action == WIRE_MAP || signature.action == WIRE_REMAP)
+    if (signature.action == WIRE_MAP)
+        return signature.size == WIRE_NO_ARGUMENT ? 1 : FIRST_FIVE;
+    if (signature.action == WIRE_REMAP)
         return FIRST_FOUR;
     return (1U << signature.pointer | 1U << signature.size | 1U << signature.count) &
            ~(1U << WIRE_NO_ARGUMENT);

@@ -117,6 +117,8 @@ static void add_other(struct object *object, struct diversion_plan *plan,
     } else {
         function.call.pointer = argument_of(signature.pointer);
         function.call.size = argument_of(signature.size);
+        /* Few programs call shmat and shmdt, so none goes without the gate for their sake. */
+        function.is_optional = signature.size == WIRE_NO_ARGUMENT;
     }
     add(object, plan, function,
         allocator_argument_mask(signature) |

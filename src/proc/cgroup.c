@@ -45,20 +45,26 @@ static uint64_t read_number(const char *folder, const char *name, const char *la
     return otherwise;
 }
 
-/*
- * Cached files make way, so only anonymous memory counts as used. The second names are version 1's.
- */
-static uint64_t free_in(const char *folder)
+/* The second name is version 1's, which has a huge number in place of no limit. */
+static uint64_t limit_in(const char *folder)
 {
     uint64_t limit = read_number(folder, "memory.max", "",
                                  read_number(folder, "memory.limit_in_bytes", "", UINT64_MAX));
+
+    return limit > INT64_MAX / 2 ? UINT64_MAX : limit;
+}
+
+/* Cached files make way, so only anonymous memory counts as used. */
+static uint64_t free_in(const char *folder)
+{
+    uint64_t limit = limit_in(folder);
     uint64_t used = read_number(folder, "memory.stat", "anon ",
                                 read_number(folder, "memory.stat", "total_rss ", 0));
 
     return limit == UINT64_MAX ? limit : limit - MIN(used, limit);
 }
 
-uint64_t cgroup_free_memory(const char *root, const char *text)
+static uint64_t least_above(const char *root, const char *text, uint64_t (*measure)(const char *))
 {
     AUTO_FREE char *lines = string_copy(text);
     uint64_t least = UINT64_MAX;
@@ -74,11 +80,21 @@ uint64_t cgroup_free_memory(const char *root, const char *text)
             *end = '\0';
 
             AUTO_FREE char *folder = string_format("%s/%s%s", root, controllers, path);
-            uint64_t room = free_in(folder);
+            uint64_t room = measure(folder);
             least = MIN(least, room);
         }
     }
     return least;
+}
+
+uint64_t cgroup_free_memory(const char *root, const char *text)
+{
+    return least_above(root, text, free_in);
+}
+
+uint64_t cgroup_memory_limit(const char *root, const char *text)
+{
+    return least_above(root, text, limit_in);
 }
 
 /* A process of another pid namespace is listed as 0. */

@@ -17,6 +17,8 @@ number_list cgroup_list_processes(const char *folder);
  * What the tightest memory limit above a process leaves, or UINT64_MAX. `root` is /sys/fs/cgroup.
  */
 uint64_t cgroup_free_memory(const char *root, const char *text);
+/* That limit itself, or UINT64_MAX. */
+uint64_t cgroup_memory_limit(const char *root, const char *text);
 
 /* Sets the cgroup, the unit and the container from the text of /proc/PID/cgroup. */
 void cgroup_describe(const char *text, struct process_facts *facts);

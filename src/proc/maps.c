@@ -7,14 +7,6 @@
 
 #include "base/text.h"
 
-void proc_strip_deleted_mark(char *path)
-{
-    static const char mark[] = " (deleted)";
-
-    if (text_ends_with(path, mark))
-        path[strlen(path) - strlen(mark)] = '\0';
-}
-
 /* A line has these fields: start-end, permissions, offset, device, inode and path. */
 static bool parse_mapping(char *line, struct proc_mapping *mapping)
 {

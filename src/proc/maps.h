@@ -38,8 +38,6 @@ bool proc_stat_mapping(uint32_t pid, const struct proc_mapping *mapping, struct 
 bool proc_mapping_is_device(uint32_t pid, const struct proc_mapping *mapping);
 /* The same, as far as the name tells. */
 bool proc_path_suggests_device(const char *path);
-/* Removes the " (deleted)" that the kernel puts after the path of such a file. */
-void proc_strip_deleted_mark(char *path);
 void proc_maps_free(struct proc_maps *maps);
 /* The path under /proc that leads to the mapped file, to be freed. */
 char *proc_link_to_mapping(uint32_t pid, const struct proc_mapping *mapping);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/param.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
@@ -69,6 +70,11 @@ static uint32_t status_number(const char *status, const char *name)
     return (uint32_t)strtoul(status_field(status, name), NULL, 10);
 }
 
+static uint64_t status_size(const char *status, const char *name)
+{
+    return strtoull(status_field(status, name), NULL, 10) * 1024;
+}
+
 static uint32_t status_last_number(const char *status, const char *name)
 {
     char *rest = (char *)status_field(status, name);
@@ -102,9 +108,10 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
                            strtoull(status_field(text, "ShdPnd"), NULL, 16),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
-        .data_bytes = ((uint64_t)status_number(text, "RssAnon") + status_number(text, "RssShmem") +
-                       status_number(text, "VmSwap")) *
-                      1024,
+        .descriptor_room = status_number(text, "FDSize"),
+        .memory = {status_size(text, "RssAnon"), status_size(text, "RssShmem"),
+                   status_size(text, "RssFile"), status_size(text, "VmSwap"),
+                   status_size(text, "HugetlbPages")},
     };
     return true;
 }
@@ -331,4 +338,23 @@ struct file_view *proc_read_file_view(uint32_t pid)
         next += *next == ' ';
     }
     return view;
+}
+
+void proc_strip_deleted_mark(char *path)
+{
+    static const char mark[] = " (deleted)";
+
+    if (text_ends_with(path, mark))
+        path[strlen(path) - strlen(mark)] = '\0';
+}
+
+/* A line has the device as its third field, and the type after a dash. */
+char *proc_read_file_system(uint32_t pid, dev_t device)
+{
+    AUTO_FREE char *mounts = proc_read(pid, "mountinfo", NULL);
+    AUTO_FREE char *number = string_format(" %u:%u ", major(device), minor(device));
+    const char *line = mounts ? strstr(mounts, number) : NULL;
+    const char *type = line ? strstr(line, " - ") : NULL;
+
+    return type ? string_format("%.*s", (int)strcspn(type + 3, " "), type + 3) : NULL;
 }

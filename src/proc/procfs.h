@@ -8,6 +8,21 @@
 #include "base/file_view.h"
 #include "base/vector.h"
 
+/* In bytes. The first three are resident. */
+struct proc_memory {
+    uint64_t anonymous;
+    uint64_t shared; /* of memfd and tmpfs files, of System V, or anonymous and shared */
+    uint64_t files;
+    uint64_t swapped;
+    uint64_t huge; /* of hugetlbfs, which the kernel does not count as resident */
+};
+
+/* What only ending the process would free. Pages of files can be dropped at any time. */
+static inline uint64_t proc_memory_data(const struct proc_memory *memory)
+{
+    return memory->anonymous + memory->shared + memory->swapped;
+}
+
 struct proc_status {
     char state;
     uint32_t tgid;
@@ -24,7 +39,8 @@ struct proc_status {
     uint64_t caught_signals;
     uint64_t pending_signals; /* of the thread and of its process */
     uint64_t capabilities;
-    uint64_t data_bytes; /* anonymous and shared memory, resident or swapped */
+    uint32_t descriptor_room; /* no descriptor is as high */
+    struct proc_memory memory;
 };
 
 struct proc_call {
@@ -87,3 +103,7 @@ bool proc_read_call(uint32_t tid, struct proc_call *call);
 /* Whether a stopped thread is inside this system call. */
 bool proc_is_in_call(uint32_t tid, long number);
 struct file_view *proc_read_file_view(uint32_t pid);
+/* The type of the file system that the process has mounted from a device, to be freed, or NULL. */
+char *proc_read_file_system(uint32_t pid, dev_t device);
+/* /proc adds " (deleted)" to the path of a file that has none any more. */
+void proc_strip_deleted_mark(char *path);

@@ -26,22 +26,29 @@ static void own_stack(struct copying *copying, struct profile_stack *stack)
     stack->frames = frames;
 }
 
-static void own_site(struct copying *copying, struct profile_site *site)
+static void own_holder(struct copying *copying, const struct profile_holder **place)
 {
     struct arena *arena = &copying->into->arena;
 
+    if (!*place)
+        return;
+
+    struct profile_holder *holder = arena_copy(arena, *place, sizeof(*holder));
+
+    own(copying, &holder->name);
+    if (holder->site_count)
+        holder->sites =
+            arena_copy(arena, holder->sites, holder->site_count * sizeof(*holder->sites));
+    *place = holder;
+}
+
+static void own_site(struct copying *copying, struct profile_site *site)
+{
     site_figures_shift(&site->figures, copying->shift_ns);
     own_stack(copying, &site->stack);
     if (site->history)
-        site->history = arena_copy(arena, site->history, sizeof(*site->history));
-    if (site->holder) {
-        struct profile_holder *holder = arena_copy(arena, site->holder, sizeof(*holder));
-
-        own(copying, &holder->name);
-        holder->sites =
-            arena_copy(arena, holder->sites, holder->site_count * sizeof(*holder->sites));
-        site->holder = holder;
-    }
+        site->history = arena_copy(&copying->into->arena, site->history, sizeof(*site->history));
+    own_holder(copying, &site->holder);
 }
 
 static void shift_named_totals(named_totals_list *list, uint64_t shift_ns)
@@ -61,6 +68,10 @@ static void own_process(struct copying *copying, struct profile_process *process
     profile_process_intern_labels(process, &copying->into->strings);
     VECTOR_FOR_EACH(site, &process->sites)
         own_site(copying, site);
+    VECTOR_FOR_EACH(class, &process->older.classes)
+        own_holder(copying, &class->holder);
+    fields_shift(&resident_fields, &process->resident.start, copying->shift_ns);
+    fields_shift(&resident_fields, &process->resident.end, copying->shift_ns);
     VECTOR_FOR_EACH(finding, &process->findings) {
         own_stack(copying, &finding->stack);
         own_stack(copying, &finding->allocated_at);

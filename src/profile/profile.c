@@ -5,8 +5,9 @@
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
 const char *const storage_names[STORAGE_COUNT] = {
-    [STORAGE_MALLOC] = "malloc", [STORAGE_MAPPED] = "mapped",   [STORAGE_POOLED] = "pooled",
-    [STORAGE_INLINE] = "inline", [STORAGE_FOREIGN] = "foreign",
+    [STORAGE_MALLOC] = "malloc",   [STORAGE_MAPPED] = "mapped", [STORAGE_SHARED] = "shared",
+    [STORAGE_TOUCHED] = "touched", [STORAGE_POOLED] = "pooled", [STORAGE_INLINE] = "inline",
+    [STORAGE_FOREIGN] = "foreign",
 };
 
 const char *const reachability_names[REACH_COUNT] = {"lost",      "indirect",   "possible",
@@ -36,6 +37,9 @@ void profile_process_free(struct profile_process *process)
     vector_free(&process->pools);
     vector_free(&process->scopes);
     vector_free(&process->adaptations);
+    vector_free(&process->older.classes);
+    resident_free(&process->resident.start);
+    resident_free(&process->resident.end);
     heap_graph_destroy(process->graph.blocks);
 }
 
@@ -57,6 +61,10 @@ struct profile_process profile_process_copy(const struct profile_process *proces
     COPY_VECTOR(copy, process, timeline);
     COPY_VECTOR(copy, process, sizes);
     COPY_VECTOR(copy, process, holdings);
+    COPY_VECTOR(copy, process, older.classes);
+    copy.resident.start = resident_copy(&process->resident.start);
+    copy.resident.end = resident_copy(&process->resident.end);
+    copy.course = NULL;
     return copy;
 }
 
@@ -77,6 +85,8 @@ void profile_process_intern_labels(struct profile_process *process, struct inter
         intern(strings, &pool->name);
     VECTOR_FOR_EACH(scope, &process->scopes)
         intern(strings, &scope->name);
+    VECTOR_FOR_EACH(class, &process->older.classes)
+        intern(strings, &class->type);
     VECTOR_FOR_EACH(site, &process->sites)
         intern_labels(strings, &site->labels);
     VECTOR_FOR_EACH(finding, &process->findings) {
@@ -114,6 +124,24 @@ struct scan_figures profile_process_scan(const struct profile_process *process)
     VECTOR_FOR_EACH(site, &process->sites)
         scan_figures_add(&sum, &site->scan);
     return sum;
+}
+
+struct scan_figures profile_process_older_scan(const struct profile_process *process)
+{
+    struct scan_figures sum = {0};
+
+    VECTOR_FOR_EACH(class, &process->older.classes)
+        scan_figures_add(&sum, &class->scan);
+    return sum;
+}
+
+struct growth profile_site_growth(const struct profile_process *process,
+                                  const struct profile_site *site)
+{
+    if (site->settled.cause)
+        return growth_of_settled(site->settled);
+    return growth_judge(&process->figures.clock, site->history, site->figures.tally.live_bytes,
+                        site->figures.variances.live_bytes);
 }
 
 void profile_process_note_pools(struct profile_process *process)

@@ -16,6 +16,7 @@
 #include "model/graph.h"
 #include "model/growth.h"
 #include "model/process_facts.h"
+#include "model/resident.h"
 #include "model/timeline.h"
 #include "profile/name_store.h"
 
@@ -58,6 +59,8 @@ struct profile_site {
     const struct growth_history *history; /* NULL for all zeros */
     uint64_t age_ns;
     bool suppressed;
+    struct site_residence residence;
+    struct settled_growth settled;
 
     /* From a scan */
     struct scan_figures scan;
@@ -91,6 +94,24 @@ struct profile_adaptation {
     struct profile_stack stack;
 };
 
+/* The heap blocks of one size and type that no trace has seen allocated. */
+struct profile_older {
+    uint64_t size;    /* as the allocator has rounded it */
+    const char *type; /* may be NULL */
+    struct amount amount;
+    uint64_t pinned_bytes;
+    struct scan_figures scan;
+    const struct profile_holder *holder; /* without sites */
+    uint32_t resembles;                  /* the index of a site plus one, or 0 */
+};
+
+struct profile_older_blocks {
+    bool is_known;
+    bool is_of_start; /* some may have been freed since */
+    bool is_scanned;
+    VECTOR(struct profile_older) classes; /* largest first */
+};
+
 struct profile_process {
     struct process_facts facts;
     uint32_t number; /* its id in a stream */
@@ -105,6 +126,12 @@ struct profile_process {
     bool scanned;
     VECTOR(struct profile_holding) holdings;
     struct profile_graph graph;
+    struct {
+        struct resident start; /* known only after an attach */
+        struct resident end;
+    } resident;
+    struct profile_older_blocks older;
+    const struct resident_course *course; /* only until growth has been settled; may be NULL */
 };
 
 struct profile {
@@ -112,6 +139,7 @@ struct profile {
     uint64_t duration_ns;
     uint64_t peak_bytes;
     uint64_t sample_interval; /* 0 in exact mode */
+    bool is_inspection;       /* nothing was traced */
     const char *filter;       /* which sites are left, in words, or NULL for all */
     string_list notes;
     string_list unused_suppressions;
@@ -163,6 +191,12 @@ uint64_t profile_site_peak(const struct profile_process *process, const struct p
 time_t profile_start_time(const struct profile *profile);
 /* The sum of the verdicts of its sites. */
 struct scan_figures profile_process_scan(const struct profile_process *process);
+
+/* The same for its older blocks. */
+struct scan_figures profile_process_older_scan(const struct profile_process *process);
+/* By the rule, unless comparing it with resident memory has settled it otherwise. */
+struct growth profile_site_growth(const struct profile_process *process,
+                                  const struct profile_site *site);
 
 /* Whether a scan has told what is lost. After a drop it cannot: a freed block would look lost. */
 static inline bool profile_process_knows_lost(const struct profile_process *process)

@@ -2,11 +2,12 @@
 
 #include <sys/param.h>
 
-#include "analysis/coverage.h"
+#include "analysis/workers.h"
 #include "base/units.h"
 #include "report/text_coverage.h"
 #include "report/text_findings.h"
 #include "report/text_page.h"
+#include "report/text_resident.h"
 #include "report/text_sites.h"
 #include "report/text_verdicts.h"
 
@@ -77,21 +78,64 @@ static void print_skipped(struct page *page)
     }
 }
 
-/* Only a few processes are shown in detail, and a small one that leaks must be among them. */
-static void put_leaks_first(process_order *order)
+static bool has_lost(struct page *page __attribute__((unused)),
+                     const struct profile_process *process)
 {
-    process_order sorted = {0};
+    struct scan_figures scan = profile_process_scan(process);
 
-    for (int leaks = 1; leaks >= 0; leaks--) {
-        VECTOR_FOR_EACH(process, order) {
-            struct scan_figures scan = profile_process_scan(*process);
+    return scan_leaked_bytes(&scan) > 0;
+}
 
-            if ((scan_leaked_bytes(&scan) > 0) == leaks)
-                vector_push(&sorted, *process);
-        }
+static bool is_growing(struct page *page, const struct profile_process *process)
+{
+    enum {
+        NOTABLE_BYTES = 256 << 10
+    };
+    struct ranking growing =
+        ranking_create(page->folding, &(struct ranking_request){page->profile, process, STORAGE_OWN,
+                                                                SORT_GROWTH, GROUP_LINE});
+    uint64_t bytes = growing.total_weight + process->figures.unexplained_bytes +
+                     process->figures.file_gain_bytes;
+
+    ranking_free(&growing);
+    return bytes >= NOTABLE_BYTES && !process->facts.from_start;
+}
+
+static void put_first(struct page *page, process_order *order,
+                      bool (*is_wanted)(struct page *, const struct profile_process *))
+{
+    process_order first = {0};
+    size_t others = 0;
+
+    VECTOR_FOR_EACH(process, order) {
+        if (is_wanted(page, *process))
+            vector_push(&first, *process);
+        else
+            order->items[others++] = *process;
     }
+    vector_append(&first, order->items, others);
     vector_free(order);
-    *order = sorted;
+    *order = first;
+}
+
+/* Only a few processes are shown in detail, and a small one that leaks or grows must be among them.
+ */
+static void print_details(struct page *page, process_order *order)
+{
+    if (order->count > 1) {
+        put_first(page, order, is_growing);
+        put_first(page, order, has_lost);
+    }
+    for (size_t i = 0; order->count && i < page_limit(page, FITTING_DETAILS); i++) {
+        process_order workers = workers_take(order, text_sites_can_merge(page->options));
+        bool has_sites = false;
+
+        VECTOR_FOR_EACH(worker, &workers)
+            has_sites |= (*worker)->sites.count > 0;
+        if (i == 0 || has_sites)
+            text_sites(page, &workers, i > 0);
+        vector_free(&workers);
+    }
 }
 
 void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
@@ -99,18 +143,18 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
     struct page page = page_open(out, profile, options);
     process_order order = processes_by_size(profile);
 
-    text_coverage(&page);
-    text_totals(&page);
-    text_findings(&page);
-    if (order.count > 1 || (order.count && profile->skipped.count))
-        print_processes(&page, &order);
-    put_leaks_first(&order);
-    for (size_t i = 0; i < order.count && i < page_limit(&page, FITTING_DETAILS); i++) {
-        if (i == 0 || order.items[i]->sites.count)
-            text_sites(&page, order.items[i], i > 0);
+    if (profile->is_inspection && order.count == 1 && order.items[0]->resident.end.is_known) {
+        text_inspection(&page, order.items[0]);
+    } else {
+        text_coverage(&page);
+        text_totals(&page);
+        text_findings(&page);
+        if (order.count > 1 || (order.count && profile->skipped.count))
+            print_processes(&page, &order);
+        print_details(&page, &order);
+        if (profile->skipped.count)
+            print_skipped(&page);
     }
-    if (profile->skipped.count)
-        print_skipped(&page);
     vector_free(&order);
     page_close(&page);
 }

@@ -39,6 +39,21 @@ static void print_figures(struct page *page, const struct profile_process *proce
     if (site->age_ns)
         page_print(page, STYLE_PLAIN, ", about %s old", format_duration(site->age_ns).text);
     page_end_line(page);
+    if (site->residence.is_known) {
+        begin_row(page, "resident");
+        page_print(page, STYLE_PLAIN, "%s",
+                   format_size(tally->live_bytes - site->residence.untouched_bytes).text);
+        if (site->residence.pinned_bytes)
+            page_print(page, STYLE_PLAIN, "; it pins %s of free heap",
+                       format_size(site->residence.pinned_bytes).text);
+        page_end_line(page);
+    }
+    if (site->residence.lost_mappings) {
+        print_amount(
+            page, "lost",
+            (struct amount){site->residence.lost_mappings, site->residence.lost_mapped_bytes});
+        page_end_line(page);
+    }
     for (size_t i = 0; i < REACH_COUNT; i++) {
         if (site->scan.amounts[i].blocks) {
             print_amount(page, reachability_names[i], site->scan.amounts[i]);
@@ -95,8 +110,8 @@ static void print_evidence(struct page *page, const struct profile_process *proc
 
     if (site->history)
         group.history = *site->history;
-    group.growth = growth_judge(&process->figures.clock, site->history, group.weight,
-                                site->figures.variances.live_bytes);
+    group.growth = profile_site_growth(process, site);
+    group.cause = site->settled.cause;
     text_evidence(page, process, &group, site->holds.blocks ? SORT_LOST : SORT_STEADY, 2);
 }
 

@@ -3,11 +3,23 @@
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
 #include "analysis/verdicts.h"
-#include "base/units.h"
+#include "report/resident_words.h"
 
 enum {
     SPARK_WIDTH = 16
 };
+
+/* What the totals leave out, and the reader must not miss. */
+static void print_beyond_totals(struct page *page, const struct verdicts *verdicts)
+{
+    string_list sentences = words_beyond_verdicts(page->profile, verdicts);
+
+    VECTOR_FOR_EACH(sentence, &sentences) {
+        page_print(page, STYLE_WARNING, "  ! %s", *sentence);
+        page_end_line(page);
+    }
+    string_list_free(&sentences);
+}
 
 void text_totals(struct page *page)
 {
@@ -25,6 +37,8 @@ void text_totals(struct page *page)
         page_print(page, STYLE_WARNING, " %s", words.lost_caveat.text);
     page_print(page, STYLE_HEADING, "   GROWING ");
     page_print(page, STYLE_PLAIN, "%s", words.growing.text);
+    if (*words.growing_caveat.text)
+        page_print(page, STYLE_ALARM, " %s", words.growing_caveat.text);
     page_print(page, STYLE_HEADING, "   STEADY ");
     page_print(page, STYLE_PLAIN, "%s", words.steady.text);
     if (page->profile->sample_interval) {
@@ -34,6 +48,7 @@ void text_totals(struct page *page)
     if (suppressed.blocks)
         page_print(page, STYLE_PLAIN, "   suppressed %s", format_size(suppressed.bytes).text);
     page_end_line(page);
+    print_beyond_totals(page, &verdicts);
     VECTOR_FOR_EACH(pattern, &page->profile->unused_suppressions) {
         page_print(page, STYLE_WARNING, "  unused suppression: leak:%s", *pattern);
         page_end_line(page);
@@ -63,15 +78,12 @@ static void print_site_name(struct page *page, const struct profile_site *site)
     page_print(page, STYLE_PLAIN, "%s", name);
 }
 
-static void print_holder(struct page *page, const struct profile_process *process,
-                         const struct site_group *group)
+void text_root(struct page *page, const struct profile_holder *holder)
 {
     static const char *const roots[ROOT_KIND_COUNT] = {
         "a global",     "the stack",     "a thread-local variable",    "a register",
         "an epoll set", "mapped memory", "memory that was not traced", "the kernel",
     };
-    const struct profile_holder *holder = group->holder;
-    AUTO_FREE char *previous = folding_describe_site(page->folding, &group->heaviest->stack);
     AUTO_FREE char *global = holder->name ? short_name(holder->name) : NULL;
 
     page_print(page, STYLE_FAINT, "held by ");
@@ -79,6 +91,15 @@ static void print_holder(struct page *page, const struct profile_process *proces
                global ? global : roots[holder->root]);
     if (holder->tid)
         page_print(page, STYLE_PLAIN, " of thread %u", holder->tid);
+}
+
+static void print_holder(struct page *page, const struct profile_process *process,
+                         const struct site_group *group)
+{
+    const struct profile_holder *holder = group->holder;
+    AUTO_FREE char *previous = folding_describe_site(page->folding, &group->heaviest->stack);
+
+    text_root(page, holder);
     for (size_t i = 0; i < holder->site_count; i++) {
         char *name =
             folding_describe_site(page->folding, &process->sites.items[holder->sites[i]].stack);
@@ -121,6 +142,7 @@ void text_evidence(struct page *page, const struct profile_process *process,
                    const struct site_group *group, enum sort_key key, size_t column)
 {
     uint64_t possible = group->scan.amounts[REACH_POSSIBLE].bytes;
+    const char *cause = words_for_cause(group->cause, group->growth.trend == TREND_GROWING);
 
     if (group->growth.trend == TREND_GROWING) {
         page_indent(page, column);
@@ -129,6 +151,11 @@ void text_evidence(struct page *page, const struct profile_process *process,
         if (group->age_ns)
             page_print(page, STYLE_PLAIN, ", blocks about %s old",
                        format_duration(group->age_ns).text);
+        page_end_line(page);
+    }
+    if (cause) {
+        page_indent(page, column);
+        page_print(page, STYLE_FAINT, "%s", cause);
         page_end_line(page);
     }
     if (key == SORT_LOST ? !group->holds.blocks : !group->holder)

@@ -47,6 +47,8 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
         vector_push(&warnings, string_format("heap figures are estimates, from one sample in %s; "
                                              "lost blocks and bad frees cannot be seen",
                                              format_size(profile->sample_interval).text));
+    if (profile->is_inspection)
+        coverage.late_processes = 0;
     if (coverage.late_processes && profile->sample_interval)
         vector_push(&warnings, string_copy("blocks from before the attach are not counted"));
     else if (coverage.late_processes)
@@ -86,7 +88,12 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
         .undecided = format_size(verdicts->undecided_bytes),
     };
 
-    if (coverage.blind_processes == profile->processes.count)
+    if (verdicts->unexplained_bytes || verdicts->file_gain_bytes)
+        snprintf(words.growing_caveat.text, sizeof(words.growing_caveat.text), "+ %.20s at no site",
+                 format_size(verdicts->unexplained_bytes + verdicts->file_gain_bytes).text);
+    if (profile->is_inspection)
+        words.lost = words.growing = words.steady = fixed("unknown (not traced)");
+    else if (coverage.blind_processes == profile->processes.count)
         words.lost = words.growing = words.steady = fixed("unknown");
     else if (profile->sample_interval)
         words.lost = fixed("unknown (sampled)");

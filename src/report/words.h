@@ -14,6 +14,7 @@ struct verdict_words {
     struct formatted lost;
     struct formatted lost_caveat; /* may be empty */
     struct formatted growing;
+    struct formatted growing_caveat; /* may be empty */
     struct formatted steady;
     struct formatted undecided;
 };

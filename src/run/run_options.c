@@ -2,8 +2,34 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "proc/family.h"
 #include "source/uprobes/machine.h"
 #include "wire/sampling.h"
+
+static enum offspring_choice choose_offspring(const struct run_options *options)
+{
+    if (!options->pids.count)
+        return OFFSPRING_IGNORED;
+    if (options->follow == CHOICE_DEFAULT)
+        return OFFSPRING_TAKEN;
+    return options->follow == CHOICE_YES ? OFFSPRING_TAKEN_OF_ANY : OFFSPRING_COUNTED;
+}
+
+static bool has_many_descendants(const struct run_options *options)
+{
+    enum {
+        CROWD = 16
+    };
+    size_t count = 0;
+
+    for (size_t i = 0; i < options->pids.count && options->follow != CHOICE_NO; i++) {
+        number_list descendants = proc_list_descendants(options->pids.items[i]);
+
+        count += descendants.count;
+        vector_free(&descendants);
+    }
+    return count >= CROWD;
+}
 
 struct capture_options run_options_for_capture(const struct run_options *options, bool lacks_bpf)
 {
@@ -16,6 +42,8 @@ struct capture_options run_options_for_capture(const struct run_options *options
     return (struct capture_options){
         .custom = &options->allocator,
         .follow = follow,
+        .offspring = choose_offspring(options),
+        .expects_crowds = has_many_descendants(options),
         .launches = launches,
         .scans = scan,
         .seizes_at_exit = scan && !launches && !options->selects && !awaited_calls,

@@ -56,9 +56,8 @@ char *run_target_describe(const struct run_target *target, const struct run_opti
                              options->selection.comms.count || options->selection.cgroup
                                  ? "any that match"
                                  : "any that start");
-    if (options->pids.count > 1)
-        return string_format("%s (pid %u) and %zu more", target->comm, target->pid,
-                             options->pids.count - 1);
+    if (options->pids.count && processes > 1)
+        return string_format("%s (pid %u) and %zu more", target->comm, target->pid, processes - 1);
     return string_format("%s (pid %u)", target->comm, target->pid);
 }
 

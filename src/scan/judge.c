@@ -226,10 +226,16 @@ static void count_verdicts(struct judging *judging)
 
     for (uint32_t i = 0; i < graph->blocks.count; i++) {
         struct site_scan *site = scan_site(judging->scan, graph->blocks.items[i].site);
+        bool is_older = scan_site_is_older(judging->scan, site->site);
 
+        /* A traced block that only an older lost one holds has no entry to be listed under. */
+        if (graph->marks[i].verdict == REACH_INDIRECT && !is_older &&
+            scan_site_is_older(judging->scan,
+                               graph->blocks.items[leader_of(judging->parents, i)].site))
+            graph->marks[i].verdict = REACH_LOST;
         amount_add(&site->figures.amounts[graph->marks[i].verdict],
                    (struct amount){1, graph->blocks.items[i].size});
-        if (graph->marks[i].verdict == REACH_INDIRECT)
+        if (graph->marks[i].verdict == REACH_INDIRECT && !is_older)
             note_holding(judging, i);
     }
 }
@@ -246,7 +252,7 @@ static int compare_held(const void *left, const void *right)
                  held_bytes(*(struct site_scan *const *)left));
 }
 
-/* Keeps the sites nearest to the root, each once. */
+/* Keeps the sites nearest to the root, each once. Older blocks have no site to name. */
 static void trace_path(struct judging *judging, uint32_t block, struct holder_path *path,
                        size_t *steps)
 {
@@ -257,6 +263,8 @@ static void trace_path(struct judging *judging, uint32_t block, struct holder_pa
 
         if (++*steps > MAX_PATH_STEPS)
             return;
+        if (scan_site_is_older(judging->scan, blocks[block].site))
+            continue;
         while (at < path->site_count && path->sites[at] != blocks[block].site)
             at++;
         if (at == MAX_PATH_SITES) {
@@ -271,18 +279,26 @@ static void trace_path(struct judging *judging, uint32_t block, struct holder_pa
     path->found = true;
 }
 
-static void find_paths(struct judging *judging)
+static void choose_largest(struct scan *scan, bool of_older)
 {
     VECTOR(struct site_scan *) largest = {0};
-    size_t steps = 0;
 
-    WORD_MAP_FOR_EACH(entry, &judging->scan->sites)
-        vector_push(&largest, &entry->scan);
+    WORD_MAP_FOR_EACH(entry, &scan->sites) {
+        if (of_older == scan_site_is_older(scan, entry->scan.site))
+            vector_push(&largest, &entry->scan);
+    }
     vector_sort(&largest, compare_held);
     for (size_t i = 0; i < largest.count && i < SITES_WITH_PATHS; i++)
         largest.items[i]->path = memory_zeroed(1, sizeof(struct holder_path));
     vector_free(&largest);
+}
 
+static void find_paths(struct judging *judging)
+{
+    size_t steps = 0;
+
+    choose_largest(judging->scan, false);
+    choose_largest(judging->scan, true);
     for (size_t i = 0; i < judging->first_of_sites.count && steps <= MAX_PATH_STEPS; i++) {
         uint32_t block = judging->first_of_sites.items[i];
         struct holder_path *path =

@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "scan/packed.h"
+#include "scan/sought.h"
 #include "scan/types.h"
 
 enum {
@@ -17,6 +18,7 @@ struct pass {
     const struct memory_reader *reader;
     struct block_finder finder;
     struct typing typing;
+    struct sought sought;
     uint32_t block;   /* the first that does not end before the position */
     uint32_t started; /* blocks whose first edge is known */
     size_t root;      /* the first root area that does not end before the position */
@@ -80,6 +82,8 @@ static void read_root_words(struct pass *pass, const struct root_area *area, uin
     struct found_pointer found[FINDER_BATCH_WORDS];
     size_t found_count = block_finder_find(&pass->finder, words, count, found);
 
+    if (pass->sought.extent)
+        sought_look_through(&pass->sought, address, words, count);
     for (const struct found_pointer *each = found; each < found + found_count; each++) {
         if (!area->has_chunk_pointers ||
             !is_chunk_header(pass->scan->graph, each->edge, words[each->word]))
@@ -130,6 +134,8 @@ static void read_block(struct pass *pass, struct span span, const uint64_t *word
     struct found_pointer found[FINDER_BATCH_WORDS];
 
     start_blocks(pass, pass->block);
+    if (pass->sought.extent)
+        sought_look_through(&pass->sought, span.start, words, count);
     if (count && span.start == block->address) {
         /* What new[] and some wrappers put before the data: a count of elements, or of bytes. */
         graph->marks[pass->block].has_length =
@@ -267,8 +273,13 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
     graph->types = type_each_block ? memory_zeroed(count, sizeof(*graph->types)) : NULL;
 
     block_finder_init(&pass.finder, &graph->blocks);
-    if (count)
+    if (plan->mappings)
+        sought_begin(&pass.sought, plan->mappings);
+    VECTOR_FOR_EACH(word, &plan->words)
+        sought_look_through(&pass.sought, 0, &word->value, 1);
+    if (count || pass.sought.extent)
         read_memory(&pass);
+    sought_end(&pass.sought, scan);
     start_blocks(&pass, (uint32_t)count);
     VECTOR_FOR_EACH(word, &plan->words) {
         if (block_finder_find(&pass.finder, &word->value, 1, &found))

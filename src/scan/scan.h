@@ -44,6 +44,7 @@ struct scan_plan {
     VECTOR(struct root_area) roots; /* in order and apart; blocks within them are not roots */
     VECTOR(struct root_word) words;
     VECTOR(uint64_t) fork_locals; /* no roots, but the process has not lost what these held */
+    const mapping_list *mappings; /* to look for pointers to; borrowed, and may be NULL */
     span_list modules;            /* merged: where vtables can be */
 };
 
@@ -63,7 +64,8 @@ struct holder_path {
 struct site_scan {
     uint32_t site;
     struct scan_figures figures;
-    struct amount inherited;  /* unjudged blocks that a global held at the fork, or nothing */
+    struct amount inherited; /* unjudged blocks that a global held at the fork, or nothing */
+    struct amount lost_mappings;
     struct holder_path *path; /* for the largest sites */
     uint32_t type;            /* the commonest, as an index into `types` plus one, or 0 */
     uint64_t type_blocks;
@@ -88,6 +90,7 @@ struct scan {
     WORD_MAP(struct holding) holdings;
     VECTOR(struct scan_type) types;
     VECTOR(struct edge) fork_edges; /* from the plan's fork_locals */
+    uint32_t first_older;           /* unless it is 0, sites from this one on are classes */
     bool reached_limit;             /* too many pointers to keep, so there is no verdict */
     bool has_stale_blocks;          /* some may have been freed unseen, so none is called lost */
 };
@@ -102,6 +105,11 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
                        const struct memory_reader *reader, bool type_each_block);
 void scan_judge(struct scan *scan);
 void scan_destroy(struct scan *scan);
+
+static inline bool scan_site_is_older(const struct scan *scan, uint32_t site)
+{
+    return scan->first_older && site >= scan->first_older;
+}
 
 /* Adds the site if it is new. */
 struct site_scan *scan_site(struct scan *scan, uint32_t site);

@@ -27,23 +27,29 @@ static char *read_name(const struct memory_reader *reader, uint64_t address)
 }
 
 /* In the Itanium ABI a vtable pointer follows the offset to the object's top, and its type_info. */
-static uint32_t identify(struct typing *typing, uint64_t pointer)
+bool type_identify(const struct memory_reader *reader, const span_list *modules, uint64_t pointer,
+                   struct scan_type *type)
 {
-    const struct memory_reader *reader = typing->reader;
-    const span_list *modules = &typing->plan->modules;
-    struct scan_type type = {.vtable = pointer};
     uint64_t header[3];
     uint64_t info[2];
 
+    *type = (struct scan_type){.vtable = pointer};
     if (!reader->peek(reader->context, pointer - 16, header, sizeof(header)) || header[0] != 0 ||
         !span_list_holds(modules, header[2]))
-        return 0;
+        return false;
     if (span_list_holds(modules, header[1]) &&
         reader->peek(reader->context, header[1], info, sizeof(info)) &&
         span_list_holds(modules, info[0]) && span_list_holds(modules, info[1]))
-        type.mangled = read_name(reader, info[1]);
+        type->mangled = read_name(reader, info[1]);
     /* Without RTTI the vtable's symbol may still tell. */
-    if (!type.mangled && header[1] != 0)
+    return type->mangled || header[1] == 0;
+}
+
+static uint32_t identify(struct typing *typing, uint64_t pointer)
+{
+    struct scan_type type;
+
+    if (!type_identify(typing->reader, &typing->plan->modules, pointer, &type))
         return 0;
     vector_push(&typing->scan->types, type);
     return (uint32_t)typing->scan->types.count;

@@ -13,6 +13,10 @@ struct typing {
     WORD_MAP(struct word_entry) bases;
 };
 
+/* If `pointer` leads to a vtable, fills in the type, whose name the caller then frees. */
+bool type_identify(const struct memory_reader *reader, const span_list *modules, uint64_t pointer,
+                   struct scan_type *type);
+
 void typing_note(struct typing *typing, uint32_t block, uint64_t first_word);
 /* Whether a base class starts at `address`, which lies inside the block. */
 bool typing_is_base(struct typing *typing, uint32_t block, uint64_t address);

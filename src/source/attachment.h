@@ -66,6 +66,11 @@ struct attachment_operations {
     /* The anchor is exiting, or has exited. Chooses another thread, and stores that in `anchor`. */
     enum anchor_change (*change_anchor)(struct attachment *attachment, uint32_t *anchor);
     struct attachment_status (*status)(const struct attachment *attachment);
+    /*
+     * Begins to send samples of its page faults, and returns a note on what is missing, or NULL. It
+     * is called once at most, and is NULL in a source that cannot see them.
+     */
+    const char *(*sample_touches)(struct attachment *attachment);
     /* Ends the wait in _exit. */
     void (*allow_exit)(struct attachment *attachment);
     /* No call is recorded from this moment on. Earlier ones are still delivered. */

@@ -20,6 +20,8 @@ static inline void translation_begin(struct source_event *sent, unsigned type, u
         [WIRE_REMAP_BEGUN] = EVENT_REMAP_BEGUN,
         [WIRE_REMAP_ENDED] = EVENT_REMAP_ENDED,
         [WIRE_BREAK_MOVED] = EVENT_BREAK_MOVED,
+        [WIRE_DETACHED] = EVENT_DETACHED,
+        [WIRE_TOUCHED] = EVENT_TOUCHED,
         [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
         [WIRE_ANNOTATED] = EVENT_ANNOTATED,
     };
@@ -28,8 +30,13 @@ static inline void translation_begin(struct source_event *sent, unsigned type, u
     if (!flags)
         return;
     sent->event.internal = flags & (WIRE_MAY_REPEAT | WIRE_FOR_ALLOCATOR);
-    sent->event.was_temporary = flags & WIRE_TEMPORARY;
-    sent->event.is_replaced = flags & WIRE_REPLACED;
+    if (type == WIRE_MAPPED) {
+        sent->event.needs_no_pointer = flags & WIRE_NEEDS_NO_POINTER;
+        sent->event.is_shared = flags & WIRE_SHARED;
+    } else {
+        sent->event.was_temporary = flags & WIRE_TEMPORARY;
+        sent->event.is_replaced = flags & WIRE_REPLACED;
+    }
     sent->event.is_held = flags & WIRE_AWAITED;
     sent->follows_unseen_call = flags & WIRE_AFTER_UNSEEN;
 }

@@ -32,14 +32,19 @@ bool call_stack_is_inner(const struct stack_store *stacks, const uint32_t *frame
     return false;
 }
 
+static bool is_mapping_call(const struct event *event)
+{
+    return event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED ||
+           event->kind == EVENT_REMAP_BEGUN;
+}
+
 static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, size_t count,
                             struct event *event)
 {
     enum frame_role role = count ? stack_store_role(stacks, frames[0]) : FRAME_ORDINARY;
 
     event->stack = stack_store_add(stacks, frames, count);
-    event->internal |=
-        event->kind != EVENT_MAPPED && event->kind != EVENT_REMAP_BEGUN && role != FRAME_ORDINARY;
+    event->internal |= !is_mapping_call(event) && role != FRAME_ORDINARY;
     event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
 }
 
@@ -59,10 +64,9 @@ static void store_without_gate(struct stack_store *stacks, const uint32_t *frame
 void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
                        struct event *event)
 {
-    if (event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED ||
-        event->kind == EVENT_REMAP_BEGUN) {
+    if (is_mapping_call(event) || event->kind == EVENT_TOUCHED) {
         event->internal = passes_allocator(stacks, frames, count);
-        if (event->internal || event->kind == EVENT_BREAK_MOVED)
+        if (event->internal)
             return;
     }
     if (stacks->has_gate_frames)

@@ -19,7 +19,8 @@ void retention_add(struct retention *retention, struct traced_process *process)
 {
     struct ledger_summary summary = ledger_summarize(process->ledger, process->facts->end_ns);
     uint64_t peak = summary.figures.totals[STORAGE_MALLOC].peak_bytes +
-                    summary.figures.totals[STORAGE_MAPPED].peak_bytes;
+                    summary.figures.totals[STORAGE_MAPPED].peak_bytes +
+                    summary.figures.totals[STORAGE_SHARED].peak_bytes;
 
     vector_push(&retention->ended,
                 (struct retained){process, summary.findings.count ? UINT64_MAX : peak});

@@ -32,22 +32,31 @@ static void want_type(struct copying *copying, const char **name, uint32_t index
                                    interner_string(&copying->profile->strings, type->mangled)});
 }
 
+struct profile_holder *scan_notes_copy_root(struct profile *profile,
+                                            const struct scan_result *result,
+                                            const struct root_edge *root, wanted_names *wanted)
+{
+    struct profile_holder *holder = arena_allocate(&profile->arena, sizeof(*holder));
+
+    *holder = (struct profile_holder){.root = root->kind, .tid = root->tid};
+    if (holder->root == ROOT_GLOBAL)
+        want_name(&(struct copying){profile, result, wanted, NULL},
+                  (struct wanted_name){.name = &holder->name, .address = root->address});
+    return holder;
+}
+
 static const struct profile_holder *copy_path(struct copying *copying,
                                               const struct holder_path *path)
 {
-    struct profile_holder *holder = arena_allocate(&copying->profile->arena, sizeof(*holder));
+    struct profile_holder *holder =
+        scan_notes_copy_root(copying->profile, copying->result, &path->root, copying->wanted);
     uint32_t *sites = arena_allocate(&copying->profile->arena, path->site_count * sizeof(*sites));
 
-    *holder = (struct profile_holder){.root = path->root.kind,
-                                      .tid = path->root.tid,
-                                      .sites = sites,
-                                      .site_count = path->site_count,
-                                      .shortened = path->shortened};
     for (size_t i = 0; i < path->site_count; i++)
         sites[i] = copying->site_indexes[path->sites[i]];
-    if (holder->root == ROOT_GLOBAL)
-        want_name(copying,
-                  (struct wanted_name){.name = &holder->name, .address = path->root.address});
+    holder->sites = sites;
+    holder->site_count = path->site_count;
+    holder->shortened = path->shortened;
     return holder;
 }
 
@@ -92,9 +101,15 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
     process->figures.pause_ns = result->pause_ns;
     WORD_MAP_FOR_EACH(scanned, &scan->sites) {
         const struct site_scan *found = &scanned->scan;
+
+        if (scan_site_is_older(scan, found->site))
+            continue;
+
         struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];
 
         site->scan = found->figures;
+        site->residence.lost_mappings = found->lost_mappings.blocks;
+        site->residence.lost_mapped_bytes = found->lost_mappings.bytes;
         if (found->type && !site->labels.of[LABEL_TYPE]) {
             site->type_blocks = found->type_blocks;
             want_type(&copying, &site->labels.of[LABEL_TYPE], found->type - 1);

@@ -23,6 +23,10 @@ const uint32_t *scan_notes_index_sites(struct profile *profile,
 void scan_notes_copy(struct profile *profile, struct profile_process *process,
                      const struct scan_result *result, const uint32_t *site_indexes,
                      wanted_names *wanted);
+/* A holder with no sites on its way. */
+struct profile_holder *scan_notes_copy_root(struct profile *profile,
+                                            const struct scan_result *result,
+                                            const struct root_edge *root, wanted_names *wanted);
 /*
  * A scan leaves a child's inherited blocks unjudged. What was lost before the fork is lost in the
  * parent too, so whatever the child lacks at a site beyond that, it has lost itself.

@@ -1,7 +1,7 @@
 #include "trace/snapshot.h"
 
 #include "profile/runtime_blocks.h"
-#include "trace/scan_notes.h"
+#include "trace/look_notes.h"
 
 /* A scan of a process that runs on. Judging it is slow, so the snapshot takes it along. */
 struct carried_scan {
@@ -64,6 +64,7 @@ static void copy_summary(struct profile *profile, struct profile_process *proces
                          const struct ledger_summary *summary)
 {
     process->figures = summary->figures;
+    process->course = arena_copy(&profile->arena, &summary->course, sizeof(summary->course));
     vector_reserve(&process->sites, summary->sites.count);
     VECTOR_FOR_EACH(site, &summary->sites)
         vector_push(&process->sites, copy_site(profile, site));
@@ -85,19 +86,59 @@ static void copy_summary(struct profile *profile, struct profile_process *proces
         string_list_add_once(&process->facts.notes, *note);
 }
 
+static const struct look *latest_look(const struct traced_process *traced)
+{
+    const struct look *latest = &traced->looks.latest;
+
+    if (traced->result.look.resident.is_known)
+        return &traced->result.look;
+    return latest->resident.is_known ? latest : &traced->looks.first;
+}
+
+/* Copies all but the scan, and the older blocks that it has judged. */
+static void copy_with_look(struct snapshot *snapshot, struct profile_process *process,
+                           const struct traced_process *traced, struct ledger_summary *summary,
+                           const struct stack_store *stacks)
+{
+    const struct look *look = latest_look(traced);
+    const struct look *first = &traced->looks.first;
+
+    look_notes_add_touches(summary, look, process->facts.start_ns);
+    copy_summary(snapshot->profile, process, summary);
+    want_stacks(snapshot, stacks, process, summary);
+    look_notes_copy_sites(process, summary, look);
+    process->resident.start = resident_copy(&first->resident);
+    process->resident.end = resident_copy(&look->resident);
+    if (look->lists_older)
+        return;
+    process->older.is_of_start = !look->older.is_known || look == first;
+    look_notes_copy_older(snapshot->profile, process,
+                          process->older.is_of_start ? &first->older : &look->older, NULL,
+                          &snapshot->names);
+}
+
+static void copy_scan(struct snapshot *snapshot, struct profile_process *process,
+                      const struct scan_result *result, const uint32_t *site_indexes)
+{
+    scan_notes_copy(snapshot->profile, process, result, site_indexes, &snapshot->names);
+    if (result->look.lists_older)
+        look_notes_copy_older(snapshot->profile, process, &result->look.older, result,
+                              &snapshot->names);
+}
+
 /*
  * A process that runs on after its scan is shown as it was then. The snapshot takes the scan over.
  */
-static struct profile_process copy_at_scan(struct snapshot *snapshot, struct scan_result *result,
+static struct profile_process copy_at_scan(struct snapshot *snapshot, struct traced_process *traced,
                                            const struct stack_store *stacks)
 {
     struct profile *profile = snapshot->profile;
+    struct scan_result *result = &traced->result;
     struct profile_process process = {.facts = process_facts_copy(&result->facts)};
 
     if (process_is_traced(&process.facts))
         process.facts.end_ns = result->time_ns;
-    copy_summary(profile, &process, &result->summary);
-    want_stacks(snapshot, stacks, &process, &result->summary);
+    copy_with_look(snapshot, &process, traced, &result->summary, stacks);
     vector_push(&snapshot->scans,
                 (struct carried_scan){profile->processes.count, *result,
                                       scan_notes_index_sites(profile, &result->summary)});
@@ -109,20 +150,19 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
                                            const struct stack_store *stacks)
 {
     if (traced->result.scan && traced->result.occasion == SCAN_IN_PASSING)
-        return copy_at_scan(snapshot, &traced->result, stacks);
+        return copy_at_scan(snapshot, traced, stacks);
 
     struct profile *profile = snapshot->profile;
     struct ledger_summary summary = ledger_summarize(traced->ledger, profile->duration_ns);
     struct profile_process process = {.facts = process_facts_copy(traced->facts)};
 
-    if (process_is_traced(&process.facts))
-        process.facts.end_ns = profile->duration_ns;
-    copy_summary(profile, &process, &summary);
-    want_stacks(snapshot, stacks, &process, &summary);
+    if (traced->stopped_ns || process_is_traced(&process.facts))
+        process.facts.end_ns = traced->stopped_ns ?: profile->duration_ns;
+    copy_with_look(snapshot, &process, traced, &summary, stacks);
     if (traced->result.scan) {
         const uint32_t *indexes = scan_notes_index_sites(profile, &summary);
 
-        scan_notes_copy(profile, &process, &traced->result, indexes, &snapshot->names);
+        copy_scan(snapshot, &process, &traced->result, indexes);
         scan_notes_blame_child(&process, traced, indexes);
     }
     ledger_summary_free(&summary);
@@ -130,13 +170,13 @@ static struct profile_process copy_process(struct snapshot *snapshot, struct tra
 }
 
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
-                               const struct ledger_group *group)
+                               const struct ledger_group *group, uint64_t time_ns)
 {
     const struct stack_store *stacks = capture_stacks(capture);
     struct snapshot *snapshot = memory_zeroed(1, sizeof(*snapshot));
     struct profile *profile = snapshot->profile = profile_create();
 
-    profile_set_duration(profile, capture_elapsed_ns(capture));
+    profile_set_duration(profile, time_ns);
     profile->peak_bytes = group->peak_bytes;
     profile->sample_interval = group->widest_interval ?: group->sampling.interval;
     capture_describe_limits(capture, &profile->notes);
@@ -172,8 +212,8 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *n
     VECTOR_FOR_EACH(carried, &snapshot->scans) {
         scan_result_judge(&carried->result, progress);
         scan_result_drop_graph(&carried->result);
-        scan_notes_copy(profile, &profile->processes.items[carried->process], &carried->result,
-                        carried->site_indexes, &snapshot->names);
+        copy_scan(snapshot, &profile->processes.items[carried->process], &carried->result,
+                  carried->site_indexes);
         scan_result_free(&carried->result);
     }
     namer_name_profile(namer, &snapshot->frames, &snapshot->stacks, profile);

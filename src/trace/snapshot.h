@@ -12,7 +12,7 @@
 struct snapshot;
 
 struct snapshot *snapshot_take(const struct capture *capture, const traced_processes *processes,
-                               const struct ledger_group *group);
+                               const struct ledger_group *group, uint64_t time_ns);
 /* Takes the note over. */
 void snapshot_add_note(struct snapshot *snapshot, char *note);
 

@@ -1,6 +1,6 @@
 #include "trace/traced_process.h"
 
-#include "inspect/roots.h"
+#include "resident/joint_scan.h"
 
 static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
 {
@@ -10,8 +10,36 @@ static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *
     }
 }
 
+static struct look look_in_pause(const struct traced_process *process,
+                                 const struct scan_request *request,
+                                 const struct ledger_contents *contents, bool distrust)
+{
+    const struct process_image *image = request->inspection.image;
+    bool wants_older = !process->facts->from_start && !distrust;
+    uint32_t tid = 0;
+
+    if (request->occasion == SCAN_BEFORE_EXEC ||
+        (request->occasion == SCAN_IN_PASSING && !wants_older))
+        return (struct look){0};
+    VECTOR_FOR_EACH(thread, &image->threads)
+        tid = tid || !thread->is_still ? tid : thread->tid;
+
+    struct look_hints hints = look_hints_gather(image->code);
+    /* A heap snapshot has a stack for each block, so older ones stay roots for it. */
+    struct look look = look_take(
+        &(struct look_request){image,
+                               tid ?: image->pid,
+                               &hints,
+                               {&contents->blocks, &contents->mappings, &contents->touches, false},
+                               wants_older,
+                               .is_for_scan = !process->keep_graph});
+
+    look_hints_free(&hints);
+    return look;
+}
+
 void traced_process_read(struct traced_process *process, const struct scan_request *request,
-                         struct progress *progress)
+                         uint64_t time_ns, struct progress *progress)
 {
     struct scan_result *result = &process->result;
     const struct process_image *image = request->inspection.image;
@@ -20,10 +48,15 @@ void traced_process_read(struct traced_process *process, const struct scan_reque
         ledger_list_contents(process->ledger, request->is_last_try && !process->watches_leaks,
                              process->keep_graph && request->occasion != SCAN_IN_PASSING);
     bool distrust = contents.dropped || in_realloc;
-    struct heap_knowledge heap = {&contents.allocator_memory, &contents.freed, &contents.mappings,
-                                  contents.seen_all && !distrust, distrust};
+    struct heap_knowledge heap = {
+        &contents.allocator_memory,     &contents.freed, &contents.mappings,
+        contents.seen_all && !distrust, distrust,        NULL};
+    struct look look = look_in_pause(process, request, &contents, distrust);
+    uint32_t first_older = contents.site_count + 1;
     struct scan_plan plan =
-        contents.blocks.count ? roots_plan(&request->inspection, &heap) : (struct scan_plan){0};
+        contents.blocks.count || contents.mappings.count || look.older_blocks.count
+            ? joint_scan_plan(&look, &request->inspection, heap, &contents.blocks, first_older)
+            : (struct scan_plan){0};
     struct memory_reader reader = image->memory;
 
     VECTOR_FOR_EACH(address, &contents.allocators_blocks)
@@ -34,6 +67,9 @@ void traced_process_read(struct traced_process *process, const struct scan_reque
     progress_begin(progress, "scanning memory", contents.blocks.count);
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
     progress_end(progress);
+    result->look = look;
+    result->look.resident.time_ns = time_ns;
+    result->scan->first_older = look.lists_older ? first_older : 0;
     result->scan->has_stale_blocks = contents.dropped;
     result->scan->graph->pool_blocks = contents.pool_blocks;
     result->occasion = request->occasion;
@@ -102,6 +138,8 @@ void traced_process_conclude_scan(struct traced_process *process, uint64_t pause
 
     result->pause_ns = pause_ns;
     if (result->occasion == SCAN_AT_END) {
+        traced_process_stop_clock(process, result->look.resident.time_ns);
+        process->looks.is_over = result->look.resident.is_known;
         judge_last_scan(process, progress);
     } else if (result->occasion == SCAN_IN_PASSING) {
         keep_moment(process, time_ns);
@@ -118,6 +156,34 @@ void traced_process_confirm_scan(struct traced_process *process, struct progress
     process->result.occasion = SCAN_AT_END;
     process->before_exec = (struct scan_result){0};
     judge_last_scan(process, progress);
+}
+
+void traced_process_stop_clock(struct traced_process *process, uint64_t time_ns)
+{
+    process->stopped_ns = process->stopped_ns ?: time_ns;
+    ledger_stop_clock(process->ledger, time_ns);
+}
+
+bool traced_process_awaits_first_look(const struct traced_process *process)
+{
+    return !process->facts->from_start && !process->is_fork &&
+           !process->looks.first.resident.is_known && !process->looks.latest.resident.is_known;
+}
+
+void traced_process_keep_look(struct traced_process *process, struct look *look)
+{
+    struct process_looks *looks = &process->looks;
+    struct look *place = traced_process_awaits_first_look(process) && !looks->is_over
+                             ? &looks->first
+                             : &looks->latest;
+
+    if (!look->resident.is_known || look->resident.time_ns < place->resident.time_ns)
+        return;
+    look_free(place);
+    *place = *look;
+    *look = (struct look){0};
+    if (place == &looks->latest)
+        older_bound(&place->older, &looks->first.older);
 }
 
 void scan_result_judge(struct scan_result *result, struct progress *progress)
@@ -146,6 +212,7 @@ void scan_result_drop_graph(struct scan_result *result)
 void scan_result_free(struct scan_result *result)
 {
     scan_destroy(result->scan);
+    look_free(&result->look);
     vector_free(&result->modules);
     process_facts_free(&result->facts);
     ledger_summary_free(&result->summary);
@@ -156,6 +223,8 @@ void traced_process_destroy(struct traced_process *process)
 {
     scan_result_free(&process->result);
     scan_result_free(&process->before_exec);
+    look_free(&process->looks.first);
+    look_free(&process->looks.latest);
     ledger_destroy(process->ledger);
     free(process);
 }

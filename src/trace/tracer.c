@@ -4,10 +4,12 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "analysis/balance.h"
 #include "base/clock.h"
 #include "source/bare/bare.h"
 #include "source/uprobes/uprobes.h"
 #include "trace/forerunner.h"
+#include "trace/lookout.h"
 #include "trace/releaser.h"
 #include "trace/retention.h"
 #include "trace/snapshot.h"
@@ -37,10 +39,13 @@ struct tracer {
     struct retention retention;
     struct releaser releaser;
     struct forerunner forerunner;
+    struct lookout lookout;
+    uint64_t end_ns; /* of the run, once it has ended */
     bool failed;
     struct error failure;
 
     pthread_mutex_t profiling; /* one profile is made at a time */
+    struct balance balance;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -64,6 +69,7 @@ static void *add_process(void *context, const struct process_facts *facts, void 
 
     process->facts = facts;
     process->parent = parent;
+    process->is_fork = parent != NULL;
     process->keep_graph = tracer->options.keep_graphs;
     process->ledger = parent
                           ? ledger_fork(((struct traced_process *)parent)->ledger, facts->start_ns)
@@ -84,6 +90,7 @@ static void end_process(void *context, void *ended)
     struct traced_process *process = ended;
     const struct process_facts *facts = process->facts;
 
+    lookout_forget(&tracer->lookout, process);
     if (!tracer->options.capture.takes_offers)
         return;
     retention_add(&tracer->retention, process);
@@ -133,7 +140,17 @@ static struct progress *scan_progress(const struct tracer *tracer)
 
 static void read_memory(void *context, void *process, const struct scan_request *request)
 {
-    traced_process_read(process, request, scan_progress(context));
+    struct tracer *tracer = context;
+
+    traced_process_read(process, request, capture_elapsed_ns(tracer->capture),
+                        scan_progress(tracer));
+}
+
+static void offer_look(void *context, void *process, const struct look_offer *offer)
+{
+    struct tracer *tracer = context;
+
+    lookout_take_offer(&tracer->lookout, process, offer, capture_elapsed_ns(tracer->capture));
 }
 
 static void conclude_scan(void *context, void *process, bool is_whole, uint64_t pause_ns)
@@ -170,7 +187,9 @@ static void notice(void *context, const char *text)
 
 static struct snapshot *take_snapshot(struct tracer *tracer)
 {
-    struct snapshot *snapshot = snapshot_take(tracer->capture, &tracer->processes, &tracer->group);
+    struct snapshot *snapshot =
+        snapshot_take(tracer->capture, &tracer->processes, &tracer->group,
+                      tracer->end_ns ?: capture_elapsed_ns(tracer->capture));
     char *note = retention_describe(&tracer->retention);
 
     if (note)
@@ -205,6 +224,8 @@ static bool begin(struct tracer *tracer)
         if (!capture_attach(tracer->capture, *pid, &tracer->failure))
             return false;
     }
+    VECTOR_FOR_EACH(pid, tracer->options.pids)
+        capture_attach_children(tracer->capture, *pid);
     return true;
 }
 
@@ -249,6 +270,7 @@ static void *trace(void *argument)
            !capture_is_at_match(tracer->capture) && !capture_has_run_out(tracer->capture)) {
         working = capture_step(tracer->capture, &tracer->failure);
         tend_objects(tracer);
+        lookout_step(&tracer->lookout);
         if (tracer->wants_snapshot) {
             tracer->wants_snapshot = false;
             serve_snapshot(tracer);
@@ -258,6 +280,7 @@ static void *trace(void *argument)
     if (working && tracer->options.capture.scans)
         capture_scan(tracer->capture, true);
     capture_finish(tracer->capture);
+    tracer->end_ns = capture_elapsed_ns(tracer->capture);
     publish(tracer, NULL, true);
     eventfd_write(tracer->over_descriptor, 1);
     return NULL;
@@ -266,9 +289,9 @@ static void *trace(void *argument)
 struct tracer *tracer_start(const struct tracer_options *options, struct error *error)
 {
     struct tracer *tracer = memory_zeroed(1, sizeof(*tracer));
-    struct capture_sink sink = {tracer,       add_process, end_process, apply,
-                                prefetch,     heap_state,  read_memory, conclude_scan,
-                                confirm_scan, ready,       notice,      list_blocks};
+    struct capture_sink sink = {tracer,     add_process, end_process,   apply,        prefetch,
+                                heap_state, read_memory, conclude_scan, confirm_scan, ready,
+                                notice,     list_blocks, offer_look};
 
     tracer->options = *options;
     tracer->group.limits = ledger_default_limits;
@@ -314,6 +337,10 @@ bool tracer_finish(struct tracer *tracer, struct error *error)
         tracer_begin_finish(tracer);
         pthread_join(tracer->thread, NULL);
         tracer->joinable = false;
+        /* A command is ptraced while that thread lives, and must not wait for these looks. */
+        pthread_mutex_lock(&tracer->profiling);
+        lookout_finish(&tracer->lookout);
+        pthread_mutex_unlock(&tracer->profiling);
     }
     if (tracer->failed)
         *error = tracer->failure;
@@ -329,6 +356,7 @@ void tracer_destroy(struct tracer *tracer)
     tracer_finish(tracer, &ignored);
     forerunner_finish(&tracer->forerunner);
     releaser_finish(&tracer->releaser);
+    balance_free(&tracer->balance);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);
@@ -364,6 +392,7 @@ struct profile *tracer_profile(struct tracer *tracer, bool with_scan)
     struct profile *profile = snapshot_into_profile(snapshot, tracer->namer, tracer->symbolizer,
                                                     tracer->options.progress);
 
+    balance_settle(&tracer->balance, profile);
     pthread_mutex_unlock(&tracer->profiling);
     return profile;
 }

@@ -14,8 +14,8 @@ enum wire_action {
     WIRE_REALLOCATE,
     WIRE_RESIZE_IN_PLACE, /* returns the block's size afterwards */
     WIRE_RELEASE,
-    WIRE_MAP,
-    WIRE_UNMAP,
+    WIRE_MAP,   /* with no size, it is shmat */
+    WIRE_UNMAP, /* with no size, it is shmdt */
     WIRE_REMAP,
     WIRE_MOVE_BREAK, /* sbrk() */
     WIRE_PTRACE,     /* ptrace(), which fails on a process that memtrace ptraces */

@@ -9,6 +9,8 @@ enum {
     WIRE_PATH_SIZE = 512,
     WIRE_COMM_SIZE = 16,
     WIRE_BLOCKS_PER_RECORD = 255,
+    WIRE_FAULTS_PER_TOUCH =
+        17, /* a prime, so that it falls on each fault of a short pattern in turn */
 };
 
 enum wire_type {
@@ -23,6 +25,8 @@ enum wire_type {
     WIRE_REMAP_ENDED,
     WIRE_BREAK_MOVED, /* address: the old break; size: the change, which may be negative */
     WIRE_ANNOTATED,   /* size: the call */
+    WIRE_DETACHED,    /* shmdt */
+    WIRE_TOUCHED,     /* a sampled page fault */
     WIRE_THREAD_ENDED,
     WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
     /* Sent ahead of the call that they belong to. */
@@ -51,7 +55,34 @@ enum wire_flag {
     WIRE_AWAITED = 32,       /* the thread waits until the record has been read */
     WIRE_AMONG_THREADS = 64, /* a milestone of a process that has other threads */
     WIRE_SPLICED = 128,      /* sampled in a process that has a spliced gate */
+
+    /* WIRE_MAPPED has these in place of the two of the same value. */
+    WIRE_NEEDS_NO_POINTER = 8, /* the program has chosen its address, or it is for code */
+    WIRE_SHARED = 16,          /* it is of a memfd or tmpfs file, or of System V */
 };
+
+/* Of mmap, as all of Linux's processors but a few have them. */
+enum {
+    WIRE_PROTECTION_ARGUMENT = 2,
+    WIRE_MAP_FLAGS_ARGUMENT = 3,
+    WIRE_DESCRIPTOR_ARGUMENT = 4,
+    WIRE_PROTECTION_CODE = 4,
+    WIRE_MAP_SHARED = 1,
+    WIRE_MAP_ANONYMOUS = 0x20,
+    WIRE_TMPFS_MAGIC = 0x01021994,
+};
+
+/* The flags that a mapping's record gets from its arguments alone. */
+static inline __u8 wire_flags_of_mmap(__u64 address, __u64 protection)
+{
+    return address || (protection & WIRE_PROTECTION_CODE) ? WIRE_NEEDS_NO_POINTER : 0;
+}
+
+/* Whether that call is recorded if its file turns out to be of memory. */
+static inline int wire_may_be_shared(__u64 map_flags)
+{
+    return (map_flags & (WIRE_MAP_SHARED | WIRE_MAP_ANONYMOUS)) == WIRE_MAP_SHARED;
+}
 
 struct wire_header {
     __u8 type;

@@ -351,7 +351,8 @@ static void scan_everything(struct process_image *image)
 {
     const span_list none = {0};
     struct inspection inspection = {image, &(struct side_stacks){0}, &(address_list){0}};
-    struct heap_knowledge heap = {.allocator_memory = &none, .freed = &none, .mappings = &none};
+    struct heap_knowledge heap = {
+        .allocator_memory = &none, .freed = &none, .mappings = &(mapping_list){0}};
     struct scan_plan plan = roots_plan(&inspection, &heap);
     block_list blocks = {0};
 

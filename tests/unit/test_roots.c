@@ -39,6 +39,7 @@ static struct invented {
     address_list fork_locals;
     span_list allocator_memory;
     span_list nothing;
+    mapping_list no_mappings;
     struct heap_knowledge heap;
     uint64_t kernel_pointer;
 } process;
@@ -138,7 +139,7 @@ static struct thread_state *invent(void)
     vector_push(&process.code.modules, (struct module){CODE, GLOBALS, CODE, process.program});
     vector_push(&process.allocator_memory, (struct span){HEAP, ANONYMOUS});
     process.heap = (struct heap_knowledge){&process.allocator_memory, &process.nothing,
-                                           &process.nothing, .whole_heap_known = true};
+                                           &process.no_mappings, .whole_heap_known = true};
     return add_thread(PID, MAIN_SP, MAIN_THREAD_POINTER);
 }
 

@@ -8,6 +8,14 @@ static __always_inline __u64 user_stack_pointer(struct task_struct *task)
     return BPF_CORE_READ((struct pt_regs *)bpf_task_pt_regs(task), sp);
 }
 
+/* A cursor at the instruction at which the current task has entered the kernel. */
+static __always_inline struct unwind_cursor cursor_at_interruption(void)
+{
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+    return unwind_cursor_at((struct unwind_position){regs->ip, regs->sp, regs->bp, regs->bx});
+}
+
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
     return BPF_CORE_READ(task, thread.fsbase);

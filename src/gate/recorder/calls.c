@@ -12,7 +12,6 @@
 #include "gate/recorder/reports.h"
 
 enum {
-    MAP_FLAGS_ARGUMENT = 3,
     TIMED_EVERY = 251, /* a prime, so that it falls on each pass of a short pattern in turn */
     EXIT_PATIENCE = 7, /* in waits, which makes about 100 ms */
 };
@@ -77,7 +76,9 @@ ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *wor
     bool needs_stack = action < WIRE_MAP || (action == WIRE_REMAP && !(flags & WIRE_FOR_ALLOCATOR));
     uint64_t order = 0;
 
-    if (action >= WIRE_MAP)
+    if (action == WIRE_UNMAP && site->size == SPLICED_NOWHERE)
+        header.type = WIRE_DETACHED;
+    else if (action >= WIRE_MAP)
         header.size = words[site->arguments[1]];
     else if (repeats_free(lane, header.address, caller.pc, site) ||
              (site->traits & SPLICED_IS_LENIENT) || SELDOM(lane_is_spare(lane)))
@@ -106,6 +107,27 @@ ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot
     return call;
 }
 
+COLD static void describe_mapping_call(const struct room *room, struct awaited_call *call,
+                                       const uint64_t *words, const struct spliced_site *site)
+{
+    uint64_t first = site_value(words, site->arguments[0], 0);
+
+    call->map_flags = (uint32_t)site_value(words, site->arguments[WIRE_MAP_FLAGS_ARGUMENT], 0);
+    if (call->action != WIRE_MAP)
+        return;
+    if (site->size == SPLICED_NOWHERE) {
+        call->size = system_segment_size(room, first);
+        call->flags |= WIRE_SHARED;
+        return;
+    }
+    call->flags |=
+        wire_flags_of_mmap(first, site_value(words, site->arguments[WIRE_PROTECTION_ARGUMENT], 0));
+    if (wire_may_be_shared(call->map_flags) &&
+        system_is_memory_file(
+            room, site_value(words, site->arguments[WIRE_DESCRIPTOR_ARGUMENT], UINT64_MAX)))
+        call->flags |= WIRE_SHARED;
+}
+
 /* The caller replaces the return address, once it has no more use for the true one. */
 ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
                                              const struct spliced_site *site,
@@ -126,7 +148,7 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
     if (SELDOM(lane->room->settings.clears))
         call->kept_bytes = clearing_measure(site, call->action, call->pointer);
     if (SELDOM(action >= WIRE_MAP))
-        call->map_flags = (uint32_t)site_value(words, site->arguments[MAP_FLAGS_ARGUMENT], 0);
+        describe_mapping_call(lane->room, call, words, site);
     open_calls_add(lane, call);
     return call;
 }
@@ -295,7 +317,9 @@ ALWAYS_INLINE bool describe_other_result(const struct awaited_call *call, struct
         header->address = result >= call->size ? (uint64_t)call->pointer : 0;
         return true;
     case WIRE_MAP:
-        header->type = call->map_flags & MAP_ANONYMOUS ? WIRE_MAPPED : WIRE_UNMAPPED;
+        header->type = (call->map_flags & MAP_ANONYMOUS) || (call->flags & WIRE_SHARED)
+                           ? WIRE_MAPPED
+                           : WIRE_UNMAPPED;
         header->flags |= header->type == WIRE_UNMAPPED ? WIRE_REPLACED : 0;
         return result != UINT64_MAX;
     case WIRE_REMAP:

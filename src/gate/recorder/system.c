@@ -1,7 +1,9 @@
 #include "gate/recorder/system.h"
 
+#include <asm/statfs.h>
 #include <linux/errno.h>
 #include <linux/futex.h>
+#include <linux/shm.h>
 
 enum {
     NO_WAY_TO_MASK = -1,
@@ -47,11 +49,16 @@ bool system_is_return_probe(const struct room *room, uint64_t address)
                                              arch_is_return_probe(*(const uint32_t *)address))));
 }
 
+/* Under a filter, only the calls that memtrace has checked it for are safe. */
+static bool may_ask_anything(const struct room *room)
+{
+    return !room->settings.has_filter && !room->settings.is_confined;
+}
+
 size_t system_copy_unowned(const struct room *room, void *copy, uint64_t address, size_t size)
 {
-    long count = room->settings.has_filter || room->settings.is_confined
-                     ? 0
-                     : arch_read_own_memory(room->settings.pid, copy, address, size);
+    long count =
+        may_ask_anything(room) ? arch_read_own_memory(room->settings.pid, copy, address, size) : 0;
 
     return count > 0 ? (size_t)count : 0;
 }
@@ -101,6 +108,24 @@ bool system_find_resident(const struct room *room, uint64_t start, size_t pages,
     return !room->settings.is_confined &&
            arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) ==
                0;
+}
+
+bool system_is_memory_file(const struct room *room, uint64_t descriptor)
+{
+    struct statfs system = {0};
+
+    return may_ask_anything(room) &&
+           arch_system_call(__NR_fstatfs, descriptor, (uint64_t)&system, 0, 0) == 0 &&
+           system.f_type == WIRE_TMPFS_MAGIC;
+}
+
+uint64_t system_segment_size(const struct room *room, uint64_t segment)
+{
+    struct shmid64_ds status = {0};
+
+    if (may_ask_anything(room))
+        arch_system_call(__NR_shmctl, segment, IPC_STAT, (uint64_t)&status, 0);
+    return (status.shm_segsz + ARCH_PAGE_BYTES - 1) / ARCH_PAGE_BYTES * ARCH_PAGE_BYTES;
 }
 
 void system_lower_if_unread(volatile uint16_t *semaphore)

@@ -83,6 +83,9 @@ bool system_wait(struct room *room, uint32_t epoch, struct awaited_word word, un
 void system_pause(struct room *room);
 /* Sets a byte for each of these pages, whose lowest bit tells whether it is resident. */
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers);
+/* These two ask nothing under a seccomp filter, and then give false and 0. */
+bool system_is_memory_file(const struct room *room, uint64_t descriptor);
+uint64_t system_segment_size(const struct room *room, uint64_t segment);
 
 enum system_clock {
     SYSTEM_FINE_CLOCK = 1,   /* CLOCK_MONOTONIC, which takes a system call on some machines */

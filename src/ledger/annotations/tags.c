@@ -21,7 +21,7 @@ static void move_to_tagged_site(const struct tags *tags, const struct event *eve
     if (journal_labels(tags->journal, tagged).of[LABEL_SCOPE] != scope ||
         !journal_site(tags->journal, tagged)->stack.value)
         return;
-    if (!is_inherited && journal_site(tags->journal, tagged)->storage != STORAGE_MAPPED)
+    if (!is_inherited && !storage_is_mapping(journal_site(tags->journal, tagged)->storage))
         ticks_transfer(&tags->indexes->ticks, block, tagged, weight);
     accounts_transfer(&tags->journal->accounts, block, tagged, weight, is_inherited);
     block->site = tagged;

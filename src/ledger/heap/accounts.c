@@ -311,7 +311,8 @@ void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t 
 {
     *child = (struct accounts){
         .books = {inherit_book(&parent->books[STORAGE_MALLOC], last_id, time_ns),
-                  inherit_book(&parent->books[STORAGE_MAPPED], last_mapping_id, time_ns)},
+                  inherit_book(&parent->books[STORAGE_MAPPED], last_mapping_id, time_ns),
+                  inherit_book(&parent->books[STORAGE_SHARED], last_mapping_id, time_ns)},
         .pool_indexes = word_map_copy(&parent->pool_indexes),
         .sites = shared_array_copy(&parent->sites),
         .site_indexes = shared_map_copy(&parent->site_indexes),
@@ -324,7 +325,8 @@ void accounts_inherit(struct accounts *child, struct accounts *parent, uint64_t 
         vector_push(&child->sizes, live_part(class));
 
     uint64_t blocks = child->books[STORAGE_MALLOC].totals.tally.live_blocks +
-                      child->books[STORAGE_MAPPED].totals.tally.live_blocks;
+                      child->books[STORAGE_MAPPED].totals.tally.live_blocks +
+                      child->books[STORAGE_SHARED].totals.tally.live_blocks;
 
     VECTOR_FOR_EACH(pool, &child->pools)
         blocks += pool->totals.tally.live_blocks;

@@ -38,28 +38,13 @@ static void add_allocator_range(struct mappings *mappings, const struct event *e
                         (struct mapping){.address = event->address, .size = event->size});
 }
 
-/* The allocator and the program may take turns at the break, and each gets what it asked for. */
-void mappings_move_break(struct mappings *mappings, const struct event *event)
-{
-    uint64_t new_break = event->address + event->size;
-
-    range_table_remove(&mappings->allocators, MIN(event->address, new_break),
-                       MAX(event->address, new_break), UINT64_MAX, NULL, NULL);
-    if (event->internal && new_break > event->address)
-        add_allocator_range(mappings, event);
-}
-
-static void add_mapping(struct mappings *mappings, const struct event *event, struct stack_id stack,
-                        struct heap_changes *changes)
+/* The range must be free. */
+static void add_range(struct mappings *mappings, const struct event *event, struct stack_id stack,
+                      enum storage storage)
 {
     struct journal *journal = mappings->journal;
     struct range_table *ranges = &mappings->own;
-    uint64_t end = event->address + event->size;
 
-    if (end <= event->address)
-        return;
-    clear_range(mappings, event->address, ((end - 1) | (ARCH_PAGE_BYTES - 1)) + 1, UINT64_MAX);
-    heap_changes_add_reuse(changes, event->address, event->size);
     if (event->internal) {
         add_allocator_range(mappings, event);
         return;
@@ -70,20 +55,61 @@ static void add_mapping(struct mappings *mappings, const struct event *event, st
         return;
     }
 
-    uint32_t site = journal_site_for(journal, stack, STORAGE_MAPPED, NULL);
+    uint32_t site = journal_site_for(journal, stack, storage, NULL);
     range_table_add(ranges, (struct mapping){.address = event->address,
                                              .size = event->size,
                                              .id = ++mappings->last_id,
-                                             .site = site});
+                                             .site = site,
+                                             .needs_no_pointer = event->needs_no_pointer});
     accounts_add(&journal->accounts,
                  &(struct any_block){mappings->last_id, event->address, event->size, site},
                  (struct weight){.blocks = 1, .bytes = event->size}, event->time_ns);
 }
 
+/* The allocator and the program may take turns at the break, and each gets what it asked for. */
+void mappings_move_break(struct mappings *mappings, const struct event *event)
+{
+    uint64_t new_break = event->address + event->size;
+    struct event taken = *event;
+
+    clear_range(mappings, MIN(event->address, new_break), MAX(event->address, new_break),
+                UINT64_MAX);
+    taken.needs_no_pointer = true;
+    if (new_break > event->address)
+        add_range(mappings, &taken, event->stack, STORAGE_MAPPED);
+}
+
+static void add_mapping(struct mappings *mappings, const struct event *event, struct stack_id stack,
+                        enum storage storage, struct heap_changes *changes)
+{
+    uint64_t end = event->address + event->size;
+
+    if (end <= event->address)
+        return;
+    clear_range(mappings, event->address, ((end - 1) | (ARCH_PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    heap_changes_add_reuse(changes, event->address, event->size);
+    add_range(mappings, event, stack, storage);
+}
+
+static enum storage storage_of(const struct mappings *mappings, const struct mapping *mapping)
+{
+    return journal_site(mappings->journal, mapping->site)->storage;
+}
+
+void mappings_detach(struct mappings *mappings, const struct event *event)
+{
+    const struct mapping *mapping = range_table_find(&mappings->own, event->address);
+
+    if (mapping && mapping->address == event->address &&
+        storage_of(mappings, mapping) == STORAGE_SHARED)
+        remove_pages(mappings, mapping->address, mapping->size, mapping->id);
+}
+
 void mappings_map(struct mappings *mappings, const struct event *event,
                   struct heap_changes *changes)
 {
-    add_mapping(mappings, event, event->stack, changes);
+    add_mapping(mappings, event, event->stack, event->is_shared ? STORAGE_SHARED : STORAGE_MAPPED,
+                changes);
 }
 
 void mappings_unmap(struct mappings *mappings, const struct event *event,
@@ -97,12 +123,17 @@ void mappings_unmap(struct mappings *mappings, const struct event *event,
 void mappings_begin_remap(struct mappings *mappings, struct heap_thread *thread,
                           const struct event *event)
 {
+    const struct mapping *old = range_table_find(&mappings->own, event->address);
+
     /* A range that the ledger does not know may be a file's, so it stays unknown. */
     thread->remap = (struct open_resize){0};
-    if (range_table_find(&mappings->own, event->address))
-        thread->remap =
-            (struct open_resize){event->address, event->size, mappings->last_id,
-                                 .stack = event->stack, .gaps = mappings->journal->gaps};
+    if (old)
+        thread->remap = (struct open_resize){event->address,
+                                             event->size,
+                                             mappings->last_id,
+                                             .stack = event->stack,
+                                             .gaps = mappings->journal->gaps,
+                                             .storage = storage_of(mappings, old)};
 }
 
 void mappings_end_remap(struct mappings *mappings, struct heap_thread *thread,
@@ -118,7 +149,7 @@ void mappings_end_remap(struct mappings *mappings, struct heap_thread *thread,
     }
     if (!event->keeps_source)
         remove_pages(mappings, begun.address, begun.size, begun.id);
-    add_mapping(mappings, event, begun.stack, changes);
+    add_mapping(mappings, event, begun.stack, begun.storage, changes);
 }
 
 void mappings_inherit(struct mappings *child, struct mappings *parent)

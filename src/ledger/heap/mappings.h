@@ -1,4 +1,4 @@
-/* The anonymous memory of one running process, from the events of mmap, munmap, mremap and sbrk. */
+/* The anonymous and shared memory of one running process, from mmap, sbrk, shmat and their kin. */
 #pragma once
 
 #include "ledger/heap/heap.h"
@@ -24,6 +24,7 @@ void mappings_begin_remap(struct mappings *mappings, struct heap_thread *thread,
                           const struct event *event);
 void mappings_end_remap(struct mappings *mappings, struct heap_thread *thread,
                         const struct event *event, struct heap_changes *changes);
+void mappings_detach(struct mappings *mappings, const struct event *event);
 void mappings_move_break(struct mappings *mappings, const struct event *event);
 
 void mappings_inherit(struct mappings *child, struct mappings *parent);

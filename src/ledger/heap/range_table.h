@@ -16,7 +16,8 @@ struct mapping {
     uint64_t address;
     uint64_t size;
     uint64_t id;
-    uint32_t site;
+    uint32_t site : 31;
+    uint32_t needs_no_pointer : 1; /* as in its event */
 
     /* Of a closed block, whose `id` counts the closings */
     struct stack_id closed_at;

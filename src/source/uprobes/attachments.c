@@ -1,6 +1,7 @@
 #include "source/uprobes/attachments.h"
 
 #include "proc/procfs.h"
+#include "source/uprobes/touches.h"
 
 enum {
     ANCHOR_TRIES = 8,
@@ -256,6 +257,17 @@ static struct attachment_status status(const struct attachment *attachment)
                                       .caveat = process->caveat};
 }
 
+static const char *sample_touches(struct attachment *attachment)
+{
+    struct probed_process *process = self(attachment);
+    struct bpf_program *program =
+        programs_for_touches(process->all->programs, process->pid, process->slot);
+
+    process->samples_touches = program != NULL;
+    return program ? touches_sample(program, process->pid, &process->touch_events)
+                   : "the kernel refused the program that samples page faults";
+}
+
 static void allow_exit(struct attachment *attachment)
 {
     self(attachment)->shared->exit_wait = WIRE_WILL_NOT_WAIT;
@@ -274,6 +286,10 @@ static void detach(struct attachment *attachment)
 
     silence(attachment);
     all->slots[process->slot] = NULL;
+    if (process->samples_touches)
+        programs_end_touches(all->programs, process->pid);
+    vector_append(&process->links, process->touch_events.items, process->touch_events.count);
+    vector_free(&process->touch_events);
     link_closer_add(all->closer, &process->links);
     sharing_leave(&all->sharing, process->pid, process->sets);
     vector_free(&process->objects);
@@ -290,6 +306,7 @@ static const struct attachment_operations operations = {
     .lend = lend,
     .change_anchor = change_anchor,
     .status = status,
+    .sample_touches = sample_touches,
     .allow_exit = allow_exit,
     .silence = silence,
     .detach = detach,

@@ -25,6 +25,8 @@ struct probed_process {
     uint32_t anchor;                      /* the thread that its links are tied to */
     VECTOR(struct probed_groups) objects; /* an entry for each add_module */
     link_list links;
+    bool samples_touches;
+    link_list touch_events;
     uint32_t sets; /* see sharing.h */
     const char *caveat;
     uint64_t gate_counter;      /* as BPF has been told */

@@ -52,6 +52,13 @@ static void prepare_pause_programs(struct memtrace_bpf *skeleton, bool are_loade
     }
 }
 
+/* Few runs need this program, so it is not among those that each run waits for. */
+static void leave_out_touches(struct memtrace_bpf *skeleton)
+{
+    bpf_program__set_autoload(skeleton->progs.on_fault, false);
+    bpf_map__set_autocreate(skeleton->maps.touching, false);
+}
+
 static bool load(struct programs *programs, const struct programs_options *options)
 {
     struct memtrace_bpf *skeleton = programs->skeleton = open_skeleton();
@@ -64,6 +71,7 @@ static bool load(struct programs *programs, const struct programs_options *optio
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
     bpf_program__set_autoload(skeleton->progs.before_annotation, kernel_is_at_least("6.0"));
     prepare_pause_programs(skeleton, !options->sample_interval);
+    leave_out_touches(skeleton);
     if (options->multi_links) {
         enum bpf_attach_type type = (enum bpf_attach_type)MULTI_LINK_ATTACH_TYPE;
 
@@ -102,28 +110,35 @@ void programs_destroy(struct programs *programs)
 {
     if (!programs)
         return;
+    memtrace_bpf__destroy(programs->touch_skeleton);
     memtrace_bpf__destroy(programs->perf_skeleton);
     memtrace_bpf__destroy(programs->skeleton);
     free(programs);
 }
 
-static struct memtrace_bpf *load_for_perf_links(const struct memtrace_bpf *first)
+/* Loads some of the programs once more, over the first skeleton's maps. */
+static struct memtrace_bpf *load_beside(const struct memtrace_bpf *first, bool is_for_touches)
 {
     struct memtrace_bpf *skeleton = open_skeleton();
+    struct bpf_program *program;
 
     if (!skeleton)
         return NULL;
-    bpf_program__set_autoload(skeleton->progs.on_fork, false);
-    bpf_program__set_autoload(skeleton->progs.on_exec, false);
-    bpf_program__set_autoload(skeleton->progs.on_exit, false);
-    bpf_program__set_autoload(skeleton->progs.on_signal, false);
-    prepare_pause_programs(skeleton, false);
+    bpf_object__for_each_program(program, skeleton->obj) {
+        bool is_uprobe = program == skeleton->progs.on_entry ||
+                         program == skeleton->progs.on_leave ||
+                         program == skeleton->progs.before_annotation;
+
+        bpf_program__set_autoload(program,
+                                  is_for_touches ? program == skeleton->progs.on_fault : is_uprobe);
+    }
     skeleton->rodata->settings = first->rodata->settings;
     if (bpf_map__reuse_fd(skeleton->maps.ring, bpf_map__fd(first->maps.ring)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.spare_threads, bpf_map__fd(first->maps.spare_threads)) ==
             0 &&
         bpf_map__reuse_fd(skeleton->maps.members, bpf_map__fd(first->maps.members)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.gates, bpf_map__fd(first->maps.gates)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.holds, bpf_map__fd(first->maps.holds)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
@@ -139,7 +154,7 @@ bool programs_for_links(struct programs *programs, bool perf_links, struct uprob
 
     if (perf_links && programs->multi_links) {
         if (!programs->perf_skeleton)
-            programs->perf_skeleton = load_for_perf_links(skeleton);
+            programs->perf_skeleton = load_beside(skeleton, false);
         skeleton = programs->perf_skeleton;
     }
     if (!skeleton)
@@ -147,6 +162,25 @@ bool programs_for_links(struct programs *programs, bool perf_links, struct uprob
     *uprobes = (struct uprobe_programs){skeleton->progs.on_entry, skeleton->progs.on_leave,
                                         skeleton->progs.before_annotation};
     return true;
+}
+
+struct bpf_program *programs_for_touches(struct programs *programs, uint32_t pid, uint32_t slot)
+{
+    if (!programs->has_tried_touches)
+        programs->touch_skeleton = load_beside(programs->skeleton, true);
+    programs->has_tried_touches = true;
+
+    const struct memtrace_bpf *skeleton = programs->touch_skeleton;
+
+    return skeleton && bpf_map_update_elem(bpf_map__fd(skeleton->maps.touching), &pid, &slot,
+                                           BPF_ANY) == 0
+               ? skeleton->progs.on_fault
+               : NULL;
+}
+
+void programs_end_touches(struct programs *programs, uint32_t pid)
+{
+    bpf_map_delete_elem(bpf_map__fd(programs->touch_skeleton->maps.touching), &pid);
 }
 
 struct pause_programs programs_for_pauses(const struct programs *programs)

@@ -29,7 +29,9 @@ struct pause_programs {
 
 struct programs {
     struct memtrace_bpf *skeleton;
-    struct memtrace_bpf *perf_skeleton; /* shares the first one's maps */
+    struct memtrace_bpf *perf_skeleton;  /* shares the first one's maps */
+    struct memtrace_bpf *touch_skeleton; /* likewise */
+    bool has_tried_touches;
     bool multi_links;
     int ring_descriptor;
     int holds_descriptor; /* of the map in bpf/hold.bpf.h */
@@ -47,6 +49,10 @@ void programs_destroy(struct programs *programs);
  */
 bool programs_for_links(struct programs *programs, bool perf_links, struct uprobe_programs *uprobes,
                         struct error *error);
+
+/* The program for the page faults of this process, or NULL. The second call undoes a success. */
+struct bpf_program *programs_for_touches(struct programs *programs, uint32_t pid, uint32_t slot);
+void programs_end_touches(struct programs *programs, uint32_t pid);
 
 /* Not in sampled mode, which never pauses. */
 struct pause_programs programs_for_pauses(const struct programs *programs);
