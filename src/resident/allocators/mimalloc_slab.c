@@ -1,0 +1,94 @@
+#include <sys/param.h>
+
+#include "resident/allocators/mimalloc.h"
+
+enum {
+    /* A block that has been set up holds a link, so with blocks this small each page is written. */
+    ALWAYS_RESIDENT_BYTES = ARCH_PAGE_BYTES / 2,
+    LIST_FLAGS = 3,
+};
+
+static uint64_t first_remote(const struct mimalloc_slab *slab)
+{
+    return slab->remote_list & ~(uint64_t)LIST_FLAGS;
+}
+
+bool mimalloc_slab_is_possible(const struct mimalloc_slab *slab)
+{
+    const uint64_t lists[] = {slab->free_lists[0], slab->free_lists[1], first_remote(slab)};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
+        if (lists[i] && !span_holds(slab->span, lists[i]))
+            return false;
+    }
+    return slab->span.start < slab->span.end && slab->block_size >= sizeof(uint64_t) &&
+           slab->reserved && slab->used <= slab->capacity && slab->capacity <= slab->reserved &&
+           slab->reserved <= (slab->span.end - slab->span.start) / slab->block_size;
+}
+
+/* Returns the resident bytes of at most `*left` blocks, and takes their number off that. */
+static uint64_t follow_list(struct heap_walk *walk, const struct mimalloc_slab *slab,
+                            uint64_t block, uint32_t *left)
+{
+    uint64_t bytes = 0;
+    uint64_t slab_bytes = slab->span.end - slab->span.start;
+
+    /* A list of small blocks jumps about in its slab, so one read of all of that is faster. */
+    if (block && slab->block_size <= ALWAYS_RESIDENT_BYTES && slab_bytes <= MIMALLOC_SLICE_BYTES)
+        pages_view(walk->pages, slab->span.start, slab_bytes);
+    while (*left && span_holds(slab->span, block) && heap_walk_spend(walk, 1)) {
+        bytes += pages_count(walk->pages,
+                             (struct span){block, MIN(block + slab->block_size, slab->span.end)});
+        block = --*left ? pages_word(walk->pages, block) : 0;
+    }
+    return bytes;
+}
+
+void mimalloc_slab_add(struct heap_walk *walk, struct mimalloc_slab *slab)
+{
+    struct span set_up = {slab->span.start, slab->span.start + slab->capacity * slab->block_size};
+    uint32_t listed = slab->capacity - slab->used;
+    uint64_t bytes = pages_count(walk->pages, slab->span);
+    uint64_t free_bytes = follow_list(walk, slab, first_remote(slab), &slab->used);
+
+    if (!slab->used) {
+        mimalloc_add_free(walk, slab->span);
+        return;
+    }
+    if (slab->block_size <= ALWAYS_RESIDENT_BYTES ||
+        pages_count(walk->pages, set_up) == set_up.end - set_up.start) {
+        walk->free_bytes += bytes - MIN(bytes, slab->used * slab->block_size);
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(slab->free_lists); i++)
+        free_bytes += follow_list(walk, slab, slab->free_lists[i], &listed);
+    free_bytes += pages_count(walk->pages, (struct span){set_up.end, slab->span.end});
+    walk->free_bytes += MIN(bytes, free_bytes);
+}
+
+void mimalloc_add_free(struct heap_walk *walk, struct span span)
+{
+    walk->free_bytes += pages_count(walk->pages, span);
+    walk->releasable_bytes += pages_count_whole(walk->pages, span);
+}
+
+void mimalloc_read_bitmap(struct heap_walk *walk, uint64_t bitmap, bool value, struct span arena,
+                          uint64_t unit_bytes, span_list *spans)
+{
+    uint64_t units = (arena.end - arena.start) / unit_bytes;
+    uint64_t bits = 0;
+
+    heap_walk_check_swap(walk, (struct span){bitmap, bitmap + howmany(units, 8)});
+    for (uint64_t i = 0, at = arena.start; i < units; i++, at += unit_bytes) {
+        if (i % 64 == 0 && !heap_walk_spend(walk, 8))
+            return;
+        if (i % 64 == 0)
+            bits = pages_word(walk->pages, bitmap + i / 8);
+        if ((bits >> i % 64 & 1) != value)
+            continue;
+        if (spans->count && vector_last(spans)->end == at)
+            vector_last(spans)->end += unit_bytes;
+        else
+            vector_push(spans, (struct span){at, at + unit_bytes});
+    }
+}
