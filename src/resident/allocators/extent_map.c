@@ -8,6 +8,7 @@ enum {
     WORDS_BEFORE_ZEROS = 4,
     MAX_LEAVES_TRIED = 1 << 14,
     RECORDS_TRIED_PER_LEAF = 16,
+    NEIGHBOURS_TRIED = 16,
     MAX_SECOND_READS = 1 << 14,
     /* With the walk's limit on steps, this keeps the list of runs smaller than the process. */
     STEPS_PER_RUN = 6,
@@ -204,82 +205,138 @@ static void drop_unread_and_overlapping(extent_list *extents)
     extents->count = kept;
 }
 
-/*
- * The allocator's memory that no extent covers. Only the ends of a run are sure to be that: in
- * between it may have empty entries for memory of others.
- */
-static span_list find_holes(const struct extent_map *map)
-{
-    span_list holes = {0};
-    size_t next = 0; /* the first extent that ends after the page */
-    size_t next_of_hole = SIZE_MAX;
-
-    for (size_t i = 0; i < 2 * map->runs.count; i++) {
-        struct span run = map->runs.items[i / 2].span;
-        uint64_t page = i % 2 ? run.end - page_bytes(map) : run.start;
-
-        while (next < map->extents.count && map->extents.items[next].span.end <= page)
-            next++;
-        if (next < map->extents.count && map->extents.items[next].span.start <= page)
-            continue;
-        if (next != next_of_hole)
-            vector_push(&holes, (struct span){page, page});
-        vector_last(&holes)->end = page + page_bytes(map);
-        next_of_hole = next;
-    }
-    return holes;
-}
-
-/* Looks one page up afresh. */
+/* Looks one page up afresh. A leaf never moves, so the last one is remembered. */
 static bool read_again(struct extent_map *map, uint64_t address, struct extent *extent)
 {
     const struct extent_format *format = map->format;
     struct resident_pages *pages = map->walk->pages;
     uint64_t page = address >> format->page_bits;
+    uint64_t slot = map->root + (page >> format->leaf_bits) * sizeof(uint64_t);
     uint64_t record[EXTENT_MAX_RECORD_WORDS];
-    uint64_t leaf = pages_word(pages, map->root + (page >> format->leaf_bits) * sizeof(uint64_t));
-    uint64_t entry = pages_word(pages, leaf + page % (1U << format->leaf_bits) * sizeof(uint64_t));
 
+    if (address >> ARCH_ADDRESS_BITS || map->second_reads == MAX_SECOND_READS)
+        return false;
+    if (slot != map->last_slot)
+        map->last_leaf = pages_word(pages, slot);
+    map->last_slot = slot;
+
+    uint64_t entry =
+        pages_word(pages, map->last_leaf + page % (1U << format->leaf_bits) * sizeof(uint64_t));
+
+    map->second_reads += entry != 0;
     *extent = (struct extent){.record = entry & format->record_mask};
     extent->span = read_record(map, extent->record, record);
     return extent->span.end && span_holds(extent->span, address) &&
            format->describe(map->context, record, extent);
 }
 
-/* An extent that was split or merged between the reads of its entry and its record is a hole. */
-static void fill_hole(struct extent_map *map, struct span hole, size_t *reads_left)
+static struct span overlap(struct span left, struct span right)
+{
+    return (struct span){MAX(left.start, right.start), MIN(left.end, right.end)};
+}
+
+/* If the extent at `address` now covers an end of the space, takes that part of the space. */
+static bool narrow_space(struct extent_map *map, struct span *space, uint64_t address)
 {
     struct extent extent;
 
-    for (uint64_t at = hole.start; at < hole.end && *reads_left; --*reads_left) {
+    if (space->start >= space->end || !read_again(map, address, &extent))
+        return false;
+    extent.span = overlap(extent.span, *space);
+    if (extent.span.start >= extent.span.end)
+        return false;
+    if (extent.span.start == space->start)
+        space->start = extent.span.end;
+    else if (extent.span.end == space->end)
+        space->end = extent.span.start;
+    else
+        return false;
+    vector_push(&map->extents, extent);
+    return true;
+}
+
+static void narrow_from_ends(struct extent_map *map, struct span *space)
+{
+    while (narrow_space(map, space, space->start) || narrow_space(map, space, space->end - 1))
+        continue;
+}
+
+/*
+ * The part of a space that had entries, and so is the allocator's. Only the ends of a run count,
+ * since in between it may have empty entries for the memory of others.
+ */
+static struct span find_hole(const struct extent_map *map, struct span space)
+{
+    const struct extent *run = vector_floor(&map->runs, span.start, space.start) ?: map->runs.items;
+    struct span hole = {UINT64_MAX, 0};
+
+    for (; run < map->runs.items + map->runs.count && run->span.start < space.end; run++) {
+        const uint64_t ends[] = {run->span.start, run->span.end - page_bytes(map)};
+
+        for (size_t i = 0; i < ARRAY_LENGTH(ends); i++) {
+            if (span_holds(space, ends[i]))
+                hole = (struct span){MIN(hole.start, ends[i]), ends[i] + page_bytes(map)};
+        }
+    }
+    return hole;
+}
+
+static void fill_hole(struct extent_map *map, struct span space)
+{
+    struct span hole = find_hole(map, space);
+    struct extent extent;
+
+    for (uint64_t at = hole.start;
+         at < hole.end && map->second_reads < MAX_SECOND_READS && heap_walk_spend(map->walk, 1);) {
         if (!read_again(map, at, &extent)) {
             at += page_bytes(map);
             continue;
         }
-        extent.span =
-            (struct span){MAX(extent.span.start, hole.start), MIN(extent.span.end, hole.end)};
+        extent.span = overlap(extent.span, space);
         heap_walk_add_doubtful(map->walk, (struct span){hole.start, extent.span.start});
         vector_push(&map->extents, extent);
-        at = hole.start = extent.span.end;
+        at = hole.start = space.start = extent.span.end;
     }
     heap_walk_add_doubtful(map->walk, hole);
+}
+
+/*
+ * A space between two extents is the memory of others, or else extents that were split or merged
+ * while they were read. It may now have records of its own, or be a part of an extent that
+ * has swallowed several neighbours.
+ */
+static void read_spaces_again(struct extent_map *map)
+{
+    size_t count = map->extents.count;
+
+    for (size_t i = 0; i <= count; i++) {
+        struct span space = {i ? map->extents.items[i - 1].span.end : 0,
+                             i < count ? map->extents.items[i].span.start : UINT64_MAX};
+
+        narrow_from_ends(map, &space);
+        for (size_t step = 0; step < NEIGHBOURS_TRIED && space.start < space.end; step++) {
+            if (step < i)
+                narrow_space(map, &space, map->extents.items[i - 1 - step].span.start);
+            if (i + step < count)
+                narrow_space(map, &space, map->extents.items[i + step].span.end - 1);
+        }
+        narrow_from_ends(map, &space);
+        if (space.start < space.end)
+            fill_hole(map, space);
+    }
+    if (map->extents.count > count)
+        vector_sort(&map->extents, compare_extents);
 }
 
 void extent_map_read(struct extent_map *map)
 {
     struct heap_walk *walk = map->walk;
-    size_t reads_left = MAX_SECOND_READS;
 
+    if (!map->runs.count)
+        return;
     read_records(map);
     drop_unread_and_overlapping(&map->extents);
-
-    span_list holes = find_holes(map);
-
-    VECTOR_FOR_EACH(hole, &holes)
-        fill_hole(map, *hole, &reads_left);
-    if (holes.count)
-        vector_sort(&map->extents, compare_extents);
-    vector_free(&holes);
+    read_spaces_again(map);
     VECTOR_FOR_EACH(extent, &map->extents) {
         bool is_in_use = extent->use == EXTENT_IN_USE;
         uint64_t bytes =

@@ -51,6 +51,9 @@ struct extent_map {
     /* Neighbouring entries that lead to one record. Each one's span ends with its last entry. */
     extent_list runs;
     extent_list extents; /* in order of address, and without overlaps */
+    size_t second_reads; /* of single entries, for extents that changed while they were read */
+    uint64_t last_slot;  /* the place in the root that the last of those has used */
+    uint64_t last_leaf;
 };
 
 /* Finds the table and reads its runs. Returns false if there is none. */

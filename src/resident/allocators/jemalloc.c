@@ -9,7 +9,8 @@
 #include "resident/allocators/extent_map.h"
 
 enum {
-    PAGE_BYTES = 4096,
+    PAGE_BITS = 12, /* fixed when jemalloc is built */
+    PAGE_BYTES = 1 << PAGE_BITS,
     LARGEST_SMALL_BLOCK = 14 << 10,
     MAX_CACHED_CLASSES = 76, /* up to 8 MiB */
     RECORDS_SAMPLED = 256,
@@ -106,7 +107,7 @@ static bool describe_slab(struct jemalloc *heap, const uint64_t *bitmap, uint64_
     const struct resident_pages *pages = heap->map.walk->pages;
     uint32_t size = heap->sizes[slab->size_class];
     /* A slab is the fewest pages that its blocks fill exactly. */
-    uint32_t blocks = PAGE_BYTES >> MIN(__builtin_ctz(size), __builtin_ctz(PAGE_BYTES));
+    uint32_t blocks = PAGE_BYTES >> MIN(__builtin_ctz(size), PAGE_BITS);
     uint64_t bytes = slab->span.end - slab->span.start;
     uint64_t marked = 0;
 
@@ -322,10 +323,11 @@ static void read_caches(struct jemalloc *heap)
 
 static bool walk_heap(struct heap_walk *walk)
 {
-    static const struct extent_format format = {.page_bits = 12,
+    static const struct extent_format format = {.page_bits = PAGE_BITS,
                                                 .leaf_bits = 18,
                                                 .root_bits = 18,
-                                                .record_mask = (UINT64_C(1) << 48) - 64,
+                                                .record_mask =
+                                                    (UINT64_C(1) << ARCH_ADDRESS_BITS) - 64,
                                                 .record_words = RECORD_WORDS,
                                                 .span_of = span_of,
                                                 .describe = describe};

@@ -9,13 +9,9 @@
 #include "resident/allocators/mimalloc.h"
 
 enum {
-    SEGMENT_BYTES = 32 << 20,
-    SEGMENT_SLICES = SEGMENT_BYTES / MIMALLOC_SLICE_BYTES,
+    SEGMENT_SLICES = MIMALLOC_SEGMENT_BYTES / MIMALLOC_SLICE_BYTES,
     HEADER_WORDS = 48, /* reaches past the first slice's record */
-    SLICE_WORDS = 12,
     MAX_SEGMENT_READS = 3,
-    ARENA_WORDS = 32,
-    MAX_ARENA_SEGMENTS = 1 << 16,
 };
 
 /* A segment has these one after the other, and then the slices' records. */
@@ -141,14 +137,14 @@ static void find_headers(struct mimalloc_2 *heap)
     struct heap_walk *walk = heap->walk;
 
     for (uint64_t at = 0; (at = pages_next(walk->pages, at)) >> ARCH_ADDRESS_BITS == 0;) {
-        struct header header = {.address = at - at % SEGMENT_BYTES};
+        struct header header = {.address = at - at % MIMALLOC_SEGMENT_BYTES};
         struct span page = {header.address, header.address + ARCH_PAGE_BYTES};
 
         if (pages_read(walk->pages, header.address, header.words, sizeof(header.words)))
             vector_push(&heap->headers, header);
         else if (heap_walk_is_mapped(walk, page))
             heap_walk_check_swap(walk, page);
-        at = header.address + SEGMENT_BYTES;
+        at = header.address + MIMALLOC_SEGMENT_BYTES;
     }
 }
 
@@ -181,80 +177,62 @@ static bool find_key(struct mimalloc_2 *heap)
     return heap->layout != NULL;
 }
 
-/*
- * An arena's record has its start, its size in segments and the size of a bitmap. It ends with
- * the bitmap of what is in use, and before that it points to the bitmap that follows this one.
- */
-static void read_arena(struct mimalloc_2 *heap, uint64_t address)
+static bool read_run(struct mimalloc_2 *heap, uint64_t segment, uint64_t slice, struct run *run)
 {
-    uint64_t words[ARENA_WORDS];
+    bool is_wide = heap->layout->is_wide;
+    size_t size = is_wide ? sizeof(struct wide_slice) : sizeof(struct narrow_slice);
+    uint64_t address = segment + first_record_word(heap->layout) * sizeof(uint64_t) + slice * size;
+    union {
+        struct narrow_slice narrow;
+        struct wide_slice wide;
+    } record;
 
-    if (!pages_read(heap->walk->pages, address, words, sizeof(words)))
-        return;
-
-    /* The start is in the second word in 2.0, and later in the fifth. */
-    size_t first = words[1] && words[2] && words[3] == howmany(words[2], 64) ? 1 : 4;
-    uint64_t segments = words[first + 1];
-    uint64_t bitmap_bytes = howmany(segments, 64) * sizeof(uint64_t);
-    struct span arena = {words[first], words[first] + segments * SEGMENT_BYTES};
-
-    if (!arena.start || arena.start % SEGMENT_BYTES || arena.start >> ARCH_ADDRESS_BITS ||
-        !segments || segments > MAX_ARENA_SEGMENTS || words[first + 2] != howmany(segments, 64))
-        return;
-    for (size_t i = first + 3; i < ARENA_WORDS; i++) {
-        uint64_t bitmap = words[i] - bitmap_bytes;
-
-        if (span_holds((struct span){address + i * sizeof(*words), address + sizeof(words)},
-                       bitmap)) {
-            vector_push(&heap->arenas, arena);
-            mimalloc_read_bitmap(heap->walk, bitmap, false, arena, SEGMENT_BYTES, &heap->unused);
-            return;
-        }
-    }
-}
-
-/* An arena's record is among the variables, or has a mapping to itself. */
-static void find_arenas(struct mimalloc_2 *heap)
-{
-    struct heap_walk *walk = heap->walk;
-    struct word_cursor word = {.rest = walk->home};
-
-    for (size_t tried = 0; tried < MIMALLOC_MAX_POINTERS_TRIED &&
-                           heap->arenas.count < MIMALLOC_MAX_ARENAS &&
-                           word_cursor_next(walk, &word);) {
-        if (word.value % (span_holds(walk->home, word.value) ? 16 : ARCH_PAGE_BYTES) == 0 &&
-            pages_count(walk->pages, (struct span){word.value, word.value + 1})) {
-            read_arena(heap, word.value);
-            tried++;
-        }
-    }
-    span_list_merge(&heap->arenas);
-    span_list_merge(&heap->unused);
+    if (!heap_walk_spend(heap->walk, size / sizeof(uint64_t)) ||
+        !pages_read(heap->walk->pages, address, &record, size))
+        return false;
+    *run = decode_run(heap->layout, &record, segment + slice * MIMALLOC_SLICE_BYTES);
+    run->slab.used_address = address + (is_wide ? offsetof(struct wide_slice, used)
+                                                : offsetof(struct narrow_slice, used));
+    return run->slices && !record.narrow.offset &&
+           (!run->slab.block_size || mimalloc_slab_is_possible(&run->slab));
 }
 
 /* The runs must fill the segment exactly. Returns where they stop making sense, or its end. */
 static uint64_t read_runs(struct mimalloc_2 *heap, uint64_t segment,
                           const struct segment_counts *counts, run_list *runs)
 {
-    size_t size = heap->layout->is_wide ? sizeof(struct wide_slice) : sizeof(struct narrow_slice);
-    uint64_t records = segment + first_record_word(heap->layout) * sizeof(uint64_t);
     uint64_t slice = counts->header_slices;
-    uint64_t record[SLICE_WORDS];
+    struct run run;
 
     runs->count = 0;
     pages_forget_window(heap->walk->pages);
-    while (slice < counts->records && heap_walk_spend(heap->walk, SLICE_WORDS) &&
-           pages_read(heap->walk->pages, records + slice * size, record, size)) {
-        struct run run = decode_run(heap->layout, record, segment + slice * MIMALLOC_SLICE_BYTES);
-        bool is_first_slice = record[0] >> 32 == 0;
-
-        if (!run.slices || run.slices > counts->slices - slice || !is_first_slice ||
-            (run.slab.block_size && !mimalloc_slab_is_possible(&run.slab)))
-            break;
+    while (slice < counts->records && read_run(heap, segment, slice, &run) &&
+           run.slices <= counts->slices - slice) {
         vector_push(runs, run);
         slice += run.slices;
     }
     return segment + slice * MIMALLOC_SLICE_BYTES;
+}
+
+static void add_run(struct mimalloc_2 *heap, uint64_t segment, struct run run)
+{
+    struct heap_walk *walk = heap->walk;
+    struct span whole = {run.start, run.slab.span.end};
+
+    for (int reads = 1; run.slab.block_size && !mimalloc_slab_add(walk, &run.slab); reads++) {
+        if (reads == MIMALLOC_MAX_SLAB_READS ||
+            !read_run(heap, segment, (whole.start - segment) / MIMALLOC_SLICE_BYTES, &run) ||
+            run.slab.span.end != whole.end) {
+            heap_walk_add_doubtful(walk, whole);
+            return;
+        }
+    }
+    if (!run.slab.block_size) {
+        mimalloc_add_free(walk, whole);
+        return;
+    }
+    walk->free_bytes += pages_count(walk->pages, (struct span){whole.start, run.slab.span.start});
+    vector_push(&heap->slabs, run.slab);
 }
 
 static void add_runs(struct mimalloc_2 *heap, struct span segment,
@@ -268,15 +246,8 @@ static void add_runs(struct mimalloc_2 *heap, struct span segment,
     heap->has_whole_segment |= reached == segment.end;
     heap_walk_add_doubtful(heap->walk, (struct span){reached, segment.end});
     VECTOR_FOR_EACH(run, &runs) {
-        if (!run->slab.block_size) {
-            mimalloc_add_free(heap->walk, run->slab.span);
-            continue;
-        }
-        heap->walk->free_bytes +=
-            pages_count(heap->walk->pages, (struct span){run->start, run->slab.span.start});
-        mimalloc_slab_add(heap->walk, &run->slab);
-        vector_push(&heap->slabs, run->slab);
-        if (run->owner && counts->thread)
+        add_run(heap, segment.start, *run);
+        if (run->slab.block_size && run->owner && counts->thread)
             word_map_obtain(&heap->owners, run->owner)->thread = counts->thread;
     }
     vector_free(&runs);
@@ -284,7 +255,7 @@ static void add_runs(struct mimalloc_2 *heap, struct span segment,
 
 static void read_segment(struct mimalloc_2 *heap, const struct header *header)
 {
-    struct span segment = {header->address, header->address + SEGMENT_BYTES};
+    struct span segment = {header->address, header->address + MIMALLOC_SEGMENT_BYTES};
     struct segment_counts counts;
 
     /* A segment that has gone back to its arena may have left its header there. */
@@ -313,9 +284,9 @@ static void read_rest_of_arenas(struct mimalloc_2 *heap)
     VECTOR_FOR_EACH(arena, &heap->arenas) {
         heap_walk_add_memory(heap->walk, *arena);
         for (uint64_t at = arena->start; at < arena->end && heap_walk_spend(heap->walk, 1);
-             at += SEGMENT_BYTES) {
+             at += MIMALLOC_SEGMENT_BYTES) {
             const struct span *segment = span_list_from(&heap->segments, at);
-            struct span unit = {at, at + SEGMENT_BYTES};
+            struct span unit = {at, at + MIMALLOC_SEGMENT_BYTES};
 
             if (span_list_holds(&heap->unused, at))
                 mimalloc_add_free(heap->walk, unit);
@@ -360,7 +331,7 @@ bool mimalloc_walk_version_2(struct heap_walk *walk)
 
     find_headers(&heap);
     if (find_key(&heap)) {
-        find_arenas(&heap);
+        mimalloc_find_arenas_2(walk, &heap.arenas, &heap.unused);
         VECTOR_FOR_EACH(header, &heap.headers)
             read_segment(&heap, header);
         read_rest_of_arenas(&heap);

@@ -145,7 +145,8 @@ static bool read_slab(const struct mimalloc_3 *heap, uint64_t entry, uint64_t ad
                                    .capacity = record.capacity,
                                    .used = record.used,
                                    .free_lists = {record.free_list, record.local_list},
-                                   .remote_list = record.remote_list};
+                                   .remote_list = record.remote_list,
+                                   .used_address = entry + offsetof(struct slab_record, used)};
     return span_holds(*whole, address) && span_holds(*whole, start) &&
            mimalloc_slab_is_possible(slab);
 }
@@ -252,11 +253,21 @@ static void read_entry(struct mimalloc_3 *heap, uint64_t entry, uint64_t address
             walk->doubtful_bytes += pages_count(walk->pages, slice);
         return;
     }
+    if (!slab.used && is_free_now(heap, address))
+        return;
     heap->reached = whole.end;
     if (arena_around(heap, address))
         heap->explained_bytes += pages_count(walk->pages, whole);
     heap_walk_add_memory(walk, whole);
-    mimalloc_slab_add(walk, &slab);
+    for (int reads = 1; !mimalloc_slab_add(walk, &slab); reads++) {
+        struct span now;
+
+        if (reads == MIMALLOC_MAX_SLAB_READS || !read_slab(heap, entry, address, &slab, &now) ||
+            now.start != whole.start || now.end != whole.end) {
+            heap_walk_add_doubtful(walk, whole);
+            return;
+        }
+    }
 }
 
 static void read_table(struct mimalloc_3 *heap)

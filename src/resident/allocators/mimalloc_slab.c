@@ -31,11 +31,11 @@ static uint64_t follow_list(struct heap_walk *walk, const struct mimalloc_slab *
                             uint64_t block, uint32_t *left)
 {
     uint64_t bytes = 0;
-    uint64_t slab_bytes = slab->span.end - slab->span.start;
+    uint64_t set_up_bytes = slab->capacity * slab->block_size;
 
     /* A list of small blocks jumps about in its slab, so one read of all of that is faster. */
-    if (block && slab->block_size <= ALWAYS_RESIDENT_BYTES && slab_bytes <= MIMALLOC_SLICE_BYTES)
-        pages_view(walk->pages, slab->span.start, slab_bytes);
+    if (block && slab->block_size <= ALWAYS_RESIDENT_BYTES && set_up_bytes <= MIMALLOC_SLICE_BYTES)
+        pages_view(walk->pages, slab->span.start, set_up_bytes - slab->block_size);
     while (*left && span_holds(slab->span, block) && heap_walk_spend(walk, 1)) {
         bytes += pages_count(walk->pages,
                              (struct span){block, MIN(block + slab->block_size, slab->span.end)});
@@ -44,26 +44,39 @@ static uint64_t follow_list(struct heap_walk *walk, const struct mimalloc_slab *
     return bytes;
 }
 
-void mimalloc_slab_add(struct heap_walk *walk, struct mimalloc_slab *slab)
+/* The owner joins the lists when it needs blocks, and then some would be counted twice. */
+static bool is_unchanged(struct heap_walk *walk, const struct mimalloc_slab *slab)
+{
+    uint16_t used;
+
+    pages_forget_window(walk->pages);
+    return pages_read(walk->pages, slab->used_address, &used, sizeof(used)) && used == slab->used;
+}
+
+bool mimalloc_slab_add(struct heap_walk *walk, struct mimalloc_slab *slab)
 {
     struct span set_up = {slab->span.start, slab->span.start + slab->capacity * slab->block_size};
-    uint32_t listed = slab->capacity - slab->used;
+    bool is_dense = slab->block_size <= ALWAYS_RESIDENT_BYTES ||
+                    pages_count(walk->pages, set_up) == set_up.end - set_up.start;
+    uint32_t listed = is_dense ? 0 : slab->capacity - slab->used;
+    bool follows_lists = listed || first_remote(slab);
+    uint32_t used = slab->used;
     uint64_t bytes = pages_count(walk->pages, slab->span);
-    uint64_t free_bytes = follow_list(walk, slab, first_remote(slab), &slab->used);
+    uint64_t free_bytes = follow_list(walk, slab, first_remote(slab), &used);
 
-    if (!slab->used) {
-        mimalloc_add_free(walk, slab->span);
-        return;
-    }
-    if (slab->block_size <= ALWAYS_RESIDENT_BYTES ||
-        pages_count(walk->pages, set_up) == set_up.end - set_up.start) {
-        walk->free_bytes += bytes - MIN(bytes, slab->used * slab->block_size);
-        return;
-    }
-    for (size_t i = 0; i < ARRAY_LENGTH(slab->free_lists); i++)
+    for (size_t i = 0; listed && i < ARRAY_LENGTH(slab->free_lists); i++)
         free_bytes += follow_list(walk, slab, slab->free_lists[i], &listed);
+    if (follows_lists && !is_unchanged(walk, slab))
+        return false;
+    slab->used = used;
     free_bytes += pages_count(walk->pages, (struct span){set_up.end, slab->span.end});
-    walk->free_bytes += MIN(bytes, free_bytes);
+    if (!used)
+        mimalloc_add_free(walk, slab->span);
+    else if (is_dense)
+        walk->free_bytes += bytes - MIN(bytes, used * slab->block_size);
+    else
+        walk->free_bytes += MIN(bytes, free_bytes);
+    return true;
 }
 
 void mimalloc_add_free(struct heap_walk *walk, struct span span)
