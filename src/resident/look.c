@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "resident/beyond_heap.h"
 #include "resident/chunk_tally.h"
 #include "resident/thread_stacks.h"
@@ -162,6 +163,23 @@ static void measure_sites(struct looking *looking)
             beyond_heap_keep_touches(&looking->pages, &looking->explained, traced->touches);
 }
 
+static void check_for_change(struct looking *looking, const struct proc_memory *before)
+{
+    enum {
+        NOTABLE_BYTES = 4 << 20
+    };
+    struct proc_status status;
+
+    if (!looking->request->tid || !proc_read_status(looking->request->tid, &status) || !status.has_memory)
+        return;
+
+    uint64_t change = MAX(status.memory.anonymous, before->anonymous) - MIN(status.memory.anonymous, before->anonymous);
+
+    if (change > MAX(NOTABLE_BYTES, before->anonymous / 8))
+        vector_push(&looking->look.resident.gaps,
+                    string_format("it changed by %s while it was being read, so the split is rough", format_size(change).text));
+}
+
 struct look look_take(const struct look_request *request)
 {
     struct proc_status status = {0};
@@ -176,6 +194,7 @@ struct look look_take(const struct look_request *request)
     measure_heaps(&looking);
     measure_sites(&looking);
     beyond_heap_measure(request, &status, &looking.pages, &looking.explained, resident);
+    check_for_change(&looking, &status.memory);
     resident->ended_stacks = stacks - MIN(stacks, resident->threads);
     resident->runtime = request->hints->runtime;
     if (!resident->knows_free)

@@ -4,7 +4,7 @@
 
 enum {
     LARGEST_GUARD = 64 << 10,
-    MAX_PAGES_UPWARD = 4096,
+    MAX_STEPS_UPWARD = 4096,
 };
 
 static bool follows_guard(const struct proc_maps *maps, const struct proc_mapping *mapping)
@@ -20,7 +20,7 @@ static void search_upward(struct resident_pages *pages, struct span range, span_
 {
     uint64_t page = pages_next(pages, range.start);
 
-    for (int count = 0; count < MAX_PAGES_UPWARD && page < range.end; count++) {
+    for (int count = 0; count < MAX_STEPS_UPWARD && page < range.end; count++) {
         struct thread_stack stack = control_block_find_below(pages->image, page + ARCH_PAGE_BYTES);
 
         if (stack.control) {

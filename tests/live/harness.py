@@ -131,6 +131,7 @@ class Dump:
     @staticmethod
     def check_sums(process):
         books = [(process["heap"], "storage", "malloc"), (process["mapped"], "storage", "mapped")]
+        books += [(process["shared"], "storage", "shared")] if "shared" in process else []
         books += [(totals, "pool", name) for name, totals in process["pools"].items()]
         for totals, label, name in books:
             sites = [site for site in process["sites"] if site[label] == name]
