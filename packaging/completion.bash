@@ -18,6 +18,7 @@ _memtrace_options() {
         echo "--interval --min-growth --window --max-overhead --sample --scan --ring-size --fold
             --via --max-pause --max-memory --dump-dir --output --dump-limit $serving"
         ;;
+    inspect) echo --pid --core --scan --max-pause --max-memory --top --output ;;
     doctor) echo --pid ;;
     *) echo "$tracing" ;;
     esac
@@ -29,7 +30,7 @@ _memtrace_value() {
     case $1 in
     --sort) words="live peak lost growth allocated count temporary" ;;
     --group) words="line function module callers scope origin type pool storage stack" ;;
-    --storage) words="malloc mapped pooled inline foreign pools" ;;
+    --storage) words="malloc mapped shared touched pooled inline foreign pools" ;;
     -f | --format) words="text json html pprof folded massif" ;;
     --fail-on) words="leak finding peak= growth=" ;;
     --via) words="auto uprobes gate" ;;
@@ -39,7 +40,7 @@ _memtrace_value() {
     --comm) words=$(grep -hsxE '[[:alnum:]._+-]+' /proc/[0-9]*/comm | sort -u | xargs) ;;
     --user) echo -u && return ;;
     --cgroup | --dump-dir) echo -d && return ;;
-    -o | --output | --heap-snapshot | --suppressions | --token-file | --listen | --connect)
+    -o | --output | --core | --heap-snapshot | --suppressions | --token-file | --listen | --connect)
         echo -f && return
         ;;
     --all | --follow | --no-follow | --scan | --no-scan | --sample | --debuginfod | --unfold) return 1 ;;
@@ -71,7 +72,7 @@ _memtrace() {
     elif [[ $word == -* ]]; then
         source=(-W "$(_memtrace_options "${COMP_WORDS[1]}") --help --version")
     elif ((COMP_CWORD == 1)); then
-        source=(-W "top report diff daemon doctor")
+        source=(-W "top inspect report diff daemon doctor")
     else
         source=(-f)
     fi

@@ -11,7 +11,7 @@ view=(
   '--top=[entries in each section]:count'
   '--sort=[order of the lists]:key:(live peak lost growth allocated count temporary)'
   '--group=[how stacks are merged]:key:(line function module callers scope origin type pool storage stack)'
-  '--storage=[which memory is listed]:class:(malloc mapped pooled inline foreign pools)'
+  '--storage=[which memory is listed]:class:(malloc mapped shared touched pooled inline foreign pools)'
   '*--fold=[treat matching functions as allocator wrappers]:pattern'
   '--unfold[list each stack in full]'
   '--fail-on=[exit with 23 on these]:conditions:_sequence compadd - leak finding peak= growth='
@@ -68,7 +68,7 @@ if (( dashes < CURRENT )); then
   return
 fi
 
-if (( CURRENT > 2 )) && [[ $subcommand == (top|report|diff|daemon|doctor) ]]; then
+if (( CURRENT > 2 )) && [[ $subcommand == (top|inspect|report|diff|daemon|doctor) ]]; then
   shift words
   (( CURRENT-- ))
 else
@@ -79,6 +79,15 @@ case $subcommand in
 top)
   _arguments -s $common $tracing '--refresh=[refresh this often]:time' \
     '--connect=[watch a memtrace that listens]:address:_files'
+  ;;
+inspect)
+  _arguments -s $common {-p+,--pid=}'[inspect this process]:pid:_pids' \
+    '--core=[inspect this core file]:core:_files' \
+    '--scan[look for lost blocks]' \
+    '--max-pause=[give up the scan after this long]:time' \
+    '--max-memory=[budget for the memory of memtrace itself]:size' \
+    '--top=[entries in each section]:count' \
+    {-o+,--output=}'[also write a dump]:file:_files'
   ;;
 report) _arguments -s $common $reading ':dump:_files' ;;
 diff) _arguments -s $common $reading ':old dump:_files' ':new dump:_files' ;;
@@ -92,5 +101,5 @@ daemon)
     {-o+,--output=,--dump-dir=}'[where dumps go]:folder:_files -/' \
     '--dump-limit=[remove the oldest dumps beyond this]:size'
   ;;
-*) _arguments -s $common $tracing '::subcommand:(top report diff daemon doctor)' ;;
+*) _arguments -s $common $tracing '::subcommand:(top inspect report diff daemon doctor)' ;;
 esac

@@ -123,7 +123,7 @@ $(BUILD)/bench/json_speed: scripts/bench/json_speed.c src/base/json_tokens.c src
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -Isrc -o $@ $(filter %.c,$^) -lyajl
 
-bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held) $(F)/sampled $(F)/spliced $(F)/citizen $(F)/paused \
+bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held heap) $(F)/sampled $(F)/spliced $(F)/citizen $(F)/paused \
 		$(F)/recorded
 	@/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 

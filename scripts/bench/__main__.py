@@ -13,6 +13,7 @@ from typing import Callable, Iterator
 from . import (
     annotated,
     footprint,
+    inspecting,
     machine,
     manual,
     pauses,
@@ -40,6 +41,7 @@ SECTIONS: dict[str, Callable[[Setup], Iterator[Table]]] = {
     "churn": footprint.churn,
     "forks": footprint.forks,
     "pause": pauses.pause,
+    "inspect": inspecting.inspect,
     "overhead": speed.overhead,
     "limit": speed.limit,
     "gate": sampling.gate,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import MEMTRACE, ROOT, fixture
 
-SUBCOMMANDS = ["", "top", "report", "diff", "daemon", "doctor"]
+SUBCOMMANDS = ["", "top", "inspect", "report", "diff", "daemon", "doctor"]
 PACKAGING = ROOT / "packaging"
 
 
