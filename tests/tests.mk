@@ -34,7 +34,7 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
 	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
 	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
-	mixture-musl mixture-musl-static resident growing old_objects allocator_heap
+	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth
 
 # Those that the tests marked `libc` use. They need no library but libc.
 libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \

@@ -28,6 +28,11 @@ struct entry {
     uint64_t baseline_bytes;
     uint64_t lost_bytes;
 
+    /* Of a process. Each is 0 while it is unknown. */
+    uint64_t resident_bytes;
+    uint64_t first_resident_bytes;
+    uint64_t baseline_resident_bytes;
+
     uint64_t ticks;
     struct tick_figures in_ticks;
     double allocations_per_tick;
@@ -98,6 +103,30 @@ static struct movement advance(struct update *update, struct entry *entry,
     return movement;
 }
 
+/*
+ * Live bytes also rise where blocks replace older ones and where mappings stay untouched, and they
+ * stay level while a large block is filled. The comparison with resident memory knows better.
+ */
+static void settle_movement(struct activity_row *row)
+{
+    const struct site_group *group = &row->group;
+    struct movement *movement = &row->movement;
+
+    if (group->cause > CAUSE_RISES && movement->bytes_per_second >= 0)
+        movement->bytes_per_second = signed_whole_from((double)group->growth.bytes_per_second);
+    else if (movement->bytes_per_second > 0 && site_group_is_hollow(group))
+        movement->bytes_per_second = signed_whole_from((double)movement->bytes_per_second *
+                                                       (double)site_group_resident(group) /
+                                                       (double)group->figures.tally.live_bytes);
+    if (site_group_is_hollow(group))
+        movement->bytes_since = MIN(movement->bytes_since, (int64_t)site_group_resident(group));
+    if (group->cause == CAUSE_REPLACES || group->cause == CAUSE_UNTOUCHED)
+        movement->bytes_since =
+            MIN(movement->bytes_since, signed_whole_from((double)group->growth.gained_bytes));
+    if (group->heaviest->storage == STORAGE_TOUCHED)
+        movement->allocations_per_second = 0;
+}
+
 /* Ticks may be slower than updates, so the figures stay until another has ended. */
 static void advance_ticks(struct entry *entry, uint64_t ticks, struct activity_row *row)
 {
@@ -161,11 +190,33 @@ static void add_rows(struct update *update, const struct profile_process *proces
                                    .group = *group,
                                    .movement = advance(update, entry, &group->figures.tally)};
         advance_ticks(entry, ticks_measured(&process->figures.ticks), &row);
+        settle_movement(&row);
         name_row(activity, &row);
         activity->lost_bytes += entry->lost_bytes;
         vector_push(&activity->rows, row);
     }
     ranking_free(&ranking);
+}
+
+/*
+ * A launched command began with nothing. A child of fork began with its parent's pages, which no
+ * profile records, so it is compared with the first reading that this activity has had of it.
+ */
+static void advance_resident(const struct activity *activity, struct entry *entry,
+                             struct activity_process *added)
+{
+    const struct profile_process *process = added->process;
+    uint64_t now = process->figures.rss_bytes;
+    uint64_t then = activity->baseline_ns ? entry->baseline_resident_bytes : 0;
+    bool began_empty = process->facts.from_start &&
+                       process->facts.pid == activity->profile->processes.items[0].facts.pid;
+
+    if (!then && !began_empty)
+        then = process->resident.start.total ?: entry->first_resident_bytes;
+    added->knows_resident_change = now && (then || began_empty);
+    added->resident_change = (int64_t)(now - then);
+    entry->resident_bytes = now;
+    entry->first_resident_bytes = entry->first_resident_bytes ?: now;
 }
 
 static void add_process(struct update *update, const struct profile_process *process)
@@ -176,8 +227,9 @@ static void add_process(struct update *update, const struct profile_process *pro
         update, &(struct entry_key){facts->pid, facts->start_ns, {.variant = UINT64_MAX}, NULL});
     struct activity_process added = {
         entry->id, process, advance(update, entry, &process->figures.totals[STORAGE_MALLOC].tally),
-        seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
+        .overhead = seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
 
+    advance_resident(activity, entry, &added);
     activity->overhead_ns += facts->overhead_ns - MIN(entry->overhead_ns, facts->overhead_ns);
     activity->cpu_ns += facts->cpu_ns - MIN(entry->cpu_ns, facts->cpu_ns);
     entry->overhead_ns = facts->overhead_ns;
@@ -268,12 +320,16 @@ void activity_update(struct activity *activity, struct profile *profile)
 void activity_mark(struct activity *activity)
 {
     activity->baseline_ns = activity->past->times_ns[0];
-    VECTOR_FOR_EACH(entry, &activity->past->entries.list)
+    VECTOR_FOR_EACH(entry, &activity->past->entries.list) {
         entry->baseline_bytes = entry->live_bytes[0];
+        entry->baseline_resident_bytes = entry->resident_bytes;
+    }
     VECTOR_FOR_EACH(row, &activity->rows)
         row->movement.bytes_since = 0;
-    VECTOR_FOR_EACH(process, &activity->processes)
-        process->movement.bytes_since = 0;
+    VECTOR_FOR_EACH(process, &activity->processes) {
+        process->movement.bytes_since = process->resident_change = 0;
+        process->knows_resident_change = process->process->figures.rss_bytes > 0;
+    }
 }
 
 static int compare_sites(const void *left, const void *right)

@@ -6,7 +6,7 @@
 
 /* What an entry has done lately. */
 struct movement {
-    int64_t bytes_per_second; /* over the last few seconds */
+    int64_t bytes_per_second; /* over the last few seconds, unless resident memory says otherwise */
     uint64_t allocations_per_second;
     int64_t bytes_since;         /* the change since the baseline */
     uint64_t lost_bytes;         /* at the last scan */
@@ -28,6 +28,8 @@ struct activity_process {
     const struct profile_process *process;
     struct movement movement;
     double overhead; /* as a share of one core */
+    bool knows_resident_change;
+    int64_t resident_change; /* since the baseline, or else since the trace of it began */
 };
 
 enum {

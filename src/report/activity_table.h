@@ -1,4 +1,4 @@
-/* The header and the columns of the live view, for the screen and for plain summaries alike. */
+/* The table of sites in the live view, for the screen and for plain summaries alike. */
 #pragma once
 
 #include "analysis/activity.h"
@@ -34,9 +34,6 @@ bool column_is_shown(const struct activity *activity, enum column column);
 row_list activity_table_rows(const struct activity *activity, const struct row_order *order);
 
 /* Each prints whole lines. */
-void activity_print_header(struct page *page, const struct activity *activity);
-void activity_print_processes(struct page *page, const struct activity *activity, size_t limit,
-                              uint64_t chosen);
 void activity_print_titles(struct page *page, const struct activity *activity,
                            const struct row_order *order);
 void activity_print_row(struct page *page, const struct activity *activity,

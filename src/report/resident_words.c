@@ -68,14 +68,6 @@ char *words_for_share_detail(const struct resident *resident, enum resident_shar
     }
 }
 
-bool resident_change(const struct profile_process *process, int64_t *change)
-{
-    const struct resident *start = &process->resident.start;
-
-    *change = (int64_t)process->figures.rss_bytes - (int64_t)start->total;
-    return start->is_known && process->figures.rss_bytes;
-}
-
 char *words_for_resident_total(const struct profile_process *process)
 {
     const struct resident *start = &process->resident.start;
@@ -165,28 +157,28 @@ static const struct resident_part *most_grown_file(const struct profile_process 
     return most;
 }
 
-static void add_siteless_growth(const struct profile *profile,
-                                const struct profile_process *process, string_list *sentences)
+string_list words_for_siteless_growth(const struct profile_process *process, bool names_process)
 {
+    string_list sentences = {0};
     const struct process_figures *figures = &process->figures;
     const struct resident_part *file = most_grown_file(process);
     AUTO_FREE char *who =
-        profile->processes.count > 1
-            ? string_format("%s (pid %u): ", process->facts.comm, process->facts.pid)
-            : NULL;
+        names_process ? string_format("%s (pid %u): ", process->facts.comm, process->facts.pid)
+                      : NULL;
     AUTO_FREE char *which = file ? string_format(", most of all descriptor %u, %s",
                                                  (unsigned)file->place, file->name ?: "a file")
                                  : NULL;
 
     if (figures->unexplained_bytes)
-        vector_push(sentences,
+        vector_push(&sentences,
                     string_format("%sresident memory has climbed by %s that no site explains%s",
                                   who ?: "", format_size(figures->unexplained_bytes).text,
                                   words_for_where(process)));
     if (figures->file_gain_bytes)
-        vector_push(sentences,
+        vector_push(&sentences,
                     string_format("%sopen files in memory have grown by %s%s", who ?: "",
                                   format_size(figures->file_gain_bytes).text, which ?: ""));
+    return sentences;
 }
 
 static uint64_t siteless_bytes(const struct profile_process *process)
@@ -204,7 +196,7 @@ string_list words_beyond_verdicts(const struct profile *profile, const struct ve
             worst = process;
     }
     if (worst)
-        add_siteless_growth(profile, worst, &sentences);
+        sentences = words_for_siteless_growth(worst, profile->processes.count > 1);
     if (verdicts->older_lost_bytes)
         vector_push(&sentences, string_format("%s of older blocks is lost too",
                                               format_size(verdicts->older_lost_bytes).text));

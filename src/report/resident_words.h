@@ -33,10 +33,9 @@ char *words_for_resident_total(const struct profile_process *process);
 /* "heap in use 477 MiB, heap free 128 KiB, ...", without the shares that are empty. */
 char *words_for_shares(const struct resident *resident);
 
-/* How far resident memory has changed since the trace began. Returns false if that is unknown. */
-bool resident_change(const struct profile_process *process, int64_t *change);
-
 /* Why a group is growing or steady against the looks of its history, or NULL. */
 const char *words_for_cause(enum growth_cause cause, bool is_growing);
+/* Sentences on the growth of one process that no site explains. */
+string_list words_for_siteless_growth(const struct profile_process *process, bool names_process);
 /* Sentences on what is lost or growing, and is not in the totals of that name. */
 string_list words_beyond_verdicts(const struct profile *profile, const struct verdicts *verdicts);

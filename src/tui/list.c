@@ -2,6 +2,9 @@
 
 #include <sys/param.h>
 
+#include "report/activity_header.h"
+#include "report/activity_resident.h"
+
 enum {
     FOOT_LINES = 2, /* the selection's source line, and the keys */
     ROOMY_HEIGHT = 16,
@@ -24,6 +27,23 @@ const struct activity_row *list_selection(const struct list *list)
     return list->selected < list->rows.count ? list->rows.items[list->selected] : NULL;
 }
 
+/* It gets up to a third of the screen, as long as the sites keep a quarter. */
+static size_t draw_resident(const struct list *list, const struct canvas *canvas, size_t row)
+{
+    size_t taken = row + 1 + canvas->height / 4 + FOOT_LINES; /* with the titles of the columns */
+    size_t room = canvas->height < ROOMY_HEIGHT ? 0 : MAX(canvas->height, taken) - taken;
+    struct sheet sheet;
+
+    room = MIN(room, canvas->height / 3);
+    activity_print_resident(sheet_open(&sheet, canvas), canvas->activity, list->order.process,
+                            room);
+
+    size_t end = sheet_draw(&sheet, canvas, row, LOOK_PLAIN);
+
+    /* A line that is left over sets the sites apart. */
+    return end + (end < row + room);
+}
+
 static size_t draw_head(const struct list *list, const struct canvas *canvas)
 {
     struct sheet sheet;
@@ -39,10 +59,9 @@ static size_t draw_head(const struct list *list, const struct canvas *canvas)
     if (canvas->height >= ROOMY_HEIGHT) {
         page_end_line(page);
         activity_print_processes(page, canvas->activity, canvas->height / 6, list->order.process);
-        page_end_line(page);
     }
 
-    size_t row = sheet_draw(&sheet, canvas, 1, LOOK_PLAIN);
+    size_t row = draw_resident(list, canvas, sheet_draw(&sheet, canvas, 1, LOOK_PLAIN));
     activity_print_titles(sheet_open(&sheet, canvas), canvas->activity, &list->order);
     return sheet_draw(&sheet, canvas, row, LOOK_TITLES);
 }

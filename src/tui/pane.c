@@ -3,14 +3,18 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "report/activity_resident.h"
+#include "report/resident_words.h"
 #include "report/text_coverage.h"
 #include "report/text_findings.h"
 #include "report/text_report.h"
+#include "report/text_resident.h"
 #include "report/text_site.h"
 
 enum {
     OUTPUT_BYTES = 64 << 10,
     LISTED_FINDINGS = 200,
+    LISTED_CLASSES = 20,
     HELP_COLUMN = 14,
     WRAP_INDENT = 14,
 };
@@ -27,6 +31,7 @@ static void print_help(struct page *page, const struct canvas *canvas)
         {"Z Space", "pause the display; tracing goes on"},
         {"m u", "mark a baseline and show the change since; unmark"},
         {"f", "findings: double frees and other bad ones"},
+        {"r", "resident memory in full, and the blocks from before the attach"},
         {"s S", "scan for lost blocks, which pauses the target; show it again"},
         {"w", "write a dump"},
         {"o", "the output of a launched command"},
@@ -37,6 +42,8 @@ static void print_help(struct page *page, const struct canvas *canvas)
                       : "detach and print the report"},
         {"", ""},
         {"GROWTH", "the change in live bytes over the last few seconds"},
+        {"CHANGE", "of a process: in resident memory, since the start or the baseline"},
+        {"[replaces]", "its blocks replace older ones, so the heap does not grow with them"},
         {"PEAK", "the site's share when its process's heap, or mappings, peaked"},
         {"ERROR", "of LIVE in a sampled trace, upward and with 95% confidence"},
         {canvas->options.text.unicode ? "↑" : "^",
@@ -85,6 +92,27 @@ static void print_findings(struct sheet *sheet, const struct canvas *canvas)
                                                         : "No bad free has been seen.");
     page_end_line(&sheet->page);
     text_warnings(&sheet->page);
+}
+
+static void print_resident(struct page *page, const struct canvas *canvas, const struct list *list)
+{
+    const struct profile_process *process =
+        activity_resident_subject(canvas->activity, list->order.process);
+
+    if (!process || !process->resident.end.is_known) {
+        page_print(page, STYLE_PLAIN, "Resident memory has not been looked at yet.");
+        return;
+    }
+
+    string_list growth = words_for_siteless_growth(process, false);
+
+    text_resident(page, process, true);
+    VECTOR_FOR_EACH(sentence, &growth) {
+        page_print(page, STYLE_WARNING, "  ! %s", *sentence);
+        page_end_line(page);
+    }
+    text_older(page, process, LISTED_CLASSES);
+    string_list_free(&growth);
 }
 
 static void print_output(struct page *page, int file)
@@ -153,6 +181,8 @@ static char *print_pane(struct pane *pane, const struct canvas *canvas, const st
         print_stack(page, pane, canvas->activity, list, title);
     else if (pane->kind == PANE_FINDINGS)
         print_findings(&sheet, canvas);
+    else if (pane->kind == PANE_RESIDENT)
+        print_resident(page, canvas, list);
     else if (pane->kind == PANE_SCAN)
         fputs(pane->scan_report ?: "There has been no scan; s starts one.", page->out);
     else if (pane->kind == PANE_OUTPUT)
@@ -168,6 +198,7 @@ void pane_draw(struct pane *pane, struct canvas *canvas, const struct list *list
 {
     static const char *const titles[] = {[PANE_STACK] = "Stack",
                                          [PANE_FINDINGS] = "Findings",
+                                         [PANE_RESIDENT] = "Resident memory",
                                          [PANE_SCAN] = "The last scan",
                                          [PANE_OUTPUT] = "The command's output",
                                          [PANE_HELP] = "Keys and columns"};

@@ -1,4 +1,7 @@
-/* The pages that cover the list: a stack, the findings, a scan, the command's output, and help. */
+/*
+ * The pages that cover the list: a stack, the findings, resident memory, a scan, the command's
+ * output, and help.
+ */
 #pragma once
 
 #include "tui/list.h"
@@ -7,6 +10,7 @@ enum pane_kind {
     PANE_NONE,
     PANE_STACK,
     PANE_FINDINGS,
+    PANE_RESIDENT,
     PANE_SCAN,
     PANE_OUTPUT,
     PANE_HELP,

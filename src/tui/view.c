@@ -151,6 +151,8 @@ static bool press_anywhere(struct view *view, int key)
         open_pane(view, PANE_HELP);
     else if (key == 'f' || key == 'o' || key == 'S')
         open_pane(view, key == 'f' ? PANE_FINDINGS : key == 'o' ? PANE_OUTPUT : PANE_SCAN);
+    else if (key == 'r')
+        open_pane(view, PANE_RESIDENT);
     else if (key == 'Z' || key == ' ' || key == 'p')
         view->bars.paused = !view->bars.paused;
     else if (key == 's')

@@ -225,3 +225,13 @@ def test_interval_leaves_stdout_to_the_command_and_the_dump(lab):
 def test_a_terminal_without_a_screen_gets_summaries(terminal, name):
     terminal.press(f"TERM={name} {MEMTRACE} top -o dump.json -- sleep 1.5; echo ended $?", "Enter")
     terminal.expect(r"PEAK  SITE(.*\n)+ended 0", "-S", "-")
+
+
+def test_resident_memory_beside_the_sites(lab, terminal):
+    terminal.start("--", *fixture("shared_growth", "maps"))
+    terminal.expect(r"  mapped 1.0G  shared \S+M  resident \S+M$")
+    terminal.expect(r"SHARED RESIDENT CHANGE .*\n +\d+ +\S+ +1.0G +\S+M +\S+M +\+\S+M ")
+    terminal.expect(r"^resident  heap in use .* shared +files\n  latest .*M +\S+$")
+    terminal.expect(r"SITE\n.*\[shared\] map_file .*\n +1.0G .*\[mapped, 0B resident\] reserve")
+    terminal.press("r")
+    terminal.expect(r"^RESIDENT  shared_growth \(pid")
