@@ -32,6 +32,39 @@ interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidenc
   /** Allocations and frees in all measured frames, and allocations in the worst. */
   inFrames?: [number, number, number];
   source?: string;
+  /** The live bytes that are resident, if a look has measured them. */
+  resident?: number;
+  /** So little of it is resident that its size would mislead. */
+  hollow?: true;
+  /** The free heap that its blocks keep the allocator from giving back. */
+  pinned?: number;
+  lostMappings?: { count: number; bytes: number };
+  /** Why it is growing or steady, against the looks of its history. */
+  cause?: string;
+  /** Its blocks replace older ones, all or some. */
+  replaces?: true;
+}
+
+/** Where the resident memory of a process is. */
+interface ResidentData {
+  bytes: number;
+  /** The same in words, with its change, swap and limit. */
+  total: string;
+  hasStart: boolean;
+  /** A figure that is unknown is left out. */
+  shares: { label: string; detail: string; start?: number; end?: number }[];
+  gaps: string[];
+  advice: string[];
+  /** The largest mappings, and the largest memfd and tmpfs files. */
+  parts: { name: string; place: string; bytes: number }[];
+}
+
+/** The heap blocks of one size and type that no trace has seen allocated. */
+interface OlderClass extends Record<"size" | "blocks" | "bytes" | "pinned" | "lost", number> {
+  type: string;
+  holder?: string;
+  /** A site whose blocks have this size. */
+  resembles?: string;
 }
 
 interface Finding {
@@ -67,6 +100,11 @@ interface ProcessData {
   adaptations: { name: string; place: string; bytes: number; count: number }[];
   frames: string | null;
   measuredFrames: number;
+  resident?: ResidentData;
+  older: OlderClass[];
+  olderScanned: boolean;
+  /** They were counted at the attach, so some may have been freed since. */
+  olderOfStart: boolean;
   places: PlaceData[];
   /** For each site: its place, node, blamed depth and number, then each of WEIGHTS. */
   sites: number[];
@@ -79,10 +117,18 @@ interface ReportData extends Coverage, Nodes {
   sort: string;
   filtered: boolean;
   sampled: boolean;
+  /** It is from `memtrace inspect`, so it has no sites. */
+  inspected: boolean;
   live: boolean;
   skipped: string[];
   peak: number;
-  verdicts: Record<VerdictName, string> & { lostCaveat: string; scanned: boolean };
+  verdicts: Record<VerdictName, string> & {
+    lostCaveat: string;
+    growingCaveat: string;
+    scanned: boolean;
+    /** What is lost or growing, and is not in the totals of that name. */
+    beyond: string[];
+  };
   /** Largest first. */
   processes: ProcessData[];
   frames: Frame[];

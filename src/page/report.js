@@ -97,13 +97,27 @@ class DumpReport {
   /** @param {ProcessData[]} processes */
   show(processes) {
     this.shown = processes;
+    this.body.replaceChildren();
+    fill(this.body, {}, this.data.inspected ? this.inspection(processes) : this.trace(processes));
+  }
 
+  /** @param {ProcessData[]} processes */
+  inspection(processes) {
+    return [residentSection(processes), olderSection(processes, true), partsSection(processes)];
+  }
+
+  /** @param {ProcessData[]} processes */
+  trace(processes) {
     const places = processes.flatMap(placesOf);
     const table = this.table(places);
     const unfiltered = this.data.filtered ? "of all sites" : "";
     const several = processes.length > 1 ? `of the largest, ${processName(processes[0])}` : "";
-    this.body.replaceChildren();
-    fill(this.body, {}, [
+    const hasShared = processes[0]?.places.some((place) => place.storage === "shared");
+    const remarks = [several || unfiltered, hasShared && "shared mappings count only as resident"];
+    const beyond = this.data.verdicts.beyond.map((line) =>
+      el("p", { class: "warning" }, visible(line)),
+    );
+    return [
       el(
         "div",
         { class: "cards" },
@@ -111,19 +125,23 @@ class DumpReport {
           this.card(verdict, processes, places, table),
         ),
       ),
+      beyond.length > 0 && el("div", { id: "beyond" }, ...beyond),
       this.findings(processes),
+      residentSection(processes),
       processes.length > 0 &&
         el(
           "div",
           { class: "charts" },
-          timelineSection(processes[0], several || unfiltered),
+          timelineSection(processes[0], remarks.filter(Boolean).join("; ")),
           sizesSection(processes, unfiltered),
         ),
       this.flame(places).element,
       ...frameSummaries(processes),
       table.element,
+      olderSection(processes, false),
+      partsSection(processes),
       ...annotationSections(processes),
-    ]);
+    ];
   }
 
   /**
@@ -136,13 +154,16 @@ class DumpReport {
     const { verdicts, frames } = this.data;
     /** @param {Place} place */
     const bytes = (place) => place[name]?.bytes ?? 0;
-    const listed = places.filter(bytes).sort((a, b) => bytes(b) - bytes(a));
+    /** @param {Place} place */
+    const weight = (place) =>
+      name === "steady" ? residentRank(place, bytes(place)) : bytes(place);
+    const listed = places.filter(bytes).sort((a, b) => weight(b) - weight(a));
     const entries = listed.slice(0, 3).map((place, rank) => {
       const [label, where] = frames[place.frame];
       const link = fill(
         button("", () => table.reveal(`${label} ${where} `)),
         {},
-        nameAndPlace(label, where),
+        [touchedBy(place), ...nameAndPlace(label, where)],
       );
       const bounds = place.high
         ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n`
@@ -151,17 +172,19 @@ class DumpReport {
       return el(
         "li",
         {},
-        el("b", {}, (place.high ? "~" : "") + formatSize(bytes(place))),
+        el("b", {}, (place.high || isOfTouches(place) ? "~" : "") + formatSize(bytes(place))),
         link,
         rank === 0 && sourceLine(place.source),
         evidence && el("p", { class: "evidence" }, evidence),
       );
     });
-    const caveat = name === "lost" ? verdicts.lostCaveat : "";
+    const caveat =
+      name === "lost" ? verdicts.lostCaveat : name === "growing" ? verdicts.growingCaveat : "";
+    const hasAny = listed.length > 0 || (name === "growing" && caveat !== "");
     const scope = processes.length < this.data.processes.length ? " in all processes" : "";
     return el(
       "section",
-      { class: `card ${listed.length ? name : ""}`, id: name },
+      { class: `card ${hasAny ? name : ""}`, id: name },
       el("h2", {}, title),
       el("p", { class: "figure" }, verdicts[name], el("small", {}, ` ${caveat}${scope}`)),
       el("p", { class: "faint" }, meaning),
@@ -253,7 +276,8 @@ class DumpReport {
   }
 
   /** @param {Place} place */
-  details({ process: { sites }, ...place }) {
+  details(place) {
+    const { sites } = place.process;
     /** @param {number} at @param {number} weight */
     const weigh = (at, weight) => sites[at + SITE.weights + weight];
     const largest = place.sites
@@ -261,7 +285,9 @@ class DumpReport {
       .slice(0, LISTED_STACKS);
     const options = largest.map((at, i) => {
       const number = sites[at + SITE.number] ? ` (site ${sites[at + SITE.number]})` : "";
-      const figures = `${formatSize(weigh(at, 0))} live, ${formatCounted(weigh(at, 4), "allocation")}`;
+      const figures = isOfTouches(place)
+        ? `about ${formatSize(weigh(at, 0))}, from ${formatCounted(weigh(at, 4), "sample")}`
+        : `${formatSize(weigh(at, 0))} live, ${formatCounted(weigh(at, 4), "allocation")}`;
       return el(
         "option",
         {},
@@ -276,7 +302,8 @@ class DumpReport {
     };
     picker.addEventListener("change", draw);
     draw();
-    const evidence = VERDICTS.map(([name]) => place[name]?.evidence ?? "").join("");
+    const ofVerdicts = VERDICTS.map(([name]) => place[name]?.evidence ?? "").join("");
+    const evidence = ofVerdicts + residentRemarks(place, ofVerdicts);
     return [
       sourceLine(place.source),
       evidence && el("p", { class: "evidence" }, evidence),
@@ -290,18 +317,31 @@ class DumpReport {
     const { frames, processes } = this.data;
     /** @param {Place} place */
     const tags = (place) => [
-      ...(place.lost ? ["lost"] : []),
+      ...(place.lost || place.lostMappings ? ["lost"] : []),
       ...(place.growing ? ["growing"] : []),
+      ...(place.replaces ? ["replaces older blocks"] : []),
+      ...(place.hollow ? ["mostly untouched"] : []),
       ...(place.storage === "malloc" ? [] : [place.storage]),
     ];
     /** @type {Column<Place>[]} */
     const columns = [
-      ...WEIGHTS.map(({ label, format }, i) => ({
+      {
+        label: WEIGHTS[0].label,
+        value: (place) => place.weights[0],
+        rank: (place) => residentRank(place, place.weights[0]),
+        format: (bytes, place) => (isOfTouches(place) ? "~" : "") + formatSize(bytes),
+      },
+      ...WEIGHTS.slice(1).map(({ label, format }, i) => ({
         label,
         format,
-        value: (/** @type {Place} */ place) => place.weights[i],
+        value: (/** @type {Place} */ place) => (isOfTouches(place) ? 0 : place.weights[i + 1]),
       })),
-      { label: "Blocks", value: (place) => place.blocks, format: formatCount },
+      ...residentColumns(places),
+      {
+        label: "Blocks",
+        value: (place) => (isOfTouches(place) ? 0 : place.blocks),
+        format: formatCount,
+      },
       { label: "Growth", value: (place) => place.rate, format: (rate) => `+${formatSize(rate)}/s` },
       { label: "Temporary", value: (place) => place.temporary, format: formatCount },
       { label: "Stacks", value: (place) => place.sites.length, format: formatCount },
@@ -329,6 +369,7 @@ class DumpReport {
           place.process.comm,
         ].join(" "),
       name: (place) => [
+        touchedBy(place),
         ...nameAndPlace(frames[place.frame][0], frames[place.frame][1]),
         ...tags(place).map((tag) => el("span", { class: `tag ${tag}` }, tag)),
         place.labels && el("code", { class: "faint" }, visible(place.labels)),

@@ -7,7 +7,9 @@ const PAGE_ROWS = 25;
  * @typedef {object} Column
  * @property {string} label
  * @property {(row: T) => number} value
- * @property {(value: number) => string} format
+ * @property {(value: number, row: T) => string} format
+ * @property {(row: T) => number} [rank] what it sorts by, if not by its value
+ * @property {(row: T) => string} [blank] what it shows for a value of 0, if not a dash
  */
 
 /**
@@ -72,7 +74,8 @@ class Table {
   }
 
   sort() {
-    const value = this.spec.columns[this.sorted]?.value;
+    const column = this.spec.columns[this.sorted];
+    const value = column?.rank ?? column?.value;
     const sign = this.descending ? -1 : 1;
     this.entries.sort(
       (a, b) =>
@@ -113,8 +116,10 @@ class Table {
       {},
       this.spec.name(row),
     );
-    const cells = this.spec.columns.map(({ value, format }) =>
-      value(row) ? el("td", {}, format(value(row))) : el("td", { class: "faint" }, "–"),
+    const cells = this.spec.columns.map(({ value, format, blank }) =>
+      value(row)
+        ? el("td", {}, format(value(row), row))
+        : el("td", { class: "faint" }, blank?.(row) ?? "–"),
     );
     const line = el("tr", {}, el("td", {}, opener), ...cells);
     return line;

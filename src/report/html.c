@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "report/html_annotations.h"
 #include "report/html_page.h"
+#include "report/html_resident.h"
+#include "report/resident_words.h"
 #include "report/text_verdicts.h"
 
 enum {
@@ -67,15 +69,19 @@ static void put_verdicts(struct html *html)
     const struct profile *profile = html->page.profile;
     struct verdicts verdicts = verdicts_of_profile(html->page.folding, profile);
     struct verdict_words words = words_for_verdicts(profile, &verdicts);
+    string_list beyond = words_beyond_verdicts(profile, &verdicts);
 
     json_open(html->json, "verdicts", '{');
     json_put_string(html->json, "lost", words.lost.text);
     json_put_string(html->json, "lostCaveat", words.lost_caveat.text);
     json_put_string(html->json, "growing", words.growing.text);
+    json_put_string(html->json, "growingCaveat", words.growing_caveat.text);
     json_put_string(html->json, "steady", words.steady.text);
     json_put_string(html->json, "undecided", words.undecided.text);
     json_put_bool(html->json, "scanned", verdicts.scanned_processes > 0);
+    json_put_strings(html->json, "beyond", &beyond);
     json_close(html->json, '}');
+    string_list_free(&beyond);
 }
 
 static const struct {
@@ -221,6 +227,7 @@ static void put_places(struct html *html, const struct profile_process *process)
         if (group->figures.variances.live_bytes > 0)
             put_bounds(json, &group->figures);
         put_annotated_place(json, process, group);
+        html_put_residence(json, group);
         if ((put_place_verdicts(html, process, &rankings, i) || html->places < DETAILED_PLACES) &&
             site->stack.depth)
             html_put_source(
@@ -308,6 +315,7 @@ static void put_process(struct html *html, const struct profile_process *process
     put_charts(json, process);
     put_findings(html, process);
     html_put_annotations(json, &html->page, process);
+    html_put_resident(json, &html->page, process);
     put_places(html, process);
     json_close(json, '}');
 }
@@ -338,6 +346,7 @@ void html_write_data(FILE *out, const struct profile *profile, const struct text
     json_put_string(html.json, "sort", sort_key_names[options->sort]);
     json_put_bool(html.json, "filtered", profile->filter != NULL);
     json_put_bool(html.json, "sampled", profile->sample_interval != 0);
+    json_put_bool(html.json, "inspected", profile->is_inspection);
     json_put_number(html.json, "peak", profile->peak_bytes);
     html_put_coverage(html.json, &html.page);
     put_verdicts(&html);

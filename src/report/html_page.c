@@ -61,7 +61,10 @@ void html_put_coverage(struct json_writer *json, struct page *page)
     struct text_buffer buffer;
 
     page->out = text_buffer_open(&buffer);
-    text_coverage_line(page);
+    if (page->profile->is_inspection)
+        page_print(page, STYLE_PLAIN, "one look at the process; no call was traced");
+    else
+        text_coverage_line(page);
 
     AUTO_FREE char *line = text_buffer_close(&buffer);
     json_put_string(json, "coverage", line);

@@ -27,7 +27,7 @@ class Page:
     def open(self, *arguments):
         self.desk.read(*arguments, "-o", "page.html")
         self.browser.get((self.desk.folder / "page.html").as_uri())
-        wait_until(lambda: self.text("#flame .readout"))
+        wait_until(lambda: self.text("#flame .readout") or self.all("#resident:first-child"))
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)

@@ -6,7 +6,16 @@ import re
 import pytest
 from browsing import Page
 from harness import ROOT, wait_until
-from made_dumps import HOSTILE, SAMPLE, hostile_dump, made_dump, save, site
+from made_dumps import (
+    HOSTILE,
+    SAMPLE,
+    hostile_dump,
+    inspected_dump,
+    made_dump,
+    resident_dump,
+    save,
+    site,
+)
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 
@@ -172,3 +181,34 @@ def test_pools_scopes_frames_and_adaptations(page):
     assert "use after close" in page.text("#findings") and "layers[3].weight" in page.text(
         "#findings"
     )
+
+
+def test_resident_memory_and_sites_beyond_the_heap(page):
+    page.open("report", save(page.desk, "dump.json", resident_dump()))
+    assert page.text("#growing .figure") == "16.0 MiB + 40.0 MiB at no site"
+    assert "~16.0 MiB first touched by fill_table" in page.text("#growing li")
+    assert "climbed by 40.0 MiB that no site explains" in page.text("#beyond")
+    assert "nothing points to 1.0 GiB of mappings" in page.text("#beyond")
+    assert "heap in use glibc, 1 arena 100.0 MiB 40.0 MiB −60.0 MiB" in page.text("#resident")
+    assert "malloc_trim(0) would release up to 50.0 MiB" in page.text("#resident .advice")
+    assert page.weight == 30 << 20
+
+    assert page.text("#sites .name") == "refill_cache map_frame fill_table reserve"
+    assert page.text("#sites .tag.growing") == "growing"
+    for opener in page.all("#sites .opener"):
+        opener.click()
+    evidence = page.text("#sites .evidence")
+    assert evidence.count("its blocks replace older ones") == 1
+    assert "only 4.0 KiB of it is resident nothing points to 1.0 GiB in 1 mapping" in evidence
+
+    assert "look like the blocks of refill_cache" in page.text("#older")
+    assert "10.0 MiB 2,560 not scanned" in page.text("#older")
+    assert all(HOSTILE[0] in page.text(part) for part in ("#resident", "#older", "#parts"))
+    assert not page.all("img")
+
+
+def test_an_inspection_has_only_what_a_look_can_tell(page):
+    page.open("report", save(page.desk, "dump.json", inspected_dump()))
+    assert page.text("h2") == "Resident memory Heap blocks Largest mappings and files in memory"
+    assert "no call was traced" in page.text(".coverage")
+    assert "heap free unknown" in page.text("#resident") and "Start" not in page.text("#resident")
