@@ -119,9 +119,11 @@ static place_list gather(struct diff *diff, enum side side, struct interner *fam
 /* A side without a sample has no variance of its own, and gets that of the other side's weight. */
 static uint64_t error_of(const struct diff *diff, const struct change *change)
 {
+    enum storage storage = diff->request.storage;
+    bool may_be_sampled = !storage_is_mapping(storage) && storage != STORAGE_TOUCHED;
     double variance = 0;
 
-    for (enum side side = 0; side < SIDE_COUNT && diff->request.storage != STORAGE_MAPPED; side++) {
+    for (enum side side = 0; side < SIDE_COUNT && may_be_sampled; side++) {
         const struct place *other = &change->sides[!side];
         double interval = (double)diff->request.profiles[side]->sample_interval;
         uint64_t size = other->tally.allocated_bytes / MAX(other->tally.allocations, 1) ?: 1;

@@ -17,6 +17,19 @@ static bool check_options(const struct reading *reading, struct error *error)
     return !reading->site || error_set(error, "--site applies to one dump; use `memtrace report`");
 }
 
+/* An inspection has no sites, which would read as memory that came or went. */
+static bool check_traced(const struct reading *reading, struct error *error)
+{
+    for (size_t side = 0; side < SIDE_COUNT; side++) {
+        if (reading->dumps[side].profile->is_inspection)
+            return error_set(error,
+                             "%s is from `memtrace inspect`, and has no sites to compare; read it "
+                             "with `memtrace report`",
+                             reading->dumps[side].path);
+    }
+    return true;
+}
+
 /* A dump without a scan has no lost bytes, which would read as a leak that came or went. */
 static bool check_scans(const struct reading *reading, struct error *error)
 {
@@ -52,7 +65,8 @@ static int run(struct reading *reading, int argc, char **argv)
     struct error error;
 
     if (!reading_parse(reading, argc, argv, &error) || !check_options(reading, &error) ||
-        !reading_load(reading, &error) || !check_scans(reading, &error))
+        !reading_load(reading, &error) || !check_traced(reading, &error) ||
+        !check_scans(reading, &error))
         return cli_fail(&error);
 
     struct diff_request request = {{dumps[SIDE_OLD].profile, dumps[SIDE_NEW].profile},

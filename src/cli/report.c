@@ -61,6 +61,9 @@ static int run(struct reading *reading, int argc, char **argv)
     if (reading->site && !find_site(&report, &error))
         return cli_fail(&error);
     name_chosen_process(report.profile, reading->format);
+    if (report.profile->is_inspection && reading->format->is_bare)
+        cli_say("an inspection has no stacks, so %s has nothing to show; use text or html",
+                reading->format->name);
     if (!reading_write(reading, write_report, &report, &error))
         return cli_fail(&error);
     return view_options_conclude(conditions_check(&reading->view.conditions, report.profile,

@@ -124,14 +124,13 @@ static void put_snapshots(struct massif *massif)
     uint64_t peak_ns = storage_is_pool(storage) ? process->facts.start_ns
                                                 : process->figures.totals[storage].peak_time_ns;
     uint64_t end_ns = process->facts.end_ns;
-    bool before_peak = true;
+    /* The timeline is of all heap and mapped sites, so others have only the detailed moments. */
+    bool has_timeline =
+        !massif->profile->filter && (storage == STORAGE_MALLOC || storage == STORAGE_MAPPED);
+    bool before_peak = storage != STORAGE_TOUCHED; /* first touches have no peak */
 
-    /*
-     * The timeline is of all heap and mapped sites, so others have only the two detailed moments.
-     */
     VECTOR_FOR_EACH(point, &process->timeline) {
-        if (massif->profile->filter || storage_is_pool(storage) ||
-            point == vector_last(&process->timeline))
+        if (!has_timeline || point == vector_last(&process->timeline))
             break;
         if (before_peak && point->time_ns >= peak_ns)
             put_detailed(massif, peak_ns, SORT_PEAK);
@@ -154,7 +153,10 @@ void massif_write(FILE *out, const struct profile *profile, const struct text_op
                             folding_create(profile, &options->folding),
                             0};
 
-    fprintf(out, "desc: memtrace%s\ncmd:", profile->sample_interval ? " --sample (estimates)" : "");
+    fprintf(out, "desc: memtrace%s\ncmd:",
+            options->storage == STORAGE_TOUCHED ? " --storage touched (estimates)"
+            : profile->sample_interval          ? " --sample (estimates)"
+                                                : "");
     if (massif.process) {
         VECTOR_FOR_EACH(argument, &massif.process->facts.command) {
             fputc(' ', out);

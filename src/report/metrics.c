@@ -5,6 +5,7 @@
 #include "analysis/grouping.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/resident_words.h"
 
 enum {
     MAX_PROCESSES = 50,
@@ -101,7 +102,7 @@ static void add_figures(struct adding *adding)
         {"heap_frees_total", "Heap blocks freed."},
         {"heap_allocated_bytes_total", "Heap bytes allocated."},
         {"mapped_live_bytes", "Anonymous memory that the program has mapped itself."},
-        {"resident_bytes", "Resident memory, as the kernel counts it."},
+        {"shared_live_bytes", "Its mappings of memfd and tmpfs files, and of System V."},
         {"findings_total", "Bad frees, uses after close and escaped blocks."},
         {"dropped_events_total", "Events that were lost, which makes the other figures uncertain."},
         {"overhead_seconds_total", "The estimated CPU time that the probes have cost the process."},
@@ -124,7 +125,7 @@ static void add_figures(struct adding *adding)
         (double)heap->tally.frees,
         (double)heap->tally.allocated_bytes,
         (double)process->figures.totals[STORAGE_MAPPED].tally.live_bytes,
-        (double)process->figures.rss_bytes,
+        (double)process->figures.totals[STORAGE_SHARED].tally.live_bytes,
         (double)findings,
         (double)process->figures.dropped_events,
         (double)process->facts.overhead_ns / SECOND_NS,
@@ -135,14 +136,60 @@ static void add_figures(struct adding *adding)
         metric_add(adding->table, &metrics[i], labels, values[i]);
 }
 
+/* What is unknown has no series, since a zero would be taken for a measurement. */
+static void add_resident(struct adding *adding)
+{
+    static const struct metric total = {"resident_bytes",
+                                        "Resident memory, as the kernel counts it."};
+    static const struct metric split = {"resident_part_bytes",
+                                        "Where resident memory was at the latest look."};
+    static const struct metric unexplained = {
+        "unexplained_growth_bytes",
+        "What resident memory has gained beyond the growing sites, while it keeps climbing."};
+    static const struct metric files = {
+        "open_file_growth_bytes",
+        "What open memfd and tmpfs files have gained unmapped, while they keep growing."};
+    static const char *const parts[SHARE_COUNT] = {"heap_in_use", "heap_free", "stacks",
+                                                   "mapped",      "shared",    "files"};
+    const struct profile_process *process = adding->process;
+    const struct resident *end = &process->resident.end;
+    const char *labels[] = {OF_PROCESS(adding),
+                            "unit",
+                            process->facts.unit,
+                            "container",
+                            process->facts.container,
+                            "part",
+                            NULL,
+                            NULL};
+    const char **part = &labels[ARRAY_LENGTH(labels) - 2];
+
+    if (process->figures.rss_bytes)
+        metric_add(adding->table, &total, labels, (double)process->figures.rss_bytes);
+    metric_add(adding->table, &unexplained, labels, (double)process->figures.unexplained_bytes);
+    metric_add(adding->table, &files, labels, (double)process->figures.file_gain_bytes);
+    for (enum resident_share_kind kind = 0; end->is_known && kind < SHARE_COUNT; kind++) {
+        struct resident_share share = words_for_share(end, kind);
+
+        *part = kind == SHARE_HEAP_USED && !end->knows_free ? "heap" : parts[kind];
+        if (share.is_known)
+            metric_add(adding->table, &split, labels, (double)share.bytes);
+    }
+}
+
 static void add_sites(struct adding *adding, enum sort_key key, const struct metric *metric)
 {
     struct ranking ranking =
         ranking_create(adding->folding, &(struct ranking_request){adding->profile, adding->process,
                                                                   STORAGE_OWN, key, GROUP_LINE});
 
-    for (size_t i = 0; i < ranking.groups.count && i < MAX_ENTRIES; i++) {
+    for (size_t i = 0, added = 0; i < ranking.groups.count && added < MAX_ENTRIES; i++) {
         const struct site_group *group = &ranking.groups.items[i];
+
+        /* Touched pages may lie in another site's mapping, so a sum would have them twice. */
+        if (key == SORT_LIVE && group->heaviest->storage == STORAGE_TOUCHED)
+            continue;
+        added++;
+
         AUTO_FREE char *site = folding_describe_site(adding->folding, &group->heaviest->stack);
 
         metric_add(adding->table, metric,
@@ -176,7 +223,10 @@ static void add_process(struct adding *adding)
     static const struct metric scope = {"scope_live_bytes", "Live bytes of the largest scopes."};
 
     snprintf(adding->pid, sizeof(adding->pid), "%u", adding->process->facts.pid);
-    add_figures(adding);
+    /* Without an allocator its heap is unknown, but the kernel's figures hold. */
+    if (adding->process->facts.allocators.count)
+        add_figures(adding);
+    add_resident(adding);
     add_sites(adding, SORT_LIVE, &site);
     add_sites(adding, SORT_GROWTH, &growth);
     add_named(adding, &adding->process->pools, LABEL_POOL, &pool);
@@ -193,11 +243,14 @@ void metric_add_profile(struct metric_table *table, const struct profile *profil
     struct adding adding = {table, folding_create(profile, options), profile, NULL, ""};
     process_order order = processes_by_size(profile);
     size_t count = 0;
+    size_t added = 0;
 
     VECTOR_FOR_EACH(process, &order) {
         adding.process = *process;
-        if (process_is_traced(&(*process)->facts) && (*process)->facts.allocators.count &&
-            count++ < MAX_PROCESSES)
+        if (!process_is_traced(&(*process)->facts))
+            continue;
+        count += (*process)->facts.allocators.count > 0;
+        if (added++ < MAX_PROCESSES)
             add_process(&adding);
     }
     metric_add(table, &traced, NULL, (double)count);

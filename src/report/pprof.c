@@ -219,7 +219,9 @@ static void put_heading(struct pprof *pprof, bool with_lost, uint64_t time_ns)
     string_list_free(&warnings);
 
     AUTO_FREE char *length =
-        string_format("traced for %s", format_duration(profile->duration_ns).text);
+        profile->is_inspection
+            ? string_copy("inspected, and not traced")
+            : string_format("traced for %s", format_duration(profile->duration_ns).text);
     PUT_ONE(pprof, comments, string_index(pprof, length));
 
     Pprof__ValueType period_type = value_type(pprof, "space", "bytes");

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from harness import fixture
-from made_dumps import made_dump, save, site
+from made_dumps import MIB, inspected_dump, made_dump, resident_dump, save, site
 
 PROGRAM = """#include <stdlib.h>
 void *volatile kept;
@@ -104,3 +104,18 @@ def test_the_gate_counts_what_grew_and_not_what_shrank(desk, pair, limit, facts,
 
 def test_lost_bytes_need_a_scan_on_both_sides(desk, pair):
     assert "old.json has no scan" in desk.refuse("diff", *pair([], []), "--sort", "lost")
+
+
+def test_shared_mappings_are_exact_in_a_sampled_dump(desk):
+    sampled = dict(mode="sampled", sample_interval=512 << 10)
+    save(desk, "old.json", dict(made_dump([]), **sampled))
+    save(desk, "new.json", dict(resident_dump(), **sampled))
+    run = desk.read("diff", "old.json", "new.json", "--storage", "shared", "--format", "json")
+    (change,) = json.loads(run.output)["changes"]
+    assert (change["function"], change["change"], change["error"]) == ("map_frame", 20 * MIB, 0)
+
+
+def test_an_inspection_is_not_compared(desk):
+    save(desk, "old.json", inspected_dump())
+    save(desk, "new.json", resident_dump())
+    assert "old.json is from `memtrace inspect`" in desk.refuse("diff", "old.json", "new.json")

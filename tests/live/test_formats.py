@@ -8,7 +8,17 @@ import subprocess
 
 import pytest
 from harness import MEMTRACE, ROOT, Dump, fixture
-from made_dumps import HOSTILE, SAMPLE, hostile_dump, made_dump, save, site
+from made_dumps import (
+    HOSTILE,
+    MIB,
+    SAMPLE,
+    hostile_dump,
+    inspected_dump,
+    made_dump,
+    resident_dump,
+    save,
+    site,
+)
 from pprof_times import time_and_duration
 
 SQL = "create table t(a); insert into t select randomblob(900) from generate_series(1, 500);"
@@ -287,3 +297,21 @@ def test_a_dump_can_be_gated_later(desk):
     (desk.folder / "known").write_text("leak:log_request\n")
     desk.read("report", SAMPLE, "--fail-on", "leak", status=23)
     desk.read("report", SAMPLE, "--fail-on", "leak", "--suppressions", "known")
+
+
+def test_shared_and_touched_sites_count_only_in_their_own_storage(desk):
+    save(desk, "dump.json", resident_dump())
+    for storage, size in dict(malloc=30, mapped=1024, shared=20, touched=16).items():
+        assert folded_total(desk, "--storage", storage) == size * MIB
+        massif = desk.read("report", "dump.json", "--format", "massif", "--storage", storage)
+        assert set(re.findall(r"mem_heap_B=(\d+)", massif.output)) == {str(size * MIB)}
+    desk.read("report", "dump.json", "-o", "a.massif", "--storage", "touched")
+    assert "(estimates)" in output_of(desk, "ms_print", "a.massif")
+    desk.read("report", "dump.json", "-o", "a.pprof")
+    assert pprof_total(desk, "inuse_space")[0] == 30 * MIB
+
+
+def test_formats_of_stacks_say_that_an_inspection_has_none(desk):
+    save(desk, "dump.json", inspected_dump())
+    for name in ("a.pprof", "a.folded", "a.massif"):
+        assert "an inspection has no stacks" in desk.read("report", "dump.json", "-o", name).report

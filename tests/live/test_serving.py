@@ -4,6 +4,7 @@ import collections
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import stat
@@ -316,3 +317,17 @@ def test_connecting_fails_clearly(lab, server):
     assert "refuses this token" in lab.refuse("top", "--connect", server.url("/") + "x")
     assert "only watches" in lab.refuse("top", "--connect", place, "-p", 1)
     assert lab.read("top", "--connect", "./absent", "-d", "300ms", status=125)
+
+
+def test_resident_memory_reaches_the_metrics_and_a_connected_top(lab):
+    server = serve(lab, "-p", lab.start_ready(fixture("shared_growth", "maps")).pid)
+    top = lab.memtrace("top", "--refresh", "250ms", "--connect", server.url("/"))
+    while (line := read_line(top.stdout)) and not line.startswith("   start"):
+        pass
+    assert read_line(top.stdout).startswith("  latest")
+
+    wait_until(lambda: re.search(rb'part="shared"} [1-9]', server.get("/metrics")))
+    metrics = check_metrics(server.get("/metrics"))
+    assert re.search(r"^memtrace_shared_live_bytes{.*} [1-9]", metrics, re.M)
+    assert re.search(r"^memtrace_unexplained_growth_bytes{.*} 0", metrics, re.M)
+    assert {"stacks", "mapped", "shared", "files"} < set(re.findall(r'part="(\w+)"', metrics))
