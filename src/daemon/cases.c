@@ -77,31 +77,39 @@ static bool start_tracer(const struct cases *cases, const struct open_case *open
            shifted_tracer_start(started, &options, cases->daemon_start_ns, error);
 }
 
+/* The pages of files come and go, and are no growth. */
+static uint64_t read_data_bytes(uint32_t pid)
+{
+    struct proc_status status;
+
+    return proc_read_status(pid, &status) ? proc_memory_data(&status.memory) : 0;
+}
+
 static void begin_stage(const struct cases *cases, struct open_case *open, enum stage stage)
 {
     open->stage = stage;
     open->end_ns = clock_now_ns() + (stage == STAGE_TRIAL ? PATIENCE_TRIAL_MS * MILLISECOND_NS
                                                           : cases->options->window_ns);
-    open->patience.start_bytes = open->patience.highest_bytes = proc_read_resident(open->pid).bytes;
+    open->patience.start_bytes = open->patience.highest_bytes = read_data_bytes(open->pid);
 }
 
-static void rest(const struct cases *cases, struct counted_process *resident)
+static void rest(const struct cases *cases, struct counted_process *process)
 {
-    resident->next_case_ns =
+    process->next_case_ns =
         clock_now_ns() + cases->options->window_ns *
-                             (FIRST_REST_WINDOWS << MIN(resident->cases - 1, MAX_REST_DOUBLINGS));
+                             (FIRST_REST_WINDOWS << MIN(process->cases - 1, MAX_REST_DOUBLINGS));
 }
 
-static void open_case(struct cases *cases, struct counted_process *resident)
+static void open_case(struct cases *cases, struct counted_process *process)
 {
     const struct daemon_options *options = cases->options;
     const struct capture_options *capture = &options->tracer.capture;
-    uint64_t span_ns = resident->gain.samples * options->interval_ns;
-    enum stage stage = resident->has_gate && gated_is_running(cases->gated) ? STAGE_CARRIED
-                       : capture->via == VIA_GATE                           ? STAGE_TRIAL
-                                                                            : STAGE_EXACT;
-    struct open_case open = {(uint32_t)resident->pid,
-                             .growth = (double)resident->gain.bytes * SECOND_NS / (double)span_ns,
+    uint64_t span_ns = process->gain.samples * options->interval_ns;
+    enum stage stage = process->has_gate && gated_is_running(cases->gated) ? STAGE_CARRIED
+                       : capture->via == VIA_GATE                          ? STAGE_TRIAL
+                                                                           : STAGE_EXACT;
+    struct open_case open = {(uint32_t)process->pid,
+                             .growth = (double)process->gain.bytes * SECOND_NS / (double)span_ns,
                              .patience.quiet_span_ns = MAX(span_ns, options->window_ns)};
     AUTO_FREE char *comm = proc_read_comm(open.pid);
     struct error error;
@@ -109,12 +117,13 @@ static void open_case(struct cases *cases, struct counted_process *resident)
     if (!comm || (stage != STAGE_CARRIED && !has_free_tracer(cases, stage == STAGE_TRIAL)))
         return;
 
-    AUTO_FREE char *news =
-        string_format("%s (pid %u) has grown by %s in %s", comm, open.pid,
-                      format_size(resident->gain.bytes).text, format_duration(span_ns).text);
+    AUTO_FREE char *news = string_format("%s (pid %u) has grown by %s%s in %s", comm, open.pid,
+                                         format_size(process->gain.bytes).text,
+                                         process->gains_shared ? " of shared memory" : "",
+                                         format_duration(span_ns).text);
 
-    resident->cases++;
-    rest(cases, resident);
+    process->cases++;
+    rest(cases, process);
     open.pids = memory_zeroed(1, sizeof(*open.pids));
     vector_push(open.pids, open.pid);
     if (stage != STAGE_CARRIED &&
@@ -134,17 +143,17 @@ static void open_case(struct cases *cases, struct counted_process *resident)
     pthread_mutex_unlock(&cases->lock);
 }
 
-void cases_consider(struct cases *cases, struct counted_process *resident)
+void cases_consider(struct cases *cases, struct counted_process *process)
 {
     VECTOR_FOR_EACH(open, &cases->list) {
-        if (open->pid == resident->pid) {
-            resident->cases += !resident->cases;
-            rest(cases, resident);
+        if (open->pid == process->pid) {
+            process->cases += !process->cases;
+            rest(cases, process);
             return;
         }
     }
-    if (resident->gain.bytes && clock_now_ns() >= resident->next_case_ns)
-        open_case(cases, resident);
+    if (process->gain.bytes && clock_now_ns() >= process->next_case_ns)
+        open_case(cases, process);
 }
 
 /* The tracer before stays if the new one does not start, so that the case has something to show. */
@@ -203,7 +212,7 @@ static bool prolong(struct cases *cases, struct open_case *open, const struct pr
 {
     const struct daemon_options *options = cases->options;
 
-    if (!patience_lasts(&open->patience, options, profile, proc_read_resident(open->pid).bytes))
+    if (!patience_lasts(&open->patience, options, profile, read_data_bytes(open->pid)))
         return false;
     if (open->stage != STAGE_PROLONGED)
         options->say("%s (pid %u) has too few samples for a verdict, at one in %s; sampling on",

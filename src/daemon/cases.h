@@ -26,7 +26,7 @@ void cases_init(struct cases *cases, const struct daemon_options *options, uint6
 void cases_free(struct cases *cases);
 
 /* Opens a case if the process grows, has rested since its last one, and a tracer is free. */
-void cases_consider(struct cases *cases, struct counted_process *resident);
+void cases_consider(struct cases *cases, struct counted_process *process);
 
 /* Closes those whose window is over, or whose process has ended. */
 void cases_close_due(struct cases *cases);

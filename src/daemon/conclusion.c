@@ -1,52 +1,126 @@
 #include "daemon/conclusion.h"
 
+#include "report/advice.h"
+#include "report/resident_words.h"
 #include "report/words.h"
 
 enum {
     NAMED_SITES = 3
 };
 
-static void say_sites(const struct daemon_options *options, const struct profile *profile,
-                      const char *name, struct suspect *suspect)
+struct verdict {
+    const struct daemon_options *options;
+    const struct profile *profile;
+    const struct profile_process *process;
+    const char *name; /* of the process */
+    struct folding *folding;
+};
+
+static struct ranking rank(const struct verdict *verdict, enum sort_key key)
 {
-    struct folding *folding = folding_create(profile, options->folding);
-    struct ranking_request request = {profile, vector_last(&profile->processes), STORAGE_OWN,
-                                      SORT_GROWTH, GROUP_LINE};
-    struct ranking ranking = ranking_create(folding, &request);
-    const char *about = profile->sample_interval ? "about " : "";
+    return ranking_create(verdict->folding,
+                          &(struct ranking_request){verdict->profile, verdict->process, STORAGE_OWN,
+                                                    key, GROUP_LINE});
+}
+
+static bool is_of_touches(const struct site_group *group)
+{
+    return group->heaviest->storage == STORAGE_TOUCHED;
+}
+
+static char *describe_site(const struct verdict *verdict, const struct site_group *group)
+{
+    AUTO_FREE char *site = folding_describe_site(verdict->folding, &group->heaviest->stack);
+
+    return string_format("%s%s", is_of_touches(group) ? "memory first touched by " : "", site);
+}
+
+/* Mappings are counted exactly, even in a sampled trace. */
+static const char *about(const struct verdict *verdict, const struct site_group *group)
+{
+    return is_of_touches(group) ||
+                   (verdict->profile->sample_interval && group->heaviest->storage == STORAGE_MALLOC)
+               ? "about "
+               : "";
+}
+
+static char *describe_holding(const struct verdict *verdict, const struct site_group *group)
+{
+    enum storage storage = group->heaviest->storage;
+    AUTO_FREE char *part = NULL;
+
+    if (site_group_is_hollow(group))
+        part = string_format(", of which %s is resident",
+                             format_size(site_group_resident(group)).text);
+    else if (storage == STORAGE_MALLOC && profile_process_knows_lost(verdict->process))
+        part = string_format(", of which %s is lost",
+                             format_size(scan_leaked_bytes(&group->scan)).text);
+    return string_format("%s%s%s", format_size(group->figures.tally.live_bytes).text,
+                         storage == STORAGE_SHARED ? " of shared memory" : "", part ?: "");
+}
+
+/* Returns whether any site grows. */
+static bool say_growing_sites(const struct verdict *verdict, struct suspect *suspect)
+{
+    struct ranking ranking = rank(verdict, SORT_GROWTH);
+    bool has_any = ranking.groups.count > 0;
 
     for (size_t i = 0; i < ranking.groups.count && i < NAMED_SITES; i++) {
         const struct site_group *group = &ranking.groups.items[i];
-        AUTO_FREE char *site = folding_describe_site(folding, &group->heaviest->stack);
-        AUTO_FREE char *lost = string_format(", of which %s is lost",
-                                             format_size(scan_leaked_bytes(&group->scan)).text);
+        AUTO_FREE char *site = describe_site(verdict, group);
+        AUTO_FREE char *holding = describe_holding(verdict, group);
 
-        options->say("%s grows by %s%s/s at %s, which holds %s%s", name, about,
-                     format_size(group->growth.bytes_per_second).text, site,
-                     format_size(group->figures.tally.live_bytes).text,
-                     profile_process_knows_lost(request.process) ? lost : "");
+        verdict->options->say(
+            "%s grows by %s%s/s %s %s, which %s %s", verdict->name, about(verdict, group),
+            format_size(group->growth.bytes_per_second).text, is_of_touches(group) ? "in" : "at",
+            site, is_of_touches(group) ? "comes to about" : "holds", holding);
         if (i == 0 && suspect)
             *suspect = (struct suspect){string_copy(site), group->growth.bytes_per_second};
     }
-    if (!ranking.groups.count) {
-        ranking_free(&ranking);
-        request.key = SORT_LIVE;
-        ranking = ranking_create(folding, &request);
+    ranking_free(&ranking);
+    return has_any;
+}
 
-        AUTO_FREE char *site =
-            ranking.groups.count
-                ? folding_describe_site(folding, &ranking.groups.items[0].heaviest->stack)
-                : NULL;
+/* Untouched mappings are large, but take no memory. */
+static void say_largest_site(const struct verdict *verdict)
+{
+    struct ranking ranking = rank(verdict, SORT_LIVE);
+    const struct site_group *largest = NULL;
 
-        if (site)
-            options->say(
-                "%s has no site that is known to keep growing; the largest is %s, with %s%s", name,
-                site, about, format_size(ranking.groups.items[0].weight).text);
-        else
-            options->say("%s holds nothing that was traced", name);
+    VECTOR_FOR_EACH(group, &ranking.groups) {
+        if (!largest || site_group_resident(group) > site_group_resident(largest))
+            largest = group;
+    }
+    if (largest) {
+        AUTO_FREE char *site = describe_site(verdict, largest);
+        AUTO_FREE char *holding = describe_holding(verdict, largest);
+
+        verdict->options->say(
+            "%s has no site that is known to keep growing; the largest is %s, with %s%s",
+            verdict->name, site, about(verdict, largest), holding);
+    } else {
+        verdict->options->say("%s holds nothing that was traced", verdict->name);
     }
     ranking_free(&ranking);
-    folding_destroy(folding);
+}
+
+static void say_verdict(const struct daemon_options *options, const struct profile *profile,
+                        const char *name, struct suspect *suspect)
+{
+    struct verdict verdict = {options, profile, vector_last(&profile->processes), name,
+                              folding_create(profile, options->folding)};
+    string_list siteless = words_for_siteless_growth(verdict.process, false);
+    string_list advice = advice_for(verdict.process);
+
+    if (!say_growing_sites(&verdict, suspect) && !siteless.count)
+        say_largest_site(&verdict);
+    VECTOR_FOR_EACH(sentence, &siteless)
+        options->say("%s: %s", name, *sentence);
+    if (advice.count)
+        options->say("%s: %s", name, advice.items[0]);
+    string_list_free(&siteless);
+    string_list_free(&advice);
+    folding_destroy(verdict.folding);
 }
 
 static char *describe(const struct process_facts *facts)
@@ -57,18 +131,12 @@ static char *describe(const struct process_facts *facts)
                          owner ?: "");
 }
 
-bool conclusion_publish(const struct daemon_options *options, const struct profile *profile,
-                        struct suspect *suspect)
+void conclusion_say(const struct daemon_options *options, const struct profile *profile,
+                    struct suspect *suspect)
 {
-    struct error error;
-
-    if (!profile || !profile->processes.count)
-        return false;
-
     const struct profile_process *process = vector_last(&profile->processes);
     const struct process_facts *facts = &process->facts;
     AUTO_FREE char *name = describe(facts);
-    AUTO_FREE char *path = dump_folder_write(options->folder, profile, &error);
 
     if (suspect)
         *suspect = (struct suspect){0};
@@ -78,7 +146,20 @@ bool conclusion_publish(const struct daemon_options *options, const struct profi
         options->say("%s: events were dropped, so its figures are uncertain", name);
     VECTOR_FOR_EACH(note, &facts->notes)
         options->say("%s: %s", name, *note);
-    say_sites(options, profile, name, suspect);
+    say_verdict(options, profile, name, suspect);
+}
+
+bool conclusion_publish(const struct daemon_options *options, const struct profile *profile,
+                        struct suspect *suspect)
+{
+    struct error error;
+
+    if (!profile || !profile->processes.count)
+        return false;
+
+    AUTO_FREE char *path = dump_folder_write(options->folder, profile, &error);
+
+    conclusion_say(options, profile, suspect);
     options->say("%s%s", path ? "wrote " : "", path ?: error.message);
     return true;
 }

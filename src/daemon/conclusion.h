@@ -1,5 +1,6 @@
 /*
- * What the daemon makes of one process's profile: a dump, and lines in the log that name the sites.
+ * What the daemon makes of one process's profile: a dump, and lines in the log that name the sites,
+ * tell of growth at no site, and give advice.
  */
 #pragma once
 
@@ -17,3 +18,6 @@ struct suspect {
  */
 bool conclusion_publish(const struct daemon_options *options, const struct profile *profile,
                         struct suspect *suspect);
+/* The lines alone, for a profile that has a process. */
+void conclusion_say(const struct daemon_options *options, const struct profile *profile,
+                    struct suspect *suspect);

@@ -31,7 +31,7 @@ struct daemon {
 
 static void take_census(struct daemon *daemon)
 {
-    struct counted_process *resident;
+    struct counted_process *process;
     bool resumes =
         daemon->rest_until_ns && clock_now_ns() >= daemon->rest_until_ns && budget_reopen();
 
@@ -39,11 +39,11 @@ static void take_census(struct daemon *daemon)
         daemon->rest_until_ns = 0;
     census_take(&daemon->census, daemon->options.least_growth);
     for (size_t cursor = 0;
-         !daemon->rest_until_ns && (resident = census_next(&daemon->census, &cursor));) {
+         !daemon->rest_until_ns && (process = census_next(&daemon->census, &cursor));) {
         if (daemon->options.tracer.capture.via != VIA_UPROBES &&
-            (resident->is_newly_gated || (resumes && resident->has_gate)))
-            gated_add(&daemon->gated, (uint32_t)resident->pid);
-        cases_consider(&daemon->cases, resident);
+            (process->is_newly_gated || (resumes && process->has_gate)))
+            gated_add(&daemon->gated, (uint32_t)process->pid);
+        cases_consider(&daemon->cases, process);
     }
     if (daemon->census.reached_limit && !daemon->said_limit)
         daemon->options.say("some processes are not watched: the limit is %s, or `ulimit -n`",
@@ -61,10 +61,10 @@ static bool was_killed(const struct process_ending *ending)
 
 static bool watches_a_gate(const struct daemon *daemon)
 {
-    const struct counted_process *resident;
+    const struct counted_process *process;
 
-    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->has_gate)
+    for (size_t cursor = 0; (process = census_next(&daemon->census, &cursor));) {
+        if (process->has_gate)
             return true;
     }
     return false;
@@ -134,12 +134,12 @@ uint64_t daemon_step(struct daemon *daemon)
 
 void daemon_dump_all(struct daemon *daemon)
 {
-    const struct counted_process *resident;
+    const struct counted_process *process;
 
     cases_dump_all(&daemon->cases);
-    for (size_t cursor = 0; (resident = census_next(&daemon->census, &cursor));) {
-        if (resident->has_gate)
-            dump_gated(daemon, (uint32_t)resident->pid);
+    for (size_t cursor = 0; (process = census_next(&daemon->census, &cursor));) {
+        if (process->has_gate)
+            dump_gated(daemon, (uint32_t)process->pid);
     }
 }
 

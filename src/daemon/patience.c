@@ -30,13 +30,32 @@ uint64_t patience_choose_interval(const struct daemon_options *options, const st
     return interval;
 }
 
+/*
+ * Growth at no site that more samples could not name either. Inside the heap it may be a leak that
+ * has too few samples so far, so only what the looks have found outside of the heap counts.
+ */
+static uint64_t bytes_beyond_samples(const struct profile_process *process)
+{
+    const struct resident *start = &process->resident.start;
+    const struct resident *end = &process->resident.end;
+    /* The heap of an allocator that a look cannot read counts as mapped. */
+    uint64_t before = start->stacks + start->shared + (end->heap ? start->mapped : 0);
+    uint64_t after = end->stacks + end->shared + (end->heap ? end->mapped : 0);
+    uint64_t outside = start->is_known ? after - MIN(before, after) : 0;
+
+    /* A little of that comes with any trace. */
+    if (outside < process->figures.unexplained_bytes / 2)
+        outside = 0;
+    return MIN(process->figures.unexplained_bytes, outside) + process->figures.file_gain_bytes;
+}
+
 static uint64_t explained_bytes(const struct daemon_options *options, const struct profile *profile)
 {
     struct folding *folding = folding_create(profile, options->folding);
     struct ranking_request request = {profile, vector_last(&profile->processes), STORAGE_OWN,
                                       SORT_GROWTH, GROUP_LINE};
     struct ranking ranking = ranking_create(folding, &request);
-    uint64_t bytes = 0;
+    uint64_t bytes = bytes_beyond_samples(request.process);
 
     VECTOR_FOR_EACH(group, &ranking.groups)
         bytes += group->growth.gained_bytes;

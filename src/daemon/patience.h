@@ -16,7 +16,7 @@ enum {
 uint64_t patience_choose_interval(const struct daemon_options *options, const struct profile *trial,
                                   double growth);
 
-/* What the resident memory has done since sampling began. */
+/* What its anonymous and shared memory has done since sampling began. */
 struct patience {
     uint64_t start_bytes;
     uint64_t highest_bytes;

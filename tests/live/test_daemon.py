@@ -4,11 +4,12 @@ import os
 import re
 import signal
 import stat
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, Dump, fixture, is_probed, line_of, wait_until
+from harness import FIXTURES, MEMTRACE, Dump, fixture, is_probed, line_of, wait_until
 
 LEAK = ("citizen.c", "session")
 QUICK = ("--interval", "100ms", "--window", "2s", "--min-growth", "256K")
@@ -54,6 +55,19 @@ def test_an_oom_kill_leaves_a_dump(host, cgroup):
     assert dump.process["ended"] == {"signal": signal.SIGKILL}
     assert dump.total("live_bytes", line=LEAK) > 40 << 20
     assert f"{cgroup.folder.name}) has ended: killed by SIGKILL" in stop(daemon)
+
+
+def test_it_notices_shared_memory_but_not_file_pages_or_a_gates_buffer(host):
+    # The temporary folder may be a tmpfs, whose pages would be shared memory.
+    with tempfile.NamedTemporaryFile(dir=FIXTURES) as file:
+        file.truncate(32 << 20)
+        host.start_ready(fixture("shared_growth", "reads", file.name))
+    host.start_ready(fixture("shared_growth", "fills", "memtrace-buffer-0"))
+    mapper = host.start_ready(fixture("shared_growth", "maps"))
+    daemon = host.daemon(*QUICK)
+    found = daemon.wait_for_log(r"pid (\d+).* grows by .* at map_file .* of shared memory")
+    assert int(found[1]) == mapper.inner_pid
+    assert re.findall(r"pid (\d+)\) has grown by .* of shared memory", stop(daemon)) == [found[1]]
 
 
 def test_a_gated_process_is_sampled_all_the_time(host, cgroup):
