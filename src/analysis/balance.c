@@ -222,6 +222,8 @@ static void settle_process(struct balance *balance, const struct profile *profil
         replacement_find(&gains);
     if (gains.resident_climbs)
         process->figures.unexplained_bytes = explain_climb(&gains);
+    if (process->figures.unexplained_bytes && process->facts.touch_gap)
+        string_list_add_once(&process->facts.notes, process->facts.touch_gap);
     line_gains_settle(&gains, process);
     resemblance_find(&gains, process);
     line_gains_free(&gains);

@@ -33,14 +33,10 @@ static uint64_t unmapped_file_gain(struct process *process, const struct proc_st
 static void begin_sampling_touches(struct process *process)
 {
     const struct attachment_operations *operations = process->attachment->operations;
-    const char *gap = operations->sample_touches
-                          ? operations->sample_touches(process->attachment)
-                          : "its memory grows with no call behind it; run memtrace as root to see "
-                            "who touches that first";
 
     process->residence.samples_touches = true;
-    if (gap)
-        string_list_add_once(&process->facts->notes, gap);
+    process->facts->touch_gap = operations->sample_touches ? operations->sample_touches(process->attachment)
+                          : "run memtrace as root to see who touches new memory first";
 }
 
 void residence_sample(struct process *process)

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
     /* So many rises of this size in a row, with no call behind them, are worth sampling faults. */
     UNSEEN_GROWTH = 512 << 10,
     UNSEEN_RISES = 3,
+    UNSEEN_RISE_MS = 60, /* each takes this long at least, which loading a library does not */
 };
 
 static uint64_t samples_due(const struct journal *journal)
@@ -51,6 +53,7 @@ static void compare_with_traced(struct footprint *footprint, const struct journa
                               : gained ? 0
                                        : footprint->unseen_rises;
     footprint->grows_unseen |= footprint->unseen_rises >= UNSEEN_RISES;
+    footprint->mark_ns = journal->time_ns;
     footprint->data_at_mark = footprint->data_bytes;
     footprint->traced_at_mark = traced;
 }
@@ -72,7 +75,8 @@ void footprint_note_resident(struct footprint *footprint, const struct journal *
     footprint->file_bytes = reading->file_bytes;
     footprint->first_anonymous = footprint->first_anonymous ?: reading->anonymous_bytes;
     footprint->peak_anonymous = MAX(footprint->peak_anonymous, reading->anonymous_bytes);
-    compare_with_traced(footprint, journal);
+    if (event->time_ns >= footprint->mark_ns + UNSEEN_RISE_MS * MILLISECOND_NS || !footprint->data_at_mark)
+        compare_with_traced(footprint, journal);
 }
 
 void footprint_note_touch(struct footprint *footprint, const struct event *event)

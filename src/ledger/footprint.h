@@ -21,6 +21,7 @@ struct footprint {
     uint64_t samples; /* that the course has had */
 
     /* Since the last time that the traced bytes have kept up with resident memory */
+    uint64_t mark_ns;
     uint64_t data_at_mark;
     uint64_t traced_at_mark;
     unsigned unseen_rises;

@@ -43,6 +43,7 @@ struct process_facts {
     bool scan_asked;         /* it is to be scanned when it, or the trace, ends */
     bool withholds_findings; /* memtrace does not understand its allocator; a note says more */
     char *unread;            /* what may hold pointers that the scan could not read, or NULL */
+    const char *touch_gap;   /* why not all page faults were sampled, or NULL; no dump has this */
     enum sampler_kind sampler;
     bool via_gate;  /* its calls were last seen by a gate that records them */
     bool omits_via; /* it is from a dump without that key, and is written back as it was */

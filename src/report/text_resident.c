@@ -63,13 +63,13 @@ static void print_open_files(struct page *page, const struct resident *resident,
     }
 }
 
-/* A process that ends without waiting for memtrace was last looked at some time before. */
+/* The last look at a large process, or at one that has ended unseen, may be some time ago. */
 static void print_lateness(struct page *page, const struct profile_process *process)
 {
     uint64_t time_ns = process->resident.end.time_ns;
 
     if (process->facts.end_ns > time_ns + (process->facts.end_ns - process->facts.start_ns) / 8)
-        page_print(page, STYLE_FAINT, "  (as of %s before the end)",
+        page_print(page, STYLE_FAINT, " (%s earlier)",
                    format_duration(process->facts.end_ns - time_ns).text);
 }
 
@@ -91,8 +91,8 @@ void text_resident(struct page *page, const struct profile_process *process, boo
     }
     page_print(page, STYLE_PLAIN, "%s", total);
     print_lateness(page, process);
-    page_end_line(page);
     if (start->is_known && start->time_ns < end->time_ns) {
+        page_end_line(page);
         page_indent(page, 10);
         for (enum resident_share_kind kind = 0; kind < SHARE_COUNT; kind++)
             page_print(page, STYLE_FAINT, "%*s", kind ? 11 : 13, words_for_share(end, kind).label);
@@ -102,7 +102,7 @@ void text_resident(struct page *page, const struct profile_process *process, boo
     } else {
         AUTO_FREE char *shares = words_for_shares(end);
 
-        page_print(page, STYLE_PLAIN, "  %s", shares);
+        page_print(page, STYLE_PLAIN, ": %s", shares);
         page_end_line(page);
     }
     if (end->open_file_bytes >= NOTABLE_BYTES)

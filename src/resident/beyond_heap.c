@@ -10,6 +10,7 @@
 
 enum {
     SMALLEST_PART = 64 << 10,
+    MOST_GATE_CODE = 128 << 10,
     MAX_DESCRIPTORS = 1 << 20,
 };
 
@@ -38,6 +39,16 @@ static bool is_shared_memory(const struct proc_mapping *mapping)
     return false;
 }
 
+/* The list of pages leaves out code. The gate has only a little of that. */
+static uint64_t count_code(const struct process_image *image, struct span range)
+{
+    uint64_t bytes = 0;
+
+    for (uint64_t page = range.start; page < MIN(range.end, range.start + MOST_GATE_CODE); page += ARCH_PAGE_BYTES)
+        bytes += image->has_page(image->memory.context, page) ? ARCH_PAGE_BYTES : 0;
+    return bytes;
+}
+
 static struct mapped_sums sum_mappings(const struct resident_pages *pages,
                                        const span_list *explained, resident_parts *largest)
 {
@@ -48,7 +59,7 @@ static struct mapped_sums sum_mappings(const struct resident_pages *pages,
         uint64_t bytes = pages_count(pages, whole);
 
         if (is_gates(mapping)) {
-            sums.gate += mapping->shared ? bytes : 0;
+            sums.gate += mapping->shared ? bytes : mapping->writable ? 0 : count_code(pages->image, whole);
             continue;
         }
         if (mapping->shared && !is_shared_memory(mapping))

@@ -4,6 +4,10 @@
 #include "base/clock.h"
 #include "inspect/live_image.h"
 
+enum {
+    ROOM_FOR_A_LOOK = 8 << 20
+};
+
 struct look_job look_job_prepare(struct traced_process *process, const struct look_offer *offer,
                                  uint64_t time_ns)
 {
@@ -37,6 +41,9 @@ static bool is_wanted(void *is_cancelled)
 
 void look_job_run(struct look_job *job, const _Atomic bool *is_cancelled, uint64_t walk_ns)
 {
+    if (budget_state() != BUDGET_OPEN || !budget_has_room(ROOM_FOR_A_LOOK))
+        return;
+
     uint64_t start_ns = clock_now_ns();
     struct code_map code = {.files = job->files, .tid = job->tid};
     struct error ignored;

@@ -99,9 +99,10 @@ def test_an_allocators_own_interface(lab, allocator, live):
     assert sum(site["scan"]["lost"]["bytes"] for site in dump.sites(allocator)) == live
 
 
-def test_growth_that_no_allocator_explains_is_reported(lab):
-    report = lab.trace(fixture("extensions", "bump")).report
-    assert "resident memory grew by 64." in report and "--allocator" in report
+def test_an_unknown_allocator_is_seen_taking_its_memory(lab):
+    run = lab.trace(fixture("extensions", "bump"))
+    assert run.dump.total("resident_bytes", "bump_malloc", storage="mapped") == 64 << 20
+    assert run.dump.process["notes"] == [] and "LOST MAPPINGS" not in run.report
 
 
 @pytest.mark.parametrize("names", ["bump_", "malloc=bump_malloc,free=bump_free"])

@@ -40,6 +40,7 @@ def trace_together(lab, scenarios, *flags):
 
 
 def first_growing(report):
+    assert "\nGROWING  " in report, report
     return report.split("\nGROWING  ")[1].splitlines()[1]
 
 
@@ -75,6 +76,7 @@ def test_each_way_to_grow(lab, flags):
             check_growing(dump, runs[name], storage, marker)
     check_unexplained(runs["spool"], "most of all descriptor 3, /memfd:spool")
     check_unexplained(runs["raw_calls"], "that no site explains, mostly in its own mappings")
+    assert "name it with --allocator" in runs["raw_calls"].output
 
     for name in ["full_cache", "cache_and_leak", "sysv_detached", *THREADS]:
         assert runs[name].returncode == 0, runs[name].output + runs[name].report

@@ -97,7 +97,7 @@ def test_a_write_is_not_cut_short_even_if_that_costs_the_scan(lab):
     target, tracer = trace(lab, fixture("paused", "keeps_writing"), "--no-follow")
     for _ in range(3):
         process = scan_now(lab, tracer).process
-        assert process["heap"]["scan"] or "not scanned: a thread" in process["notes"][0]
+        assert process["heap"]["scan"] or "not scanned: a thread" in process["notes"][-1]
     target.step()
 
 

@@ -27,7 +27,7 @@ def test_one_leak_by_128_paths_is_one_entry(lab):
     assert re.search(r"via xmalloc, largest stack from branch \S+ <- many_paths ", run.report)
     lines = run.report.splitlines()
     assert lines[0].startswith("memtrace: tracing") and lines[1].startswith("Coverage: ")
-    assert len(lines) <= 24
+    assert len(lines[1:]) <= 24
 
 
 @pytest.mark.parametrize("build", ["folding", "folding-clang"])

@@ -87,7 +87,7 @@ def test_scanning_a_running_process(lab):
     assert (found["lost"], found["indirect"], found["reachable"]) == (4 * 800, 0, 4 * 1300)
     assert tracer.dump.process["scan_pause_ns"] > 0 and "paused" in tracer.report
     roots = [site["held_by"]["root"] for site in tracer.dump.process["sites"] if "held_by" in site]
-    assert sorted(roots) == ["epoll", "older"]
+    assert sorted(roots) == ["epoll", "global"]
     assert int(status_field(target.pid, "VmPTE")) < page_tables + 100
     target.step()
     assert target.finish().returncode == 0

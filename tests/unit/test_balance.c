@@ -11,7 +11,7 @@ enum {
 };
 
 /* How much of its final size something has at a sample, in 16ths. The 17th is the present. */
-typedef uint64_t shape(uint32_t sample);
+typedef uint64_t curve(uint32_t sample);
 
 static uint64_t even(uint32_t sample)
 {
@@ -37,13 +37,13 @@ static struct profile *profile;
 static struct profile_process *process;
 static struct resident_course course;
 
-static void follow(struct growth_history *history, shape *shape, uint64_t bytes)
+static void follow(struct growth_history *history, curve *shape, uint64_t bytes)
 {
     for (uint32_t i = 0; i < SAMPLES; i++)
         history->live_bytes[i] += bytes * shape(i) / SAMPLES;
 }
 
-static void gain_resident(shape *shape, uint64_t bytes)
+static void gain_resident(curve *shape, uint64_t bytes)
 {
     follow(&course.data.history, shape, bytes);
     course.data.present_bytes += bytes;
@@ -63,7 +63,7 @@ static void begin(bool from_start)
         course.data.history.live_bytes[i] = course.data.present_bytes = 500 * MIB;
 }
 
-static size_t add_site(enum storage storage, shape *shape, uint64_t blocks, uint64_t size)
+static size_t add_site(enum storage storage, curve *shape, uint64_t blocks, uint64_t size)
 {
     uint32_t frame = (uint32_t)profile->frames.count;
     struct growth_history history = {0};
@@ -189,7 +189,7 @@ TEST(lost_blocks_replace_nothing)
 
 TEST(steps_are_growth_only_if_resident_memory_climbs)
 {
-    shape *const shapes[] = {doubling, at_once};
+    curve *const shapes[] = {doubling, at_once};
 
     for (size_t i = 0; i < 2 * ARRAY_LENGTH(shapes); i++) {
         uint64_t resident = i % 2 ? 200 * MIB : 0;

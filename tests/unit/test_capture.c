@@ -84,6 +84,11 @@ static void end_program(void *context UNUSED, void *program)
     ((struct program *)program)->has_ended = true;
 }
 
+static struct heap_state heap_state(void *receiver)
+{
+    return ledger_heap_state(((struct program *)receiver)->ledger);
+}
+
 static void apply(void *receiver, const struct event *event)
 {
     static const char letters[EVENT_PROCESS_ENDED + 1] = {
