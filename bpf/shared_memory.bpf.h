@@ -7,11 +7,18 @@
 enum {
     AREA_TRIES = 64, /* the look-up gives up at once while another thread maps something */
     AREA_IS_BUSY = -16,
+    TMPFS_TYPE = 0x01021994,
+    FILE_KIND_MASK = 0170000,
+    REGULAR_FILE = 0100000,
 };
 
+/* The devices in /dev lie on a tmpfs too. */
 static __always_inline bool is_memory_file(struct file *file)
 {
-    return BPF_CORE_READ(file, f_inode, i_sb, s_magic) == WIRE_TMPFS_MAGIC;
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+    return BPF_CORE_READ(inode, i_sb, s_magic) == TMPFS_TYPE &&
+           (BPF_CORE_READ(inode, i_mode) & FILE_KIND_MASK) == REGULAR_FILE;
 }
 
 /* Returns a number, as a global function must. */

@@ -13,6 +13,7 @@ struct thread_place {
     struct unwind_position position;
     uint64_t thread_pointer;
     bool is_in_call; /* it has entered the kernel by a system call */
+    long call;       /* the number of that */
 };
 
 struct thread_place arch_thread_place(const struct general_registers *registers);

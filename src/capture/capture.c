@@ -27,6 +27,7 @@ struct capture {
     struct discovery discovery;
     struct lifecycle lifecycle;
     struct admission admission;
+    struct offspring offspring;
     struct scanning scanning;
     struct supervision supervision;
     struct wakeups wakeups;
@@ -42,6 +43,7 @@ static void connect_parts(struct capture *capture)
     capture->lifecycle.probing = &capture->probing;
     capture->lifecycle.discovery = &capture->discovery;
     capture->admission.lifecycle = &capture->lifecycle;
+    capture->offspring.admission = &capture->admission;
     capture->scanning.lifecycle = &capture->lifecycle;
     capture->supervision.lifecycle = &capture->lifecycle;
     capture->supervision.scanning = &capture->scanning;
@@ -85,6 +87,7 @@ void capture_destroy(struct capture *capture)
         return;
     capture->recording.source->operations->close(capture->recording.source);
     wakeups_close(&capture->wakeups);
+    offspring_free(&capture->offspring);
     admission_free(&capture->admission);
     lifecycle_free(&capture->lifecycle);
     discovery_free(&capture->discovery);
@@ -116,7 +119,7 @@ bool capture_attach(struct capture *capture, uint32_t pid, struct error *error)
 
 void capture_attach_children(struct capture *capture, uint32_t pid)
 {
-    offspring_attach(&capture->admission, pid);
+    offspring_list(&capture->offspring, pid);
 }
 
 void capture_offer(struct capture *capture, uint32_t pid)
@@ -193,9 +196,10 @@ static void review_processes(struct capture *capture)
 bool capture_step(struct capture *capture, struct error *error)
 {
     struct recording *recording = &capture->recording;
-    bool has_offers = recording->options.takes_offers && admission_step(&capture->admission);
+    bool has_children = offspring_step(&capture->offspring);
+    bool has_offers = has_children || (recording->options.takes_offers && admission_step(&capture->admission));
 
-    if (!recording->is_announced && admission_is_ready(&capture->admission))
+    if (!recording->is_announced && !has_children && admission_is_ready(&capture->admission))
         recording_announce(recording);
     if (!has_offers && !capture->lifecycle.is_behind)
         wait_for_work(capture);

@@ -34,7 +34,7 @@ void capture_destroy(struct capture *capture);
 
 bool capture_launch(struct capture *capture, struct launch *launch, struct error *error);
 bool capture_attach(struct capture *capture, uint32_t pid, struct error *error);
-/* Attaches to the descendants that an attached process has now, as far as the options allow. */
+/* The next steps attach to the descendants that it has now, as far as the options allow. */
 void capture_attach_children(struct capture *capture, uint32_t pid);
 /* Attaches in one of the next steps. A process that cannot be traced is listed as skipped. */
 void capture_offer(struct capture *capture, uint32_t pid);

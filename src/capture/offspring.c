@@ -1,5 +1,6 @@
 #include "capture/offspring.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "proc/family.h"
 
@@ -16,38 +17,73 @@ static const char *find_objection(const struct process *process)
     return NULL;
 }
 
-void offspring_attach(struct admission *admission, uint32_t pid)
+static void note_left_out(struct process_facts *facts, size_t count, const char *reason)
 {
-    struct lifecycle *lifecycle = admission->lifecycle;
-    struct source *source = lifecycle->recording->source;
+    if (count)
+        vector_push(&facts->notes,
+                    string_format("%s that it already had %s left out, %s", format_counted(count, "child process").text,
+                                  count == 1 ? "was" : "were", reason));
+}
+
+static bool is_traceable(const struct roster *roster, uint32_t pid)
+{
+    return !roster_find(roster, pid) && proc_find_thread(pid, 0) && !proc_borrows_memory(pid);
+}
+
+void offspring_list(struct offspring *offspring, uint32_t pid)
+{
+    const struct lifecycle *lifecycle = offspring->admission->lifecycle;
     const struct process *parent = roster_find(lifecycle->roster, pid);
 
     if (!parent || !parent->facts || lifecycle->recording->options.offspring == OFFSPRING_IGNORED)
         return;
 
-    /* The facts outlast the process, which may end in any drain. */
-    struct process_facts *facts = parent->facts;
     const char *objection = find_objection(parent);
     number_list descendants = proc_list_descendants(pid);
     size_t left_out = 0;
+    size_t in_own_job = 0;
 
-    source->operations->tidy(source, false);
     VECTOR_FOR_EACH(child, &descendants) {
-        /* This keeps the ring empty, and brings in the children that were seen being forked. */
-        lifecycle_drain(lifecycle, true);
-        if (roster_find(lifecycle->roster, *child) || !proc_find_thread(*child, 0) ||
-            proc_borrows_memory(*child))
+        if (!is_traceable(lifecycle->roster, *child))
             continue;
-        if (objection || roster_count(lifecycle->roster) >= OFFSPRING_LIMIT)
+        if (objection || offspring->waiting.count >= OFFSPRING_LIMIT)
             left_out++;
+        else if (proc_is_in_own_job(*child, pid))
+            in_own_job++;
         else
-            admission_take(admission, *child);
+            vector_push(&offspring->waiting, (struct descendant){*child, proc_read_figure(*child, PROC_START_TIME)});
     }
-    if (left_out)
-        vector_push(&facts->notes,
-                    string_format("%s that it already had %s left out, %s",
-                                  format_counted(left_out, "child process").text,
-                                  left_out == 1 ? "was" : "were",
-                                  objection ?: "past the limit of 512; name them with -p"));
+    note_left_out(parent->facts, left_out, objection ?: "past the limit of 512; name them with -p");
+    note_left_out(parent->facts, in_own_job, "as part of memtrace's own job; name any that you want with -p");
     vector_free(&descendants);
+}
+
+bool offspring_step(struct offspring *offspring)
+{
+    enum {
+        SLICE_MS = 20
+    };
+    struct lifecycle *lifecycle = offspring->admission->lifecycle;
+    struct source *source = lifecycle->recording->source;
+
+    if (offspring->taken == offspring->waiting.count)
+        return false;
+    /* This brings in the children that the source has seen being forked. */
+    if (!offspring->taken) {
+        source->operations->tidy(source, false);
+        lifecycle_drain(lifecycle, true);
+    }
+    for (uint64_t end_ns = clock_now_ns() + SLICE_MS * MILLISECOND_NS;
+         offspring->taken < offspring->waiting.count && clock_now_ns() < end_ns;) {
+        const struct descendant *next = &offspring->waiting.items[offspring->taken++];
+
+        if (proc_read_figure(next->pid, PROC_START_TIME) == next->start_time)
+            admission_take(offspring->admission, next->pid);
+    }
+    return offspring->taken < offspring->waiting.count;
+}
+
+void offspring_free(struct offspring *offspring)
+{
+    vector_free(&offspring->waiting);
 }

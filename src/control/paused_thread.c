@@ -34,6 +34,7 @@ void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_
     struct thread_state *state = &thread->state;
 
     state->is_still = state->is_in_call = true;
+    state->call = (long)surveyed->call;
     state->position = surveyed->position;
     state->thread_pointer = surveyed->thread_pointer;
     state->registers.count = 0;

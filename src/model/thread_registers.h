@@ -16,6 +16,7 @@ static inline bool thread_state_set_registers(struct thread_state *state,
     state->is_still = true;
     state->position = place.position;
     state->is_in_call = place.is_in_call;
+    state->call = place.call;
     state->thread_pointer = place.thread_pointer;
     state->registers.count = 0;
     vector_append(&state->registers, registers->words, ARRAY_LENGTH(registers->words));

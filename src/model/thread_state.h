@@ -12,6 +12,7 @@ struct thread_state {
     bool is_still;        /* it runs none of its code. Only then are the members below known. */
     bool is_in_call;      /* a system call */
     bool is_at_milestone; /* it is inside exit or exec, and the position is that of their caller */
+    long call;            /* the number of that system call */
     struct unwind_position position;
     uint64_t thread_pointer;
     VECTOR(uint64_t) registers; /* the values of those that may hold pointers */

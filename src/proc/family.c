@@ -29,6 +29,20 @@ number_list proc_list_descendants(uint32_t pid)
     return found;
 }
 
+bool proc_is_in_own_job(uint32_t pid, uint32_t ancestor)
+{
+    pid_t group = getpgid((pid_t)pid);
+    struct proc_status status = {.parent_pid = (uint32_t)getpid()};
+    bool shares_group = false;
+
+    for (uint32_t link; (link = status.parent_pid) != ancestor;) {
+        if (!link || !proc_read_status(link, &status))
+            return false;
+        shares_group |= getpgid((pid_t)link) == group;
+    }
+    return shares_group;
+}
+
 bool proc_borrows_memory(uint32_t pid)
 {
     struct proc_status status;

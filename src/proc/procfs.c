@@ -276,6 +276,18 @@ number_list proc_list_children(uint32_t pid)
     return children;
 }
 
+bool proc_has_seccomp_thread(uint32_t pid)
+{
+    number_list tids = proc_list_numbers(pid, "task");
+    struct proc_status status;
+    bool found = false;
+
+    VECTOR_FOR_EACH(tid, &tids)
+        found = found || (proc_read_status(*tid, &status) && status.seccomp_mode);
+    vector_free(&tids);
+    return found;
+}
+
 uint32_t proc_last_pid(void)
 {
     AUTO_CLOSE int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);

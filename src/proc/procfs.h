@@ -62,6 +62,8 @@ char *proc_read(uint32_t pid, const char *name, size_t *size);
 /* Stands in for process_vm_readv, on one range. */
 ssize_t proc_read_memory(uint32_t pid, uint64_t address, void *buffer, size_t size);
 bool proc_read_status(uint32_t pid, struct proc_status *status);
+/* Each thread has filters of its own. This tells whether any thread has one. */
+bool proc_has_seccomp_thread(uint32_t pid);
 bool proc_has_pending_signal(uint32_t pid, int signal);
 /* Of memtrace itself. */
 bool proc_has_own_capability(unsigned capability);

@@ -1,6 +1,7 @@
 #include "resident/chunk_tally.h"
 
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "base/budget.h"
 #include "base/units.h"
@@ -21,6 +22,7 @@ struct tally_walk {
     struct heap_reading *reading;
     struct older_sorter sorter;
     bool lists_blocks;
+    bool is_remapping; /* a block is on the move, and nothing points to its new place yet */
     size_t next_traced; /* the first traced block that does not end before the chunk */
     struct span free_run;
     uint64_t unread_bytes;
@@ -79,6 +81,14 @@ static void list_block(struct tally_walk *walk, const struct chunk *chunk, uint3
                               format_size(budget_limit()).text));
 }
 
+/* glibc itself adds less than a chunk to a block, or than a page to one with its own mapping. */
+static bool is_only_a_part(const struct listed_block *block, const struct chunk *chunk)
+{
+    uint64_t rounding = 2 * CHUNK_SMALLEST + (chunk->segment->kind == SEGMENT_MAPPED ? ARCH_PAGE_BYTES : 0);
+
+    return (uint64_t)block->address + block->size + rounding < chunk->block.end;
+}
+
 /* Free memory can go back to the kernel by itself only from the top, so the block above pins it. */
 static void take_used(struct tally_walk *walk, const struct chunk *chunk, uint64_t pinned_bytes)
 {
@@ -88,14 +98,14 @@ static void take_used(struct tally_walk *walk, const struct chunk *chunk, uint64
         if (pinned_bytes)
             look_site(walk->look, traced->site)->residence.pinned_bytes += pinned_bytes;
         /* Another allocator has cut it up. */
-        if (traced->address != chunk->block.start)
+        if (traced->address != chunk->block.start || is_only_a_part(traced, chunk))
             note_doubt(walk, chunk);
     } else if (walk->request->wants_older) {
         uint32_t class =
             older_add(&walk->sorter, chunk->span.end - chunk->span.start, chunk->first_word);
 
         walk->look->older.classes.items[class].pinned_bytes += pinned_bytes;
-        if (chunk->is_uncertain)
+        if (chunk->is_uncertain || (walk->is_remapping && chunk->segment->kind == SEGMENT_MAPPED))
             note_doubt(walk, chunk);
         else if (walk->lists_blocks)
             list_block(walk, chunk, class);
@@ -132,13 +142,25 @@ static void take_chunk(void *context, const struct chunk *chunk)
         note_doubt(walk, chunk);
 }
 
+/* With one thread, glibc takes no lock for these. */
+static bool is_in_memory_call(const struct thread_state *thread)
+{
+    static const long calls[] = {SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_madvise, SYS_mprotect};
+
+    for (size_t i = 0; thread->is_in_call && i < ARRAY_LENGTH(calls); i++) {
+        if (thread->call == calls[i])
+            return true;
+    }
+    return false;
+}
+
 /* Whether a paused thread may be inside the allocator, and so have chunks in its hands. */
 static bool is_busy(const struct process_image *image, const struct thread_state *thread,
                     bool is_locked)
 {
     const struct module *module = code_map_find(image->code, thread->position.pc);
 
-    return thread->is_still && !thread->is_at_milestone && (is_locked || !thread->is_in_call) &&
+    return thread->is_still && !thread->is_at_milestone && (is_locked || !thread->is_in_call || is_in_memory_call(thread)) &&
            module && module->object &&
            probe_plan_has_allocator(probe_plan_for(module->object), "glibc");
 }
@@ -180,7 +202,10 @@ void chunk_tally_take(struct glibc_heap *heap, const struct look_request *reques
         .lists_blocks = request->is_for_scan && request->wants_older};
 
     for (size_t i = 0; walk.lists_blocks && i < image->threads.count; i++) {
-        if (is_busy(image, &image->threads.items[i], heap->is_locked))
+        const struct thread_state *thread = &image->threads.items[i];
+
+        walk.is_remapping |= thread->is_in_call && thread->call == SYS_mremap;
+        if (is_busy(image, thread, heap->is_locked))
             vector_push(&look->busy_threads, (uint32_t)i);
     }
     glibc_walk(heap, look->busy_threads.count > 0, take_chunk, &walk);

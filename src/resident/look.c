@@ -129,6 +129,7 @@ static void measure_heaps(struct looking *looking)
 
 static void note_untouched(struct looking *looking, uint32_t site, struct span span, bool is_summed)
 {
+    const struct proc_maps *maps = &looking->pages.image->maps;
     uint64_t untouched = span.end - span.start - pages_count(&looking->pages, span);
 
     if (!untouched && !is_summed)
@@ -136,6 +137,10 @@ static void note_untouched(struct looking *looking, uint32_t site, struct span s
 
     struct looked_site *looked = look_site(&looking->look, site);
 
+    if (untouched && !(proc_maps_find(maps, span.start) && proc_maps_find(maps, span.end - 1))) {
+        looked->has_moved_on = true;
+        return;
+    }
     looked->residence.untouched_bytes += untouched;
     looked->measured_bytes += is_summed ? span.end - span.start : 0;
 }

@@ -17,7 +17,8 @@ struct look_job look_job_prepare(struct traced_process *process, const struct lo
                              .hints = look_hints_gather(offer->code),
                              .contents = ledger_list_beyond_heap(process->ledger),
                              .wants_older = traced_process_awaits_first_look(process),
-                             .time_ns = time_ns};
+.is_first = traced_process_awaits_first_look(process) && offer->occasion < LOOK_AT_EXIT,
+.time_ns = time_ns};
 }
 
 /* Among samples, or after a drop, a block that the ledger lacks need not be an older one. */
@@ -31,7 +32,7 @@ void look_job_add_blocks(struct look_job *job)
     job->contents = ledger_list_contents(process->ledger, false, false);
     job->has_blocks = process->facts->allocators.count > 0;
     job->are_samples = process->facts->sampler != SAMPLER_NONE;
-    job->wants_older |= !process->facts->from_start && !job->are_samples && !job->contents.dropped;
+    job->wants_older = !process->facts->from_start && !job->are_samples && !job->contents.dropped;
 }
 
 static bool is_wanted(void *is_cancelled)
@@ -75,7 +76,7 @@ void look_job_conclude(struct look_job *job)
     if (job->process) {
         job->process->looks.is_under_way = false;
         job->process->looks.cost_ns = job->cost_ns;
-        traced_process_keep_look(job->process, &job->look);
+        traced_process_keep_look(job->process, &job->look, job->is_first);
     }
     look_free(&job->look);
     look_hints_free(&job->hints);

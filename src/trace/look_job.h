@@ -13,6 +13,7 @@ struct look_job {
     bool has_blocks;
     bool are_samples;
     bool wants_older;
+    bool is_first;
     uint64_t time_ns;
 
     struct look look;

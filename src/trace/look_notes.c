@@ -57,6 +57,8 @@ static struct site_residence residence_of(const struct ledger_site *site, const 
     if (!live_bytes || (site->storage != STORAGE_MALLOC && !storage_is_mapping(site->storage)))
         return (struct site_residence){0};
     residence.is_known = site->storage == STORAGE_MALLOC ? look->knows_blocks : looked != NULL;
+    if (looked && looked->has_moved_on && !looked->measured_bytes)
+        return (struct site_residence){.pinned_bytes = residence.pinned_bytes};
     if (looked && looked->measured_bytes && looked->measured_bytes != live_bytes)
         residence.untouched_bytes = whole_from((double)residence.untouched_bytes /
                                                (double)looked->measured_bytes * (double)live_bytes);

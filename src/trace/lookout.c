@@ -10,6 +10,8 @@ enum {
     QUIET_PERIOD_MS = 5000,
     NOTABLE_CHANGE = 256 << 10,
     SNAPSHOT_MS = 20, /* that events may wait for all of a snapshot's looks */
+    FINISH_MS = 100, /* the same for the removal of the probes */
+    STACK_BYTES = 512 << 10,
     LAST_LOOKS_MS = 3000,
     LAST_WALK_MS = 5000,
 };
@@ -39,15 +41,18 @@ static bool is_due(const struct lookout *lookout, const struct traced_process *p
 }
 
 /* Before a process has had a look, its size must tell how long one takes. */
-static bool fits_snapshot(const struct lookout *lookout, const struct traced_process *process)
+static bool is_quick(const struct lookout *lookout, const struct traced_process *process, enum look_occasion occasion)
 {
     enum {
-        NS_PER_KIB = 500
+        NS_PER_KIB = 500,
+        NS_PER_BLOCK = 50
     };
-    uint64_t cost_ns = process->looks.cost_ns
-                           ?: ledger_heap_state(process->ledger).resident_bytes / 1024 * NS_PER_KIB;
+    struct heap_state heap = ledger_heap_state(process->ledger);
+    uint64_t cost_ns = lookout->round_cost_ns + (process->looks.cost_ns ?: heap.resident_bytes / 1024 * NS_PER_KIB);
 
-    return lookout->snapshot_cost_ns + cost_ns <= SNAPSHOT_MS * MILLISECOND_NS;
+    if (occasion == LOOK_AT_FINISH)
+        return cost_ns + heap.blocks * NS_PER_BLOCK <= FINISH_MS * MILLISECOND_NS;
+    return cost_ns <= SNAPSHOT_MS * MILLISECOND_NS;
 }
 
 static struct look_job begin_job(struct traced_process *process, const struct look_offer *offer,
@@ -61,17 +66,18 @@ static struct look_job begin_job(struct traced_process *process, const struct lo
 static void look_for_snapshot(struct lookout *lookout, struct look_job job)
 {
     look_job_run(&job, &never, UINT64_C(2) * SNAPSHOT_MS * MILLISECOND_NS);
-    lookout->snapshot_cost_ns += job.cost_ns;
+    lookout->round_cost_ns += job.cost_ns;
     /* One that was cut short would replace a whole one. */
     if (job.look.is_late)
         look_free(&job.look);
     look_job_conclude(&job);
 }
 
-static void look_at_last(struct look_job job)
+static void look_at_last(struct lookout *lookout, struct look_job job)
 {
     look_job_add_blocks(&job);
     look_job_run(&job, &never, LAST_WALK_MS * MILLISECOND_NS);
+    lookout->round_cost_ns += job.cost_ns;
     job.process->looks.is_over = true;
     look_job_conclude(&job);
 }
@@ -79,18 +85,15 @@ static void look_at_last(struct look_job job)
 void lookout_take_offer(struct lookout *lookout, struct traced_process *process,
                         const struct look_offer *offer, uint64_t time_ns)
 {
-    if (offer->occasion != LOOK_FOR_SNAPSHOT)
-        lookout->snapshot_cost_ns = 0;
     if (offer->occasion == LOOK_AT_FINISH)
         traced_process_stop_clock(process, time_ns);
     if (process->looks.is_over)
         return;
-    if (offer->occasion == LOOK_AT_EXIT) {
-        lookout_forget(lookout, process);
-        look_at_last(begin_job(process, offer, time_ns));
+    if (offer->occasion == LOOK_AT_EXIT || (offer->occasion == LOOK_AT_FINISH && is_quick(lookout, process, offer->occasion))) {
+        look_at_last(lookout, begin_job(process, offer, time_ns));
     } else if (offer->occasion == LOOK_AT_FINISH) {
         vector_push(&lookout->last, begin_job(process, offer, time_ns));
-    } else if (offer->occasion == LOOK_FOR_SNAPSHOT && fits_snapshot(lookout, process)) {
+    } else if (offer->occasion == LOOK_FOR_SNAPSHOT && is_quick(lookout, process, offer->occasion)) {
         look_for_snapshot(lookout, begin_job(process, offer, time_ns));
     } else if (is_due(lookout, process, time_ns)) {
         process->looks.is_under_way = true;
@@ -124,6 +127,20 @@ static void *run_jobs(void *argument)
     return NULL;
 }
 
+/* A stack of the usual size would count against `ulimit -d` and `ulimit -v` for nothing. */
+static bool start_thread(struct lookout *lookout)
+{
+    pthread_attr_t attributes;
+
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+
+    bool has_started = pthread_create(&lookout->thread, &attributes, run_jobs, lookout) == 0;
+
+    pthread_attr_destroy(&attributes);
+    return has_started;
+}
+
 static uint64_t conclude_all(look_jobs *jobs)
 {
     uint64_t cost_ns = 0;
@@ -142,6 +159,7 @@ static uint64_t conclude_all(look_jobs *jobs)
  */
 void lookout_step(struct lookout *lookout)
 {
+    lookout->round_cost_ns = 0;
     if (lookout->has_thread) {
         lookout->has_thread = pthread_tryjoin_np(lookout->thread, NULL) != 0;
         return;
@@ -151,7 +169,7 @@ void lookout_step(struct lookout *lookout)
     if (lookout->waiting.count) {
         lookout->running = lookout->waiting;
         lookout->waiting = (look_jobs){0};
-        lookout->has_thread = pthread_create(&lookout->thread, NULL, run_jobs, lookout) == 0;
+        lookout->has_thread = start_thread(lookout);
     }
 }
 
@@ -167,7 +185,7 @@ void lookout_finish(struct lookout *lookout)
     conclude_all(&lookout->waiting);
     VECTOR_FOR_EACH(job, &lookout->last) {
         if (job->process && clock_now_ns() < end_ns)
-            look_at_last(*job);
+            look_at_last(lookout, *job);
         else
             look_job_conclude(job);
     }

@@ -19,7 +19,7 @@ struct lookout {
     bool has_thread;
     _Atomic bool is_cancelled;
     uint64_t rest_until_ns;
-    uint64_t snapshot_cost_ns; /* of the looks for the snapshot that is being taken */
+    uint64_t round_cost_ns; /* of the looks that the tracing thread has taken since the last step */
 };
 
 /* `time_ns` is the present, as the run counts it. */

@@ -170,12 +170,10 @@ bool traced_process_awaits_first_look(const struct traced_process *process)
            !process->looks.first.resident.is_known && !process->looks.latest.resident.is_known;
 }
 
-void traced_process_keep_look(struct traced_process *process, struct look *look)
+void traced_process_keep_look(struct traced_process *process, struct look *look, bool is_first)
 {
     struct process_looks *looks = &process->looks;
-    struct look *place = traced_process_awaits_first_look(process) && !looks->is_over
-                             ? &looks->first
-                             : &looks->latest;
+    struct look *place = is_first && !looks->first.resident.is_known ? &looks->first : &looks->latest;
 
     if (!look->resident.is_known || look->resident.time_ns < place->resident.time_ns)
         return;

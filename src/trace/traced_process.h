@@ -55,7 +55,7 @@ void traced_process_confirm_scan(struct traced_process *process, struct progress
 void traced_process_stop_clock(struct traced_process *process, uint64_t time_ns);
 bool traced_process_awaits_first_look(const struct traced_process *process);
 /* Takes the look over, unless it has failed or there is a later one. */
-void traced_process_keep_look(struct traced_process *process, struct look *look);
+void traced_process_keep_look(struct traced_process *process, struct look *look, bool is_first);
 void traced_process_destroy(struct traced_process *process);
 
 void scan_result_judge(struct scan_result *result, struct progress *progress);

@@ -69,7 +69,6 @@ enum {
     WIRE_PROTECTION_CODE = 4,
     WIRE_MAP_SHARED = 1,
     WIRE_MAP_ANONYMOUS = 0x20,
-    WIRE_TMPFS_MAGIC = 0x01021994,
 };
 
 /* The flags that a mapping's record gets from its arguments alone. */

@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from harness import fixture, line_of
+from harness import MEMTRACE, fixture, line_of
 
 MIB = 1 << 20
 
@@ -54,7 +54,9 @@ def check_growing(dump, run, storage, marker):
     sites = dump.sites(line=("growing.c", marker), storage=storage, process=run.process)
     start, end = run.process["resident"].values()
     gained = sum(site["growth"]["gained_bytes"] for site in sites if "growth" in site)
-    assert gained == pytest.approx(end["total"] - start["total"], rel=0.3)
+    # Page faults are sampled only once memory has been seen to climb.
+    least = 0.4 if storage == "touched" else 0.7
+    assert least < gained / (end["total"] - start["total"]) < 1.3, run.output
 
 
 def check_unexplained(run, words):
@@ -123,3 +125,10 @@ def test_the_workers_that_a_master_already_has(lab):
     run = lab.attach(master.pid, "--no-follow").finish(signal.SIGINT)
     assert run.dump.process["pid"] == master.pid
     assert "3 child processes that it already had were left out, because of --no-follow" in run.report
+
+
+def test_attaching_to_ones_own_shell_leaves_the_pipeline_alone(lab):
+    script = f'setsid sleep 3 >/dev/null 2>&1 & "{MEMTRACE}" -p $$ -d 300ms -o dump.json 2>&1 | cat; kill $!'
+    run = lab.start(["bash", "-c", script]).finish()
+    assert [each["comm"] for each in run.dump.processes] == ["bash", "sleep"]
+    assert "1 child process that it already had was left out, as part of" in run.output

@@ -154,6 +154,37 @@ def test_a_corrupt_or_changing_heap_costs_only_detail(lab):
         assert inspect(lab, "-p", target.pid).resident["total"] > 0
 
 
+def test_a_page_that_is_missing_does_not_free_the_rest_of_the_heap(lab):
+    run = inspect(lab, "-p", start(lab, "lacks_page").pid, "--scan")
+    assert run.resident["heap_free"] < MIB and lost_blocks(run.process) == 0
+
+
+@pytest.mark.sources("auto", "nobody")
+def test_a_block_that_is_being_moved_is_not_lost(lab):
+    target = lab.start(["nice", "-n", "19", *fixture("resident", "resizing")])
+    target.expect("done")
+    for _ in range(4):
+        run = inspect(lab, "-p", target.pid, "--scan")
+        assert not run.process["older_scanned"] or lost_blocks(run.process) == 0, run.output
+
+
+def test_the_rest_of_an_older_pool_stays_a_root(lab):
+    target = lab.start_ready(fixture("resident", "older_pool"))
+    tracer = lab.attach(target.pid, "--scan", "--allocator", "pool_", "--fail-on", "leak")
+    target.step()
+    assert tracer.finish(signal.SIGINT).returncode == 0, tracer.report
+    assert tracer.dump.process["heap"]["scan"]["reachable"]["bytes"] == 777 + 64
+
+
+@pytest.mark.sources("nobody")
+def test_the_gate_asks_nothing_of_a_thread_with_a_filter_of_its_own(lab):
+    target = lab.start_ready(fixture("resident", "filtered_thread"))
+    tracer = lab.attach(target.pid)
+    target.step()
+    assert tracer.finish(signal.SIGINT).dump.process["via"] == "gate"
+    assert target.finish().returncode == 0
+
+
 def test_what_inspect_refuses(lab):
     (lab.folder / "notes.txt").write_text("no core")
     assert "nothing to inspect" in lab.refuse("inspect")

@@ -124,10 +124,10 @@ TEST(a_leak_is_told_from_the_caches_around_it)
 
         begin(false);
         for (uint64_t caches = 1 + random_below(&random, 5); caches; caches--)
-            add_cache(1000 + random_below(&random, 3000), 5000 + random_below(&random, 5000));
+            add_cache(2000 + random_below(&random, 3000), 5000 + random_below(&random, 5000));
 
-        /* It is far smaller than any cache, or larger than all together. */
-        uint64_t bytes = seed % 2 ? MIB / 2 : 400 * MIB;
+        /* It is far smaller than any cache, or far larger. */
+        uint64_t bytes = seed % 2 ? MIB / 2 : 200 * MIB;
         size_t leak = add_leak(bytes / 2048, 2048);
         struct verdicts verdicts = settle();
 

@@ -23,7 +23,7 @@ struct thread_place arch_thread_place(const struct general_registers *registers)
 
     memcpy(&named, registers, sizeof(named));
     return (struct thread_place){
-        {named.rip, named.rsp, named.rbp, named.rbx}, named.fs_base, (int64_t)named.orig_rax >= 0};
+        {named.rip, named.rsp, named.rbp, named.rbx}, named.fs_base, (int64_t)named.orig_rax >= 0, (long)named.orig_rax};
 }
 
 /*

@@ -1,7 +1,7 @@
 #include "gate/recorder/system.h"
 
-#include <asm/statfs.h>
 #include <linux/errno.h>
+#include <linux/fcntl.h>
 #include <linux/futex.h>
 #include <linux/shm.h>
 
@@ -110,13 +110,10 @@ bool system_find_resident(const struct room *room, uint64_t start, size_t pages,
                0;
 }
 
+/* Only files in memory have seals. Unlike fstatfs, asking for those waits for no server. */
 bool system_is_memory_file(const struct room *room, uint64_t descriptor)
 {
-    struct statfs system = {0};
-
-    return may_ask_anything(room) &&
-           arch_system_call(__NR_fstatfs, descriptor, (uint64_t)&system, 0, 0) == 0 &&
-           system.f_type == WIRE_TMPFS_MAGIC;
+    return may_ask_anything(room) && arch_system_call(__NR_fcntl, descriptor, F_GET_SEALS, 0, 0) >= 0;
 }
 
 uint64_t system_segment_size(const struct room *room, uint64_t segment)

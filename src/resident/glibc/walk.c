@@ -154,8 +154,7 @@ static bool is_top(const struct walk *walk, uint64_t at, const struct chunk_star
     return (segment->top || segment->kind == SEGMENT_MAIN) && end > at &&
            end % ARCH_PAGE_BYTES == 0 && !(end >> ARCH_ADDRESS_BITS) &&
            (start->size & CHUNK_FLAGS) == CHUNK_FOLLOWS_USED &&
-           (end >= segment->span.end || !proc_maps_find(&walk->pages->image->maps, end) ||
-            !pages_view(walk->pages, end, 1));
+           (end >= segment->span.end || !proc_maps_find(&walk->pages->image->maps, end));
 }
 
 /* For a chunk that leads to no other. Returns where the walk goes on. */

@@ -82,7 +82,7 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.keeper = recorder->keeper_tid;
     settings.awaited_types = source_awaited_types(request->awaited_calls);
     settings.samples = recorder->samples = request->sample_interval != 0;
-    settings.has_filter = status.seccomp_mode != 0;
+    settings.has_filter = status.seccomp_mode || proc_has_seccomp_thread(request->splicing->pid);
     settings.clears = request->clears;
     settings.may_lack_thread_pointer = request->has_just_begun;
     return write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
