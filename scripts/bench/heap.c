@@ -37,7 +37,8 @@ int main(int argc, char **argv)
     }
     kept[0] = newest;
     kept[1] = malloc(UNTOUCHED_BYTES);
-    kept[2] = mmap(NULL, UNTOUCHED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    kept[2] =
+        mmap(NULL, UNTOUCHED_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     puts("ready");
     fflush(stdout);
     pause();

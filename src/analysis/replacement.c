@@ -173,7 +173,8 @@ void replacement_find(struct line_gains *gains)
     if (is_flat(&search, gain)) {
         VECTOR_FOR_EACH(line, &search.candidates)
             mark_replacing(*line, 0);
-    } else if (search.excess_bytes > fmax(search.traced_bytes / (gains->is_sampled ? 8 : 32), 2.33 * sqrt(search.variance))) {
+    } else if (search.excess_bytes > fmax(search.traced_bytes / (gains->is_sampled ? 8 : 32),
+                                          2.33 * sqrt(search.variance))) {
         match_excess(&search);
     }
     vector_free(&search.candidates);

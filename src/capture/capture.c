@@ -197,7 +197,8 @@ bool capture_step(struct capture *capture, struct error *error)
 {
     struct recording *recording = &capture->recording;
     bool has_children = offspring_step(&capture->offspring);
-    bool has_offers = has_children || (recording->options.takes_offers && admission_step(&capture->admission));
+    bool has_offers =
+        has_children || (recording->options.takes_offers && admission_step(&capture->admission));
 
     if (!recording->is_announced && !has_children && admission_is_ready(&capture->admission))
         recording_announce(recording);

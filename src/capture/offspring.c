@@ -20,9 +20,9 @@ static const char *find_objection(const struct process *process)
 static void note_left_out(struct process_facts *facts, size_t count, const char *reason)
 {
     if (count)
-        vector_push(&facts->notes,
-                    string_format("%s that it already had %s left out, %s", format_counted(count, "child process").text,
-                                  count == 1 ? "was" : "were", reason));
+        vector_push(&facts->notes, string_format("%s that it already had %s left out, %s",
+                                                 format_counted(count, "child process").text,
+                                                 count == 1 ? "was" : "were", reason));
 }
 
 static bool is_traceable(const struct roster *roster, uint32_t pid)
@@ -51,10 +51,12 @@ void offspring_list(struct offspring *offspring, uint32_t pid)
         else if (proc_is_in_own_job(*child, pid))
             in_own_job++;
         else
-            vector_push(&offspring->waiting, (struct descendant){*child, proc_read_figure(*child, PROC_START_TIME)});
+            vector_push(&offspring->waiting,
+                        (struct descendant){*child, proc_read_figure(*child, PROC_START_TIME)});
     }
     note_left_out(parent->facts, left_out, objection ?: "past the limit of 512; name them with -p");
-    note_left_out(parent->facts, in_own_job, "as part of memtrace's own job; name any that you want with -p");
+    note_left_out(parent->facts, in_own_job,
+                  "as part of memtrace's own job; name any that you want with -p");
     vector_free(&descendants);
 }
 

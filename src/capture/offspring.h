@@ -9,7 +9,7 @@ enum {
 
 struct descendant {
     uint32_t pid;
-    uint64_t start_time;         /* which tells it from a later process with the same pid */
+    uint64_t start_time; /* which tells it from a later process with the same pid */
 };
 
 /* The caller sets `admission`, and zeroes the rest. */

@@ -35,8 +35,9 @@ static void begin_sampling_touches(struct process *process)
     const struct attachment_operations *operations = process->attachment->operations;
 
     process->residence.samples_touches = true;
-    process->facts->touch_gap = operations->sample_touches ? operations->sample_touches(process->attachment)
-                          : "run memtrace as root to see who touches new memory first";
+    process->facts->touch_gap = operations->sample_touches
+                                    ? operations->sample_touches(process->attachment)
+                                    : "run memtrace as root to see who touches new memory first";
 }
 
 void residence_sample(struct process *process)

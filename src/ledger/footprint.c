@@ -75,7 +75,8 @@ void footprint_note_resident(struct footprint *footprint, const struct journal *
     footprint->file_bytes = reading->file_bytes;
     footprint->first_anonymous = footprint->first_anonymous ?: reading->anonymous_bytes;
     footprint->peak_anonymous = MAX(footprint->peak_anonymous, reading->anonymous_bytes);
-    if (event->time_ns >= footprint->mark_ns + UNSEEN_RISE_MS * MILLISECOND_NS || !footprint->data_at_mark)
+    if (event->time_ns >= footprint->mark_ns + UNSEEN_RISE_MS * MILLISECOND_NS ||
+        !footprint->data_at_mark)
         compare_with_traced(footprint, journal);
 }
 

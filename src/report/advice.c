@@ -29,8 +29,7 @@ static struct tip on_free_heap(const struct resident *resident)
         [KEEPER_GLIBC] = "malloc_trim(0) would release",
         [KEEPER_JEMALLOC] = "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000 would release",
         [KEEPER_TCMALLOC] = "TCMALLOC_RELEASE_RATE=10, or ReleaseFreeMemory(), would release",
-        [KEEPER_MIMALLOC] = "MIMALLOC_PURGE_DELAY=0 (MIMALLOC_PAGE_RESET=1 before 2.1), or "
-                            "mi_collect(true), would release",
+        [KEEPER_MIMALLOC] = "a shorter purge delay, or mi_collect(true), would release",
     };
 
     if (!is_notable(resident, resident->heap_free) || !resident->keeper)

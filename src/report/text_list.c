@@ -45,10 +45,9 @@ static void print_measure(struct page *page, const struct list *list, const stru
     else if (list->key != SORT_PEAK)
         page_print(page, STYLE_PLAIN, ", %s",
                    format_counted(tally->allocations, "allocation").text);
-    if (list->key == SORT_PINNED)
-        page_print(page, STYLE_PLAIN, " of %s in all", format_size(tally->live_bytes).text);
-    else if (list->key == SORT_GROWING && group->weight < tally->live_bytes &&
-             group->cause > CAUSE_RISES && storage != STORAGE_TOUCHED)
+    if (list->key == SORT_PINNED ||
+        (list->key == SORT_GROWING && group->weight < tally->live_bytes &&
+         group->cause > CAUSE_RISES && storage != STORAGE_TOUCHED))
         page_print(page, STYLE_PLAIN, " of %s in all", format_size(tally->live_bytes).text);
     else if ((list->key == SORT_LIVE || list->key > SORT_LOST) && site_group_is_hollow(group))
         page_print(page, STYLE_WARNING, ", only %s resident",

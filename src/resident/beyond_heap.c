@@ -44,7 +44,8 @@ static uint64_t count_code(const struct process_image *image, struct span range)
 {
     uint64_t bytes = 0;
 
-    for (uint64_t page = range.start; page < MIN(range.end, range.start + MOST_GATE_CODE); page += ARCH_PAGE_BYTES)
+    for (uint64_t page = range.start; page < MIN(range.end, range.start + MOST_GATE_CODE);
+         page += ARCH_PAGE_BYTES)
         bytes += image->has_page(image->memory.context, page) ? ARCH_PAGE_BYTES : 0;
     return bytes;
 }
@@ -59,7 +60,9 @@ static struct mapped_sums sum_mappings(const struct resident_pages *pages,
         uint64_t bytes = pages_count(pages, whole);
 
         if (is_gates(mapping)) {
-            sums.gate += mapping->shared ? bytes : mapping->writable ? 0 : count_code(pages->image, whole);
+            sums.gate += mapping->shared     ? bytes
+                         : mapping->writable ? 0
+                                             : count_code(pages->image, whole);
             continue;
         }
         if (mapping->shared && !is_shared_memory(mapping))

@@ -22,7 +22,7 @@ struct tally_walk {
     struct heap_reading *reading;
     struct older_sorter sorter;
     bool lists_blocks;
-    bool is_remapping; /* a block is on the move, and nothing points to its new place yet */
+    bool is_remapping;  /* a block is on the move, and nothing points to its new place yet */
     size_t next_traced; /* the first traced block that does not end before the chunk */
     struct span free_run;
     uint64_t unread_bytes;
@@ -84,7 +84,8 @@ static void list_block(struct tally_walk *walk, const struct chunk *chunk, uint3
 /* glibc itself adds less than a chunk to a block, or than a page to one with its own mapping. */
 static bool is_only_a_part(const struct listed_block *block, const struct chunk *chunk)
 {
-    uint64_t rounding = 2 * CHUNK_SMALLEST + (chunk->segment->kind == SEGMENT_MAPPED ? ARCH_PAGE_BYTES : 0);
+    uint64_t rounding =
+        2 * CHUNK_SMALLEST + (chunk->segment->kind == SEGMENT_MAPPED ? ARCH_PAGE_BYTES : 0);
 
     return (uint64_t)block->address + block->size + rounding < chunk->block.end;
 }
@@ -145,7 +146,8 @@ static void take_chunk(void *context, const struct chunk *chunk)
 /* With one thread, glibc takes no lock for these. */
 static bool is_in_memory_call(const struct thread_state *thread)
 {
-    static const long calls[] = {SYS_mmap, SYS_munmap, SYS_mremap, SYS_brk, SYS_madvise, SYS_mprotect};
+    static const long calls[] = {SYS_mmap, SYS_munmap,  SYS_mremap,
+                                 SYS_brk,  SYS_madvise, SYS_mprotect};
 
     for (size_t i = 0; thread->is_in_call && i < ARRAY_LENGTH(calls); i++) {
         if (thread->call == calls[i])
@@ -160,9 +162,9 @@ static bool is_busy(const struct process_image *image, const struct thread_state
 {
     const struct module *module = code_map_find(image->code, thread->position.pc);
 
-    return thread->is_still && !thread->is_at_milestone && (is_locked || !thread->is_in_call || is_in_memory_call(thread)) &&
-           module && module->object &&
-           probe_plan_has_allocator(probe_plan_for(module->object), "glibc");
+    return thread->is_still && !thread->is_at_milestone &&
+           (is_locked || !thread->is_in_call || is_in_memory_call(thread)) && module &&
+           module->object && probe_plan_has_allocator(probe_plan_for(module->object), "glibc");
 }
 
 static void describe_gaps(const struct tally_walk *walk, const struct glibc_heap *heap)

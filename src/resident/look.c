@@ -175,14 +175,17 @@ static void check_for_change(struct looking *looking, const struct proc_memory *
     };
     struct proc_status status;
 
-    if (!looking->request->tid || !proc_read_status(looking->request->tid, &status) || !status.has_memory)
+    if (!looking->request->tid || !proc_read_status(looking->request->tid, &status) ||
+        !status.has_memory)
         return;
 
-    uint64_t change = MAX(status.memory.anonymous, before->anonymous) - MIN(status.memory.anonymous, before->anonymous);
+    uint64_t change = MAX(status.memory.anonymous, before->anonymous) -
+                      MIN(status.memory.anonymous, before->anonymous);
 
     if (change > MAX(NOTABLE_BYTES, before->anonymous / 8))
         vector_push(&looking->look.resident.gaps,
-                    string_format("it changed by %s while it was being read, so the split is rough", format_size(change).text));
+                    string_format("it changed by %s while it was being read, so the split is rough",
+                                  format_size(change).text));
 }
 
 struct look look_take(const struct look_request *request)

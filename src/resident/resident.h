@@ -49,7 +49,7 @@ struct looked_site {
     uint64_t key; /* the site plus one */
     struct site_residence residence;
     uint64_t measured_bytes; /* of its mappings or samples, to which the untouched bytes belong */
-    bool has_moved_on; /* some of its memory has been unmapped since the ledger listed it */
+    bool has_moved_on;       /* some of its memory has been unmapped since the ledger listed it */
 };
 
 /* A zeroed one has not been taken. */

@@ -67,8 +67,8 @@ struct attachment_operations {
     enum anchor_change (*change_anchor)(struct attachment *attachment, uint32_t *anchor);
     struct attachment_status (*status)(const struct attachment *attachment);
     /*
-     * Begins to send samples of its page faults, and returns a lasting note on what is missing, or NULL. It
-     * is called once at most, and is NULL in a source that cannot see them.
+     * Begins to send samples of its page faults, and returns a lasting note on what is missing, or
+     * NULL. It is called once at most, and is NULL in a source that cannot see them.
      */
     const char *(*sample_touches)(struct attachment *attachment);
     /* Ends the wait in _exit. */

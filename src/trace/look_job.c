@@ -17,8 +17,9 @@ struct look_job look_job_prepare(struct traced_process *process, const struct lo
                              .hints = look_hints_gather(offer->code),
                              .contents = ledger_list_beyond_heap(process->ledger),
                              .wants_older = traced_process_awaits_first_look(process),
-.is_first = traced_process_awaits_first_look(process) && offer->occasion < LOOK_AT_EXIT,
-.time_ns = time_ns};
+                             .is_first = traced_process_awaits_first_look(process) &&
+                                         offer->occasion < LOOK_AT_EXIT,
+                             .time_ns = time_ns};
 }
 
 /* Among samples, or after a drop, a block that the ledger lacks need not be an older one. */

@@ -24,7 +24,8 @@ struct look_job look_job_prepare(struct traced_process *process, const struct lo
                                  uint64_t time_ns);
 /* For a process that has had its last event. It does nothing if memory is short. */
 void look_job_add_blocks(struct look_job *job);
-/* Gives up if memory is short, or once `is_cancelled` is set. The heap is walked for this long at most, unless 0. */
+/* Gives up if memory is short, or once `is_cancelled` is set. The heap is walked for this long at
+ * most, unless 0. */
 void look_job_run(struct look_job *job, const _Atomic bool *is_cancelled, uint64_t walk_ns);
 /* Gives the result to the process, and frees the rest. */
 void look_job_conclude(struct look_job *job);

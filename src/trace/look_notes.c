@@ -93,7 +93,8 @@ static void copy_verdicts(struct profile *profile, struct profile_older *class, 
     for (size_t i = 0; i < REACH_COUNT; i++) {
         uint64_t blocks = scanned->scan.figures.amounts[i].blocks;
 
-        class->scan.amounts[i] = (struct amount){blocks, blocks * (class->amount.bytes / class->amount.blocks)};
+        class->scan.amounts[i] =
+            (struct amount){blocks, blocks * (class->amount.bytes / class->amount.blocks)};
     }
     if (scanned->scan.path && scanned->scan.path->found)
         class->holder = scan_notes_copy_root(profile, result, &scanned->scan.path->root, wanted);

@@ -10,7 +10,7 @@ enum {
     QUIET_PERIOD_MS = 5000,
     NOTABLE_CHANGE = 256 << 10,
     SNAPSHOT_MS = 20, /* that events may wait for all of a snapshot's looks */
-    FINISH_MS = 100, /* the same for the removal of the probes */
+    FINISH_MS = 100,  /* the same for the removal of the probes */
     STACK_BYTES = 512 << 10,
     LAST_LOOKS_MS = 3000,
     LAST_WALK_MS = 5000,
@@ -41,14 +41,16 @@ static bool is_due(const struct lookout *lookout, const struct traced_process *p
 }
 
 /* Before a process has had a look, its size must tell how long one takes. */
-static bool is_quick(const struct lookout *lookout, const struct traced_process *process, enum look_occasion occasion)
+static bool is_quick(const struct lookout *lookout, const struct traced_process *process,
+                     enum look_occasion occasion)
 {
     enum {
         NS_PER_KIB = 500,
         NS_PER_BLOCK = 50
     };
     struct heap_state heap = ledger_heap_state(process->ledger);
-    uint64_t cost_ns = lookout->round_cost_ns + (process->looks.cost_ns ?: heap.resident_bytes / 1024 * NS_PER_KIB);
+    uint64_t cost_ns = lookout->round_cost_ns +
+                       (process->looks.cost_ns ?: heap.resident_bytes / 1024 * NS_PER_KIB);
 
     if (occasion == LOOK_AT_FINISH)
         return cost_ns + heap.blocks * NS_PER_BLOCK <= FINISH_MS * MILLISECOND_NS;
@@ -89,11 +91,13 @@ void lookout_take_offer(struct lookout *lookout, struct traced_process *process,
         traced_process_stop_clock(process, time_ns);
     if (process->looks.is_over)
         return;
-    if (offer->occasion == LOOK_AT_EXIT || (offer->occasion == LOOK_AT_FINISH && is_quick(lookout, process, offer->occasion))) {
+    if (offer->occasion == LOOK_AT_EXIT ||
+        (offer->occasion == LOOK_AT_FINISH && is_quick(lookout, process, offer->occasion))) {
         look_at_last(lookout, begin_job(process, offer, time_ns));
     } else if (offer->occasion == LOOK_AT_FINISH) {
         vector_push(&lookout->last, begin_job(process, offer, time_ns));
-    } else if (offer->occasion == LOOK_FOR_SNAPSHOT && is_quick(lookout, process, offer->occasion)) {
+    } else if (offer->occasion == LOOK_FOR_SNAPSHOT &&
+               is_quick(lookout, process, offer->occasion)) {
         look_for_snapshot(lookout, begin_job(process, offer, time_ns));
     } else if (is_due(lookout, process, time_ns)) {
         process->looks.is_under_way = true;

@@ -173,7 +173,8 @@ bool traced_process_awaits_first_look(const struct traced_process *process)
 void traced_process_keep_look(struct traced_process *process, struct look *look, bool is_first)
 {
     struct process_looks *looks = &process->looks;
-    struct look *place = is_first && !looks->first.resident.is_known ? &looks->first : &looks->latest;
+    struct look *place =
+        is_first && !looks->first.resident.is_known ? &looks->first : &looks->latest;
 
     if (!look->resident.is_known || look->resident.time_ns < place->resident.time_ns)
         return;

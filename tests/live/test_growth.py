@@ -124,11 +124,14 @@ def test_the_workers_that_a_master_already_has(lab):
 
     run = lab.attach(master.pid, "--no-follow").finish(signal.SIGINT)
     assert run.dump.process["pid"] == master.pid
-    assert "3 child processes that it already had were left out, because of --no-follow" in run.report
+    assert (
+        "3 child processes that it already had were left out, because of --no-follow" in run.report
+    )
 
 
 def test_attaching_to_ones_own_shell_leaves_the_pipeline_alone(lab):
-    script = f'setsid sleep 3 >/dev/null 2>&1 & "{MEMTRACE}" -p $$ -d 300ms -o dump.json 2>&1 | cat; kill $!'
+    pipeline = f'"{MEMTRACE}" -p $$ -d 300ms -o dump.json 2>&1 | cat'
+    script = f"setsid sleep 30 >/dev/null 2>&1 & {pipeline}; kill $!"
     run = lab.start(["bash", "-c", script]).finish()
     assert [each["comm"] for each in run.dump.processes] == ["bash", "sleep"]
     assert "1 child process that it already had was left out, as part of" in run.output

@@ -34,7 +34,9 @@ def lost_blocks(process):
 
 
 def write_core(lab, pid):
-    subprocess.run(["gcore", "-o", "core", str(pid)], cwd=lab.folder, capture_output=True, check=True)
+    subprocess.run(
+        ["gcore", "-o", "core", str(pid)], cwd=lab.folder, capture_output=True, check=True
+    )
     return f"core.{pid}"
 
 
@@ -104,7 +106,9 @@ def test_older_objects_have_their_type_and_verdict(lab):
     assert "218.8 KiB of older blocks is lost too" in tracer.report
 
 
-@pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"])
+@pytest.mark.parametrize(
+    "library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+)
 def test_other_allocators_are_read_from_their_records(lab, library):
     environment = {**lab.environment, "LD_PRELOAD": library}
     target = start(lab, 1, 64, 2, name="allocator_heap", env=environment)
@@ -125,8 +129,12 @@ def test_memory_beyond_the_heap(lab):
     target = start(lab, "beyond_heap")
     run = inspect(lab, "-p", target.pid)
     assert 2 * MIB <= run.resident["mapped"] < 3 * MIB and run.resident["shared"] == MIB
-    assert run.resident["total"] == pytest.approx(1024 * int(status_field(target.pid, "VmRSS")), abs=MIB)
-    assert run.resident["open_files"] == [dict(name="/memfd:<b>\033[31m", descriptor=3, bytes=3 * MIB)]
+    assert run.resident["total"] == pytest.approx(
+        1024 * int(status_field(target.pid, "VmRSS")), abs=MIB
+    )
+    assert run.resident["open_files"] == [
+        dict(name="/memfd:<b>\033[31m", descriptor=3, bytes=3 * MIB)
+    ]
     assert "open as descriptor 3: /memfd:<b>" in run.output and "\033" not in run.output
 
 

@@ -25,7 +25,9 @@ def start_redis(lab, *settings):
     address = ["-s", lab.folder / "socket"]
     # Debian's redis-server is this link. Its package would also start a service.
     (lab.folder / "redis-server").symlink_to("/usr/bin/redis-check-rdb")
-    server = lab.start(["./redis-server", "--port", 0, "--unixsocket", address[1], "--save", "", *settings])
+    server = lab.start(
+        ["./redis-server", "--port", 0, "--unixsocket", address[1], "--save", "", *settings]
+    )
     wait_until(lambda: is_listening(address[1]))
     return server, address
 
@@ -67,7 +69,9 @@ def test_a_hash_aggregate_of_postgresql_is_growing(lab):
     lab.use("nobody")
     initdb = lab.start([programs / "initdb", "--no-sync", "--no-locale", "data"]).finish()
     assert initdb.returncode == 0, initdb.report
-    backend = lab.start([programs / "postgres", "--single", "-D", "data", "--work_mem=4GB", "--jit=off", "postgres"])
+    backend = lab.start(
+        [programs / "postgres", "--single", "-D", "data", "--work_mem=4GB", "--jit=off", "postgres"]
+    )
     while "stand-alone backend" not in read_line(backend.stdout):
         continue
     lab.source, lab.identity = "auto", {}

@@ -95,7 +95,8 @@ static void set_resident(size_t index, uint64_t bytes)
 {
     struct profile_site *site = &process->sites.items[index];
 
-    site->residence = (struct site_residence){true, .untouched_bytes = site->figures.tally.live_bytes - bytes};
+    site->residence =
+        (struct site_residence){true, .untouched_bytes = site->figures.tally.live_bytes - bytes};
 }
 
 static struct verdicts settle(void)
@@ -183,7 +184,8 @@ TEST(lost_blocks_replace_nothing)
 {
     begin(false);
     add_cache(10000, 1024);
-    process->sites.items[0].scan.amounts[REACH_LOST] = (struct amount){10000, 10000 * UINT64_C(1024)};
+    process->sites.items[0].scan.amounts[REACH_LOST] =
+        (struct amount){10000, 10000 * UINT64_C(1024)};
     assert_int_equal(settle().gained_bytes, 10000 * UINT64_C(1024));
 }
 
@@ -246,7 +248,8 @@ TEST(a_heap_that_was_freed_after_a_late_peak_is_explained)
 {
     begin(true);
     gain_resident(even, 64 * MIB);
-    process->figures.totals[STORAGE_MALLOC] = (struct totals){.peak_bytes = 60 * MIB, .peak_time_ns = 15 * SECOND_NS};
+    process->figures.totals[STORAGE_MALLOC] =
+        (struct totals){.peak_bytes = 60 * MIB, .peak_time_ns = 15 * SECOND_NS};
     assert_int_equal(settle().unexplained_bytes, 0);
     profile_destroy(profile);
     profile = NULL;

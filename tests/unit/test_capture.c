@@ -153,7 +153,7 @@ static uint32_t begin(bool follow)
     struct capture_sink sink = {.add_process = add_program,
                                 .end_process = end_program,
                                 .apply = apply,
-.heap_state = heap_state,
+                                .heap_state = heap_state,
                                 .ready = count_announcement};
     struct error error;
 

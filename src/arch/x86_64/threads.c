@@ -22,8 +22,10 @@ struct thread_place arch_thread_place(const struct general_registers *registers)
     struct user_regs_struct named;
 
     memcpy(&named, registers, sizeof(named));
-    return (struct thread_place){
-        {named.rip, named.rsp, named.rbp, named.rbx}, named.fs_base, (int64_t)named.orig_rax >= 0, (long)named.orig_rax};
+    return (struct thread_place){{named.rip, named.rsp, named.rbp, named.rbx},
+                                 named.fs_base,
+                                 (int64_t)named.orig_rax >= 0,
+                                 (long)named.orig_rax};
 }
 
 /*

@@ -113,7 +113,8 @@ bool system_find_resident(const struct room *room, uint64_t start, size_t pages,
 /* Only files in memory have seals. Unlike fstatfs, asking for those waits for no server. */
 bool system_is_memory_file(const struct room *room, uint64_t descriptor)
 {
-    return may_ask_anything(room) && arch_system_call(__NR_fcntl, descriptor, F_GET_SEALS, 0, 0) >= 0;
+    return may_ask_anything(room) &&
+           arch_system_call(__NR_fcntl, descriptor, F_GET_SEALS, 0, 0) >= 0;
 }
 
 uint64_t system_segment_size(const struct room *room, uint64_t segment)
