@@ -56,15 +56,16 @@ struct mapping_listing {
     uint64_t inherited_id;
 };
 
+/* Once a part of a reservation has been mapped anew, the pointer to it may lead only into that. */
 static void list_mapping(void *context, const struct mapping *mapping, uint64_t start, uint64_t end)
 {
     const struct mapping_listing *listing = context;
+    bool is_whole = start == mapping->address && end - start >= mapping->size;
+    bool may_be_lost =
+        is_whole && !mapping->needs_no_pointer && mapping->id > listing->inherited_id;
 
-    vector_push(listing->list, (struct listed_mapping){{start, end},
-                                                       mapping->id,
-                                                       mapping->site,
-                                                       !mapping->needs_no_pointer &&
-                                                           mapping->id > listing->inherited_id});
+    vector_push(listing->list,
+                (struct listed_mapping){{start, end}, mapping->id, mapping->site, may_be_lost});
 }
 
 struct ledger_contents contents_list_mappings(const struct mappings *mappings)

@@ -134,6 +134,16 @@ static void print_class_verdict(struct page *page, const struct profile_process 
     page_end_line(page);
 }
 
+static uint64_t notable_pin(const struct profile_process *process,
+                            const struct profile_older *class)
+{
+    uint64_t least = MAX(NOTABLE_BYTES, process->resident.end.heap_free / 10);
+
+    return text_resident_is_fragmented(process) && class->pinned_bytes >= least
+               ? class->pinned_bytes
+               : 0;
+}
+
 static void print_class(struct page *page, const struct profile_process *process,
                         const struct profile_older *class, uint64_t total)
 {
@@ -147,7 +157,7 @@ static void print_class(struct page *page, const struct profile_process *process
         page_print(page, STYLE_NAME, "  %s", type);
     }
     page_print(page, STYLE_PLAIN, "  (%s)", format_share(class->amount.bytes, total).text);
-    if (text_resident_is_fragmented(process) && class->pinned_bytes >= NOTABLE_BYTES)
+    if (notable_pin(process, class))
         page_print(page, STYLE_WARNING, "  pins %s of free heap",
                    format_size(class->pinned_bytes).text);
     page_end_line(page);
@@ -163,15 +173,17 @@ static void print_class(struct page *page, const struct profile_process *process
     }
 }
 
-/* The few that fit are chosen by what is lost first, and then by what they hold and pin. */
-static int compare_classes(const void *left, const void *right)
-{
-    const struct profile_older *a = *(const struct profile_older *const *)left;
-    const struct profile_older *b = *(const struct profile_older *const *)right;
+struct weighed_class {
+    const struct profile_older *class;
+    uint64_t weight;
+};
 
-    return ORDER(b->amount.bytes + b->pinned_bytes + 8 * scan_leaked_bytes(&b->scan),
-                 a->amount.bytes + a->pinned_bytes + 8 * scan_leaked_bytes(&a->scan))
-               ?: ORDER(a, b);
+static int compare_weights(const void *left, const void *right)
+{
+    const struct weighed_class *a = left;
+    const struct weighed_class *b = right;
+
+    return ORDER(b->weight, a->weight) ?: ORDER(a->class, b->class);
 }
 
 static struct amount sum_older(const struct profile_process *process)
@@ -183,19 +195,27 @@ static struct amount sum_older(const struct profile_process *process)
     return sum;
 }
 
+/* The few that fit are chosen also by what they have lost and pin, and then listed by size. */
 static void print_classes(struct page *page, const struct profile_process *process, size_t fitting)
 {
-    VECTOR(const struct profile_older *) order = {0};
+    VECTOR(struct weighed_class) order = {0};
     uint64_t total = sum_older(process).bytes;
     uint64_t left = total;
-    size_t limit = page_limit(page, fitting);
+    size_t limit = MIN(page_limit(page, fitting), process->older.classes.count);
 
+    if (!limit)
+        return;
     VECTOR_FOR_EACH(class, &process->older.classes)
-        vector_push(&order, class);
-    vector_sort(&order, compare_classes);
-    for (size_t i = 0; i < order.count && i < limit; i++) {
-        print_class(page, process, order.items[i], total);
-        left -= order.items[i]->amount.bytes;
+        vector_push(&order, (struct weighed_class){class, class->amount.bytes +
+                                                              notable_pin(process, class) +
+                                                              8 * scan_leaked_bytes(&class->scan)});
+    vector_sort(&order, compare_weights);
+    for (size_t i = 0; i < limit; i++)
+        order.items[i].weight = order.items[i].class->amount.bytes;
+    qsort(order.items, limit, sizeof(*order.items), compare_weights);
+    for (size_t i = 0; i < limit; i++) {
+        print_class(page, process, order.items[i].class, total);
+        left -= order.items[i].weight;
     }
     if (order.count > limit) {
         page_print(page, STYLE_FAINT, "%10s  in %s", format_size(left).text,
@@ -210,11 +230,15 @@ static void print_older_heading(struct page *page, const struct profile_process 
 {
     struct amount sum = sum_older(process);
     struct scan_figures scan = profile_process_older_scan(process);
+    const struct resident *resident =
+        process->older.is_of_start ? &process->resident.start : &process->resident.end;
+    uint64_t used_bytes = resident->heap - resident->heap_free;
 
     page_end_line(page);
     page_print(page, STYLE_HEADING, "%s  ", title);
-    page_print(page, STYLE_PLAIN, "%s in %s%s; ", format_size(sum.bytes).text,
-               format_counted(sum.blocks, "block").text, when);
+    page_print(page, STYLE_PLAIN, "%s in %s%s%s; ", format_size(sum.bytes).text,
+               format_counted(sum.blocks, "block").text, when,
+               sum.bytes > used_bytes + used_bytes / 8 ? ", not all of it resident" : "");
     if (process->older.is_scanned)
         page_print(page, scan_leaked_bytes(&scan) ? STYLE_ALARM : STYLE_PLAIN, "%s lost",
                    format_size(scan_leaked_bytes(&scan)).text);

@@ -96,8 +96,14 @@ static void copy_verdicts(struct profile *profile, struct profile_older *class, 
         class->scan.amounts[i] =
             (struct amount){blocks, blocks * (class->amount.bytes / class->amount.blocks)};
     }
-    if (scanned->scan.path && scanned->scan.path->found)
-        class->holder = scan_notes_copy_root(profile, result, &scanned->scan.path->root, wanted);
+    if (!scanned->scan.path || !scanned->scan.path->found)
+        return;
+
+    struct root_edge root = scanned->scan.path->root;
+
+    /* With the heap known, the memory that no trace has seen is the program's mappings. */
+    root.kind = root.kind == ROOT_OLDER ? ROOT_MAPPING : root.kind;
+    class->holder = scan_notes_copy_root(profile, result, &root, wanted);
 }
 
 void look_notes_copy_older(struct profile *profile, struct profile_process *process,
