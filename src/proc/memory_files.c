@@ -82,6 +82,32 @@ static void measure_known(struct memory_files *files, uint32_t tid, int folder)
     vector_free(&closed);
 }
 
+static void add_if_new(struct memory_files *files, struct memory_file file)
+{
+    if (!file.key || word_map_find(&files->files, file.key))
+        return;
+    if (word_map_count(&files->files) == MEMORY_FILES_LIMIT) {
+        files->reached_limit = true;
+        return;
+    }
+    *word_map_obtain(&files->files, file.key) = file;
+    files->gained_bytes += files->has_seen_all ? (int64_t)file.bytes : 0;
+}
+
+struct memory_files memory_files_list(uint32_t tid)
+{
+    AUTO_CLOSE int folder = proc_open(tid, "fd", O_PATH | O_DIRECTORY);
+    number_list descriptors = proc_list_numbers(tid, "fd");
+    struct memory_files files = {0};
+
+    VECTOR_FOR_EACH(descriptor, &descriptors) {
+        if (*descriptor >= FIRST_DESCRIPTOR)
+            add_if_new(&files, examine(&files, tid, folder, *descriptor));
+    }
+    vector_free(&descriptors);
+    return files;
+}
+
 void memory_files_update(struct memory_files *files, uint32_t tid, uint32_t room, uint32_t count)
 {
     AUTO_CLOSE int folder = proc_open(tid, "fd", O_PATH | O_DIRECTORY);
@@ -90,17 +116,8 @@ void memory_files_update(struct memory_files *files, uint32_t tid, uint32_t room
         return;
     measure_known(files, tid, folder);
     files->next_descriptor = MAX(files->next_descriptor, FIRST_DESCRIPTOR);
-    for (; count && files->next_descriptor < room; count--) {
-        struct memory_file file = examine(files, tid, folder, files->next_descriptor++);
-
-        if (!file.key || word_map_find(&files->files, file.key))
-            continue;
-        files->reached_limit |= word_map_count(&files->files) == MEMORY_FILES_LIMIT;
-        if (word_map_count(&files->files) == MEMORY_FILES_LIMIT)
-            continue;
-        *word_map_obtain(&files->files, file.key) = file;
-        files->gained_bytes += files->has_seen_all ? (int64_t)file.bytes : 0;
-    }
+    for (; count && files->next_descriptor < room; count--)
+        add_if_new(files, examine(files, tid, folder, files->next_descriptor++));
     if (files->next_descriptor >= room) {
         files->next_descriptor = 0;
         files->has_seen_all = true;

@@ -28,6 +28,8 @@ struct memory_files {
     int64_t gained_bytes; /* by all files together, beyond what they had when that first held */
 };
 
+/* All of them, at once. */
+struct memory_files memory_files_list(uint32_t tid);
 /*
  * Measures the known files again, and looks at the next `count` descriptors for new ones. No
  * descriptor is as high as `room`.

@@ -11,7 +11,6 @@
 enum {
     SMALLEST_PART = 64 << 10,
     MOST_GATE_CODE = 128 << 10,
-    MAX_DESCRIPTORS = 1 << 20,
 };
 
 /* The resident bytes of the mappings, by what they are. */
@@ -79,23 +78,20 @@ static struct mapped_sums sum_mappings(const struct resident_pages *pages,
     return sums;
 }
 
-static void list_open_files(uint32_t tid, uint32_t room, struct resident *resident)
+static void list_open_files(uint32_t tid, struct resident *resident)
 {
-    struct memory_files files = {0};
+    struct memory_files files = memory_files_list(tid);
 
-    memory_files_update(&files, tid, room, MAX_DESCRIPTORS);
     WORD_MAP_FOR_EACH(file, &files.files) {
         AUTO_FREE char *name = memory_file_name(tid, file);
 
         resident->open_file_bytes += file->bytes;
         resident_parts_offer(&resident->open_files, name, file->descriptor, file->bytes);
     }
-    if (files.reached_limit || room > MAX_DESCRIPTORS)
+    if (files.reached_limit)
         vector_push(&resident->gaps,
-                    string_format("open files were looked at only up to the limit of %s in memory, "
-                                  "or %s in all",
-                                  format_count(MEMORY_FILES_LIMIT).text,
-                                  format_count(MAX_DESCRIPTORS).text));
+                    string_format("open files in memory were counted only up to the limit of %s",
+                                  format_count(MEMORY_FILES_LIMIT).text));
     memory_files_free(&files);
 }
 
@@ -122,7 +118,7 @@ static void ask_kernel(uint32_t tid, const struct proc_status *status,
             &resident->gaps,
             string_format("it also has %s of hugetlbfs pages, which do not count as resident",
                           format_size(status->memory.huge).text));
-    list_open_files(tid, status->descriptor_room, resident);
+    list_open_files(tid, resident);
 }
 
 void beyond_heap_measure(const struct look_request *request, const struct proc_status *status,
