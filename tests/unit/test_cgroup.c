@@ -74,6 +74,8 @@ TEST(the_tightest_limit_above_a_process_counts)
     assert_int_equal(cgroup_free_memory(root, "3:cpu:/outer\n0::/\n"), UINT64_MAX);
     /* In a container, the group that version 1 names may be mounted as the root. */
     assert_int_equal(cgroup_free_memory(root, "4:memory:/docker/abc\n"), 0);
+    assert_int_equal(cgroup_memory_limit(root, "0::/outer/inner\n"), 1000);
+    assert_int_equal(cgroup_memory_limit(root, "0::/\n"), UINT64_MAX);
     assert_int_equal(nftw(root, remove_entry, 4, FTW_DEPTH), 0);
 }
 
