@@ -52,10 +52,18 @@ static double freed_after_peak(const struct profile_process *process)
                : 0;
 }
 
+/* Loading a library writes to its pages, once. */
+static double loaded_bytes(const struct profile_process *process)
+{
+    return fmax(
+        (double)process->resident.end.module_data - (double)process->resident.start.module_data, 0);
+}
+
 static struct shortfall find_shortfall(struct line_gains *gains)
 {
     struct shortfall shortfall = {gains,
-                                  gains->resident_late_bytes - freed_after_peak(gains->process),
+                                  gains->resident_late_bytes - freed_after_peak(gains->process) -
+                                      loaded_bytes(gains->process),
                                   fmax(LEAST_UNEXPLAINED, gains->resident_late_bytes / 3)};
     double variance = 0;
 

@@ -100,6 +100,8 @@
     FIELD(mapped,            "mapped",              KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(shared,            "shared",              KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(files,             "files",               KIND_LIVE,     PUT_ALWAYS)                     \
+    /* The part of the mapped memory that is written pages of programs and libraries. */           \
+    FIELD(module_data,       "module_data",         KIND_LIVE,     PUT_ALWAYS)                     \
     /* What glibc keeps in its threads' caches, and itself counts as in use. */                    \
     FIELD(heap_cached,       "heap_cached",         KIND_LIVE,     PUT_UNLESS_ZERO)                \
     FIELD(arenas,            "arenas",              KIND_LIVE,     PUT_UNLESS_ZERO)                \

@@ -201,15 +201,17 @@ static void print_classes(struct page *page, const struct profile_process *proce
     VECTOR(struct weighed_class) order = {0};
     uint64_t total = sum_older(process).bytes;
     uint64_t left = total;
-    size_t limit = MIN(page_limit(page, fitting), process->older.classes.count);
 
-    if (!limit)
-        return;
     VECTOR_FOR_EACH(class, &process->older.classes)
         vector_push(&order, (struct weighed_class){class, class->amount.bytes +
                                                               notable_pin(process, class) +
                                                               8 * scan_leaked_bytes(&class->scan)});
+    if (!order.count)
+        return;
     vector_sort(&order, compare_weights);
+
+    size_t limit = MIN(page_limit(page, fitting), order.count);
+
     for (size_t i = 0; i < limit; i++)
         order.items[i].weight = order.items[i].class->amount.bytes;
     qsort(order.items, limit, sizeof(*order.items), compare_weights);

@@ -16,6 +16,7 @@ enum {
 /* The resident bytes of the mappings, by what they are. */
 struct mapped_sums {
     uint64_t anonymous;
+    uint64_t modules; /* the part of that which lies in programs and libraries */
     uint64_t shared;
     uint64_t gate; /* memtrace's own, which the kernel counts as shared memory */
 };
@@ -67,6 +68,9 @@ static struct mapped_sums sum_mappings(const struct resident_pages *pages,
         if (mapping->shared && !is_shared_memory(mapping))
             continue;
         *(mapping->shared ? &sums.shared : &sums.anonymous) += bytes;
+        if (bytes && mapping->inode && !mapping->shared &&
+            proc_mapping_is_of_module(&pages->image->maps, mapping))
+            sums.modules += bytes;
         for (const struct span *part = span_list_from(explained, whole.start);
              part && part <= vector_last(explained) && part->start < whole.end; part++)
             bytes -= pages_count(
@@ -108,6 +112,8 @@ static void ask_kernel(uint32_t tid, const struct proc_status *status,
 
     resident->is_known = status->has_memory;
     resident->mapped = anonymous - MIN(resident->heap + resident->stacks, anonymous);
+    /* What the list lacks was written and then protected, as the loader does after relocating. */
+    resident->module_data = sums->modules + anonymous - sums->anonymous;
     resident->shared = status->memory.shared - MIN(sums->gate, status->memory.shared);
     resident->files = status->memory.files;
     resident->swapped = status->memory.swapped;
@@ -132,6 +138,7 @@ void beyond_heap_measure(const struct look_request *request, const struct proc_s
     } else {
         resident->is_known = resident->is_from_core = true;
         resident->mapped = sums.anonymous - MIN(resident->heap + resident->stacks, sums.anonymous);
+        resident->module_data = sums.modules;
         resident->shared = sums.shared;
         resident->threads = request->image->threads.count;
     }

@@ -244,6 +244,14 @@ TEST(first_touches_count_only_where_no_call_explains_them)
     }
 }
 
+TEST(loading_a_library_is_explained)
+{
+    begin(true);
+    gain_resident(even, 10 * MIB);
+    process->resident.end.module_data = 10 * MIB;
+    assert_int_equal(settle().unexplained_bytes, 0);
+}
+
 TEST(a_heap_that_was_freed_after_a_late_peak_is_explained)
 {
     begin(true);
@@ -265,4 +273,5 @@ RUN_TESTS(cmocka_unit_test(a_leak_is_told_from_the_caches_around_it),
           cmocka_unit_test(a_staircase_climbs_and_a_single_step_does_not),
           cmocka_unit_test(an_untouched_block_is_not_blamed_for_other_growth),
           cmocka_unit_test(first_touches_count_only_where_no_call_explains_them),
+          cmocka_unit_test(loading_a_library_is_explained),
           cmocka_unit_test(a_heap_that_was_freed_after_a_late_peak_is_explained))
