@@ -77,7 +77,9 @@ def test_nor_one_of_a_launched_command(lab):
 def test_a_thread_that_wakes_in_the_pause_hides_no_pointer(lab, program):
     target, tracer = trace(lab, fixture(program, "wakes_often"))
     for _ in range(8):
-        assert scan_now(lab, tracer).process["heap"]["scan"]["lost"]["bytes"] == 0
+        process = scan_now(lab, tracer).process
+        assert process["heap"]["scan"], process["notes"]
+        assert process["heap"]["scan"]["lost"]["bytes"] == 0
     target.step()
 
 
