@@ -13,6 +13,7 @@ enum {
     GRACE_MS = 20,
     /* A thread that this many surveys have found outside system calls is likely to stay there. */
     CALM_SURVEYS = 4,
+    SPOILT_SURVEYS = 16,
 };
 
 struct thread_index {
@@ -170,6 +171,9 @@ static bool survey_and_hold(struct standstill *standstill)
         thread->state.is_still &= thread->is_stopped || escapes == standstill->escapes;
         thread->is_gone = true;
     }
+    /* Among thousands of tasks a survey takes so long that such a thread may run during each. */
+    standstill->insists |=
+        escapes != standstill->escapes && ++standstill->spoilt_surveys >= SPOILT_SURVEYS;
     standstill->escapes = escapes;
     VECTOR_FOR_EACH(surveyed, &standstill->survey) {
         if (surveyed->state == WIRE_THREAD_ABSENT)

@@ -20,10 +20,11 @@ struct standstill {
     bool insists;              /* interrupts the threads that only wait, if they cannot be held */
 
     VECTOR(struct paused_thread) threads;
-    bool may_escape;   /* a waiting thread will run on if its call ends */
-    uint32_t escapes;  /* the guard's count, as of which the threads are still */
-    bool has_borrower; /* a child of vfork, which cannot be stopped with the threads */
-    bool is_refused;   /* a thread could not be seized */
+    bool may_escape;         /* a waiting thread will run on if its call ends */
+    uint32_t escapes;        /* the guard's count, as of which the threads are still */
+    unsigned spoilt_surveys; /* those before which a thread had run that could not be held */
+    bool has_borrower;       /* a child of vfork, which cannot be stopped with the threads */
+    bool is_refused;         /* a thread could not be seized */
 
     WORD_MAP(struct thread_index) indexes;
     thread_survey survey;

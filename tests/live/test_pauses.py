@@ -83,6 +83,15 @@ def test_a_thread_that_wakes_in_the_pause_hides_no_pointer(lab, program):
     target.step()
 
 
+@pytest.mark.sources("uprobes")
+def test_such_a_thread_is_paused_among_thousands_of_others(lab):
+    sleeper = "threading.Thread(target=time.sleep, args=(100,)).start()"
+    crowd = f"import threading, time\nfor _ in range(2000): {sleeper}\nprint('ready', flush=True)"
+    lab.start_ready(["/usr/bin/python3", "-c", crowd])
+    _, tracer = trace(lab, fixture("paused-musl", "wakes_often"))
+    assert scan_now(lab, tracer).process["notes"] == []
+
+
 @pytest.mark.sources("uprobes", "gate")
 def test_a_process_in_vfork_is_neither_scanned_nor_kept(lab):
     target, tracer = trace(lab, fixture("paused", "stuck"), "--no-follow")
