@@ -91,7 +91,9 @@ def test_an_attached_process_is_scanned_as_it_exits(lab, ending):
 def test_an_exit_does_not_wait_while_other_threads_run(lab):
     target, tracer = attach_and_leak(lab, "among_threads", "--scan", "--fail-on", "leak")
     assert (target.finish().returncode, tracer.finish().returncode) == (5, 24)
-    assert "not scanned: it exited while it had other threads" in tracer.report
+    # Without BPF the threads are counted afterwards, when the process may be gone already.
+    is_gone = lab.source == "nobody" and "it ended before it could be paused" in tracer.report
+    assert is_gone or "not scanned: it exited while it had other threads" in tracer.report
 
 
 @pytest.mark.kernel

@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 
 import pytest
 from harness import MEMTRACE, fixture, line_of
@@ -100,10 +101,20 @@ def test_each_way_to_grow(lab, flags):
 @pytest.mark.essential
 @pytest.mark.kernel
 def test_shared_memory_and_first_touches_are_seen(lab):
-    dump, runs = trace_together(lab, ["sysv", "reserved"])
+    targets = [lab.start_ready(fixture("growing", name)) for name in ("sysv", "reserved")]
+    tracer = lab.attach(",".join(str(each.pid) for each in targets))
+    for target in targets:
+        target.stdin.write(b"\n")
+    for number in range(1, 30):
+        time.sleep(0.3)
+        tracer.catch_up()
+        dump = lab.dump(f"dump.{number}.json")
+        if dump.sites(line=("growing.c", "touch"), storage="touched"):
+            break
+    else:
+        pytest.fail(f"no first touch was seen: {[each['notes'] for each in dump.processes]}")
     assert dump.total("live_bytes", line=("growing.c", "sysv"), storage="shared") > MIB
-    assert dump.total("live_bytes", line=("growing.c", "touch"), storage="touched") > 0
-    assert runs["reserved"].process["mapped"]["live_bytes"] == 0
+    assert all(each["mapped"]["live_bytes"] == 0 for each in dump.processes)
 
 
 @pytest.mark.sources("uprobes", "nobody")
