@@ -14,6 +14,11 @@ enum {
 
 static void check_pages(bool can_scan, const uint64_t *offsets, uint64_t most_steps)
 {
+#ifdef __SANITIZE_ADDRESS__
+    /* Without the kernel's help, the sanitizer's terabytes of shadow memory take half a minute. */
+    if (!can_scan)
+        return;
+#endif
     char *start = mmap(NULL, RESERVED, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     struct span all = {(uintptr_t)start, (uintptr_t)start + RESERVED};
