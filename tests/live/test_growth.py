@@ -98,7 +98,6 @@ def test_each_way_to_grow(lab, flags):
     assert "look for large local variables" in runs["deep_stacks"].output
 
 
-@pytest.mark.essential
 @pytest.mark.kernel
 def test_shared_memory_and_first_touches_are_seen(lab):
     targets = [lab.start_ready(fixture("growing", name)) for name in ("sysv", "reserved")]
