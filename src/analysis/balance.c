@@ -125,7 +125,7 @@ static void take_late_gains(struct shortfall *shortfall, bool of_touches)
             continue;
         line_gain_limit(line, of_touches ? CAUSE_TOUCHES : CAUSE_STEPS,
                         line->bytes * line->resident_share * fmin(unclaimed / whole, 1));
-        /* Half of a doubling's last step is touched only later, and its first half earlier. */
+        /* Its rate is its share of the climb, however large its last step was. */
         line->grown_late_bytes = fmin(offer * before.bytes / offered, line->grown_bytes);
         shortfall->bytes -= fmin(footprint(line, offer), before.bytes);
     }
@@ -201,7 +201,8 @@ static bool needs_ranking(const struct profile *profile, const struct profile_pr
             (storage_is_mapping(site->storage) && site->residence.untouched_bytes))
             return true;
     }
-    return may_replace(profile, process) || process->older.classes.count ||
+    return (process->sites.count &&
+            (may_replace(profile, process) || process->older.classes.count)) ||
            growth_climbs(&process->figures.clock, &process->course->data);
 }
 
@@ -214,8 +215,6 @@ static void settle_process(struct balance *balance, const struct profile *profil
 
     if (files->present_bytes >= LEAST_FILE_GAIN && growth_climbs(clock, files))
         process->figures.file_gain_bytes = files->present_bytes;
-    if (!process->sites.count && !growth_climbs(clock, &process->course->data))
-        return;
     if (!needs_ranking(profile, process))
         return;
     if (balance->folding)

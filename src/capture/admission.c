@@ -10,7 +10,6 @@
 
 enum {
     MAX_READY_DELAY_MS = 500,
-    ATTACH_SLICE_MS = 20,
 };
 
 struct process *admission_watch(struct admission *admission, uint32_t pid, struct error *error)

@@ -3,6 +3,10 @@
 
 #include "capture/lifecycle.h"
 
+enum {
+    ATTACH_SLICE_MS = 20 /* that one step may spend on attaching */
+};
+
 /* The caller sets `lifecycle`, and zeroes the rest. */
 struct admission {
     struct lifecycle *lifecycle;

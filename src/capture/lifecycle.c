@@ -1,6 +1,5 @@
 #include "capture/lifecycle.h"
 
-#include "capture/residence.h"
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -10,6 +9,7 @@
 #include "base/units.h"
 #include "capture/calls.h"
 #include "capture/ending.h"
+#include "capture/residence.h"
 
 enum {
     RECORDS_PER_TURN = 1 << 17 /* so that a full buffer does not hold up a stop or the end */

@@ -1,8 +1,7 @@
 #include "capture/lone_pause.h"
 
 #include "base/clock.h"
-#include "capture/scan_forecast.h"
-#include "inspect/live_image.h"
+#include "capture/paused_image.h"
 
 enum {
     GENTLE_TRIES = 2, /* after these, the pause interrupts the threads that it cannot hold */
@@ -10,28 +9,16 @@ enum {
     SMALLEST_BUFFER = 1 << 20,
 };
 
-static bool is_still_paused(void *pause)
-{
-    return pause_check(pause) == PAUSE_IN_EFFECT;
-}
-
 static bool read_once(struct lone_pause *lone, struct pause *pause, struct error *error)
 {
-    if (!pause_confirm(pause, error))
-        return false;
-
     struct process_image *image =
-        live_image_open(&(struct live_image_request){lone->request.pid, pause_copy_threads(pause),
-                                                     lone->code, is_still_paused, pause, false},
-                        error);
+        paused_image_open(pause, lone->request.pid, lone->code, false, error);
 
     if (!image)
         return false;
     lone->read(lone->context, image);
 
-    bool is_whole = live_image_lacks_memory(image) ? scan_forecast_refuse_memory(error)
-                    : live_image_is_gone(image)    ? error_set(error, "it ended during the pause")
-                                                   : pause_confirm(pause, error);
+    bool is_whole = paused_image_confirm(image, pause, error);
 
     live_image_close(image);
     return is_whole;

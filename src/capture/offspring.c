@@ -62,9 +62,6 @@ void offspring_list(struct offspring *offspring, uint32_t pid)
 
 bool offspring_step(struct offspring *offspring)
 {
-    enum {
-        SLICE_MS = 20
-    };
     struct lifecycle *lifecycle = offspring->admission->lifecycle;
     struct source *source = lifecycle->recording->source;
 
@@ -75,7 +72,7 @@ bool offspring_step(struct offspring *offspring)
         source->operations->tidy(source, false);
         lifecycle_drain(lifecycle, true);
     }
-    for (uint64_t end_ns = clock_now_ns() + SLICE_MS * MILLISECOND_NS;
+    for (uint64_t end_ns = clock_now_ns() + ATTACH_SLICE_MS * MILLISECOND_NS;
          offspring->taken < offspring->waiting.count && clock_now_ns() < end_ns;) {
         const struct descendant *next = &offspring->waiting.items[offspring->taken++];
 

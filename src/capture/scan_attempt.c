@@ -1,8 +1,7 @@
 #include "capture/scan_attempt.h"
 
 #include "base/shortage.h"
-#include "capture/scan_forecast.h"
-#include "inspect/live_image.h"
+#include "capture/paused_image.h"
 
 enum {
     MAX_TRIES = 20,
@@ -13,23 +12,6 @@ enum {
 static bool has_tries_left(const struct scan_attempt *attempt)
 {
     return attempt->tries < MAX_TRIES && attempt->escapes < MAX_ESCAPES;
-}
-
-static bool is_still_paused(void *pause)
-{
-    return pause_check(pause) == PAUSE_IN_EFFECT;
-}
-
-static struct process_image *open_image(const struct process *process, struct pause *pause,
-                                        bool is_ending, struct error *error)
-{
-    if (!pause_confirm(pause, error))
-        return NULL;
-
-    struct live_image_request request = {
-        process->pid, pause_copy_threads(pause), &process->space.code, is_still_paused, pause,
-        is_ending};
-    return live_image_open(&request, error);
 }
 
 static void end_recording(struct process *process)
@@ -55,11 +37,7 @@ static bool read_process(const struct scan_attempt *attempt, struct process *pro
     sink->read_memory(sink->context, process->receiver, &request);
     free(process->facts->unread);
     process->facts->unread = string_copy(image->unread);
-    if (live_image_lacks_memory(image))
-        return scan_forecast_refuse_memory(error);
-    if (live_image_is_gone(image))
-        return error_set(error, "it ended during the pause");
-    return pause_confirm(pause, error);
+    return paused_image_confirm(image, pause, error);
 }
 
 static void note_reading(struct process *process, enum scan_occasion occasion, bool is_whole)
@@ -98,7 +76,8 @@ bool scan_attempt_try(struct scan_attempt *attempt, struct lifecycle *lifecycle,
     attempt->tries++;
 
     struct pause *pause = pause_begin(&attempt->request);
-    struct process_image *image = open_image(process, pause, !attempt->request.guard, &error);
+    struct process_image *image = paused_image_open(pause, process->pid, &process->space.code,
+                                                    !attempt->request.guard, &error);
     if (image || attempt->request.is_tracer)
         lifecycle_drain(lifecycle, true);
     process = roster_find_traced(lifecycle->roster, facts);

@@ -40,7 +40,7 @@ static bool check_program_file(int descriptor, const char *path, bool allows_go,
     return usable;
 }
 
-static bool check_running(uint32_t pid, struct error *error)
+static bool check_process(uint32_t pid, bool allows_go, struct error *error)
 {
     struct proc_status status;
 
@@ -63,16 +63,9 @@ static bool check_running(uint32_t pid, struct error *error)
                          "pid %u is a kernel thread, which has no heap; give the pid of an "
                          "ordinary process",
                          pid);
-    return true;
-}
-
-static bool check_process(uint32_t pid, bool allows_go, struct error *error)
-{
-    if (!check_running(pid, error))
-        return false;
 
     AUTO_FREE char *path = NULL;
-    int descriptor = proc_open_program(proc_find_thread(pid, 0), &path);
+    int descriptor = proc_open_program(tid, &path);
     if (descriptor < 0)
         return error_set(error,
                          "cannot inspect process %u: %s; run memtrace as root, with sudo, or add "

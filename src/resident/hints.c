@@ -59,15 +59,6 @@ struct look_hints look_hints_gather(const struct code_map *code)
     return hints;
 }
 
-struct look_hints look_hints_copy(const struct look_hints *hints)
-{
-    struct look_hints copy = {.runtime = hints->runtime};
-
-    vector_append(&copy.homes, hints->homes.items, hints->homes.count);
-    vector_append(&copy.modules, hints->modules.items, hints->modules.count);
-    return copy;
-}
-
 void look_hints_free(struct look_hints *hints)
 {
     vector_free(&hints->homes);

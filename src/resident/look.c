@@ -151,7 +151,6 @@ static void measure_sites(struct looking *looking)
     const struct traced_memory *traced = &looking->request->traced;
 
     looking->look.knows_blocks = traced->blocks != NULL;
-    looking->look.knows_mappings = traced->mappings != NULL;
     for (size_t i = 0; traced->blocks && i < traced->blocks->count; i++) {
         const struct listed_block *block = &traced->blocks->items[i];
         uint64_t address = block->address;

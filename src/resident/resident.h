@@ -24,7 +24,6 @@ struct look_hints {
 };
 
 struct look_hints look_hints_gather(const struct code_map *code);
-struct look_hints look_hints_copy(const struct look_hints *hints);
 void look_hints_free(struct look_hints *hints);
 
 /* What a trace knows of the process. Any of the lists may be NULL. */
@@ -58,8 +57,7 @@ struct look {
     struct older older;
     WORD_MAP(struct looked_site) sites; /* those that have anything to note */
     bool knows_blocks;                  /* their sites have been measured */
-    bool knows_mappings;
-    bool is_late;       /* the deadline has cut the walk short */
+    bool is_late;                       /* the deadline has cut the walk short */
     touch_list touches; /* those that are still resident, outside the heap and the stacks */
 
     /* For a scan */
