@@ -181,6 +181,8 @@ char *describe_place(const struct profile_frame *frame, const char *file)
         return string_format("%s:%u", file, frame->line);
     if (frame->module)
         return string_format("%s+0x%" PRIx64, path_basename(frame->module), frame->offset);
+    if (frame->kind == FRAME_PYTHON)
+        return string_copy(file ?: "Python code whose name was not read");
     return string_format("generated code at 0x%" PRIx64, frame->offset);
 }
 

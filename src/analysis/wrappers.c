@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analysis/python_code.h"
 #include "base/text.h"
 
 #define ALLOCATION "@(malloc|calloc|realloc|reallocarray|zalloc|memalign|strdup|strndup|memdup)"
@@ -93,7 +94,9 @@ static bool has_prefix(const char *const *prefixes, size_t count, const char *te
 
 bool frame_may_be_users(const struct profile_frame *frame)
 {
-    return frame->module && !HAS_PREFIX(package_folders, frame->module);
+    if (frame->kind == FRAME_PYTHON)
+        return python_code_ownership(frame) == OWNER_USER;
+    return frame->module && !python_code_is_installed(frame) && !HAS_PREFIX(package_folders, frame->module);
 }
 
 /* The short name would not do, as it has lost the trait. Few names get as far as the patterns. */
@@ -108,9 +111,14 @@ bool frame_is_rust_allocator(const struct profile_frame *frame)
 enum ownership frame_ownership(const struct profile_frame *frame, const char *name,
                                const string_list *extra_wrappers)
 {
-    if (MATCHES(wrapper_functions, name) || frame_is_rust_allocator(frame) ||
-        matches_any((const char *const *)extra_wrappers->items, extra_wrappers->count, name))
+    if (matches_any((const char *const *)extra_wrappers->items, extra_wrappers->count, name))
         return OWNER_WRAPPER;
+    if (frame->kind == FRAME_PYTHON)
+        return python_code_ownership(frame);
+    if (MATCHES(wrapper_functions, name) || frame_is_rust_allocator(frame))
+        return OWNER_WRAPPER;
+    if (python_code_is_installed(frame))
+        return python_code_ownership(frame);
     if (HAS_PREFIX(runtime_namespaces, name) || MATCHES(runtime_files, frame->file) ||
         (!frame->file && MATCHES(runtime_functions, name)) ||
         (frame->module && MATCHES(runtime_modules, path_basename(frame->module))))

@@ -17,6 +17,8 @@ void dump_put_frame_members(struct json_writer *json, const struct profile_frame
     json_put_string(json, "module", frame->module);
     json_put_string(json, "build_id", frame->build_id);
     json_put_hex(json, "offset", frame->offset);
+    if (frame->kind != FRAME_NATIVE)
+        json_put_string(json, "kind", frame_kind_names[frame->kind]);
 }
 
 void dump_put_frame(struct json_writer *json, const struct profile_frame *frame)

@@ -19,6 +19,9 @@ struct profile_frame dump_read_frame(struct members *members, const struct json_
         .file = member_text(members, row, "file"),
         .line = (uint32_t)member_bounded(members, row, "line", UINT32_MAX),
         .inlined = member_bool(members, row, "inlined"),
+        .kind = json_member(row, "kind")
+                    ? member_choice(members, row, "kind", frame_kind_names, FRAME_KIND_COUNT)
+                    : FRAME_NATIVE,
         .module = member_text(members, row, "module"),
         .build_id = member_text(members, row, "build_id"),
         .offset = member_hex(members, row, "offset"),

@@ -62,7 +62,7 @@ static void define_frame(struct stream_reader *reader, struct members *members,
                             (uintptr_t)frame.file,
                             (uintptr_t)frame.module,
                             (uintptr_t)frame.build_id,
-                            (uint64_t)frame.line << 1 | frame.inlined,
+                            (uint64_t)frame.line << 9 | frame.kind << 1 | frame.inlined,
                             frame.offset};
     uint32_t index = interner_add(&reader->frame_keys, key, sizeof(key));
 

@@ -6,6 +6,7 @@
  * fields.h         the tables of the numeric fields of a process and of a site
  * figures.h        the structs that hold those fields, and their sums
  * process_facts.h  what is known of a process apart from its memory
+ * frame_kind.h     what sort of code a frame is in
  * labels.h         the names that a program gives its blocks
  * listed_block.h   live blocks, as a ledger lists them for a scan
  * graph.h          those blocks and the pointers between them

@@ -13,6 +13,8 @@ const char *const storage_names[STORAGE_COUNT] = {
 const char *const reachability_names[REACH_COUNT] = {"lost",      "indirect",   "possible",
                                                      "reachable", "suppressed", "unjudged"};
 
+const char *const frame_kind_names[FRAME_KIND_COUNT] = {"native", "jit", "python"};
+
 const char *const sampler_names[SAMPLER_COUNT] = {"none", "gate", "bpf"};
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {

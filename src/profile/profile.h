@@ -13,6 +13,7 @@
 #include "base/interner.h"
 #include "model/estimate.h"
 #include "model/figures.h"
+#include "model/frame_kind.h"
 #include "model/graph.h"
 #include "model/growth.h"
 #include "model/process_facts.h"
@@ -26,6 +27,7 @@ struct profile_frame {
     const char *file;
     uint32_t line;
     bool inlined;
+    enum frame_kind kind : 8;
     const char *module;
     const char *build_id;
     uint64_t offset;
@@ -154,6 +156,7 @@ struct profile {
 };
 
 extern const char *const storage_names[STORAGE_COUNT];
+extern const char *const frame_kind_names[FRAME_KIND_COUNT];
 extern const char *const sampler_names[SAMPLER_COUNT];
 extern const char *const reachability_names[REACH_COUNT];
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];

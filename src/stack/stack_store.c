@@ -26,7 +26,7 @@ static union unwind_rule find_or_add(struct stack_store *store, struct frame fra
     /* An object's address is even, so an odd word can stand for a kind and a lineage. */
     uint64_t owner =
         object ? (uintptr_t)object : (uint64_t)frame.lineage << 32 | (uint64_t)frame.kind << 1 | 1;
-    const uint64_t key[] = {owner, frame.address};
+    const uint64_t key[] = {owner, frame.kind == FRAME_PYTHON ? (uintptr_t)frame.name : frame.address};
     uint32_t index = interner_find(&store->frame_keys, key, sizeof(key));
 
     if (index != INTERNER_ABSENT)
@@ -40,6 +40,7 @@ static union unwind_rule find_or_add(struct stack_store *store, struct frame fra
         object_note_address(object, frame.address);
         frame.rule = call_frames_rule(object, frame.address);
         frame.role = probe_plan_frame_role(object, frame.address);
+        frame.python_role = python_build_frame_role(object, frame.address);
         store->has_gate_frames |= frame.role == FRAME_IN_GATE;
     }
     frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;
@@ -60,6 +61,26 @@ union unwind_rule stack_store_process_frame(struct stack_store *store, enum fram
 {
     return find_or_add(store, (struct frame){.kind = kind, .lineage = lineage, .address = address},
                        NULL);
+}
+
+static const struct frame_name *keep_name(struct stack_store *store, struct frame_name name)
+{
+    name.function = interner_string(&store->names, name.function);
+    name.file = interner_string(&store->names, name.file);
+    return (const void *)interner_entry(&store->names,
+                                        interner_add(&store->names, &name, sizeof(name)))
+        ->bytes;
+}
+
+uint32_t stack_store_python_frame(struct stack_store *store, struct frame_name name)
+{
+    if (store->frames.count >= STACK_STORE_FRAME_LIMIT) {
+        store->reached_frame_limit = true;
+        return 0;
+    }
+
+    struct frame frame = {FRAME_PYTHON, .name = keep_name(store, name)};
+    return find_or_add(store, frame, NULL).frame;
 }
 
 /* A known stack keeps its id. A new one keeps its innermost frames, until those fill up too. */
@@ -112,4 +133,5 @@ void stack_store_free(struct stack_store *store)
     interner_free(&store->frame_keys);
     vector_free(&store->frames);
     interner_free(&store->stacks);
+    interner_free(&store->names);
 }

@@ -7,7 +7,9 @@
 #include "arch/unwind.h"
 #include "base/interner.h"
 #include "model/event.h"
+#include "model/frame_kind.h"
 #include "object/probe_plan.h"
+#include "object/python_build.h"
 
 enum {
     STACK_MAX_FRAMES = 768, /* in one stack */
@@ -15,21 +17,25 @@ enum {
     STACK_STORE_BYTE_LIMIT = 1 << 30,
 };
 
-enum frame_kind {
-    FRAME_NATIVE,      /* machine code from a file. Its owner is that object. */
-    FRAME_GENERATED,   /* machine code that no file holds. Its owner is a lineage. */
-    FRAME_INTERPRETED, /* a place in an interpreter's own code. Its owner is a lineage too. */
+/* The name that a process itself gives a frame. What is unknown is NULL or 0. */
+struct frame_name {
+    const char *function;
+    const char *file;
+    uint64_t line;
 };
 
+/* A native frame's owner is an object, and a generated one's a lineage. Python's has only a name. */
 struct frame {
     enum frame_kind kind : 8;
     enum frame_role role : 8;
+    enum python_role python_role : 8;
     /*
      * A lineage is one run of a program together with its forks, which inherit its code. It is 0
      * for a native frame.
      */
     uint32_t lineage;
     const struct object *object; /* NULL unless the frame is native */
+    const struct frame_name *name; /* may be NULL. It never moves or changes. */
     uint64_t address;
     union unwind_rule rule; /* carries the frame's id, which counts from 1 */
 };
@@ -47,6 +53,7 @@ struct stack_store {
     struct interner frame_keys;
     frame_list frames;
     struct interner stacks;
+    struct interner names; /* of the frames, and the strings in those */
     size_t aside; /* how much of the memory budget is set aside for naming them */
     bool reached_frame_limit;
     bool reached_stack_limit;
@@ -58,6 +65,8 @@ union unwind_rule stack_store_native_frame(struct stack_store *store, struct obj
                                            uint64_t address);
 union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
                                             uint32_t lineage, uint64_t address);
+/* Finds or adds the frame that is known by this name alone. Returns its id, or 0 past the limit. */
+uint32_t stack_store_python_frame(struct stack_store *store, struct frame_name name);
 /* Finds or adds a stack. `frames` ends in 0 if the stack is cut. */
 struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count);
 struct raw_stack stack_store_get(const struct stack_store *store, struct stack_id id);

@@ -53,6 +53,9 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
     uint32_t first = (uint32_t)namer->frames.count;
 
     symbolizer_resolve(namer->symbolizer, object, frame->address, &namer->resolved);
+    if (frame->name)
+        namer->resolved.items[0] = (struct source_frame){frame->name->function, frame->name->file,
+                                                         (uint32_t)frame->name->line, false};
     VECTOR_FOR_EACH(source, &namer->resolved)
         vector_push(&namer->frames,
                     (struct profile_frame){
@@ -60,6 +63,7 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
                         .file = interner_string(strings, source->file),
                         .line = source->line,
                         .inlined = source->inlined,
+                        .kind = frame->kind,
                         .module = interner_string(strings, object ? object->path : NULL),
                         .build_id = interner_string(strings, object ? object->build_id : NULL),
                         .offset = frame->address,

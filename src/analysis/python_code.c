@@ -1,0 +1,49 @@
+#include "analysis/python_code.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+static bool matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
+}
+
+static bool is_in_package(const char *path)
+{
+    return strstr(path, "/site-packages/") || strstr(path, "/dist-packages/");
+}
+
+static bool is_in_standard_library(const char *path)
+{
+    return strstr(path, "/python3") &&
+           matches("*/lib?(64)/python3?(.)+([0-9])?(t|d|.zip)/*", path);
+}
+
+static bool is_interpreter(const char *path)
+{
+    const char *name = path_basename(path);
+
+    return strstr(name, "python") && matches("?(lib)python*([0-9.])*([dmt])?(.so*)", name);
+}
+
+bool python_code_is_installed(const struct profile_frame *frame)
+{
+    const char *path = frame->module;
+
+    return path && (is_in_package(path) || is_in_standard_library(path) || is_interpreter(path));
+}
+
+enum ownership python_code_ownership(const struct profile_frame *frame)
+{
+    const char *path = frame->kind == FRAME_PYTHON ? frame->file : frame->module;
+
+    if (!path)
+        return OWNER_RUNTIME;
+    if (is_in_package(path))
+        return OWNER_PACKAGE;
+    if (frame->kind != FRAME_PYTHON || is_in_standard_library(path) ||
+        text_starts_with(path, "<frozen "))
+        return OWNER_RUNTIME;
+    return OWNER_USER;
+}
