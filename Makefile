@@ -23,7 +23,7 @@ BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -W
 	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
 
 GATE_SOURCES := $(wildcard src/gate/*.c src/gate/*/*.c src/arch/$(ARCH)/gate_*.c)
-SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c) $(wildcard src/gate/*/*.c) \
+SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c python_hooks.c) $(wildcard src/gate/*/*.c) \
 	src/arch/$(ARCH)/gate_entry.c
 GATE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SPLICED_ONLY),$(GATE_SOURCES)))
 SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/sampling.c \

@@ -207,7 +207,7 @@ static __always_inline bool entry_needs_stack(const struct wire_call *call)
         return annotation_needs_stack(call->size, settings.sample_interval != 0);
     if (header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN)
         return !settings.sample_interval;
-    return header->type == WIRE_ALLOCATED ||
+    return header->type == WIRE_ALLOCATED || header->type == WIRE_OBJECT_MADE ||
            (header->type == WIRE_REMAP_BEGUN && !(header->flags & WIRE_FOR_ALLOCATOR));
 }
 

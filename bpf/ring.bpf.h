@@ -40,6 +40,7 @@ static __always_inline void begin_call(struct thread *thread, enum wire_type typ
     thread->call.interval = 0;
     thread->call.gate_order = 0;
     thread->call.frame_count = 0;
+    thread->call.python_count = 0;
     thread->call.stack_state = WIRE_STACK_NONE;
     thread->copied_bytes = 0;
 }

@@ -12,7 +12,8 @@ static __always_inline bool begin_gate_call(struct wire_process *process, struct
     __u64 size = thread->arguments[2];
     __u64 interval = thread->arguments[3];
 
-    if (!interval || interval > SAMPLING_MAX_INTERVAL || call >= GATE_LOST) {
+    if (!interval || interval > SAMPLING_MAX_INTERVAL || call == GATE_LOST ||
+ call > GATE_OBJECT_FREED) {
         count_drop(process);
         return false;
     }
@@ -21,11 +22,11 @@ static __always_inline bool begin_gate_call(struct wire_process *process, struct
         ((process->is_spliced && !cookie.is_spliced) ||
          (thread->open_count && find_nesting(thread, slot, probe, WIRE_ALLOCATE) == INNER)))
         return false;
-    begin_call(thread, WIRE_ALLOCATED + call, thread->arguments[1], size);
+    begin_call(thread, wire_type_of_gate_call(call), thread->arguments[1], size);
     thread->call.interval = interval;
     if (cookie.is_spliced)
         thread->call.header.flags |= WIRE_SPLICED;
-    if (size && (call == GATE_FREED || call == GATE_REALLOC_BEGUN))
+    if (size && wire_type_gives_up_block(thread->call.header.type))
         thread->call.header.flags |= WIRE_TEMPORARY;
     return true;
 }

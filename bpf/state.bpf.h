@@ -9,6 +9,7 @@ enum {
     MAX_OPEN_CALLS = 4,
     MAX_PID_LEVELS = 33,
     WINDOW_SIZE = 4096,
+    PYTHON_WINDOW_BYTES = 256,
 };
 
 /* A call that has been entered and has not returned. */
@@ -29,6 +30,16 @@ struct recent_free {
     __u64 pointer;
     __u64 return_address;
     __u64 probe_address;
+};
+
+/* See python.bpf.h. */
+struct python_walk {
+    __u64 frame; /* the next one, or 0 */
+    __u64 seed;
+    __u64 hash;
+    __u64 has_failed;
+    struct wire_python_code code;
+    struct python_code rest; /* the bytes of that code that are yet to be hashed or sent */
 };
 
 /*
@@ -63,7 +74,14 @@ struct thread {
     __u64 copy_next;
     __u64 copy_end;
     __u64 copied_bytes;
-    __u64 window[WINDOW_SIZE / 8];
+    /* The Python frames are read before the native ones, and through a smaller window. */
+    union {
+        __u64 window[WINDOW_SIZE / 8];
+        struct {
+            __u64 python_window[PYTHON_WINDOW_BYTES / 8 + 1];
+            struct python_walk python;
+        };
+    };
 
     struct wire_call call;
     __u32 frames[WIRE_MAX_FRAMES + 1];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "open_calls.bpf.h"
+#include "python.bpf.h"
 #include "stack_copy.bpf.h"
 
 enum {
@@ -157,6 +158,8 @@ __noinline int walk_stack(struct wire_process *process, struct thread *thread)
 
     struct wire_call *call = &thread->call;
 
+    if (process->runs_python)
+        walk_python(process, thread);
     call->stack_state = WIRE_STACK_MISSED;
     if (process->loader_changes == process->loader_handled) {
         call->stack_state = WIRE_STACK_WALKED;

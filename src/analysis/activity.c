@@ -225,8 +225,13 @@ static void add_process(struct update *update, const struct profile_process *pro
     const struct process_facts *facts = &process->facts;
     struct entry *entry = carry_over(
         update, &(struct entry_key){facts->pid, facts->start_ns, {.variant = UINT64_MAX}, NULL});
+    struct tally heap = profile_process_objects(process).tally;
+
+    activity->object_bytes += heap.live_bytes;
+    tally_merge(&heap, &process->figures.totals[STORAGE_MALLOC].tally);
+
     struct activity_process added = {
-        entry->id, process, advance(update, entry, &process->figures.totals[STORAGE_MALLOC].tally),
+        entry->id, process, advance(update, entry, &heap),
         .overhead = seconds_between(entry->overhead_ns, facts->overhead_ns) / update->seconds};
 
     advance_resident(activity, entry, &added);
@@ -252,7 +257,7 @@ static void clear(struct activity *activity)
     activity->rows.count = activity->processes.count = 0;
     activity->sum = (struct process_figures){0};
     activity->allocations_per_second = activity->lost_bytes = 0;
-    activity->findings = 0;
+    activity->findings = activity->object_bytes = 0;
     activity->overhead = 0;
     activity->overhead_ns = activity->cpu_ns = 0;
     activity->ticks = (struct tick_totals){0};

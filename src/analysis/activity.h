@@ -49,6 +49,7 @@ struct activity {
     uint64_t allocations_per_second;
     uint64_t lost_bytes;
     uint64_t dropped_events;
+    uint64_t object_bytes; /* the part of the pooled bytes that is Python's */
     uint64_t findings;
     struct tick_totals ticks; /* of the process that has run the most ticks */
     double overhead;

@@ -43,10 +43,8 @@ static double footprint(const struct line_gain *line, double grown_bytes)
 }
 
 /* A program that frees its heap just before it exits leaves that with the allocator. */
-static double freed_after_peak(const struct profile_process *process)
+static double freed_after_peak(const struct profile_process *process, const struct totals *heap)
 {
-    const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
-
     return heap->peak_time_ns >= process->facts.start_ns + process->figures.clock.elapsed_ns / 2
                ? 1.25 * (double)(heap->peak_bytes - heap->tally.live_bytes)
                : 0;
@@ -61,9 +59,11 @@ static double loaded_bytes(const struct profile_process *process)
 
 static struct shortfall find_shortfall(struct line_gains *gains)
 {
+    const struct profile_process *process = gains->process;
+    const struct totals objects = profile_process_objects(process);
     struct shortfall shortfall = {gains,
-                                  gains->resident_late_bytes - freed_after_peak(gains->process) -
-                                      loaded_bytes(gains->process),
+                                  gains->resident_late_bytes - freed_after_peak(process, &process->figures.totals[STORAGE_MALLOC]) - freed_after_peak(process, &objects) -
+                                      loaded_bytes(process),
                                   fmax(LEAST_UNEXPLAINED, gains->resident_late_bytes / 3)};
     double variance = 0;
 

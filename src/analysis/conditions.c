@@ -69,7 +69,7 @@ static struct variances total_variances(const struct profile *profile)
 
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {
-            if (!storage_is_pool(site->storage))
+            if (!profile_site_is_nested(site))
                 site_figures_add(&sum, &site->figures);
         }
     }

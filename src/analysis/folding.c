@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/python_code.h"
 #include "analysis/short_name.h"
 #include "base/text.h"
 
@@ -25,6 +26,7 @@ struct folding {
     struct interner names;
     bool has_users_code;
     bool has_rust_allocator;
+    bool has_python;
 };
 
 struct folding *folding_create(const struct profile *profile, const struct folding_options *options)
@@ -47,6 +49,7 @@ void folding_move_to(struct folding *folding, const struct profile *profile)
         vector_push(&folding->frames, notes);
         folding->has_users_code |= notes.may_be_users;
         folding->has_rust_allocator |= notes.is_rust_allocator;
+        folding->has_python |= frame->kind == FRAME_PYTHON;
     }
 }
 
@@ -128,11 +131,8 @@ static size_t skip_wrappers(struct folding *folding, const struct profile_stack 
     return after < stack->depth ? after : 0;
 }
 
-size_t folding_blame(struct folding *folding, const struct profile_stack *stack)
+static size_t blame_by_ownership(struct folding *folding, const struct profile_stack *stack)
 {
-    if (folding->options->unfold || !stack->depth)
-        return 0;
-
     size_t best = skip_wrappers(folding, stack);
     enum ownership best_ownership = ownership_at(folding, stack, best);
     enum ownership highest = folding->has_users_code ? OWNER_USER : OWNER_PACKAGE;
@@ -149,6 +149,56 @@ size_t folding_blame(struct folding *folding, const struct profile_stack *stack)
         }
     }
     return best;
+}
+
+/*
+ * A Python line tells more than native code does, unless that is the user's and has a line too. So
+ * the libraries that come with a Python installation need not be known.
+ */
+static size_t prefer_python(struct folding *folding, const struct profile_stack *stack,
+                            size_t blamed)
+{
+    const struct profile_frame *frame = profile_frame_at(folding->profile, stack, blamed);
+    enum ownership best_ownership = OWNER_WRAPPER;
+
+    if (frame->line && ownership_at(folding, stack, blamed) == OWNER_USER)
+        return blamed;
+    for (size_t depth = 0; depth < stack->depth && best_ownership < OWNER_USER; depth++) {
+        if (profile_frame_at(folding->profile, stack, depth)->kind == FRAME_PYTHON &&
+            folding_ownership(folding, stack->frames[depth]) > best_ownership) {
+            blamed = depth;
+            best_ownership = folding_ownership(folding, stack->frames[depth]);
+        }
+    }
+    return blamed;
+}
+
+size_t folding_blame(struct folding *folding, const struct profile_stack *stack)
+{
+    if (folding->options->unfold || !stack->depth)
+        return 0;
+
+    size_t blamed = blame_by_ownership(folding, stack);
+    return folding->has_python ? prefer_python(folding, stack, blamed) : blamed;
+}
+
+/* Between a Python line and what it has called lie frames of the interpreter. */
+const char *folding_callee(struct folding *folding, const struct profile_stack *stack, size_t depth)
+{
+    if (depth && profile_frame_at(folding->profile, stack, depth)->kind != FRAME_PYTHON)
+        return folding_name(folding, stack->frames[depth - 1]);
+
+    const char *innermost = NULL;
+    while (depth-- > 0) {
+        const struct profile_frame *frame = profile_frame_at(folding->profile, stack, depth);
+        const char *name = folding_name(folding, stack->frames[depth]);
+
+        if (name && (frame->kind == FRAME_PYTHON || ownership_at(folding, stack, depth) > OWNER_RUNTIME))
+            return name;
+        if (name && !python_code_is_installed(frame))
+            innermost = name;
+    }
+    return innermost;
 }
 
 static bool same_function(struct folding *folding, uint32_t a, uint32_t b)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/whole.h"
+#include "base/word_map.h"
 
 const char *const sort_key_names[SORT_KEY_COUNT] = {
     [SORT_LIVE] = "live",     [SORT_PEAK] = "peak",           [SORT_ALLOCATED] = "allocated",
@@ -200,7 +201,7 @@ static bool matters(const struct profile_site *site, const struct ranking_reques
     bool is_about_live = request->key == SORT_LIVE || request->key >= SORT_LOST;
     bool has_sums = request->key == SORT_TEMPORARY; /* shows the allocations of its other sites */
 
-    return storage_is_among(site->storage, request->storage) &&
+    return site_is_among(site, request->storage) &&
            (sort_weight(site, request->key) || has_sums || (is_about_live && site->history));
 }
 
@@ -251,6 +252,36 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
     put_in_order(&ranking, process->sites.count);
     ranking.total_weight = ranking_remainder(&ranking, 0);
     return ranking;
+}
+
+const char *ranking_commonest_type(const struct ranking *ranking,
+                                   const struct profile_process *process,
+                                   const struct site_group *group, uint64_t *blocks)
+{
+    struct type_count {
+        uint64_t name;
+        uint64_t blocks;
+    };
+    WORD_MAP(struct type_count) counts = {0};
+    const char *commonest = NULL;
+
+    *blocks = 0;
+    VECTOR_FOR_EACH(site, &process->sites) {
+        const char *type = site->labels.of[LABEL_TYPE];
+
+        if (!type ||
+            ranking->site_groups[site - process->sites.items] != group - ranking->groups.items)
+            continue;
+
+        struct type_count *count = word_map_obtain(&counts, (uintptr_t)type);
+        count->blocks += site->figures.tally.live_blocks;
+        if (!commonest || count->blocks > *blocks) {
+            commonest = type;
+            *blocks = count->blocks;
+        }
+    }
+    word_map_free(&counts);
+    return commonest;
 }
 
 uint64_t ranking_remainder(const struct ranking *ranking, size_t first)

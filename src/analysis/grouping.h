@@ -49,10 +49,12 @@ static inline bool grouping_is_by_label(enum grouping grouping)
 #define STORAGE_OWN (STORAGE_COUNT + 1) /* the heap, the mappings and first touches */
 #define STORAGE_POOLS (STORAGE_COUNT + 2)
 
-static inline bool storage_is_among(enum storage storage, enum storage choice)
+/* Python's objects are a pool, and also a part of the heap. */
+static inline bool site_is_among(const struct profile_site *site, enum storage choice)
 {
-    return storage == choice || choice == STORAGE_ANY ||
-           choice == (storage_is_pool(storage) ? STORAGE_POOLS : STORAGE_OWN);
+    return site->storage == choice || choice == STORAGE_ANY ||
+           choice == (storage_is_pool(site->storage) ? STORAGE_POOLS : STORAGE_OWN) ||
+           (site->is_of_objects && (choice == STORAGE_MALLOC || choice == STORAGE_OWN));
 }
 
 #define NO_GROUP UINT32_MAX
@@ -104,6 +106,10 @@ struct ranking_request {
 };
 
 struct ranking ranking_create(struct folding *folding, const struct ranking_request *request);
+/* The type that most of a group's live blocks have, or NULL. `*blocks` gets their number. */
+const char *ranking_commonest_type(const struct ranking *ranking,
+                                   const struct profile_process *process,
+                                   const struct site_group *group, uint64_t *blocks);
 /* The weight of the groups from `first` on. */
 uint64_t ranking_remainder(const struct ranking *ranking, size_t first);
 void ranking_free(struct ranking *ranking);

@@ -11,7 +11,7 @@ static struct line_gain measure(const struct site_group *group, uint32_t half)
     double live = (double)tally->live_bytes;
     struct line_gain line = {
         .group = group,
-        .storage = group->heaviest->storage,
+        .storage = group->heaviest->is_of_objects ? STORAGE_MALLOC : group->heaviest->storage,
         .bytes = fmax(live - (double)group->history.live_bytes[0], 0),
         .late_bytes = fmax(live - (double)group->history.live_bytes[half], 0),
         .resident_share = live > 0 ? (double)site_group_resident(group) / live : 1,

@@ -45,5 +45,6 @@ enum ownership python_code_ownership(const struct profile_frame *frame)
     if (frame->kind != FRAME_PYTHON || is_in_standard_library(path) ||
         text_starts_with(path, "<frozen "))
         return OWNER_RUNTIME;
-    return OWNER_USER;
+    /* Libraries make code from strings, and pip makes the scripts that start installed programs. */
+    return strcmp(path, "<string>") == 0 || matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE : OWNER_USER;
 }

@@ -31,6 +31,19 @@ static double beside_used_heap(const struct resident *resident)
     return (double)(resident->heap_free + resident->stacks + resident->mapped + resident->shared);
 }
 
+/* Python's arenas are mappings that belong to no line. */
+static double arena_gain(const struct line_gains *gains)
+{
+    const struct profile_process *process = gains->process;
+    double gain = (double)process->resident.end.mapped - (double)process->resident.start.mapped;
+
+    if (!process->facts.has_objects)
+        return 0;
+    VECTOR_FOR_EACH(line, &gains->lines)
+        gain -= line->storage == STORAGE_MAPPED ? resident_gain(line) : 0;
+    return gain;
+}
+
 /* What the blocks in use have gained, as the kernel and the allocator tell. */
 static double heap_gain(const struct line_gains *gains)
 {
@@ -39,7 +52,7 @@ static double heap_gain(const struct line_gains *gains)
     double gain = gains->resident_bytes;
 
     if (start->knows_free && end->knows_free && end->time_ns > start->time_ns) {
-        gain -= beside_used_heap(end) - beside_used_heap(start);
+        gain -= beside_used_heap(end) - beside_used_heap(start) - arena_gain(gains);
     } else {
         VECTOR_FOR_EACH(line, &gains->lines)
             gain -= line->storage == STORAGE_MALLOC ? 0 : resident_gain(line);

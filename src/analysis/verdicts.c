@@ -36,7 +36,7 @@ static double growth_variance(const struct profile_process *process)
     double sum = 0;
 
     VECTOR_FOR_EACH(site, &process->sites) {
-        if (!storage_is_pool(site->storage) && (site->settled.cause <= CAUSE_RISES))
+        if (!profile_site_is_nested(site) && (site->settled.cause <= CAUSE_RISES))
             sum += site->figures.variances.live_bytes;
     }
     return sum;

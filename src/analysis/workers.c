@@ -104,9 +104,16 @@ struct profile_process workers_merge(struct folding *folding, const struct profi
                                      const process_order *workers, struct arena *arena)
 {
     struct profile_process merged = {.facts = process_facts_copy(&workers->items[0]->facts)};
+    struct named_totals objects = {.name = OBJECTS_POOL};
 
-    VECTOR_FOR_EACH(worker, workers)
+    VECTOR_FOR_EACH(worker, workers) {
+        struct totals own = profile_process_objects(*worker);
+
         process_figures_add(&merged.figures, &(*worker)->figures);
+        totals_merge(&objects.totals, &own);
+        merged.facts.has_objects |= (*worker)->facts.has_objects;
+    }
+    vector_push(&merged.pools, objects);
     merged.figures.clock = workers->items[0]->figures.clock;
     VECTOR_FOR_EACH(worker, workers) {
         struct ranking lines =

@@ -9,6 +9,13 @@
 /* The length of the UTF-8 character at `text`, or 0 if the bytes there are not one. */
 size_t text_decode(const char *text, uint32_t *character);
 
+enum {
+    TEXT_MAX_CHARACTER_BYTES = 4
+};
+
+/* The other way round. Returns the length. What is no character gives bytes that are none. */
+size_t text_encode(uint32_t character, char bytes[TEXT_MAX_CHARACTER_BYTES]);
+
 /* Whether a terminal would act on the character, or reorder the line for it. */
 bool text_is_control(uint32_t character);
 

@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/budget.h"
-#include "capture/process.h"
+#include "capture/python.h"
 
 static void mark_gaps(struct process *process, const struct source_event *sent)
 {
@@ -43,6 +43,10 @@ void calls_take_event(void *attached, struct source_event *sent)
         mark_gaps(process, sent);
     if (event->kind == EVENT_THREAD_ENDED)
         side_stacks_end_thread(&process->scan.side_stacks, event->tid);
+    if (event->kind == EVENT_MAPPED)
+        python_judge_mapping(process, event);
+    if (event->kind == EVENT_OBJECT_MADE)
+        process->python.has_objects = true;
     /* The ledger makes no finding of a free that is internal. */
     if (event->kind == EVENT_FREED || event->kind == EVENT_REALLOC_BEGUN)
         event->internal |= process->facts->withholds_findings;

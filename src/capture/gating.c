@@ -1,6 +1,7 @@
 #include "capture/gating.h"
 
 #include "base/clock.h"
+#include "capture/python.h"
 #include "capture/target.h"
 #include "object/diversion_plan.h"
 #include "source/gate/survey.h"
@@ -14,14 +15,18 @@ static bool must_have_gate(const struct capture_options *options)
     return options->lacks_bpf || options->via == VIA_GATE;
 }
 
+static bool must_clear(const struct process *process)
+{
+    return process->recording->options.clears && process_is_supervised(process);
+}
+
 void gating_begin(struct process *process, const struct process *parent)
 {
     const struct capture_options *options = &process->recording->options;
-    bool clears = options->clears && process_is_supervised(process);
 
     process->gating = (struct process_gating){
         .state = !capture_options_may_record(options) ? GATING_RULED_OUT
-                 : must_have_gate(options) || clears  ? GATING_WANTED
+                 : must_have_gate(options) || must_clear(process) ? GATING_WANTED
                  /* Each such call waits for memtrace anyway. */
                  : options->awaited_calls ? GATING_RULED_OUT
                                           : GATING_UNNEEDED,
@@ -62,7 +67,7 @@ static bool open_recorder(struct process *process, const struct splice_request *
                                        .seed = process->sampling.seed,
                                        .follows_loader = options->lacks_bpf,
                                        .has_just_begun = process->gating.has_just_begun,
-                                       .clears = options->clears && process_is_supervised(process)};
+                                       .clears = must_clear(process)};
 
     process->gating.recorder = recorder_open(&request, error);
     if (!process->gating.recorder)
@@ -144,6 +149,7 @@ static bool go_without(struct process *process, const char *obstacle, struct err
     vector_push(&process->facts->notes,
                 string_format(had_gate
                                   ? "it went back from the gate to the probes, since %s"
+                                  : !must_clear(process) ? "it cannot have the gate, since %s"
                                   : "stale pointers in its new blocks can hide leaks: it cannot "
                                     "have the gate that clears them, since %s",
                               obstacle));
@@ -157,6 +163,19 @@ static bool is_too_early(const struct process *process)
            !process->recording->options.lacks_bpf;
 }
 
+/* Once its heap has probes, it gets the gate by a handover instead. */
+static void foresee_python(struct process *process)
+{
+    if (process->gating.state != GATING_UNNEEDED || !python_wants_gate(process))
+        return;
+    VECTOR_FOR_EACH(probed, &process->probed) {
+        if (probe_plan_for(probed->object)->heap_functions.count)
+            return;
+    }
+    process->gating.state = GATING_WANTED;
+    process->settings.may_move = false;
+}
+
 bool gating_decide(struct process *process, uint32_t stopped_tid, struct error *error)
 {
     struct process_gating *gating = &process->gating;
@@ -166,6 +185,7 @@ bool gating_decide(struct process *process, uint32_t stopped_tid, struct error *
     struct error obstacle;
 
     gating->put_off_ns = 0;
+    foresee_python(process);
     if (gating->state != GATING_WANTED && gating->state != GATING_ON)
         return true;
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/gating.h"
+#include "capture/python.h"
 #include "source/gate/survey.h"
 #include "wire/spliced.h"
 
@@ -41,7 +42,7 @@ static void begin(struct process *process)
     if (outcome == SPLICE_FAILED && proc_find_thread(process->pid, 0))
         vector_push(
             &process->facts->notes,
-            string_format("its probes slow it down, and it cannot move to the gate, since %s",
+            string_format("%sit cannot move to the gate, since %s", python_wants_gate(process) ? "" : "its probes slow it down, and ",
                           obstacle.message));
     if (outcome != SPLICE_DONE)
         return;
@@ -109,6 +110,8 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
     }
     overlap_end(gating->overlap, gating->has_probed_heap);
     process_begin_overhead_window(process);
+    python_tend_hooks(process);
+    if (!python_wants_gate(process))
     recording_notice_once(
         process->recording, TOPIC_HANDOVER,
         string_format("%s (pid %u) allocates too often for probes, so it has moved "
@@ -156,7 +159,7 @@ bool handover_step(struct lifecycle *lifecycle)
 
         if (!process || process->state != PROCESS_TRACED || process->scan.is_done)
             continue;
-        if (gating->state == GATING_UNNEEDED && is_slowed(process, now_ns)) {
+        if (gating->state == GATING_UNNEEDED && (is_slowed(process, now_ns) || python_wants_gate(process))) {
             begin(process);
             is_under_way = true;
         } else if (gating->state == GATING_OVERLAPS) {

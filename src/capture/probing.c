@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/blind_spots.h"
 #include "capture/gating.h"
+#include "capture/python.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
 #include "wire/sampling.h"
@@ -118,6 +119,7 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
 
     if (has_lost_its_modules(process))
         return true;
+    python_take_modules(process);
     if (samples_with_bpf(probing) ? !sampling_decide(process, order, stopped_tid, error)
                                   : !gating_decide(process, stopped_tid, error))
         return false;
@@ -133,6 +135,7 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
     process->settings.has_glibc =
         string_list_has(allocators, "glibc") && !string_list_has(allocators, "musl");
     process_apply_settings(process);
+    python_tend_hooks(process);
     if (process->probed.count > probed_before && !process_is_supervised(process) &&
         !probing->policy.sampling)
         process_allow_to_settle(process);
@@ -297,8 +300,10 @@ bool probing_review(struct probing *probing, struct process *process, uint32_t s
                     struct error *error)
 {
     if (process->state != PROCESS_TRACED || process->recording->is_closing ||
-        process->scan.is_done ||
-        !(stopped_tid                 ? process_awaits_stop(process)
+        process->scan.is_done)
+        return true;
+    python_tend_hooks(process);
+    if (!(stopped_tid                 ? process_awaits_stop(process)
           : samples_with_bpf(probing) ? sampling_check(process)
                                       : gating_check(process)))
         return true;

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "source/gate/restoring.h"
+#include "stack/python_codes.h"
 
 enum {
     SETTLE_MS = 200,
@@ -253,7 +254,10 @@ void process_detach(struct process *process)
             restoring_run(process->pid);
         splice_destroy(process->sampling.splice, process->pid);
         process->sampling.splice = NULL;
+        process->settings.python = (struct python_layout){0};
         process_close_gate(process);
+        python_codes_destroy(process->space.python);
+        process->python = (struct process_python){0};
         address_space_free(&process->space);
         process->attachment->operations->detach(process->attachment);
         process->attachment = NULL;

@@ -6,6 +6,7 @@
 #include "capture/scan_state.h"
 #include "proc/memory_files.h"
 #include "source/gate/recorder.h"
+#include "stack/python_runtime.h"
 
 enum process_state {
     /*
@@ -100,6 +101,14 @@ struct process_residence {
     bool samples_touches;
 };
 
+/* For python.h */
+struct process_python {
+    struct python_runtime runtime;
+    unsigned minor_of_codes; /* the version for which its address space has codes */
+    bool was_hooked;
+    bool has_objects; /* one has been seen */
+};
+
 struct probed_object {
     struct object *object;
     unsigned groups; /* a set of enum probe_group */
@@ -136,6 +145,7 @@ struct process {
     struct address_space space;
     VECTOR(struct probed_object) probed; /* those that the source has been given */
     struct process_gating gating;
+    struct process_python python;
     struct process_startup startup;
     struct overhead_window overhead;
     uint64_t first_cpu_ns; /* its CPU time when recording began */

@@ -39,7 +39,7 @@ static char *describe_site(const struct verdict *verdict, const struct site_grou
 static const char *about(const struct verdict *verdict, const struct site_group *group)
 {
     return is_of_touches(group) ||
-                   (verdict->profile->sample_interval && group->heaviest->storage == STORAGE_MALLOC)
+                   (verdict->profile->sample_interval && profile_site_is_of_heap(group->heaviest))
                ? "about "
                : "";
 }
@@ -56,7 +56,7 @@ static char *describe_holding(const struct verdict *verdict, const struct site_g
         part = string_format(", of which %s is lost",
                              format_size(scan_leaked_bytes(&group->scan)).text);
     return string_format("%s%s%s", format_size(group->figures.tally.live_bytes).text,
-                         storage == STORAGE_SHARED ? " of shared memory" : "", part ?: "");
+                         storage == STORAGE_SHARED ? " of shared memory" : group->heaviest->is_of_objects ? " of Python's objects" : "", part ?: "");
 }
 
 /* Returns whether any site grows. */

@@ -40,6 +40,8 @@ void dump_put_facts(struct json_writer *json, const struct process_facts *facts)
         json_put_bool(json, "scan_asked", true);
     if (facts->withholds_findings)
         json_put_bool(json, "findings_withheld", true);
+    if (facts->has_objects)
+        json_put_bool(json, "python_objects", true);
     if (facts->unread)
         json_put_string(json, "unread", facts->unread);
     if (!facts->omits_via)
@@ -85,6 +87,7 @@ struct process_facts dump_read_facts(struct members *members, const struct json_
         .was_let_go = member_bool(members, row, "let_go"),
         .scan_asked = member_bool(members, row, "scan_asked"),
         .withholds_findings = member_bool(members, row, "findings_withheld"),
+        .has_objects = member_bool(members, row, "python_objects"),
         .unread = string_copy(member_text(members, row, "unread")),
         .via_gate = strcmp(member_text(members, row, "via") ?: "", "gate") == 0,
         .omits_via = !json_member(row, "via"),

@@ -70,7 +70,7 @@ static inline void awaited_release(struct awaited_call *call)
 /* Whether the gate itself has made the call that is to return there. */
 static inline bool awaited_is_stand_in(uint64_t return_address)
 {
-    return return_address - (uint64_t)spliced_start < SPLICED_STATE_OFFSET &&
+    return return_address - (uint64_t)spliced_start < SPLICED_HOOKS_OFFSET &&
            !awaited_at(return_address);
 }
 

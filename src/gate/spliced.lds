@@ -13,6 +13,12 @@ SECTIONS {
     HIDDEN(spliced_start = .);
     . = SIZEOF_HEADERS;
     .text : { *(.text .text.* .rodata .rodata.*) } :code
+    . = SPLICED_HOOKS_OFFSET;
+    .hooks : {
+        LONG(python_malloc) LONG(python_calloc) LONG(python_realloc) LONG(python_free)
+        LONG(python_raw_realloc) LONG(python_code_end)
+        *(.hooks)
+    } :code
     .eh_frame_hdr : { *(.eh_frame_hdr) } :code :frames
     .eh_frame : { *(.eh_frame) } :code
     .got : { *(.got .got.plt) } :code /* unused, but a linker may refuse to leave it out */
@@ -29,6 +35,7 @@ SECTIONS {
     HIDDEN(awaited_calls = spliced_start + SPLICED_AWAITED_OFFSET);
     HIDDEN(recorder_room = spliced_start + SPLICED_ROOM_OFFSET);
     HIDDEN(recorder_epoch = spliced_start + SPLICED_EPOCH_OFFSET);
+    HIDDEN(python_state = spliced_start + SPLICED_PYTHON_OFFSET);
 
     /DISCARD/ : {
         *(.interp .dynamic .dynsym .dynstr .hash .gnu.hash .comment)

@@ -37,7 +37,7 @@ struct resident_course footprint_course(const struct footprint *footprint,
 /* A call may come a little before its memory is touched, so it excuses twice its size. */
 static void compare_with_traced(struct footprint *footprint, const struct journal *journal)
 {
-    uint64_t traced = 0;
+    uint64_t traced = journal_objects(journal).live_bytes;
 
     for (enum storage storage = 0; storage < STORAGE_POOLED; storage++)
         traced += journal_tally(journal, storage)->live_bytes;
@@ -102,7 +102,8 @@ void footprint_note_traced(struct footprint *footprint, const struct journal *jo
 {
     const struct tally *heap = journal_tally(journal, STORAGE_MALLOC);
     uint64_t explained = heap->live_bytes + heap->live_blocks * BLOCK_OVERHEAD +
-                         journal_tally(journal, STORAGE_MAPPED)->live_bytes;
+                         journal_tally(journal, STORAGE_MAPPED)->live_bytes +
+ journal_objects(journal).live_bytes;
 
     footprint->peak_explained = MAX(footprint->peak_explained, explained);
 }

@@ -6,6 +6,7 @@
 #include "ledger/annotations/annotations.h"
 #include "ledger/footprint.h"
 #include "ledger/heap/bad_frees.h"
+#include "ledger/heap/objects.h"
 #include "ledger/history.h"
 
 struct ledger {
@@ -16,8 +17,9 @@ struct ledger {
     struct footprint footprint;
     struct annotations *annotations; /* NULL while no code uses memtrace.h */
 
-    /* These four are emptied when the process ends. */
+    /* These five are emptied when the process ends. */
     struct heap_blocks blocks;
+    struct objects objects;
     struct mappings mappings;
     struct heap_threads threads;
     struct bad_frees bad_frees;
@@ -35,7 +37,7 @@ static struct timeline_point present_point(const struct ledger *ledger, uint64_t
 {
     return (struct timeline_point){time_ns, live_bytes(ledger, STORAGE_MALLOC),
                                    live_bytes(ledger, STORAGE_MAPPED),
-                                   ledger->journal.figures.rss_bytes};
+                                   ledger->journal.figures.rss_bytes, journal_objects(&ledger->journal).live_bytes};
 }
 
 __attribute__((flatten)) static void record_point(struct ledger *ledger, uint64_t time_ns)
@@ -49,6 +51,7 @@ static struct ledger *create_empty(struct ledger_group *group, bool seen_all, ui
 
     ledger->journal = (struct journal){.group = group, .seen_all = seen_all, .time_ns = time_ns};
     ledger->findings.journal = ledger->blocks.journal = ledger->mappings.journal = &ledger->journal;
+    ledger->objects.journal = &ledger->journal;
     ledger->history = history_create(time_ns);
     ledger->bad_frees = (struct bad_frees){&ledger->blocks, &ledger->mappings, &ledger->findings,
                                            FIRST_SEARCH_CREDIT};
@@ -77,6 +80,7 @@ struct ledger *ledger_fork(struct ledger *parent, uint64_t time_ns)
 
     journal_inherit(&child->journal, &parent->journal, parent->mappings.last_id);
     heap_blocks_inherit(&child->blocks, &parent->blocks);
+    objects_inherit(&child->objects, &parent->objects);
     mappings_inherit(&child->mappings, &parent->mappings);
     if (parent->annotations)
         annotations_inherit(obtain_annotations(child), parent->annotations);
@@ -92,6 +96,7 @@ static void end_process(struct ledger *ledger, uint64_t time_ns)
     ledger->has_ended = true;
     ledger->end_ns = ledger->history.is_stopped ? ledger->end_ns : time_ns;
     heap_blocks_free(&ledger->blocks);
+    objects_settle(&ledger->objects);
     mappings_free(&ledger->mappings);
     heap_threads_free(&ledger->threads);
     findings_settle(&ledger->findings);
@@ -108,6 +113,7 @@ void ledger_destroy(struct ledger *ledger)
         return;
     end_process(ledger, 0);
     annotations_destroy(ledger->annotations);
+    objects_free(&ledger->objects);
     findings_free(&ledger->findings);
     timeline_free(&ledger->timeline);
     footprint_free(&ledger->footprint);
@@ -148,6 +154,16 @@ static void judge_bad_free(struct ledger *ledger, const struct event *event)
         ledger->annotations ? annotations_pool_block(ledger->annotations, event->address) : NULL);
 }
 
+static void free_object(struct ledger *ledger, const struct event *event)
+{
+    struct journal *journal = &ledger->journal;
+    struct any_block block;
+
+    if (!objects_remove(&ledger->objects, event) && !journal->seen_all &&
+        !journal_is_sampled(journal) && !heap_blocks_find(&ledger->blocks, event->address, &block))
+        journal->figures.untracked_frees++;
+}
+
 static void end_thread(struct ledger *ledger, uint32_t tid)
 {
     heap_threads_remove(&ledger->threads, &ledger->journal, tid);
@@ -166,6 +182,12 @@ static void take_note(struct ledger *ledger, const struct event *event)
     case EVENT_TOUCHED:
         if (!event->internal && !range_table_find(&ledger->mappings.allocators, event->address))
             footprint_note_touch(&ledger->footprint, event);
+        break;
+    case EVENT_OBJECT_MADE:
+        objects_add(&ledger->objects, event);
+        break;
+    case EVENT_OBJECT_FREED:
+        free_object(ledger, event);
         break;
     case EVENT_ANNOTATIONS_FOUND:
         obtain_annotations(ledger);
@@ -304,6 +326,16 @@ void ledger_tell_lost(struct ledger *ledger, uint64_t address)
                  &block);
 }
 
+any_block_list ledger_choose_specimens(struct ledger *ledger, uint32_t *cursor, size_t limit)
+{
+    return objects_choose_specimens(&ledger->objects, cursor, limit);
+}
+
+void ledger_note_type(struct ledger *ledger, const struct any_block *block, const char *type)
+{
+    objects_note_type(&ledger->objects, block, type);
+}
+
 bool ledger_prefetch(const struct ledger *ledger, uint64_t address)
 {
     enum {
@@ -322,6 +354,9 @@ struct ledger_summary ledger_summarize(const struct ledger *ledger, uint64_t tim
     struct ledger_summary summary = summary_create(&ledger->journal, &ledger->history, now_ns);
     const timeline_points *points = &ledger->timeline.points;
 
+    VECTOR_FOR_EACH(site, &summary.sites)
+        site->labels.of[LABEL_TYPE] =
+            site->labels.of[LABEL_TYPE] ?: objects_commonest_type(&ledger->objects, site->id);
     vector_append(&summary.findings, ledger->findings.list.items, ledger->findings.list.count);
     if (ledger->annotations)
         annotations_summarize(ledger->annotations, &summary.scopes, &summary.adaptations,
@@ -341,6 +376,8 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
     struct ledger_contents contents = ledger_list_beyond_heap(ledger);
 
     contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, consume);
+    if (with_pools)
+        objects_list(&ledger->objects, &contents.pool_blocks);
     if (with_pools && ledger->annotations)
         annotations_list_pool_blocks(ledger->annotations, &contents.pool_blocks);
     if (consume) {

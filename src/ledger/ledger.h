@@ -33,6 +33,10 @@ void ledger_observe(struct ledger *ledger, struct observer observer);
 /* Tells the observer of a live heap block that a scan has found lost. */
 void ledger_tell_lost(struct ledger *ledger, uint64_t address);
 
+/* For the types of Python's objects; see heap/objects.h. */
+any_block_list ledger_choose_specimens(struct ledger *ledger, uint32_t *cursor, size_t limit);
+void ledger_note_type(struct ledger *ledger, const struct any_block *block, const char *type);
+
 /* A hint that an event for this address is on its way. Returns false if it is of no use. */
 bool ledger_prefetch(const struct ledger *ledger, uint64_t address);
 

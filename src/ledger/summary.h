@@ -26,6 +26,7 @@ struct ledger_summary {
     struct process_figures figures;
     struct resident_course course;
     named_totals_list pools;
+    bool has_objects; /* one of those is Python's own */
     named_totals_list scopes;
     ledger_adaptation_list adaptations;
     VECTOR(struct ledger_site) sites;

@@ -24,6 +24,8 @@ enum event_kind {
     EVENT_BREAK_MOVED,       /* address: the old break; size: the change, which may be negative */
     EVENT_DETACHED,          /* shmdt: the mapping that starts at the address goes as a whole */
     EVENT_TOUCHED,           /* a sampled page fault; size: the bytes that it stands for */
+    EVENT_OBJECT_MADE,       /* by Python's own allocator */
+    EVENT_OBJECT_FREED,      /* has no stack, and may be for a block of malloc's */
     EVENT_ANNOTATIONS_FOUND, /* its code uses memtrace.h */
     EVENT_ANNOTATED,
     EVENT_BATCHED, /* a block of the thread's latest memtrace_alloc_many */

@@ -155,7 +155,13 @@ struct timeline_point {
     uint64_t heap_bytes;
     uint64_t mapped_bytes;
     uint64_t rss_bytes; /* 0 if unknown */
+    uint64_t object_bytes; /* Python's */
 };
+
+static inline uint64_t timeline_point_heap(const struct timeline_point *point)
+{
+    return point->heap_bytes + point->object_bytes;
+}
 
 enum finding_kind {
     FINDING_DOUBLE_FREE,

@@ -9,6 +9,9 @@ enum label {
     LABEL_COUNT,
 };
 
+/* The pool of the blocks of Python's own allocator. */
+#define OBJECTS_POOL "python"
+
 struct labels {
     const char *of[LABEL_COUNT];
 };

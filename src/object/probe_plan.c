@@ -109,12 +109,14 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
     if (is_stripped_program && !search.debug_file)
         search.debug_file = mini_debug_open(NULL, object->elf, object->descriptor);
     landmarks_want(&definitions);
+    python_build_want(&definitions);
     allocator_search_want(&definitions, policy);
     definitions_read(&definitions, object->elf);
     definitions_read(&definitions, search.debug_file);
 
     allocator_search_run(&search);
     landmarks_note(plan, object, &definitions);
+    python_build_read(&plan->python, object, &definitions);
     probe_sites_choose(object_code(object), search.sites.items, search.sites.count);
     for (size_t i = 0; i < search.sites.count; i++) {
         if (policy->may_record && search.entries.items[i].serves_heap)

@@ -4,6 +4,7 @@
 #include "object/allocators.h"
 #include "object/object.h"
 #include "object/probe.h"
+#include "object/python_build.h"
 
 /* A function that gives a block or takes one back, under the first of its names. */
 struct heap_function {
@@ -38,6 +39,8 @@ struct probe_plan {
     uint64_t clock;             /* the vDSO's clock_gettime */
     uint64_t usable_size;       /* malloc_usable_size, or 0 */
     uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
+
+    struct python_build python;
 
     uint64_t gate_state; /* its address, if the object is a gate */
     bool is_spliced_gate;

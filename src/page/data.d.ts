@@ -22,6 +22,8 @@ type VerdictName = "lost" | "growing" | "steady" | "undecided";
 interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidence?: string }>> {
   frame: number;
   storage: string;
+  /** It is of Python's own pool, which counts as a part of the heap. */
+  objects?: boolean;
   blocks: number;
   temporary: number;
   rate: number;

@@ -249,7 +249,8 @@ class DumpReport {
     const { storage, verdicts } = this.data;
     const classes = storage === "pools" ? ["pooled", "inline", "foreign"] : [storage];
     /** @param {Place} place */
-    const isShown = (place) => classes.includes(place.storage);
+    const isShown = (place) =>
+      classes.includes(place.storage) || (place.objects && storage === "malloc");
     const views = WEIGHTS.map(({ key, label, format }, weight) => ({
       label,
       format,
@@ -321,7 +322,7 @@ class DumpReport {
       ...(place.growing ? ["growing"] : []),
       ...(place.replaces ? ["replaces older blocks"] : []),
       ...(place.hollow ? ["mostly untouched"] : []),
-      ...(place.storage === "malloc" ? [] : [place.storage]),
+      ...(place.storage === "malloc" ? [] : [place.objects ? "Python objects" : place.storage]),
     ];
     /** @type {Column<Place>[]} */
     const columns = [

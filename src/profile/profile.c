@@ -146,11 +146,26 @@ struct growth profile_site_growth(const struct profile_process *process,
                         site->figures.variances.live_bytes);
 }
 
+static bool is_objects_pool(const struct profile_process *process, const char *name)
+{
+    return process->facts.has_objects && name && strcmp(name, OBJECTS_POOL) == 0;
+}
+
+struct totals profile_process_objects(const struct profile_process *process)
+{
+    VECTOR_FOR_EACH(pool, &process->pools) {
+        if (is_objects_pool(process, pool->name))
+            return pool->totals;
+    }
+    return (struct totals){0};
+}
+
 void profile_process_note_pools(struct profile_process *process)
 {
     VECTOR_FOR_EACH(site, &process->sites) {
         if (storage_is_pool(site->storage)) {
-            site->stack.is_announced = true;
+            site->is_of_objects = is_objects_pool(process, site->labels.of[LABEL_POOL]);
+            site->stack.is_announced = !site->is_of_objects;
             totals_add_site(&process->figures.totals[site->storage], &site->figures);
         }
     }

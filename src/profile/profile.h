@@ -61,6 +61,7 @@ struct profile_site {
     const struct growth_history *history; /* NULL for all zeros */
     uint64_t age_ns;
     bool suppressed;
+    bool is_of_objects; /* of Python's pool, which the views count as a part of the heap */
     struct site_residence residence;
     struct settled_growth settled;
 
@@ -184,6 +185,8 @@ void profile_process_intern_labels(struct profile_process *process, struct inter
 void profile_process_note_pools(struct profile_process *process);
 /* The sum of those totals. */
 struct totals profile_process_pools(const struct profile_process *process);
+/* The totals of Python's objects, which are all 0 if it has none. */
+struct totals profile_process_objects(const struct profile_process *process);
 /* The sum over all of its processes. */
 struct process_figures profile_sum_figures(const struct profile *profile);
 
@@ -205,6 +208,18 @@ struct growth profile_site_growth(const struct profile_process *process,
 static inline bool profile_process_knows_lost(const struct profile_process *process)
 {
     return process->scanned && !process->figures.dropped_events;
+}
+
+/* Whether it is of malloc or of Python's objects, whose blocks do not lie in each other. */
+static inline bool profile_site_is_of_heap(const struct profile_site *site)
+{
+    return site->storage == STORAGE_MALLOC || site->is_of_objects;
+}
+
+/* Whether its blocks may lie in those of other sites. */
+static inline bool profile_site_is_nested(const struct profile_site *site)
+{
+    return storage_is_pool(site->storage) && !site->is_of_objects;
 }
 
 static inline const struct profile_frame *

@@ -221,6 +221,8 @@ static void put_places(struct html *html, const struct profile_process *process)
                         site->stack.depth ? site->stack.frames[group->blamed_depth]
                                           : html->page.profile->frames.count + 1);
         json_put_string(json, "storage", storage_names[site->storage]);
+        if (site->is_of_objects)
+            json_put_bool(json, "objects", true);
         json_put_number(json, "blocks", group->figures.tally.live_blocks);
         json_put_number(json, "temporary", group->figures.temporary);
         json_put_number(json, "rate", group->growth.bytes_per_second);
@@ -282,7 +284,7 @@ static void put_charts(struct json_writer *json, const struct profile_process *p
     VECTOR_FOR_EACH(point, &process->timeline) {
         json_open(json, NULL, '[');
         json_put_number(json, NULL, point->time_ns);
-        json_put_number(json, NULL, point->heap_bytes);
+        json_put_number(json, NULL, timeline_point_heap(point));
         json_put_number(json, NULL, point->mapped_bytes);
         json_put_number(json, NULL, point->rss_bytes);
         json_close(json, ']');

@@ -255,7 +255,7 @@ void pprof_write_at(FILE *out, const struct profile *profile, const struct text_
     put_heading(&pprof, scanned, time_ns);
     VECTOR_FOR_EACH(process, &profile->processes) {
         VECTOR_FOR_EACH(site, &process->sites) {
-            if (storage_is_among(site->storage, options->storage))
+            if (site_is_among(site, options->storage))
                 put_sample(&pprof, process, site, scanned);
         }
     }

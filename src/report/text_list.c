@@ -10,6 +10,18 @@ enum {
     MAX_TYPE_COLUMNS = 40,
 };
 
+static void print_object_type(struct page *page, const struct list *list,
+                              const struct ranking *ranking, const struct site_group *group)
+{
+    uint64_t blocks;
+    const char *type = ranking_commonest_type(ranking, list->process, group, &blocks);
+
+    page_print(page, STYLE_PLAIN, "  objects%s",
+               !type ? "" : blocks < group->figures.tally.live_blocks || !blocks ? " such as " : " of type ");
+    if (type)
+        page_print(page, STYLE_NAME, "%s", type);
+}
+
 static void print_measure(struct page *page, const struct list *list, const struct ranking *ranking,
                           const struct site_group *group)
 {
@@ -55,7 +67,7 @@ static void print_measure(struct page *page, const struct list *list, const stru
     if (group->paths > 1 || page->options->grouping == GROUP_FUNCTION ||
         page->options->grouping == GROUP_MODULE)
         page_print(page, STYLE_PLAIN, ", %s",
-                   format_counted(group->paths, group->mixed_labels ? "site" : "stack").text);
+                   format_counted(group->paths, group->mixed_labels && !site->is_of_objects ? "site" : "stack").text);
     if (group->heaviest->number)
         page_print(page, STYLE_PLAIN, ", site %u", group->heaviest->number);
     page_print(page, STYLE_PLAIN, ")");
@@ -67,6 +79,8 @@ static void print_measure(struct page *page, const struct list *list, const stru
         page_print(page, STYLE_NAME, "  %s%s",
                    site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
     }
+    if (site->is_of_objects && page->options->grouping != GROUP_TYPE)
+        print_object_type(page, list, ranking, group);
 }
 
 /* Those that the program has given, and that the entry is not named for. */
@@ -75,7 +89,9 @@ static void print_labels(struct page *page, const struct site_group *group)
     enum grouping grouping = page->options->grouping;
     struct labels labels = group->heaviest->labels;
 
-    if (group->heaviest->type_blocks)
+    if (group->heaviest->is_of_objects)
+        labels.of[LABEL_POOL] = NULL;
+    if (group->heaviest->type_blocks || group->heaviest->is_of_objects)
         labels.of[LABEL_TYPE] = NULL;
     if (grouping_is_by_label(grouping) && grouping != GROUP_STORAGE)
         labels.of[grouping - GROUP_POOL] = NULL;
@@ -97,7 +113,7 @@ static void print_context(struct page *page, const struct site_group *group)
 {
     const struct profile_stack *stack = &group->heaviest->stack;
     size_t depth = group->blamed_depth;
-    const char *callee = depth ? folding_name(page->folding, stack->frames[depth - 1]) : NULL;
+    const char *callee = folding_callee(page->folding, stack, depth);
     frame_indexes callers = folding_callers(page->folding, stack, depth, 1);
     bool has_callers = callers.count > 0;
 

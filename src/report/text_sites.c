@@ -6,9 +6,18 @@
 #include "report/text_list.h"
 #include "report/text_resident.h"
 
+static struct tally heap_with_objects(const struct profile_process *process)
+{
+    struct tally sum = profile_process_objects(process).tally;
+
+    tally_merge(&sum, &process->figures.totals[STORAGE_MALLOC].tally);
+    return sum;
+}
+
 static void print_live_heading(struct page *page, const struct profile_process *process)
 {
-    const struct tally *heap = &process->figures.totals[STORAGE_MALLOC].tally;
+    const struct tally whole = heap_with_objects(process);
+    const struct tally *heap = &whole;
     struct coverage coverage = coverage_of_process(process);
     enum ending ending = process->facts.ending;
 
@@ -35,6 +44,8 @@ static void print_heading(struct page *page, const struct profile_process *proce
                           enum sort_key key)
 {
     const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
+    const struct totals objects = profile_process_objects(process);
+    const struct tally whole = heap_with_objects(process);
 
     if (key == SORT_LIVE || key >= SORT_LOST ||
         (!process->facts.allocators.count && !heap->peak_bytes)) {
@@ -43,14 +54,18 @@ static void print_heading(struct page *page, const struct profile_process *proce
         page_print(page, STYLE_HEADING, "PEAK  ");
         page_print(page, STYLE_PLAIN, "%s after %s", format_size(heap->peak_bytes).text,
                    format_duration(heap->peak_time_ns - process->facts.start_ns).text);
+        if (objects.peak_bytes)
+            page_print(page, STYLE_PLAIN, ", and %s of Python's objects after %s",
+                       format_size(objects.peak_bytes).text,
+                       format_duration(objects.peak_time_ns - process->facts.start_ns).text);
     } else {
         page_print(page, STYLE_HEADING, "%s  ",
                    key == SORT_TEMPORARY ? "TEMPORARY BLOCKS"
                    : key == SORT_COUNT   ? "ALLOCATIONS"
                                          : "BYTES ALLOCATED");
         page_print(page, STYLE_PLAIN, "of %s and %s",
-                   format_counted(heap->tally.allocations, "allocation").text,
-                   format_size(heap->tally.allocated_bytes).text);
+                   format_counted(whole.allocations, "allocation").text,
+                   format_size(whole.allocated_bytes).text);
     }
 }
 
@@ -98,7 +113,7 @@ static void print_annotated(struct page *page, const struct profile_process *pro
 
     if (key == SORT_LOST || (key == SORT_LIVE && !profile_process_pools(process).tally.live_bytes))
         key = SORT_PEAK;
-    if (process->pools.count) {
+    if (process->pools.count > (profile_process_objects(process).peak_bytes > 0)) {
         text_named_totals(page, &process->pools, "POOLS",
                           "not added to the heap, in which they may lie");
         text_list(page, &(struct list){process, STORAGE_POOLS, key, brief ? 2 : 3, true,
@@ -200,12 +215,13 @@ static void print_process(struct page *page, const struct profile_process *proce
 {
     print_live(page, process, 1, brief);
     print_residence(page, process, false, brief);
-    if (page->options->sort != SORT_PEAK && process->figures.totals[STORAGE_MALLOC].peak_bytes) {
+    if (page->options->sort != SORT_PEAK && (process->figures.totals[STORAGE_MALLOC].peak_bytes || process->facts.has_objects)) {
         page_end_line(page);
         print_heading(page, process, SORT_PEAK);
         page_end_line(page);
+        /* Python frees its objects as it exits, so only their peak is left to tell of them. */
         text_list(page,
-                  &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, false, NULL});
+                  &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, process->facts.has_objects && process->facts.ending == ENDING_CODE, NULL});
     }
     print_mapped(page, process, STORAGE_MAPPED, brief);
     print_mapped(page, process, STORAGE_SHARED, brief);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "stack/address_space.h"
+#include "wire/python.h"
 
 /* What the host decides about a process. It may change at any time. */
 struct attachment_settings {
@@ -14,6 +15,7 @@ struct attachment_settings {
     /* Where the gate that records the process starts, and where it counts its records, or 0. */
     uint64_t gate;
     uint64_t gate_counter;
+    struct python_layout python;
 };
 
 struct attach_request {

@@ -22,6 +22,8 @@ static inline void translation_begin(struct source_event *sent, unsigned type, u
         [WIRE_BREAK_MOVED] = EVENT_BREAK_MOVED,
         [WIRE_DETACHED] = EVENT_DETACHED,
         [WIRE_TOUCHED] = EVENT_TOUCHED,
+        [WIRE_OBJECT_MADE] = EVENT_OBJECT_MADE,
+        [WIRE_OBJECT_FREED] = EVENT_OBJECT_FREED,
         [WIRE_THREAD_ENDED] = EVENT_THREAD_ENDED,
         [WIRE_ANNOTATED] = EVENT_ANNOTATED,
     };

@@ -39,6 +39,7 @@ struct address_space {
     struct rule_subscriber subscribers[SUBSCRIBER_COUNT]; /* zeroed where there is none */
     /* How often the loader has changed the libraries so far. It runs ahead of the events. */
     const volatile uint32_t *loader_changes;
+    struct python_codes *python; /* the caller's; NULL unless the process runs Python */
     learnt_rules rules;
     uint32_t applied_change; /* the number of the loader's latest change that is known here */
     uint64_t next_search_ns;

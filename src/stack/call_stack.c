@@ -5,15 +5,18 @@
 /*
  * A source does not see free return, so it cannot tell that a mapping call is made inside free, as
  * for a thread's first arena. The stack tells. It is read only up to a signal frame, since a
- * handler does not work for the code that it has interrupted.
+ * handler does not work for the code that it has interrupted. The gate's hooks call Python's own
+ * allocator, whose mappings are not malloc's.
  */
 static bool passes_allocator(const struct stack_store *stacks, const uint32_t *frames, size_t count)
 {
+    bool is_pythons = count && stack_store_python_role(stacks, frames[0]) != PYTHON_ELSEWHERE;
+
     for (size_t i = 0; i < count && !stack_store_is_signal_frame(stacks, frames[i]); i++) {
         enum frame_role role = stack_store_role(stacks, frames[i]);
 
         if (role == FRAME_IN_ALLOCATOR || role == FRAME_IN_ALLOCATORS_HELPER ||
-            role == FRAME_IN_GATE)
+            (role == FRAME_IN_GATE && !is_pythons))
             return true;
     }
     return false;

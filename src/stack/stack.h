@@ -6,6 +6,8 @@
  * address_space.h  the unwind rules of one process, to which its source subscribes
  * unwinder.h       walks a stack by those rules
  * stack_store.h    each frame and each stack of a run, stored once
+ * python_*.h       where a process has its interpreter, the names and lines of its frames, and how
+ *                  those join a native stack
  * call_stack.h     what a stack says about the call that it led to
  */
 #pragma once

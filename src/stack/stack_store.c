@@ -40,7 +40,7 @@ static union unwind_rule find_or_add(struct stack_store *store, struct frame fra
         object_note_address(object, frame.address);
         frame.rule = call_frames_rule(object, frame.address);
         frame.role = probe_plan_frame_role(object, frame.address);
-        frame.python_role = python_build_frame_role(object, frame.address);
+        frame.python_role = python_build_role(&probe_plan_for(object)->python, frame.address);
         store->has_gate_frames |= frame.role == FRAME_IN_GATE;
     }
     frame.rule.frame = interner_add(&store->frame_keys, key, sizeof(key)) + 1;

@@ -81,3 +81,9 @@ static inline enum frame_role stack_store_role(const struct stack_store *store, 
 {
     return frame ? store->frames.items[frame - 1].role : FRAME_UNKNOWN;
 }
+
+static inline enum python_role stack_store_python_role(const struct stack_store *store,
+                                                       uint32_t frame)
+{
+    return frame ? store->frames.items[frame - 1].python_role : PYTHON_ELSEWHERE;
+}

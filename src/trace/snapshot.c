@@ -64,6 +64,7 @@ static void copy_summary(struct profile *profile, struct profile_process *proces
                          const struct ledger_summary *summary)
 {
     process->figures = summary->figures;
+    process->facts.has_objects = summary->has_objects;
     process->course = arena_copy(&profile->arena, &summary->course, sizeof(summary->course));
     vector_reserve(&process->sites, summary->sites.count);
     VECTOR_FOR_EACH(site, &summary->sites)

@@ -224,6 +224,7 @@ void traced_process_destroy(struct traced_process *process)
     scan_result_free(&process->before_exec);
     look_free(&process->looks.first);
     look_free(&process->looks.latest);
+    object_types_free(&process->types);
     ledger_destroy(process->ledger);
     free(process);
 }

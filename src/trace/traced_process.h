@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "ledger/ledger.h"
 #include "resident/resident.h"
+#include "trace/object_types.h"
 
 struct scan_result {
     struct scan *scan; /* NULL if there is none; has its graph only if that was asked for */
@@ -36,6 +37,7 @@ struct traced_process {
     struct scan_result result;
     struct scan_result before_exec; /* not judged, and worthless unless the exec succeeds */
     struct process_looks looks;
+    struct object_types types;
     uint64_t stopped_ns; /* when its events ended while it ran on, or 0 */
     bool is_fork;
     bool keep_graph;

@@ -149,7 +149,9 @@ static void read_memory(void *context, void *process, const struct scan_request 
 static void offer_look(void *context, void *process, const struct look_offer *offer)
 {
     struct tracer *tracer = context;
+    struct traced_process *traced = process;
 
+    object_types_step(&traced->types, traced->ledger, offer->tid);
     lookout_take_offer(&tracer->lookout, process, offer, capture_elapsed_ns(tracer->capture));
 }
 

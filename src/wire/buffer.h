@@ -41,6 +41,8 @@ enum record_type {
     RECORD_LIBRARY,     /* address: its bias; size: its dynamic section; its path follows */
     RECORD_STACK_START, /* struct unwind_position */
     RECORD_STACK_PIECE, /* address: where the words that follow lay */
+    RECORD_PYTHON_CODE,  /* struct python_code */
+    RECORD_PYTHON_PIECE, /* size: how many further bytes of that description follow */
     RECORD_TYPE_COUNT,
 };
 
@@ -61,6 +63,17 @@ enum record_stack {
     RECORD_STACK_IS_CUT = 2,
     RECORD_STACK_IS_APART = 4, /* it has all its frames, and is not remembered */
     RECORD_STACK_GOES_ON = 8,  /* in the copy before it, for lack of a rule */
+    RECORD_HAS_PYTHON = 16,
+};
+
+/* Python's frames are remembered likewise. The new ones and then this lie before the native ones. */
+union record_python {
+    uint64_t bits;
+    struct {
+        uint16_t added;
+        uint16_t kept;
+        uint16_t is_cut;
+    };
 };
 
 struct record {

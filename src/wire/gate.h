@@ -19,6 +19,8 @@ enum gate_call {
     GATE_REALLOC_BEGUN, /* likewise */
     GATE_REALLOC_ENDED, /* size: 1 if the old block is still there */
     GATE_LOST,          /* a spliced gate could not await a call's result */
+    GATE_OBJECT_MADE,   /* these two are of Python's own allocator, and as the first two */
+    GATE_OBJECT_FREED,
 };
 
 /* The tracer writes these into the process before it wakes the gate. */

@@ -3,12 +3,15 @@
 
 #include "arch/unwind.h"
 #include "wire/annotation.h"
+#include "wire/gate.h"
+#include "wire/python.h"
 
 enum {
     WIRE_MAX_FRAMES = 768,
     WIRE_PATH_SIZE = 512,
     WIRE_COMM_SIZE = 16,
     WIRE_BLOCKS_PER_RECORD = 255,
+    WIRE_PYTHON_PIECE_BYTES = 232,
     WIRE_FAULTS_PER_TOUCH =
         17, /* a prime, so that it falls on each fault of a short pattern in turn */
 };
@@ -27,6 +30,8 @@ enum wire_type {
     WIRE_ANNOTATED,   /* size: the call */
     WIRE_DETACHED,    /* shmdt */
     WIRE_TOUCHED,     /* a sampled page fault */
+    WIRE_OBJECT_MADE, /* these two are of Python's own allocator */
+    WIRE_OBJECT_FREED,
     WIRE_THREAD_ENDED,
     WIRE_LOADER_CHANGED, /* size: libraries listed, or -1; address: the change's number */
     /* Sent ahead of the call that they belong to. */
@@ -34,6 +39,8 @@ enum wire_type {
     WIRE_STACK_PAGE,
     WIRE_LIBRARY,
     WIRE_ANNOTATION,
+    WIRE_PYTHON_CODE,
+    WIRE_PYTHON_PIECE,
 
     WIRE_BLOCKS,            /* follows the call of its batch */
     WIRE_MILESTONE_REACHED, /* struct wire_milestone_call */
@@ -83,6 +90,18 @@ static inline int wire_may_be_shared(__u64 map_flags)
     return (map_flags & (WIRE_MAP_SHARED | WIRE_MAP_ANONYMOUS)) == WIRE_MAP_SHARED;
 }
 
+/* For an enum gate_call other than GATE_LOST. The gate's calls are in the order of the records. */
+static inline __u8 wire_type_of_gate_call(__u32 call)
+{
+    return call < GATE_LOST ? WIRE_ALLOCATED + call : WIRE_OBJECT_MADE + call - GATE_OBJECT_MADE;
+}
+
+/* Whether a sample's record of this type has a size of 1 to say that its block was a temporary. */
+static inline int wire_type_gives_up_block(__u8 type)
+{
+    return type == WIRE_FREED || type == WIRE_REALLOC_BEGUN || type == WIRE_OBJECT_FREED;
+}
+
 struct wire_header {
     __u8 type;
     __u8 flags;
@@ -97,7 +116,10 @@ enum wire_stack_state {
     WIRE_STACK_UNCOPIED, /* goes on at `missed_pc`, but the ring had no room for a copy */
 };
 
-/* Followed by frame_count 32-bit frame ids, innermost first. */
+/*
+ * Followed by frame_count 32-bit words. The first are python_count of union python_frame, and the
+ * rest are the ids of native frames. Both are innermost first.
+ */
 struct wire_call {
     struct wire_header header;
     __u32 drops; /* of the process so far, which puts each drop in order with the calls */
@@ -108,7 +130,9 @@ struct wire_call {
     __u64 address;
     __u64 size;
     __u64 missed_pc;
-    __u64 interval;   /* at which a gate has sampled it, or 0 */
+    __u32 interval; /* at which a gate has sampled it, or 0 */
+    __u16 python_count;
+    __u16 is_python_cut;
     __u64 gate_order; /* the number of the next record of the process's own gate, or 0 */
 };
 
@@ -140,6 +164,18 @@ struct wire_annotation {
     __u8 states[ANNOTATION_TEXTS];
     __u64 arguments[ANNOTATION_ARGUMENTS];
     char texts[ANNOTATION_TEXTS * (ANNOTATION_TEXT_SIZE + 1)];
+};
+
+struct wire_python_code {
+    struct wire_header header;
+    struct python_code code;
+};
+
+/* The next bytes of the code that its thread is describing. */
+struct wire_python_piece {
+    struct wire_header header;
+    __u64 size;
+    __u8 bytes[WIRE_PYTHON_PIECE_BYTES];
 };
 
 struct wire_block {

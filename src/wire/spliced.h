@@ -85,6 +85,7 @@ enum {
     SPLICED_MAX_CHANGES = 500,
     SPLICED_CHANGE_SHIFT = 56,
     SPLICED_WIDE_SHIFT = 55,
+    SPLICED_POINTER_WIDTH = 0x88,
 };
 
 /* The bytes of code that may lead to this gate. Only memtrace reads it. */
@@ -93,7 +94,8 @@ struct spliced_journal {
     uint64_t count;
     /*
      * An address, with its new byte above it. If the bit SPLICED_WIDE_SHIFT is set, that byte is
-     * the change's width instead, and the next word has the new bytes.
+     * the change's width instead, and the next word has the new bytes. For a pointer among the
+     * program's variables, the width is SPLICED_POINTER_WIDTH, and a third word has the old value.
      */
     uint64_t changes[SPLICED_MAX_CHANGES];
 };

@@ -4,8 +4,8 @@
  *
  * The BPF programs are always built together with memtrace, so the three headers below may change
  * freely. gate.h and annotation.h describe code that other programs carry, and must stay
- * compatible. spliced.h says what of it must. buffer.h, recorder.h and lane_lookup.h belong to one
- * build's gate.
+ * compatible. spliced.h says what of it must. buffer.h, recorder.h, lane_lookup.h and
+ * python_hooks.h belong to one build's gate.
  */
 #pragma once
 

@@ -10,29 +10,11 @@
 #include "gate/recorder/open_calls.h"
 #include "gate/recorder/recorder.h"
 #include "gate/recorder/reports.h"
+#include "gate/recorder/timing.h"
 
 enum {
-    TIMED_EVERY = 251, /* a prime, so that it falls on each pass of a short pattern in turn */
     EXIT_PATIENCE = 7, /* in waits, which makes about 100 ms */
 };
-
-/* Returns 0 unless this pass is to be timed. */
-ALWAYS_INLINE uint64_t begin_timing(struct lane *lane)
-{
-    if (USUALLY(++lane->untimed < TIMED_EVERY))
-        return 0;
-    lane->untimed = 0;
-    return lane->room->settings.is_confined ? 0 : system_time_ns(lane->room, SYSTEM_FINE_CLOCK);
-}
-
-/* Reading the clock takes about as long as the way into the gate and out, which goes untimed. */
-COLD static void end_timing(struct room *room, uint64_t start_ns)
-{
-    uint64_t spent_ns = system_time_ns(room, SYSTEM_FINE_CLOCK) - start_ns;
-
-    if (spent_ns < RECORDER_LONGEST_CALL_NS)
-        __atomic_add_fetch(&room_buffer(room)->cost_ns, spent_ns * TIMED_EVERY, __ATOMIC_RELAXED);
-}
 
 /* Sized delete, for one, jumps on to free. Both are diverted, and free then sees the same call. */
 ALWAYS_INLINE bool repeats_free(struct lane *lane, uint64_t pointer, uint64_t from,
@@ -167,7 +149,7 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     struct receipt receipt = {0};
 
     /* Given a buffer, a function that makes a string fills that and allocates nothing. */
-    if (USUALLY(nesting != INNER && *slot - (uint64_t)spliced_start >= SPLICED_STATE_OFFSET &&
+    if (USUALLY(nesting != INNER && *slot - (uint64_t)spliced_start >= SPLICED_HOOKS_OFFSET &&
                 !(action == WIRE_ALLOCATE_STRING && pointer))) {
         if (pointer && action >= WIRE_REALLOCATE)
             receipt = send_release(lane, words, site, action, flags);
@@ -261,7 +243,7 @@ ALWAYS_INLINE unsigned enter(uint64_t *words, const struct spliced_site *site,
         return 0;
     }
 
-    uint64_t start_ns = begin_timing(lane);
+    uint64_t start_ns = timing_begin(lane);
     struct room *room = lane->room;
     bool is_done = false;
     if (action >= WIRE_MILESTONE)
@@ -271,7 +253,7 @@ ALWAYS_INLINE unsigned enter(uint64_t *words, const struct spliced_site *site,
     else
         enter_function(lane, words, site, action);
     if (SELDOM(start_ns))
-        end_timing(room, start_ns);
+        timing_end(room, start_ns);
     return (is_done ? SPLICED_IS_DONE : 0) | (room->settings.clears ? SPLICED_WIPES : 0);
 }
 
@@ -370,7 +352,7 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
         return 0;
 
     const bool clears = lane->room->settings.clears;
-    uint64_t start_ns = begin_timing(lane);
+    uint64_t start_ns = timing_begin(lane);
     open_calls_remove(lane, call);
     /* A free may map an arena before it starts over. */
     if (is_of_heap)
@@ -392,7 +374,7 @@ ALWAYS_INLINE unsigned leave(uint64_t *words, struct awaited_call *call, bool is
             receipt = writer_ask(lane, order, words, caller.pc + 1, caller.sp);
     }
     if (SELDOM(start_ns))
-        end_timing(lane->room, start_ns);
+        timing_end(lane->room, start_ns);
     lane_give_back(lane);
     if (SELDOM(receipt.served))
         writer_await(receipt, 0);

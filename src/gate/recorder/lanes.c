@@ -77,6 +77,7 @@ static void prepare(struct lane *lane, struct room *room, uint32_t epoch, uint32
     lane->has_lost_return = lane->has_reentered = false;
     lane->open_count = 0;
     lane->freed_pointer = 0;
+    lane->python_count = 0;
     lane_forget_stack(lane);
     find_stack(lane, thread_pointer, lane->user);
     lane->epoch = epoch;
@@ -125,6 +126,7 @@ struct lane *lane_take_slowly(struct room *room, uint32_t epoch, uint64_t user)
 
     if (lane && lane->user && is_abandoned(lane, tid, user)) {
         lane_forget_stack(lane);
+        lane->python_count = 0;
         lane->user = 0;
     }
     if (lane && !LOAD(lane->user))

@@ -44,6 +44,12 @@ struct lane {
     uint64_t freed_from;
     const struct spliced_site *freed_by;
 
+    /* For python_stack.h */
+    uint16_t python_count;
+    union record_python python_change;
+    uint64_t python_frames[PYTHON_MAX_FRAMES]; /* of the last record, outermost first */
+    uint64_t python_walked[PYTHON_MAX_FRAMES]; /* of the next, innermost first */
+
     /* The last stack ends at the last but one. A walk puts its new frames at the start. */
     struct walked_frame frames[WIRE_MAX_FRAMES + 1]
         __attribute__((aligned(sizeof(struct walked_frame))));

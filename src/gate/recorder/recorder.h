@@ -11,10 +11,13 @@
  * open_calls.h the calls that it is inside
  * writer.h     chunks and records
  * plain_walk.h the walk that most calls take
+ * python_stack.h the Python frames of a call
  * stacks.h     any other walk, and copies for memtrace where a rule is missing
  * clearing.h   wipes stale pointers from a new block
  * reports.h    annotations, milestones and the loader's list
  * samples.c    takes the sampler's reports where there is no BPF
+ * timing.h     what a pass costs
+ * objects.h    the calls of Python's own allocator
  * calls.c      the heap's and the mapping calls, and the functions below
  */
 #pragma once

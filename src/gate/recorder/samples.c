@@ -6,11 +6,11 @@
 static void send_sample(struct lane *lane, const struct unwind_position *caller,
                         struct record header, uint64_t interval)
 {
-    if (header.size && (header.type == WIRE_FREED || header.type == WIRE_REALLOC_BEGUN))
+    if (header.size && wire_type_gives_up_block(header.type))
         header.flags |= WIRE_TEMPORARY;
     header.time = system_time(lane->room);
     header.words = 1;
-    if (header.type == WIRE_ALLOCATED)
+    if (header.type == WIRE_ALLOCATED || header.type == WIRE_OBJECT_MADE)
         stacks_describe(lane, caller, &header);
 
     struct record *place = stacks_begin_record(lane, &header);
@@ -37,7 +37,7 @@ __attribute__((noinline)) void gate_report(enum gate_call call, const void *bloc
         lane_count_drop(room);
     else
         send_sample(lane, &caller,
-                    (struct record){.type = (uint8_t)(WIRE_ALLOCATED + call),
+                    (struct record){.type = wire_type_of_gate_call(call),
                                     .address = (uint64_t)block,
                                     .size = size,
                                     .flags = WIRE_SPLICED},

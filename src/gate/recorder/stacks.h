@@ -8,6 +8,7 @@
 #pragma once
 
 #include "gate/recorder/plain_walk.h"
+#include "gate/recorder/python_stack.h"
 #include "gate/recorder/writer.h"
 
 #pragma GCC visibility push(hidden)
@@ -28,6 +29,9 @@ ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_positi
 
         result = stacks_walk(lane, &copy);
     }
+    if (SELDOM(python_stack_is_wanted()) &&
+        python_stack_walk(lane, result.stack, result.added, result.kept))
+        result.stack |= RECORD_HAS_PYTHON;
     header->stack = (uint8_t)result.stack;
     header->added = result.added;
     header->kept = result.kept;
@@ -37,12 +41,14 @@ ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_positi
 /* `header` may count words that lie before the frames. */
 ALWAYS_INLINE struct record *stacks_begin_record(struct lane *lane, struct record *header)
 {
-    size_t before = header->words;
+    size_t before = header->words + python_stack_words(lane, header);
     struct record *place = writer_begin(lane, before + header->added);
 
+    if (SELDOM(header->stack & RECORD_HAS_PYTHON) && place)
+        python_stack_write(lane, (uint64_t *)(place + 1) + header->words);
     for (size_t i = 0; place && i < header->added; i++)
         ((uint64_t *)(place + 1))[before + i] = lane->frames[i].return_address;
-    header->words += header->added;
+    header->words = (uint16_t)(before + header->added);
     return place;
 }
 

@@ -76,13 +76,22 @@ bool journal_takes_sample(struct journal *journal, const struct event *event)
                              event->size, ++journal->thinned);
 }
 
-/* The blocks of pools are always sampled at the run's interval. */
+static bool is_sampled_by_gate(const struct journal *journal, uint32_t index)
+{
+    const struct site *site = journal_site(journal, index);
+
+    return site->storage == STORAGE_MALLOC ||
+           (site->storage == STORAGE_POOLED &&
+            site->pool + 1 == journal->objects_book);
+}
+
+/* The blocks of a program's own pools are always sampled at the run's interval. */
 struct weight journal_weigh_sample(const struct journal *journal, const struct any_block *block)
 {
     struct sampling sampling = journal->group->sampling;
     const struct widening *widening = vector_floor(&journal->widenings, first_id, block->id);
 
-    if (widening && journal_site(journal, block->site)->storage == STORAGE_MALLOC)
+    if (widening && is_sampled_by_gate(journal, block->site))
         sampling.interval = widening->interval;
     return estimate_weight(&sampling, block->size, block->id);
 }
@@ -93,6 +102,7 @@ void journal_inherit(struct journal *child, struct journal *parent, uint64_t las
     accounts_inherit(&child->accounts, &parent->accounts, parent->last_id, last_mapping_id,
                      child->time_ns);
     child->last_id = child->inherited_id = parent->last_id;
+    child->objects_book = parent->objects_book;
     child->figures.dropped_events = parent->figures.dropped_events;
     child->figures.rss_bytes = parent->figures.rss_bytes;
     group_add_heap_bytes(child->group, journal_tally(child, STORAGE_MALLOC)->live_bytes);

@@ -32,6 +32,8 @@ struct journal {
     VECTOR(struct widening) widenings;
     uint64_t thinned; /* the samples that came from a narrower interval */
 
+    uint32_t objects_book; /* the index of the pool of Python's objects plus one, or 0 */
+
     bool seen_all; /* every call since the process started */
     uint32_t gaps; /* the number of places where events were dropped */
     bool reached[LIMIT_COUNT];
@@ -55,6 +57,13 @@ static inline struct labels journal_labels(const struct journal *journal, uint32
 static inline const struct tally *journal_tally(const struct journal *journal, enum storage storage)
 {
     return &journal->accounts.books[storage].totals.tally;
+}
+
+static inline struct tally journal_objects(const struct journal *journal)
+{
+    return journal->objects_book
+               ? journal->accounts.pools.items[journal->objects_book - 1].totals.tally
+               : (struct tally){0};
 }
 
 static inline bool journal_is_sampled(const struct journal *journal)

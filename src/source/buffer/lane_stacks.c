@@ -62,12 +62,63 @@ static const uint64_t *frames_of(const struct merged_record *record)
     return record->words + record->header.words - record->header.added;
 }
 
-bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *record)
+static uint64_t extend_hash(uint64_t hash, uint64_t word)
+{
+    hash = (hash + word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}
+
+/* `codes` is NULL if the gate has frames of an interpreter that memtrace does not know of. */
+static bool follow_python(struct lane_stack *stack, const struct merged_record *record,
+                          struct python_codes *codes)
+{
+    const size_t room = record->header.words - record->header.added;
+
+    if (!room)
+        return false;
+
+    const union record_python change = {__atomic_load_n(&record->words[room - 1], __ATOMIC_RELAXED)};
+    size_t count = change.kept;
+    if (change.added >= room || count > stack->python.count ||
+        count + change.added - 1 >= PYTHON_MAX_FRAMES)
+        return false;
+    vector_reserve(&stack->python, count + change.added);
+
+    struct remembered_call *calls = stack->python.items;
+    uint64_t hash = count ? calls[count - 1].hash : 0;
+    for (size_t i = 0; i < change.added; i++, count++) {
+        union python_frame frame = {__atomic_load_n(&record->words[room - 2 - i], __ATOMIC_RELAXED)};
+        struct python_call call =
+            codes ? python_codes_resolve(codes, frame) : (struct python_call){0};
+
+        hash = extend_hash(hash, 2UL * call.frame + call.is_entry + 1);
+        calls[count] = (struct remembered_call){call, hash};
+    }
+    stack->python.count = count;
+    stack->is_python_cut = change.is_cut;
+    return true;
+}
+
+static void merge_python(struct lane_stacks *stacks, const struct lane_stack *stack)
+{
+    struct python_stack python;
+
+    python.count = stack->python.count;
+    python.is_cut = stack->is_python_cut;
+    for (size_t i = 0; i < python.count; i++)
+        python.calls[i] = stack->python.items[python.count - 1 - i].call;
+    python_stack_merge(&python, stacks->rules->space->stacks, &stacks->walked);
+}
+
+bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *record,
+                       struct python_codes *codes)
 {
     const struct record *header = &record->header;
     const uint64_t *added = frames_of(record);
     size_t count = header->kept;
 
+    if ((header->stack & RECORD_HAS_PYTHON) && !follow_python(stack, record, codes))
+        return false;
     if (header->stack & RECORD_STACK_IS_APART)
         return header->added <= STACK_MAX_FRAMES;
     if (count > stack->frames.count || count + header->added - 1 >= STACK_MAX_FRAMES)
@@ -81,8 +132,7 @@ bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *rec
     for (size_t i = header->added; i-- > 0; count++) {
         uint64_t pc = __atomic_load_n(&added[i], __ATOMIC_RELAXED) - 1;
 
-        hash = (hash + pc) * 0x9e3779b97f4a7c15ULL;
-        hash ^= hash >> 29;
+        hash = extend_hash(hash, pc);
         frames[count].pc = pc;
         frames[count].hash = hash;
     }
@@ -139,6 +189,8 @@ const struct walked_stack *lane_stacks_list(struct lane_stacks *stacks, struct l
         walk_copy(stacks, stack);
     else if (!is_trusted || (header->stack & RECORD_STACK_IS_CUT))
         stacks->walked.frames[stacks->walked.count++] = 0;
+    if (header->stack & RECORD_HAS_PYTHON)
+        merge_python(stacks, stack);
     return &stacks->walked;
 }
 
@@ -183,7 +235,10 @@ void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
         header->edition != (uint16_t)edition) {
         known = judge(stacks, stack, record);
     } else {
-        uint64_t hash = vector_last(&stack->frames)->hash | 1;
+        uint64_t python = header->stack & RECORD_HAS_PYTHON
+                              ? vector_last(&stack->python)->hash + 2UL * stack->is_python_cut
+                              : 0;
+        uint64_t hash = (vector_last(&stack->frames)->hash ^ python) | 1;
         struct known_stack *recent = &stacks->recent[hash >> (64 - RECENT_STACK_BITS)];
 
         if (recent->hash != hash || stacks->edition != edition)
@@ -198,6 +253,7 @@ void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
 void lane_stack_free(struct lane_stack *stack)
 {
     vector_free(&stack->frames);
+    vector_free(&stack->python);
     vector_free(&stack->copy);
 }
 

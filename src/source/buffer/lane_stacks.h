@@ -6,7 +6,7 @@
 
 #include "source/buffer/merge.h"
 #include "source/buffer/rule_copy.h"
-#include "stack/unwinder.h"
+#include "stack/python_stack.h"
 
 struct remembered_frame {
     uint64_t pc;
@@ -14,11 +14,19 @@ struct remembered_frame {
     uint32_t id;
 };
 
+struct remembered_call {
+    struct python_call call;
+    uint64_t hash; /* likewise */
+};
+
 /* It starts zeroed. */
 struct lane_stack {
     VECTOR(struct remembered_frame) frames; /* outermost first */
     size_t named;                           /* how many of them have their ids */
     uint32_t edition;                       /* of the rules that gave those */
+
+    VECTOR(struct remembered_call) python; /* outermost first */
+    bool is_python_cut;
 
     /* The copy that the next record may go on in */
     bool has_copy;
@@ -53,7 +61,8 @@ void lane_stack_add_copy(struct lane_stack *stack, const struct merged_record *r
 void lane_stacks_learn(struct lane_stacks *stacks, struct lane_stack *stack);
 
 /* Call it for each record that has a stack. It fails if the record cannot be right. */
-bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *record);
+bool lane_stack_follow(struct lane_stack *stack, const struct merged_record *record,
+                       struct python_codes *codes);
 /* Then one of these. The first does what call_stack_attach does, for a call of the heap. */
 void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
                         const struct merged_record *record, struct event *event);

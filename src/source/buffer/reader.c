@@ -197,7 +197,7 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
     if (reader->has_custom && !(header->flags & RECORD_OF_CUSTOM))
         event->internal |= header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN;
     if (header->stack) {
-        if (header->type <= WIRE_REALLOC_ENDED ? lane->is_settled : header->type == WIRE_ANNOTATED)
+        if (header->type <= WIRE_REALLOC_ENDED ? lane->is_settled : header->type == WIRE_ANNOTATED || header->type == WIRE_OBJECT_MADE)
             lane_stacks_attach(&reader->stacks, &lane->stack, record, event);
         else if (!add_unusual_stack(reader, lane, record, event))
             return;
@@ -244,6 +244,21 @@ static void keep_library(struct read_lane *lane, const struct merged_record *rec
            MIN(8 * (size_t)record->header.words, sizeof(library.path) - 1));
     if (lane->libraries.count < LOADER_MAX_LIBRARIES)
         vector_push(&lane->libraries, library);
+}
+
+/* BPF's senders are threads, so a lane gets a number beyond theirs. */
+static void keep_code(struct python_codes *codes, const struct merged_record *record)
+{
+    const struct record *header = &record->header;
+    uint64_t sender = ((uint64_t)record->lane + 2) << 32;
+    struct python_code head;
+
+    if (codes && header->type == RECORD_PYTHON_PIECE) {
+        python_codes_continue(codes, sender, record->words, MIN(header->size, 8UL * header->words));
+    } else if (codes && header->words == sizeof(head) / 8) {
+        memcpy(&head, record->words, sizeof(head));
+        python_codes_begin(codes, sender, &head);
+    }
 }
 
 static void keep_change(struct reader *reader, struct read_lane *lane, const struct record *header)
@@ -297,11 +312,13 @@ static inline void handle_record(struct reader *reader, const struct merged_reco
     if (header->type >= RECORD_LIBRARY) {
         if (header->type == RECORD_LIBRARY)
             keep_library(lane, record);
+        else if (header->type >= RECORD_PYTHON_CODE)
+            keep_code(reader->space->python, record);
         else
             lane_stack_add_copy(&lane->stack, record);
         return;
     }
-    if (header->stack && !lane_stack_follow(&lane->stack, record)) {
+    if (header->stack && !lane_stack_follow(&lane->stack, record, reader->space->python)) {
         reader->merge.is_spoilt = true;
         return;
     }

@@ -30,6 +30,8 @@ static bool read_original(struct reading *reading, struct code_change *change)
 {
     const struct proc_mapping *mapping = proc_maps_find(reading->maps, change->address);
 
+    if (change->is_pointer)
+        return mapping && mapping->writable && !mapping->shared;
     if (!mapping || !mapping->executable || mapping->shared || !mapping->inode)
         return false;
     if (mapping->inode != reading->inode || mapping->device != reading->device) {
@@ -49,7 +51,7 @@ static void read_change(struct reading *reading, struct code_change change)
 
     if (change.width > sizeof(present) ||
         pread(reading->memory, &present, change.width, (off_t)change.address) != change.width ||
-        (present != change.bytes && !diversion_is_breakpoint((uint8_t)present)) ||
+        (present != change.bytes && (change.is_pointer || !diversion_is_breakpoint((uint8_t)present))) ||
         code_changes_find(&reading->changes, change.address) || !read_original(reading, &change) ||
         present == change.original)
         return;
@@ -57,9 +59,10 @@ static void read_change(struct reading *reading, struct code_change change)
     vector_push(&reading->changes, change);
 }
 
-static void read_changes(struct reading *reading, const struct spliced_journal *journal)
+static code_changes decode(const struct spliced_journal *journal)
 {
     const size_t count = MIN(journal->count, SPLICED_MAX_CHANGES);
+    code_changes changes = {0};
 
     for (size_t i = 0; i < count; i++) {
         uint64_t word = journal->changes[i];
@@ -70,8 +73,23 @@ static void read_changes(struct reading *reading, const struct spliced_journal *
             change.width = (uint8_t)change.bytes;
             change.bytes = journal->changes[i];
         }
-        read_change(reading, change);
+        if (change.width == SPLICED_POINTER_WIDTH && ++i < count) {
+            change.width = sizeof(change.bytes);
+            change.original = journal->changes[i];
+            change.is_pointer = true;
+        }
+        vector_push(&changes, change);
     }
+    return changes;
+}
+
+static void read_changes(struct reading *reading, const struct spliced_journal *journal)
+{
+    code_changes changes = decode(journal);
+
+    VECTOR_FOR_EACH(change, &changes)
+        read_change(reading, *change);
+    vector_free(&changes);
 }
 
 code_changes journal_read(uint32_t tid, int memory, const struct proc_maps *maps)
@@ -96,7 +114,7 @@ size_t journal_count_words(const code_changes *changes)
     size_t count = changes->count;
 
     VECTOR_FOR_EACH(change, changes)
-        count += change->width > 1;
+        count += (change->width > 1) + change->is_pointer;
     return count;
 }
 
@@ -123,12 +141,35 @@ bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_cha
     VECTOR_FOR_EACH(change, changes) {
         if (change->width > 1)
             journal.changes[journal.count++] = change->address | UINT64_C(1) << SPLICED_WIDE_SHIFT |
-                                               (uint64_t)change->width << SPLICED_CHANGE_SHIFT;
+                                               (uint64_t)(change->is_pointer ? SPLICED_POINTER_WIDTH : change->width) << SPLICED_CHANGE_SHIFT;
         journal.changes[journal.count++] =
             change->width > 1 ? change->bytes
                               : change->address | change->bytes << SPLICED_CHANGE_SHIFT;
+        if (change->is_pointer)
+            journal.changes[journal.count++] = change->original;
     }
     return pwrite(memory, &journal, sizeof(journal), journal_address(gate)) == sizeof(journal);
+}
+
+bool journal_add(int memory, uint64_t gate, const code_changes *changes)
+{
+    struct spliced_journal journal;
+
+    if (pread(memory, &journal, sizeof(journal), journal_address(gate)) != sizeof(journal))
+        return false;
+
+    code_changes earlier = decode(&journal);
+    code_changes all = {0};
+    VECTOR_FOR_EACH(change, &earlier) {
+        if (!code_changes_find(changes, change->address))
+            vector_push(&all, *change);
+    }
+    vector_append(&all, changes->items, changes->count);
+
+    bool is_written = journal_write(memory, gate, journal.selection, &all);
+    vector_free(&earlier);
+    vector_free(&all);
+    return is_written;
 }
 
 const struct code_change *code_changes_find(const code_changes *changes, uint64_t address)

@@ -350,11 +350,11 @@ static void add_patches(struct patch_plan *plan, const struct chosen_diversion *
         patch.bytes[diversion->helper_offset] = diversion->helper_byte;
         patch.change =
             (struct code_change){patch.instruction + diversion->helper_offset,
-                                 bytes[diversion->helper_offset], diversion->helper_byte, 1, true};
+                                 bytes[diversion->helper_offset], diversion->helper_byte, 1, .is_present = true};
         vector_push(&plan->patches, patch);
     }
     patch.change = (struct code_change){chosen_hook(chosen, 0).origin, 0, diversion->bytes,
-                                        diversion->width, true};
+                                        diversion->width, .is_present = true};
     memcpy(&patch.change.original, bytes + diversion->offset, diversion->width);
     vector_push(&plan->patches, patch);
 }

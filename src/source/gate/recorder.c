@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "control/registers.h"
 #include "source/buffer/keeper.h"
+#include "source/gate/python_hooks.h"
 #include "source/gate/recorder_room.h"
 #include "source/source.h"
 #include "wire/spliced.h"
@@ -85,7 +86,8 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.has_filter = status.seccomp_mode || proc_has_seccomp_thread(request->splicing->pid);
     settings.clears = request->clears;
     settings.may_lack_thread_pointer = request->has_just_begun;
-    return write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
+    return python_hooks_forget(recorder->memory, recorder->gate) &&
+ write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
            write_memory(recorder, recorder->gate + SPLICED_ROOM_OFFSET, &recorder->room.address,
                         sizeof(recorder->room.address));
 }

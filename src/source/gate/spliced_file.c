@@ -123,6 +123,14 @@ uint64_t spliced_file_entry(void)
     return header.e_entry;
 }
 
+uint64_t spliced_file_hook(unsigned hook)
+{
+    uint32_t offset;
+
+    memcpy(&offset, spliced_gate + SPLICED_HOOKS_OFFSET + hook * sizeof(offset), sizeof(offset));
+    return offset;
+}
+
 /*
  * A system may forbid memory files that could be run as programs. Mapping one as code is another
  * matter, so the file is sealed against the first, where the kernel knows of that seal.

@@ -22,6 +22,8 @@ const struct proc_mapping *spliced_file_find(int memory, const struct proc_maps 
 int spliced_file_open_copy(void);
 /* The offset at which stubs enter the gate. */
 uint64_t spliced_file_entry(void);
+/* The same for an enum python_hook. */
+uint64_t spliced_file_hook(unsigned hook);
 
 /* These two add the calls that map the gate, and blank pages for stubs. */
 void spliced_file_order_gate(struct errand *errand);

@@ -31,6 +31,10 @@ static void configure(struct attachment *attachment, struct attachment_settings 
         programs_set_gate(process->all->programs, process->pid,
                           (struct wire_gate){settings.gate, settings.gate_counter});
     process->gate_counter = settings.gate_counter;
+    if (settings.python.code_type != process->python_type)
+        programs_set_interpreter(process->all->programs, process->pid, &settings.python);
+    process->python_type = settings.python.code_type;
+    process->shared->runs_python = process->python_type != 0;
     process->shared->gating = settings.gate_counter ? WIRE_IS_GATED
                               : settings.may_move   ? WIRE_MAY_MOVE
                                                     : WIRE_STAYS;

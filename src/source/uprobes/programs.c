@@ -139,6 +139,7 @@ static struct memtrace_bpf *load_beside(const struct memtrace_bpf *first, bool i
             0 &&
         bpf_map__reuse_fd(skeleton->maps.members, bpf_map__fd(first->maps.members)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.gates, bpf_map__fd(first->maps.gates)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.interpreters, bpf_map__fd(first->maps.interpreters)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.holds, bpf_map__fd(first->maps.holds)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
@@ -235,6 +236,17 @@ void programs_set_gate(struct programs *programs, uint32_t pid, struct wire_gate
 
     if (gate.counter)
         bpf_map_update_elem(map, &pid, &gate, BPF_ANY);
+    else
+        bpf_map_delete_elem(map, &pid);
+}
+
+void programs_set_interpreter(struct programs *programs, uint32_t pid,
+                              const struct python_layout *layout)
+{
+    int map = bpf_map__fd(programs->skeleton->maps.interpreters);
+
+    if (layout->code_type)
+        bpf_map_update_elem(map, &pid, layout, BPF_ANY);
     else
         bpf_map_delete_elem(map, &pid);
 }

@@ -68,3 +68,6 @@ bool programs_set_member(struct programs *programs, uint32_t pid, struct wire_me
 void programs_remove_member(struct programs *programs, uint32_t pid);
 /* A gate with no counter stands for none. */
 void programs_set_gate(struct programs *programs, uint32_t pid, struct wire_gate gate);
+/* A layout that is all zeros says that the process has no interpreter. */
+void programs_set_interpreter(struct programs *programs, uint32_t pid,
+                              const struct python_layout *layout);

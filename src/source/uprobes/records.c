@@ -4,21 +4,52 @@
 #include <sys/mman.h>
 
 #include "stack/call_stack.h"
+#include "stack/python_stack.h"
 #include "wire/loader.h"
 
 _Static_assert((int)WIRE_PATH_SIZE == (int)LIBRARY_PATH_SIZE, "a path is copied whole");
+
+static void add_python(const struct address_space *space, const struct wire_call *call,
+                       struct walked_stack *walked)
+{
+    const union python_frame *frames = (const void *)(call + 1);
+    struct python_stack python;
+
+    python.count = call->python_count;
+    python.is_cut = call->is_python_cut;
+    for (size_t i = 0; i < python.count; i++)
+        python.calls[i] = python_codes_resolve(space->python, frames[i]);
+    python_stack_merge(&python, space->stacks, walked);
+}
+
+static void keep_code(struct python_codes *codes, const struct wire_header *header)
+{
+    const struct wire_python_piece *piece = (const void *)header;
+    uint64_t sender = (uint64_t)header->tid + 1;
+
+    if (codes && header->type == WIRE_PYTHON_CODE)
+        python_codes_begin(codes, sender, &((const struct wire_python_code *)header)->code);
+    else if (codes)
+        python_codes_continue(codes, sender, piece->bytes, piece->size);
+}
 
 /* Returns whether the event counts. */
 static bool add_stack(struct records *records, struct probed_process *process,
                       const struct wire_call *call, struct event *event)
 {
-    const uint32_t *frames = (const void *)(call + 1);
-    size_t count = call->frame_count;
+    const uint32_t *frames = (const uint32_t *)(call + 1) + 2UL * call->python_count;
+    size_t count = call->frame_count - 2UL * call->python_count;
+    struct walked_stack *walked = &records->walked;
 
-    if (call->stack_state != WIRE_STACK_WALKED) {
-        stack_copies_finish_walk(&records->copies, call, process->space, &records->walked);
-        frames = records->walked.frames;
-        count = records->walked.count;
+    if (call->stack_state != WIRE_STACK_WALKED || call->python_count) {
+        walked->count = count;
+        memcpy(walked->frames, frames, count * sizeof(*frames));
+        if (call->stack_state != WIRE_STACK_WALKED)
+            stack_copies_finish_walk(&records->copies, call, process->space, walked);
+        if (call->python_count && process->space->python)
+            add_python(process->space, call, walked);
+        frames = walked->frames;
+        count = walked->count;
     }
     if ((call->header.flags & WIRE_SPLICED) && call_stack_is_inner(records->stacks, frames, count))
         return false;
@@ -151,6 +182,8 @@ static void handle_record(struct records *records, const struct wire_header *hea
         annotation_records_keep(&records->annotations, record);
     else if (header->type == WIRE_BLOCKS)
         annotation_records_send_blocks(&records->annotations, process->host_process, record);
+    else if (header->type == WIRE_PYTHON_CODE || header->type == WIRE_PYTHON_PIECE)
+        keep_code(process->space->python, header);
     else if (header->type == WIRE_LIBRARY)
         keep_library(process, record);
     else

@@ -104,8 +104,6 @@ void stack_copies_finish_walk(struct stack_copies *copies, const struct wire_cal
 
     struct unwind_cursor cursor = unwind_cursor_at(copy->registers.position);
     cursor.pc = call->missed_pc;
-    walked->count = call->frame_count;
-    memcpy(walked->frames, call + 1, walked->count * sizeof(walked->frames[0]));
     unwinder_walk(cursor, read_copy, copy, space, walked);
     end_copy(copy);
 }

@@ -16,7 +16,7 @@ void stack_copies_begin(struct stack_copies *copies, const struct wire_stack_reg
 /* The page is read where it lies. Call stack_copies_save_pages before that memory is reused. */
 void stack_copies_add_page(struct stack_copies *copies, const struct wire_stack_page *page);
 void stack_copies_save_pages(struct stack_copies *copies);
-/* Leaves the call's whole stack in `walked`, and discards its copy. */
+/* Adds the rest of the call's stack to the frames that BPF has found, and discards its copy. */
 void stack_copies_finish_walk(struct stack_copies *copies, const struct wire_call *call,
                               struct address_space *space, struct walked_stack *walked);
 void stack_copies_free(struct stack_copies *copies);

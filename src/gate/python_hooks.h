@@ -1,0 +1,29 @@
+/* The spliced gate's part of the memory that it keeps for a Python process. */
+#pragma once
+
+#include "gate/gate.h"
+#include "wire/python_hooks.h"
+
+#pragma GCC visibility push(hidden)
+
+enum {
+    PYTHON_KNOWN_PAGES = 4096,
+    PYTHON_CODE_SLOT_BITS = 15,
+};
+
+struct python_state {
+    struct python_hooks hooks;
+    void *resized; /* the block that pymalloc is resizing, until it passes that on to realloc */
+
+    /* For recorder/python_stack.c */
+    uint64_t descriptions;
+    uint64_t known_pages[PYTHON_KNOWN_PAGES];
+    uint64_t codes[1 << PYTHON_CODE_SLOT_BITS] __attribute__((aligned(64)));
+
+    struct samples samples; /* the objects that are sampled and live */
+};
+
+/* The linker's script places it. */
+extern struct python_state python_state;
+
+#pragma GCC visibility pop

@@ -1,0 +1,196 @@
+#include "gate/recorder/python_stack.h"
+
+enum {
+    CODE_WAYS = 4,
+    /* An entry of the table of codes is an address, and below it the number of its description. */
+    NUMBER_BITS = 15,
+    NUMBER_MASK = (1 << NUMBER_BITS) - 1,
+    KEY_OF_GATE = 1 << (PYTHON_CODE_SLOT_BITS + NUMBER_BITS),
+    MIN_PIECE_WORDS = 16,
+    /* What else a record may need: an annotation's words, and the count of the Python frames. */
+    OTHER_WORDS = RECORD_WORDS + sizeof(struct record_annotation) / 8 + 1,
+};
+
+COLD static bool learn_page(const struct room *room, uint64_t address)
+{
+    uint64_t page = address / ARCH_PAGE_BYTES;
+
+    if (!system_can_read(room, address))
+        return false;
+    STORE(python_state.known_pages[page % PYTHON_KNOWN_PAGES], page + 1);
+    return true;
+}
+
+/*
+ * The interpreter's pointers are sound wherever it calls an allocator. In case one is not, or is
+ * misread, no page is read until the kernel has said once that it is there.
+ */
+ALWAYS_INLINE __u64 read_word(void *room, __u64 address)
+{
+    uint64_t page = address / ARCH_PAGE_BYTES;
+
+    if (SELDOM(LOAD(python_state.known_pages[page % PYTHON_KNOWN_PAGES]) != page + 1) &&
+        !learn_page(room, address))
+        return 0;
+    return *(const volatile uint64_t *)(address & ~UINT64_C(7));
+}
+
+static __u64 read_word_slowly(void *room, __u64 address)
+{
+    return read_word(room, address);
+}
+
+/* Each memtrace must hear of a code anew, so entries of another epoch match no address. */
+ALWAYS_INLINE uint64_t entry_of(uint64_t code, uint32_t epoch)
+{
+    return (code / 8 ^ epoch * 0x9e3779b97f4a7c15ULL) << NUMBER_BITS;
+}
+
+ALWAYS_INLINE uint32_t first_slot_of(uint64_t code)
+{
+    return (uint32_t)(code * 0x9e3779b97f4a7c15ULL >> (64 - PYTHON_CODE_SLOT_BITS)) & -CODE_WAYS;
+}
+
+ALWAYS_INLINE uint64_t key_of(uint32_t slot, uint64_t entry)
+{
+    return KEY_OF_GATE | slot << NUMBER_BITS | (entry & NUMBER_MASK);
+}
+
+void python_stack_forget_code(uint64_t code)
+{
+    uint64_t *ways = &python_state.codes[first_slot_of(code)];
+    uint64_t wanted = entry_of(code, LOAD(recorder_epoch));
+
+    for (size_t way = 0; way < CODE_WAYS; way++) {
+        if ((LOAD(ways[way]) ^ wanted) <= NUMBER_MASK)
+            STORE(ways[way], 0);
+    }
+}
+
+static bool send_bytes(struct lane *lane, uint64_t address, uint64_t size)
+{
+    while (size) {
+        struct record *place = writer_find_room(lane, MIN_PIECE_WORDS);
+        uint64_t room = place ? 8 * (uint64_t)(CHUNK_WORDS - RECORD_WORDS - lane->filled) : 0;
+        uint64_t piece = size < room ? size : room;
+
+        if (!place || system_copy(lane->room, place + 1, address, piece, false) != piece)
+            return false;
+        writer_send_part(lane, place,
+                         (struct record){.type = RECORD_PYTHON_PIECE,
+                                         .size = piece,
+                                         .words = (uint16_t)((piece + 7) / 8)});
+        address += piece;
+        size -= piece;
+    }
+    return true;
+}
+
+/* Another thread uses the key only once the whole description is in the buffer. */
+COLD static uint64_t describe(struct lane *lane, uint64_t address)
+{
+    uint64_t number = __atomic_add_fetch(&python_state.descriptions, 1, __ATOMIC_RELAXED);
+    uint32_t first = first_slot_of(address);
+    uint32_t slot = first + number % CODE_WAYS;
+    struct python_code code = {0};
+
+    for (uint32_t way = 0; way < CODE_WAYS; way++)
+        slot = LOAD(python_state.codes[first + way]) ? slot : first + way;
+    code.key = key_of(slot, number);
+
+    struct record *place =
+        python_read_code(&python_state.hooks.layout, address, &code, read_word_slowly, lane->room)
+            ? writer_find_room(lane, sizeof(code) / 8)
+            : NULL;
+    if (!place)
+        return PYTHON_UNREAD_CODE;
+    *(struct python_code *)(place + 1) = code;
+    writer_send_part(lane, place,
+                     (struct record){.type = RECORD_PYTHON_CODE, .words = sizeof(code) / 8});
+    for (size_t part = 0; part < PYTHON_PARTS; part++) {
+        if (!send_bytes(lane, code.addresses[part], code.sizes[part]))
+            return PYTHON_UNREAD_CODE;
+    }
+    STORE_RELEASE(python_state.codes[slot], entry_of(address, lane->epoch) | (number & NUMBER_MASK));
+    return code.key;
+}
+
+ALWAYS_INLINE uint64_t find_key(struct lane *lane, uint64_t code)
+{
+    uint32_t first = first_slot_of(code);
+    uint64_t wanted = entry_of(code, lane->epoch);
+
+    for (uint32_t slot = first; slot < first + CODE_WAYS; slot++) {
+        uint64_t entry = LOAD_ACQUIRE(python_state.codes[slot]);
+
+        if (USUALLY((entry ^ wanted) <= NUMBER_MASK))
+            return key_of(slot, entry);
+    }
+    return describe(lane, code);
+}
+
+ALWAYS_INLINE bool is_any_in_interpreter(const struct walked_frame *frames, size_t count)
+{
+    const struct python_layout *layout = &python_state.hooks.layout;
+
+    for (size_t i = 0; i < count; i++) {
+        if (frames[i].return_address - layout->start < layout->end - layout->start)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A program can unload the interpreter, but not while that is on a stack. Without the hook on their
+ * destructor, one code object could be taken for another.
+ */
+ALWAYS_INLINE bool may_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
+{
+    const struct python_hooks *hooks = &python_state.hooks;
+
+    if (SELDOM(!is_any_in_interpreter(lane->frames, added)) &&
+        !is_any_in_interpreter(&lane->frames[WIRE_MAX_FRAMES - kept], kept) &&
+        !((stack & (RECORD_STACK_IS_CUT | RECORD_STACK_GOES_ON)) &&
+          system_can_read(lane->room, hooks->code_end_slot)))
+        return false;
+    return read_word(lane->room, hooks->code_end_slot) == hooks->code_end_hook;
+}
+
+bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
+{
+    const struct python_layout *layout = &python_state.hooks.layout;
+    struct room *room = lane->room;
+
+    if (room->settings.may_lack_thread_pointer || !may_walk(lane, stack, added, kept))
+        return false;
+
+    uint64_t frame = python_first_frame(layout, arch_thread_pointer(), read_word, room);
+    size_t count = 0;
+    for (; frame && count < PYTHON_MAX_FRAMES; count++) {
+        struct python_place place = python_step(layout, frame, read_word, room);
+
+        if (USUALLY(place.frame.key))
+            place.frame.key = find_key(lane, place.code);
+        lane->python_walked[count] = place.frame.bits;
+        frame = place.caller;
+    }
+
+    size_t same = 0;
+    while (same < count && same < lane->python_count &&
+           lane->python_frames[same] == lane->python_walked[count - 1 - same])
+        same++;
+    lane->python_change =
+        (union record_python){.added = (uint16_t)(count - same), (uint16_t)same, frame != 0};
+    return count && OTHER_WORDS + added + count - same <= CHUNK_WORDS;
+}
+
+void python_stack_write(struct lane *lane, uint64_t *words)
+{
+    const union record_python change = lane->python_change;
+    const size_t count = (size_t)change.kept + change.added;
+
+    for (size_t i = 0; i < change.added; i++)
+        words[i] = lane->python_frames[count - 1 - i] = lane->python_walked[i];
+    words[change.added] = change.bits;
+    lane->python_count = (uint16_t)count;
+}
