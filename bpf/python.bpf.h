@@ -12,7 +12,7 @@ enum {
     MAX_HASHED_BYTES = 4096, /* of each part */
 };
 
-#define KEY_OF_BPF (1ULL << 39) /* sets it apart from the gate's keys */
+#define KEY_OF_BPF (1ULL << (PYTHON_KEY_BITS - 1)) /* sets it apart from the gate's keys */
 
 /* By pid. */
 struct {
@@ -196,10 +196,10 @@ static long take_python_frame(__u32 index, struct python_loop *loop)
     struct python_place place = python_step(loop->layout, walk->frame, read_python, thread);
     if (walk->has_failed)
         return 1;
-    if (place.frame.key)
-        place.frame.key = python_key(loop->layout, thread, place.code);
-    thread->frames[count] = place.frame.bits;
-    thread->frames[count + 1] = place.frame.bits >> 32;
+    if (place.has_code)
+        place.bits |= python_key(loop->layout, thread, place.code);
+    thread->frames[count] = place.bits;
+    thread->frames[count + 1] = place.bits >> 32;
     thread->call.frame_count = count + 2;
     walk->frame = place.caller;
     return 0;

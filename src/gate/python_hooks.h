@@ -17,6 +17,7 @@ struct python_state {
 
     /* For recorder/python_stack.c */
     uint64_t descriptions;
+    uint32_t era; /* changes when a code object has gone */
     uint64_t known_pages[PYTHON_KNOWN_PAGES];
     uint64_t codes[1 << PYTHON_CODE_SLOT_BITS] __attribute__((aligned(64)));
 

@@ -93,7 +93,7 @@ static bool has_address(const address_list *addresses, uint64_t wanted)
     return false;
 }
 
-/* A table starts with a context, which both functions pass to the one that they take from it. */
+/* Each function begins by reading its pointer from the table. No hook goes in without a check. */
 static uint64_t find_table(const struct python_build *build, const struct object *object,
                            struct span allocates, struct span frees)
 {
@@ -102,9 +102,9 @@ static uint64_t find_table(const struct python_build *build, const struct object
     uint64_t table = 0;
 
     VECTOR_FOR_EACH(address, &of_malloc) {
-        if (!table && has_address(&of_malloc, *address + TABLE_MALLOC) &&
-            has_address(&of_free, *address) && has_address(&of_free, *address + TABLE_FREE))
-            table = *address;
+        if (!table && *address != build->runtime &&
+            has_address(&of_free, *address - TABLE_MALLOC + TABLE_FREE))
+            table = *address - TABLE_MALLOC;
     }
     vector_free(&of_malloc);
     vector_free(&of_free);

@@ -72,7 +72,7 @@ union record_python {
     struct {
         uint16_t added;
         uint16_t kept;
-        uint16_t is_cut;
+        uint32_t is_cut;
     };
 };
 

@@ -71,10 +71,13 @@ struct python_code {
     __u8 widths[4]; /* the bytes of each character, in the first two parts */
 };
 
+#define PYTHON_KEY_BITS 40
+#define PYTHON_ENTRY_BIT (1ULL << 63)
+
 union python_frame {
     __u64 bits;
     struct {
-        __u64 key : 40;
+        __u64 key : PYTHON_KEY_BITS;
         __u64 position : 23; /* the instruction's offset in bytes, plus PYTHON_POSITION_BIAS */
         __u64 is_entry : 1;  /* native code has called it, so it is the last of its evaluator's */
     };
@@ -127,22 +130,26 @@ PYTHON_INLINE __u64 python_first_frame(const struct python_layout *layout, __u64
 }
 
 struct python_place {
-    __u64 code;
     __u64 caller;
-    union python_frame frame; /* the caller of python_step puts the code's key into it */
+    bool has_code; /* else it only marks an entry */
+    __u64 code;
+    __u64 bits; /* of its union python_frame, without the key */
 };
 
-/* `code` is 0, and the key PYTHON_NO_CODE, for a frame that only marks an entry. */
 PYTHON_INLINE struct python_place python_step(const struct python_layout *layout, __u64 frame,
                                               python_reader *read, void *memory)
 {
-    struct python_place place = {.caller = read(memory, frame + layout->frame_previous)};
+    struct python_place place = {.caller = read(memory, frame + layout->frame_previous),
+                                 .bits = PYTHON_ENTRY_BIT};
 
     if (layout->frame_owner &&
-        (__u8)python_read_short(read, memory, frame + layout->frame_owner) >= PYTHON_OWNED_BY_C) {
-        place.frame.is_entry = 1;
+        (__u8)python_read_short(read, memory, frame + layout->frame_owner) >= PYTHON_OWNED_BY_C)
         return place;
-    }
+    if (layout->frame_is_entry
+            ? !(__u8)python_read_short(read, memory, frame + layout->frame_is_entry)
+            : layout->frame_owner)
+        place.bits = 0;
+    place.has_code = true;
     /* From 3.14 on, the lowest bits of that pointer are flags. */
     place.code = read(memory, frame + layout->frame_code) & ~7ULL;
 
@@ -150,12 +157,7 @@ PYTHON_INLINE struct python_place python_step(const struct python_layout *layout
     position = layout->position_bytes ? (__u64)(__s32)position * layout->position_bytes
                                       : position - place.code - layout->code_start;
     position += PYTHON_POSITION_BIAS;
-    place.frame.key = PYTHON_UNREAD_CODE;
-    place.frame.position = position < PYTHON_NO_POSITION ? position : PYTHON_NO_POSITION;
-    place.frame.is_entry =
-        layout->frame_is_entry
-            ? (__u8)python_read_short(read, memory, frame + layout->frame_is_entry) != 0
-            : !layout->frame_owner;
+    place.bits |= (position < PYTHON_NO_POSITION ? position : PYTHON_NO_POSITION) << PYTHON_KEY_BITS;
     return place;
 }
 

@@ -8,7 +8,7 @@
 #include "wire/spliced_layout.h"
 
 enum {
-    RECORDER_LANE_BYTES = 15744,
+    RECORDER_LANE_BYTES = 19008,
     RECORDER_LANES_OFFSET = 5 * ARCH_PAGE_BYTES,
     /* The recorder's room has its settings, its lanes and then the buffer. */
     RECORDER_BUFFER_OFFSET = RECORDER_LANES_OFFSET + BUFFER_LANES * RECORDER_LANE_BYTES,

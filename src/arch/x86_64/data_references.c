@@ -3,7 +3,7 @@
 #include "arch/x86_64/decoder.h"
 
 enum {
-    MAX_INSTRUCTIONS = 40,
+    MAX_INSTRUCTIONS = 20,
     REGISTERS = 16,
 };
 

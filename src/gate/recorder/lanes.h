@@ -13,6 +13,13 @@ enum {
     LANE_OPEN_CALLS = 4
 };
 
+struct walked_python_frame {
+    uint64_t address;
+    uint64_t code; /* these two as the frame had them */
+    uint64_t position;
+    uint64_t bits; /* of its union python_frame */
+};
+
 struct lane {
     uint64_t thread_pointer;
     uint64_t user; /* the stack pointer of the call that is using the lane, or 0 */
@@ -45,14 +52,16 @@ struct lane {
     const struct spliced_site *freed_by;
 
     /* For python_stack.h */
-    uint16_t python_count;
-    union record_python python_change;
-    uint64_t python_frames[PYTHON_MAX_FRAMES]; /* of the last record, outermost first */
-    uint64_t python_walked[PYTHON_MAX_FRAMES]; /* of the next, innermost first */
+    uint32_t python_era;
+    uint32_t python_count; /* of the frames that are remembered */
+    uint32_t python_added; /* by the latest walk */
+    uint32_t python_kept;
+    bool is_python_cut;
 
     /* The last stack ends at the last but one. A walk puts its new frames at the start. */
     struct walked_frame frames[WIRE_MAX_FRAMES + 1]
         __attribute__((aligned(sizeof(struct walked_frame))));
+    struct walked_python_frame python_frames[PYTHON_MAX_FRAMES]; /* likewise, but up to the last */
 };
 
 _Static_assert(sizeof(struct lane) <= RECORDER_LANE_BYTES, "memtrace has mapped room for it");

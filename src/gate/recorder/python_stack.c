@@ -7,6 +7,7 @@ enum {
     NUMBER_MASK = (1 << NUMBER_BITS) - 1,
     KEY_OF_GATE = 1 << (PYTHON_CODE_SLOT_BITS + NUMBER_BITS),
     MIN_PIECE_WORDS = 16,
+    NEAR_FRAMES = 6, /* so many may have returned since the last walk, or it is done in full */
     /* What else a record may need: an annotation's words, and the count of the Python frames. */
     OTHER_WORDS = RECORD_WORDS + sizeof(struct record_annotation) / 8 + 1,
 };
@@ -65,6 +66,7 @@ void python_stack_forget_code(uint64_t code)
         if ((LOAD(ways[way]) ^ wanted) <= NUMBER_MASK)
             STORE(ways[way], 0);
     }
+    __atomic_add_fetch(&python_state.era, 1, __ATOMIC_RELAXED);
 }
 
 static bool send_bytes(struct lane *lane, uint64_t address, uint64_t size)
@@ -156,41 +158,108 @@ ALWAYS_INLINE bool may_walk(struct lane *lane, unsigned stack, size_t added, siz
     return read_word(lane->room, hooks->code_end_slot) == hooks->code_end_hook;
 }
 
-bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
+ALWAYS_INLINE uint64_t member_of(uint64_t frame, uint8_t offset)
+{
+    return *(const volatile uint64_t *)(frame + offset);
+}
+
+/*
+ * Returns the first remembered frame from this one on that has changed, or `end`. Each is read only
+ * once the one before it has been seen to lead there.
+ */
+ALWAYS_INLINE const struct walked_python_frame *confirm(const struct python_layout *layout,
+                                                        const struct walked_python_frame *frame,
+                                                        const struct walked_python_frame *end)
+{
+    const uint8_t previous = layout->frame_previous;
+    const uint8_t code = layout->frame_code;
+    const uint8_t position = layout->frame_position;
+    const uint8_t is_entry = layout->frame_is_entry;
+
+    for (uint64_t address = frame->address; frame != end; frame++) {
+        uint64_t caller = frame + 1 != end ? frame[1].address : 0;
+
+        if (SELDOM((member_of(address, position) ^ frame->position) |
+                   (member_of(address, code) ^ frame->code) |
+                   (member_of(address, previous) ^ caller)) ||
+            (is_entry && SELDOM(*(const volatile uint8_t *)(address + is_entry) !=
+                                frame->bits / PYTHON_ENTRY_BIT)))
+            break;
+        address = caller;
+    }
+    return frame;
+}
+
+/* Returns where the frames that are kept begin. The others lie at the start. */
+ALWAYS_INLINE const struct walked_python_frame *walk(struct lane *lane, uint64_t address,
+                                                     size_t remembered)
 {
     const struct python_layout *layout = &python_state.hooks.layout;
-    struct room *room = lane->room;
+    const struct walked_python_frame *end = lane->python_frames + PYTHON_MAX_FRAMES;
+    const struct walked_python_frame *old = end - remembered;
+    struct walked_python_frame *fresh = lane->python_frames;
 
-    if (room->settings.may_lack_thread_pointer || !may_walk(lane, stack, added, kept))
+    for (; address && fresh != end; fresh++) {
+        const struct walked_python_frame *same = old;
+
+        while (same != end && same->address != address && same - old < NEAR_FRAMES)
+            same++;
+        if (same != end && same->address == address) {
+            old = confirm(layout, same, end);
+            if (old == end) {
+                lane->python_added = (uint32_t)(fresh - lane->python_frames);
+                lane->is_python_cut = false;
+                return same;
+            }
+            old++;
+        }
+        old += old == fresh;
+
+        struct python_place place = python_step(layout, address, read_word, lane->room);
+        *fresh = (struct walked_python_frame){
+            address, read_word(lane->room, address + layout->frame_code),
+            read_word(lane->room, address + layout->frame_position),
+            place.bits | (USUALLY(place.has_code) ? find_key(lane, place.code) : PYTHON_NO_CODE)};
+        /* A frame that could not be read is not to be trusted next time. */
+        if (SELDOM(((union python_frame){fresh->bits}).key == PYTHON_UNREAD_CODE))
+            lane->python_era--;
+        address = place.caller;
+    }
+    lane->python_added = (uint32_t)(fresh - lane->python_frames);
+    lane->is_python_cut = address != 0;
+    return end;
+}
+
+bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
+{
+    if (lane->room->settings.may_lack_thread_pointer || !may_walk(lane, stack, added, kept))
         return false;
 
-    uint64_t frame = python_first_frame(layout, arch_thread_pointer(), read_word, room);
-    size_t count = 0;
-    for (; frame && count < PYTHON_MAX_FRAMES; count++) {
-        struct python_place place = python_step(layout, frame, read_word, room);
+    const uint32_t era = LOAD(python_state.era);
+    size_t remembered = lane->python_era == era && !lane->is_python_cut ? lane->python_count : 0;
+    uint64_t first = python_first_frame(&python_state.hooks.layout, arch_thread_pointer(),
+                                        read_word, lane->room);
 
-        if (USUALLY(place.frame.key))
-            place.frame.key = find_key(lane, place.code);
-        lane->python_walked[count] = place.frame.bits;
-        frame = place.caller;
-    }
-
-    size_t same = 0;
-    while (same < count && same < lane->python_count &&
-           lane->python_frames[same] == lane->python_walked[count - 1 - same])
-        same++;
-    lane->python_change =
-        (union record_python){.added = (uint16_t)(count - same), (uint16_t)same, frame != 0};
-    return count && OTHER_WORDS + added + count - same <= CHUNK_WORDS;
+    /* They are remembered again only once the record is sure to be sent. */
+    lane->python_count = 0;
+    lane->python_era = era;
+    lane->python_kept =
+        (uint32_t)(lane->python_frames + PYTHON_MAX_FRAMES - walk(lane, first, remembered));
+    return first && OTHER_WORDS + added + lane->python_added <= CHUNK_WORDS;
 }
 
 void python_stack_write(struct lane *lane, uint64_t *words)
 {
-    const union record_python change = lane->python_change;
-    const size_t count = (size_t)change.kept + change.added;
+    const size_t added = lane->python_added;
+    const size_t count = added + lane->python_kept;
 
-    for (size_t i = 0; i < change.added; i++)
-        words[i] = lane->python_frames[count - 1 - i] = lane->python_walked[i];
-    words[change.added] = change.bits;
-    lane->python_count = (uint16_t)count;
+    for (size_t i = added; i-- > 0;) {
+        words[i] = lane->python_frames[i].bits;
+        lane->python_frames[PYTHON_MAX_FRAMES - count + i] = lane->python_frames[i];
+    }
+    words[added] = (union record_python){.added = (uint16_t)added,
+                                         (uint16_t)lane->python_kept,
+                                         lane->is_python_cut}
+                       .bits;
+    lane->python_count = (uint32_t)count;
 }

@@ -11,7 +11,7 @@
 
 /*
  * For a record whose native stack has just been walked. Returns whether it has Python frames, and
- * has then set the lane's `python_change`.
+ * has then noted them in the lane.
  */
 bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t kept);
 /* Writes the words that python_stack_words has counted, and remembers those frames. */
@@ -26,7 +26,7 @@ ALWAYS_INLINE bool python_stack_is_wanted(void)
 
 ALWAYS_INLINE size_t python_stack_words(const struct lane *lane, const struct record *header)
 {
-    return header->stack & RECORD_HAS_PYTHON ? lane->python_change.added + 1 : 0;
+    return header->stack & RECORD_HAS_PYTHON ? lane->python_added + 1 : 0;
 }
 
 #pragma GCC visibility pop

@@ -1,6 +1,9 @@
 #include "ledger/heap/objects.h"
 
 enum {
+    YOUNG_BLOCKS = 1 << 13,
+    ALIGNMENT = 16,
+    SCATTER = 2731,
     SPECIMENS = 4,
     RIVALS = 3,
     ENOUGH_VOTES = 64,
@@ -47,6 +50,37 @@ static void uncount(struct objects *objects, const struct block *block, bool is_
     objects->live_count--;
 }
 
+/* Neighbours get neighbouring places. */
+static struct block *young_place(const struct objects *objects, uint64_t address)
+{
+    uint64_t step = address / ALIGNMENT;
+
+    return &objects->young[(step + step / YOUNG_BLOCKS * SCATTER) % YOUNG_BLOCKS];
+}
+
+static struct block *find_young(const struct objects *objects, uint64_t address)
+{
+    struct block *place = objects->young && address ? young_place(objects, address) : NULL;
+
+    return place && place->address == address ? place : NULL;
+}
+
+static const struct block *find_old(const struct objects *objects, uint64_t address)
+{
+    return address ? block_table_find(&objects->table, address) : NULL;
+}
+
+__attribute__((noinline)) static void age(struct objects *objects, struct block *young)
+{
+    struct block *block = block_table_obtain(&objects->table, young->address);
+
+    /* The old owner's free was not seen. */
+    if (block->live)
+        uncount(objects, block, false);
+    *block = *young;
+    young->address = 0;
+}
+
 __attribute__((flatten)) void objects_add(struct objects *objects, const struct event *event)
 {
     struct journal *journal = objects->journal;
@@ -63,11 +97,12 @@ __attribute__((flatten)) void objects_add(struct objects *objects, const struct 
         accounts_find_site(&journal->accounts, event->stack, STORAGE_POOLED, objects->labels_id);
     if (site >= objects->evidence.count)
         site = add_site(objects, event->stack);
+    if (!objects->young)
+        objects->young = memory_zeroed(YOUNG_BLOCKS, sizeof(*objects->young));
 
-    struct block *block = block_table_obtain(&objects->table, event->address);
-    /* The old owner's free was not seen. */
-    if (block->live)
-        uncount(objects, block, false);
+    struct block *block = young_place(objects, event->address);
+    if (block->address)
+        age(objects, block);
     objects->newest_id = ++journal->last_id;
     *block = (struct block){event->address, event->size, objects->newest_id, site, .live = true};
     objects->live_count++;
@@ -82,16 +117,27 @@ __attribute__((flatten)) void objects_add(struct objects *objects, const struct 
 
 __attribute__((flatten)) bool objects_remove(struct objects *objects, const struct event *event)
 {
-    const struct block *block =
-        event->address ? block_table_change(&objects->table, event->address) : NULL;
+    struct block *young = find_young(objects, event->address);
+    const struct block *block = young ?: find_old(objects, event->address);
 
     if (!block)
         return false;
     uncount(objects, block,
             journal_is_sampled(objects->journal) ? event->was_temporary
                                                  : block->id == objects->newest_id);
-    block_table_remove(&objects->table, event->address);
+    if (young)
+        young->address = 0;
+    else
+        block_table_remove(&objects->table, event->address);
     return true;
+}
+
+static void age_all(struct objects *objects)
+{
+    for (size_t i = 0; objects->young && i < YOUNG_BLOCKS; i++) {
+        if (objects->young[i].address)
+            age(objects, &objects->young[i]);
+    }
 }
 
 static void list_block(void *blocks, const struct block *block)
@@ -101,6 +147,7 @@ static void list_block(void *blocks, const struct block *block)
 
 void objects_list(struct objects *objects, any_block_list *blocks)
 {
+    age_all(objects);
     block_table_visit_in_order(&objects->table, list_block, blocks, false);
 }
 
@@ -110,7 +157,7 @@ static void take_specimens(struct objects *objects, uint32_t site, any_block_lis
 
     for (size_t i = 0; i < SPECIMENS && evidence->all_votes < ENOUGH_VOTES; i++) {
         uint64_t address = evidence->specimens[i];
-        const struct block *block = address ? block_table_find(&objects->table, address) : NULL;
+        const struct block *block = find_young(objects, address) ?: find_old(objects, address);
 
         if (block && block->site == site)
             vector_push(blocks, describe(block));
@@ -160,7 +207,7 @@ static void vote(struct evidence *evidence, const char *type)
 void objects_note_type(struct objects *objects, const struct any_block *block, const char *type)
 {
     struct ledger_group *group = objects->journal->group;
-    const struct block *live = block_table_find(&objects->table, block->address);
+    const struct block *live = find_young(objects, block->address) ?: find_old(objects, block->address);
 
     if (live && live->id == block->id)
         vote(shared_array_change(&objects->evidence, &evidence_type, live->site),
@@ -181,6 +228,7 @@ const char *objects_commonest_type(const struct objects *objects, uint32_t site_
 
 void objects_inherit(struct objects *child, struct objects *parent)
 {
+    age_all(parent);
     *child = (struct objects){child->journal,
                               .live_count = parent->live_count,
                               .labels = parent->labels,
@@ -192,6 +240,8 @@ void objects_inherit(struct objects *child, struct objects *parent)
 void objects_settle(struct objects *objects)
 {
     block_table_free(&objects->table);
+    free(objects->young);
+    objects->young = NULL;
 }
 
 void objects_free(struct objects *objects)

@@ -10,6 +10,8 @@
 /* The owner sets the journal, and zeroes the rest. */
 struct objects {
     struct journal *journal;
+    /* Most blocks are brief. Each starts here, and moves to the table when its place is needed. */
+    struct block *young;
     struct block_table table;
     size_t live_count;
     uint64_t newest_id;
