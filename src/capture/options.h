@@ -29,6 +29,7 @@ enum offspring_choice {
 struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
+    const struct debug_folders *folders;   /* with debug files; may be NULL */
     bool follow;
     enum offspring_choice offspring;
     bool expects_crowds; /* the attached processes have many descendants */

@@ -16,6 +16,7 @@ void probing_begin(struct probing *probing, const struct capture_options *option
 {
     probing->policy =
         (struct probe_policy){.custom = options->custom,
+                              .folders = options->folders,
                               .sampling = options->sample_interval != 0,
                               .may_record = capture_options_may_record(options),
                               .lacks_bpf = options->lacks_bpf,

@@ -8,7 +8,7 @@
 #include "object/elf_allowance.h"
 #include "object/elf_file.h"
 
-static const char debug_root[] = "/usr/lib/debug";
+static const char debug_root[] = DEBUG_ROOT;
 
 struct wanted {
     struct debug_search *search;
@@ -34,11 +34,11 @@ static bool has_checksum(int descriptor, GElf_Word expected)
 
 static bool matches(int descriptor, const struct wanted *wanted)
 {
-    const struct stat *own = &wanted->search->object->status;
+    const struct object *object = wanted->search->object;
     struct stat status;
 
-    if (fstat(descriptor, &status) != 0 ||
-        (status.st_dev == own->st_dev && status.st_ino == own->st_ino))
+    if (fstat(descriptor, &status) != 0 || (object && status.st_dev == object->status.st_dev &&
+                                            status.st_ino == object->status.st_ino))
         return false;
     if (!wanted->build_id)
         return has_checksum(descriptor, wanted->checksum);
@@ -70,25 +70,39 @@ __attribute__((format(printf, 2, 3))) static int try_path(const struct wanted *w
     return keep_if_matching(debug_access_open(&wanted->search->access, path), wanted);
 }
 
+/* For a file that memtrace has opened with its own rights. */
+static int keep_own(int descriptor, const struct wanted *wanted)
+{
+    int found = keep_if_matching(descriptor, wanted);
+
+    if (found >= 0 && !wanted->search->own_path)
+        wanted->search->own_path = file_view_path_of(NULL, found);
+    return found;
+}
+
+static int try_folders(const struct wanted *wanted, enum debug_content least)
+{
+    return keep_own(debug_folders_open(wanted->search->sources.folders, wanted->build_id, least),
+                    wanted);
+}
+
+static char *path_for_build_id(const char *id)
+{
+    return string_format("%s/.build-id/%.2s/%s.debug", debug_root, id, id + 2);
+}
+
 /*
  * Looks where the target would, and then, for a container's sake, where memtrace would. That is
  * safe because the target chooses nothing of this path but hex digits.
  */
 static int try_build_id(const struct wanted *wanted)
 {
-    const char *id = wanted->build_id;
-
-    if (!id)
+    if (!wanted->build_id)
         return -1;
 
-    AUTO_FREE char *path = string_format("%s/.build-id/%.2s/%s.debug", debug_root, id, id + 2);
+    AUTO_FREE char *path = path_for_build_id(wanted->build_id);
     int found = try_path(wanted, "%s", path);
-    if (found >= 0)
-        return found;
-    found = keep_if_matching(file_open_own(path), wanted);
-    if (found >= 0 && !wanted->search->own_path)
-        wanted->search->own_path = file_view_path_of(NULL, found);
-    return found;
+    return found >= 0 ? found : keep_own(file_open_own(path), wanted);
 }
 
 static int folder_length(const char *path)
@@ -133,7 +147,7 @@ static int try_suffix(const struct wanted *wanted)
     return found;
 }
 
-/* A link in a file of memtrace's own debug folder is not the target's choice. */
+/* A link in a file from a folder of memtrace's own is not the target's choice. */
 static int try_own_link(const struct wanted *wanted, const char *link)
 {
     const char *from = wanted->search->own_path;
@@ -145,16 +159,17 @@ static int try_own_link(const struct wanted *wanted, const char *link)
 
 static int try_server(const struct wanted *wanted)
 {
-    struct debuginfod *server = wanted->search->server;
+    struct debuginfod *server = wanted->search->sources.server;
 
     return server && wanted->build_id
                ? keep_if_matching(debuginfod_fetch(server, wanted->build_id), wanted)
                : -1;
 }
 
-struct debug_search debug_search_start(const struct object *object, struct debuginfod *server)
+struct debug_search debug_search_start(const struct object *object, struct debug_sources sources)
 {
-    return (struct debug_search){.object = object, .server = server, .access.files = object->files};
+    return (struct debug_search){
+        .object = object, .sources = sources, .access.files = object->files};
 }
 
 void debug_search_free(struct debug_search *search)
@@ -167,13 +182,17 @@ int debug_search_separate(struct debug_search *search, Elf *elf)
 {
     struct wanted wanted = {.search = search, .build_id = search->object->build_id};
     const char *link = dwelf_elf_gnu_debuglink(elf, &wanted.checksum);
-    int found = try_build_id(&wanted);
+    int found = try_folders(&wanted, DEBUG_CONTENT_DWARF);
 
+    if (found < 0)
+        found = try_build_id(&wanted);
     if (found < 0 && link)
         found = try_link(&wanted, link);
     if (found < 0 && wanted.build_id)
         found = try_suffix(&wanted);
-    return found >= 0 ? found : try_server(&wanted);
+    if (found < 0)
+        found = try_server(&wanted);
+    return found >= 0 ? found : try_folders(&wanted, DEBUG_CONTENT_SYMBOLS);
 }
 
 /* A relative link starts at the file that has it, which need not lie beside the object. */
@@ -196,6 +215,8 @@ int debug_search_supplement(struct debug_search *search, const struct debug_supp
 
     int found = search->own_path ? try_own_link(&wanted, supplement->path) : -1;
     if (found < 0)
+        found = try_folders(&wanted, DEBUG_CONTENT_NONE);
+    if (found < 0)
         found = try_build_id(&wanted);
     if (found < 0)
         found = try_link_from(&wanted, supplement->path, from);
@@ -212,7 +233,10 @@ int debug_search_package(struct debug_search *search, int from, char **path)
     AUTO_FREE char *real_place = file_view_path_of(object->files, object->descriptor);
     AUTO_FREE char *skeletons = file_view_path_of(object->files, from);
     AUTO_FREE char *in_debug_root = string_format("%s%s", debug_root, real_place ?: place);
-    const char *stems[] = {place, real_place, skeletons, in_debug_root};
+    AUTO_FREE char *beside_skeletons = skeletons ? string_format("%.*s%s", folder_length(skeletons),
+                                                                 skeletons, path_basename(place))
+                                                 : NULL;
+    const char *stems[] = {place, real_place, skeletons, beside_skeletons, in_debug_root};
 
     for (size_t i = 0; i < ARRAY_LENGTH(stems); i++) {
         AUTO_FREE char *candidate = stems[i] ? string_format("%s.dwp", stems[i]) : NULL;
@@ -226,11 +250,29 @@ int debug_search_package(struct debug_search *search, int from, char **path)
     return -1;
 }
 
-int debug_file_open(const struct object *object, Elf *elf, struct debuginfod *server)
+int debug_file_open(const struct object *object, Elf *elf, const struct debug_folders *folders)
 {
-    struct debug_search search = debug_search_start(object, server);
+    struct debug_search search =
+        debug_search_start(object, (struct debug_sources){.folders = folders});
     int found = debug_search_separate(&search, elf);
 
+    debug_search_free(&search);
+    return found;
+}
+
+int debug_file_open_by_id(const struct debug_sources *sources, const char *build_id)
+{
+    struct debug_search search = {.sources = *sources};
+    struct wanted wanted = {.search = &search, .build_id = build_id};
+    AUTO_FREE char *path = path_for_build_id(build_id);
+    int found = try_folders(&wanted, DEBUG_CONTENT_DWARF);
+
+    if (found < 0)
+        found = keep_if_matching(file_open_own(path), &wanted);
+    if (found < 0)
+        found = try_server(&wanted);
+    if (found < 0)
+        found = try_folders(&wanted, DEBUG_CONTENT_SYMBOLS);
     debug_search_free(&search);
     return found;
 }

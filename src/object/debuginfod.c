@@ -1,6 +1,7 @@
 #include "object/debuginfod.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -11,6 +12,7 @@ struct debuginfod {
     int (*find)(void *handle, const unsigned char *build_id, int length, char **path);
     void (*end)(void *handle);
     void *handle;
+    int failure;
 };
 
 struct debuginfod *debuginfod_create(struct error *error)
@@ -51,5 +53,15 @@ int debuginfod_fetch(struct debuginfod *client, const char *build_id)
     /* A length of 0 says that the id is in hex. */
     int descriptor = client->find(client->handle, (const unsigned char *)build_id, 0, NULL);
 
+    if (descriptor < 0 && descriptor != -ENOENT)
+        client->failure = -descriptor;
     return descriptor < 0 ? -1 : descriptor;
+}
+
+int debuginfod_take_failure(struct debuginfod *client)
+{
+    int failure = client->failure;
+
+    client->failure = 0;
+    return failure;
 }

@@ -59,6 +59,13 @@ char *build_id_text(const void *bytes, ssize_t length)
     return text;
 }
 
+bool build_id_is_valid(const char *text)
+{
+    size_t digits = text ? strspn(text, "0123456789abcdef") : 0;
+
+    return digits >= 4 && digits / 2 <= MAX_BUILD_ID_BYTES && digits % 2 == 0 && !text[digits];
+}
+
 char *elf_file_build_id(Elf *elf)
 {
     const void *bytes = NULL;

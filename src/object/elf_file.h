@@ -18,6 +18,8 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name);
 /* In hex, or NULL. The caller frees it. */
 char *elf_file_build_id(Elf *elf);
 char *build_id_text(const void *bytes, ssize_t length);
+/* Whether build_id_text could have made it, so that it is safe in a path or a URL. Takes NULL. */
+bool build_id_is_valid(const char *text);
 
 /* The function that the loader will store at `slot`. */
 struct slot_function {

@@ -9,6 +9,7 @@
 /* The same for every object of a run. */
 struct probe_policy {
     const struct custom_allocator *custom; /* may be NULL */
+    const struct debug_folders *folders;   /* with debug files; may be NULL */
     bool sampling;
     bool may_record;       /* a gate may record the heap's calls, or the annotations */
     bool lacks_bpf;        /* so that a gate must see all other calls too */

@@ -104,7 +104,7 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
     /* A stripped program may have an allocator built in. A library exports its own. */
     bool is_stripped_program = !search.is_library && !elf_file_section(object->elf, ".symtab");
     AUTO_CLOSE int debug_descriptor =
-        is_stripped_program ? debug_file_open(object, object->elf, NULL) : -1;
+        is_stripped_program ? debug_file_open(object, object->elf, policy->folders) : -1;
     search.debug_file = elf_file_open(debug_descriptor);
     if (is_stripped_program && !search.debug_file)
         search.debug_file = mini_debug_open(NULL, object->elf, object->descriptor);

@@ -50,7 +50,7 @@ struct saved_names {
 struct symbolizer {
     pthread_mutex_t lock;
     struct arena saved_frames;
-    struct debuginfod *server;
+    struct debug_sources sources;
     WORD_MAP(struct known_object) objects;
     struct interner strings;
     name_refusals refusals;
@@ -68,8 +68,8 @@ static void settle_refusal(struct symbolizer *symbolizer, struct object_names *n
         return;
     names->has_told_refusal = true;
 
-    AUTO_FREE char *note =
-        string_format("names in %s are missing: %s", path_basename(module), refusal);
+    AUTO_FREE char *note = string_format(NAME_REFUSAL_START "%s" NAME_REFUSAL_MIDDLE "%s",
+                                         path_basename(module), refusal);
     vector_push(&symbolizer->refusals,
                 (struct name_refusal){interner_string(&symbolizer->strings, module),
                                       interner_string(&symbolizer->strings, note)});
@@ -122,7 +122,7 @@ static struct object_names *names_create(struct symbolizer *symbolizer, const st
 {
     struct object_names *names = memory_zeroed(1, sizeof(*names));
 
-    names->search = debug_search_start(object, symbolizer->server);
+    names->search = debug_search_start(object, symbolizer->sources);
     names->debug_descriptor = names->shared_descriptor = -1;
     if (object->kind == OBJECT_UNREADABLE)
         return names;
@@ -164,10 +164,12 @@ static void names_destroy(struct object_names *names)
     free(names);
 }
 
-struct symbolizer *symbolizer_create(struct debuginfod *server)
+struct symbolizer *symbolizer_create(const struct debug_sources *sources)
 {
-    return memory_copy(&(struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .server = server},
-                       sizeof(struct symbolizer));
+    return memory_copy(
+        &(struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
+                             .sources = sources ? *sources : (struct debug_sources){0}},
+        sizeof(struct symbolizer));
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)

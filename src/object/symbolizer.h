@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "object/debuginfod.h"
+#include "object/debug_sources.h"
 #include "object/object.h"
 
 struct symbolizer;
@@ -19,6 +19,10 @@ struct source_frame {
 
 typedef VECTOR(struct source_frame) source_frames;
 
+/* A refusal's note has the module's base name between these two, and then the reason. */
+#define NAME_REFUSAL_START "names in "
+#define NAME_REFUSAL_MIDDLE " are missing: "
+
 /* A debug file that is needed, and is missing or was not read. */
 struct name_refusal {
     const char *module; /* the path of the object that lacks names */
@@ -27,8 +31,8 @@ struct name_refusal {
 
 typedef VECTOR(struct name_refusal) name_refusals;
 
-/* `server`, if not NULL, is asked for the debug files that are not here. */
-struct symbolizer *symbolizer_create(struct debuginfod *server);
+/* `sources` is copied, and may be NULL. */
+struct symbolizer *symbolizer_create(const struct debug_sources *sources);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* Those met so far: one for an object, and only the first few. The caller frees the list. */

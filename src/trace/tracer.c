@@ -300,7 +300,8 @@ struct tracer *tracer_start(const struct tracer_options *options, struct error *
     tracer->group.sampling =
         (struct sampling){options->capture.sample_interval, options->capture.seed};
     tracer->debuginfod = options->use_debuginfod ? debuginfod_create(error) : NULL;
-    tracer->symbolizer = symbolizer_create(tracer->debuginfod);
+    tracer->symbolizer =
+        symbolizer_create(&(struct debug_sources){options->capture.folders, tracer->debuginfod});
     tracer->namer = namer_create(tracer->symbolizer, options->progress);
     tracer->over_descriptor = eventfd(0, EFD_CLOEXEC);
     pthread_mutex_init(&tracer->lock, NULL);
