@@ -3,16 +3,17 @@
 
 _memtrace_options() {
     local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions"
+    local names="--debug-dir --debuginfod"
     local serving="--listen --token-file"
     local tracing="--pid --comm --cgroup --all --duration --follow --no-follow --scan --no-scan
         --max-pause --sample --via --max-overhead --user --allocator --ring-size --max-memory
-        --output --interval --heap-snapshot --debuginfod --watch --on-match $view $serving"
+        --output --interval --heap-snapshot --watch --on-match $names $view $serving"
 
     case $1 in
     top) echo "$tracing --refresh --connect" ;;
     report | diff)
         echo "--format --output --site --pid --function --module --pool --scope --origin --type
-            --min-size --max-size --min-age --max-age $view"
+            --min-size --max-size --min-age --max-age $names $view"
         ;;
     daemon)
         echo "--interval --min-growth --window --max-overhead --sample --scan --ring-size --fold
@@ -39,7 +40,7 @@ _memtrace_value() {
     # compgen expands its list, and any user can choose a process's name.
     --comm) words=$(grep -hsxE '[[:alnum:]._+-]+' /proc/[0-9]*/comm | sort -u | xargs) ;;
     --user) echo -u && return ;;
-    --cgroup | --dump-dir) echo -d && return ;;
+    --cgroup | --dump-dir | --debug-dir) echo -d && return ;;
     -o | --output | --core | --heap-snapshot | --suppressions | --token-file | --listen | --connect)
         echo -f && return
         ;;

@@ -1,11 +1,15 @@
 #compdef memtrace
 
-local -a common view serving cost tracing reading
+local -a common names view serving cost tracing reading
 local subcommand=$words[2]
 
 common=(
   '(- *)'{-h,--help}'[show the help]'
   '(- *)'{-V,--version}'[show the version]'
+)
+names=(
+  '*--debug-dir=[also look here for debug files]:folder:_files -/'
+  '--debuginfod[fetch missing debug files]'
 )
 view=(
   '--top=[entries in each section]:count'
@@ -44,10 +48,9 @@ tracing=(
   '--user=[run the command as this user]:user:_users'
   '*--allocator=[also trace this allocator]:functions'
   '--heap-snapshot=[write the block graph]:file:_files'
-  '--debuginfod[fetch missing debug files]'
   '*--watch=[act on an event]:expression'
   '--on-match=[what a watch does]:action:(log stop run\:)'
-  $cost $view $serving
+  $cost $names $view $serving
 )
 reading=(
   {-f+,--format=}'[format of the output]:format:(text json html pprof folded massif)'
@@ -57,7 +60,7 @@ reading=(
   '*'{--function,--module,--pool,--scope,--origin,--type}'=[keep the sites that match]:pattern'
   {--min-size,--max-size}'=[limit on the average block]:size'
   {--min-age,--max-age}'=[limit on the average live block]:time'
-  $view
+  $names $view
 )
 
 local -i dashes=$words[(i)--]

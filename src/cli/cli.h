@@ -43,7 +43,7 @@ struct cli_parser {
     const char *name;
     const char *usage;
     const char *description;
-    const struct argp_option *tables[4];
+    const struct argp_option *tables[5];
     bool (*handle)(void *context, int key, char *value, struct argp_state *state,
                    struct error *error);
     void *context;

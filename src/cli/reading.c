@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cli/name_options.h"
 #include "dump/dump.h"
 #include "report/words.h"
 #include "run/terminal.h"
@@ -97,6 +98,10 @@ static bool handle(void *context, int key, char *value,
         return true;
     case 'p':
         return parse_number("-p", value, &reading->filter.pid, error);
+    case KEY_DEBUG_DIR:
+    case KEY_DEBUGINFOD:
+        name_options_handle(&reading->names, key, value);
+        return true;
     case KEY_SITE:
         return parse_number("--site", value, &reading->site, error);
     case KEY_FUNCTION:
@@ -120,9 +125,12 @@ static bool handle(void *context, int key, char *value,
 
 bool reading_parse(struct reading *reading, int argc, char **argv, struct error *error)
 {
-    struct cli_parser parser = {
-        reading->command, reading->usage, reading->description, {option_table, view_option_table},
-        handle,           reading};
+    struct cli_parser parser = {reading->command,
+                                reading->usage,
+                                reading->description,
+                                {option_table, name_option_table, view_option_table},
+                                handle,
+                                reading};
 
     reading->output_path = "-";
     if (!cli_parse(&parser, argc, argv, error))
@@ -166,6 +174,27 @@ static const struct file_view *view_for(view_list *views, const struct process_f
     return vector_push(views, memory_copy(&wanted, sizeof(wanted)));
 }
 
+static const char *name_of(const struct loaded_dump *dump)
+{
+    return strcmp(dump->path, "-") ? dump->path : "stdin";
+}
+
+/* A pattern that matched nothing in the trace may match now. If not, it is listed again. */
+static void add_names(struct reading *reading, struct loaded_dump *dump)
+{
+    string_list *unused = &dump->profile->unused_suppressions;
+    size_t kept = 0;
+
+    name_options_apply(&reading->names, name_of(dump), dump->profile, &reading->line.progress);
+    VECTOR_FOR_EACH(pattern, unused) {
+        if (string_list_has(&reading->view.suppressions.patterns, *pattern))
+            free(*pattern);
+        else
+            unused->items[kept++] = *pattern;
+    }
+    unused->count = kept;
+}
+
 static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)
 {
     AUTO_CLOSE int descriptor = strcmp(dump->path, "-") == 0
@@ -178,6 +207,7 @@ static bool load(struct reading *reading, struct loaded_dump *dump, struct error
                          errno == EACCES ? "ask its owner for a copy" : "give the name of a dump");
     if (output_replaces(reading->output, &status))
         return error_set(error, "-o would replace it; choose another name for the output");
+    dump->is_file = S_ISREG(status.st_mode) && strcmp(dump->path, "-") != 0;
     dump->profile = dump_read(descriptor, &reading->line.progress, error);
     if (!dump->profile)
         return false;
@@ -189,6 +219,8 @@ static bool load(struct reading *reading, struct loaded_dump *dump, struct error
     VECTOR_FOR_EACH(view, &views)
         file_view_drop(*view);
     vector_free(&views);
+    if (name_sources_are_given(&reading->names))
+        add_names(reading, dump);
     suppressions_apply(&reading->view.suppressions, dump->profile);
     return filter_apply(&reading->filter, dump->profile, error);
 }
@@ -203,12 +235,14 @@ bool reading_load(struct reading *reading, struct error *error)
         return error_set(error, "%s is a binary format; add -o FILE", reading->format->name);
     if (reading->format->is_compressed)
         output_compress(reading->output);
+    if (!name_sources_connect(&reading->names, error) ||
+        !name_options_search(&reading->names, error))
+        return false;
     progress_line_start(&reading->line);
     for (struct loaded_dump *dump = reading->dumps; dump < reading->dumps + reading->given;
          dump++) {
         if (!load(reading, dump, error))
-            return error_prefix(error,
-                                "cannot read %s: ", strcmp(dump->path, "-") ? dump->path : "stdin");
+            return error_prefix(error, "cannot read %s: ", name_of(dump));
     }
     return true;
 }
@@ -247,6 +281,7 @@ void reading_free(struct reading *reading)
         profile_destroy(reading->dumps[i].profile);
     output_destroy(reading->output);
     user_destroy(reading->invoker);
+    name_sources_free(&reading->names);
     filter_free(&reading->filter);
     view_options_free(&reading->view);
 }

@@ -4,11 +4,13 @@
 #include "analysis/filter.h"
 #include "base/output.h"
 #include "cli/view_options.h"
+#include "names/names.h"
 #include "report/formats.h"
 #include "run/progress_line.h"
 
 struct loaded_dump {
     const char *path;
+    bool is_file; /* so that it can be read again */
     struct profile *profile;
 };
 
@@ -19,6 +21,7 @@ struct reading {
     size_t dump_count;
 
     struct view_options view;
+    struct name_sources names;
     struct filter filter;
     const struct format *format;
     const char *output_path;
@@ -31,7 +34,7 @@ struct reading {
 };
 
 bool reading_parse(struct reading *reading, int argc, char **argv, struct error *error);
-/* Checks the output, then loads the dumps and applies suppressions and the filter. */
+/* Checks the output, then loads the dumps, adds names, and applies suppressions and the filter. */
 bool reading_load(struct reading *reading, struct error *error);
 bool reading_write(struct reading *reading, output_writer *writer, const void *context,
                    struct error *error);

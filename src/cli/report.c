@@ -1,5 +1,6 @@
 /* memtrace report DUMP */
 #include "analysis/coverage.h"
+#include "cli/name_advice.h"
 #include "cli/reading.h"
 #include "report/text_site.h"
 
@@ -30,12 +31,15 @@ static bool find_site(struct report *report, struct error *error)
 static void write_report(FILE *out, const void *context)
 {
     const struct report *report = context;
-    const struct text_options *options = &report->reading->view.text;
+    const struct loaded_dump *dump = &report->reading->dumps[0];
+    struct name_advice advice = {dump->is_file ? dump->path : NULL, &report->reading->names,
+                                 .repeats_sources = true};
+    struct text_options options = name_advice_enable(&advice, &report->reading->view.text);
 
     if (report->site)
-        text_site_write(out, report->profile, report->process, report->site, options);
+        text_site_write(out, report->profile, report->process, report->site, &options);
     else
-        report->reading->format->write(out, report->profile, options);
+        report->reading->format->write(out, report->profile, &options);
 }
 
 static void name_chosen_process(const struct profile *profile, const struct format *format)

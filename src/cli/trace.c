@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "cli/connect.h"
+#include "cli/name_advice.h"
 #include "cli/trace_options.h"
 #include "run/run.h"
 
@@ -17,12 +18,15 @@ static void print_report(const struct profile *profile, const struct text_option
 }
 
 /* The report comes even if the dump fails. Returns whether every file was written. */
-static bool publish(struct run *run, const struct text_options *text)
+static bool publish(struct run *run, const struct run_options *options)
 {
     struct error error;
     bool written = run_write_dump(run, &error);
+    struct name_advice advice = {.dump_path = written ? run_dump_path(run) : NULL,
+                                 .sources = &options->names};
+    struct text_options text = name_advice_enable(&advice, options->text);
 
-    print_report(run_profile(run), text);
+    print_report(run_profile(run), &text);
     if (!written)
         cli_say("%s", error.message);
     else if (run_dump_path(run))
@@ -64,7 +68,7 @@ static int execute(struct run *run, const struct trace_options *options)
     if (!run_trace(run, &error))
         return cli_fail(&error);
 
-    bool written = publish(run, &options->view.text);
+    bool written = publish(run, &options->run);
 
     run_conclude_watches(run);
 

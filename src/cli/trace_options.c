@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/listening_options.h"
+#include "cli/name_options.h"
 #include "cli/option_values.h"
 #include "proc/cgroup.h"
 #include "run/terminal.h"
@@ -30,7 +31,6 @@ enum option_key {
     KEY_MAX_MEMORY,
     KEY_USER,
     KEY_ALLOCATOR,
-    KEY_DEBUGINFOD,
     KEY_WATCH,
     KEY_ON_MATCH,
     KEY_ALL,
@@ -81,7 +81,6 @@ static const struct argp_option option_table[] = {
     {"interval", 'i', "TIME", 0, "Also print a plain summary this often", 0},
     {"heap-snapshot", KEY_HEAP_SNAPSHOT, "FILE", 0,
      "Write the scanned blocks for Chrome's DevTools", 0},
-    {"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS", 0},
     {"watch", KEY_WATCH, "EXPR", 0,
      "Act on an event: alloc, close, adapt, leak or finding, then conditions such as size>50M, "
      "id=412 or origin=layers*",
@@ -232,8 +231,9 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_ALLOCATOR:
         return custom_allocator_parse(&options->run.allocator, value, error) ||
                error_prefix(error, "--allocator: ");
+    case KEY_DEBUG_DIR:
     case KEY_DEBUGINFOD:
-        options->run.debuginfod = true;
+        name_options_handle(&options->run.names, key, value);
         return true;
     case KEY_WATCH:
         return watches_add(&options->run.watches, value, error);
@@ -307,13 +307,13 @@ static bool check_combinations(struct run_options *options, const char *on_match
 bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
                          struct error *error)
 {
-    struct cli_parser parser = {
-        is_top ? "memtrace top" : "memtrace",
-        usage,
-        is_top ? top_description : description,
-        {option_table, view_option_table, listening_option_table, is_top ? top_option_table : NULL},
-        handle,
-        options};
+    struct cli_parser parser = {is_top ? "memtrace top" : "memtrace",
+                                usage,
+                                is_top ? top_description : description,
+                                {option_table, name_option_table, view_option_table,
+                                 listening_option_table, is_top ? top_option_table : NULL},
+                                handle,
+                                options};
 
     *options = (struct trace_options){.run = {.is_top = is_top,
                                               .refresh_ns = SECOND_NS,
@@ -324,7 +324,8 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
         !listening_options_read_token(&options->listening, error))
         return false;
     options->run.fails_on_leak = options->view.conditions.leak;
-    return check_combinations(&options->run, options->on_match, error);
+    return check_combinations(&options->run, options->on_match, error) &&
+           name_options_search(&options->run.names, error);
 }
 
 void trace_options_free(struct trace_options *options)
@@ -335,5 +336,6 @@ void trace_options_free(struct trace_options *options)
     listening_close(&options->listening);
     watches_free(&options->run.watches);
     custom_allocator_free(&options->run.allocator);
+    name_sources_free(&options->run.names);
     view_options_free(&options->view);
 }

@@ -13,6 +13,13 @@
 #include "analysis/diff.h"
 #include "analysis/grouping.h"
 
+/* Says what would name the frames that a report has printed as bare offsets, in a few lines. */
+struct name_adviser {
+    string_list (*advise)(const void *context, const struct profile *profile,
+                          const frame_indexes *printed); /* may be NULL */
+    const void *context;
+};
+
 struct text_options {
     size_t top; /* entries in each list; 0 fits them to one screen */
     enum sort_key sort;
@@ -23,6 +30,8 @@ struct text_options {
     bool unicode;
     bool is_live; /* the page is served, and follows the run */
     size_t width;
+    struct name_adviser names;
+    struct bare_offsets *bare; /* reads all that a page prints; the text report sets it */
 };
 
 struct named_diff {

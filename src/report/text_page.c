@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "report/bare_offsets.h"
 #include "report/source_line.h"
 
 enum {
@@ -30,12 +31,16 @@ void page_print(struct page *page, enum style style, const char *format, ...)
     else
         fputs(text, page->out);
     page->column += text_length(text);
+    if (page->options->bare)
+        bare_offsets_read(page->options->bare, raw);
 }
 
 void page_end_line(struct page *page)
 {
     fputc('\n', page->out);
     page->column = 0;
+    if (page->options->bare)
+        page->options->bare->lines++;
 }
 
 void page_indent(struct page *page, size_t column)

@@ -4,6 +4,7 @@
 
 #include "analysis/workers.h"
 #include "base/units.h"
+#include "report/bare_offsets.h"
 #include "report/text_coverage.h"
 #include "report/text_findings.h"
 #include "report/text_page.h"
@@ -15,6 +16,7 @@ enum {
     FITTING_PROCESSES = 6,
     FITTING_DETAILS = 3,
     FITTING_SKIPPED = 20,
+    SCREEN_LINES = 22, /* of 24, since a traced run adds two */
 };
 
 static void print_process_row(struct page *page, const struct profile_process *process)
@@ -138,11 +140,47 @@ static void print_details(struct page *page, process_order *order)
     }
 }
 
+/*
+ * Nearly every C++ program shows one offset, that of libstdc++'s pool for exceptions. Advice on
+ * the runtime alone is not worth pushing the report's first lines off the screen.
+ */
+static bool is_worth_room(struct page *page, const struct bare_offsets *bare, size_t lines)
+{
+    VECTOR_FOR_EACH(frame, &bare->printed) {
+        if (folding_ownership(page->folding, *frame) != OWNER_RUNTIME)
+            return true;
+    }
+    return bare->lines > SCREEN_LINES || bare->lines + lines <= SCREEN_LINES;
+}
+
+static void print_name_advice(struct page *page, const struct bare_offsets *bare)
+{
+    static const char heading[] = "NO NAMES  ";
+    const struct name_adviser *adviser = &page->options->names;
+    string_list lines = adviser->advise(adviser->context, page->profile, &bare->printed);
+
+    if (!is_worth_room(page, bare, 1 + lines.count))
+        string_list_free(&lines);
+    if (lines.count) {
+        page_end_line(page);
+        page_print(page, STYLE_HEADING, heading);
+    }
+    VECTOR_FOR_EACH(line, &lines) {
+        page_indent(page, strlen(heading));
+        page_print(page, STYLE_PLAIN, "%s", *line);
+        page_end_line(page);
+    }
+    string_list_free(&lines);
+}
+
 void text_report_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
-    struct page page = page_open(out, profile, options);
+    struct bare_offsets bare = bare_offsets_start(profile);
+    struct text_options own = *options;
+    struct page page = page_open(out, profile, &own);
     process_order order = processes_by_size(profile);
 
+    own.bare = &bare;
     if (profile->is_inspection && order.count == 1 && order.items[0]->resident.end.is_known) {
         text_inspection(&page, order.items[0]);
     } else {
@@ -155,6 +193,10 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
         if (profile->skipped.count)
             print_skipped(&page);
     }
+    own.bare = NULL;
+    if (bare.printed.count && options->names.advise)
+        print_name_advice(&page, &bare);
+    bare_offsets_free(&bare);
     vector_free(&order);
     page_close(&page);
 }

@@ -94,7 +94,7 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, uint3
         .capture = run_options_for_capture(options, run->target.lacks_bpf),
         .launch = launch,
         .pids = &options->pids,
-        .use_debuginfod = options->debuginfod,
+        .use_debuginfod = options->names.uses_server,
         .progress = &run->view.line.progress,
         .keep_graphs = run->heap_snapshot != NULL,
         .watcher = {options->watches.list.count ? &options->watches : NULL,

@@ -41,6 +41,7 @@ struct capture_options run_options_for_capture(const struct run_options *options
 
     return (struct capture_options){
         .custom = &options->allocator,
+        .folders = options->names.opened.folders,
         .follow = follow,
         .offspring = choose_offspring(options),
         .expects_crowds = has_many_descendants(options),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/suppressions.h"
+#include "names/names.h"
 #include "run/live_view.h"
 #include "run/memory_limit.h"
 #include "trace/tracer.h"
@@ -36,7 +37,7 @@ struct run_options {
     /* What is shown and written. Either path may be NULL. */
     const char *output_path;
     const char *heap_snapshot_path;
-    bool debuginfod;
+    struct name_sources names;
     bool is_top;
     uint64_t interval_ns; /* between plain summaries, or 0 */
     uint64_t refresh_ns;  /* of `top` */
