@@ -8,8 +8,8 @@
 
 enum {
     DESCRIBED_CODES = 1 << 15,
-    HASHED_WORDS = PYTHON_WINDOW_BYTES / 8,   /* at a time */
-    MAX_HASHED_BYTES = 4096, /* of each part */
+    HASHED_WORDS = PYTHON_WINDOW_BYTES / 8, /* at a time */
+    MAX_HASHED_BYTES = 4096,                /* of each part */
 };
 
 #define KEY_OF_BPF (1ULL << (PYTHON_KEY_BITS - 1)) /* sets it apart from the gate's keys */
@@ -81,7 +81,8 @@ static long hash_piece(__u32 index, struct thread **context)
     if (!size || size > 8 * HASHED_WORDS)
         return 1;
     thread->python_window[size / 8] = 0;
-    thread->python.has_failed |= bpf_probe_read_user(thread->python_window, size, (void *)address) != 0;
+    thread->python.has_failed |=
+        bpf_probe_read_user(thread->python_window, size, (void *)address) != 0;
     for (__u64 i = 0; i < HASHED_WORDS && 8 * i < size; i++) {
         hash = (hash ^ thread->python_window[i]) * 0x9e3779b97f4a7c15ULL;
         hash ^= hash >> 29;

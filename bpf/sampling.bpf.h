@@ -13,7 +13,7 @@ static __always_inline bool begin_gate_call(struct wire_process *process, struct
     __u64 interval = thread->arguments[3];
 
     if (!interval || interval > SAMPLING_MAX_INTERVAL || call == GATE_LOST ||
- call > GATE_OBJECT_FREED) {
+        call > GATE_OBJECT_FREED) {
         count_drop(process);
         return false;
     }

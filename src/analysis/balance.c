@@ -61,10 +61,12 @@ static struct shortfall find_shortfall(struct line_gains *gains)
 {
     const struct profile_process *process = gains->process;
     const struct totals objects = profile_process_objects(process);
-    struct shortfall shortfall = {gains,
-                                  gains->resident_late_bytes - freed_after_peak(process, &process->figures.totals[STORAGE_MALLOC]) - freed_after_peak(process, &objects) -
-                                      loaded_bytes(process),
-                                  fmax(LEAST_UNEXPLAINED, gains->resident_late_bytes / 3)};
+    struct shortfall shortfall = {
+        gains,
+        gains->resident_late_bytes -
+            freed_after_peak(process, &process->figures.totals[STORAGE_MALLOC]) -
+            freed_after_peak(process, &objects) - loaded_bytes(process),
+        fmax(LEAST_UNEXPLAINED, gains->resident_late_bytes / 3)};
     double variance = 0;
 
     VECTOR_FOR_EACH(line, &gains->lines) {

@@ -5,7 +5,9 @@ static void add_process(struct coverage *coverage, const struct profile_process 
 {
     for (size_t storage = 0; with_bytes && storage < STORAGE_POOLED; storage++)
         coverage->traced_bytes += process->figures.totals[storage].tally.live_bytes;
-    coverage->traced_bytes += with_bytes ? process->figures.hidden_bytes + profile_process_objects(process).tally.live_bytes : 0;
+    coverage->traced_bytes += with_bytes ? process->figures.hidden_bytes +
+                                               profile_process_objects(process).tally.live_bytes
+                                         : 0;
     coverage->resident_bytes += with_bytes ? process->figures.rss_bytes : 0;
     VECTOR_FOR_EACH(site, &process->sites) {
         if (site->storage == STORAGE_TOUCHED)
@@ -54,7 +56,8 @@ static uint64_t size_of(const struct profile_process *process)
 {
     return process->figures.totals[STORAGE_MALLOC].peak_bytes +
            process->figures.totals[STORAGE_MAPPED].peak_bytes +
-           process->figures.totals[STORAGE_SHARED].peak_bytes + profile_process_objects(process).peak_bytes;
+           process->figures.totals[STORAGE_SHARED].peak_bytes +
+           profile_process_objects(process).peak_bytes;
 }
 
 static int compare_sizes(const void *left, const void *right)

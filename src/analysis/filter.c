@@ -160,8 +160,10 @@ static void filter_process(struct filtering *filtering, struct profile_process *
                 profile_site_is_nested(&site) || site.storage == STORAGE_TOUCHED
                     ? 0
                     : site.figures.tally.live_bytes;
-            site = (struct profile_site){
-                .stack = site.stack, .number = site.number, .storage = site.storage, .is_of_objects = site.is_of_objects};
+            site = (struct profile_site){.stack = site.stack,
+                                         .number = site.number,
+                                         .storage = site.storage,
+                                         .is_of_objects = site.is_of_objects};
         }
         if (site.storage != STORAGE_TOUCHED)
             totals_add_site(&process->figures.totals[site.storage], &site.figures);

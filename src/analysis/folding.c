@@ -193,7 +193,8 @@ const char *folding_callee(struct folding *folding, const struct profile_stack *
         const struct profile_frame *frame = profile_frame_at(folding->profile, stack, depth);
         const char *name = folding_name(folding, stack->frames[depth]);
 
-        if (name && (frame->kind == FRAME_PYTHON || ownership_at(folding, stack, depth) > OWNER_RUNTIME))
+        if (name &&
+            (frame->kind == FRAME_PYTHON || ownership_at(folding, stack, depth) > OWNER_RUNTIME))
             return name;
         if (name && !python_code_is_installed(frame))
             innermost = name;

@@ -33,7 +33,8 @@ enum ownership folding_ownership(struct folding *folding, uint32_t frame);
 /* The depth of the first frame in the user's own code, or of the best there is. 0 if empty. */
 size_t folding_blame(struct folding *folding, const struct profile_stack *stack);
 /* The name of what the frame at `depth` has called, or NULL. */
-const char *folding_callee(struct folding *folding, const struct profile_stack *stack, size_t depth);
+const char *folding_callee(struct folding *folding, const struct profile_stack *stack,
+                           size_t depth);
 
 /* "function (file:line)", or what is known of them. The caller frees the result. */
 char *folding_describe_frame(struct folding *folding, uint32_t index);

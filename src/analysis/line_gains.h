@@ -5,7 +5,7 @@
 
 struct line_gain {
     const struct site_group *group;
-    enum storage storage; /* Python's objects count as STORAGE_MALLOC */
+    enum storage storage;  /* Python's objects count as STORAGE_MALLOC */
     double bytes;          /* since the first sample, and not below 0 */
     double late_bytes;     /* the same for the second half */
     double blocks;         /* that go with `bytes` */

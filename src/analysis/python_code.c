@@ -16,8 +16,7 @@ static bool is_in_package(const char *path)
 
 static bool is_in_standard_library(const char *path)
 {
-    return strstr(path, "/python3") &&
-           matches("*/lib?(64)/python3?(.)+([0-9])?(t|d|.zip)/*", path);
+    return strstr(path, "/python3") && matches("*/lib?(64)/python3?(.)+([0-9])?(t|d|.zip)/*", path);
 }
 
 static bool is_interpreter(const char *path)
@@ -46,5 +45,6 @@ enum ownership python_code_ownership(const struct profile_frame *frame)
         text_starts_with(path, "<frozen "))
         return OWNER_RUNTIME;
     /* Libraries make code from strings, and pip makes the scripts that start installed programs. */
-    return strcmp(path, "<string>") == 0 || matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE : OWNER_USER;
+    return strcmp(path, "<string>") == 0 || matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE
+                                                                                : OWNER_USER;
 }

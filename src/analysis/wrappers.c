@@ -96,7 +96,8 @@ bool frame_may_be_users(const struct profile_frame *frame)
 {
     if (frame->kind == FRAME_PYTHON)
         return python_code_ownership(frame) == OWNER_USER;
-    return frame->module && !python_code_is_installed(frame) && !HAS_PREFIX(package_folders, frame->module);
+    return frame->module && !python_code_is_installed(frame) &&
+           !HAS_PREFIX(package_folders, frame->module);
 }
 
 /* The short name would not do, as it has lost the trait. Few names get as far as the patterns. */

@@ -6,7 +6,7 @@
 
 /* A variable that other files may replace is reached through a slot that the loader fills. */
 struct data_reference {
-    uint64_t slot; /* or 0 */
+    uint64_t slot;   /* or 0 */
     uint64_t offset; /* from the address in that slot, or else the variable's own address */
 };
 

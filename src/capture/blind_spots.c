@@ -56,7 +56,8 @@ void blind_spots_note(struct process *process, struct object *object)
         string_list_add_once(notes,
                              "this GLib cuts small objects out of larger blocks, which hides "
                              "their leaks; start the program with G_SLICE=always-malloc");
-    if (plan->partial_allocator) {
+    /* Python has a mimalloc from 3.13 on, which its usual builds do not use unless told to. */
+    if (plan->partial_allocator && (!plan->python.is_interpreter || *plan->python.obstacle)) {
         AUTO_FREE char *note = string_format(
             "%s has %s built in, without the symbols that memtrace needs; that allocator's blocks "
             "are not seen, and its memory counts as mapped",

@@ -25,7 +25,7 @@ void gating_begin(struct process *process, const struct process *parent)
     const struct capture_options *options = &process->recording->options;
 
     process->gating = (struct process_gating){
-        .state = !capture_options_may_record(options) ? GATING_RULED_OUT
+        .state = !capture_options_may_record(options)             ? GATING_RULED_OUT
                  : must_have_gate(options) || must_clear(process) ? GATING_WANTED
                  /* Each such call waits for memtrace anyway. */
                  : options->awaited_calls ? GATING_RULED_OUT
@@ -147,9 +147,9 @@ static bool go_without(struct process *process, const char *obstacle, struct err
         return error_set(error, "it cannot have the gate, since %s; leave out --via gate",
                          obstacle);
     vector_push(&process->facts->notes,
-                string_format(had_gate
-                                  ? "it went back from the gate to the probes, since %s"
-                                  : !must_clear(process) ? "it cannot have the gate, since %s"
+                string_format(had_gate ? "it went back from the gate to the probes, since %s"
+                              : !must_clear(process)
+                                  ? "it cannot have the gate, since %s"
                                   : "stale pointers in its new blocks can hide leaks: it cannot "
                                     "have the gate that clears them, since %s",
                               obstacle));

@@ -40,10 +40,10 @@ static void begin(struct process *process)
     enum splice_outcome outcome = gating_open_beside_probes(process, &obstacle);
 
     if (outcome == SPLICE_FAILED && proc_find_thread(process->pid, 0))
-        vector_push(
-            &process->facts->notes,
-            string_format("%sit cannot move to the gate, since %s", python_wants_gate(process) ? "" : "its probes slow it down, and ",
-                          obstacle.message));
+        vector_push(&process->facts->notes,
+                    string_format("%sit cannot move to the gate, since %s",
+                                  python_wants_gate(process) ? "" : "its probes slow it down, and ",
+                                  obstacle.message));
     if (outcome != SPLICE_DONE)
         return;
 
@@ -112,11 +112,11 @@ static void finish(struct lifecycle *lifecycle, struct process *process, bool is
     process_begin_overhead_window(process);
     python_tend_hooks(process);
     if (!python_wants_gate(process))
-    recording_notice_once(
-        process->recording, TOPIC_HANDOVER,
-        string_format("%s (pid %u) allocates too often for probes, so it has moved "
-                      "to the gate",
-                      process->facts->comm, process->pid));
+        recording_notice_once(
+            process->recording, TOPIC_HANDOVER,
+            string_format("%s (pid %u) allocates too often for probes, so it has moved "
+                          "to the gate",
+                          process->facts->comm, process->pid));
     /* A library that has come meanwhile has just lost its probes. */
     if (gating->diverted != gate_survey_take(&process->space.code, NULL).diverted) {
         process_send(process, (struct event){.kind = EVENT_DROPPED, .size = 1});
@@ -159,7 +159,8 @@ bool handover_step(struct lifecycle *lifecycle)
 
         if (!process || process->state != PROCESS_TRACED || process->scan.is_done)
             continue;
-        if (gating->state == GATING_UNNEEDED && (is_slowed(process, now_ns) || python_wants_gate(process))) {
+        if (gating->state == GATING_UNNEEDED &&
+            (is_slowed(process, now_ns) || python_wants_gate(process))) {
             begin(process);
             is_under_way = true;
         } else if (gating->state == GATING_OVERLAPS) {

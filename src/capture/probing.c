@@ -300,8 +300,7 @@ bool probing_change_libraries(struct probing *probing, struct process *process,
 bool probing_review(struct probing *probing, struct process *process, uint32_t stopped_tid,
                     struct error *error)
 {
-    if (process->state != PROCESS_TRACED || process->recording->is_closing ||
-        process->scan.is_done)
+    if (process->state != PROCESS_TRACED || process->recording->is_closing || process->scan.is_done)
         return true;
     python_tend_hooks(process);
     if (!(stopped_tid                 ? process_awaits_stop(process)

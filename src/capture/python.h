@@ -1,6 +1,6 @@
 /*
- * Follows the Python interpreter of a process: tells the sources how to read its frames, and has the
- * gate see the blocks of its own allocator.
+ * Follows the Python interpreter of a process: tells the sources how to read its frames, and has
+ * the gate see the blocks of its own allocator.
  */
 #pragma once
 

@@ -76,9 +76,9 @@ static bool needs_splice(const struct process *process, const struct gate_survey
 {
     const struct process_sampling *sampling = &process->sampling;
 
-    return !sampling->uses_carried ||
-           (!process->recording->options.spares_carriers &&
-            (sampling->has_later_library || survey->has_other_callers || survey->bypass || python_wants_gate(process)));
+    return !sampling->uses_carried || (!process->recording->options.spares_carriers &&
+                                       (sampling->has_later_library || survey->has_other_callers ||
+                                        survey->bypass || python_wants_gate(process)));
 }
 
 /* Returns false if that has to wait for a tracee stop. */
@@ -192,7 +192,8 @@ bool sampling_decide(struct process *process, const library_list *order, uint32_
         return true;
     }
     if (may_carry && !sampling->uses_carried &&
-        ((!survey.has_other_callers && !python_wants_gate(process)) || options->spares_carriers || sampling->inherits_carried))
+        ((!survey.has_other_callers && !python_wants_gate(process)) || options->spares_carriers ||
+         sampling->inherits_carried))
         wake_carried(process, &survey);
     if (needs_splice(process, &survey) &&
         !splice(process, &survey, stopped_tid, is_late && !order)) {

@@ -56,7 +56,10 @@ static char *describe_holding(const struct verdict *verdict, const struct site_g
         part = string_format(", of which %s is lost",
                              format_size(scan_leaked_bytes(&group->scan)).text);
     return string_format("%s%s%s", format_size(group->figures.tally.live_bytes).text,
-                         storage == STORAGE_SHARED ? " of shared memory" : group->heaviest->is_of_objects ? " of Python's objects" : "", part ?: "");
+                         storage == STORAGE_SHARED        ? " of shared memory"
+                         : group->heaviest->is_of_objects ? " of Python's objects"
+                                                          : "",
+                         part ?: "");
 }
 
 /* Returns whether any site grows. */

@@ -77,7 +77,7 @@ static void put_point(struct json_writer *json, const struct timeline_point *poi
     json_put_number(json, "heap_bytes", point->heap_bytes);
     json_put_number(json, "mapped_bytes", point->mapped_bytes);
     if (point->object_bytes)
- json_put_number(json, "python_bytes", point->object_bytes);
+        json_put_number(json, "python_bytes", point->object_bytes);
     json_put_nonzero(json, "rss_bytes", point->rss_bytes);
     json_close(json, '}');
 }

@@ -207,7 +207,8 @@ static void read_point(struct dump_rows *rows, const struct json_value *row)
     struct timeline_point point = {member_count(members, row, "time_ns"),
                                    member_bounded(members, row, "heap_bytes", DUMP_MAX_LIVE),
                                    member_bounded(members, row, "mapped_bytes", DUMP_MAX_LIVE),
-                                   member_bounded(members, row, "rss_bytes", DUMP_MAX_LIVE), member_bounded(members, row, "python_bytes", DUMP_MAX_LIVE)};
+                                   member_bounded(members, row, "rss_bytes", DUMP_MAX_LIVE),
+                                   member_bounded(members, row, "python_bytes", DUMP_MAX_LIVE)};
 
     if (timeline->count && point.time_ns < vector_last(timeline)->time_ns)
         members_reject(members, "time_ns", "goes back in time");

@@ -103,7 +103,7 @@ void footprint_note_traced(struct footprint *footprint, const struct journal *jo
     const struct tally *heap = journal_tally(journal, STORAGE_MALLOC);
     uint64_t explained = heap->live_bytes + heap->live_blocks * BLOCK_OVERHEAD +
                          journal_tally(journal, STORAGE_MAPPED)->live_bytes +
- journal_objects(journal).live_bytes;
+                         journal_objects(journal).live_bytes;
 
     footprint->peak_explained = MAX(footprint->peak_explained, explained);
 }

@@ -35,9 +35,9 @@ static uint64_t live_bytes(const struct ledger *ledger, enum storage storage)
 
 static struct timeline_point present_point(const struct ledger *ledger, uint64_t time_ns)
 {
-    return (struct timeline_point){time_ns, live_bytes(ledger, STORAGE_MALLOC),
-                                   live_bytes(ledger, STORAGE_MAPPED),
-                                   ledger->journal.figures.rss_bytes, journal_objects(&ledger->journal).live_bytes};
+    return (struct timeline_point){
+        time_ns, live_bytes(ledger, STORAGE_MALLOC), live_bytes(ledger, STORAGE_MAPPED),
+        ledger->journal.figures.rss_bytes, journal_objects(&ledger->journal).live_bytes};
 }
 
 __attribute__((flatten)) static void record_point(struct ledger *ledger, uint64_t time_ns)

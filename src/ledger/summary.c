@@ -26,7 +26,8 @@ struct ledger_summary summary_create(const struct journal *journal, const struct
                                      uint64_t now_ns)
 {
     const struct accounts *accounts = &journal->accounts;
-    struct ledger_summary summary = {.figures = journal->figures, .has_objects = journal->objects_book != 0};
+    struct ledger_summary summary = {.figures = journal->figures,
+                                     .has_objects = journal->objects_book != 0};
 
     summary.figures.clock = history_clock_at(history, now_ns);
     for (size_t storage = 0; storage < STORAGE_POOLED; storage++)

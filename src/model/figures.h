@@ -154,7 +154,7 @@ struct timeline_point {
     uint64_t time_ns;
     uint64_t heap_bytes;
     uint64_t mapped_bytes;
-    uint64_t rss_bytes; /* 0 if unknown */
+    uint64_t rss_bytes;    /* 0 if unknown */
     uint64_t object_bytes; /* Python's */
 };
 

@@ -16,7 +16,8 @@ static inline bool merge(const struct timeline *timeline, struct timeline_point 
     if (interval_of(timeline, &point) > interval_of(timeline, last))
         return false;
     if (timeline_point_heap(&point) > timeline_point_heap(last) ||
-        (timeline_point_heap(&point) == timeline_point_heap(last) && point.mapped_bytes >= last->mapped_bytes)) {
+        (timeline_point_heap(&point) == timeline_point_heap(last) &&
+         point.mapped_bytes >= last->mapped_bytes)) {
         if (point.time_ns < last->time_ns)
             point.time_ns = last->time_ns;
         *last = point;

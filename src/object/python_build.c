@@ -62,7 +62,7 @@ static unsigned read_minor(const struct object *object, const struct definitions
     if (symbol(definitions, VERSION).start &&
         object_read(object, symbol(definitions, VERSION).start, &version, sizeof(version)))
         return version >> 24 == 3 ? version >> 16 & 0xff : 0;
-    return symbol(definitions, NEW_IN_3_10).start ? 10
+    return symbol(definitions, NEW_IN_3_10).start  ? 10
            : symbol(definitions, NEW_IN_3_9).start ? 9
                                                    : 0;
 }

@@ -25,13 +25,15 @@ static void print_annotated(struct page *page, const struct activity *activity)
     const struct tick_totals *ticks = &activity->ticks;
 
     if (activity->object_bytes)
-        print_figure(page, OBJECTS_POOL, STYLE_HEADING, words_brief(activity->object_bytes, true).text);
+        print_figure(page, OBJECTS_POOL, STYLE_HEADING,
+                     words_brief(activity->object_bytes, true).text);
     for (size_t storage = STORAGE_POOLED; storage < STORAGE_COUNT; storage++) {
         uint64_t bytes = activity->sum.totals[storage].tally.live_bytes;
 
         bytes -= storage == STORAGE_POOLED ? MIN(bytes, activity->object_bytes) : 0;
         if (bytes)
-            print_figure(page, storage_names[storage], STYLE_HEADING, words_brief(bytes, true).text);
+            print_figure(page, storage_names[storage], STYLE_HEADING,
+                         words_brief(bytes, true).text);
     }
     if (ticks->ended)
         print_figure(page, "frames", STYLE_HEADING, words_brief(ticks->ended, false).text);

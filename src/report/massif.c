@@ -136,7 +136,8 @@ static void put_snapshots(struct massif *massif)
             put_detailed(massif, peak_ns, SORT_PEAK);
         before_peak &= point->time_ns < peak_ns;
         put_snapshot(massif, point->time_ns,
-                     storage == STORAGE_MALLOC ? timeline_point_heap(point) : point->mapped_bytes, "empty");
+                     storage == STORAGE_MALLOC ? timeline_point_heap(point) : point->mapped_bytes,
+                     "empty");
     }
     if (before_peak)
         put_detailed(massif, peak_ns, SORT_PEAK);

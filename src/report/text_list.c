@@ -17,7 +17,9 @@ static void print_object_type(struct page *page, const struct list *list,
     const char *type = ranking_commonest_type(ranking, list->process, group, &blocks);
 
     page_print(page, STYLE_PLAIN, "  objects%s",
-               !type ? "" : blocks < group->figures.tally.live_blocks || !blocks ? " such as " : " of type ");
+               !type                                                  ? ""
+               : blocks < group->figures.tally.live_blocks || !blocks ? " such as "
+                                                                      : " of type ");
     if (type)
         page_print(page, STYLE_NAME, "%s", type);
 }
@@ -67,7 +69,9 @@ static void print_measure(struct page *page, const struct list *list, const stru
     if (group->paths > 1 || page->options->grouping == GROUP_FUNCTION ||
         page->options->grouping == GROUP_MODULE)
         page_print(page, STYLE_PLAIN, ", %s",
-                   format_counted(group->paths, group->mixed_labels && !site->is_of_objects ? "site" : "stack").text);
+                   format_counted(group->paths,
+                                  group->mixed_labels && !site->is_of_objects ? "site" : "stack")
+                       .text);
     if (group->heaviest->number)
         page_print(page, STYLE_PLAIN, ", site %u", group->heaviest->number);
     page_print(page, STYLE_PLAIN, ")");
@@ -81,6 +85,26 @@ static void print_measure(struct page *page, const struct list *list, const stru
     }
     if (site->is_of_objects && page->options->grouping != GROUP_TYPE)
         print_object_type(page, list, ranking, group);
+}
+
+/* A block that Python keeps for reuse stays with the line that first made it. */
+static void print_reuse(struct page *page, const struct list *list, const struct ranking *ranking,
+                        const struct site_group *group)
+{
+    static const char *const reused[] = {"dict", "list", "tuple", "float"};
+    uint64_t blocks;
+    const char *type = ranking_commonest_type(ranking, list->process, group, &blocks);
+
+    for (size_t i = 0; type && i < ARRAY_LENGTH(reused) && !page->has_told_of_reuse; i++) {
+        if (strcmp(type, reused[i]) != 0)
+            continue;
+        page->has_told_of_reuse = true;
+        page_indent(page, DETAIL_COLUMN);
+        page_print(page, STYLE_FAINT,
+                   "Python reuses a freed %s unseen, so another line may have taken these over",
+                   type);
+        page_end_line(page);
+    }
 }
 
 /* Those that the program has given, and that the entry is not named for. */
@@ -206,6 +230,8 @@ static void print_group(struct page *page, const struct list *list, const struct
         print_labels(page, group);
     if (list->detailed && list->key >= SORT_LOST && list->key < SORT_PINNED)
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
+    if (list->key == SORT_GROWING && group->heaviest->is_of_objects)
+        print_reuse(page, list, ranking, group);
 }
 
 bool text_list(struct page *page, const struct list *list)

@@ -19,6 +19,15 @@ enum {
     SCREEN_LINES = 22, /* of 24, since a traced run adds two */
 };
 
+static bool has_objects(const struct profile *profile)
+{
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->facts.has_objects)
+            return true;
+    }
+    return false;
+}
+
 static void print_process_row(struct page *page, const struct profile_process *process)
 {
     const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
@@ -29,6 +38,11 @@ static void print_process_row(struct page *page, const struct profile_process *p
                    format_size(process->figures.totals[STORAGE_MAPPED].peak_bytes).text);
     else
         page_print(page, STYLE_WARNING, "%10s  %10s  %11s  ", "unknown", "unknown", "unknown");
+    if (has_objects(page->profile))
+        page_print(page, STYLE_PLAIN, "%12s  ",
+                   process->facts.has_objects
+                       ? format_size(profile_process_objects(process).peak_bytes).text
+                       : "");
     page_process_name(page, &process->facts);
     if (process_owner(&process->facts))
         page_print(page, STYLE_PLAIN, " in %s", process_owner(&process->facts));
@@ -48,6 +62,8 @@ static void print_processes(struct page *page, const process_order *order)
                format_size(page->profile->peak_bytes).text);
     page_end_line(page);
     page_print(page, STYLE_FAINT, "%10s  %10s  %11s", "heap peak", "heap live", "mapped peak");
+    if (has_objects(page->profile))
+        page_print(page, STYLE_FAINT, "  objects peak");
     page_end_line(page);
     for (size_t i = 0; i < order->count && i < limit; i++)
         print_process_row(page, order->items[i]);

@@ -215,13 +215,16 @@ static void print_process(struct page *page, const struct profile_process *proce
 {
     print_live(page, process, 1, brief);
     print_residence(page, process, false, brief);
-    if (page->options->sort != SORT_PEAK && (process->figures.totals[STORAGE_MALLOC].peak_bytes || process->facts.has_objects)) {
+    if (page->options->sort != SORT_PEAK &&
+        (process->figures.totals[STORAGE_MALLOC].peak_bytes || process->facts.has_objects)) {
         page_end_line(page);
         print_heading(page, process, SORT_PEAK);
         page_end_line(page);
         /* Python frees its objects as it exits, so only their peak is left to tell of them. */
         text_list(page,
-                  &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3, process->facts.has_objects && process->facts.ending == ENDING_CODE, NULL});
+                  &(struct list){process, STORAGE_MALLOC, SORT_PEAK, brief ? 2 : 3,
+                                 process->facts.has_objects && process->facts.ending == ENDING_CODE,
+                                 NULL});
     }
     print_mapped(page, process, STORAGE_MAPPED, brief);
     print_mapped(page, process, STORAGE_SHARED, brief);

@@ -51,14 +51,27 @@ static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, 
     event->is_allocators_own = role == FRAME_IN_ALLOCATORS_HELPER;
 }
 
-static void store_without_gate(struct stack_store *stacks, const uint32_t *frames, size_t count,
-                               struct event *event)
+static bool has_python_frame(const struct stack_store *stacks, const uint32_t *frames, size_t count)
 {
+    for (size_t i = 0; i < count && frames[i]; i++) {
+        if (stacks->frames.items[frames[i] - 1].kind == FRAME_PYTHON)
+            return true;
+    }
+    return false;
+}
+
+/* The interpreter's own frames would give each line that makes objects dozens of sites. */
+static void store_shortened(struct stack_store *stacks, const uint32_t *frames, size_t count,
+                            struct event *event)
+{
+    bool skips_interpreter =
+        event->kind == EVENT_OBJECT_MADE && has_python_frame(stacks, frames, count);
     uint32_t kept[STACK_MAX_FRAMES + 1];
     size_t kept_count = 0;
 
     for (size_t i = 0; i < count; i++) {
-        if (stack_store_role(stacks, frames[i]) != FRAME_IN_GATE)
+        if (stack_store_role(stacks, frames[i]) != FRAME_IN_GATE &&
+            !(skips_interpreter && stack_store_python_role(stacks, frames[i]) != PYTHON_ELSEWHERE))
             kept[kept_count++] = frames[i];
     }
     store_and_judge(stacks, kept, kept_count, event);
@@ -73,7 +86,7 @@ void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_
             return;
     }
     if (stacks->has_gate_frames)
-        store_without_gate(stacks, frames, count, event);
+        store_shortened(stacks, frames, count, event);
     else
         store_and_judge(stacks, frames, count, event);
 }

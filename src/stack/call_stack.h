@@ -4,7 +4,8 @@
 #include "stack/stack_store.h"
 
 /*
- * Gives the event its stack, without the gate's frames, and sets `internal` and `is_allocators_own`
+ * Gives the event its stack, without the gate's frames, and for Python's objects also without the
+ * interpreter's. It sets `internal` and `is_allocators_own`
  * by it. Memory that only serves the heap needs no stack, and gets none.
  */
 void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,

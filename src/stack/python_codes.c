@@ -22,6 +22,7 @@ struct code {
     uint64_t key; /* or while it is under way, its sender */
     struct python_code head;
     byte_list bytes;
+    python_lines lines; /* decoded on first use */
     WORD_MAP(struct known_position) positions;
 };
 
@@ -36,7 +37,8 @@ struct python_codes {
     struct stack_store *stacks;
     unsigned minor;
     code_table under_way;
-    /* A code that is used becomes young again. When the young ones are too many, the old ones go. */
+    /* A code that is used becomes young again. When the young ones are too many, the old ones go.
+     */
     code_table young;
     code_table old;
     size_t young_bytes;
@@ -55,6 +57,7 @@ struct python_codes *python_codes_create(struct stack_store *stacks, unsigned mi
 static void free_code(struct code *code)
 {
     vector_free(&code->bytes);
+    vector_free(&code->lines);
     word_map_free(&code->positions);
 }
 
@@ -162,25 +165,35 @@ static char *decode_string(const uint8_t *bytes, size_t size, size_t width)
     return text.items;
 }
 
+static uint32_t find_line(const struct python_codes *codes, struct code *code, int64_t offset)
+{
+    const uint32_t size = code->head.sizes[PYTHON_LINES];
+
+    if (offset < 0)
+        return code->head.first_line;
+    if (!code->lines.count)
+        code->lines = python_lines_decode(codes->minor, code->head.first_line,
+                                          code->bytes.items + code->bytes.count - size, size);
+
+    const struct python_line *found = vector_floor(&code->lines, start, offset);
+    return found ? found->line : 0;
+}
+
 /* As in a traceback, a frame that is still being set up is left out. */
-static uint32_t name_frame(struct python_codes *codes, const struct code *code, uint32_t position)
+static uint32_t name_frame(struct python_codes *codes, struct code *code, uint32_t position)
 {
     const struct python_code *head = &code->head;
-    const uint8_t *file = code->bytes.items + head->sizes[PYTHON_NAME];
     int64_t offset = (int64_t)position - PYTHON_POSITION_BIAS;
-    struct python_lines lines = {codes->minor, head->first_line, file + head->sizes[PYTHON_FILE],
-                                 head->sizes[PYTHON_LINES]};
 
     if (codes->minor >= 11 && offset < 2 * (int64_t)head->first_traceable)
         return 0;
 
     AUTO_FREE char *function =
         decode_string(code->bytes.items, head->sizes[PYTHON_NAME], head->widths[PYTHON_NAME]);
-    AUTO_FREE char *path = decode_string(file, head->sizes[PYTHON_FILE], head->widths[PYTHON_FILE]);
-    return stack_store_python_frame(
-        codes->stacks,
-        (struct frame_name){function, path,
-                            position == PYTHON_NO_POSITION ? 0 : python_lines_find(&lines, offset)});
+    AUTO_FREE char *path = decode_string(code->bytes.items + head->sizes[PYTHON_NAME],
+                                         head->sizes[PYTHON_FILE], head->widths[PYTHON_FILE]);
+    uint32_t line = position == PYTHON_NO_POSITION ? 0 : find_line(codes, code, offset);
+    return stack_store_python_frame(codes->stacks, (struct frame_name){function, path, line});
 }
 
 static struct code *find_code(struct python_codes *codes, uint64_t key)
@@ -205,8 +218,8 @@ struct python_call python_codes_resolve(struct python_codes *codes, union python
 
     struct code *code = find_code(codes, frame.key);
     if (!code)
-        return (struct python_call){
-            stack_store_python_frame(codes->stacks, (struct frame_name){0}), frame.is_entry};
+        return (struct python_call){stack_store_python_frame(codes->stacks, (struct frame_name){0}),
+                                    frame.is_entry};
 
     struct known_position *known = word_map_find(&code->positions, (uint64_t)frame.position + 1);
     if (!known) {

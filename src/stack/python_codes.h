@@ -19,7 +19,8 @@ struct python_codes *python_codes_create(struct stack_store *stacks, unsigned mi
 void python_codes_destroy(struct python_codes *codes);
 
 /* `sender` tells apart the descriptions that are under way at once. It must not be 0. */
-void python_codes_begin(struct python_codes *codes, uint64_t sender, const struct python_code *head);
+void python_codes_begin(struct python_codes *codes, uint64_t sender,
+                        const struct python_code *head);
 void python_codes_continue(struct python_codes *codes, uint64_t sender, const void *bytes,
                            size_t size);
 

@@ -15,74 +15,90 @@ enum {
     MAX_NUMBER_BITS = 36,
 };
 
-/* In 3.9 a pair of bytes says by how much the offset grows until the line changes, and by what. */
-static int64_t find_by_starts(const struct python_lines *lines, int64_t offset)
-{
-    int64_t line = lines->first_line;
+struct decoding {
+    const uint8_t *table;
+    size_t size;
+    int64_t line;
+    uint32_t offset;
+    python_lines lines;
+};
 
-    for (size_t i = 0; i + 1 < lines->size; i += 2) {
-        offset -= lines->table[i];
-        if (offset < 0)
-            return line;
-        line += (int8_t)lines->table[i + 1];
-    }
-    return lines->size < PYTHON_MAX_TABLE_BYTES ? line : 0;
+static void add_run(struct decoding *decoding, uint32_t bytes, bool has_line)
+{
+    uint32_t line = has_line && decoding->line > 0 && decoding->line <= INT32_MAX
+                        ? (uint32_t)decoding->line
+                        : 0;
+
+    if (bytes && (!decoding->lines.count || vector_last(&decoding->lines)->line != line))
+        vector_push(&decoding->lines, (struct python_line){decoding->offset, line});
+    decoding->offset += bytes;
 }
 
-/* In 3.10 a pair has the length of a run of instructions, and the step to that run's line. */
-static int64_t find_by_runs(const struct python_lines *lines, int64_t offset)
+/* In 3.9 a pair of bytes has the length of a run, and the step from its line to the next. */
+static void decode_starts(struct decoding *decoding)
 {
-    int64_t line = lines->first_line;
-
-    for (size_t i = 0; i + 1 < lines->size; i += 2) {
-        int step = (int)(int8_t)lines->table[i + 1];
-
-        line += step == NO_LINE_STEP ? 0 : step;
-        offset -= lines->table[i];
-        if (offset < 0)
-            return step == NO_LINE_STEP ? 0 : line;
+    for (size_t i = 0; i + 1 < decoding->size; i += 2) {
+        add_run(decoding, decoding->table[i], true);
+        decoding->line += (int8_t)decoding->table[i + 1];
     }
-    return 0;
+    if (decoding->size < PYTHON_MAX_TABLE_BYTES)
+        add_run(decoding, PYTHON_NO_POSITION, true);
 }
 
-static int64_t read_step(const struct python_lines *lines, size_t at)
+/* In 3.10 the step leads to the run's own line. */
+static void decode_runs(struct decoding *decoding)
+{
+    for (size_t i = 0; i + 1 < decoding->size; i += 2) {
+        int step = (int)(int8_t)decoding->table[i + 1];
+
+        decoding->line += step == NO_LINE_STEP ? 0 : step;
+        add_run(decoding, decoding->table[i], step != NO_LINE_STEP);
+    }
+}
+
+static int64_t read_step(const struct decoding *decoding, size_t at)
 {
     uint64_t number = 0;
 
-    for (int shift = 0; at < lines->size && shift < MAX_NUMBER_BITS; shift += NUMBER_BITS) {
-        number |= (uint64_t)(lines->table[at] % CONTINUES) << shift;
-        if (!(lines->table[at++] & CONTINUES))
+    for (int shift = 0; at < decoding->size && shift < MAX_NUMBER_BITS; shift += NUMBER_BITS) {
+        number |= (uint64_t)(decoding->table[at] % CONTINUES) << shift;
+        if (!(decoding->table[at++] & CONTINUES))
             break;
     }
     return number & 1 ? -(int64_t)(number >> 1) : (int64_t)(number >> 1);
 }
 
-static int64_t find_by_entries(const struct python_lines *lines, int64_t offset)
+/* The last entry of a table that was cut may lack a part of its step. */
+static void decode_entries(struct decoding *decoding)
 {
-    int64_t line = lines->first_line;
+    size_t end = decoding->size;
 
-    for (size_t i = 0; i < lines->size; i++) {
-        int form = lines->table[i] >> 3 & 15;
+    if (end >= PYTHON_MAX_TABLE_BYTES)
+        end -= MAX_NUMBER_BITS / NUMBER_BITS;
+    for (size_t i = 0; i < end; i++) {
+        int form = decoding->table[i] >> 3 & 15;
 
-        if (!(lines->table[i] & STARTS_ENTRY))
+        if (!(decoding->table[i] & STARTS_ENTRY))
             continue;
         if (form >= FORM_WITHOUT_COLUMNS && form != FORM_NO_LINE)
-            line += read_step(lines, i + 1);
+            decoding->line += read_step(decoding, i + 1);
         else if (form > FORM_SAME_LINE && form != FORM_NO_LINE)
-            line += form - FORM_SAME_LINE;
-        offset -= 2 * (int64_t)((lines->table[i] & 7) + 1);
-        if (offset < 0)
-            return form == FORM_NO_LINE ? 0 : line;
+            decoding->line += form - FORM_SAME_LINE;
+        add_run(decoding, 2 * ((decoding->table[i] & 7) + 1), form != FORM_NO_LINE);
     }
-    return 0;
 }
 
-uint32_t python_lines_find(const struct python_lines *lines, int64_t offset)
+python_lines python_lines_decode(unsigned minor, uint32_t first_line, const uint8_t *table,
+                                 size_t size)
 {
-    int64_t line = offset < 0           ? lines->first_line
-                   : lines->minor == 9  ? find_by_starts(lines, offset)
-                   : lines->minor == 10 ? find_by_runs(lines, offset)
-                                        : find_by_entries(lines, offset);
+    struct decoding decoding = {table, size, .line = first_line};
 
-    return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
+    if (minor == 9)
+        decode_starts(&decoding);
+    else if (minor == 10)
+        decode_runs(&decoding);
+    else
+        decode_entries(&decoding);
+    add_run(&decoding, 1, false);
+    return decoding.lines;
 }

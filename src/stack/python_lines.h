@@ -1,15 +1,18 @@
 /* Decodes the table by which a Python code object maps its instructions to lines. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
-struct python_lines {
-    unsigned minor; /* of the version, which decides the table's format */
-    uint32_t first_line;
-    const uint8_t *table; /* it is the target's, and may be cut or hold anything */
-    size_t size;
+#include "base/vector.h"
+
+struct python_line {
+    uint32_t start; /* the offset of its first instruction, in bytes */
+    uint32_t line;  /* 0 for none */
 };
 
-/* `offset` is in bytes, and negative before the first instruction. Returns 0 if there is no line. */
-uint32_t python_lines_find(const struct python_lines *lines, int64_t offset);
+/* In order of offset. It starts at 0, and ends with no line where the table ends. */
+typedef VECTOR(struct python_line) python_lines;
+
+/* The minor version decides the format. The table may be cut, or hold anything. */
+python_lines python_lines_decode(unsigned minor, uint32_t first_line, const uint8_t *table,
+                                 size_t size);

@@ -60,7 +60,8 @@ struct python_runtime python_runtime_find(const struct code_map *code)
         found.interpreter->bias + vector_last(segments)->address + vector_last(segments)->size;
     layout->libc_keys = found.has_musl ? ARCH_MUSL_KEYS_OFFSET : ARCH_GLIBC_KEYS_OFFSET;
     layout->has_flat_keys = found.has_musl;
-    if (build->tables[PYTHON_RAW] && build->tables[PYTHON_MEMORY] && build->tables[PYTHON_OBJECTS]) {
+    if (build->tables[PYTHON_RAW] && build->tables[PYTHON_MEMORY] &&
+        build->tables[PYTHON_OBJECTS]) {
         for (size_t i = 0; i < PYTHON_DOMAINS; i++)
             runtime.tables[i] = place_of(&found, build->tables[i]);
     }

@@ -26,7 +26,8 @@ static union unwind_rule find_or_add(struct stack_store *store, struct frame fra
     /* An object's address is even, so an odd word can stand for a kind and a lineage. */
     uint64_t owner =
         object ? (uintptr_t)object : (uint64_t)frame.lineage << 32 | (uint64_t)frame.kind << 1 | 1;
-    const uint64_t key[] = {owner, frame.kind == FRAME_PYTHON ? (uintptr_t)frame.name : frame.address};
+    const uint64_t key[] = {owner,
+                            frame.kind == FRAME_PYTHON ? (uintptr_t)frame.name : frame.address};
     uint32_t index = interner_find(&store->frame_keys, key, sizeof(key));
 
     if (index != INTERNER_ABSENT)

@@ -24,7 +24,8 @@ struct frame_name {
     uint64_t line;
 };
 
-/* A native frame's owner is an object, and a generated one's a lineage. Python's has only a name. */
+/* A native frame's owner is an object, and a generated one's a lineage. Python's has only a name.
+ */
 struct frame {
     enum frame_kind kind : 8;
     enum frame_role role : 8;
@@ -34,7 +35,7 @@ struct frame {
      * for a native frame.
      */
     uint32_t lineage;
-    const struct object *object; /* NULL unless the frame is native */
+    const struct object *object;   /* NULL unless the frame is native */
     const struct frame_name *name; /* may be NULL. It never moves or changes. */
     uint64_t address;
     union unwind_rule rule; /* carries the frame's id, which counts from 1 */
@@ -54,7 +55,7 @@ struct stack_store {
     frame_list frames;
     struct interner stacks;
     struct interner names; /* of the frames, and the strings in those */
-    size_t aside; /* how much of the memory budget is set aside for naming them */
+    size_t aside;          /* how much of the memory budget is set aside for naming them */
     bool reached_frame_limit;
     bool reached_stack_limit;
     bool has_gate_frames;

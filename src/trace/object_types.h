@@ -1,6 +1,7 @@
 /*
  * Finds the types of a few of Python's live objects at each site, by reading them from outside. The
- * process runs on, so a reading counts only if the block is still live once the ledger has caught up.
+ * process runs on, so a reading counts only if the block is still live once the ledger has caught
+ * up.
  */
 #pragma once
 

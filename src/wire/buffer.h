@@ -38,9 +38,9 @@ enum record_type {
     RECORD_LESSON, /* no call: its thread waits for the rules that the copy before it needs */
 
     /* These have no number, and belong to their lane's next record. */
-    RECORD_LIBRARY,     /* address: its bias; size: its dynamic section; its path follows */
-    RECORD_STACK_START, /* struct unwind_position */
-    RECORD_STACK_PIECE, /* address: where the words that follow lay */
+    RECORD_LIBRARY,      /* address: its bias; size: its dynamic section; its path follows */
+    RECORD_STACK_START,  /* struct unwind_position */
+    RECORD_STACK_PIECE,  /* address: where the words that follow lay */
     RECORD_PYTHON_CODE,  /* struct python_code */
     RECORD_PYTHON_PIECE, /* size: how many further bytes of that description follow */
     RECORD_TYPE_COUNT,
@@ -66,7 +66,8 @@ enum record_stack {
     RECORD_HAS_PYTHON = 16,
 };
 
-/* Python's frames are remembered likewise. The new ones and then this lie before the native ones. */
+/* Python's frames are remembered likewise. The new ones and then this lie before the native ones.
+ */
 union record_python {
     uint64_t bits;
     struct {
@@ -121,7 +122,10 @@ enum {
     CHUNK_WORDS = sizeof(((struct chunk *)0)->words) / 8,
 };
 
-_Static_assert(RECORD_WORDS + sizeof(struct record_annotation) / 8 + WIRE_MAX_FRAMES <= CHUNK_WORDS,
+/* An annotation has its Python frames only if they fit into the room for the native ones. */
+_Static_assert(RECORD_WORDS + sizeof(struct record_annotation) / 8 + 1 + WIRE_MAX_FRAMES <=
+                       CHUNK_WORDS &&
+                   RECORD_WORDS + 2 + PYTHON_MAX_FRAMES + WIRE_MAX_FRAMES <= CHUNK_WORDS,
                "the longest record fits a chunk");
 
 /* For a thread that waits until a record with the flag WIRE_AWAITED has been served. */

@@ -157,7 +157,8 @@ PYTHON_INLINE struct python_place python_step(const struct python_layout *layout
     position = layout->position_bytes ? (__u64)(__s32)position * layout->position_bytes
                                       : position - place.code - layout->code_start;
     position += PYTHON_POSITION_BIAS;
-    place.bits |= (position < PYTHON_NO_POSITION ? position : PYTHON_NO_POSITION) << PYTHON_KEY_BITS;
+    place.bits |= (position < PYTHON_NO_POSITION ? position : PYTHON_NO_POSITION)
+                  << PYTHON_KEY_BITS;
     return place;
 }
 

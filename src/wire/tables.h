@@ -61,9 +61,9 @@ struct wire_process {
     __u8 has_return_probes; /* another tracer has; written by BPF */
     __u8 debug_is_pointer;  /* debug_address is that of a pointer to the struct */
     __u8 runs_python;
-    __u64 debug_address;    /* of the loader's struct r_debug */
-    __u64 seed;             /* for sampling; never 0 */
-    __u64 cost_ns;          /* of its probes so far; written by BPF */
+    __u64 debug_address; /* of the loader's struct r_debug */
+    __u64 seed;          /* for sampling; never 0 */
+    __u64 cost_ns;       /* of its probes so far; written by BPF */
 };
 
 /*

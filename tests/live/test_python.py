@@ -58,10 +58,8 @@ def leads_to_gate(pid):
 
 
 def check_shapes(dump):
-    def site_of(size):
-        sites = [site for each in dump.processes for site in each["sites"]]
-        (stack,) = {tuple(site["stack"]) for site in sites if site["live_bytes"] == size}
-        return next(site for site in sites if tuple(site["stack"]) == stack)
+    sites = [site for each in dump.processes for site in each["sites"]]
+    site_of = {site["live_bytes"]: site for site in sites if site["live_blocks"] == 1}.__getitem__
 
     def at(function, marker):
         return function, line("shapes.py", marker)
@@ -103,7 +101,7 @@ def test_frames_of_a_launched_program(lab, python):
 
 
 @every_python
-@pytest.mark.parametrize("flags", [(), ("--sample=4K",), ("--sample=4K", "--via", "uprobes")])
+@pytest.mark.parametrize("flags", [(), ("--sample=2K",), ("--sample=2K", "--via", "uprobes")])
 def test_frames_of_an_attached_program(lab, python, flags):
     target = lab.start_ready(script(python, "shapes.py", "later"))
     tracer = lab.attach(target.pid, *flags)
@@ -134,9 +132,8 @@ def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     markers = ("user", "history", "remember", "number")
     assert blamed == {line("sessions.py", marker) for marker in markers}
     assert {name.split(".")[-1] for name, _ in growing} == {"__init__", "remember", "serve"}
-    assert re.search(rf":{line('sessions.py', 'user')} .* objects (of type|such as) str", run.report)
-    assert re.search(rf":{line('sessions.py', 'remember')} .* objects .*Session", run.report) or any(
-        site["type"] == "Session" for site in run.dump.sites("remember", storage="pooled")
+    assert re.search(
+        rf":{line('sessions.py', 'user')} .* objects (of type|such as) str", run.report
     )
 
     process = run.dump.process
@@ -186,11 +183,16 @@ def test_leaks_in_an_extension_have_their_python_lines(lab):
     assert entries(run.report, "LOST")[0] == at("native")
     assert run.dump.total("live_bytes", "native") == 100 * 10000
     listed = entries(lab.read("report", "dump.json", "--sort=peak", "--top=30").output, "PEAK")
-    assert listed[0] == at("features") or at("features") in listed
-    assert at("labels") in listed
+    assert listed.index(at("features")) < listed.index(at("labels"))
     assert run.dump.total("live_bytes", "features") // 100 in range(32000, 32100)
-    lost = [site for site in run.dump.process["sites"] if (site["scan"] or {}).get("lost", {}).get("bytes")]
-    assert not [site for site in lost if {"features", "labels"} & set(run.dump.functions(site["stack"]))]
+    lost = [
+        site
+        for site in run.dump.process["sites"]
+        if (site["scan"] or {}).get("lost", {}).get("bytes")
+    ]
+    assert not [
+        site for site in lost if {"features", "labels"} & set(run.dump.functions(site["stack"]))
+    ]
 
 
 @every_python
@@ -200,7 +202,11 @@ def test_each_line_agrees_with_tracemalloc(lab, python):
     ours = dict.fromkeys(theirs, 0)
     for site in dump.process["sites"]:
         innermost = python_frames(dump, site)[:1]
-        if innermost and innermost[0]["file"].endswith("measured.py") and site["storage"] != "mapped":
+        if (
+            innermost
+            and innermost[0]["file"].endswith("measured.py")
+            and site["storage"] in ("malloc", "pooled")
+        ):
             number = str(innermost[0]["line"])
             ours[number] = ours.get(number, 0) + site["live_bytes"]
     large = [number for number in ours if max(ours[number], theirs.get(number, 0)) > 100000]

@@ -26,7 +26,8 @@ static struct data_reference *pointer_in(struct pointers *pointers, ZydisRegiste
                : NULL;
 }
 
-static struct data_reference locate(struct pointers *pointers, const struct instruction *instruction,
+static struct data_reference locate(struct pointers *pointers,
+                                    const struct instruction *instruction,
                                     const ZydisDecodedOperand *operand)
 {
     const struct data_reference none = {0};

@@ -8,8 +8,6 @@ enum {
     KEY_OF_GATE = 1 << (PYTHON_CODE_SLOT_BITS + NUMBER_BITS),
     MIN_PIECE_WORDS = 16,
     NEAR_FRAMES = 6, /* so many may have returned since the last walk, or it is done in full */
-    /* What else a record may need: an annotation's words, and the count of the Python frames. */
-    OTHER_WORDS = RECORD_WORDS + sizeof(struct record_annotation) / 8 + 1,
 };
 
 COLD static bool learn_page(const struct room *room, uint64_t address)
@@ -113,7 +111,8 @@ COLD static uint64_t describe(struct lane *lane, uint64_t address)
         if (!send_bytes(lane, code.addresses[part], code.sizes[part]))
             return PYTHON_UNREAD_CODE;
     }
-    STORE_RELEASE(python_state.codes[slot], entry_of(address, lane->epoch) | (number & NUMBER_MASK));
+    STORE_RELEASE(python_state.codes[slot],
+                  entry_of(address, lane->epoch) | (number & NUMBER_MASK));
     return code.key;
 }
 
@@ -245,7 +244,7 @@ bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t k
     lane->python_era = era;
     lane->python_kept =
         (uint32_t)(lane->python_frames + PYTHON_MAX_FRAMES - walk(lane, first, remembered));
-    return first && OTHER_WORDS + added + lane->python_added <= CHUNK_WORDS;
+    return first != 0;
 }
 
 void python_stack_write(struct lane *lane, uint64_t *words)

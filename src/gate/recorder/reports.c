@@ -66,7 +66,7 @@ struct receipt reports_annotation(struct lane *lane, uint64_t *words,
     if (annotation_needs_stack(call, samples))
         stacks_describe(lane, &caller, &header);
     if (!writer_begin(lane, sizeof(struct record_annotation) / 8 + header.added +
- python_stack_words(lane, &header)))
+                                python_stack_words(lane, &header)))
         return (struct receipt){0};
 
     struct record_annotation *annotation = (void *)(writer_begin(lane, 0) + 1);

@@ -30,7 +30,8 @@ ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_positi
         result = stacks_walk(lane, &copy);
     }
     if (SELDOM(python_stack_is_wanted()) &&
-        python_stack_walk(lane, result.stack, result.added, result.kept))
+        python_stack_walk(lane, result.stack, result.added, result.kept) &&
+        (header->type != WIRE_ANNOTATED || result.added + lane->python_added <= WIRE_MAX_FRAMES))
         result.stack |= RECORD_HAS_PYTHON;
     header->stack = (uint8_t)result.stack;
     header->added = result.added;

@@ -81,8 +81,7 @@ static bool is_sampled_by_gate(const struct journal *journal, uint32_t index)
     const struct site *site = journal_site(journal, index);
 
     return site->storage == STORAGE_MALLOC ||
-           (site->storage == STORAGE_POOLED &&
-            site->pool + 1 == journal->objects_book);
+           (site->storage == STORAGE_POOLED && site->pool + 1 == journal->objects_book);
 }
 
 /* The blocks of a program's own pools are always sampled at the run's interval. */

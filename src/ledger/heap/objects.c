@@ -207,7 +207,8 @@ static void vote(struct evidence *evidence, const char *type)
 void objects_note_type(struct objects *objects, const struct any_block *block, const char *type)
 {
     struct ledger_group *group = objects->journal->group;
-    const struct block *live = find_young(objects, block->address) ?: find_old(objects, block->address);
+    const struct block *live =
+        find_young(objects, block->address) ?: find_old(objects, block->address);
 
     if (live && live->id == block->id)
         vote(shared_array_change(&objects->evidence, &evidence_type, live->site),
@@ -229,10 +230,8 @@ const char *objects_commonest_type(const struct objects *objects, uint32_t site_
 void objects_inherit(struct objects *child, struct objects *parent)
 {
     age_all(parent);
-    *child = (struct objects){child->journal,
-                              .live_count = parent->live_count,
-                              .labels = parent->labels,
-                              .labels_id = parent->labels_id,
+    *child = (struct objects){child->journal, .live_count = parent->live_count,
+                              .labels = parent->labels, .labels_id = parent->labels_id,
                               .evidence = shared_array_copy(&parent->evidence)};
     block_table_copy(&child->table, &parent->table);
 }

@@ -77,7 +77,8 @@ static bool follow_python(struct lane_stack *stack, const struct merged_record *
     if (!room)
         return false;
 
-    const union record_python change = {__atomic_load_n(&record->words[room - 1], __ATOMIC_RELAXED)};
+    const union record_python change = {
+        __atomic_load_n(&record->words[room - 1], __ATOMIC_RELAXED)};
     size_t count = change.kept;
     if (change.added >= room || count > stack->python.count ||
         count + change.added - 1 >= PYTHON_MAX_FRAMES)
@@ -87,7 +88,8 @@ static bool follow_python(struct lane_stack *stack, const struct merged_record *
     struct remembered_call *calls = stack->python.items;
     uint64_t hash = count ? calls[count - 1].hash : 0;
     for (size_t i = 0; i < change.added; i++, count++) {
-        union python_frame frame = {__atomic_load_n(&record->words[room - 2 - i], __ATOMIC_RELAXED)};
+        union python_frame frame = {
+            __atomic_load_n(&record->words[room - 2 - i], __ATOMIC_RELAXED)};
         struct python_call call =
             codes ? python_codes_resolve(codes, frame) : (struct python_call){0};
 
@@ -198,7 +200,8 @@ __attribute__((noinline)) static struct known_stack
 judge(struct lane_stacks *stacks, struct lane_stack *stack, const struct merged_record *record)
 {
     const struct walked_stack *walked = lane_stacks_list(stacks, stack, record);
-    struct event event = {.kind = EVENT_ALLOCATED};
+    struct event event = {.kind = record->header.type == WIRE_OBJECT_MADE ? EVENT_OBJECT_MADE
+                                                                          : EVENT_ALLOCATED};
 
     call_stack_attach(stacks->rules->space->stacks, walked->frames, walked->count, &event);
     return (struct known_stack){0, event.stack, event.internal, event.is_allocators_own};
@@ -236,7 +239,8 @@ void lane_stacks_attach(struct lane_stacks *stacks, struct lane_stack *stack,
         known = judge(stacks, stack, record);
     } else {
         uint64_t python = header->stack & RECORD_HAS_PYTHON
-                              ? vector_last(&stack->python)->hash + 2UL * stack->is_python_cut
+                              ? vector_last(&stack->python)->hash + 2UL * stack->is_python_cut +
+                                    4UL * (header->type == WIRE_OBJECT_MADE)
                               : 0;
         uint64_t hash = (vector_last(&stack->frames)->hash ^ python) | 1;
         struct known_stack *recent = &stacks->recent[hash >> (64 - RECENT_STACK_BITS)];

@@ -197,7 +197,9 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
     if (reader->has_custom && !(header->flags & RECORD_OF_CUSTOM))
         event->internal |= header->type == WIRE_FREED || header->type == WIRE_REALLOC_BEGUN;
     if (header->stack) {
-        if (header->type <= WIRE_REALLOC_ENDED ? lane->is_settled : header->type == WIRE_ANNOTATED || header->type == WIRE_OBJECT_MADE)
+        if (header->type <= WIRE_REALLOC_ENDED
+                ? lane->is_settled
+                : header->type == WIRE_ANNOTATED || header->type == WIRE_OBJECT_MADE)
             lane_stacks_attach(&reader->stacks, &lane->stack, record, event);
         else if (!add_unusual_stack(reader, lane, record, event))
             return;

@@ -51,7 +51,8 @@ static void read_change(struct reading *reading, struct code_change change)
 
     if (change.width > sizeof(present) ||
         pread(reading->memory, &present, change.width, (off_t)change.address) != change.width ||
-        (present != change.bytes && (change.is_pointer || !diversion_is_breakpoint((uint8_t)present))) ||
+        (present != change.bytes &&
+         (change.is_pointer || !diversion_is_breakpoint((uint8_t)present))) ||
         code_changes_find(&reading->changes, change.address) || !read_original(reading, &change) ||
         present == change.original)
         return;
@@ -140,8 +141,10 @@ bool journal_write(int memory, uint64_t gate, uint64_t selection, const code_cha
         return false;
     VECTOR_FOR_EACH(change, changes) {
         if (change->width > 1)
-            journal.changes[journal.count++] = change->address | UINT64_C(1) << SPLICED_WIDE_SHIFT |
-                                               (uint64_t)(change->is_pointer ? SPLICED_POINTER_WIDTH : change->width) << SPLICED_CHANGE_SHIFT;
+            journal.changes[journal.count++] =
+                change->address | UINT64_C(1) << SPLICED_WIDE_SHIFT |
+                (uint64_t)(change->is_pointer ? SPLICED_POINTER_WIDTH : change->width)
+                    << SPLICED_CHANGE_SHIFT;
         journal.changes[journal.count++] =
             change->width > 1 ? change->bytes
                               : change->address | change->bytes << SPLICED_CHANGE_SHIFT;

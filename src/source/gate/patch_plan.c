@@ -348,9 +348,9 @@ static void add_patches(struct patch_plan *plan, const struct chosen_diversion *
     memcpy(patch.bytes + diversion->offset, &diversion->bytes, diversion->width);
     if (diversion->helper_offset) {
         patch.bytes[diversion->helper_offset] = diversion->helper_byte;
-        patch.change =
-            (struct code_change){patch.instruction + diversion->helper_offset,
-                                 bytes[diversion->helper_offset], diversion->helper_byte, 1, .is_present = true};
+        patch.change = (struct code_change){patch.instruction + diversion->helper_offset,
+                                            bytes[diversion->helper_offset], diversion->helper_byte,
+                                            1, .is_present = true};
         vector_push(&plan->patches, patch);
     }
     patch.change = (struct code_change){chosen_hook(chosen, 0).origin, 0, diversion->bytes,

@@ -129,7 +129,8 @@ static void plan_table(struct present *present, code_changes *changes, enum pyth
                        enum python_hook place, enum python_hook hook)
 {
     plan(present, changes,
-         present->request->runtime->tables[domain] + offsetof(struct table, functions) + 8UL * place,
+         present->request->runtime->tables[domain] + offsetof(struct table, functions) +
+             8UL * place,
          present->tables[domain].functions[place], hook);
 }
 
@@ -181,9 +182,9 @@ bool python_hooks_add(const struct hook_request *request)
 {
     struct present present = read_present(request);
     code_changes changes = plan_changes(&present);
-    bool was_plain = has_plain_pymalloc(&present) &&
-                     present.tables[PYTHON_OBJECTS].functions[HOOK_MALLOC] !=
-                         hook_address(request, HOOK_MALLOC);
+    bool was_plain =
+        has_plain_pymalloc(&present) &&
+        present.tables[PYTHON_OBJECTS].functions[HOOK_MALLOC] != hook_address(request, HOOK_MALLOC);
     bool is_done = false;
 
     if ((lacks_any(&changes) || !has_settings(request, &present.hooks)) &&

@@ -87,7 +87,7 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.clears = request->clears;
     settings.may_lack_thread_pointer = request->has_just_begun;
     return python_hooks_forget(recorder->memory, recorder->gate) &&
- write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
+           write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
            write_memory(recorder, recorder->gate + SPLICED_ROOM_OFFSET, &recorder->room.address,
                         sizeof(recorder->room.address));
 }

@@ -286,7 +286,8 @@ static bool is_kept(const struct view *view, const struct code_change *change)
             return true;
     }
     /* Another memtrace may know of a library that this one has yet to hear of. */
-    return !change->is_present || change->is_pointer || !code_map_find(view->request->code, change->address);
+    return !change->is_present || change->is_pointer ||
+           !code_map_find(view->request->code, change->address);
 }
 
 /* Returns what the journal is to have from now on. */

@@ -139,7 +139,8 @@ static struct memtrace_bpf *load_beside(const struct memtrace_bpf *first, bool i
             0 &&
         bpf_map__reuse_fd(skeleton->maps.members, bpf_map__fd(first->maps.members)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.gates, bpf_map__fd(first->maps.gates)) == 0 &&
-        bpf_map__reuse_fd(skeleton->maps.interpreters, bpf_map__fd(first->maps.interpreters)) == 0 &&
+        bpf_map__reuse_fd(skeleton->maps.interpreters, bpf_map__fd(first->maps.interpreters)) ==
+            0 &&
         bpf_map__reuse_fd(skeleton->maps.holds, bpf_map__fd(first->maps.holds)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.bss, bpf_map__fd(first->maps.bss)) == 0 &&
         memtrace_bpf__load(skeleton) == 0)
