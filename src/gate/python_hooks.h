@@ -7,7 +7,7 @@
 #pragma GCC visibility push(hidden)
 
 enum {
-    PYTHON_KNOWN_PAGES = 4096,
+    PYTHON_KNOWN_PAGES = 1 << 12,
     PYTHON_CODE_SLOT_BITS = 15,
 };
 

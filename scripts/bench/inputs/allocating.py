@@ -1,4 +1,4 @@
-"""A workload for CPython that does little but allocate. Each line of input is a count of rounds."""
+"""A workload that does little but allocate. Each line of input is a depth and a count of rounds."""
 
 import sys
 import time
