@@ -7,6 +7,7 @@
 
 #include "ledger/ledger.h"
 #include "source/buffer/reader.h"
+#include "stack/python_codes.h"
 
 enum {
     BACKLOG = 8,
@@ -184,6 +185,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         abort();
     madvise(buffer, mapped, MADV_NOHUGEPAGE);
     vector_push(&space.code.modules, (struct module){CODE_START, CODE_END, 0, NULL});
+    space.python = python_codes_create(&stacks, 9 + size / 2 % 3);
     reader->host = &host;
     reader->process = ledger_create(&group, size % 2, 0);
     reader->space = &space;
@@ -194,6 +196,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     ledger_summary_free(&summary);
     ledger_destroy(reader->process);
     reader_free(reader);
+    python_codes_destroy(space.python);
     address_space_free(&space);
     stack_store_free(&stacks);
     label_store_free(&group.labels);

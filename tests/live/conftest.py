@@ -35,6 +35,8 @@ def pytest_generate_tests(metafunc):
     mark = metafunc.definition.get_closest_marker("sources")
     if mark and "source" in metafunc.fixturenames and not metafunc.config.getoption("source"):
         metafunc.parametrize("source", mark.args or ("uprobes", "nobody"))
+    if metafunc.definition.get_closest_marker("every_python"):
+        metafunc.parametrize("python", os.environ.get("PYTHONS", "/usr/bin/python3").split(":"))
 
 
 def pytest_collection_modifyitems(config, items):

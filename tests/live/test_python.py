@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import re
 import signal
 import subprocess
@@ -14,8 +13,6 @@ import pytest
 from harness import MEMTRACE, ROOT, fixture, line_of, read_line, wait_until
 
 DEBIANS = "/usr/bin/python3"
-PYTHONS = os.environ.get("PYTHONS", DEBIANS).split(":")
-every_python = pytest.mark.parametrize("python", PYTHONS)
 
 
 def script(python, name, *arguments):
@@ -92,7 +89,7 @@ def check_shapes(dump):
     return site_of
 
 
-@every_python
+@pytest.mark.every_python
 @pytest.mark.sources
 @pytest.mark.distro
 def test_frames_of_a_launched_program(lab, python):
@@ -100,7 +97,7 @@ def test_frames_of_a_launched_program(lab, python):
     assert places(dump, site_of(70009))[1] == ("forked", line("shapes.py", "child"))
 
 
-@every_python
+@pytest.mark.every_python
 @pytest.mark.parametrize("flags", [(), ("--sample=2K",), ("--sample=2K", "--via", "uprobes")])
 def test_frames_of_an_attached_program(lab, python, flags):
     target = lab.start_ready(script(python, "shapes.py", "later"))
@@ -112,6 +109,7 @@ def test_frames_of_an_attached_program(lab, python, flags):
 
 
 @pytest.mark.kernel
+@pytest.mark.essential
 def test_frames_are_read_on_this_kernel(lab):
     program = "def keep():\n    return bytes(99999)\n\nimport os\nkept = keep()\nos._exit(0)"
     dump = lab.trace([DEBIANS, "-IS", "-c", program], "--via", "uprobes", "--no-scan").dump
@@ -119,7 +117,7 @@ def test_frames_are_read_on_this_kernel(lab):
     assert places(dump, site) == [("keep", 2), ("<module>", 5)]
 
 
-@every_python
+@pytest.mark.every_python
 @pytest.mark.sources("auto", "nobody")
 @pytest.mark.parametrize("flags", [(), ("--sample=8K",)])
 def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
@@ -195,7 +193,7 @@ def test_leaks_in_an_extension_have_their_python_lines(lab):
     ]
 
 
-@every_python
+@pytest.mark.every_python
 def test_each_line_agrees_with_tracemalloc(lab, python):
     theirs = json.loads(subprocess.check_output(script(python, "measured.py", "own")))
     dump = lab.trace(script(python, "measured.py"), "--no-scan").dump
@@ -215,7 +213,7 @@ def test_each_line_agrees_with_tracemalloc(lab, python):
         assert ours[number] == pytest.approx(theirs[number], rel=0.05), number
 
 
-@every_python
+@pytest.mark.every_python
 def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
     target = lab.start(script(python, "web.py"))
     port = int(read_line(target.stdout))
