@@ -99,7 +99,8 @@ __noinline int flags_of_mapping(struct thread *thread, bool is_shmat)
 
     if (is_shmat)
         return WIRE_SHARED;
-    return wire_flags_of_mmap(arguments[0], arguments[WIRE_PROTECTION_ARGUMENT]) |
+    return wire_flags_of_mmap(arguments[0], arguments[WIRE_PROTECTION_ARGUMENT],
+                              arguments[WIRE_MAP_FLAGS_ARGUMENT]) |
            (wire_may_be_shared(arguments[WIRE_MAP_FLAGS_ARGUMENT]) &&
                     descriptor_is_of_memory(arguments[WIRE_DESCRIPTOR_ARGUMENT])
                 ? WIRE_SHARED

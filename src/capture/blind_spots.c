@@ -6,16 +6,22 @@
 #include "base/text.h"
 #include "capture/libc_trial.h"
 
-static bool avoids_slices(uint32_t tid)
+/* Whether the variable, given with its `=`, has these words in its value. */
+static bool has_setting(uint32_t tid, const char *variable, const char *words)
 {
     size_t size = 0;
     AUTO_FREE char *variables = proc_read(tid, "environ", &size);
 
     for (size_t at = 0; at < size; at += strlen(variables + at) + 1) {
-        if (text_starts_with(variables + at, "G_SLICE="))
-            return strstr(variables + at, "always-malloc") || strstr(variables + at, "=all");
+        if (text_starts_with(variables + at, variable))
+            return strstr(variables + at, words) != NULL;
     }
     return false;
+}
+
+static bool avoids_slices(uint32_t tid)
+{
+    return has_setting(tid, "G_SLICE=", "always-malloc") || has_setting(tid, "G_SLICE=", "=all");
 }
 
 static void check_libc(struct process *process, struct object *libc)
@@ -57,7 +63,8 @@ void blind_spots_note(struct process *process, struct object *object)
                              "this GLib cuts small objects out of larger blocks, which hides "
                              "their leaks; start the program with G_SLICE=always-malloc");
     /* Python has a mimalloc from 3.13 on, which its usual builds do not use unless told to. */
-    if (plan->partial_allocator && (!plan->python.is_interpreter || *plan->python.obstacle)) {
+    if (plan->partial_allocator && (!plan->python.is_interpreter || *plan->python.obstacle ||
+                                    has_setting(process->anchor, "PYTHONMALLOC=", "mimalloc"))) {
         AUTO_FREE char *note = string_format(
             "%s has %s built in, without the symbols that memtrace needs; that allocator's blocks "
             "are not seen, and its memory counts as mapped",

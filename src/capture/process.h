@@ -105,6 +105,7 @@ struct process_residence {
 struct process_python {
     struct python_runtime runtime;
     unsigned minor_of_codes; /* the version for which its address space has codes */
+    size_t journaled_hooks;
     bool was_hooked;
     bool has_objects; /* one has been seen */
 };

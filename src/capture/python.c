@@ -58,7 +58,7 @@ void python_tend_hooks(struct process *process)
         return;
 
     struct hook_request request = request_for(process, splice);
-    if (!python_hooks_add(&request))
+    if (!python_hooks_add(&request, &process->python.journaled_hooks))
         return;
     if (process->python.was_hooked)
         string_list_add_once(&process->facts->notes,
@@ -73,7 +73,7 @@ static bool is_arena(const struct process *process, const struct event *event)
     struct raw_stack stack = stack_store_get(stacks, event->stack);
 
     return event->size == process->python.runtime.arena_bytes && !event->is_shared &&
-           !event->needs_no_pointer && stack.depth &&
+           !event->is_for_children && !event->needs_no_pointer && stack.depth &&
            stack_store_python_role(stacks, stack.frames[0]) != PYTHON_ELSEWHERE;
 }
 

@@ -103,14 +103,23 @@ HOOK void *python_calloc(void *context, size_t count, size_t size)
     return calloc_and_report(context, count, size);
 }
 
+ALWAYS_INLINE void **resized_slot(void *block)
+{
+    return &python_state.resized[(uintptr_t)block % PYTHON_RESIZED_SLOTS];
+}
+
 /* A block of malloc's stays with malloc, however small it becomes. */
 HOOK static void *realloc_and_report(void *context, void *block, size_t size, bool may_count)
 {
-    STORE(python_state.resized, block);
+    STORE(*resized_slot(block), block);
 
     void *result = ORIGINAL(HOOK_REALLOC, python_realloc)(context, block, size);
-    if (!result || (block && LOAD(python_state.resized) != block))
+    if (!result || (block && LOAD(*resized_slot(block)) != block)) {
+        /* The sample that was due must not go to the next object. */
+        if (may_count)
+            python_state.hooks.sampler.left = 0;
         return result;
+    }
     report_freed(block);
     return may_count ? report_made(result, size) : result;
 }
@@ -126,8 +135,8 @@ HOOK void *python_realloc(void *context, void *block, size_t size)
 
 HOOK void *python_raw_realloc(void *context, void *block, size_t size)
 {
-    if (block == LOAD(python_state.resized))
-        STORE(python_state.resized, NULL);
+    if (block == LOAD(*resized_slot(block)))
+        STORE(*resized_slot(block), NULL);
     return ORIGINAL(HOOK_RAW_REALLOC, python_raw_realloc)(context, block, size);
 }
 

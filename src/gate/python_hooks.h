@@ -9,15 +9,17 @@
 enum {
     PYTHON_KNOWN_PAGES = 1 << 12,
     PYTHON_CODE_SLOT_BITS = 15,
+    PYTHON_RESIZED_SLOTS = 1021,
 };
 
 struct python_state {
     struct python_hooks hooks;
-    void *resized; /* the block that pymalloc is resizing, until it passes that on to realloc */
+    /* Blocks that pymalloc is resizing, until it passes them on to realloc. Each GIL has one. */
+    void *resized[PYTHON_RESIZED_SLOTS];
 
     /* For recorder/python_stack.c */
     uint64_t descriptions;
-    uint32_t era; /* changes when a code object has gone */
+    uint32_t era; /* changes when a code object has gone, or remembered pointers are in doubt */
     uint64_t known_pages[PYTHON_KNOWN_PAGES];
     uint64_t codes[1 << PYTHON_CODE_SLOT_BITS] __attribute__((aligned(64)));
 

@@ -160,8 +160,11 @@ static void free_object(struct ledger *ledger, const struct event *event)
     struct any_block block;
 
     if (!objects_remove(&ledger->objects, event) && !journal->seen_all &&
-        !journal_is_sampled(journal) && !heap_blocks_find(&ledger->blocks, event->address, &block))
+        !journal_is_sampled(journal) &&
+        !heap_blocks_find(&ledger->blocks, event->address, &block)) {
         journal->figures.untracked_frees++;
+        ledger->objects.last_untracked = event->address;
+    }
 }
 
 static void end_thread(struct ledger *ledger, uint32_t tid)
@@ -235,8 +238,10 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
     case EVENT_FREED:
         if (heap_blocks_close(blocks, event, changes))
             heap_threads_note_closed(&ledger->threads, event->address);
-        else
+        else if (event->address != ledger->objects.last_untracked)
             judge_bad_free(ledger, event);
+        else
+            ledger->objects.last_untracked = 0;
         return true;
     case EVENT_REALLOC_BEGUN:
         if (!heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, changes))

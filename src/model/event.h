@@ -76,6 +76,8 @@ struct event {
     bool is_replaced;
     /* A mapping of a memfd or tmpfs file, or of System V. */
     bool is_shared;
+    /* A shared mapping of no file. */
+    bool is_for_children;
     /* A mapping whose address the program has chosen, or that holds code. */
     bool needs_no_pointer;
     /* The thread waits in its call until the event has been applied. */

@@ -35,6 +35,7 @@ static inline void translation_begin(struct source_event *sent, unsigned type, u
     if (type == WIRE_MAPPED) {
         sent->event.needs_no_pointer = flags & WIRE_NEEDS_NO_POINTER;
         sent->event.is_shared = flags & WIRE_SHARED;
+        sent->event.is_for_children = flags & WIRE_FOR_CHILDREN;
     } else {
         sent->event.was_temporary = flags & WIRE_TEMPORARY;
         sent->event.is_replaced = flags & WIRE_REPLACED;

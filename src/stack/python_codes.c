@@ -37,8 +37,7 @@ struct python_codes {
     struct stack_store *stacks;
     unsigned minor;
     code_table under_way;
-    /* A code that is used becomes young again. When the young ones are too many, the old ones go.
-     */
+    /* A code that is used becomes young again. When too many are young, the old ones go. */
     code_table young;
     code_table old;
     size_t young_bytes;
@@ -94,6 +93,7 @@ static struct code *make_young(struct python_codes *codes, code_table *from, str
         codes->old = codes->young;
         codes->young = (code_table){0};
         codes->young_bytes = 0;
+        memset(codes->recent, 0, sizeof(codes->recent));
     }
     codes->young_bytes += moved.bytes.count;
     moved.key = moved.head.key;

@@ -63,9 +63,10 @@ enum wire_flag {
     WIRE_AMONG_THREADS = 64, /* a milestone of a process that has other threads */
     WIRE_SPLICED = 128,      /* sampled in a process that has a spliced gate */
 
-    /* WIRE_MAPPED has these in place of the two of the same value. */
+    /* WIRE_MAPPED has these in place of the three of the same value. */
     WIRE_NEEDS_NO_POINTER = 8, /* the program has chosen its address, or it is for code */
     WIRE_SHARED = 16,          /* it is of a memfd or tmpfs file, or of System V */
+    WIRE_FOR_CHILDREN = 64,    /* it is shared, and of no file */
 };
 
 /* Of mmap, as all of Linux's processors but a few have them. */
@@ -79,9 +80,10 @@ enum {
 };
 
 /* The flags that a mapping's record gets from its arguments alone. */
-static inline __u8 wire_flags_of_mmap(__u64 address, __u64 protection)
+static inline __u8 wire_flags_of_mmap(__u64 address, __u64 protection, __u64 flags)
 {
-    return address || (protection & WIRE_PROTECTION_CODE) ? WIRE_NEEDS_NO_POINTER : 0;
+    return (address || (protection & WIRE_PROTECTION_CODE) ? WIRE_NEEDS_NO_POINTER : 0) |
+           ((flags & WIRE_MAP_SHARED) && (flags & WIRE_MAP_ANONYMOUS) ? WIRE_FOR_CHILDREN : 0);
 }
 
 /* Whether that call is recorded if its file turns out to be of memory. */

@@ -245,6 +245,45 @@ def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
     assert report.index("\nGROWING  ") < first.start()
 
 
+@pytest.mark.every_python
+def test_greenlets_switch_unharmed(lab, python):
+    dump = lab.trace(script(python, "switching.py"), "--no-scan").dump
+    assert dump.total("allocations", line=("python/switching.py", "pause")) > 10000
+
+
+def test_samples_are_fair_beside_shrinking_blocks_and_in_children(lab):
+    dump = lab.trace(script(DEBIANS, "countdowns.py"), "--sample=16K", "--follow").dump
+    made = dict.fromkeys((line("countdowns.py", marker) for marker in ("beside", "child")), 0)
+    for site in (site for process in dump.processes for site in process["sites"]):
+        for _, number in places(dump, site)[:1]:
+            made[number] = made.get(number, 0) + site["allocated_bytes"]
+    assert made[line("countdowns.py", "beside")] == pytest.approx(100000 * 32, rel=0.35)
+    assert made[line("countdowns.py", "child")] == pytest.approx(100 * 500 * 32, rel=0.45)
+
+
+def test_a_function_keeps_its_name_while_others_come_and_go(lab):
+    program = """
+import os
+def old(): return bytearray(70001)
+first, code, ring = old(), compile("bytearray(3)", "brief", "eval"), [None] * 500
+for i in range(540000):
+    ring[i % 500] = copy = code.replace()
+    eval(copy)
+second = old()
+os._exit(0)
+"""
+    dump = lab.trace([DEBIANS, "-IS", "-c", program], "--no-scan").dump
+    assert dump.total("live_blocks", "old", storage="malloc") == 2
+
+
+@pytest.mark.every_python
+def test_a_note_tells_of_pythons_mimalloc(lab, python):
+    lab.environment["PYTHONMALLOC"] = "mimalloc"
+    has_it = subprocess.run([python, "-c", ""], env=lab.environment).returncode == 0
+    notes = lab.trace([python, "-c", ""], status=0 if has_it else 1).dump.process["notes"]
+    assert any("mimalloc" in note for note in notes) == has_it
+
+
 @pytest.mark.parametrize("flags", [(), ("--sample",)])
 def test_the_next_memtrace_takes_out_the_hooks_of_a_killed_one(lab, flags):
     target = lab.start_ready(script(DEBIANS, "sessions.py"))

@@ -261,6 +261,29 @@ TEST(block_limit_is_reported_and_ends_findings)
     assert_int_equal(summary.findings.count, 0);
 }
 
+TEST(an_object_ends_when_its_address_is_reused_after_a_drop)
+{
+    for (uint64_t i = 1; i <= 20000; i++)
+        send(EVENT_OBJECT_MADE, 1, 16 * i, 16, 1);
+    send(EVENT_DROPPED, 1, 0, 20000, 0);
+    for (uint64_t i = 1; i <= 20000; i++) {
+        send(EVENT_OBJECT_MADE, 1, 16 * i, 16, 1);
+        send(EVENT_OBJECT_FREED, 1, 16 * i, 0, 0);
+    }
+    totals(STORAGE_MALLOC);
+    assert_int_equal(summary.sites.items[0].figures.tally.allocations, 40000);
+    assert_int_equal(summary.sites.items[0].figures.tally.live_blocks, 0);
+}
+
+TEST(a_large_untracked_object_is_freed_once)
+{
+    send(EVENT_DROPPED, 1, 0, 1, 0);
+    send(EVENT_OBJECT_FREED, 1, 0x1000, 0, 0);
+    send(EVENT_FREED, 1, 0x1000, 0, 1);
+    totals(STORAGE_MALLOC);
+    assert_int_equal(summary.figures.untracked_frees, 1);
+}
+
 TEST(site_limit_keeps_the_totals)
 {
     group.limits.sites = 2;
@@ -316,6 +339,8 @@ RUN_TESTS(WITH_LEDGER(another_thread_gets_the_address_during_realloc),
           WITH_LEDGER(a_tag_on_a_mapping_stays_in_its_process),
           WITH_LEDGER(blocks_that_may_have_ended_unseen_do_not_escape_in_a_child),
           WITH_LEDGER(block_limit_is_reported_and_ends_findings),
+          WITH_LEDGER(an_object_ends_when_its_address_is_reused_after_a_drop),
+          WITH_LEDGER(a_large_untracked_object_is_freed_once),
           WITH_LEDGER(site_limit_keeps_the_totals), WITH_LEDGER(finding_limit_is_reported),
           WITH_LEDGER(mapping_limit_is_reported),
           WITH_LEDGER(ended_threads_do_not_count_toward_their_limit))

@@ -57,3 +57,6 @@ TEST(any_table_gives_runs_in_order_that_end_with_no_line)
         vector_free(&lines);
     }
 }
+
+RUN_TESTS(cmocka_unit_test(a_call_over_300_lines_with_a_handler),
+          cmocka_unit_test(any_table_gives_runs_in_order_that_end_with_no_line))

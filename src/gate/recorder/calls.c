@@ -102,8 +102,8 @@ COLD static void describe_mapping_call(const struct room *room, struct awaited_c
         call->flags |= WIRE_SHARED;
         return;
     }
-    call->flags |=
-        wire_flags_of_mmap(first, site_value(words, site->arguments[WIRE_PROTECTION_ARGUMENT], 0));
+    call->flags |= wire_flags_of_mmap(
+        first, site_value(words, site->arguments[WIRE_PROTECTION_ARGUMENT], 0), call->map_flags);
     if (wire_may_be_shared(call->map_flags) &&
         system_is_memory_file(
             room, site_value(words, site->arguments[WIRE_DESCRIPTOR_ARGUMENT], UINT64_MAX)))

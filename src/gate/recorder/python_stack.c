@@ -6,31 +6,26 @@ enum {
     NUMBER_BITS = 15,
     NUMBER_MASK = (1 << NUMBER_BITS) - 1,
     KEY_OF_GATE = 1 << (PYTHON_CODE_SLOT_BITS + NUMBER_BITS),
+    ERA_SHIFT = 36, /* in an entry of the known pages */
     MIN_PIECE_WORDS = 16,
     NEAR_FRAMES = 6, /* so many may have returned since the last walk, or it is done in full */
 };
 
-COLD static bool learn_page(const struct room *room, uint64_t address)
-{
-    uint64_t page = address / ARCH_PAGE_BYTES;
-
-    if (!system_can_read(room, address))
-        return false;
-    STORE(python_state.known_pages[page % PYTHON_KNOWN_PAGES], page + 1);
-    return true;
-}
-
 /*
- * The interpreter's pointers are sound wherever it calls an allocator. In case one is not, or is
- * misread, no page is read until the kernel has said once that it is there.
+ * The interpreter's pointers are sound wherever it asks for memory, or calls code that does. In
+ * case one is not, no page is read until the kernel has said in this era that it is there.
  */
 ALWAYS_INLINE __u64 read_word(void *room, __u64 address)
 {
     uint64_t page = address / ARCH_PAGE_BYTES;
+    uint64_t *known = &python_state.known_pages[page % PYTHON_KNOWN_PAGES];
+    uint64_t entry = page + 1 + ((uint64_t)LOAD(python_state.era) << ERA_SHIFT);
 
-    if (SELDOM(LOAD(python_state.known_pages[page % PYTHON_KNOWN_PAGES]) != page + 1) &&
-        !learn_page(room, address))
-        return 0;
+    if (SELDOM(LOAD(*known) != entry || address >> ARCH_ADDRESS_BITS)) {
+        if (!system_can_read(room, address))
+            return 0;
+        STORE(*known, entry);
+    }
     return *(const volatile uint64_t *)(address & ~UINT64_C(7));
 }
 
@@ -55,6 +50,11 @@ ALWAYS_INLINE uint64_t key_of(uint32_t slot, uint64_t entry)
     return KEY_OF_GATE | slot << NUMBER_BITS | (entry & NUMBER_MASK);
 }
 
+static void begin_era(void)
+{
+    __atomic_add_fetch(&python_state.era, 1, __ATOMIC_RELAXED);
+}
+
 void python_stack_forget_code(uint64_t code)
 {
     uint64_t *ways = &python_state.codes[first_slot_of(code)];
@@ -64,7 +64,7 @@ void python_stack_forget_code(uint64_t code)
         if ((LOAD(ways[way]) ^ wanted) <= NUMBER_MASK)
             STORE(ways[way], 0);
     }
-    __atomic_add_fetch(&python_state.era, 1, __ATOMIC_RELAXED);
+    begin_era();
 }
 
 static bool send_bytes(struct lane *lane, uint64_t address, uint64_t size)
@@ -94,6 +94,8 @@ COLD static uint64_t describe(struct lane *lane, uint64_t address)
     uint32_t slot = first + number % CODE_WAYS;
     struct python_code code = {0};
 
+    /* memtrace forgets old descriptions, so no entry may outlast a round of the numbers. */
+    STORE(python_state.codes[number % (1 << PYTHON_CODE_SLOT_BITS)], 0);
     for (uint32_t way = 0; way < CODE_WAYS; way++)
         slot = LOAD(python_state.codes[first + way]) ? slot : first + way;
     code.key = key_of(slot, number);
@@ -233,6 +235,9 @@ bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t k
 {
     if (lane->room->settings.may_lack_thread_pointer || !may_walk(lane, stack, added, kept))
         return false;
+    /* A signal may have come while the interpreter was taking a frame down. */
+    if (SELDOM(stack & RECORD_STACK_IS_APART))
+        begin_era();
 
     const uint32_t era = LOAD(python_state.era);
     size_t remembered = lane->python_era == era && !lane->is_python_cut ? lane->python_count : 0;

@@ -29,7 +29,8 @@ ALWAYS_INLINE void stacks_describe(struct lane *lane, const struct unwind_positi
 
         result = stacks_walk(lane, &copy);
     }
-    if (SELDOM(python_stack_is_wanted()) &&
+    /* greenlet frees a block in the middle of a switch, when the frames lead to garbage. */
+    if (SELDOM(python_stack_is_wanted()) && header->type != WIRE_FREED &&
         python_stack_walk(lane, result.stack, result.added, result.kept) &&
         (header->type != WIRE_ANNOTATED || result.added + lane->python_added <= WIRE_MAX_FRAMES))
         result.stack |= RECORD_HAS_PYTHON;

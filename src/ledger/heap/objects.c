@@ -100,6 +100,10 @@ __attribute__((flatten)) void objects_add(struct objects *objects, const struct 
     if (!objects->young)
         objects->young = memory_zeroed(YOUNG_BLOCKS, sizeof(*objects->young));
 
+    /* The old owner's free may have been dropped. */
+    if (journal->figures.dropped_events)
+        objects_remove(objects, event);
+
     struct block *block = young_place(objects, event->address);
     if (block->address)
         age(objects, block);

@@ -15,7 +15,8 @@ struct objects {
     struct block_table table;
     size_t live_count;
     uint64_t newest_id;
-    struct labels labels; /* these two are set with the first block */
+    uint64_t last_untracked; /* that was freed. If it was large, it goes on to `free`. */
+    struct labels labels;    /* these two are set with the first block */
     struct labels_id labels_id;
     struct shared_array evidence; /* of the types at each site, by its id */
 };

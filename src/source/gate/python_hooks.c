@@ -4,6 +4,7 @@
 
 #include "source/gate/claims.h"
 #include "source/gate/journal.h"
+#include "source/gate/settings.h"
 #include "source/gate/spliced_file.h"
 #include "wire/python_hooks.h"
 #include "wire/spliced_layout.h"
@@ -171,14 +172,25 @@ static bool lacks_any(const code_changes *changes)
     return false;
 }
 
+/* A countdown from another seed, as in a forked child, would end in no sample. */
+static bool has_stale_countdown(const struct hook_request *request, const struct sampler *sampler)
+{
+    struct gate_state state;
+
+    return sampler->left &&
+           (request->is_exact ||
+            (settings_read(request->memory, request->gate + SPLICED_STATE_OFFSET, &state) &&
+             state.settings.seed != sampler->seed));
+}
+
 /* Hooks that an earlier memtrace has left may have other settings. */
 static bool has_settings(const struct hook_request *request, const struct python_hooks *hooks)
 {
-    return hooks->is_exact == request->is_exact && (!hooks->is_exact || !hooks->sampler.left) &&
+    return hooks->is_exact == request->is_exact && !has_stale_countdown(request, &hooks->sampler) &&
            hooks->code_end_slot == (request->walks_stacks ? code_end_slot(request) : 0);
 }
 
-bool python_hooks_add(const struct hook_request *request)
+bool python_hooks_add(const struct hook_request *request, size_t *journaled)
 {
     struct present present = read_present(request);
     code_changes changes = plan_changes(&present);
@@ -187,12 +199,14 @@ bool python_hooks_add(const struct hook_request *request)
         present.tables[PYTHON_OBJECTS].functions[HOOK_MALLOC] != hook_address(request, HOOK_MALLOC);
     bool is_done = false;
 
-    if ((lacks_any(&changes) || !has_settings(request, &present.hooks)) &&
+    if ((changes.count > *journaled || lacks_any(&changes) ||
+         !has_settings(request, &present.hooks)) &&
         claims_begin_turn(request->memory)) {
         is_done = write_settings(request, present.hooks) &&
                   journal_add(request->memory, request->gate, &changes) &&
                   code_changes_make(request->pid, request->memory, &changes);
         claims_end_turn(request->memory);
+        *journaled = is_done ? changes.count : 0;
     }
     vector_free(&changes);
     return is_done && was_plain;

@@ -23,7 +23,10 @@ struct hook_request {
 };
 
 enum hooked_state python_hooks_check(const struct hook_request *request);
-/* Adds the hooks that are missing and can be added. Returns whether the allocator has got any. */
-bool python_hooks_add(const struct hook_request *request);
+/*
+ * Adds the hooks that are missing and can be added. Returns whether the allocator has got any.
+ * `journaled` starts at 0. It tells when another tool has put back hooks that the journal lacks.
+ */
+bool python_hooks_add(const struct hook_request *request, size_t *journaled);
 /* The gate reads no Python frames until the next python_hooks_add. */
 bool python_hooks_forget(int memory, uint64_t gate);
