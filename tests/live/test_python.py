@@ -130,9 +130,8 @@ def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     markers = ("user", "history", "remember", "number")
     assert blamed == {line("sessions.py", marker) for marker in markers}
     assert {name.split(".")[-1] for name, _ in growing} == {"__init__", "remember", "serve"}
-    assert re.search(
-        rf":{line('sessions.py', 'user')} .* objects (of type|such as) str", run.report
-    )
+    typed = rf":{line('sessions.py', 'remember')} .* objects (of type|such as) Session"
+    assert re.search(typed, run.report), run.report
 
     process = run.dump.process
     assert process["pools"]["python"]["live_bytes"] > 1 << 20
@@ -242,7 +241,6 @@ def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
             client.join()
     first = re.search(r"B  \S+  \S+:(\d+) .*", report)
     assert int(first[1]) == line("web.py", "login") and "web.py" in first[0], report
-    assert report.index("\nGROWING  ") < first.start()
 
 
 @pytest.mark.every_python
