@@ -7,6 +7,7 @@ enum {
     MAX_STACK_BYTES = 16 << 20,
     UNKNOWN_STACK_BYTES = 256 << 10, /* for a coroutine's stack, whose top is not known */
     MAX_SIGNAL_FRAME_BYTES = 16 << 10,
+    MAX_BYTES_BELOW_GO = 64 << 10, /* of the C frames that a goroutine has called */
 };
 
 static long copy_page(__u32 index, struct thread **context)
@@ -73,6 +74,50 @@ static long find_signal_context(__u32 index, struct context_search *search)
     return 1;
 }
 
+struct goroutine_search {
+    __u64 go_call;
+    __u64 first_slot;
+    __u64 start; /* of the part of the goroutine's stack that is in use */
+    __u64 end;
+};
+
+/* A goroutine begins with the bounds of its stack. */
+static __always_inline bool read_goroutine(__u64 place, struct goroutine_search *search)
+{
+    __u64 saved[2];
+    __u64 bounds[2];
+
+    if (bpf_probe_read_user(saved, sizeof(saved), (void *)place) ||
+        bpf_probe_read_user(bounds, sizeof(bounds), (void *)saved[1]) || bounds[0] >= bounds[1] ||
+        !saved[0] || saved[0] > bounds[1] - bounds[0] || (bounds[0] | bounds[1] | saved[0]) % 8)
+        return false;
+    search->start = bounds[1] - saved[0];
+    search->end = saved[0] < UNKNOWN_STACK_BYTES ? bounds[1] : search->start + UNKNOWN_STACK_BYTES;
+    return true;
+}
+
+static long find_goroutine(__u32 index, struct goroutine_search *search)
+{
+    __u64 slot = search->first_slot + (__u64)index * 8;
+    __u64 word;
+
+    return !read_user_word(slot, &word) || (word - search->go_call < UNWIND_GO_CALL_BYTES &&
+                                            (read_goroutine(slot + UNWIND_GO_NEAR_SLOT, search) ||
+                                             read_goroutine(slot + UNWIND_GO_FAR_SLOT, search)));
+}
+
+/* C runs on its thread's stack, and its callers in Go on another. */
+static __always_inline void copy_goroutine(struct thread *thread, __u64 sp)
+{
+    struct goroutine_search search = {
+        .go_call = go_calls[thread->call.header.slot % WIRE_MAX_PROCESSES], .first_slot = sp - 8};
+
+    if (search.go_call)
+        bpf_loop(MAX_BYTES_BELOW_GO / 8, find_goroutine, &search, 0);
+    if (search.end)
+        copy_range(thread, search.start, search.end);
+}
+
 static __always_inline bool read_saved_register(void *unused, __u64 address, __u64 *word)
 {
     return read_user_word(address, word);
@@ -104,5 +149,6 @@ static __noinline bool copy_stack(struct thread *thread)
     /* An interrupted function may keep saved registers in the red zone. */
     if (sp)
         copy_range(thread, sp - ARCH_RED_ZONE_BYTES, stack_top(task, sp));
+    copy_goroutine(thread, sp);
     return true;
 }

@@ -93,6 +93,7 @@ const volatile struct wire_settings settings;
 /* Globals, which userspace maps and BPF reads without a helper. */
 struct wire_shared shared;
 struct wire_process processes[WIRE_MAX_PROCESSES] __attribute__((aligned(64)));
+__u64 go_calls[WIRE_MAX_PROCESSES]; /* by slot: the function by which Go calls C, or 0 */
 struct wire_rule_bucket rules[1 << WIRE_RULE_BUCKET_BITS] __attribute__((aligned(64)));
 
 struct {

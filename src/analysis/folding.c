@@ -133,6 +133,9 @@ static size_t skip_wrappers(struct folding *folding, const struct profile_stack 
 
 static size_t blame_by_ownership(struct folding *folding, const struct profile_stack *stack)
 {
+    if (function_maps_for_collector(folding_name(folding, stack->frames[0])))
+        return 0;
+
     size_t best = skip_wrappers(folding, stack);
     enum ownership best_ownership = ownership_at(folding, stack, best);
     enum ownership highest = folding->has_users_code ? OWNER_USER : OWNER_PACKAGE;
@@ -234,6 +237,8 @@ char *describe_place(const struct profile_frame *frame, const char *file)
         return string_format("%s+0x%" PRIx64, path_basename(frame->module), frame->offset);
     if (frame->kind == FRAME_PYTHON)
         return string_copy(file ?: "Python code whose name was not read");
+    if (frame->function)
+        return string_copy("generated code");
     return string_format("generated code at 0x%" PRIx64, frame->offset);
 }
 

@@ -61,7 +61,8 @@ static struct group_key key_of(struct folding *folding, const struct ranking_req
         return (struct group_key){.file_or_module = frame->module};
     if (request->grouping == GROUP_FUNCTION && name)
         return (struct group_key){name, .file_or_module = frame->file ?: frame->module};
-    if (frame->file && frame->line)
+    /* A generated function has another address each time that it is compiled. */
+    if ((frame->file && frame->line) || (name && frame->kind == FRAME_GENERATED))
         return (struct group_key){name, frame->file, .line_or_offset = frame->line};
     return (struct group_key){name, frame->module, .line_or_offset = frame->offset};
 }

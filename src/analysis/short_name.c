@@ -68,6 +68,9 @@ static void append_plain(name_buffer *name, const char *at, const char *end)
         size_t kept =
             text_starts_with(at, anonymous) ? strlen(anonymous) : operator_length(start, at);
 
+        /* Java's constructors are <init> and <clinit>. */
+        if (text_starts_with(at, ".<"))
+            kept = (size_t)(skip_group(at + 1) - at);
         if (kept) {
             vector_append(name, at, kept);
             at += kept;
@@ -138,6 +141,7 @@ char *short_name(const char *function)
 {
     bool is_demangled = *function == '<' ? strstr(function, ">::") != NULL
                                          : strpbrk(function, "<([") || strstr(function, "::");
+    bool is_go = strstr(function, ".(") || strstr(function, "[go.shape.");
 
-    return is_demangled ? shorten(function) : string_copy(function);
+    return is_demangled && !is_go ? shorten(function) : string_copy(function);
 }

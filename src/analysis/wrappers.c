@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "analysis/generated_frames.h"
 #include "analysis/python_code.h"
 #include "base/text.h"
 
@@ -35,6 +36,19 @@ static const char *const wrapper_functions[] = {
     "?(_)Py@(Mem|Object)_?(Raw|Debug|DebugRaw)@(Malloc|Calloc|Realloc|Alloc|Free)",
 };
 
+static const char *const engine_wrappers[] = {
+    /* HotSpot, V8 and Node, .NET */
+    "os::@(malloc|realloc|strdup)",
+    "@(AllocateHeap|ReallocateHeap|JLI_MemAlloc|JLI_StringDup)",
+    "@(ChunkPool::allocate?(_chunk)|Arena::grow)",
+    "v8::internal::@(AllocWithRetry|AllocAtLeastWithRetry|AlignedAllocWithRetry)",
+    "node::Unchecked@(Malloc|Calloc|Realloc)",
+    "uv__@(malloc|calloc|realloc|free)",
+    "SystemNative_@(Malloc|Calloc|Realloc|AlignedAlloc)",
+    /* In a stripped Go program, the C functions that these call have no names. */
+    "runtime.?(asm)cgocall",
+};
+
 /* DWARF puts the entry points into a namespace of the crate that chooses the allocator. */
 static const char *const rust_allocator_functions[] = {
     "?(*::)__@(rust|rdl|rg)_" RUST_METHOD,
@@ -52,8 +66,19 @@ static const char *const runtime_functions[] = {
     "_start", "__!(pyx_*)", "_IO_*", "_dl_*", "_nl_*", "start_thread", "clone?(3)",
 };
 
+/* Go's runtime, and what cgo puts between Go and C. */
+static const char *const go_functions[] = {
+    "runtime[./]*",           "?(x)_cgo@(_|exp_)*", "*._@(Cfunc_|C2func_|cgo_)*",
+    "crosscall@(1|2|_amd64)", "threadentry",
+};
+
 static const char *const runtime_files[] = {
-    "/usr/include/*", "*/include/c++/*", "/rustc/*", "/rust/deps/*", "*/rustlib/src/rust/*",
+    "/usr/@(lib|share|local)/go?(lang|-*)/src/*",
+    "/usr/include/*",
+    "*/include/c++/*",
+    "/rustc/*",
+    "/rust/deps/*",
+    "*/rustlib/src/rust/*",
 };
 
 static const char *const runtime_modules[] = {
@@ -64,11 +89,18 @@ static const char *const runtime_modules[] = {
     "\\[vdso\\]",
 };
 
+/* Those of the runtimes that generate code. */
+static const char *const engine_modules[] = {
+    "@(node|libnode.so*)",
+    "@(java|lib@(jvm|java|jli|jimage|zip|nio|net|verify).so)",
+    "@(dotnet|lib@(coreclr|clrjit|hostfxr|hostpolicy|System.*.Native*).so|System.*.dll)",
+};
+
 static const char *const package_folders[] = {
     "/lib/", "/lib64/", "/bin/", "/sbin/", "/usr/lib", "/usr/bin/", "/usr/sbin/",
 };
 
-static const char *const package_files[] = {"*/.cargo/@(registry|git)/*"};
+static const char *const package_files[] = {"*/.cargo/@(registry|git)/*", "*/pkg/mod/*@v*"};
 
 static bool matches_any(const char *const *patterns, size_t count, const char *text)
 {
@@ -96,8 +128,22 @@ bool frame_may_be_users(const struct profile_frame *frame)
 {
     if (frame->kind == FRAME_PYTHON)
         return python_code_ownership(frame) == OWNER_USER;
+    if (frame->kind == FRAME_GENERATED)
+        return generated_frame_ownership(frame) == OWNER_USER;
     return frame->module && !python_code_is_installed(frame) &&
            !HAS_PREFIX(package_folders, frame->module);
+}
+
+bool function_maps_for_collector(const char *name)
+{
+    static const char *const prefixes[] = {
+        "x_cgo_mmap",
+        "os::pd_commit_memory",
+        "os::Linux::commit_memory",
+        "v8::base::OS::Allocate",
+    };
+
+    return HAS_PREFIX(prefixes, name);
 }
 
 /* The short name would not do, as it has lost the trait. Few names get as far as the patterns. */
@@ -116,12 +162,18 @@ enum ownership frame_ownership(const struct profile_frame *frame, const char *na
         return OWNER_WRAPPER;
     if (frame->kind == FRAME_PYTHON)
         return python_code_ownership(frame);
-    if (MATCHES(wrapper_functions, name) || frame_is_rust_allocator(frame))
+    if (frame->kind == FRAME_GENERATED)
+        return generated_frame_ownership(frame);
+    if (MATCHES(wrapper_functions, name) || MATCHES(engine_wrappers, name) ||
+        frame_is_rust_allocator(frame))
         return OWNER_WRAPPER;
     if (python_code_is_installed(frame))
         return python_code_ownership(frame);
+    /* Where no frame is the user's, the engine's function says more than a template in it. */
+    if (frame->module && MATCHES(engine_modules, path_basename(frame->module)))
+        return HAS_PREFIX(runtime_namespaces, name) ? OWNER_WRAPPER : OWNER_RUNTIME;
     if (HAS_PREFIX(runtime_namespaces, name) || MATCHES(runtime_files, frame->file) ||
-        (!frame->file && MATCHES(runtime_functions, name)) ||
+        MATCHES(go_functions, name) || (!frame->file && MATCHES(runtime_functions, name)) ||
         (frame->module && MATCHES(runtime_modules, path_basename(frame->module))))
         return OWNER_RUNTIME;
     if (!frame_may_be_users(frame) || MATCHES(package_files, frame->file))

@@ -4,6 +4,7 @@
  *
  * Outside arch/, code may use `pc` and `sp` of a position or a cursor, `bits` and `frame` of a
  * rule, and the kinds UNWIND_CUT, UNWIND_END and UNWIND_SIGNAL. The other members are the port's.
+ * A port also gives the rules for code that keeps a frame pointer, and the UNWIND_GO_ constants.
  */
 #pragma once
 

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "capture/libc_trial.h"
+#include "object/frame_table.h"
+#include "stack/runtimes.h"
 
 /* Whether the variable, given with its `=`, has these words in its value. */
 static bool has_setting(uint32_t tid, const char *variable, const char *words)
@@ -40,6 +42,38 @@ static void check_libc(struct process *process, struct object *libc)
         process->facts->withholds_findings = true;
 }
 
+static void check_runtime(struct process *process, enum runtime runtime)
+{
+    if (process->runtime.runtime || !runtime_generates_code(runtime))
+        return;
+    process->runtime = runtime_setup_read(process->anchor, runtime);
+
+    AUTO_FREE char *advice = runtime_advice_on_options(process->runtime);
+    if (advice)
+        string_list_add_once(&process->facts->notes, advice);
+    if (process->runtime.interprets_java)
+        string_list_add_once(&process->facts->notes,
+                             "a Java method shows as Interpreter until it is compiled, after some "
+                             "hundred calls; with -Xcomp -XX:-Inline, each has its name at once");
+}
+
+/* The source copies a goroutine's stack only if it knows where Go calls C. */
+static void check_go(struct process *process, struct object *object)
+{
+    const struct go_table *table = frame_table_go(object);
+
+    string_list_add_once(&process->facts->notes,
+                         "only what C allocates is traced; for Go's own heap, use runtime/pprof");
+    if (!table->c_call)
+        string_list_add_once(&process->facts->notes,
+                             "Go's table of functions was not found, so stacks may be cut where Go "
+                             "calls C; build it with Go 1.18 or later, and keep its symbols");
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (module->object == object && table->c_call && process->space.go_call)
+            *process->space.go_call = module->bias + table->c_call;
+    }
+}
+
 void blind_spots_note(struct process *process, struct object *object)
 {
     const struct probe_plan *plan = probe_plan_for(object);
@@ -54,6 +88,9 @@ void blind_spots_note(struct process *process, struct object *object)
         string_list_add_once(notes,
                              "some of its files cannot be opened, and have no probes and no names; "
                              "run as root, or add CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE");
+    check_runtime(process, runtime_of_object(object));
+    if (object->kind == OBJECT_GO)
+        check_go(process, object);
     if (plan->checks_leaks) {
         process->startup.checks_leaks = true;
         string_list_add_once(notes, "its heap is a sanitizer's, which memtrace does not see");

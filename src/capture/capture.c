@@ -161,7 +161,8 @@ static void wait_for_work(struct capture *capture)
 
     if (capture->recording.options.selection)
         longest_ms = MIN(longest_ms, DISCOVERY_TURN_MS);
-    if (capture->is_handing_over || capture->supervision.has_waiters)
+    if (capture->is_handing_over || capture->supervision.has_waiters ||
+        capture->lifecycle.has_doubts)
         longest_ms = 1;
     wakeups_wait(&capture->wakeups, &capture->recording, longest_ms);
 }

@@ -1,5 +1,7 @@
 #include "capture/gating.h"
 
+#include <errno.h>
+
 #include "base/clock.h"
 #include "capture/python.h"
 #include "capture/target.h"
@@ -130,6 +132,12 @@ enum splice_outcome gating_open_beside_probes(struct process *process, struct er
     struct splice_request request =
         request_for(process, process_is_ptraced(process) ? errand_stop_tracee(process->pid) : 0);
     enum splice_outcome outcome = update(process, &request, error);
+    /* Go's threads get signals all the time. The probes' cost will bring about another try. */
+    if (outcome == SPLICE_FAILED && error->cause == EAGAIN) {
+        process_close_gate(process);
+        process->gating.state = GATING_UNNEEDED;
+        return SPLICE_NEEDS_STOP;
+    }
     if (outcome == SPLICE_FAILED)
         rule_out(process);
     return outcome;

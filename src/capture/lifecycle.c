@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "capture/calls.h"
 #include "capture/ending.h"
+#include "capture/generated_names.h"
 #include "capture/residence.h"
 
 enum {
@@ -33,6 +34,7 @@ bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
         return false;
 
     bool is_traced = probing_attach(lifecycle->probing, process, origin->parent, shortages, error);
+    generated_names_begin(process, origin->parent);
     residence_sample(process);
     return is_traced;
 }
@@ -197,6 +199,7 @@ static void take_exec(void *context, const struct lifecycle_event *exec)
     bool is_released = process->is_released;
     uint32_t parent_pid = process->parent_pid;
 
+    generated_names_conclude(process);
     ending_close(lifecycle->roster, process, ENDING_EXEC, 0, exec->time_ns);
     if (is_unwanted || recording->is_closing) {
         recording->source->operations->unwatch(recording->source, exec->pid);
@@ -221,6 +224,8 @@ static void take_exit(void *context, const struct lifecycle_event *exit)
     read_gate(lifecycle, exit->pid, GATE_ORDER_NOW, false);
 
     struct process *process = roster_find(lifecycle->roster, exit->pid);
+    if (process)
+        generated_names_conclude(process);
     if (process && exit->lacks_status)
         ending_close(lifecycle->roster, process,
                      process->scan.is_exiting ? ENDING_CODE : ENDING_UNKNOWN,
@@ -296,6 +301,7 @@ void lifecycle_drain(struct lifecycle *lifecycle, bool is_patient)
     }
 
     uint64_t mark = source->operations->mark(source);
+    generated_names_begin_turn(lifecycle->roster);
     do
         check_budget(lifecycle);
     while (source->operations->deliver(source, mark, is_patient));
@@ -306,6 +312,8 @@ void lifecycle_drain(struct lifecycle *lifecycle, bool is_patient)
             read_gate(lifecycle, process->pid, process->gating.mark, true);
     }
     vector_free(&gated);
+    if (!lifecycle->is_behind && source->operations->has_delivered(source, mark))
+        lifecycle->has_doubts = generated_names_end_turn(lifecycle->roster);
 }
 
 void lifecycle_let_go(struct lifecycle *lifecycle, uint32_t pid)

@@ -17,6 +17,7 @@ struct lifecycle {
     number_list exiting; /* the pids that wait in _exit to be paused */
     bool has_run_out;    /* memtrace's memory is spent, and every process has been let go */
     bool is_behind;      /* the last drain has left records in a buffer */
+    bool has_doubts;     /* frames of generated code wait for the next drain to get their names */
     bool has_failed;     /* the launched command could not be probed */
     struct error failure;
 };

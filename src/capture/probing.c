@@ -152,7 +152,6 @@ static bool attach_source(struct probing *probing, struct process *process,
 
     process->space = (struct address_space){
         .stacks = &probing->stacks,
-        .lineage = parent && parent->space.lineage ? parent->space.lineage : number,
         .code = {.objects = &probing->objects,
                  .files = process->facts->files,
                  .tid = process->anchor},

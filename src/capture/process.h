@@ -3,6 +3,7 @@
 
 #include "capture/overlap.h"
 #include "capture/recording.h"
+#include "capture/runtime_advice.h"
 #include "capture/scan_state.h"
 #include "proc/memory_files.h"
 #include "source/gate/recorder.h"
@@ -148,6 +149,8 @@ struct process {
     struct process_gating gating;
     struct process_python python;
     struct process_startup startup;
+    struct runtime_setup runtime;
+    unsigned noted_names; /* what the note of generated_names.h rests on */
     struct overhead_window overhead;
     uint64_t first_cpu_ns; /* its CPU time when recording began */
 };

@@ -5,12 +5,16 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "capture/libc_trial.h"
+#include "capture/runtime_advice.h"
+#include "object/go_table.h"
 #include "object/probe_plan.h"
 #include "proc/maps.h"
 #include "source/gate/splice.h"
 #include "source/gate/survey.h"
 #include "stack/mapped_files.h"
+#include "stack/runtimes.h"
 
 bool target_check_program(const struct object *program, struct error *error)
 {
@@ -23,8 +27,12 @@ bool target_check_program(const struct object *program, struct error *error)
         return error_set(error, "%s is not an " ARCH_NAME " program; trace an " ARCH_NAME " build",
                          name);
     case OBJECT_GO:
-        return error_set(
-            error, "%s is a Go program, whose heap bypasses malloc; use Go's own pprof", name);
+        return go_table_links_c(program) ||
+               error_set(error,
+                         "%s is a Go program without cgo, so it never calls malloc; profile its "
+                         "heap with runtime/pprof or net/http/pprof, or see where its resident "
+                         "memory is with `memtrace inspect -p PID`",
+                         name);
     default:
         return true;
     }
@@ -115,6 +123,31 @@ bool target_try_libc(uint32_t pid, char **result)
         *result = string_format("a trial program gets the right verdicts with glibc 2.%u", version);
     mapped_files_close(files);
     return !faults;
+}
+
+bool target_try_names(uint32_t pid, string_list *results)
+{
+    struct mapped_files *files = mapped_files_open(pid, NULL);
+    struct runtime_setup setup = runtime_setup_read(pid, runtime_of_process(&files->code));
+    struct perf_map map = {0};
+
+    perf_map_begin(&map, pid, files->code.files, false);
+
+    AUTO_FREE char *on_options = runtime_advice_on_options(setup);
+    AUTO_FREE char *on_map = runtime_advice_on_map(
+        setup, &map, map.state > PERF_MAP_ABSENT && map.state < PERF_MAP_READ);
+
+    if (on_options)
+        vector_push(results, string_copy(on_options));
+    if (on_map)
+        vector_push(results, string_format(RUNTIME_ADVICE_SUBJECT "%s", on_map));
+    if (!results->count && map.state == PERF_MAP_READ)
+        vector_push(results,
+                    string_format(PERF_MAP_PATH " names %s of generated code", map.inner_pid,
+                                  format_counted(map.labels.labels.count, "piece").text));
+    perf_map_free(&map);
+    mapped_files_close(files);
+    return !on_options && !on_map;
 }
 
 /* Returns why a gate cannot be spliced in, or NULL. The caller frees it. */

@@ -12,7 +12,7 @@
     "CAP_PERFMON"
 
 bool target_check_pid(uint32_t pid, struct error *error);
-/* The same for a process that is only to be inspected, which may be written in Go. */
+/* The same for a process that is only to be inspected, which may be written in Go alone. */
 bool target_check_process(uint32_t pid, struct error *error);
 
 /* The allocators that would be probed, as a list to be freed, or NULL if there is none. */
@@ -23,6 +23,12 @@ char *target_describe_allocators(uint32_t pid);
  * NULL if it has no glibc that can be tried. Returns false if verdicts would be wrong.
  */
 bool target_try_libc(uint32_t pid, char **result);
+
+/*
+ * Finds out whether its generated code can be walked and named. `results` receives sentences, or
+ * none if it is not known to have such code.
+ */
+bool target_try_names(uint32_t pid, string_list *results);
 
 /*
  * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a

@@ -55,6 +55,16 @@ static void check_libc(uint32_t pid)
         print_row(has_passed ? "ok" : "note", "libc", result);
 }
 
+static void check_names(uint32_t pid)
+{
+    string_list results = {0};
+    bool has_passed = target_try_names(pid, &results);
+
+    VECTOR_FOR_EACH(result, &results)
+        print_row(has_passed ? "ok" : "note", "names", *result);
+    string_list_free(&results);
+}
+
 static void check_sampling(uint32_t pid)
 {
     AUTO_FREE char *result = NULL;
@@ -165,6 +175,7 @@ static bool check_process(struct programs *programs, bool has_bpf, uint32_t pid)
         (programs && !check_probes(programs, pid)))
         return false;
     check_libc(pid);
+    check_names(pid);
     if (has_bpf)
         check_sampling(pid);
     return check_recording(pid, !has_bpf);

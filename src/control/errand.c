@@ -120,7 +120,13 @@ bool errand_run(const struct errand *errand, struct error *error)
 
     if (errand->stopped_tid) {
         error_set(error, "a signal came while the gate was being mapped");
-        return leave_exec(steps.tid) && errand_steps_take(&steps, error) == ERRAND_DONE;
+
+        enum errand_outcome outcome =
+            leave_exec(steps.tid) ? errand_steps_take(&steps, error) : ERRAND_FAILED;
+
+        if (outcome == ERRAND_TRY_AGAIN)
+            error->cause = EAGAIN;
+        return outcome == ERRAND_DONE;
     }
 
     struct watchdog watchdog = watchdog_set();

@@ -54,7 +54,8 @@ struct errand {
 
 /*
  * Returns true once the calls have been made, whatever their results. The error is a clause that
- * can follow "since". A `stopped_tid` may have moved on to another stop, or run on.
+ * can follow "since". A `stopped_tid` may have moved on to another stop, or run on. The cause is
+ * EAGAIN if that thread has made no call, and another stop may do.
  */
 bool errand_run(const struct errand *errand, struct error *error);
 /*

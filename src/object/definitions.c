@@ -29,6 +29,14 @@ void definitions_read(struct definitions *definitions, Elf *elf)
     elf_file_visit_symbols(elf, note_definition, definitions);
 }
 
+void definitions_drop(struct definitions *definitions, struct span addresses)
+{
+    VECTOR_FOR_EACH(symbol, &definitions->symbols) {
+        if (span_holds(addresses, symbol->st_value))
+            *symbol = (GElf_Sym){0};
+    }
+}
+
 static struct span extent(const GElf_Sym *symbol)
 {
     return (struct span){symbol->st_value, symbol->st_value + symbol->st_size};

@@ -14,6 +14,7 @@ struct definitions {
 /* A name is `prefix`, which may be NULL, and `name` joined. A NULL name is never defined. */
 void definitions_want(struct definitions *definitions, const char *prefix, const char *name);
 void definitions_read(struct definitions *definitions, Elf *elf);
+void definitions_drop(struct definitions *definitions, struct span addresses);
 /* `start` is 0 if it is not defined. */
 struct span definitions_find(const struct definitions *definitions, const char *prefix,
                              const char *name);

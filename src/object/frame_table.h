@@ -6,7 +6,7 @@
 #pragma once
 
 #include "arch/epilogue.h"
-#include "object/object.h"
+#include "object/go_table.h"
 
 /* What tells the outermost frames of an object where they have no call frame information. */
 struct outermost_signs {
@@ -17,5 +17,8 @@ struct outermost_signs {
 /* The rule has no frame id. Its kind is UNWIND_CUT where nothing is known. */
 union unwind_rule frame_table_rule(struct object *object, struct outermost_signs signs,
                                    uint64_t address);
+
+/* The table of the object's Go functions, which is empty for most. */
+const struct go_table *frame_table_go(struct object *object);
 
 void frame_table_destroy(struct frame_table *table);

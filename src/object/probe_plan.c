@@ -113,6 +113,8 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
     allocator_search_want(&definitions, policy);
     definitions_read(&definitions, object->elf);
     definitions_read(&definitions, search.debug_file);
+    /* The gate must never run on a goroutine's small stack, so Go's own functions are left out. */
+    definitions_drop(&definitions, frame_table_go(object)->code);
 
     allocator_search_run(&search);
     landmarks_note(plan, object, &definitions);
@@ -141,7 +143,7 @@ const struct probe_plan *probe_plan_for(struct object *object)
     struct probe_plan *plan = object->probe_plan = memory_zeroed(1, sizeof(*plan));
     const struct probe_policy *policy = object->policy ?: &plainest_policy;
 
-    if (object->kind != OBJECT_NATIVE)
+    if (object->kind != OBJECT_NATIVE && object->kind != OBJECT_GO)
         return plan;
     add_usdt_probes(plan, object);
     if (plan->gate_state)

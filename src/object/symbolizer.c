@@ -222,6 +222,10 @@ static const char *read_symbol(struct symbolizer *symbolizer, const struct objec
 {
     const struct symbol *symbol =
         symbol_table_find(&names_for(symbolizer, object)->symbols, address);
+    /* In Go, a dot follows the package, and begins no suffix. */
+    if (symbol && object->kind == OBJECT_GO && symbol->name[0] != '_')
+        return interner_string(&symbolizer->strings, symbol->name);
+
     AUTO_FREE char *name = symbol ? demangle_symbol(symbol->name) : NULL;
 
     return interner_string(&symbolizer->strings, name);

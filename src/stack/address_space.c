@@ -5,6 +5,7 @@
 enum {
     MAX_RULES = 1 << 20,
     SEARCH_INTERVAL_MS = 20,
+    QUICK_SEARCH_MS = 5,
 };
 
 #define TELL_SUBSCRIBERS(space, news, ...)                                                         \
@@ -48,13 +49,15 @@ bool address_space_add_unlisted(struct address_space *space)
     return true;
 }
 
-static bool search_for_code(struct address_space *space)
+/* A runtime maps code in bursts, so a quick search that finds some may be followed by another. */
+static bool search_for_code(struct address_space *space, uint64_t pc)
 {
     uint64_t now = clock_now_ns();
 
     if (now < space->next_search_ns || !address_space_add_unlisted(space))
         return false;
-    space->next_search_ns = now + SEARCH_INTERVAL_MS * MILLISECOND_NS;
+    if (!code_map_find(&space->code, pc) || clock_now_ns() - now > QUICK_SEARCH_MS * MILLISECOND_NS)
+        space->next_search_ns = now + SEARCH_INTERVAL_MS * MILLISECOND_NS;
     return true;
 }
 
@@ -65,7 +68,7 @@ static union unwind_rule make_rule(struct address_space *space, uint64_t pc)
     if (!module)
         return (union unwind_rule){.kind = UNWIND_CUT};
     if (!module->object)
-        return stack_store_process_frame(space->stacks, FRAME_GENERATED, space->lineage, pc);
+        return generated_code_rule(&space->generated, space->stacks, space->code.tid, pc);
     return stack_store_native_frame(space->stacks, module->object, pc - module->bias);
 }
 
@@ -78,7 +81,7 @@ union unwind_rule address_space_rule(struct address_space *space, uint64_t pc)
 
     struct learnt_rule *learnt = word_map_find(&space->rules, pc + 1);
     if (!learnt) {
-        if (!code_map_find(&space->code, pc) && !search_for_code(space))
+        if (!code_map_find(&space->code, pc) && !search_for_code(space, pc))
             return cut;
 
         union unwind_rule rule = make_rule(space, pc);
@@ -108,8 +111,27 @@ void address_space_apply_change(struct address_space *space, const struct librar
     TELL_SUBSCRIBERS(space, caught_up, change->number);
 }
 
+void address_space_review_generated(struct address_space *space)
+{
+    address_list outdated =
+        generated_code_review(&space->generated, space->stacks, space->code.tid);
+
+    VECTOR_FOR_EACH(pc, &outdated) {
+        struct learnt_rule *learnt = word_map_find(&space->rules, *pc + 1);
+
+        if (learnt) {
+            TELL_SUBSCRIBERS(space, forgotten, *pc, learnt->rule);
+            word_map_remove(&space->rules, learnt);
+        }
+    }
+    if (outdated.count)
+        TELL_SUBSCRIBERS(space, caught_up, space->applied_change);
+    vector_free(&outdated);
+}
+
 void address_space_free(struct address_space *space)
 {
     forget_rules(space, false);
+    generated_code_free(&space->generated);
     code_map_free(&space->code);
 }

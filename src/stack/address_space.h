@@ -6,7 +6,7 @@
 
 #include "base/word_map.h"
 #include "stack/code_map.h"
-#include "stack/stack_store.h"
+#include "stack/generated_code.h"
 
 /* A source that walks stacks by itself keeps a copy of the rules, and hears of each change. */
 struct rule_subscriber {
@@ -31,15 +31,17 @@ struct learnt_rule {
 
 typedef WORD_MAP(struct learnt_rule) learnt_rules;
 
-/* The caller sets stacks, lineage and code, and zeroes the rest. The source sets loader_changes. */
+/* The caller sets stacks and code, and zeroes the rest. The source sets the two pointers. */
 struct address_space {
     struct stack_store *stacks;
-    uint32_t lineage; /* see struct frame */
     struct code_map code;
+    struct generated_code generated;
     struct rule_subscriber subscribers[SUBSCRIBER_COUNT]; /* zeroed where there is none */
     /* How often the loader has changed the libraries so far. It runs ahead of the events. */
     const volatile uint32_t *loader_changes;
     struct python_codes *python; /* the caller's; NULL unless the process runs Python */
+    /* Where the source wants to know the address at which Go calls C, or NULL. */
+    volatile __u64 *go_call;
     learnt_rules rules;
     uint32_t applied_change; /* the number of the loader's latest change that is known here */
     uint64_t next_search_ns;
@@ -54,6 +56,8 @@ struct library_change {
 
 union unwind_rule address_space_rule(struct address_space *space, uint64_t pc);
 void address_space_apply_change(struct address_space *space, const struct library_change *change);
+/* Brings the names of generated code up to date; see generated_code.h for when. */
+void address_space_review_generated(struct address_space *space);
 /* Looks for code that the loader did not announce, and returns whether it has looked. */
 bool address_space_add_unlisted(struct address_space *space);
 /* The subscribers hear that each rule is forgotten. */

@@ -1,5 +1,7 @@
 #include "stack/code_map.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "base/word_map.h"
 #include "object/elf_allowance.h"
@@ -12,30 +14,63 @@ const struct module *code_map_find(const struct code_map *map, uint64_t address)
     return module && address < module->end ? module : NULL;
 }
 
-static bool is_free(const struct code_map *map, uint64_t start, uint64_t end)
+/* The indexes of the modules that overlap these addresses. If none does, where a new one goes. */
+static struct span find_overlap(const struct code_map *map, uint64_t start, uint64_t end)
 {
-    const struct module *before = vector_floor(&map->modules, start, end - 1);
+    const struct module *last = vector_floor(&map->modules, start, end - 1);
+    struct span overlap = {.end = last ? (uint64_t)(last - map->modules.items) + 1 : 0};
 
-    return start < end && (!before || before->end <= start);
+    overlap.start = overlap.end;
+    while (overlap.start && map->modules.items[overlap.start - 1].end > start)
+        overlap.start--;
+    return overlap;
 }
 
+/* Generated code comes and goes unannounced, so it is in nobody's way. */
+static bool is_free(const struct code_map *map, uint64_t start, uint64_t end)
+{
+    struct span overlap = find_overlap(map, start, end);
+
+    for (uint64_t i = overlap.start; i < overlap.end; i++) {
+        if (map->modules.items[i].object)
+            return false;
+    }
+    return start < end;
+}
+
+/* A runtime makes parts of its code writable for a moment, so runs of it only grow. */
 static void add_module(struct code_map *map, struct module module)
 {
     if (!is_free(map, module.start, module.end))
         return;
 
-    size_t index = map->modules.count;
-    vector_push(&map->modules, module);
-    for (; index > 0 && map->modules.items[index - 1].start > module.start; index--)
-        map->modules.items[index] = map->modules.items[index - 1];
-    map->modules.items[index] = module;
+    module_list *modules = &map->modules;
+    struct span overlap = find_overlap(map, module.start, module.end);
+    size_t following = modules->count - overlap.end;
+
+    if (!module.object && overlap.start < overlap.end) {
+        module.start = MIN(module.start, modules->items[overlap.start].start);
+        module.end = MAX(module.end, modules->items[overlap.end - 1].end);
+    }
+    vector_reserve(modules, modules->count + 1);
+    memmove(&modules->items[overlap.start + 1], &modules->items[overlap.end],
+            following * sizeof(module));
+    modules->items[overlap.start] = module;
+    modules->count = overlap.start + 1 + following;
+}
+
+/* .NET writes its code through a second mapping of a memory file. Code in a library is private. */
+static bool holds_generated_code(const struct proc_mapping *mapping)
+{
+    return !mapping->inode || (mapping->shared && (text_starts_with(mapping->path, "/memfd:") ||
+                                                   text_starts_with(mapping->path, "/dev/zero")));
 }
 
 static struct object *object_behind(struct code_map *map, const struct proc_mapping *mapping)
 {
     if (strcmp(mapping->path, "[vdso]") == 0)
         return object_store_vdso(map->objects);
-    if (!mapping->inode)
+    if (holds_generated_code(mapping))
         return NULL;
     return object_store_obtain(map->objects, proc_open_mapping(map->tid, mapping, map->files),
                                mapping->path, map->files);
@@ -151,10 +186,10 @@ void code_map_apply_list(struct code_map *map, const library_list *libraries,
         word_map_obtain(&biases, library->bias | 1);
     VECTOR_FOR_EACH(module, &map->modules) {
         listed = module->object ? word_map_find(&biases, module->bias | 1) : NULL;
-        if (listed) {
+        if (listed)
             listed->is_mapped = true;
+        if (listed || !module->object)
             map->modules.items[kept++] = *module;
-        }
     }
     map->modules.count = kept;
     add_module(map, map->spliced);

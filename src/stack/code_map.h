@@ -41,11 +41,11 @@ struct code_map {
 
 const struct module *code_map_find(const struct code_map *map, uint64_t address);
 
-/* Adds an executable mapping, unless it overlaps a known one. `object` may be NULL. */
+/* Adds an executable mapping, unless it overlaps a known object. `object` may be NULL. */
 void code_map_add_mapping(struct code_map *map, const struct proc_mapping *mapping,
                           struct object *object);
 
-/* Adds what is mapped now and overlaps nothing known. */
+/* Adds what is mapped now and overlaps no known object. */
 void code_map_read_present(struct code_map *map);
 
 /*

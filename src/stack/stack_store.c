@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "object/call_frames.h"
+#include "object/frame_table.h"
 
 enum {
     FRAMES_PAST_LIMIT = 2,
@@ -19,15 +20,26 @@ static void set_aside(struct stack_store *store, size_t bytes)
     budget_set_aside((ssize_t)bytes);
 }
 
+/* Go's own table names its functions even in a stripped program. */
+static const struct frame_name *name_in_go(struct stack_store *store, struct object *object,
+                                           uint64_t address)
+{
+    struct go_place place;
+
+    if (!go_table_describe(object, frame_table_go(object), address, &place))
+        return NULL;
+    return stack_store_keep_name(
+        store, (struct frame_name){place.function, *place.file ? place.file : NULL, place.line});
+}
+
 /* `object` is NULL unless the frame is native. */
 static union unwind_rule find_or_add(struct stack_store *store, struct frame frame,
                                      struct object *object)
 {
-    /* An object's address is even, so an odd word can stand for a kind and a lineage. */
-    uint64_t owner =
-        object ? (uintptr_t)object : (uint64_t)frame.lineage << 32 | (uint64_t)frame.kind << 1 | 1;
-    const uint64_t key[] = {owner,
-                            frame.kind == FRAME_PYTHON ? (uintptr_t)frame.name : frame.address};
+    /* A generated frame is never found again, so its key only has to be new. */
+    uint64_t identity = frame.kind == FRAME_PYTHON ? (uintptr_t)frame.name : store->frames.count;
+    const uint64_t key[] = {object ? (uintptr_t)object : frame.kind,
+                            object ? frame.address : identity};
     uint32_t index = interner_find(&store->frame_keys, key, sizeof(key));
 
     if (index != INTERNER_ABSENT)
@@ -37,7 +49,10 @@ static union unwind_rule find_or_add(struct stack_store *store, struct frame fra
         store->reached_frame_limit = true;
         return frame.rule;
     }
+    if (frame.kind == FRAME_GENERATED)
+        frame.rule = unwind_frame_pointer_rule();
     if (object) {
+        frame.name = name_in_go(store, object, frame.address);
         object_note_address(object, frame.address);
         frame.rule = call_frames_rule(object, frame.address);
         frame.role = probe_plan_frame_role(object, frame.address);
@@ -57,14 +72,26 @@ union unwind_rule stack_store_native_frame(struct stack_store *store, struct obj
         store, (struct frame){.kind = FRAME_NATIVE, .object = object, .address = address}, object);
 }
 
-union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
-                                            uint32_t lineage, uint64_t address)
+union unwind_rule stack_store_generated_frame(struct stack_store *store, uint64_t address,
+                                              const struct frame_name *name)
 {
-    return find_or_add(store, (struct frame){.kind = kind, .lineage = lineage, .address = address},
+    return find_or_add(store, (struct frame){FRAME_GENERATED, .name = name, .address = address},
                        NULL);
 }
 
-static const struct frame_name *keep_name(struct stack_store *store, struct frame_name name)
+uint32_t stack_store_retire_frame(struct stack_store *store, uint32_t frame)
+{
+    uint32_t successor =
+        store->frames.items[frame - 1].successor
+            ?: stack_store_generated_frame(store, store->frames.items[frame - 1].address, NULL)
+                   .frame;
+
+    store->frames.items[frame - 1].successor = successor;
+    store->has_retired_frames = true;
+    return successor ?: frame;
+}
+
+const struct frame_name *stack_store_keep_name(struct stack_store *store, struct frame_name name)
 {
     name.function = interner_string(&store->names, name.function);
     name.file = interner_string(&store->names, name.file);
@@ -80,7 +107,7 @@ uint32_t stack_store_python_frame(struct stack_store *store, struct frame_name n
         return 0;
     }
 
-    struct frame frame = {FRAME_PYTHON, .name = keep_name(store, name)};
+    struct frame frame = {FRAME_PYTHON, .name = stack_store_keep_name(store, name)};
     return find_or_add(store, frame, NULL).frame;
 }
 
@@ -103,6 +130,13 @@ static uint32_t add_past_limit(struct stack_store *store, const uint32_t *frames
 
 struct stack_id stack_store_add(struct stack_store *store, const uint32_t *frames, size_t count)
 {
+    uint32_t present[count + 1];
+
+    if (store->has_retired_frames) {
+        for (size_t i = 0; i < count; i++)
+            present[i] = frames[i] ? store->frames.items[frames[i] - 1].successor ?: frames[i] : 0;
+        frames = present;
+    }
     if (store->stacks.arena.reserved >= STACK_STORE_BYTE_LIMIT)
         return (struct stack_id){add_past_limit(store, frames, count) + 1};
 

@@ -24,19 +24,14 @@ struct frame_name {
     uint64_t line;
 };
 
-/* A native frame's owner is an object, and a generated one's a lineage. Python's has only a name.
- */
+/* A native frame is an address in an object. Python's has only a name. */
 struct frame {
     enum frame_kind kind : 8;
     enum frame_role role : 8;
     enum python_role python_role : 8;
-    /*
-     * A lineage is one run of a program together with its forks, which inherit its code. It is 0
-     * for a native frame.
-     */
-    uint32_t lineage;
+    uint32_t successor;            /* see stack_store_retire_frame; 0 for most */
     const struct object *object;   /* NULL unless the frame is native */
-    const struct frame_name *name; /* may be NULL. It never moves or changes. */
+    const struct frame_name *name; /* may be NULL at first. Once set, it stays as it is. */
     uint64_t address;
     union unwind_rule rule; /* carries the frame's id, which counts from 1 */
 };
@@ -59,13 +54,19 @@ struct stack_store {
     bool reached_frame_limit;
     bool reached_stack_limit;
     bool has_gate_frames;
+    bool has_retired_frames;
 };
 
-/* These two find or add a frame, and return its rule. Past the limit, the rule cuts the stack. */
+/* Finds or adds a frame, and returns its rule. Past the limit, the rule cuts the stack. */
 union unwind_rule stack_store_native_frame(struct stack_store *store, struct object *object,
                                            uint64_t address);
-union unwind_rule stack_store_process_frame(struct stack_store *store, enum frame_kind kind,
-                                            uint32_t lineage, uint64_t address);
+/* The same, but it always adds one: generated_code.h knows which frame an address has. */
+union unwind_rule stack_store_generated_frame(struct stack_store *store, uint64_t address,
+                                              const struct frame_name *name);
+/* From now on, stacks get a frame without a name in place of this generated one. Returns its id. */
+uint32_t stack_store_retire_frame(struct stack_store *store, uint32_t frame);
+/* A copy that lasts as long as the store. Equal names are the same pointer. */
+const struct frame_name *stack_store_keep_name(struct stack_store *store, struct frame_name name);
 /* Finds or adds the frame that is known by this name alone. Returns its id, or 0 past the limit. */
 uint32_t stack_store_python_frame(struct stack_store *store, struct frame_name name);
 /* Finds or adds a stack. `frames` ends in 0 if the stack is cut. */

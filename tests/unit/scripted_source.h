@@ -185,6 +185,11 @@ static void script_deliver_call(struct scripted_attachment *attachment, struct s
     script.host.event(attachment->request.process, &step->call);
 }
 
+static bool script_has_delivered(struct source *source UNUSED, uint64_t mark)
+{
+    return script.delivered >= mark;
+}
+
 static bool script_deliver(struct source *source, uint64_t mark, bool is_patient UNUSED)
 {
     if (script.delivered >= mark)
@@ -261,6 +266,7 @@ static struct source *script_open(const struct source_options *options,
         .end_loan = script_end_loan,
         .mark = script_mark,
         .deliver = script_deliver,
+        .has_delivered = script_has_delivered,
         .begin_sleep = script_begin_sleep,
         .figures = script_figures,
         .tidy = script_tidy,

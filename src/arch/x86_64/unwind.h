@@ -13,6 +13,7 @@ enum unwind_kind {
     UNWIND_BX,       /* rbx + offset: the loader's lazy binding */
     UNWIND_BP_SAVED, /* stored at rbp - offset, and the caller's rbp at rbp: a realigned frame */
     UNWIND_SIGNAL,   /* a ucontext_t lies at rsp */
+    UNWIND_BP_AWAY,  /* as UNWIND_BP, but it may be on another stack, even a lower one */
 };
 
 union unwind_rule {
@@ -36,6 +37,13 @@ enum {
     UNWIND_CONTEXT_BX = 128,
     UNWIND_CONTEXT_SP = 160,
     UNWIND_CONTEXT_PC = 168,
+    /*
+     * Where Go calls C, it leaves the depth of the goroutine's stack and then the goroutine above
+     * the return address, at one of these two distances by its version.
+     */
+    UNWIND_GO_NEAR_SLOT = 8,
+    UNWIND_GO_FAR_SLOT = 48,
+    UNWIND_GO_CALL_BYTES = 256, /* of the function that makes the call, at most */
 };
 
 /* Where a thread is, as far as a stack walk needs to know. */
@@ -68,6 +76,29 @@ enum unwind_outcome {
 typedef bool unwind_reader(void *stack, __u64 address, __u64 *word);
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
+
+/* For a function that begins by pushing rbp and pointing it there. */
+UNWIND_INLINE union unwind_rule unwind_frame_pointer_rule(void)
+{
+    return (union unwind_rule){.kind = UNWIND_BP, .bp_slot = 2, .offset_words = 2};
+}
+
+/* The same, where the function may have switched stacks since, as Go's runtime does. */
+UNWIND_INLINE union unwind_rule unwind_switching_rule(void)
+{
+    union unwind_rule rule = unwind_frame_pointer_rule();
+
+    rule.kind = UNWIND_BP_AWAY;
+    return rule;
+}
+
+/* For one that has saved rbp first, and has this many bytes below its return address. */
+UNWIND_INLINE union unwind_rule unwind_sized_rule(__u64 bytes)
+{
+    if (!bytes || bytes % 8 || bytes / 8 >= UNWIND_MAX_OFFSET_WORDS)
+        return (union unwind_rule){.kind = UNWIND_CUT};
+    return (union unwind_rule){.kind = UNWIND_SP, .bp_slot = 2, .offset_words = bytes / 8 + 1};
+}
 
 UNWIND_INLINE struct unwind_cursor unwind_cursor_at(struct unwind_position position)
 {
@@ -142,7 +173,7 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, unio
         }
     }
     unwind_note_saved(cursor, rule, slots);
-    if (cfa <= cursor->sp || !read(stack, cfa - 8, &cursor->pc))
+    if ((cfa <= cursor->sp && rule.kind != UNWIND_BP_AWAY) || !read(stack, cfa - 8, &cursor->pc))
         return UNWIND_LOST;
     cursor->sp = cfa;
     cursor->pc--;

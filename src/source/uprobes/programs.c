@@ -86,6 +86,7 @@ static bool load(struct programs *programs, const struct programs_options *optio
     programs->holds_descriptor = bpf_map__fd(skeleton->maps.holds);
     programs->shared = &skeleton->bss->shared;
     programs->processes = skeleton->bss->processes;
+    programs->go_calls = skeleton->bss->go_calls;
     programs->rules = skeleton->bss->rules;
     return true;
 }

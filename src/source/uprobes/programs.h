@@ -38,6 +38,7 @@ struct programs {
     struct wire_settings settings;
     volatile struct wire_shared *shared;
     volatile struct wire_process *processes;
+    volatile __u64 *go_calls;
     volatile struct wire_rule_bucket *rules;
 };
 

@@ -88,6 +88,8 @@ void rule_table_subscribe(struct rule_table *table, const struct programs *progr
 {
     *table = (struct rule_table){programs->rules, &programs->processes[slot], slot, space};
     space->loader_changes = &table->shared->loader_changes;
+    space->go_call = &programs->go_calls[slot];
+    *space->go_call = 0;
     space->subscribers[SUBSCRIBER_SOURCE] =
         (struct rule_subscriber){table, note_learnt, note_forgotten, note_caught_up};
 }
