@@ -34,7 +34,8 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	sampled sampled-static sampled-musl plugin_cxx.so own_new annotated every_call.so tensors game \
 	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
 	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
-	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth
+	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth \
+	generated Sessions.class cgo cgo-static cgo-stripped
 
 # Those that the tests marked `libc` use. They need no library but libc.
 libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \
@@ -103,6 +104,20 @@ $(F)/%-legacy: tests/fixtures/%.rs | $(F)
 
 $(F)/%-v0: tests/fixtures/%.rs | $(F)
 	MAKEFLAGS= rustc $(if $(WERROR),-D warnings) -O -C symbol-mangling-version=v0 -o $@ $<
+
+$(F)/%.class: tests/fixtures/%.java | $(F)
+	javac -Xlint:all $(WERROR) -d $(F) $<
+
+GO_BUILD = CGO_ENABLED=1 GOFLAGS= GOCACHE=$(abspath $(BUILD))/go-cache go build -o $@
+
+$(F)/cgo: tests/fixtures/cgo.go | $(F)
+	$(GO_BUILD) $<
+
+$(F)/cgo-static: tests/fixtures/cgo.go | $(F)
+	$(GO_BUILD) -ldflags=-extldflags=-static $<
+
+$(F)/cgo-stripped: tests/fixtures/cgo.go | $(F)
+	$(GO_BUILD) -buildmode=pie '-ldflags=-s -w' $<
 
 SOAK_CYCLES ?= 2000
 

@@ -131,6 +131,9 @@ TEST(names_are_shortened)
         {"my_operator(int)", "my_operator"},
         {"</script>", "</script>"},
         {"two words", "two words"},
+        {"java.lang.String[] shop.Cart.<init>(int, long[])", "shop.Cart.<init>"},
+        {"main.(*store).keep", "main.(*store).keep"},
+        {"main.first[go.shape.struct { a int }]", "main.first[go.shape.struct { a int }]"},
         {"<alloc::vec::Vec<T,A> as core::clone::Clone>::clone", "alloc::vec::Vec::clone"},
         {"<T as alloc::string::ToString>::to_string", "alloc::string::ToString::to_string"},
         {"<names::Accounts>::open", "names::Accounts::open"},
@@ -143,8 +146,8 @@ TEST(names_are_shortened)
 
 TEST(any_name_has_a_short_name)
 {
-    static const char *const pieces[] = {
-        "<", ">", "(", ")", " ", "::", " as ", "operator", "->", "[abi:", "x", "&"};
+    static const char *const pieces[] = {"<",        ">",  "(",     ")", " ", "::", " as ",
+                                         "operator", "->", "[abi:", "x", "&", "."};
     uint64_t seed = 1;
 
     for (int round = 0; round < 50000; round++) {
