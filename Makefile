@@ -135,5 +135,5 @@ deb: all
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk tests/fixtures/python.mk
+-include tests/tests.mk
 -include $(OBJECTS:.o=.d) $(GATE_OBJECTS:.o=.d) $(SPLICED_OBJECTS:.o=.d) $(BUILD)/bpf/memtrace.bpf.d

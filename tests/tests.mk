@@ -4,7 +4,7 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: units sanitized fuzz fixtures libc-fixtures soak test-vm test-distros bench
+.PHONY: units sanitized fuzz fixtures native-fixtures libc-fixtures soak test-vm test-distros bench
 
 units: $(UNITS)
 
@@ -35,13 +35,17 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
 	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
 	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth \
-	generated Sessions.class cgo cgo-static cgo-stripped
+	generated
 
 # Those that the tests marked `libc` use. They need no library but libc.
 libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \
 	recorded resident)
 
-fixtures: $(addprefix $(F)/,$(FIXTURES))
+# Those that need no package beyond the group `fixtures` of scripts/setup.
+native-fixtures: $(addprefix $(F)/,$(FIXTURES))
+
+fixtures: native-fixtures $(addprefix $(F)/,Sessions.class cgo cgo-static cgo-stripped \
+	embedding-linked embedding-loaded)
 
 $(F):
 	mkdir -p $@
@@ -118,6 +122,14 @@ $(F)/cgo-static: tests/fixtures/cgo.go | $(F)
 
 $(F)/cgo-stripped: tests/fixtures/cgo.go | $(F)
 	$(GO_BUILD) -buildmode=pie '-ldflags=-s -w' $<
+
+LIBPYTHON = $(shell /usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_config_var("INSTSONAME"))')
+
+$(F)/embedding-linked: tests/fixtures/embedding.c | $(F)
+	$(CC) $(FIXTURE_FLAGS) -o $@ $< -l:$(LIBPYTHON)
+
+$(F)/embedding-loaded: tests/fixtures/embedding.c | $(F)
+	$(CC) $(FIXTURE_FLAGS) -DLIBRARY='"$(LIBPYTHON)"' -o $@ $<
 
 SOAK_CYCLES ?= 2000
 

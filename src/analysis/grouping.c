@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/python_code.h"
 #include "base/whole.h"
 #include "base/word_map.h"
 
@@ -126,6 +127,7 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
         group->mixed_labels |= (unsigned)(site->labels.of[i] != group->heaviest->labels.of[i]) << i;
     group->weight += weight;
     group->paths += weight > 0;
+    group->reusable_bytes += python_code_may_reuse(site) ? site->figures.tally.live_bytes : 0;
 
     bool is_heaviest = !group->heaviest || weight > sort_weight(group->heaviest, key);
     if (is_heaviest) {
@@ -145,6 +147,11 @@ bool site_group_is_hollow(const struct site_group *group)
     return group->residence.untouched_bytes > MAX(site_group_resident(group), NOTABLE_BYTES);
 }
 
+bool site_group_may_be_reused(const struct site_group *group)
+{
+    return group->reusable_bytes > group->figures.tally.live_bytes / 2;
+}
+
 /* The history of a group with a settled site says nothing, so its sites' own verdicts are added. */
 static void add_settled_growth(struct ranking *ranking, const struct profile_process *process)
 {
@@ -161,6 +168,11 @@ static void add_settled_growth(struct ranking *ranking, const struct profile_pro
         group->growth.bytes_per_second += growth.bytes_per_second;
         group->growth.trend = group->growth.gained_bytes ? TREND_GROWING : TREND_STEADY;
     }
+}
+
+static bool frees_most(const struct site_group *group)
+{
+    return group->figures.tally.live_bytes < group->figures.tally.allocated_bytes / 2;
 }
 
 static void judge_group(struct site_group *group, const struct ranking_request *request)
@@ -195,6 +207,10 @@ static void judge_group(struct site_group *group, const struct ranking_request *
     group->rank = ranks_resident && group->weight && site_group_is_hollow(group)
                       ? MIN(group->weight, site_group_resident(group) + 1)
                       : group->weight;
+    /* A line that is sure to grow comes before one that may only feed it. */
+    if ((key == SORT_GROWING || key == SORT_GROWTH || key == SORT_UNDECIDED) &&
+        site_group_may_be_reused(group))
+        group->rank /= frees_most(group) ? 16 : 4;
 }
 
 static bool matters(const struct profile_site *site, const struct ranking_request *request)

@@ -48,3 +48,10 @@ enum ownership python_code_ownership(const struct profile_frame *frame)
     return strcmp(path, "<string>") == 0 || matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE
                                                                                 : OWNER_USER;
 }
+
+bool python_code_may_reuse(const struct profile_site *site)
+{
+    const char *type = site->labels.of[LABEL_TYPE];
+
+    return site->is_of_objects && type && matches("@(dict|list|tuple|float)", type);
+}

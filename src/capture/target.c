@@ -14,6 +14,7 @@
 #include "source/gate/splice.h"
 #include "source/gate/survey.h"
 #include "stack/mapped_files.h"
+#include "stack/python_runtime.h"
 #include "stack/runtimes.h"
 
 bool target_check_program(const struct object *program, struct error *error)
@@ -148,6 +149,21 @@ bool target_try_names(uint32_t pid, string_list *results)
     perf_map_free(&map);
     mapped_files_close(files);
     return !on_options && !on_map;
+}
+
+bool target_try_python(uint32_t pid, char **result)
+{
+    struct mapped_files *files = mapped_files_open(pid, NULL);
+    struct python_runtime python = python_runtime_find(&files->code);
+
+    if (python.obstacle)
+        *result = string_format("it runs %s, whose frames cannot be read", python.obstacle);
+    else if (python.minor)
+        *result = string_format("the lines of Python 3.%u can be named, %s", python.minor,
+                                python.tables[PYTHON_OBJECTS] ? "and the gate can see its objects"
+                                                              : "but its objects cannot be seen");
+    mapped_files_close(files);
+    return python.tables[PYTHON_OBJECTS];
 }
 
 /* Returns why a gate cannot be spliced in, or NULL. The caller frees it. */

@@ -29,6 +29,8 @@ bool target_try_libc(uint32_t pid, char **result);
  * none if it is not known to have such code.
  */
 bool target_try_names(uint32_t pid, string_list *results);
+/* The same for Python's frames and objects. `*result` is left alone if it has no interpreter. */
+bool target_try_python(uint32_t pid, char **result);
 
 /*
  * Finds out whether --sample would have a gate, and changes nothing. It stops one thread for a

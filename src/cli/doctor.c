@@ -65,6 +65,15 @@ static void check_names(uint32_t pid)
     string_list_free(&results);
 }
 
+static void check_python(uint32_t pid)
+{
+    AUTO_FREE char *result = NULL;
+    bool has_passed = target_try_python(pid, &result);
+
+    if (result)
+        print_row(has_passed ? "ok" : "note", "python", result);
+}
+
 static void check_sampling(uint32_t pid)
 {
     AUTO_FREE char *result = NULL;
@@ -176,6 +185,7 @@ static bool check_process(struct programs *programs, bool has_bpf, uint32_t pid)
         return false;
     check_libc(pid);
     check_names(pid);
+    check_python(pid);
     if (has_bpf)
         check_sampling(pid);
     return check_recording(pid, !has_bpf);

@@ -96,7 +96,7 @@ static struct tip on_runtime(const struct resident *resident)
             "V8's garbage-collected heap; take a heap snapshot, with --heapsnapshot-signal",
         [RUNTIME_DOTNET] = ".NET's garbage-collected heap; use dotnet-gcdump",
         [RUNTIME_GO] = "Go's garbage-collected heap; use Go's own pprof",
-        [RUNTIME_PYTHON] = "Python's arenas of small objects; use its tracemalloc",
+        [RUNTIME_PYTHON] = "Python's small objects; trace it with the gate to see their lines",
     };
 
     if (!resident->runtime || !is_notable(resident, resident->mapped))
@@ -131,7 +131,8 @@ string_list advice_for(const struct profile_process *process)
     bool has_exited = process->facts.from_start && process->facts.ending == ENDING_CODE;
     struct tip tips[] = {has_exited ? (struct tip){0} : on_free_heap(resident),
                          has_exited ? (struct tip){0} : on_arenas(resident), on_stacks(resident),
-                         on_runtime(resident), on_open_files(resident)};
+                         process->facts.has_objects ? (struct tip){0} : on_runtime(resident),
+                         on_open_files(resident)};
     string_list lines = {0};
 
     qsort(tips, ARRAY_LENGTH(tips), sizeof(tips[0]), compare_tips);

@@ -88,23 +88,12 @@ static void print_measure(struct page *page, const struct list *list, const stru
 }
 
 /* A block that Python keeps for reuse stays with the line that first made it. */
-static void print_reuse(struct page *page, const struct list *list, const struct ranking *ranking,
-                        const struct site_group *group)
+static void print_reuse(struct page *page)
 {
-    static const char *const reused[] = {"dict", "list", "tuple", "float"};
-    uint64_t blocks;
-    const char *type = ranking_commonest_type(ranking, list->process, group, &blocks);
-
-    for (size_t i = 0; type && i < ARRAY_LENGTH(reused) && !page->has_told_of_reuse; i++) {
-        if (strcmp(type, reused[i]) != 0)
-            continue;
-        page->has_told_of_reuse = true;
-        page_indent(page, DETAIL_COLUMN);
-        page_print(page, STYLE_FAINT,
-                   "Python reuses a freed %s unseen, so another line may have taken these over",
-                   type);
-        page_end_line(page);
-    }
+    page_indent(page, DETAIL_COLUMN);
+    page_print(page, STYLE_WARNING,
+               "may be another line's: Python hands out freed objects of this type again, unseen");
+    page_end_line(page);
 }
 
 /* Those that the program has given, and that the entry is not named for. */
@@ -230,8 +219,8 @@ static void print_group(struct page *page, const struct list *list, const struct
         print_labels(page, group);
     if (list->detailed && list->key >= SORT_LOST && list->key < SORT_PINNED)
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
-    if (list->key == SORT_GROWING && group->heaviest->is_of_objects)
-        print_reuse(page, list, ranking, group);
+    if ((list->key == SORT_GROWING || list->key == SORT_GROWTH) && site_group_may_be_reused(group))
+        print_reuse(page);
 }
 
 bool text_list(struct page *page, const struct list *list)

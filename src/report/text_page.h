@@ -22,7 +22,6 @@ struct page {
     struct folding *folding;
     char *working_folder;
     size_t column;
-    bool has_told_of_reuse; /* of the objects that Python keeps for that */
 };
 
 /* The parameters of each style's escape sequence. */

@@ -84,11 +84,29 @@ static bool is_reference_count(uint64_t word)
     return (uint32_t)word - 1 < MANY_REFERENCES && !(uint16_t)(word >> 32);
 }
 
+/* The table of a small dict is no object, but Python reuses it as it does the dict. */
+static bool is_table_of_dict(const uint64_t *words, uint64_t size)
+{
+    enum {
+        BYTES_BEFORE_3_11 = 168,
+        SLOTS = 8,
+        BYTES = 120,
+        EIGHT_SLOTS_FOR_STRINGS = 0x010303,
+    };
+
+    return words[0] == 1 &&
+           (size == BYTES_BEFORE_3_11
+                ? words[1] == SLOTS
+                : size == BYTES && words[1] % (1 << 24) == EIGHT_SLOTS_FOR_STRINGS);
+}
+
 static char *read_type(struct reading *reading, const struct any_block *block)
 {
     uint64_t words[HEAD_WORDS] = {0};
 
     read_memory(reading, block->address, words, MIN(block->size, sizeof(words)));
+    if (is_table_of_dict(words, block->size))
+        return string_copy("dict");
     for (size_t at = 0; at < HEAD_WORDS; at += PREFIX_WORDS) {
         const struct known_type *type =
             is_reference_count(words[at]) && words[at + 1] && words[at + 1] % 8 == 0

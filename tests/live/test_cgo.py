@@ -25,7 +25,6 @@ def assert_heap_is_known(dump, steps):
     assert dump.findings == []
 
 
-@pytest.mark.distro
 @pytest.mark.sources
 @pytest.mark.parametrize("program", ["cgo", "cgo-static", "cgo-stripped"])
 def test_launched(lab, program):

@@ -252,7 +252,6 @@ def assert_node_is_named(tracer):
 
 
 @needs("node")
-@pytest.mark.distro
 @pytest.mark.sources("nobody")
 def test_node_launched(lab, ready):
     run = lab.launch(["node", *NODE_FLAGS, UPLOADS])
@@ -298,7 +297,6 @@ def assert_java_is_named(tracer):
 
 
 @needs("java")
-@pytest.mark.distro
 @pytest.mark.sources("nobody")
 def test_java_launched_with_a_map_at_its_exit(lab, ready):
     flags = "+PreserveFramePointer +UnlockDiagnosticVMOptions +DumpPerfMapAtExit -Inline"

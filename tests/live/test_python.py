@@ -170,7 +170,6 @@ def test_without_the_gate_an_arena_is_said_to_mislead(lab):
         assert run.dump.process["mapped"]["peak_bytes"] > 4 << 20
 
 
-@pytest.mark.distro
 def test_leaks_in_an_extension_have_their_python_lines(lab):
     run = lab.trace(script(DEBIANS, "arrays.py"), "--fail-on", "leak", "--top=9", status=23)
 
@@ -213,7 +212,8 @@ def test_each_line_agrees_with_tracemalloc(lab, python):
 
 
 @pytest.mark.every_python
-def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
+@pytest.mark.parametrize("handler", ["login", "visit"])
+def test_the_leaking_handler_of_a_web_service_is_first(lab, python, handler):
     target = lab.start(script(python, "web.py"))
     port = int(read_line(target.stdout))
     over = threading.Event()
@@ -221,7 +221,7 @@ def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
     def load():
         client = http.client.HTTPConnection("127.0.0.1", port)
         while not over.is_set():
-            for path in ("/search", "/page", "/login"):
+            for path in ("/search", "/page", f"/{handler}"):
                 client.request("GET", path)
                 assert client.getresponse().read()
 
@@ -240,7 +240,7 @@ def test_the_leaking_handler_of_a_web_service_is_first(lab, python):
         for client in clients:
             client.join()
     first = re.search(r"B  \S+  \S+:(\d+) .*", report)
-    assert int(first[1]) == line("web.py", "login") and "web.py" in first[0], report
+    assert int(first[1]) == line("web.py", handler) and "web.py" in first[0], report
 
 
 @pytest.mark.every_python

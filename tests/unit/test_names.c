@@ -131,6 +131,8 @@ TEST(names_are_shortened)
         {"my_operator(int)", "my_operator"},
         {"</script>", "</script>"},
         {"two words", "two words"},
+        {"login.<locals>.<genexpr>", "login.<locals>.<genexpr>"},
+        {"<module>", "<module>"},
         {"java.lang.String[] shop.Cart.<init>(int, long[])", "shop.Cart.<init>"},
         {"main.(*store).keep", "main.(*store).keep"},
         {"main.first[go.shape.struct { a int }]", "main.first[go.shape.struct { a int }]"},
