@@ -147,11 +147,6 @@ bool site_group_is_hollow(const struct site_group *group)
     return group->residence.untouched_bytes > MAX(site_group_resident(group), NOTABLE_BYTES);
 }
 
-bool site_group_may_be_reused(const struct site_group *group)
-{
-    return group->reusable_bytes > group->figures.tally.live_bytes / 2;
-}
-
 /* The history of a group with a settled site says nothing, so its sites' own verdicts are added. */
 static void add_settled_growth(struct ranking *ranking, const struct profile_process *process)
 {
@@ -208,8 +203,10 @@ static void judge_group(struct site_group *group, const struct ranking_request *
                       ? MIN(group->weight, site_group_resident(group) + 1)
                       : group->weight;
     /* A line that is sure to grow comes before one that may only feed it. */
-    if ((key == SORT_GROWING || key == SORT_GROWTH || key == SORT_UNDECIDED) &&
-        site_group_may_be_reused(group))
+    group->is_blame_in_doubt =
+        (key == SORT_GROWING || key == SORT_GROWTH || key == SORT_UNDECIDED) &&
+        group->reusable_bytes > group->figures.tally.live_bytes / 2;
+    if (group->is_blame_in_doubt)
         group->rank /= frees_most(group) ? 16 : 4;
 }
 

@@ -84,8 +84,9 @@ struct site_group {
     uint64_t age_ns;
     uint64_t weight;
     uint64_t rank; /* the weight, without what is hollow, and less where the blame is in doubt */
-    uint64_t reusable_bytes;             /* see python_code_may_reuse */
-    size_t paths;                        /* the sites that add to the weight */
+    uint64_t reusable_bytes; /* see python_code_may_reuse */
+    bool is_blame_in_doubt;  /* in a list of growth: other lines may have taken most of it over */
+    size_t paths;            /* the sites that add to the weight */
     const struct profile_site *heaviest; /* stands for the group */
     const struct profile_holder *holder;
     unsigned mixed_labels; /* a bit for each in which the sites that add to the weight differ */
@@ -123,8 +124,6 @@ static inline uint64_t site_group_resident(const struct site_group *group)
 
 /* Whether so little of it is resident that its size alone would mislead. */
 bool site_group_is_hollow(const struct site_group *group);
-/* Whether other lines may have taken most of its blocks over. */
-bool site_group_may_be_reused(const struct site_group *group);
 
 static inline bool sort_key_counts_blocks(enum sort_key key)
 {

@@ -52,7 +52,7 @@ static char *describe_holding(const struct verdict *verdict, const struct site_g
     if (site_group_is_hollow(group))
         part = string_format(", of which %s is resident",
                              format_size(site_group_resident(group)).text);
-    else if (site_group_may_be_reused(group))
+    else if (group->is_blame_in_doubt)
         part = string_copy(", of a type that another line may have taken over unseen");
     else if (storage == STORAGE_MALLOC && profile_process_knows_lost(verdict->process))
         part = string_format(", of which %s is lost",

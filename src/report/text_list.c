@@ -219,7 +219,7 @@ static void print_group(struct page *page, const struct list *list, const struct
         print_labels(page, group);
     if (list->detailed && list->key >= SORT_LOST && list->key < SORT_PINNED)
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
-    if ((list->key == SORT_GROWING || list->key == SORT_GROWTH) && site_group_may_be_reused(group))
+    if (group->is_blame_in_doubt)
         print_reuse(page);
 }
 
