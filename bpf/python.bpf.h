@@ -8,8 +8,7 @@
 
 enum {
     DESCRIBED_CODES = 1 << 15,
-    HASHED_WORDS = PYTHON_WINDOW_BYTES / 8, /* at a time */
-    MAX_HASHED_BYTES = 4096,                /* of each part */
+    MAX_HASHED_BYTES = 4096, /* of each part */
 };
 
 #define KEY_OF_BPF (1ULL << (PYTHON_KEY_BITS - 1)) /* sets it apart from the gate's keys */
@@ -70,27 +69,6 @@ static __always_inline __u64 take_piece(struct python_walk *walk, __u64 limit, _
     return 0;
 }
 
-static long hash_piece(__u32 index, struct thread **context)
-{
-    struct thread *thread = *context;
-    __u64 address = 0;
-    __u64 size = take_piece(&thread->python, 8 * HASHED_WORDS, &address);
-    __u64 hash = thread->python.hash + size;
-
-    barrier_var(size);
-    if (!size || size > 8 * HASHED_WORDS)
-        return 1;
-    thread->python_window[size / 8] = 0;
-    thread->python.has_failed |=
-        bpf_probe_read_user(thread->python_window, size, (void *)address) != 0;
-    for (__u64 i = 0; i < HASHED_WORDS && 8 * i < size; i++) {
-        hash = (hash ^ thread->python_window[i]) * 0x9e3779b97f4a7c15ULL;
-        hash ^= hash >> 29;
-    }
-    thread->python.hash = hash;
-    return 0;
-}
-
 static long send_piece(__u32 index, struct thread **context)
 {
     struct thread *thread = *context;
@@ -133,27 +111,58 @@ static __always_inline bool describe_code(struct thread *thread)
     return !walk->has_failed;
 }
 
-/* From 3.12 on each code has a number of its own, which spares reading its parts. */
+static long hash_word(__u32 index, struct thread **context)
+{
+    struct thread *thread = *context;
+    __u64 hash = thread->python.hash ^ python_word(thread, thread->python.hashed + 8ULL * index);
+
+    hash *= 0x9e3779b97f4a7c15ULL;
+    thread->python.hash = hash ^ hash >> 29;
+    return 0;
+}
+
+/* What follows the part in its last word stays the same while the part lives. */
+static __always_inline __u64 hash_part(const struct python_layout *layout, struct thread *thread,
+                                       __u64 object, enum python_part part)
+{
+    struct python_walk *walk = &thread->python;
+    struct thread *context = thread;
+
+    python_locate_part(layout, object, part, &walk->rest, read_python, thread);
+
+    __u32 size = walk->rest.sizes[part];
+    walk->hash = size;
+    walk->hashed = walk->rest.addresses[part];
+    bpf_loop(((size < MAX_HASHED_BYTES ? size : MAX_HASHED_BYTES) + 7) / 8, hash_word, &context, 0);
+    return walk->hash;
+}
+
+/*
+ * Each read of the process is dear. From 3.12 on a code has a number of its own, which spares
+ * reading its parts. Before that, most frames have the file of the one before.
+ */
 static __always_inline __u64 hash_code(const struct python_layout *layout, struct thread *thread,
                                        __u64 address)
 {
     struct python_walk *walk = &thread->python;
-    const struct python_code *code = &walk->code.code;
-    struct thread *context = thread;
+    __u32 line = python_read_short(read_python, thread, address + layout->code_first_line);
     __u32 version = layout->code_version
                         ? python_read_short(read_python, thread, address + layout->code_version)
                         : 0;
+    __u64 name = python_word(thread, address + layout->code_parts[PYTHON_NAME]);
+    __u64 file = python_word(thread, address + layout->code_parts[PYTHON_FILE]);
+    __u64 lines = python_word(thread, address + layout->code_parts[PYTHON_LINES]);
+    __u64 hash = sampling_mix(walk->seed + line + ((__u64)version << 32));
 
-    walk->hash = sampling_mix(walk->seed + code->first_line + ((__u64)version << 32)) +
-                 code->sizes[PYTHON_LINES];
     if (version)
-        return sampling_mix(sampling_mix(walk->hash + address) + code->addresses[PYTHON_LINES]);
-    walk->rest = *code;
-    if (walk->rest.sizes[PYTHON_LINES] > MAX_HASHED_BYTES)
-        walk->rest.sizes[PYTHON_LINES] = MAX_HASHED_BYTES;
-    thread->window_size = 0;
-    bpf_loop(PYTHON_PARTS * MAX_HASHED_BYTES / 8 / HASHED_WORDS, hash_piece, &context, 0);
-    return sampling_mix(walk->hash);
+        return sampling_mix(sampling_mix(hash + address) + lines);
+    if (file != walk->file) {
+        walk->file_hash = hash_part(layout, thread, file, PYTHON_FILE);
+        walk->file = walk->has_failed ? 0 : file;
+    }
+    hash = sampling_mix(hash + walk->file_hash);
+    hash = sampling_mix(hash + hash_part(layout, thread, name, PYTHON_NAME));
+    return sampling_mix(hash + hash_part(layout, thread, lines, PYTHON_LINES));
 }
 
 /* Describes the code if memtrace does not know it yet. */
@@ -166,14 +175,17 @@ __noinline __u64 python_key(const struct python_layout *layout, struct thread *t
     struct python_walk *walk = &thread->python;
 
     walk->has_failed = false;
-    if (!python_read_code(layout, address, &walk->code.code, read_python, thread))
+    if (!python_is_code(layout, address, read_python, thread))
         return PYTHON_UNREAD_CODE;
 
     __u64 hash = hash_code(layout, thread, address);
     __u64 *described = &described_codes[hash % DESCRIBED_CODES];
 
     walk->code.code.key = hash % KEY_OF_BPF | KEY_OF_BPF;
-    if (walk->has_failed || (*described != hash && !describe_code(thread)))
+    if (walk->has_failed ||
+        (*described != hash &&
+         !(python_read_code(layout, address, &walk->code.code, read_python, thread) &&
+           describe_code(thread))))
         return PYTHON_UNREAD_CODE;
     *described = hash;
     return walk->code.code.key;
@@ -219,8 +231,13 @@ __noinline int walk_python(struct wire_process *process, struct thread *thread)
         return 0;
     thread->window_size = 0;
     thread->python.seed = process->seed;
-    thread->python.frame = python_first_frame(
-        loop.layout, thread_pointer(bpf_get_current_task_btf()), read_python, thread);
+    thread->python.file = 0;
+
+    __u64 pointer = thread_pointer(bpf_get_current_task_btf());
+    __u64 slot = python_state_slot(loop.layout, pointer, read_python, thread);
+    __u64 state = python_thread_state(loop.layout, pointer, slot, read_python, thread);
+
+    thread->python.frame = python_first_frame(loop.layout, state, read_python, thread);
     bpf_loop(PYTHON_MAX_FRAMES, take_python_frame, &loop, 0);
     thread->call.python_count = thread->call.frame_count / 2;
     thread->call.is_python_cut = thread->python.frame != 0;

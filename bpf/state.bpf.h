@@ -37,9 +37,12 @@ struct python_walk {
     __u64 frame; /* the next one, or 0 */
     __u64 seed;
     __u64 hash;
+    __u64 hashed; /* the address of the words that go into it */
+    __u64 file;   /* the latest that has been hashed in this walk */
+    __u64 file_hash;
     __u64 has_failed;
     struct wire_python_code code;
-    struct python_code rest; /* the bytes of that code that are yet to be hashed or sent */
+    struct python_code rest; /* the bytes of that code that are yet to be sent */
 };
 
 /*

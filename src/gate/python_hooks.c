@@ -41,7 +41,8 @@ ALWAYS_INLINE bool is_passed_over(size_t size)
 
 ALWAYS_INLINE bool may_be_known(void *block)
 {
-    return python_state.hooks.is_exact | samples_may_hold(&python_state.samples, (uintptr_t)block);
+    return SELDOM(python_state.hooks.is_exact) ||
+           SELDOM(samples_may_hold(&python_state.samples, (uintptr_t)block));
 }
 
 static void sample(void *block, size_t size)

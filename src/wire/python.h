@@ -102,9 +102,12 @@ PYTHON_INLINE __u64 python_read_short(python_reader *read, void *memory, __u64 a
     return read(memory, address & ~7ULL) >> 8 * (address & 7);
 }
 
-/* Unlike the interpreter's current state, the one under this key stays when the GIL is released. */
-PYTHON_INLINE __u64 python_thread_state(const struct python_layout *layout, __u64 thread_pointer,
-                                        python_reader *read, void *memory)
+/*
+ * Where the thread keeps its state, or 0. Unlike the interpreter's current state, the one under
+ * this key stays when the GIL is released.
+ */
+PYTHON_INLINE __u64 python_state_slot(const struct python_layout *layout, __u64 thread_pointer,
+                                      python_reader *read, void *memory)
 {
     __u64 word = read(memory, layout->key);
     __u64 key = word >> 32;
@@ -113,19 +116,23 @@ PYTHON_INLINE __u64 python_thread_state(const struct python_layout *layout, __u6
     if (!(__u32)word || key >= PYTHON_MAX_KEYS || read(memory, layout->finalizing))
         return 0;
     keys = read(memory, keys + (layout->has_flat_keys ? 0 : key / 32 * 8));
-    return read(memory, keys + (layout->has_flat_keys ? key * 8 : key % 32 * 16 + 8));
+    return keys + (layout->has_flat_keys ? key * 8 : key % 32 * 16 + 8);
+}
+
+PYTHON_INLINE __u64 python_thread_state(const struct python_layout *layout, __u64 thread_pointer,
+                                        __u64 slot, python_reader *read, void *memory)
+{
+    __u64 state = slot ? read(memory, slot) : 0;
+
+    return state && read(memory, state + layout->thread_id) == thread_pointer ? state : 0;
 }
 
 /* The innermost frame, or 0. */
-PYTHON_INLINE __u64 python_first_frame(const struct python_layout *layout, __u64 thread_pointer,
+PYTHON_INLINE __u64 python_first_frame(const struct python_layout *layout, __u64 state,
                                        python_reader *read, void *memory)
 {
-    __u64 state = python_thread_state(layout, thread_pointer, read, memory);
+    __u64 frame = state ? read(memory, state + layout->thread_frame) : 0;
 
-    if (!state || read(memory, state + layout->thread_id) != thread_pointer)
-        return 0;
-
-    __u64 frame = read(memory, state + layout->thread_frame);
     return layout->has_link && frame ? read(memory, frame + layout->link_frame) : frame;
 }
 
@@ -187,13 +194,19 @@ PYTHON_INLINE void python_locate_part(const struct python_layout *layout, __u64 
     code->sizes[part] = size < limit ? size : limit;
 }
 
+PYTHON_INLINE bool python_is_code(const struct python_layout *layout, __u64 address,
+                                  python_reader *read, void *memory)
+{
+    return read(memory, address) && read(memory, address + PYTHON_TYPE) == layout->code_type;
+}
+
 /* Fills in all but the key. Returns false unless a live code object lies at the address. */
 PYTHON_INLINE bool python_read_code(const struct python_layout *layout, __u64 address,
                                     struct python_code *code, python_reader *read, void *memory)
 {
     __u64 parts[PYTHON_PARTS];
 
-    if (!read(memory, address) || read(memory, address + PYTHON_TYPE) != layout->code_type)
+    if (!python_is_code(layout, address, read, memory))
         return false;
     code->first_line = python_read_short(read, memory, address + layout->code_first_line);
     code->first_traceable =

@@ -57,6 +57,8 @@ struct lane {
     uint32_t python_added; /* by the latest walk */
     uint32_t python_kept;
     bool is_python_cut;
+    uint64_t python_slot;   /* where its thread keeps the interpreter's state */
+    uint64_t python_thread; /* that state */
 
     /* The last stack ends at the last but one. A walk puts its new frames at the start. */
     struct walked_frame frames[WIRE_MAX_FRAMES + 1]

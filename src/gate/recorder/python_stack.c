@@ -15,7 +15,7 @@ enum {
  * The interpreter's pointers are sound wherever it asks for memory, or calls code that does. In
  * case one is not, no page is read until the kernel has said in this era that it is there.
  */
-ALWAYS_INLINE __u64 read_word(void *room, __u64 address)
+ALWAYS_INLINE bool can_read(const struct room *room, uint64_t address)
 {
     uint64_t page = address / ARCH_PAGE_BYTES;
     uint64_t *known = &python_state.known_pages[page % PYTHON_KNOWN_PAGES];
@@ -23,10 +23,30 @@ ALWAYS_INLINE __u64 read_word(void *room, __u64 address)
 
     if (SELDOM(LOAD(*known) != entry || address >> ARCH_ADDRESS_BITS)) {
         if (!system_can_read(room, address))
-            return 0;
+            return false;
         STORE(*known, entry);
     }
+    return true;
+}
+
+ALWAYS_INLINE __u64 read_known_word(void *room __attribute__((unused)), __u64 address)
+{
     return *(const volatile uint64_t *)(address & ~UINT64_C(7));
+}
+
+ALWAYS_INLINE __u64 read_word(void *room, __u64 address)
+{
+    return can_read(room, address) ? read_known_word(room, address) : 0;
+}
+
+/* In each version, the first of these three members that it has is the last that is read. */
+ALWAYS_INLINE bool can_read_frame(const struct room *room, const struct python_layout *layout,
+                                  uint64_t frame)
+{
+    uint64_t last = frame + (layout->frame_owner ?: layout->frame_is_entry ?: layout->frame_position);
+
+    return frame % 8 == 0 && can_read(room, frame) &&
+           (USUALLY((frame ^ last) < ARCH_PAGE_BYTES) || can_read(room, last));
 }
 
 static __u64 read_word_slowly(void *room, __u64 address)
@@ -150,13 +170,14 @@ ALWAYS_INLINE bool is_any_in_interpreter(const struct walked_frame *frames, size
 ALWAYS_INLINE bool may_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
 {
     const struct python_hooks *hooks = &python_state.hooks;
+    const uint64_t slot = LOAD(hooks->code_end_slot);
 
     if (SELDOM(!is_any_in_interpreter(lane->frames, added)) &&
         !is_any_in_interpreter(&lane->frames[WIRE_MAX_FRAMES - kept], kept) &&
         !((stack & (RECORD_STACK_IS_CUT | RECORD_STACK_GOES_ON)) &&
-          system_can_read(lane->room, hooks->code_end_slot)))
+          system_can_read(lane->room, slot)))
         return false;
-    return read_word(lane->room, hooks->code_end_slot) == hooks->code_end_hook;
+    return slot && read_known_word(NULL, slot) == hooks->code_end_hook;
 }
 
 ALWAYS_INLINE uint64_t member_of(uint64_t frame, uint8_t offset)
@@ -215,11 +236,13 @@ ALWAYS_INLINE const struct walked_python_frame *walk(struct lane *lane, uint64_t
             old++;
         }
         old += old == fresh;
+        if (SELDOM(!can_read_frame(lane->room, layout, address)))
+            break;
 
-        struct python_place place = python_step(layout, address, read_word, lane->room);
+        struct python_place place = python_step(layout, address, read_known_word, NULL);
         *fresh = (struct walked_python_frame){
-            address, read_word(lane->room, address + layout->frame_code),
-            read_word(lane->room, address + layout->frame_position),
+            address, member_of(address, layout->frame_code),
+            member_of(address, layout->frame_position),
             place.bits | (USUALLY(place.has_code) ? find_key(lane, place.code) : PYTHON_NO_CODE)};
         /* A frame that could not be read is not to be trusted next time. */
         if (SELDOM(((union python_frame){fresh->bits}).key == PYTHON_UNREAD_CODE))
@@ -229,6 +252,22 @@ ALWAYS_INLINE const struct walked_python_frame *walk(struct lane *lane, uint64_t
     lane->python_added = (uint32_t)(fresh - lane->python_frames);
     lane->is_python_cut = address != 0;
     return end;
+}
+
+/* While the lane remembers frames, it also knows where its thread keeps the state. */
+ALWAYS_INLINE uint64_t find_state(struct lane *lane, bool remembers)
+{
+    const struct python_layout *layout = &python_state.hooks.layout;
+
+    if (SELDOM(!remembers || read_known_word(NULL, lane->python_slot) != lane->python_thread ||
+               read_word(lane->room, layout->finalizing))) {
+        uint64_t pointer = arch_thread_pointer();
+
+        lane->python_slot = python_state_slot(layout, pointer, read_word_slowly, lane->room);
+        lane->python_thread =
+            python_thread_state(layout, pointer, lane->python_slot, read_word_slowly, lane->room);
+    }
+    return lane->python_thread;
 }
 
 bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t kept)
@@ -241,7 +280,7 @@ bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t k
 
     const uint32_t era = LOAD(python_state.era);
     size_t remembered = lane->python_era == era && !lane->is_python_cut ? lane->python_count : 0;
-    uint64_t first = python_first_frame(&python_state.hooks.layout, arch_thread_pointer(),
+    uint64_t first = python_first_frame(&python_state.hooks.layout, find_state(lane, remembered),
                                         read_word, lane->room);
 
     /* They are remembered again only once the record is sure to be sent. */
@@ -249,7 +288,7 @@ bool python_stack_walk(struct lane *lane, unsigned stack, size_t added, size_t k
     lane->python_era = era;
     lane->python_kept =
         (uint32_t)(lane->python_frames + PYTHON_MAX_FRAMES - walk(lane, first, remembered));
-    return first != 0;
+    return lane->python_kept || lane->python_added;
 }
 
 void python_stack_write(struct lane *lane, uint64_t *words)
