@@ -146,11 +146,15 @@ $(BUILD)/bench/%: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -o $@ $<
 
+$(BUILD)/bench/%.so: scripts/bench/%.c
+	@mkdir -p $(@D)
+	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -o $@ $<
+
 $(BUILD)/bench/json_speed: scripts/bench/json_speed.c src/base/json_tokens.c src/base/json_tokens.h
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -Isrc -o $@ $(filter %.c,$^) -lyajl
 
-bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held heap) $(F)/sampled $(F)/spliced $(F)/citizen $(F)/paused \
+bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held heap idle_hooks.so) $(F)/sampled $(F)/spliced $(F)/citizen $(F)/paused \
 		$(F)/recorded
 	@/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 

@@ -12,11 +12,12 @@ from .speed import INPUTS
 from .tables import Table
 from .tools import Setup, ask, end, spawn, splice
 
-WORKLOAD = f"{INPUTS}/allocating.py"
+LOOP = f"{INPUTS}/allocating.py"
 DEPTHS = (5, 50)
 EXACT_ROUNDS = 1_000_000
 RUNS = 5
 MEMRAY = "memray"
+SAMPLED_VARIANTS = ("untraced", "untraced again", "idle hooks", "launched", "attached")
 
 
 def find_python(setup: Setup) -> str:
@@ -37,28 +38,37 @@ def describe(python: str) -> str:
     )
 
 
-def start(setup: Setup, command: list[object]) -> "subprocess.Popen[str]":
-    return spawn(setup, [*command, WORKLOAD], PYTHONMALLOC="")
+def start(setup: Setup, command: list[object], workload: str) -> "subprocess.Popen[str]":
+    return spawn(setup, [*command, workload], PYTHONMALLOC="")
 
 
-def sampled_slowdowns(setup: Setup, python: str, depth: int) -> dict[str, float]:
-    memtrace = [setup.build / "memtrace", "--sample", "-o", "launched.json", "--"]
+def sampled_slowdowns(setup: Setup, python: str, workload: str, request: str) -> dict[str, float]:
+    hooks = f"ctypes.PyDLL('{setup.build}/bench/idle_hooks.so').install()"
+    commands: dict[str, list[object]] = {
+        "launched": [setup.build / "memtrace", "--sample", "-o", "launched.json", "--", python],
+        "idle hooks": [
+            python,
+            "-c",
+            f"import ctypes, sys; {hooks}; exec(open(sys.argv[1]).read())",
+        ],
+    }
     with contextlib.ExitStack() as stack:
         runs = {}
-        for variant in ("untraced", "untraced again", "launched", "attached"):
-            runs[variant] = start(setup, [*(memtrace if variant == "launched" else []), python])
+        for variant in SAMPLED_VARIANTS:
+            runs[variant] = start(setup, commands.get(variant, [python]), workload)
             stack.callback(end, runs[variant])
-            ask(runs[variant], "0 1")
+            ask(runs[variant], request)
         stack.callback(end, splice(setup, runs["attached"].pid))
-        rounds = in_turns(tuple(runs), lambda variant: ask(runs[variant], f"{depth} 100000"), 1.5)
+        rounds = in_turns(SAMPLED_VARIANTS, lambda variant: ask(runs[variant], request), 1)
     return {each: median(turn[each] / turn["untraced"] for turn in rounds) for each in runs}
 
 
 def sampled(setup: Setup, python: str) -> Table:
-    rows = [[""], ["untraced again"], ["launched"], ["attached"]]
-    for depth in DEPTHS:
-        runs = [sampled_slowdowns(setup, python, depth) for _ in range(RUNS)]
-        rows[0].append(f"{depth} frames deep")
+    loads = {f"the loop, {depth} deep": (LOOP, f"{depth} 50000") for depth in DEPTHS}
+    loads["requests"] = (f"{INPUTS}/handling.py", "50")
+    rows = [["", *loads], *([variant] for variant in SAMPLED_VARIANTS[1:])]
+    for load in loads.values():
+        runs = [sampled_slowdowns(setup, python, *load) for _ in range(RUNS)]
         for row in rows[1:]:
             added = [100 * (run[row[0]] - 1) for run in runs]
             row.append(f"{median(added):+.1f}% ({min(added):+.1f} to {max(added):+.1f})")
@@ -68,7 +78,7 @@ def sampled(setup: Setup, python: str) -> Table:
 def time_run(setup: Setup, command: list[object], depth: int) -> tuple[float, float]:
     """The nanoseconds of a round, and the seconds from start to exit."""
     began = time.monotonic()
-    run = start(setup, command)
+    run = start(setup, command, LOOP)
     loop = ask(run, f"{depth} {EXACT_ROUNDS}")
     output, _ = run.communicate()
     if run.returncode:
