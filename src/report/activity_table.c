@@ -182,7 +182,7 @@ static void print_kind(struct page *page, const struct activity *activity,
 {
     const struct site_group *group = &row->group;
     enum storage storage = group->heaviest->storage;
-    const char *kind = storage == STORAGE_MALLOC ? "" : group->key.pool ?: storage_names[storage];
+    const char *kind = storage == STORAGE_MALLOC ? "" : group->heaviest->is_of_objects ? "py" : group->key.pool ?: storage_names[storage];
 
     if (is_of_touches(row) && !grouping_is_by_label(activity->grouping))
         page_print(page, STYLE_FAINT, "first touched by ");

@@ -153,6 +153,21 @@ def test_every_format_has_the_objects(lab):
     assert b"Session.__init__" in top
 
 
+def test_top_shows_the_objects(lab, terminal):
+    target = lab.start_ready(script(DEBIANS, "sessions.py"))
+    terminal.start("-p", target.pid)
+    terminal.expect(r"^python \S+M")
+    terminal.expect(rf"↑\[py\] Session.__init__  sessions.py:{line('sessions.py', 'user')}\b")
+    terminal.press("q")
+    terminal.expect_restored(0)
+
+
+def test_the_daemon_names_the_line(host):
+    host.start_ready(script(DEBIANS, "sessions.py"))
+    daemon = host.daemon("--interval", "100ms", "--window", "2s", "--min-growth", "256K")
+    daemon.wait_for_log(r"grows by .* at \S+ \S*sessions.py:\d+.* of Python's objects")
+
+
 @pytest.mark.parametrize("flags", [(), ("--sample=8K",)])
 def test_a_full_cache_of_objects_is_not_growing(lab, flags):
     target = lab.start_ready(script(DEBIANS, "sessions.py", "bounded"))

@@ -13,7 +13,7 @@ BODY = json.dumps([{"id": number, "name": f"item {number}"} for number in range(
 def handle() -> str:
     headers = email.parser.Parser().parsestr(HEADERS)
     query = urllib.parse.parse_qs("user=ann&sort=name&page=2")
-    rows = sorted(json.loads(BODY), key=lambda row: row[query["sort"][0]])
+    rows = sorted(json.loads(BODY), key=lambda row: str(row[query["sort"][0]]))
     return json.dumps({"rows": rows, "seen": headers.items()})
 
 
