@@ -82,8 +82,8 @@ static const char *const runtime_files[] = {
 };
 
 static const char *const runtime_modules[] = {
-    "@(libc|libm|libdl|libpthread|librt|libffi|libgcc_s|libstdc++|libc++|libc++abi)@(.so*|-[0-9]*."
-    "so)",
+    "@(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc++|libc++|libc++abi)@(.so*|-[0-9]*.so)",
+    "libffi.so*",
     "ld-@(linux|musl|[0-9])*",
     "libstd-*.so",
     "lib@(jemalloc|tcmalloc|mimalloc)*",

@@ -178,7 +178,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct buffer *buffer = mmap(NULL, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct ledger_group group = {.limits = ledger_default_limits};
     struct stack_store stacks = {0};
-    struct address_space space = {&stacks, 1, .loader_changes = &later_change};
+    struct address_space space = {&stacks, .loader_changes = &later_change};
     AUTO_FREE struct reader *reader = memory_zeroed(1, sizeof(*reader));
 
     if (mprotect(buffer, buffer_bytes(BACKLOG), PROT_READ | PROT_WRITE) != 0)

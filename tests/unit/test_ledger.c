@@ -19,6 +19,7 @@ static int end(void **state __attribute__((unused)))
 {
     ledger_summary_free(&summary);
     ledger_destroy(ledger);
+    label_store_free(&group.labels);
     return 0;
 }
 
