@@ -20,6 +20,7 @@ struct line_gain {
 struct line_gains {
     const struct profile_process *process;
     bool is_sampled;
+    double sample_interval;
     struct ranking ranking;
     VECTOR(struct line_gain) lines; /* one for each group of the ranking */
 

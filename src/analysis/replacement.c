@@ -9,6 +9,8 @@ enum {
     NOISE_BYTES = 256 << 10,
     /* So many new blocks at most take the place of one that is older. */
     BLOCKS_PER_OLDER = 8,
+    TABLE_BYTES = 1 << 20,
+    TABLE_PAGES = 256,
 };
 
 struct search {
@@ -31,6 +33,16 @@ static double beside_used_heap(const struct resident *resident)
     return (double)(resident->heap_free + resident->stacks + resident->mapped + resident->shared);
 }
 
+/* The gate's table of sampled objects is a mapping too, and each sample may touch a new page. */
+static double table_gain(const struct line_gains *gains)
+{
+    const struct totals objects = profile_process_objects(gains->process);
+    double samples =
+        gains->is_sampled ? (double)objects.tally.allocated_bytes / gains->sample_interval : 0;
+
+    return TABLE_BYTES * (1 - exp(-samples / TABLE_PAGES));
+}
+
 /* Python's arenas are mappings that belong to no line. */
 static double arena_gain(const struct line_gains *gains)
 {
@@ -41,7 +53,7 @@ static double arena_gain(const struct line_gains *gains)
         return 0;
     VECTOR_FOR_EACH(line, &gains->lines)
         gain -= line->storage == STORAGE_MAPPED ? resident_gain(line) : 0;
-    return gain;
+    return gain > 0 ? fmax(gain - table_gain(gains), 0) : gain;
 }
 
 /* What the blocks in use have gained, as the kernel and the allocator tell. */

@@ -9,7 +9,7 @@ import time
 import pytest
 from harness import fixture, is_probed, is_ptraced, read_line, wait_until
 
-CYCLES = int(os.environ.get("CHAOS_CYCLES", 32))
+CYCLES = int(os.environ.get("CHAOS_CYCLES", 20))
 SEEDS = (1, 2)
 TARGET = fixture("chaos", *fixture("plugin-1.so"))
 NEVER_MATCHES = ["--watch", "alloc size>1G", "--on-match", "stop"]

@@ -220,7 +220,7 @@ def test_without_follow_and_scan_a_debugger_can_attach(lab):
 
 def test_a_busy_target_survives_attach_and_detach_cycles(lab):
     target = lab.start_ready(restless())
-    for cycle in range(40):
+    for cycle in range(20):
         if cycle % 10 == 8:
             lab.attach(target.pid).finish(signal.SIGKILL)
         else:

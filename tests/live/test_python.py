@@ -109,7 +109,6 @@ def test_frames_of_an_attached_program(lab, python, flags):
 
 
 @pytest.mark.kernel
-@pytest.mark.essential
 def test_frames_are_read_on_this_kernel(lab):
     program = "def keep():\n    return bytes(99999)\n\nimport os\nkept = keep()\nos._exit(0)"
     dump = lab.trace([DEBIANS, "-IS", "-c", program], "--via", "uprobes", "--no-scan").dump

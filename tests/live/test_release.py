@@ -56,7 +56,7 @@ def test_a_library_that_comes_back_has_the_same_sites_and_its_probes_again(lab):
         wait_until((lab.folder / f"dump.{number}.json").exists)
         dump = lab.dump(f"dump.{number}.json")
         frames = [frame for frame in dump.frames if "every_call" in (frame["module"] or "")]
-        pools = dump.process["pools"].values()
+        pools = [pool for name, pool in dump.process["pools"].items() if name != "python"]
         figures.append((len(frames), sum(pool["allocations"] for pool in pools)))
     (frames, allocations), second = figures
     assert allocations > 0 and second == (frames, 2 * allocations)

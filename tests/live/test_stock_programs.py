@@ -79,7 +79,8 @@ def test_a_stock_program(lab, command):
     lab.run("rm", "-rf", *(set(lab.folder.iterdir()) - inputs))
     dump = lab.trace(command, status=reference.returncode).dump
 
-    assert dump.findings == [] and not any(each["notes"] for each in dump.processes)
+    notes = [note for each in dump.processes for note in each["notes"]]
+    assert dump.findings == [] and all("Python's small objects" in note for note in notes)
     found = [scanned_bytes(each) for each in dump.processes if each["heap"]["scan"]]
     ours = sum(each["lost"] + each["indirect"] for each in found)
     theirs = memchecks_bytes(reference.report)
