@@ -158,7 +158,8 @@ __noinline int walk_stack(struct wire_process *process, struct thread *thread)
 
     struct wire_call *call = &thread->call;
 
-    if (process->runs_python)
+    /* As in the gate, a free has only native frames. */
+    if (process->runs_python && call->header.type != WIRE_FREED)
         walk_python(process, thread);
     call->stack_state = WIRE_STACK_MISSED;
     if (process->loader_changes == process->loader_handled) {
