@@ -207,7 +207,7 @@ static void judge_group(struct site_group *group, const struct ranking_request *
         (key == SORT_GROWING || key == SORT_GROWTH || key == SORT_UNDECIDED) &&
         group->reusable_bytes > group->figures.tally.live_bytes / 2;
     if (group->is_blame_in_doubt)
-        group->rank /= frees_most(group) ? 16 : 4;
+        group->rank /= frees_most(group) ? 16 : 2;
 }
 
 static bool matters(const struct profile_site *site, const struct ranking_request *request)
