@@ -129,7 +129,7 @@ def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     markers = ("user", "history", "remember", "number")
     assert blamed == {line("sessions.py", marker) for marker in markers}
     assert {name.split(".")[-1] for name, _ in growing} == {"__init__", "remember", "serve"}
-    typed = rf":{line('sessions.py', 'remember')} .* objects (of type|such as) Session"
+    typed = rf":{line('sessions.py', 'number')} .* objects (of type|such as) int"
     assert re.search(typed, run.report), run.report
 
     process = run.dump.process
@@ -226,8 +226,8 @@ def test_each_line_agrees_with_tracemalloc(lab, python):
 
 
 @pytest.mark.every_python
-@pytest.mark.parametrize("handler", ["login", "visit"])
-def test_the_leaking_handler_of_a_web_service_is_first(lab, python, handler):
+@pytest.mark.parametrize("handler, flag", [("login", "--sample"), ("visit", "--sample=32K")])
+def test_the_leaking_handler_of_a_web_service_is_first(lab, python, handler, flag):
     target = lab.start(script(python, "web.py"))
     port = int(read_line(target.stdout))
     over = threading.Event()
@@ -243,7 +243,7 @@ def test_the_leaking_handler_of_a_web_service_is_first(lab, python, handler):
     for client in clients:
         client.start()
     try:
-        tracer = lab.attach(target.pid, "--sample")
+        tracer = lab.attach(target.pid, flag)
         statm = Path(f"/proc/{target.pid}/statm")
         before = int(statm.read_text().split()[1])
         time.sleep(2)
