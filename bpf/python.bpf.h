@@ -52,14 +52,14 @@ static __always_inline __u64 read_python(void *thread, __u64 address)
 }
 
 /* Moves on by one piece of the code's parts. Returns its size, or 0 after the last. */
-static __always_inline __u64 take_piece(struct python_walk *walk, __u64 limit, __u64 *address)
+static __always_inline __u64 take_piece(struct python_walk *walk, __u64 *address)
 {
 #pragma unroll
     for (int part = 0; part < PYTHON_PARTS; part++) {
         __u64 size = walk->rest.sizes[part];
 
         if (size) {
-            size = size < limit ? size : limit;
+            size = size < WIRE_PYTHON_PIECE_BYTES ? size : WIRE_PYTHON_PIECE_BYTES;
             *address = walk->rest.addresses[part];
             walk->rest.addresses[part] += size;
             walk->rest.sizes[part] -= size;
@@ -73,7 +73,7 @@ static long send_piece(__u32 index, struct thread **context)
 {
     struct thread *thread = *context;
     __u64 address = 0;
-    __u64 size = take_piece(&thread->python, WIRE_PYTHON_PIECE_BYTES, &address);
+    __u64 size = take_piece(&thread->python, &address);
 
     barrier_var(size);
     if (!size || size > WIRE_PYTHON_PIECE_BYTES)

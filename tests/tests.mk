@@ -150,7 +150,8 @@ $(BUILD)/bench/%.so: scripts/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -shared -fPIC -o $@ $<
 
-$(BUILD)/bench/json_speed: scripts/bench/json_speed.c src/base/json_tokens.c src/base/json_tokens.h
+$(BUILD)/bench/json_speed: scripts/bench/json_speed.c src/base/json_tokens.c src/base/json_tokens.h \
+		src/base/text.h
 	@mkdir -p $(@D)
 	$(CC) $(FIXTURE_FLAGS) -Isrc -o $@ $(filter %.c,$^) -lyajl
 

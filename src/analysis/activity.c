@@ -225,10 +225,9 @@ static void add_process(struct update *update, const struct profile_process *pro
     const struct process_facts *facts = &process->facts;
     struct entry *entry = carry_over(
         update, &(struct entry_key){facts->pid, facts->start_ns, {.variant = UINT64_MAX}, NULL});
-    struct tally heap = profile_process_objects(process).tally;
+    struct tally heap = profile_process_heap(process);
 
-    activity->object_bytes += heap.live_bytes;
-    tally_merge(&heap, &process->figures.totals[STORAGE_MALLOC].tally);
+    activity->object_bytes += profile_process_objects(process).tally.live_bytes;
 
     struct activity_process added = {
         entry->id, process, advance(update, entry, &heap),

@@ -1,7 +1,5 @@
 #include "analysis/generated_frames.h"
 
-#include <fnmatch.h>
-
 #include "analysis/short_name.h"
 #include "base/text.h"
 
@@ -20,11 +18,6 @@ static const char stubs[] =
 static const char libraries[] = "@(java|javax|jdk|sun|com.sun|System|Internal|Microsoft.Win32).*";
 static const char dotnet_imports[] = "Interop[+:]*";
 
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
-
 enum ownership generated_frame_ownership(const struct profile_frame *frame)
 {
     if (!frame->function)
@@ -38,8 +31,8 @@ enum ownership generated_frame_ownership(const struct profile_frame *frame)
 
     AUTO_FREE char *name = short_name(frame->function);
 
-    return matches(stubs, frame->function) || matches(libraries, name) ||
-                   matches(dotnet_imports, name)
+    return text_matches(stubs, frame->function) || text_matches(libraries, name) ||
+                   text_matches(dotnet_imports, name)
                ? OWNER_RUNTIME
                : OWNER_USER;
 }

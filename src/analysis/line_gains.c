@@ -33,8 +33,7 @@ struct line_gains line_gains_take(struct folding *folding, const struct profile 
     double present = (double)resident->present_bytes;
     struct line_gains gains = {
         .process = process,
-        .is_sampled = profile->sample_interval > 0,
-        .sample_interval = (double)profile->sample_interval,
+        .sample_interval = profile->sample_interval,
         .ranking = ranking_create(folding, &(struct ranking_request){profile, process, STORAGE_OWN,
                                                                      SORT_EVERY, GROUP_LINE}),
         .resident_bytes = present - (double)resident->history.live_bytes[0],

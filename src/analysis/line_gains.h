@@ -19,8 +19,7 @@ struct line_gain {
 
 struct line_gains {
     const struct profile_process *process;
-    bool is_sampled;
-    double sample_interval;
+    uint64_t sample_interval; /* 0 in exact mode */
     struct ranking ranking;
     VECTOR(struct line_gain) lines; /* one for each group of the ranking */
 

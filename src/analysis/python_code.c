@@ -1,13 +1,6 @@
 #include "analysis/python_code.h"
 
-#include <fnmatch.h>
-
 #include "base/text.h"
-
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
 
 static bool is_in_package(const char *path)
 {
@@ -16,14 +9,15 @@ static bool is_in_package(const char *path)
 
 static bool is_in_standard_library(const char *path)
 {
-    return strstr(path, "/python3") && matches("*/lib?(64)/python3?(.)+([0-9])?(t|d|.zip)/*", path);
+    return strstr(path, "/python3") &&
+           text_matches("*/lib?(64)/python3?(.)+([0-9])?(t|d|.zip)/*", path);
 }
 
 static bool is_interpreter(const char *path)
 {
     const char *name = path_basename(path);
 
-    return strstr(name, "python") && matches("?(lib)python*([0-9.])*([dmt])?(.so*)", name);
+    return strstr(name, "python") && text_matches("?(lib)python*([0-9.])*([dmt])?(.so*)", name);
 }
 
 bool python_code_is_installed(const struct profile_frame *frame)
@@ -45,13 +39,13 @@ enum ownership python_code_ownership(const struct profile_frame *frame)
         text_starts_with(path, "<frozen "))
         return OWNER_RUNTIME;
     /* Libraries make code from strings, and pip makes the scripts that start installed programs. */
-    return strcmp(path, "<string>") == 0 || matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE
-                                                                                : OWNER_USER;
+    return strcmp(path, "<string>") == 0 || text_matches("*/?(s)bin/+([!./])", path) ? OWNER_PACKAGE
+                                                                                     : OWNER_USER;
 }
 
 bool python_code_may_reuse(const struct profile_site *site)
 {
     const char *type = site->labels.of[LABEL_TYPE];
 
-    return site->is_of_objects && type && matches("@(dict|list|tuple|float)", type);
+    return site->is_of_objects && type && text_matches("@(dict|list|tuple|float)", type);
 }

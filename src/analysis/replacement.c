@@ -37,8 +37,9 @@ static double beside_used_heap(const struct resident *resident)
 static double table_gain(const struct line_gains *gains)
 {
     const struct totals objects = profile_process_objects(gains->process);
-    double samples =
-        gains->is_sampled ? (double)objects.tally.allocated_bytes / gains->sample_interval : 0;
+    double samples = gains->sample_interval
+                         ? (double)objects.tally.allocated_bytes / (double)gains->sample_interval
+                         : 0;
 
     return TABLE_BYTES * (1 - exp(-samples / TABLE_PAGES));
 }
@@ -92,8 +93,9 @@ static void gather_candidates(struct search *search)
         search->traced_blocks += line->blocks;
         search->variance += line->group->figures.variances.live_bytes;
         if ((double)scan_leaked_bytes(&line->group->scan) <= line->bytes / 2 &&
-            (line->resident_share >= 0.25 || !search->gains->is_sampled) &&
-            (search->gains->is_sampled || line->blocks <= BLOCKS_PER_OLDER * search->older_frees))
+            (line->resident_share >= 0.25 || !search->gains->sample_interval) &&
+            (search->gains->sample_interval ||
+             line->blocks <= BLOCKS_PER_OLDER * search->older_frees))
             vector_push(&search->candidates, line);
     }
     vector_sort(&search->candidates, compare_gains);
@@ -142,7 +144,7 @@ static void mark_replacing(struct line_gain *line, double grown_bytes)
 static bool is_flat(const struct search *search, double gain)
 {
     return !search->gains->resident_climbs && gain <= search->traced_bytes / 32 &&
-           (search->gains->is_sampled ||
+           (search->gains->sample_interval ||
             search->traced_blocks - search->older_frees <= search->traced_blocks / 64);
 }
 
@@ -189,8 +191,8 @@ static void match_excess(struct search *search)
 void replacement_find(struct line_gains *gains)
 {
     struct search search = {
-        gains,
-        .older_frees = gains->is_sampled ? 0 : (double)gains->process->figures.untracked_frees};
+        gains, .older_frees =
+                   gains->sample_interval ? 0 : (double)gains->process->figures.untracked_frees};
     double gain = heap_gain(gains);
 
     gather_candidates(&search);
@@ -198,7 +200,7 @@ void replacement_find(struct line_gains *gains)
     if (is_flat(&search, gain)) {
         VECTOR_FOR_EACH(line, &search.candidates)
             mark_replacing(*line, 0);
-    } else if (search.excess_bytes > fmax(search.traced_bytes / (gains->is_sampled ? 8 : 32),
+    } else if (search.excess_bytes > fmax(search.traced_bytes / (gains->sample_interval ? 8 : 32),
                                           2.33 * sqrt(search.variance))) {
         match_excess(&search);
     }

@@ -1,7 +1,5 @@
 #include "analysis/wrappers.h"
 
-#include <fnmatch.h>
-
 #include "analysis/generated_frames.h"
 #include "analysis/python_code.h"
 #include "base/text.h"
@@ -106,7 +104,7 @@ static const char *const package_files[] = {"*/.cargo/@(registry|git)/*", "*/pkg
 static bool matches_any(const char *const *patterns, size_t count, const char *text)
 {
     for (size_t i = 0; text && i < count; i++) {
-        if (fnmatch(patterns[i], text, FNM_EXTMATCH) == 0)
+        if (text_matches(patterns[i], text))
             return true;
     }
     return false;

@@ -8,7 +8,7 @@ uint64_t clock_now_ns(void)
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+    return clock_ns_of(now);
 }
 
 void clock_sleep_ns(uint64_t duration)

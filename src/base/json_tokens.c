@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum {
     EXACT_DIGITS = 19,
     REPLACEMENT = 0xfffd,
@@ -26,16 +28,6 @@ static bool read_unit(const char *text, uint32_t *unit)
     return strspn(digits, "0123456789abcdefABCDEF") == 4;
 }
 
-static char *encode(char *out, uint32_t character)
-{
-    int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-
-    *out++ = (char)((following ? 0xff80 >> following : 0) | character >> (6 * following));
-    while (following--)
-        *out++ = (char)(0x80 | (character >> (6 * following) & 0x3f));
-    return out;
-}
-
 __attribute__((noinline)) static int unescape(struct json_token *token)
 {
     static const char escapes[] = "\"\\/bfnrt";
@@ -56,7 +48,7 @@ __attribute__((noinline)) static int unescape(struct json_token *token)
                 unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
                 at += 6;
             }
-            out = encode(out, unit >> 11 == 0x1b ? REPLACEMENT : unit ?: ' ');
+            out += text_encode(unit >> 11 == 0x1b ? REPLACEMENT : unit ?: ' ', out);
         } else {
             return TOKEN_INVALID;
         }

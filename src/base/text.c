@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/vector.h"
@@ -26,14 +27,9 @@ size_t text_decode(const char *text, uint32_t *character)
     return *character < smallest[length] || *character > 0x10ffff || surrogate ? 0 : length;
 }
 
-size_t text_encode(uint32_t character, char bytes[TEXT_MAX_CHARACTER_BYTES])
+bool text_matches(const char *pattern, const char *text)
 {
-    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
-
-    for (size_t i = length - 1; i > 0; i--, character >>= 6)
-        bytes[i] = (char)(0x80 | (character & 0x3f));
-    bytes[0] = (char)(length == 1 ? character : 0xff00U >> length | character);
-    return length;
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
 bool text_is_control(uint32_t character)

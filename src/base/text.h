@@ -13,8 +13,22 @@ enum {
     TEXT_MAX_CHARACTER_BYTES = 4
 };
 
-/* The other way round. Returns the length. What is no character gives bytes that are none. */
-size_t text_encode(uint32_t character, char bytes[TEXT_MAX_CHARACTER_BYTES]);
+/*
+ * The other way round. Returns the length, which is at most TEXT_MAX_CHARACTER_BYTES. What is no
+ * character gives bytes that are none.
+ */
+static inline size_t text_encode(uint32_t character, char *bytes)
+{
+    size_t length = character < 0x80 ? 1 : character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+
+    for (size_t i = length - 1; i > 0; i--, character >>= 6)
+        bytes[i] = (char)(0x80 | (character & 0x3f));
+    bytes[0] = (char)(length == 1 ? character : 0xff00U >> length | character);
+    return length;
+}
+
+/* The pattern is an extended shell pattern. */
+bool text_matches(const char *pattern, const char *text);
 
 /* Whether a terminal would act on the character, or reorder the line for it. */
 bool text_is_control(uint32_t character);

@@ -111,3 +111,19 @@ static inline void string_list_add_once(string_list *list, const char *text)
     if (!string_list_has(list, text))
         vector_push(list, string_copy(text));
 }
+
+/* Frees the strings for which `is_unwanted` holds. The others keep their order. */
+static inline void string_list_remove_if(string_list *list,
+                                         bool (*is_unwanted)(const char *text, const void *context),
+                                         const void *context)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(text, list) {
+        if (is_unwanted(*text, context))
+            free(*text);
+        else
+            list->items[kept++] = *text;
+    }
+    list->count = kept;
+}

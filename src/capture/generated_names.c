@@ -1,7 +1,5 @@
 #include "capture/generated_names.h"
 
-#include "base/text.h"
-
 void generated_names_begin(struct process *process, struct process *parent)
 {
     bool inherits = parent && parent->state == PROCESS_TRACED;
@@ -15,26 +13,16 @@ void generated_names_begin(struct process *process, struct process *parent)
 static void update_note(struct process *process)
 {
     const struct generated_code *code = &process->space.generated;
-    string_list *notes = &process->facts->notes;
     bool has_nameless = code->nameless_places > 0;
     unsigned basis = process->runtime.runtime << 8 | code->map.state << 2 |
                      code->map.has_long_lines << 1 | has_nameless;
-    size_t kept = 0;
 
     if (basis == process->noted_names)
         return;
     process->noted_names = basis;
-    VECTOR_FOR_EACH(note, notes) {
-        if (text_starts_with(*note, RUNTIME_ADVICE_SUBJECT))
-            free(*note);
-        else
-            notes->items[kept++] = *note;
-    }
-    notes->count = kept;
 
     AUTO_FREE char *advice = runtime_advice_on_map(process->runtime, &code->map, has_nameless);
-    if (advice)
-        vector_push(notes, string_format(RUNTIME_ADVICE_SUBJECT "%s", advice));
+    process_replace_note(process->facts, RUNTIME_ADVICE_SUBJECT, advice);
 }
 
 void generated_names_begin_turn(const struct roster *roster)

@@ -84,10 +84,12 @@ static const char *find_blindness(const struct process *process)
 
     if (!splice)
         return "it has no gate";
+    if (process->python.has_objects)
+        return NULL;
 
     struct hook_request request = request_for(process, splice);
     enum hooked_state state = python_hooks_check(&request);
-    if (state == HOOKED || process->python.has_objects)
+    if (state == HOOKED)
         return NULL;
     return state == HOOKED_HIDDEN ? "tracemalloc, -X dev or another tool has hooked its allocator"
            : process->python.was_hooked ? NULL

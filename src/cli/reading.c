@@ -179,20 +179,17 @@ static const char *name_of(const struct loaded_dump *dump)
     return strcmp(dump->path, "-") ? dump->path : "stdin";
 }
 
+static bool is_among(const char *pattern, const void *patterns)
+{
+    return string_list_has(patterns, pattern);
+}
+
 /* A pattern that matched nothing in the trace may match now. If not, it is listed again. */
 static void add_names(struct reading *reading, struct loaded_dump *dump)
 {
-    string_list *unused = &dump->profile->unused_suppressions;
-    size_t kept = 0;
-
     name_options_apply(&reading->names, name_of(dump), dump->profile, &reading->line.progress);
-    VECTOR_FOR_EACH(pattern, unused) {
-        if (string_list_has(&reading->view.suppressions.patterns, *pattern))
-            free(*pattern);
-        else
-            unused->items[kept++] = *pattern;
-    }
-    unused->count = kept;
+    string_list_remove_if(&dump->profile->unused_suppressions, is_among,
+                          &reading->view.suppressions.patterns);
 }
 
 static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)

@@ -42,19 +42,21 @@ const char *process_scan_failure(const struct process_facts *facts)
     return NULL;
 }
 
+static bool has_subject(const char *note, const void *subject)
+{
+    return text_starts_with(note, subject);
+}
+
+void process_replace_note(struct process_facts *facts, const char *subject, const char *rest)
+{
+    string_list_remove_if(&facts->notes, has_subject, subject);
+    if (rest)
+        vector_push(&facts->notes, string_format("%s%s", subject, rest));
+}
+
 void process_note_scan(struct process_facts *facts, const char *reason)
 {
-    size_t kept = 0;
-
-    VECTOR_FOR_EACH(note, &facts->notes) {
-        if (text_starts_with(*note, SCAN_FAILURE_PREFIX))
-            free(*note);
-        else
-            facts->notes.items[kept++] = *note;
-    }
-    facts->notes.count = kept;
-    if (reason)
-        vector_push(&facts->notes, string_format(SCAN_FAILURE_PREFIX "%s", reason));
+    process_replace_note(facts, SCAN_FAILURE_PREFIX, reason);
 }
 
 void skipped_list_append(skipped_list *list, const skipped_list *more)

@@ -60,6 +60,8 @@ void process_facts_free(struct process_facts *facts);
 const char *process_scan_failure(const struct process_facts *facts);
 /* Replaces the note on why it was not scanned. `reason` is NULL after a successful scan. */
 void process_note_scan(struct process_facts *facts, const char *reason);
+/* The same for the note that begins with `subject`, and goes on with `rest` unless that is NULL. */
+void process_replace_note(struct process_facts *facts, const char *subject, const char *rest);
 
 static inline bool process_is_traced(const struct process_facts *facts)
 {

@@ -1,7 +1,6 @@
 #include "names/dpkg.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <sys/stat.h>
 
@@ -136,9 +135,9 @@ char *dpkg_debug_name(const struct dpkg_package *package)
     const char *name = package->name;
     const char *stem = text_starts_with(name, "lib") ? name + strlen("lib") : name;
 
-    if (fnmatch("@(libc6|libdb5.3|libpcre3|liblua5.+([0-9])-0)", name, FNM_EXTMATCH) == 0)
+    if (text_matches("@(libc6|libdb5.3|libpcre3|liblua5.+([0-9])-0)", name))
         return string_format("%s-dbg", name);
-    if (fnmatch("python3.+([0-9])?(-minimal|-stdlib)", stem, FNM_EXTMATCH) == 0)
+    if (text_matches("python3.+([0-9])?(-minimal|-stdlib)", stem))
         return string_format("%.*s-dbg", (int)strcspn(stem, "-"), stem);
     return string_format("%s-dbgsym", name);
 }

@@ -228,6 +228,14 @@ static enum naming_result name_module(struct work *work, struct module *module)
     return stripped < 0 ? NAMING_NO_FILE : NAMING_STRIPPED_FILE;
 }
 
+static bool is_outdated(const char *note, const void *context)
+{
+    const struct work *work = context;
+    const char *name = refused_name(work->profile, note);
+
+    return name && !word_map_find(&work->refused, (uintptr_t)name);
+}
+
 /* What the trace has said about a module's debug files gives way to what has been found now. */
 static void renew_notes(struct work *work)
 {
@@ -239,20 +247,8 @@ static void renew_notes(struct work *work)
         if (refused && module->naming.gained)
             word_map_remove(&work->refused, refused);
     }
-    VECTOR_FOR_EACH(process, &profile->processes) {
-        string_list *notes = &process->facts.notes;
-        size_t kept = 0;
-
-        VECTOR_FOR_EACH(note, notes) {
-            const char *name = refused_name(profile, *note);
-
-            if (name && !word_map_find(&work->refused, (uintptr_t)name))
-                free(*note);
-            else
-                notes->items[kept++] = *note;
-        }
-        notes->count = kept;
-    }
+    VECTOR_FOR_EACH(process, &profile->processes)
+        string_list_remove_if(&process->facts.notes, is_outdated, work);
     VECTOR_FOR_EACH(module, &work->modules) {
         if (module->naming.refusal && module->naming.gained)
             profile_note_module(profile, module->naming.module, module->naming.refusal);

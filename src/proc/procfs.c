@@ -195,7 +195,7 @@ uint64_t proc_read_cpu_ns(uint32_t pid)
     clockid_t clock;
 
     return clock_getcpuclockid((pid_t)pid, &clock) == 0 && clock_gettime(clock, &time) == 0
-               ? (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec
+               ? clock_ns_of(time)
                : 0;
 }
 

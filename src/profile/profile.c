@@ -160,6 +160,14 @@ struct totals profile_process_objects(const struct profile_process *process)
     return (struct totals){0};
 }
 
+struct tally profile_process_heap(const struct profile_process *process)
+{
+    struct tally sum = profile_process_objects(process).tally;
+
+    tally_merge(&sum, &process->figures.totals[STORAGE_MALLOC].tally);
+    return sum;
+}
+
 void profile_process_note_pools(struct profile_process *process)
 {
     VECTOR_FOR_EACH(site, &process->sites) {
@@ -238,9 +246,7 @@ void profile_set_duration(struct profile *profile, uint64_t duration_ns)
     char text[32];
 
     clock_gettime(CLOCK_REALTIME, &now);
-    time_t start =
-        (time_t)(((uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec - duration_ns) /
-                 SECOND_NS);
+    time_t start = (time_t)((clock_ns_of(now) - duration_ns) / SECOND_NS);
     strftime(text, sizeof(text), TIME_FORMAT, gmtime_r(&start, &parts));
     profile->duration_ns = duration_ns;
     profile->started_at = interner_string(&profile->strings, text);

@@ -187,6 +187,8 @@ void profile_process_note_pools(struct profile_process *process);
 struct totals profile_process_pools(const struct profile_process *process);
 /* The totals of Python's objects, which are all 0 if it has none. */
 struct totals profile_process_objects(const struct profile_process *process);
+/* The blocks of malloc and those objects together. */
+struct tally profile_process_heap(const struct profile_process *process);
 /* The sum over all of its processes. */
 struct process_figures profile_sum_figures(const struct profile *profile);
 

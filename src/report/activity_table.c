@@ -182,7 +182,8 @@ static void print_kind(struct page *page, const struct activity *activity,
 {
     const struct site_group *group = &row->group;
     enum storage storage = group->heaviest->storage;
-    const char *kind = storage == STORAGE_MALLOC ? "" : group->heaviest->is_of_objects ? "py" : group->key.pool ?: storage_names[storage];
+    const char *pool = group->heaviest->is_of_objects ? "py" : group->key.pool;
+    const char *kind = storage == STORAGE_MALLOC ? "" : pool ?: storage_names[storage];
 
     if (is_of_touches(row) && !grouping_is_by_label(activity->grouping))
         page_print(page, STYLE_FAINT, "first touched by ");
@@ -226,7 +227,7 @@ void activity_print_row(struct page *page, const struct activity *activity,
 struct page activity_page(FILE *out, const struct activity *activity,
                           const struct text_options *options)
 {
-    return (struct page){out, activity->profile, options, activity->folding, .column = 0};
+    return (struct page){out, activity->profile, options, activity->folding, NULL, 0};
 }
 
 void activity_write_summary(FILE *out, const struct activity *activity,

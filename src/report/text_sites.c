@@ -6,17 +6,9 @@
 #include "report/text_list.h"
 #include "report/text_resident.h"
 
-static struct tally heap_with_objects(const struct profile_process *process)
-{
-    struct tally sum = profile_process_objects(process).tally;
-
-    tally_merge(&sum, &process->figures.totals[STORAGE_MALLOC].tally);
-    return sum;
-}
-
 static void print_live_heading(struct page *page, const struct profile_process *process)
 {
-    const struct tally whole = heap_with_objects(process);
+    const struct tally whole = profile_process_heap(process);
     const struct tally *heap = &whole;
     struct coverage coverage = coverage_of_process(process);
     enum ending ending = process->facts.ending;
@@ -45,7 +37,7 @@ static void print_heading(struct page *page, const struct profile_process *proce
 {
     const struct totals *heap = &process->figures.totals[STORAGE_MALLOC];
     const struct totals objects = profile_process_objects(process);
-    const struct tally whole = heap_with_objects(process);
+    const struct tally whole = profile_process_heap(process);
 
     if (key == SORT_LIVE || key >= SORT_LOST ||
         (!process->facts.allocators.count && !heap->peak_bytes)) {

@@ -59,8 +59,7 @@ static void write_pprof(FILE *out, const struct pages *pages)
         if (process->facts.ending == ENDING_NONE)
             vector_push(&running.processes, *process);
     }
-    pprof_write_at(text_buffer_open(&plain), &running, &pages->text,
-                   (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec);
+    pprof_write_at(text_buffer_open(&plain), &running, &pages->text, clock_ns_of(now));
     vector_free(&running.processes);
 
     AUTO_FREE char *bytes = text_buffer_close(&plain);

@@ -140,11 +140,6 @@ static void read_on(struct perf_map *map)
     read_tail(map, map->tail);
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * SECOND_NS + (uint64_t)time.tv_nsec;
-}
-
 /* For a file that has changed. */
 static bool is_new_version(const struct perf_map *map, const struct stat *now)
 {
@@ -187,7 +182,7 @@ void perf_map_refresh(struct perf_map *map)
     if (!now.st_nlink && open_file(map))
         fstat(map->descriptor, &now);
     if (!map->is_open || (now.st_ino == map->status.st_ino && now.st_size == map->status.st_size &&
-                          nanoseconds(now.st_mtim) == nanoseconds(map->status.st_mtim)))
+                          clock_ns_of(now.st_mtim) == clock_ns_of(map->status.st_mtim)))
         return;
     if (is_new_version(map, &now) ||
         (now.st_size == map->status.st_size && map->state == PERF_MAP_READ)) {
@@ -206,8 +201,8 @@ static bool is_older_than_process(const struct perf_map *map)
 
     clock_gettime(CLOCK_REALTIME, &wall);
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
-    return nanoseconds(map->status.st_mtim) + CLOCK_SLACK_MS * MILLISECOND_NS <
-           nanoseconds(wall) - nanoseconds(since_boot) +
+    return clock_ns_of(map->status.st_mtim) + CLOCK_SLACK_MS * MILLISECOND_NS <
+           clock_ns_of(wall) - clock_ns_of(since_boot) +
                proc_read_figure(map->pid, PROC_START_TIME) * tick_ns;
 }
 

@@ -70,6 +70,11 @@ static const struct block *find_old(const struct objects *objects, uint64_t addr
     return address ? block_table_find(&objects->table, address) : NULL;
 }
 
+static const struct block *find_any(const struct objects *objects, uint64_t address)
+{
+    return find_young(objects, address) ?: find_old(objects, address);
+}
+
 __attribute__((noinline)) static void age(struct objects *objects, struct block *young)
 {
     struct block *block = block_table_obtain(&objects->table, young->address);
@@ -161,7 +166,7 @@ static void take_specimens(struct objects *objects, uint32_t site, any_block_lis
 
     for (size_t i = 0; i < SPECIMENS && evidence->all_votes < ENOUGH_VOTES; i++) {
         uint64_t address = evidence->specimens[i];
-        const struct block *block = find_young(objects, address) ?: find_old(objects, address);
+        const struct block *block = find_any(objects, address);
 
         if (block && block->site == site)
             vector_push(blocks, describe(block));
@@ -211,8 +216,7 @@ static void vote(struct evidence *evidence, const char *type)
 void objects_note_type(struct objects *objects, const struct any_block *block, const char *type)
 {
     struct ledger_group *group = objects->journal->group;
-    const struct block *live =
-        find_young(objects, block->address) ?: find_old(objects, block->address);
+    const struct block *live = find_any(objects, block->address);
 
     if (live && live->id == block->id)
         vote(shared_array_change(&objects->evidence, &evidence_type, live->site),

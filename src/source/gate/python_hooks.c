@@ -111,9 +111,7 @@ enum hooked_state python_hooks_check(const struct hook_request *request)
     if (objects->functions[HOOK_MALLOC] == hook_address(request, HOOK_MALLOC) ||
         is_hook_wrapped(&present))
         return HOOKED;
-    return has_plain_pymalloc(&present) ? HOOKED_NOT_YET
-           : objects->context           ? HOOKED_HIDDEN
-                                        : HOOKED_NEVER;
+    return objects->context ? HOOKED_HIDDEN : HOOKED_NOT;
 }
 
 static void plan(struct present *present, code_changes *changes, uint64_t slot, uint64_t value,

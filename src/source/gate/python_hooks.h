@@ -7,9 +7,8 @@
 #include "stack/python_runtime.h"
 
 enum hooked_state {
-    HOOKED_NOT_YET, /* it has pymalloc, whose calls do not pass the gate */
+    HOOKED_NOT,
     HOOKED,
-    HOOKED_NEVER,  /* it has another allocator, or its tables are not known */
     HOOKED_HIDDEN, /* it has the hooks of another tool, or its own for debugging */
 };
 
