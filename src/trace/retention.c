@@ -22,6 +22,10 @@ void retention_add(struct retention *retention, struct traced_process *process)
                     summary.figures.totals[STORAGE_MAPPED].peak_bytes +
                     summary.figures.totals[STORAGE_SHARED].peak_bytes;
 
+    VECTOR_FOR_EACH(pool, &summary.pools) {
+        if (summary.has_objects && pool->name && strcmp(pool->name, OBJECTS_POOL) == 0)
+            peak += pool->totals.peak_bytes;
+    }
     vector_push(&retention->ended,
                 (struct retained){process, summary.findings.count ? UINT64_MAX : peak});
     ledger_summary_free(&summary);

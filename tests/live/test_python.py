@@ -175,6 +175,12 @@ def test_a_full_cache_of_objects_is_not_growing(lab, flags):
     assert run.returncode != 23, run.report
 
 
+def test_a_peak_of_objects_alone_fails_the_run(lab):
+    program = "kept = None\nfor i in range(100000): kept = (kept, str(i))"
+    dump = lab.trace([DEBIANS, "-IS", "-c", program], "--fail-on", "peak=8M", status=23).dump
+    assert dump.process["heap"]["peak_bytes"] < 4 << 20
+
+
 def test_without_the_gate_an_arena_is_said_to_mislead(lab):
     program = "kept = [str(i) for i in range(100000)]"
     for flags, words in ((["--via", "uprobes"], "no gate"), ([], "-X dev")):

@@ -151,6 +151,19 @@ TEST(the_groups_peak_is_one_moment)
     ledger_destroy(child);
 }
 
+TEST(the_groups_peak_has_pythons_objects)
+{
+    send(EVENT_ALLOCATED, 1, 0x1000, 100, 1);
+    send(EVENT_OBJECT_MADE, 1, 0x2000, 30, 1);
+
+    struct ledger *child = ledger_fork(ledger, 0);
+    assert_int_equal(group.peak_bytes, 260);
+    ledger_apply(child, &(struct event){.kind = EVENT_PROCESS_ENDED});
+    send(EVENT_OBJECT_FREED, 1, 0x2000, 0, 0);
+    assert_int_equal(group.heap_bytes, 100);
+    ledger_destroy(child);
+}
+
 static void annotate(uint32_t call, const char *text, uint64_t first, uint64_t second,
                      uint64_t third)
 {
@@ -336,6 +349,7 @@ RUN_TESTS(WITH_LEDGER(another_thread_gets_the_address_during_realloc),
           WITH_LEDGER(double_free_keeps_its_stacks_and_counts_repeats),
           WITH_LEDGER(the_allocators_own_frees_are_no_findings),
           WITH_LEDGER(the_groups_peak_is_one_moment),
+          WITH_LEDGER(the_groups_peak_has_pythons_objects),
           WITH_LEDGER(a_child_that_changes_little_costs_little),
           WITH_LEDGER(a_tag_on_a_mapping_stays_in_its_process),
           WITH_LEDGER(blocks_that_may_have_ended_unseen_do_not_escape_in_a_child),

@@ -95,6 +95,12 @@ struct weight journal_weigh_sample(const struct journal *journal, const struct a
     return estimate_weight(&sampling, block->size, block->id);
 }
 
+/* Its share of the group's heap. */
+static uint64_t heap_bytes(const struct journal *journal)
+{
+    return journal_tally(journal, STORAGE_MALLOC)->live_bytes + journal_objects(journal).live_bytes;
+}
+
 void journal_inherit(struct journal *child, struct journal *parent, uint64_t last_mapping_id)
 {
     vector_append(&child->widenings, parent->widenings.items, parent->widenings.count);
@@ -104,12 +110,12 @@ void journal_inherit(struct journal *child, struct journal *parent, uint64_t las
     child->objects_book = parent->objects_book;
     child->figures.dropped_events = parent->figures.dropped_events;
     child->figures.rss_bytes = parent->figures.rss_bytes;
-    group_add_heap_bytes(child->group, journal_tally(child, STORAGE_MALLOC)->live_bytes);
+    group_add_heap_bytes(child->group, heap_bytes(child));
 }
 
 void journal_settle(struct journal *journal)
 {
-    journal->group->heap_bytes -= journal_tally(journal, STORAGE_MALLOC)->live_bytes;
+    journal->group->heap_bytes -= heap_bytes(journal);
     accounts_settle(&journal->accounts);
 }
 

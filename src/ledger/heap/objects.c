@@ -47,6 +47,7 @@ static void uncount(struct objects *objects, const struct block *block, bool is_
 
     if (is_temporary)
         accounts_count_temporary(&journal->accounts, ended.site, weight);
+    journal->group->heap_bytes -= weight.bytes;
     objects->live_count--;
 }
 
@@ -122,6 +123,7 @@ __attribute__((flatten)) void objects_add(struct objects *objects, const struct 
                                        : objects->newest_id;
     struct evidence *evidence = shared_array_change(&objects->evidence, &evidence_type, site);
     evidence->specimens[turn % SPECIMENS] = event->address;
+    group_add_heap_bytes(journal->group, weight.bytes);
 }
 
 __attribute__((flatten)) bool objects_remove(struct objects *objects, const struct event *event)
