@@ -162,8 +162,8 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
         return false;
     if (type == WIRE_UNMAPPED && cookie.is_late && is_mapped_again(pointer))
         return false;
-    /* The size matters only for munmap and mremap, and is the second argument of both. */
-    begin_call(thread, type, pointer, thread->arguments[1]);
+    /* munmap and mremap have the size as their second argument. */
+    begin_call(thread, type, pointer, thread->arguments[type == WIRE_FREED ? cookie.count_argument : 1]);
     return true;
 }
 

@@ -182,4 +182,22 @@ __asm__(".ifndef .Lmemtrace_probe\n"
 #define memtrace_adapt(...) MEMTRACE_CALL_(memtrace_adapt(__VA_ARGS__))
 #define memtrace_frame() MEMTRACE_CALL_(memtrace_frame())
 
+/*
+ * The block is leaked on purpose, so it and what it holds are suppressed. This is a tag and has no
+ * entry of its own, so that it links with objects that were built with an older header.
+ */
+#define MEMTRACE_IGNORE_(...) memtrace_tag((__VA_ARGS__), NULL, "memtrace_ignore")
+
+#ifdef __GNUC__
+static __inline__ __attribute__((__unused__))
+#else
+static inline
+#endif
+MEMTRACE_UNREAD_(1) void memtrace_ignore(const void *block)
+{
+    MEMTRACE_IGNORE_(block);
+}
+
+#define memtrace_ignore(...) MEMTRACE_IGNORE_(__VA_ARGS__)
+
 #endif

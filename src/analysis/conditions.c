@@ -1,8 +1,27 @@
 #include "analysis/conditions.h"
 
+#include <sys/param.h>
+
 #include "analysis/coverage.h"
 #include "analysis/verdicts.h"
 #include "base/units.h"
+
+const char *const condition_names[CONDITION_COUNT] = {"leak", "pool-leak", "finding", "peak", "growth"};
+
+static bool parse_one(struct conditions *conditions, const char *name, const char *value, struct error *error)
+{
+    bool is_possible = strcmp(name, "possible") == 0;
+    enum condition_kind each = 0;
+
+    while (each < CONDITION_COUNT && strcmp(is_possible ? "leak" : name, condition_names[each]) != 0)
+        each++;
+    if (each == CONDITION_COUNT || (value ? each == CONDITION_FINDING : each >= CONDITION_PEAK))
+        return error_set(error, "cannot understand '%s'; use leak, leak=SIZE, possible, pool-leak, "
+                                "finding, peak=SIZE or growth=SIZE", name);
+    conditions->is_wanted[each] = true;
+    conditions->counts_possible |= is_possible;
+    return !value || parse_size(value, &conditions->limits[each], error);
+}
 
 bool conditions_parse(struct conditions *conditions, const char *text, struct error *error)
 {
@@ -12,30 +31,25 @@ bool conditions_parse(struct conditions *conditions, const char *text, struct er
         char *value = strsep(&rest, ",");
         const char *name = strsep(&value, "=");
 
-        name += strspn(name, " ");
-        if (!value && strcmp(name, "leak") == 0) {
-            conditions->leak = true;
-        } else if (!value && strcmp(name, "finding") == 0) {
-            conditions->finding = true;
-        } else if (value && strcmp(name, "peak") == 0) {
-            conditions->peak = true;
-            if (!parse_size(value, &conditions->peak_bytes, error))
-                return false;
-        } else if (value && strcmp(name, "growth") == 0) {
-            conditions->growth = true;
-            if (!parse_size(value, &conditions->growth_bytes, error))
-                return false;
-        } else {
-            return error_set(
-                error, "cannot understand '%s'; use leak, finding, peak=SIZE or growth=SIZE", name);
-        }
+        if (!parse_one(conditions, name + strspn(name, " "), value, error))
+            return false;
     }
     return true;
 }
 
+bool conditions_are_given(const struct conditions *conditions)
+{
+    return memchr(conditions->is_wanted, true, sizeof(conditions->is_wanted)) != NULL;
+}
+
+struct conditions conditions_or_usual(const struct conditions *given)
+{
+    return conditions_are_given(given)
+               ? *given
+               : (struct conditions){.is_wanted = {[CONDITION_LEAK] = true, [CONDITION_FINDING] = true}};
+}
+
 struct check {
-    const char *name;
-    bool wanted;
     bool holds;
     const char *unknown; /* why a pass would prove nothing, or NULL */
     struct formatted figure;
@@ -43,8 +57,22 @@ struct check {
 };
 
 /* Programs that were replaced by exec, such as `env`, need not have been seen. */
+static const char *blindness_of(const struct profile_process *process)
+{
+    if (process->figures.dropped_events)
+        return "events were dropped";
+    if (process->facts.was_let_go)
+        return "a process was not traced to its end";
+    if (!process->facts.allocators.count && process->facts.ending != ENDING_EXEC)
+        return process->facts.notes.count ? *vector_last(&process->facts.notes)
+                                          : "no allocator was seen in a process";
+    return NULL;
+}
+
 const char *conditions_blindness(const struct profile *profile)
 {
+    size_t sites = 0;
+
     if (coverage_of_profile(profile).sum.dropped_events)
         return "events were dropped";
     if (profile->is_inspection)
@@ -54,13 +82,47 @@ const char *conditions_blindness(const struct profile *profile)
     if (!profile->processes.count)
         return "no process was traced";
     VECTOR_FOR_EACH(process, &profile->processes) {
-        if (process->facts.was_let_go)
-            return "a process was not traced to its end";
-        if (!process->facts.allocators.count && process->facts.ending != ENDING_EXEC)
-            return process->facts.notes.count ? *vector_last(&process->facts.notes)
-                                              : "no allocator was seen in a process";
+        if (blindness_of(process))
+            return blindness_of(process);
+        sites += process->sites.count;
     }
+    return profile->filter && !sites ? "the filter matches no site" : NULL;
+}
+
+static bool has_unjudged_pool(const struct profile_process *process)
+{
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (site->storage == STORAGE_POOLED && !site->is_of_objects && site->figures.tally.live_blocks &&
+            !scan_judged_blocks(&site->scan))
+            return true;
+    }
+    return false;
+}
+
+char *conditions_doubt_in(enum condition_kind condition, const struct profile_process *process)
+{
+    const char *failure = process_scan_failure(&process->facts);
+
+    if (blindness_of(process))
+        return string_copy(blindness_of(process));
+    if (condition == CONDITION_FINDING && process->facts.withholds_findings)
+        return string_copy("memtrace does not understand a process's allocator");
+    if (condition <= CONDITION_POOL_LEAK && verdicts_lack_scan(process))
+        return string_format("a process was not scanned%s%s", failure ? ": " : "", failure ?: "");
+    if (condition == CONDITION_POOL_LEAK && has_unjudged_pool(process))
+        return string_copy("the blocks of a process's pools have no verdict");
     return NULL;
+}
+
+static char *first_doubt(enum condition_kind condition, const struct profile *profile)
+{
+    char *doubt = string_copy(conditions_blindness(profile));
+
+    if (!doubt && profile->sample_interval && condition < CONDITION_PEAK)
+        return string_copy("the trace is sampled");
+    for (size_t i = 0; !doubt && i < profile->processes.count; i++)
+        doubt = conditions_doubt_in(condition, &profile->processes.items[i]);
+    return doubt;
 }
 
 static struct variances total_variances(const struct profile *profile)
@@ -100,57 +162,97 @@ static const char *describe_gain(const struct verdicts *verdicts)
                : "gained by growing sites";
 }
 
+static struct check check_leak(const struct scan_figures *scan, uint64_t more_bytes, bool counts_possible, uint64_t limit)
+{
+    uint64_t possible = counts_possible ? scan->amounts[REACH_POSSIBLE].bytes : 0;
+    uint64_t bytes = scan_leaked_bytes(scan) + more_bytes + possible;
+
+    return (struct check){bytes > limit, NULL, format_size(bytes), possible ? "lost or possibly lost" : "lost"};
+}
+
+static uint64_t count_findings(const struct profile *profile)
+{
+    uint64_t count = 0;
+
+    VECTOR_FOR_EACH(process, &profile->processes)
+        count += process->findings.count;
+    return count;
+}
+
+/* A dropped free can inflate any figure, but it cannot make a finding. */
+static struct check run_check(const struct conditions *conditions, enum condition_kind condition,
+                              const struct profile *profile, const struct verdicts *verdicts, const char *doubt)
+{
+    uint64_t limit = conditions->limits[condition];
+    struct check check = {!coverage_of_profile(profile).sum.dropped_events, .unknown = doubt};
+
+    if (condition == CONDITION_PEAK) {
+        check.figure_is = "at the peak";
+        return check_size(check, profile, profile->peak_bytes, 0, total_variances(profile).bytes_at_peak, limit);
+    }
+    if (condition == CONDITION_GROWTH) {
+        check.figure_is = describe_gain(verdicts);
+        return check_size(check, profile, verdicts->gained_bytes + verdicts->unexplained_bytes + verdicts->file_gain_bytes,
+                          verdicts->undecided_bytes, verdicts->growth_variance, limit);
+    }
+    if (condition == CONDITION_FINDING)
+        check = (struct check){count_findings(profile) > 0, NULL, format_counted(count_findings(profile), "finding"), "made"};
+    else if (condition == CONDITION_POOL_LEAK)
+        check = check_leak(&verdicts->pool_scan, 0, conditions->counts_possible, limit);
+    else
+        check = check_leak(&verdicts->scan, profile->is_inspection ? verdicts->older_lost_bytes : 0,
+                           conditions->counts_possible, limit);
+    check.unknown = doubt;
+    return check;
+}
+
+struct judgement conditions_judge(const struct conditions *conditions, const struct profile *profile,
+                                  struct folding *folding)
+{
+    struct judgement judgement = {0};
+
+    if (!conditions_are_given(conditions))
+        return judgement;
+
+    struct verdicts verdicts = verdicts_of_profile(folding, profile);
+
+    for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
+        if (!conditions->is_wanted[each])
+            continue;
+
+        AUTO_FREE char *doubt = first_doubt(each, profile);
+        struct check check = run_check(conditions, each, profile, &verdicts, doubt);
+        const char *name = each == CONDITION_LEAK && conditions->counts_possible ? "possible" : condition_names[each];
+
+        if (check.holds)
+            judgement.reasons[each] = string_format("--fail-on %s holds: %s %s", name, check.figure.text, check.figure_is);
+        else if (check.unknown)
+            judgement.reasons[each] = string_format("--fail-on %s cannot be decided: %s", name, check.unknown);
+        judgement.outcomes[each] = check.holds ? OUTCOME_FAILED : check.unknown ? OUTCOME_UNDECIDED : OUTCOME_PASSED;
+        judgement.outcome = MAX(judgement.outcome, judgement.outcomes[each]);
+    }
+    return judgement;
+}
+
+void judgement_free(struct judgement *judgement)
+{
+    for (size_t i = 0; i < CONDITION_COUNT; i++)
+        free(judgement->reasons[i]);
+}
+
 enum outcome conditions_check(const struct conditions *conditions, const struct profile *profile,
                               const struct folding_options *folding_options, string_list *reasons)
 {
-    if (!conditions->leak && !conditions->finding && !conditions->peak && !conditions->growth)
+    if (!conditions_are_given(conditions))
         return OUTCOME_PASSED;
 
     struct folding *folding = folding_create(profile, folding_options);
-    struct verdicts verdicts = verdicts_of_profile(folding, profile);
-    bool dropped = coverage_of_profile(profile).sum.dropped_events > 0;
-    const char *blind = conditions_blindness(profile);
-    uint64_t leaked = scan_leaked_bytes(&verdicts.scan) +
-                      (profile->is_inspection ? verdicts.older_lost_bytes : 0);
-    enum outcome outcome = OUTCOME_PASSED;
-    const char *withheld = NULL;
-    uint64_t findings = 0;
+    struct judgement judgement = conditions_judge(conditions, profile, folding);
 
+    for (size_t i = 0; i < CONDITION_COUNT; i++) {
+        if (judgement.reasons[i])
+            vector_push(reasons, judgement.reasons[i]);
+    }
     folding_destroy(folding);
-    VECTOR_FOR_EACH(process, &profile->processes) {
-        findings += process->findings.count;
-        if (process->facts.withholds_findings)
-            withheld = "memtrace does not understand a process's allocator";
-    }
-
-    const char *sampled = profile->sample_interval ? "the trace is sampled" : NULL;
-    AUTO_FREE char *unscanned =
-        verdicts.unscanned_processes
-            ? string_format("a process was not scanned%s%s", verdicts.scan_failure ? ": " : "",
-                            verdicts.scan_failure ?: "")
-            : NULL;
-    struct variances variances = total_variances(profile);
-
-    /* A dropped free can inflate any figure, but it cannot make a finding. */
-    const struct check checks[] = {
-        {"leak", conditions->leak, leaked > 0, blind ?: sampled ?: unscanned, format_size(leaked), "lost"},
-        {"finding", conditions->finding, findings > 0, blind ?: sampled ?: withheld, format_counted(findings, "finding"), "made"},
-        check_size((struct check){"peak", conditions->peak, !dropped, blind, .figure_is = "at the peak"},
-                   profile, profile->peak_bytes, 0, variances.bytes_at_peak, conditions->peak_bytes),
-        check_size((struct check){"growth", conditions->growth, !dropped, blind, .figure_is = describe_gain(&verdicts)},
-                   profile, verdicts.gained_bytes + verdicts.unexplained_bytes + verdicts.file_gain_bytes, verdicts.undecided_bytes,
-                   verdicts.growth_variance, conditions->growth_bytes),
-    };
-    for (const struct check *check = checks; check < checks + ARRAY_LENGTH(checks); check++) {
-        if (check->wanted && check->holds) {
-            vector_push(reasons, string_format("--fail-on %s holds: %s %s", check->name,
-                                               check->figure.text, check->figure_is));
-            outcome = OUTCOME_FAILED;
-        } else if (check->wanted && check->unknown) {
-            vector_push(reasons, string_format("--fail-on %s cannot be decided: %s", check->name,
-                                               check->unknown));
-            outcome = outcome == OUTCOME_FAILED ? outcome : OUTCOME_UNDECIDED;
-        }
-    }
-    return outcome;
+    return judgement.outcome;
 }

@@ -257,10 +257,10 @@ enum outcome diff_check(const struct diff_request *request, const struct conditi
 {
     struct conditions others = *conditions;
 
-    others.growth = false;
+    others.is_wanted[CONDITION_GROWTH] = false;
 
-    enum outcome growth = conditions->growth
-                              ? check_growth(request, conditions->growth_bytes, reasons)
+    enum outcome growth = conditions->is_wanted[CONDITION_GROWTH]
+                              ? check_growth(request, conditions->limits[CONDITION_GROWTH], reasons)
                               : OUTCOME_PASSED;
     enum outcome rest =
         conditions_check(&others, request->profiles[SIDE_NEW], request->folding, reasons);

@@ -43,6 +43,8 @@ static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
         return site->residence.pinned_bytes;
     case SORT_LOST_MAPPINGS:
         return site->residence.lost_mapped_bytes;
+    case SORT_POSSIBLE:
+        return site->scan.amounts[REACH_POSSIBLE].bytes;
     case SORT_IN_TICKS:
         return figures->in_ticks.allocations + figures->in_ticks.frees;
     default:
@@ -66,6 +68,11 @@ static struct group_key key_of(struct folding *folding, const struct ranking_req
     if ((frame->file && frame->line) || (name && frame->kind == FRAME_GENERATED))
         return (struct group_key){name, frame->file, .line_or_offset = frame->line};
     return (struct group_key){name, frame->module, .line_or_offset = frame->offset};
+}
+
+struct group_key grouping_line_of(struct folding *folding, const struct profile *profile, const struct profile_stack *stack)
+{
+    return key_of(folding, &(struct ranking_request){.profile = profile, .grouping = GROUP_LINE}, stack, folding_blame(folding, stack));
 }
 
 static struct group_key key_of_label(struct folding *folding, enum grouping grouping,

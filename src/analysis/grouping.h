@@ -20,6 +20,7 @@ enum sort_key {
     SORT_IN_TICKS, /* by the allocations and frees in measured ticks */
     SORT_PINNED,   /* by the free heap that its blocks keep resident */
     SORT_LOST_MAPPINGS,
+    SORT_POSSIBLE,
 };
 
 enum grouping {
@@ -108,6 +109,8 @@ struct ranking_request {
 };
 
 struct ranking ranking_create(struct folding *folding, const struct ranking_request *request);
+/* The key of the line that is blamed in a stack. */
+struct group_key grouping_line_of(struct folding *folding, const struct profile *profile, const struct profile_stack *stack);
 /* The type that most of a group's live blocks have, or NULL. `*blocks` gets their number. */
 const char *ranking_commonest_type(const struct ranking *ranking,
                                    const struct profile_process *process,

@@ -1,119 +1,15 @@
 #include "analysis/suppressions.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <iconv.h>
 #include <sys/param.h>
 
 #include "analysis/short_name.h"
 #include "base/text.h"
 
 enum {
-    MAX_FILE_BYTES = 1 << 20,
     NO_MATCH = -1,
     NOT_TRIED = -2,
+    EVERY_VERDICT = (1U << REACH_COUNT) - 1,
 };
-
-/* Also drops no-break spaces, which text copied from a page brings along. */
-static char *trim(char *text)
-{
-    for (char *at = text; (at = strstr(at, "\xc2\xa0"));)
-        memset(at, ' ', 2);
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
-        text[--length] = '\0';
-    return text;
-}
-
-static bool parse_line(struct suppressions *suppressions, char *line, struct error *error)
-{
-    /* A # inside a word is part of a name, as in {lambda#1}. */
-    for (char *at = line; *at; at++) {
-        if (*at == '#' && (at == line || isspace((unsigned char)at[-1]))) {
-            *at = '\0';
-            break;
-        }
-    }
-    line = trim(line);
-    if (!*line)
-        return true;
-
-    AUTO_FREE char *whole = string_copy(line);
-    const char *kind = trim(strsep(&line, ":"));
-    if (strcasecmp(kind, "leak") != 0 || !line || !*trim(line))
-        return error_set(error,
-                         "cannot understand '%.80s'; write leak:PATTERN, or start a comment with #",
-                         whole);
-    string_list_add_once(&suppressions->patterns, trim(line));
-    return true;
-}
-
-/* As UTF-8 with a NUL after it, or NULL. Windows tools save UTF-16 with a mark in front. */
-static char *decode(const char *text, size_t size)
-{
-    bool is_wide =
-        size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
-    size_t room = 2 * size;
-    char *result = memory_zeroed(room + 1, 1);
-    char *end = result + size;
-    bool valid = true;
-
-    if (is_wide) {
-        iconv_t converter = iconv_open("UTF-8", "UTF-16");
-
-        end = result;
-        valid =
-            (intptr_t)converter != -1 && iconv(converter, (char **)&text, &size, &end, &room) == 0;
-        if ((intptr_t)converter != -1)
-            iconv_close(converter);
-    } else {
-        memcpy(result, text, size);
-    }
-    if (valid && result + strlen(result) == end)
-        return result;
-    free(result);
-    return NULL;
-}
-
-bool suppressions_parse(struct suppressions *suppressions, const char *text, size_t size,
-                        struct error *error)
-{
-    AUTO_FREE char *decoded = decode(text, size);
-    char *rest = decoded;
-
-    if (!decoded)
-        return error_set(error, "it is not text; save it as UTF-8");
-    for (size_t number = 1; *rest; number++) {
-        char *line = rest + (text_starts_with(rest, "\xef\xbb\xbf") ? 3 : 0);
-        char *end = line + strcspn(line, "\r\n");
-
-        rest = end + (text_starts_with(end, "\r\n") ? 2 : *end != '\0');
-        *end = '\0';
-        if (!parse_line(suppressions, line, error))
-            return error_prefix(error, "line %zu: ", number);
-    }
-    return true;
-}
-
-bool suppressions_read(struct suppressions *suppressions, const char *path, struct error *error)
-{
-    AUTO_FCLOSE FILE *file = fopen(path, "re");
-    AUTO_FREE char *text = memory_resize(NULL, 1, MAX_FILE_BYTES + 1);
-    size_t size = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-
-    if (!file || ferror(file))
-        return error_set(error, "cannot read %s: %s; check the path given to --suppressions", path,
-                         strerror(errno));
-    if (size > MAX_FILE_BYTES)
-        return error_set(error, "%s is over 1 MiB; check the path given to --suppressions", path);
-    return suppressions_parse(suppressions, text, size, error) || error_prefix(error, "%s: ", path);
-}
-
-void suppressions_free(struct suppressions *suppressions)
-{
-    string_list_free(&suppressions->patterns);
-}
 
 bool suppression_matches(const char *pattern, const char *text)
 {
@@ -139,92 +35,194 @@ bool suppression_matches(const char *pattern, const char *text)
     }
 }
 
-struct matching {
-    const struct suppressions *suppressions;
+/* A list of patterns, and what is known of how they match one profile's frames. */
+struct pattern_matcher {
+    const string_list *patterns;
     const struct profile *profile;
     int *by_frame; /* the first pattern that matches */
     bool *used;
 };
 
-static int match_frame(const struct suppressions *suppressions, const struct profile_frame *frame)
+static struct pattern_matcher pattern_matcher_create(const string_list *patterns, const struct profile *profile)
+{
+    size_t count = patterns->count ? profile->frames.count : 0;
+    struct pattern_matcher matcher = {patterns, profile, memory_zeroed(count, sizeof(int)),
+                                      memory_zeroed(patterns->count, sizeof(bool))};
+
+    for (size_t i = 0; i < count; i++)
+        matcher.by_frame[i] = NOT_TRIED;
+    return matcher;
+}
+
+/* `unused` may be NULL. It gets the patterns that have matched nothing, each behind the prefix. */
+static void pattern_matcher_finish(struct pattern_matcher *matcher, string_list *unused, const char *prefix)
+{
+    for (size_t i = 0; unused && matcher->used && i < matcher->patterns->count; i++) {
+        AUTO_FREE char *line = string_format("%s%s", prefix, matcher->patterns->items[i]);
+
+        if (!matcher->used[i])
+            string_list_add_once(unused, line);
+    }
+    free(matcher->by_frame);
+    free(matcher->used);
+}
+
+static int match_frame(const string_list *patterns, const struct profile_frame *frame)
 {
     AUTO_FREE char *name = frame->function ? short_name(frame->function) : NULL;
 
-    VECTOR_FOR_EACH(pattern, &suppressions->patterns) {
+    VECTOR_FOR_EACH(pattern, patterns) {
         if (suppression_matches(*pattern, frame->function) || suppression_matches(*pattern, name) ||
             suppression_matches(*pattern, frame->file) ||
             suppression_matches(*pattern, frame->module))
-            return (int)(pattern - suppressions->patterns.items);
+            return (int)(pattern - patterns->items);
     }
     return NO_MATCH;
 }
 
-static int match_stack(struct matching *matching, const struct profile_stack *stack)
+static bool matches_stack(struct pattern_matcher *matcher, const struct profile_stack *stack)
 {
-    for (size_t depth = 0; depth < stack->depth; depth++) {
-        int *match = &matching->by_frame[stack->frames[depth]];
+    for (size_t depth = 0; matcher->patterns->count && depth < stack->depth; depth++) {
+        int *match = &matcher->by_frame[stack->frames[depth]];
 
         if (*match == NOT_TRIED)
-            *match = match_frame(matching->suppressions,
-                                 profile_frame_at(matching->profile, stack, depth));
+            *match = match_frame(matcher->patterns, profile_frame_at(matcher->profile, stack, depth));
         if (*match != NO_MATCH)
-            return *match;
+            return matcher->used[*match] = true;
     }
-    return NO_MATCH;
+    return false;
+}
+
+struct matching {
+    const struct suppressions *suppressions;
+    struct pattern_matcher leaks;
+    struct pattern_matcher findings;
+    struct rule_matcher rules;
+
+    /* What the latest process that had suppressions of its own has built in. */
+    const char *own_text;
+    struct suppressions own;
+    struct pattern_matcher own_leaks;
+};
+
+static void take_own_suppressions(struct matching *matching, const char *text)
+{
+    if (matching->own_text && strcmp(matching->own_text, text) == 0)
+        return;
+    pattern_matcher_finish(&matching->own_leaks, NULL, NULL);
+    suppressions_free(&matching->own);
+    suppressions_parse_leniently(&matching->own, text);
+    matching->own_leaks = pattern_matcher_create(&matching->own.patterns, matching->rules.profile);
+    matching->own_text = text;
+}
+
+/* Returns a bit for each enum reachability that is to be suppressed at the site. */
+static unsigned match_site(struct matching *matching, const struct profile_process *process,
+                           const struct profile_site *site)
+{
+    unsigned present = 1U << REACH_REACHABLE;
+    unsigned verdicts = 0;
+
+    if (!site->figures.tally.live_blocks)
+        return 0;
+    if (matches_stack(&matching->leaks, &site->stack) ||
+        (process->facts.own_suppressions && matches_stack(&matching->own_leaks, &site->stack)))
+        return EVERY_VERDICT;
+    for (enum reachability verdict = REACH_LOST; verdict <= REACH_POSSIBLE; verdict++)
+        present |= (unsigned)(site->scan.amounts[verdict].blocks > 0) << verdict;
+    VECTOR_FOR_EACH(rule, &matching->suppressions->rules) {
+        if ((rule->verdicts & present & ~verdicts) && stack_rule_matches_site(&matching->rules, rule, site))
+            verdicts |= rule->verdicts;
+    }
+    return verdicts;
 }
 
 static void suppress(struct profile_site *site, enum reachability from, struct amount amount)
 {
+    amount.blocks = MIN(amount.blocks, site->scan.amounts[from].blocks);
+    amount.bytes = MIN(amount.bytes, site->scan.amounts[from].bytes);
     site->scan.amounts[from].blocks -= amount.blocks;
     site->scan.amounts[from].bytes -= amount.bytes;
     amount_add(&site->scan.amounts[REACH_SUPPRESSED], amount);
 }
 
-static void apply_to_process(struct matching *matching, struct profile_process *process)
+/* Whoever excuses a site's leaks has excused the growth that they make. */
+static void apply_to_site(struct profile_site *site, unsigned verdicts)
 {
+    const struct amount *amounts = site->scan.amounts;
+
+    for (enum reachability verdict = REACH_LOST; verdict <= REACH_POSSIBLE; verdict++) {
+        if (verdicts >> verdict & 1)
+            suppress(site, verdict, amounts[verdict]);
+    }
+    site->suppressed |= (verdicts >> REACH_REACHABLE & 1) ||
+                        (verdicts && amounts[REACH_SUPPRESSED].blocks == site->figures.tally.live_blocks);
+}
+
+static void apply_to_sites(struct matching *matching, struct profile_process *process)
+{
+    AUTO_FREE unsigned *verdicts = memory_zeroed(process->sites.count, sizeof(*verdicts));
     size_t kept = 0;
 
-    VECTOR_FOR_EACH(site, &process->sites) {
-        int match =
-            site->figures.tally.live_blocks ? match_stack(matching, &site->stack) : NO_MATCH;
-
-        if (match == NO_MATCH)
-            continue;
-        site->suppressed = matching->used[match] = true;
-        for (enum reachability verdict = REACH_LOST; verdict <= REACH_POSSIBLE; verdict++)
-            suppress(site, verdict, site->scan.amounts[verdict]);
+    for (size_t i = 0; i < process->sites.count; i++) {
+        verdicts[i] = match_site(matching, process, &process->sites.items[i]);
+        apply_to_site(&process->sites.items[i], verdicts[i]);
     }
     VECTOR_FOR_EACH(holding, &process->holdings) {
         struct profile_site *holder = &process->sites.items[holding->holder];
-        struct profile_site *held = &process->sites.items[holding->held];
 
-        if (!holder->suppressed && !held->suppressed) {
+        if (!(verdicts[holding->holder] >> REACH_LOST & 1) && !(verdicts[holding->held] >> REACH_INDIRECT & 1)) {
             process->holdings.items[kept++] = *holding;
             continue;
         }
-        if (!held->suppressed)
-            suppress(held, REACH_INDIRECT, holding->amount);
+        suppress(&process->sites.items[holding->held], REACH_INDIRECT, holding->amount);
         holder->holds.blocks -= holding->amount.blocks;
         holder->holds.bytes -= holding->amount.bytes;
     }
     process->holdings.count = kept;
 }
 
+static bool matches_finding(struct matching *matching, const struct profile_finding *finding)
+{
+    VECTOR_FOR_EACH(rule, &matching->suppressions->rules) {
+        if (stack_rule_matches_finding(&matching->rules, rule, finding))
+            return true;
+    }
+    return matches_stack(&matching->findings, &finding->stack) ||
+           matches_stack(&matching->findings, &finding->allocated_at) ||
+           matches_stack(&matching->findings, &finding->freed_at);
+}
+
+static void apply_to_findings(struct matching *matching, struct profile_process *process)
+{
+    size_t kept = 0;
+
+    VECTOR_FOR_EACH(finding, &process->findings) {
+        if (matches_finding(matching, finding))
+            process->figures.suppressed_findings++;
+        else
+            process->findings.items[kept++] = *finding;
+    }
+    process->findings.count = kept;
+}
+
 void suppressions_apply(const struct suppressions *suppressions, struct profile *profile)
 {
-    if (!suppressions->patterns.count)
-        return;
+    struct matching matching = {suppressions,
+                                pattern_matcher_create(&suppressions->patterns, profile),
+                                pattern_matcher_create(&suppressions->finding_patterns, profile),
+                                .rules.profile = profile};
 
-    AUTO_FREE int *by_frame = memory_resize(NULL, profile->frames.count, sizeof(*by_frame));
-    AUTO_FREE bool *used = memory_zeroed(suppressions->patterns.count, sizeof(*used));
-    struct matching matching = {suppressions, profile, by_frame, used};
-
-    for (size_t i = 0; i < profile->frames.count; i++)
-        by_frame[i] = NOT_TRIED;
-    VECTOR_FOR_EACH(process, &profile->processes)
-        apply_to_process(&matching, process);
-    for (size_t i = 0; i < suppressions->patterns.count; i++) {
-        if (!used[i])
-            string_list_add_once(&profile->unused_suppressions, suppressions->patterns.items[i]);
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->facts.own_suppressions)
+            take_own_suppressions(&matching, process->facts.own_suppressions);
+        if (suppressions->patterns.count || suppressions->rules.count || process->facts.own_suppressions)
+            apply_to_sites(&matching, process);
+        apply_to_findings(&matching, process);
     }
+    pattern_matcher_finish(&matching.leaks, &profile->unused_suppressions, "");
+    pattern_matcher_finish(&matching.findings, &profile->unused_suppressions, FINDING_PATTERN_PREFIX);
+    pattern_matcher_finish(&matching.own_leaks, NULL, NULL);
+    suppressions_free(&matching.own);
+    rule_matcher_free(&matching.rules);
 }

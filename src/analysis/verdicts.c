@@ -9,10 +9,17 @@ static uint64_t total_weight(struct folding *folding, struct ranking_request req
     return total;
 }
 
+bool verdicts_lack_scan(const struct profile_process *process)
+{
+    return !profile_process_knows_lost(process) &&
+           (process->facts.ending != ENDING_EXEC || process->scanned || process_scan_failure(&process->facts));
+}
+
 static void add_scan(struct verdicts *verdicts, const struct profile_process *process)
 {
     const struct process_facts *facts = &process->facts;
     struct scan_figures scan = profile_process_scan(process);
+    struct scan_figures pools = profile_process_pool_scan(process, NULL);
     struct scan_figures older = profile_process_older_scan(process);
 
     verdicts->older_lost_bytes += scan_leaked_bytes(&older);
@@ -20,10 +27,11 @@ static void add_scan(struct verdicts *verdicts, const struct profile_process *pr
         verdicts->lost_mapped_bytes += site->residence.lost_mapped_bytes;
     if (profile_process_knows_lost(process)) {
         scan_figures_add(&verdicts->scan, &scan);
+        scan_figures_add(&verdicts->pool_scan, &pools);
         verdicts->scanned_processes++;
         if (scan_leaked_bytes(&scan) && facts->unread)
             verdicts->unread = facts->unread;
-    } else if (facts->ending != ENDING_EXEC || process->scanned || process_scan_failure(facts)) {
+    } else if (verdicts_lack_scan(process)) {
         verdicts->unscanned_processes++;
         verdicts->scan_failure = verdicts->scan_failure ?: process_scan_failure(facts);
         verdicts->scan_asked |= facts->scan_asked;

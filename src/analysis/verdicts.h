@@ -5,6 +5,7 @@
 
 struct verdicts {
     struct scan_figures scan;
+    struct scan_figures pool_scan;
     uint64_t growing_bytes;     /* heap and mapped */
     uint64_t gained_bytes;      /* by the growing sites, lost or not */
     uint64_t unexplained_bytes; /* by which resident memory has climbed beyond those */
@@ -24,3 +25,6 @@ struct verdicts {
 
 /* A program that was replaced by exec holds nothing any more, so only what it has lost counts. */
 struct verdicts verdicts_of_profile(struct folding *folding, const struct profile *profile);
+
+/* Whether its lost bytes are unknown, although it may have some. */
+bool verdicts_lack_scan(const struct profile_process *process);

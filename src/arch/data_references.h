@@ -14,3 +14,6 @@ typedef VECTOR(struct data_reference) data_references;
 
 /* What its first instructions read, write or take the address of, in their order. */
 data_references data_references_find(struct machine_code code, struct span function);
+
+/* The address that it returns, if it has no branch. It is all zeros if that is not known. */
+struct data_reference data_references_find_result(struct machine_code code, struct span function);

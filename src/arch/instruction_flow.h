@@ -42,6 +42,10 @@ bool instruction_flow_read_thunk(struct code_reader *reader, uint64_t address,
 /* Whether an instruction is sure to start at `address`, which must lie in a segment. */
 bool instruction_flow_starts_at(struct code_reader *reader, uint64_t address);
 
+/* Reads the call that ends at `return_address`. False unless the bytes allow only one reading. */
+bool instruction_flow_read_call_before(struct code_reader *reader, uint64_t return_address,
+                                       struct instruction_flow *call);
+
 /* Whether the instruction that ends at `return_address` is a direct call to `target`. */
 bool instruction_flow_is_direct_call(struct machine_code code, uint64_t return_address,
                                      uint64_t target);

@@ -20,6 +20,7 @@ enum {
 struct probe_point {
     uint64_t address;
     bool is_late; /* it follows a system call */
+    unsigned spoilt_arguments; /* a bit for each that is no longer in its place */
     /* Only the port knows what these mean; see arch/probe_fields.h. */
     unsigned pushed_words;
     unsigned saved_registers; /* where the caller's are, of those that a stack walk starts from */

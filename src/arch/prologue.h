@@ -30,6 +30,7 @@ struct prologue_point {
     uint8_t bytes[PROLOGUE_POINT_BYTES]; /* of the instruction, and of those after it */
     int ways[WAY_COUNT];                 /* a later point's index, or one of the two above */
     uint64_t jump_target;                /* if it always jumps to one place, and else 0 */
+    bool lacks_wished_argument;
 
     /* Only the port knows what these mean. They describe the moment before the instruction. */
     uint64_t branch_target;
@@ -49,6 +50,7 @@ typedef VECTOR(struct prologue_point) prologue_points;
 struct prologue_request {
     uint64_t entry;
     unsigned argument_mask; /* a bit for each argument that must be found */
+    unsigned wished_mask; /* and for each that had better be found */
     unsigned null_mask;     /* the bit of an argument that makes a call not matter if it is NULL */
     bool must_write;        /* a call that returns without having changed memory does not matter */
     bool needs_preserved;   /* the caller's values of the preserved registers must be found */

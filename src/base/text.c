@@ -101,3 +101,43 @@ bool path_is_library(const char *path)
 {
     return strstr(path_basename(path), ".so") != NULL;
 }
+
+bool path_is_of_system(const char *path)
+{
+    return text_matches("?(/usr?(/local))/@(bin|sbin|lib|lib64|libexec|share|go)/*", path) ||
+           text_matches("/@(nix/store|snap)/*", path) ||
+           text_matches("*/?(.)@(rustup/toolchains|cargo/bin|pyenv/versions)/*", path);
+}
+
+const char *path_below(const char *folder, const char *path)
+{
+    size_t length = strlen(folder) - text_ends_with(folder, "/");
+
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+char *path_from(const char *folder, const char *path)
+{
+    AUTO_FREE char *common = string_copy(folder);
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    for (char *slash; !path_below(common, path) && (slash = strrchr(common, '/')); *slash = '\0')
+        fputs("../", out);
+    fputs(path_below(common, path) ?: path, out);
+    return text_buffer_close(&buffer);
+}
+
+char *path_without_dots(const char *path)
+{
+    char *plain = string_copy(path);
+
+    for (char *dots; (dots = strstr(plain, "/../"));) {
+        char *before = memrchr(plain, '/', (size_t)(dots - plain));
+
+        if (!before || text_starts_with(before, "/../"))
+            break;
+        memmove(before, dots + 3, strlen(dots + 3) + 1);
+    }
+    return plain;
+}

@@ -43,4 +43,12 @@ size_t text_length(const char *text);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 const char *path_basename(const char *path);
+/* What follows the folder in the path, or NULL if the path does not lie in it. */
+const char *path_below(const char *folder, const char *path);
+/* The way from a folder to a path, which may begin with "../". Both must be absolute. */
+char *path_from(const char *folder, const char *path);
+/* With each "name/../" taken out, by the text alone. */
+char *path_without_dots(const char *path);
 bool path_is_library(const char *path);
+/* Whether the file lies where a system or a toolchain installs its own. */
+bool path_is_of_system(const char *path);

@@ -8,22 +8,9 @@
 #include "object/frame_table.h"
 #include "stack/runtimes.h"
 
-/* Whether the variable, given with its `=`, has these words in its value. */
-static bool has_setting(uint32_t tid, const char *variable, const char *words)
-{
-    size_t size = 0;
-    AUTO_FREE char *variables = proc_read(tid, "environ", &size);
-
-    for (size_t at = 0; at < size; at += strlen(variables + at) + 1) {
-        if (text_starts_with(variables + at, variable))
-            return strstr(variables + at, words) != NULL;
-    }
-    return false;
-}
-
 static bool avoids_slices(uint32_t tid)
 {
-    return has_setting(tid, "G_SLICE=", "always-malloc") || has_setting(tid, "G_SLICE=", "=all");
+    return proc_has_setting(tid, "G_SLICE=", "always-malloc") || proc_has_setting(tid, "G_SLICE=", "=all");
 }
 
 static void check_libc(struct process *process, struct object *libc)
@@ -101,7 +88,7 @@ void blind_spots_note(struct process *process, struct object *object)
                              "their leaks; start the program with G_SLICE=always-malloc");
     /* Python has a mimalloc from 3.13 on, which its usual builds do not use unless told to. */
     if (plan->partial_allocator && (!plan->python.is_interpreter || *plan->python.obstacle ||
-                                    has_setting(process->anchor, "PYTHONMALLOC=", "mimalloc"))) {
+                                    proc_has_setting(process->anchor, "PYTHONMALLOC=", "mimalloc"))) {
         AUTO_FREE char *note = string_format(
             "%s has %s built in, without the symbols that memtrace needs; that allocator's blocks "
             "are not seen, and its memory counts as mapped",

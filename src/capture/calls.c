@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "capture/python.h"
+#include "stack/heap_calls.h"
 
 static void mark_gaps(struct process *process, const struct source_event *sent)
 {
@@ -31,6 +32,15 @@ static bool passes_overlap(struct process *process, struct source_event *sent)
     return !gating->overlap || overlap_admit(gating->overlap, sent, gating->has_probed_heap);
 }
 
+static void name_call(struct process *process, struct event *event)
+{
+    unsigned allocator = event->call.allocator;
+
+    event->call = heap_calls_of(process->space.stacks, event->stack);
+    event->call.is_sure &= !process->has_replaced_calls;
+    event->call.allocator = allocator;
+}
+
 void calls_take_event(void *attached, struct source_event *sent)
 {
     struct process *process = attached;
@@ -41,6 +51,8 @@ void calls_take_event(void *attached, struct source_event *sent)
     /* The blocks of a batch belong to the call before them, whose gaps have been marked. */
     if (event->kind != EVENT_BATCHED && event->kind != EVENT_BATCH_CUT)
         mark_gaps(process, sent);
+    if (event->kind <= EVENT_REALLOC_ENDED && !process->recording->options.sample_interval)
+        name_call(process, event);
     if (event->kind == EVENT_THREAD_ENDED)
         side_stacks_end_thread(&process->scan.side_stacks, event->tid);
     if (event->kind == EVENT_MAPPED)

@@ -11,6 +11,7 @@
 #include "capture/offspring.h"
 #include "capture/overhead.h"
 #include "capture/residence.h"
+#include "capture/stragglers.h"
 #include "capture/supervision.h"
 #include "capture/wakeups.h"
 
@@ -30,6 +31,7 @@ struct capture {
     struct offspring offspring;
     struct scanning scanning;
     struct supervision supervision;
+    struct stragglers stragglers;
     struct wakeups wakeups;
     uint64_t next_sample_ns;
     bool is_handing_over;
@@ -103,6 +105,7 @@ bool capture_launch(struct capture *capture, struct launch *launch, struct error
     struct source *source = capture->recording.source;
 
     capture->supervision.supervisor.launch = launch;
+    capture->stragglers.command_pid = launch->pid;
     source->operations->watch_signals(source, launch->pid);
     if (!admission_watch(&capture->admission, launch->pid, error) ||
         !supervisor_seize(&capture->supervision.supervisor, error))
@@ -130,6 +133,11 @@ void capture_offer(struct capture *capture, uint32_t pid)
 const skipped_list *capture_skipped(const struct capture *capture)
 {
     return &capture->roster.skipped;
+}
+
+const string_list *capture_unchosen(const struct capture *capture)
+{
+    return &capture->roster.unchosen;
 }
 
 void capture_forget(struct capture *capture, const struct process_facts *facts)
@@ -215,6 +223,7 @@ bool capture_step(struct capture *capture, struct error *error)
         sample_processes(capture, LOOK_IN_PASSING);
         review_processes(capture);
         overhead_check(&capture->lifecycle);
+        stragglers_check(&capture->stragglers, &capture->roster);
         recording->source->operations->tidy(recording->source, recording->is_closing);
     }
     recording_pass_on_notices(recording);
@@ -279,6 +288,13 @@ bool capture_has_run_out(const struct capture *capture)
 size_t capture_process_count(const struct capture *capture)
 {
     return roster_count(&capture->roster);
+}
+
+bool capture_has_work(const struct capture *capture)
+{
+    return roster_count(&capture->roster) &&
+           !(capture->recording.options.ends_with_command &&
+             stragglers_are_all_that_is_left(&capture->stragglers, &capture->roster));
 }
 
 void capture_finish(struct capture *capture)

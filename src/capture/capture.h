@@ -8,6 +8,7 @@
  * process.h, roster.h         one process, and all of them
  * gating.h, overlap.h         a gate that records, and the calls that probes see too
  * calls.h, probing.h          a process's events, and its modules
+ * skipping.h, stragglers.h    the programs that are left out; those that outlive a command
  * discovery.h, lifecycle.h    the processes that a selection means; forks, execs and exits
  * admission.h, overhead.h     taking processes in, and letting go of costly ones
  * residence.h, offspring.h    resident memory; the children that were there before
@@ -39,6 +40,8 @@ void capture_attach_children(struct capture *capture, uint32_t pid);
 /* Attaches in one of the next steps. A process that cannot be traced is listed as skipped. */
 void capture_offer(struct capture *capture, uint32_t pid);
 const skipped_list *capture_skipped(const struct capture *capture);
+/* The programs that --only and --skip have left out. */
+const string_list *capture_unchosen(const struct capture *capture);
 /* Frees the facts of a process that has ended. */
 void capture_forget(struct capture *capture, const struct process_facts *facts);
 
@@ -61,6 +64,8 @@ bool capture_is_at_match(const struct capture *capture);
 /* Whether memtrace's memory budget is spent, so that every process has been let go. */
 bool capture_has_run_out(const struct capture *capture);
 size_t capture_process_count(const struct capture *capture);
+/* Whether a process is left that the run is to wait for. */
+bool capture_has_work(const struct capture *capture);
 /* Ends recording, delivers what is left, and begins to remove the probes. */
 void capture_finish(struct capture *capture);
 

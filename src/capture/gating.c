@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "capture/leak_requests.h"
 #include "capture/python.h"
 #include "capture/target.h"
 #include "object/diversion_plan.h"
@@ -22,13 +23,18 @@ static bool must_clear(const struct process *process)
     return process->recording->options.clears && process_is_supervised(process);
 }
 
+static bool must_tell_allocators(const struct process *process)
+{
+    return process->recording->options.tells_allocators && process_is_supervised(process);
+}
+
 void gating_begin(struct process *process, const struct process *parent)
 {
     const struct capture_options *options = &process->recording->options;
 
     process->gating = (struct process_gating){
         .state = !capture_options_may_record(options)             ? GATING_RULED_OUT
-                 : must_have_gate(options) || must_clear(process) ? GATING_WANTED
+                 : must_have_gate(options) || must_clear(process) || must_tell_allocators(process) ? GATING_WANTED
                  /* Each such call waits for memtrace anyway. */
                  : options->awaited_calls ? GATING_RULED_OUT
                                           : GATING_UNNEEDED,
@@ -172,9 +178,9 @@ static bool is_too_early(const struct process *process)
 }
 
 /* Once its heap has probes, it gets the gate by a handover instead. */
-static void foresee_python(struct process *process)
+static void foresee_need(struct process *process)
 {
-    if (process->gating.state != GATING_UNNEEDED || !python_wants_gate(process))
+    if (process->gating.state != GATING_UNNEEDED || !(python_wants_gate(process) || leak_requests_want_gate(process)))
         return;
     VECTOR_FOR_EACH(probed, &process->probed) {
         if (probe_plan_for(probed->object)->heap_functions.count)
@@ -193,7 +199,7 @@ bool gating_decide(struct process *process, uint32_t stopped_tid, struct error *
     struct error obstacle;
 
     gating->put_off_ns = 0;
-    foresee_python(process);
+    foresee_need(process);
     if (gating->state != GATING_WANTED && gating->state != GATING_ON)
         return true;
 

@@ -11,6 +11,7 @@
 #include "capture/ending.h"
 #include "capture/generated_names.h"
 #include "capture/residence.h"
+#include "capture/skipping.h"
 
 enum {
     RECORDS_PER_TURN = 1 << 17 /* so that a full buffer does not hold up a stop or the end */
@@ -30,6 +31,8 @@ bool lifecycle_trace(struct lifecycle *lifecycle, struct process *process,
 {
     unsigned shortages = shortage_count();
 
+    if (skipping_decide(lifecycle->roster, lifecycle->probing, process, origin))
+        return true;
     if (!roster_list(lifecycle->roster, process, origin, error))
         return false;
 
@@ -195,7 +198,7 @@ static void take_exec(void *context, const struct lifecycle_event *exec)
      */
     bool is_unwanted = (process->borrowing.is_borrower || recording->options.takes_offers) &&
                        !recording->options.follow;
-    bool is_command = recording->options.launches && !lifecycle->roster->facts.count;
+    bool is_command = recording->options.launches && !lifecycle->roster->facts.count && !recording->is_announced;
     bool is_released = process->is_released;
     uint32_t parent_pid = process->parent_pid;
 

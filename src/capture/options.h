@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/pause.h"
+#include "model/program_choice.h"
 #include "object/probe_plan.h"
 #include "source/source.h"
 
@@ -30,7 +31,11 @@ struct capture_options {
     uint32_t ring_size;                    /* a power of two */
     const struct custom_allocator *custom; /* may be NULL */
     const struct debug_folders *folders;   /* with debug files; may be NULL */
+    const struct program_choice *programs; /* may be NULL */
+    const char *folder; /* the working folder, or NULL */
     bool follow;
+    bool ends_with_command; /* although its children run on */
+    bool is_quiet; /* no notice tells of costs */
     enum offspring_choice offspring;
     bool expects_crowds; /* the attached processes have many descendants */
     bool launches;
@@ -43,6 +48,7 @@ struct capture_options {
     enum via via;
     bool lacks_bpf;        /* the source sees no call, so every process needs a gate */
     bool clears;           /* a launched command's new blocks are to have no stale pointers */
+    bool tells_allocators; /* its records are to say which allocator has served each call */
     bool spares_carriers;  /* a process whose own gate works gets no spliced one beside it */
     double max_overhead;   /* in percent of a core, or 0 */
     uint64_t max_pause_ns; /* 0 for none */

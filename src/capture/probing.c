@@ -7,9 +7,11 @@
 #include "base/units.h"
 #include "capture/blind_spots.h"
 #include "capture/gating.h"
+#include "capture/leak_requests.h"
 #include "capture/python.h"
 #include "capture/sampling.h"
 #include "capture/target.h"
+#include "stack/heap_calls.h"
 #include "wire/sampling.h"
 
 void probing_begin(struct probing *probing, const struct capture_options *options)
@@ -129,6 +131,7 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
         if (!module->object)
             continue;
         blind_spots_note(process, module->object);
+        process->has_replaced_calls |= heap_calls_are_replaced_by(module->object);
         if (probe_plan_for(module->object)->probes.count &&
             !probe_module(probing, process, module, error))
             return false;
@@ -137,6 +140,7 @@ static bool probe_new_modules(struct probing *probing, struct process *process,
         string_list_has(allocators, "glibc") && !string_list_has(allocators, "musl");
     process_apply_settings(process);
     python_tend_hooks(process);
+    leak_requests_take_modules(process, order || stopped_tid);
     if (process->probed.count > probed_before && !process_is_supervised(process) &&
         !probing->policy.sampling)
         process_allow_to_settle(process);

@@ -86,11 +86,12 @@ bool process_check_splice(struct process *process, const struct splice *splice)
 void process_warn(struct process *process, enum notice_topic topic, const char *predicate)
 {
     AUTO_FREE char *note = string_format("it %s", predicate);
+    AUTO_FREE char *comm = process->facts ? string_copy(process->facts->comm) : proc_read_comm(process->pid);
 
-    string_list_add_once(&process->facts->notes, note);
-    recording_notice_once(
-        process->recording, topic,
-        string_format("%s (pid %u) %s", process->facts->comm, process->pid, predicate));
+    if (process->facts)
+        string_list_add_once(&process->facts->notes, note);
+    recording_notice_once(process->recording, topic,
+                          string_format("%s (pid %u) %s", comm ?: "?", process->pid, predicate));
 }
 
 void process_check_recorder(struct process *process, bool is_thorough)

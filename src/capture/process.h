@@ -12,7 +12,7 @@
 enum process_state {
     /*
      * Only its forks, execs and exit are seen, and it has no facts. This is the state of a command
-     * before its exec, and of a child of vfork.
+     * before its exec, of a child of vfork, and of a program that is skipped.
      */
     PROCESS_WATCHED,
     /* The sink knows it, but its calls are not seen, or no longer. */
@@ -40,6 +40,7 @@ struct process_borrowing {
 struct process_startup {
     bool is_loading;       /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked; /* a signal has been unblocked for that time, so that it can be held */
+    bool has_begun; /* its first libraries have been dealt with, and it may have run since */
     bool checks_leaks;     /* it carries LeakSanitizer */
 };
 
@@ -131,6 +132,7 @@ struct process {
     uint32_t parent_pid;
     uint32_t anchor;  /* a running thread, through which the source and /proc reach it */
     bool is_released; /* memtrace is not its tracer, although it belongs to the command */
+    bool is_skipped; /* see skipping.h */
     struct process_borrowing borrowing;
 
     /* From PROCESS_LISTED on */
@@ -148,6 +150,7 @@ struct process {
     VECTOR(struct probed_object) probed; /* those that the source has been given */
     struct process_gating gating;
     struct process_python python;
+    bool has_replaced_calls; /* see heap_calls_are_replaced_by */
     struct process_startup startup;
     struct runtime_setup runtime;
     unsigned noted_names; /* what the note of generated_names.h rests on */

@@ -16,9 +16,10 @@ enum ptrace_role {
 /* The user is told of each of these once in a run. */
 enum notice_topic {
     TOPIC_SAMPLING_COST,
-    TOPIC_REFUSED_PTRACE,
     TOPIC_OVERHEAD,
     TOPIC_HANDOVER,
+    /* These are warnings, which a quiet run gives too. */
+    TOPIC_REFUSED_PTRACE,
     TOPIC_SET_USER_ID,
 };
 

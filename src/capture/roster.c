@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "proc/cgroup.h"
+#include "proc/maps.h"
 
 enum {
     MAX_LISTED_PROCESSES = 1 << 16,
@@ -78,6 +79,7 @@ static struct process_facts *gather_facts(struct roster *roster, const struct pr
     facts->pid = process->pid;
     facts->parent_pid = process->parent_pid;
     facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid) ?: string_copy("?");
+    facts->executable = parent ? string_copy(parent->executable) : proc_read_executable(process->anchor);
     facts->command =
         parent ? string_list_copy(&parent->command) : proc_read_command(process->anchor);
     facts->from_start = process_is_supervised(process);
@@ -192,4 +194,5 @@ void roster_free(struct roster *roster)
     vector_free(&roster->facts);
     file_views_free(&roster->views);
     skipped_list_free(&roster->skipped);
+    string_list_free(&roster->unchosen);
 }

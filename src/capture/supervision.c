@@ -180,6 +180,15 @@ static bool tell_source(const struct recording *recording, const struct tracee_s
     return !source->operations->has_delivered(source, source->operations->mark(source));
 }
 
+/* Returns whether it is to stay ptraced. */
+static bool serve_skipped(struct process *process)
+{
+    if (!process->recording->is_announced)
+        recording_announce(process->recording);
+    process->is_released |= process->startup.checks_leaks;
+    return !process->is_released;
+}
+
 /* Returns whether the thread is to stay ptraced. */
 static bool serve(struct supervision *supervision, struct tracee_stop *stop)
 {
@@ -207,6 +216,8 @@ static bool serve(struct supervision *supervision, struct tracee_stop *stop)
         return !supervisor_is_leader(stop->tid);
     if (recording->role != ROLE_SUPERVISOR)
         return true;
+    if (process->is_skipped)
+        return serve_skipped(process);
     keep_loader_holdable(process, stop);
     if (process->state != PROCESS_TRACED || process->startup.is_loading)
         return true;

@@ -4,8 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-
-#define MEMTRACE_VERSION "0.1.0"
+#include "base/version.h"
 
 void cli_say(const char *format, ...)
 {

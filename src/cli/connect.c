@@ -1,5 +1,6 @@
 #include "cli/connect.h"
 
+#include "analysis/programs.h"
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "run/signals.h"
@@ -45,6 +46,7 @@ static void refresh(struct connection *connection)
     if (is_first || is_last || (is_live && live_view_is_due(view, connection->live_since_ns))) {
         struct profile *profile = stream_reader_profile(connection->client.reader);
 
+        programs_apply(connection->options->programs, profile);
         suppressions_apply(connection->options->suppressions, profile);
         live_view_show(view, profile, false, clock_now_ns());
     }

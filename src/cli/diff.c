@@ -53,6 +53,8 @@ static void write_diff(FILE *out, const void *context)
 {
     const struct comparison *comparison = context;
 
+    if (comparison->reading->view.text.is_quiet && comparison->reading->format == format_named("text"))
+        return;
     comparison->reading->format->write_diff(out, &comparison->named,
                                             &comparison->reading->view.text);
 }
@@ -81,7 +83,7 @@ static int run(struct reading *reading, int argc, char **argv)
     diff_destroy(diff);
     if (!written)
         return cli_fail(&error);
-    return view_options_conclude(diff_check(&request, &reading->view.conditions, &reasons),
+    return view_options_conclude(diff_check(&request, &text->conditions, &reasons),
                                  &reasons);
 }
 

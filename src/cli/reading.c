@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/name_options.h"
 #include "dump/dump.h"
 #include "report/words.h"
@@ -28,7 +29,7 @@ enum option_key {
 static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Output:", 1},
     {"format", 'f', "FORMAT", 0,
-     "text, json, html, pprof, folded or massif (default: by the ending of -o, or else text)", 0},
+     FORMAT_NAMES " (default: by the ending of -o, or else text)", 0},
     {"output", 'o', "FILE", 0, "Write here and not to stdout; .gz compresses", 0},
     {"site", KEY_SITE, "N", 0, "Show one site of a report in full", 0},
     {NULL, 0, NULL, 0, "Keep only the sites:", 2},
@@ -91,7 +92,7 @@ static bool handle(void *context, int key, char *value,
         reading->format = format_named(value);
         return reading->format ||
                error_set(error,
-                         "there is no format '%s'; use text, json, html, pprof, folded or massif",
+                         "there is no format '%s'; use " FORMAT_NAMES,
                          value);
     case 'o':
         reading->output_path = value;
@@ -141,6 +142,10 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
     if (reading->filter.labels[LABEL_POOL].count && !reading->view.has_storage)
         reading->view.text.storage = STORAGE_POOLS;
     reading->format = reading->format ?: format_for_path(reading->output_path);
+    if (!reading->format) {
+        cli_say("the ending of %s names no format, so it gets text; choose " FORMAT_NAMES " with --format", reading->output_path);
+        reading->format = format_named("text");
+    }
     terminal_fit(&reading->view.text, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);
     return true;
 }
@@ -179,9 +184,13 @@ static const char *name_of(const struct loaded_dump *dump)
     return strcmp(dump->path, "-") ? dump->path : "stdin";
 }
 
-static bool is_among(const char *pattern, const void *patterns)
+static bool is_among(const char *pattern, const void *context)
 {
-    return string_list_has(patterns, pattern);
+    const struct suppressions *given = context;
+
+    return string_list_has(&given->patterns, pattern) ||
+           (text_starts_with(pattern, FINDING_PATTERN_PREFIX) &&
+            string_list_has(&given->finding_patterns, pattern + strlen(FINDING_PATTERN_PREFIX)));
 }
 
 /* A pattern that matched nothing in the trace may match now. If not, it is listed again. */
@@ -189,7 +198,7 @@ static void add_names(struct reading *reading, struct loaded_dump *dump)
 {
     name_options_apply(&reading->names, name_of(dump), dump->profile, &reading->line.progress);
     string_list_remove_if(&dump->profile->unused_suppressions, is_among,
-                          &reading->view.suppressions.patterns);
+                          &reading->view.suppressions);
 }
 
 static bool load(struct reading *reading, struct loaded_dump *dump, struct error *error)
@@ -218,6 +227,7 @@ static bool load(struct reading *reading, struct loaded_dump *dump, struct error
     vector_free(&views);
     if (name_sources_are_given(&reading->names))
         add_names(reading, dump);
+    programs_apply(&reading->view.programs, dump->profile);
     suppressions_apply(&reading->view.suppressions, dump->profile);
     return filter_apply(&reading->filter, dump->profile, error);
 }
@@ -266,7 +276,7 @@ bool reading_write(struct reading *reading, output_writer *writer, const void *c
 
     bool written = output_write(reading->output, writer, context, error);
     progress_end(&reading->line.progress);
-    if (written && to_file)
+    if (written && to_file && !reading->view.text.is_quiet)
         cli_say("wrote %s", reading->output_path);
     return written;
 }

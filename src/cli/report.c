@@ -56,7 +56,6 @@ static void name_chosen_process(const struct profile *profile, const struct form
 static int run(struct reading *reading, int argc, char **argv)
 {
     struct error error;
-    string_list reasons = {0};
 
     if (!reading_parse(reading, argc, argv, &error) || !reading_load(reading, &error))
         return cli_fail(&error);
@@ -70,9 +69,7 @@ static int run(struct reading *reading, int argc, char **argv)
                 reading->format->name);
     if (!reading_write(reading, write_report, &report, &error))
         return cli_fail(&error);
-    return view_options_conclude(conditions_check(&reading->view.conditions, report.profile,
-                                                  &reading->view.text.folding, &reasons),
-                                 &reasons);
+    return view_options_judge(&reading->view, report.profile);
 }
 
 int report_command(int argc, char **argv)

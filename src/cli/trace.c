@@ -14,7 +14,8 @@ static void print_report(const struct profile *profile, const struct text_option
     text_report_write(text_buffer_open(&report), profile, options);
 
     AUTO_FREE char *text = text_buffer_close(&report);
-    fprintf(stderr, "%s\n", text);
+    if (*text)
+        fprintf(stderr, "%s\n", text);
 }
 
 /* The report comes even if the dump fails. Returns whether every file was written. */
@@ -29,20 +30,12 @@ static bool publish(struct run *run, const struct run_options *options)
     print_report(run_profile(run), &text);
     if (!written)
         cli_say("%s", error.message);
-    else if (run_dump_path(run))
+    else if (run_dump_path(run) && !text.is_quiet)
         cli_say("wrote %s", run_dump_path(run));
     if (run_write_heap_snapshot(run, &error))
         return written;
     cli_say("%s", error.message);
     return false;
-}
-
-static int check_conditions(const struct profile *profile, const struct view_options *view)
-{
-    string_list reasons = {0};
-
-    return view_options_conclude(
-        conditions_check(&view->conditions, profile, &view->text.folding, &reasons), &reasons);
 }
 
 /* Returns the command's own status, unless memtrace has failed or has given up waiting. */
@@ -72,7 +65,7 @@ static int execute(struct run *run, const struct trace_options *options)
 
     run_conclude_watches(run);
 
-    int verdict = check_conditions(run_profile(run), &options->view);
+    int verdict = view_options_judge(&options->view, run_profile(run));
     if (options->run.command)
         return await_command(run, written) ?: verdict;
     return written ? verdict : STATUS_FAILED;

@@ -9,6 +9,7 @@
 #include "cli/name_options.h"
 #include "cli/option_values.h"
 #include "proc/cgroup.h"
+#include "report/formats.h"
 #include "run/terminal.h"
 #include "tui/tui.h"
 
@@ -19,6 +20,7 @@ enum {
 enum option_key {
     KEY_FOLLOW = FIRST_COMMAND_KEY,
     KEY_NO_FOLLOW,
+    KEY_NO_WAIT,
     KEY_SCAN,
     KEY_NO_SCAN,
     KEY_MAX_PAUSE,
@@ -50,6 +52,7 @@ static const struct argp_option option_table[] = {
     {"follow", KEY_FOLLOW, NULL, 0,
      "Trace new child processes too (for a command and -p, the default from Linux 6.10)", 0},
     {"no-follow", KEY_NO_FOLLOW, NULL, 0, "Do not trace child processes, old or new", 0},
+    {"no-wait", KEY_NO_WAIT, NULL, 0, "End when the command ends, although its children run on", 0},
     {"scan", KEY_SCAN, NULL, 0,
      "Pause the target at the end to find lost blocks (the default for a command)", 0},
     {"no-scan", KEY_NO_SCAN, NULL, 0, "Do not scan; with --no-follow, a debugger can then attach",
@@ -110,7 +113,7 @@ static const char description[] =
     "  memtrace top [TARGET]    the same, with a live view\n"
     "  memtrace inspect -p PID  where its resident memory is now\n"
     "  memtrace daemon          watch the machine, and trace what grows\n"
-    "  memtrace report DUMP     as text, JSON, HTML, pprof, folded or massif\n"
+    "  memtrace report DUMP     as text, JSON, HTML, SARIF, JUnit, pprof and more\n"
     "  memtrace diff OLD NEW    what grew and what shrank\n"
     "  memtrace doctor          what works here, what does not, and the fix";
 
@@ -221,6 +224,9 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_NO_FOLLOW:
         options->run.follow = key == KEY_FOLLOW ? CHOICE_YES : CHOICE_NO;
         return true;
+    case KEY_NO_WAIT:
+        options->run.ends_with_command = true;
+        return true;
     case KEY_SCAN:
     case KEY_NO_SCAN:
         options->run.scan = key == KEY_SCAN ? CHOICE_YES : CHOICE_NO;
@@ -286,6 +292,8 @@ static bool check_combinations(struct run_options *options, const char *on_match
 {
     if (options->user_name && !options->command)
         return error_set(error, "--user applies to a launched command; leave it out");
+    if (options->ends_with_command && !options->command)
+        return error_set(error, "--no-wait applies to a launched command; leave it out");
     if (on_match && !options->watches.list.count)
         return error_set(error, "--on-match has nothing to match; add a --watch");
     if (options->sample_interval && watches_use_field(&options->watches, FIELD_ID))
@@ -304,6 +312,14 @@ static bool check_combinations(struct run_options *options, const char *on_match
     return true;
 }
 
+static void warn_of_output(const char *path)
+{
+    const struct format *format = path ? format_for_path(path) : NULL;
+
+    if (format && format != format_named("text") && format != format_named("json"))
+        cli_say("-o names the dump, so %s will be JSON; for %s, add a step with `memtrace report DUMP -o FILE`", path, format->name);
+}
+
 bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
                          struct error *error)
 {
@@ -317,19 +333,21 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
 
     *options = (struct trace_options){.run = {.is_top = is_top,
                                               .refresh_ns = SECOND_NS,
-                                              .text = &options->view.text,
+                                              .programs = &options->view.programs, .folder = getcwd(NULL, 0),
+ .text = &options->view.text,
                                               .suppressions = &options->view.suppressions}};
     terminal_fit(&options->view.text, STDERR_FILENO);
     if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||
         !listening_options_read_token(&options->listening, error))
         return false;
-    options->run.fails_on_leak = options->view.conditions.leak;
+    warn_of_output(options->run.output_path);
     return check_combinations(&options->run, options->on_match, error) &&
            name_options_search(&options->run.names, error);
 }
 
 void trace_options_free(struct trace_options *options)
 {
+    free(options->run.folder);
     vector_free(&options->run.pids);
     string_list_free(&options->run.selection.comms);
     free(options->run.selection.cgroup);

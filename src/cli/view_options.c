@@ -11,6 +11,8 @@ enum option_key {
     KEY_FOLD,
     KEY_FAIL_ON,
     KEY_SUPPRESSIONS,
+    KEY_ONLY,
+    KEY_SKIP,
 };
 
 const struct argp_option view_option_table[] = {
@@ -28,9 +30,13 @@ const struct argp_option view_option_table[] = {
      0},
     {"fold", KEY_FOLD, "PATTERN", 0, "Treat matching functions as allocator wrappers too", 0},
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
+    {NULL, 0, NULL, 0, "As a gate in CI:", 9},
     {"fail-on", KEY_FAIL_ON, "LIST", 0,
-     "Exit with 23 on any of leak,finding,peak=SIZE,growth=SIZE, or 24 if undecided", 0},
-    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks, as leak:PATTERN lines", 0},
+     "Exit with 23 on any of leak, leak=SIZE, possible, pool-leak, finding, peak=SIZE or growth=SIZE, or with 24 if undecided", 0},
+    {"only", KEY_ONLY, "PATTERN", 0, "Take only the programs whose name or path matches this shell pattern", 0},
+    {"skip", KEY_SKIP, "PATTERN", 0, "Leave out the programs that match, but not their children", 0},
+    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks and findings, in LeakSanitizer's format or valgrind's", 0},
+    {"quiet", 'q', NULL, 0, "Print only what fails a condition, and warnings", 0},
     {0},
 };
 
@@ -84,8 +90,15 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
         string_list_add_once(&text->folding.wrappers, value);
         return true;
     case KEY_FAIL_ON:
-        return conditions_parse(&options->conditions, value, error) ||
+        return conditions_parse(&text->conditions, value, error) ||
                error_prefix(error, "--fail-on: ");
+    case KEY_ONLY:
+    case KEY_SKIP:
+        string_list_add_once(key == KEY_ONLY ? &options->programs.only : &options->programs.skip, value);
+        return *value || error_set(error, "%s is empty; give a program's name or a pattern such as 'build/*'", key == KEY_ONLY ? "--only" : "--skip");
+    case 'q':
+        text->is_quiet = true;
+        return true;
     default:
         return suppressions_read(&options->suppressions, value, error);
     }
@@ -93,6 +106,7 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
 
 void view_options_free(struct view_options *options)
 {
+    program_choice_free(&options->programs);
     suppressions_free(&options->suppressions);
     string_list_free(&options->text.folding.wrappers);
 }
@@ -105,4 +119,12 @@ int view_options_conclude(enum outcome outcome, string_list *reasons)
     if (outcome == OUTCOME_PASSED)
         return STATUS_OK;
     return outcome == OUTCOME_FAILED ? STATUS_CONDITION_HOLDS : STATUS_UNDECIDED;
+}
+
+int view_options_judge(const struct view_options *options, const struct profile *profile)
+{
+    string_list reasons = {0};
+    enum outcome outcome = conditions_check(&options->text.conditions, profile, &options->text.folding, &reasons);
+
+    return view_options_conclude(outcome == OUTCOME_PASSED && profile->lacks_chosen ? OUTCOME_UNDECIDED : outcome, &reasons);
 }

@@ -1,7 +1,7 @@
 /* The options that shape a report, which every command that prints one shares. */
 #pragma once
 
-#include "analysis/conditions.h"
+#include "analysis/programs.h"
 #include "analysis/suppressions.h"
 #include "cli/cli.h"
 #include "report/text_report.h"
@@ -12,7 +12,7 @@ enum {
 };
 
 struct view_options {
-    struct conditions conditions;
+    struct program_choice programs;
     struct suppressions suppressions;
     struct text_options text;
     bool has_storage; /* from the command line */
@@ -22,7 +22,7 @@ extern const struct argp_option view_option_table[];
 
 static inline bool view_options_has(int key)
 {
-    return key > UINT8_MAX && key < FIRST_COMMAND_KEY;
+    return key == 'q' || (key > UINT8_MAX && key < FIRST_COMMAND_KEY);
 }
 
 bool view_options_handle(struct view_options *options, int key, const char *value,
@@ -31,3 +31,5 @@ void view_options_free(struct view_options *options);
 
 /* Prints why, and returns the exit status. Frees the reasons. */
 int view_options_conclude(enum outcome outcome, string_list *reasons);
+/* The same for the conditions on one profile. */
+int view_options_judge(const struct view_options *options, const struct profile *profile);

@@ -87,6 +87,8 @@ void dump_rows_read_heading(struct dump_rows *rows, const struct json_value *doc
     }
     profile->is_inspection = member_bool(members, document, "inspected");
     profile->filter = member_text(members, document, "filter");
+    profile->folder = member_text(members, document, "folder");
+    profile->unchosen = member_strings(members, document, "unchosen");
     profile->notes = member_strings(members, document, "notes");
     profile->unused_suppressions = member_strings(members, document, "unused_suppressions");
     profile->skipped = read_skipped(members, document);

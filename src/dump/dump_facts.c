@@ -22,6 +22,8 @@ void dump_put_facts(struct json_writer *json, const struct process_facts *facts)
     json_put_number(json, "pid", facts->pid);
     json_put_nonzero(json, "parent_pid", facts->parent_pid);
     json_put_string(json, "comm", facts->comm);
+    if (facts->executable)
+        json_put_string(json, "executable", facts->executable);
     json_put_strings(json, "command", &facts->command);
     if (facts->has_user) {
         json_put_number(json, "uid", facts->uid);
@@ -44,6 +46,8 @@ void dump_put_facts(struct json_writer *json, const struct process_facts *facts)
         json_put_bool(json, "python_objects", true);
     if (facts->unread)
         json_put_string(json, "unread", facts->unread);
+    if (facts->own_suppressions)
+        json_put_string(json, "own_suppressions", facts->own_suppressions);
     if (!facts->omits_via)
         json_put_string(json, "via",
                         facts->via_gate || facts->sampler == SAMPLER_GATE ? "gate" : "uprobes");
@@ -76,6 +80,8 @@ struct process_facts dump_read_facts(struct members *members, const struct json_
         .pid = (uint32_t)member_bounded(members, row, "pid", UINT32_MAX),
         .parent_pid = (uint32_t)member_bounded(members, row, "parent_pid", UINT32_MAX),
         .comm = string_copy(member_text(members, row, "comm") ?: "?"),
+        .executable = string_copy(member_text(members, row, "executable")),
+        .own_suppressions = string_copy(member_text(members, row, "own_suppressions")),
         .command = member_strings(members, row, "command"),
         .cgroup = string_copy(member_text(members, row, "cgroup")),
         .unit = string_copy(member_text(members, row, "unit")),

@@ -17,6 +17,8 @@ void dump_put_frame_members(struct json_writer *json, const struct profile_frame
     json_put_string(json, "module", frame->module);
     json_put_string(json, "build_id", frame->build_id);
     json_put_hex(json, "offset", frame->offset);
+    if (frame->symbol)
+        json_put_string(json, "symbol", frame->symbol);
     if (frame->kind != FRAME_NATIVE)
         json_put_string(json, "kind", frame_kind_names[frame->kind]);
 }
@@ -86,6 +88,10 @@ void dump_put_heading(struct json_writer *json, const struct profile *profile)
         json_put_bool(json, "inspected", true);
     if (profile->filter)
         json_put_string(json, "filter", profile->filter);
+    if (profile->folder)
+        json_put_string(json, "folder", profile->folder);
+    if (profile->unchosen.count)
+        json_put_strings(json, "unchosen", &profile->unchosen);
     json_put_strings(json, "notes", &profile->notes);
     json_put_strings(json, "unused_suppressions", &profile->unused_suppressions);
     if (profile->skipped.count)

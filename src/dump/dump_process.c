@@ -57,6 +57,12 @@ static void put_finding(struct json_writer *json, const struct profile_finding *
     dump_put_labels(json, &figures->labels);
     if (figures->given_pool)
         json_put_string(json, "given_pool", figures->given_pool);
+    if (figures->allocated_by && figures->freed_by) {
+        json_put_string(json, "allocated_by", figures->allocated_by);
+        json_put_string(json, "freed_by", figures->freed_by);
+    }
+    if (figures->freed_size)
+        json_put_number(json, "freed_size", figures->freed_size);
     if (figures->kind == FINDING_ESCAPED)
         json_put_number(json, "bytes", figures->bytes);
     put_stack(json, "stack", &finding->stack);
@@ -96,14 +102,17 @@ static void put_sizes(struct json_writer *json, const size_classes *sizes)
     json_close(json, ']');
 }
 
+/* `scanned` is NULL unless the totals are those of its pools, and it has been scanned. */
 static void put_named_totals(struct json_writer *json, const char *key,
-                             const named_totals_list *list)
+                             const named_totals_list *list, const struct profile_process *scanned)
 {
     json_open(json, key, '{');
     VECTOR_FOR_EACH(each, list) {
+        struct scan_figures scan = scanned && each->totals.tally.live_blocks ? profile_process_pool_scan(scanned, each->name) : (struct scan_figures){0};
+
         json_break_line(json);
         json_put_name(json, each->name);
-        put_totals(json, NULL, &each->totals, NULL, true);
+        put_totals(json, NULL, &each->totals, scan_judged_blocks(&scan) ? &scan : NULL, true);
     }
     json_close(json, '}');
 }
@@ -137,8 +146,8 @@ void dump_put_process_figures(struct json_writer *json, const struct profile_pro
     if (process->figures.totals[STORAGE_SHARED].peak_bytes)
         put_totals(json, "shared", &process->figures.totals[STORAGE_SHARED], NULL, false);
     dump_put_resident(json, process);
-    put_named_totals(json, "pools", &process->pools);
-    put_named_totals(json, "scopes", &process->scopes);
+    put_named_totals(json, "pools", &process->pools, process->scanned ? process : NULL);
+    put_named_totals(json, "scopes", &process->scopes, NULL);
     if (process->figures.ticks.ended)
         dump_put_section(json, "frame_marks", &process_tick_fields, &process->figures.ticks);
     if (process->adaptations.count)

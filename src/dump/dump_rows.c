@@ -16,6 +16,7 @@ struct profile_frame dump_read_frame(struct members *members, const struct json_
 {
     return (struct profile_frame){
         .function = member_text(members, row, "function"),
+        .symbol = member_text(members, row, "symbol"),
         .file = member_text(members, row, "file"),
         .line = (uint32_t)member_bounded(members, row, "line", UINT32_MAX),
         .inlined = member_bool(members, row, "inlined"),
@@ -61,9 +62,9 @@ static void read_scan(struct members *members, const struct json_value *row,
 
     site->scan =
         dump_read_scan(members, row, (struct amount){tally->live_blocks, tally->live_bytes});
-    if (site->storage != STORAGE_MALLOC &&
+    if (site->storage != STORAGE_MALLOC && site->storage != STORAGE_POOLED &&
         memcmp(&site->scan, &(struct scan_figures){0}, sizeof(site->scan)) != 0)
-        members_reject(members, "scan", "must be null unless the storage is \"malloc\"");
+        members_reject(members, "scan", "must be null unless the storage is \"malloc\" or \"pooled\"");
 }
 
 static void read_residence(struct members *members, const struct json_value *row,
@@ -126,12 +127,25 @@ static struct site_figures read_site_figures(struct members *members, const stru
     return figures;
 }
 
+/* A name that a later version has added reads as unknown. */
+static enum call_kind read_call_kind(struct members *members, const struct json_value *row)
+{
+    const char *name = member_text(members, row, "allocated_by");
+
+    for (enum call_kind kind = CALL_MALLOC; name && kind < CALL_KIND_COUNT; kind++) {
+        if (strcmp(name, call_kind_names[kind]) == 0)
+            return kind;
+    }
+    return CALL_UNKNOWN;
+}
+
 static void read_site(struct dump_rows *rows, const struct json_value *row)
 {
     struct members *members = &rows->members;
     struct profile_site site = {
         .stack = read_stack(rows, row, "stack", "stack_complete"),
         .storage = member_choice(members, row, "storage", storage_names, STORAGE_COUNT),
+        .allocated_by = read_call_kind(members, row),
         .figures = read_site_figures(members, row),
         .suppressed = member_bool(members, row, "suppressed"),
         .holder = dump_read_holder(members, row, &rows->profile->arena),
@@ -177,6 +191,9 @@ static void read_finding(struct dump_rows *rows, const struct json_value *row)
         .bytes = member_count(members, row, "bytes"),
         .labels = read_labels(members, row),
         .given_pool = member_text(members, row, "given_pool"),
+        .allocated_by = member_text(members, row, "allocated_by"),
+        .freed_by = member_text(members, row, "freed_by"),
+        .freed_size = member_count(members, row, "freed_size"),
     };
 
     members_require(members, row, "address");

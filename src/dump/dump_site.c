@@ -52,13 +52,15 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
     json_put_indexes(json, "stack", site->stack.frames, site->stack.depth);
     json_put_bool(json, "stack_complete", site->stack.complete);
     json_put_string(json, "storage", storage_names[site->storage]);
+    if (site->allocated_by)
+        json_put_string(json, "allocated_by", call_kind_names[site->allocated_by]);
     dump_put_labels(json, &site->labels);
     if (site->type_blocks && site->labels.of[LABEL_TYPE])
         json_put_number(json, "type_blocks", site->type_blocks);
     dump_put_fields(json, &tally_fields, &site->figures.tally, storage_is_pool(site->storage));
     dump_put_fields(json, &site_fields, &site->figures, storage_is_pool(site->storage));
     put_residence(json, site);
-    dump_put_scan(json, process->scanned && site->storage == STORAGE_MALLOC ? &site->scan : NULL);
+    dump_put_scan(json, process->scanned && (site->storage == STORAGE_MALLOC || scan_judged_blocks(&site->scan)) ? &site->scan : NULL);
     if (site->history || site->figures.tally.live_blocks)
         put_growth(json, process, site);
     if (process->facts.sampler)

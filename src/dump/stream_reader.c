@@ -310,6 +310,7 @@ struct profile *stream_reader_profile(const struct stream_reader *reader)
     profile->duration_ns = heading->duration_ns;
     profile->peak_bytes = heading->peak_bytes;
     profile->sample_interval = heading->sample_interval;
+    profile->folder = heading->folder;
     profile->notes = string_list_copy(&heading->notes);
     skipped_list_append(&profile->skipped, &heading->skipped);
     VECTOR_FOR_EACH(known, &reader->processes)

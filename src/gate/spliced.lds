@@ -17,6 +17,7 @@ SECTIONS {
     .hooks : {
         LONG(python_malloc) LONG(python_calloc) LONG(python_realloc) LONG(python_free)
         LONG(python_raw_realloc) LONG(python_code_end)
+        LONG(leak_requests_ignore) LONG(leak_requests_disable) LONG(leak_requests_enable)
         *(.hooks)
     } :code
     .eh_frame_hdr : { *(.eh_frame_hdr) } :code :frames

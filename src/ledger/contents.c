@@ -2,8 +2,7 @@
 
 #include <malloc.h>
 
-#include "ledger/heap/heap_blocks.h"
-#include "ledger/heap/mappings.h"
+#include "ledger/annotations/annotations.h"
 
 enum {
     TRIM_EVERY = 1 << 15,
@@ -13,6 +12,7 @@ enum {
 struct listing {
     const struct heap_blocks *blocks;
     const struct mappings *mappings;
+    const struct annotations *annotations;
     struct ledger_contents *contents;
     bool consume;
     size_t trimmed_at;
@@ -31,6 +31,8 @@ static void list_block(void *context, const struct block *block)
 
     if (block->live && heap_blocks_is_allocators_own(listing->blocks, block))
         vector_push(&contents->allocators_blocks, block->address);
+    if (block->live && listing->annotations && annotations_is_ignored(listing->annotations, block->id))
+        vector_push(&contents->ignored, block->address);
     if (block->live)
         vector_push(&contents->blocks,
                     (struct listed_block){block->address, block->size, block->site,
@@ -80,13 +82,35 @@ struct ledger_contents contents_list_mappings(const struct mappings *mappings)
     return contents;
 }
 
-void contents_add_blocks(struct ledger_contents *contents, struct heap_blocks *blocks,
-                         const struct mappings *mappings, bool consume)
+/* A block that is a part of another, or is held elsewhere, needs no pointer of its own. */
+static void list_pooled(struct ledger_contents *contents, const struct annotations *annotations,
+                        const struct journal *journal)
 {
-    struct listing listing = {blocks, mappings, contents, consume, 0};
+    any_block_list all = {0};
+
+    if (annotations_know_pools(annotations))
+        annotations_list_pool_blocks(annotations, &all);
+    VECTOR_FOR_EACH(block, &all) {
+        if (journal_site(journal, block->site)->storage != STORAGE_POOLED ||
+            (block->address + block->size) >> ARCH_ADDRESS_BITS)
+            continue;
+        vector_push(&contents->pooled, (struct listed_block){block->address, block->size, block->site,
+                                                             block->id <= journal->inherited_id});
+        if (annotations_is_ignored(annotations, block->id))
+            vector_push(&contents->ignored_in_pools, block->address);
+    }
+    vector_free(&all);
+}
+
+void contents_add_blocks(struct ledger_contents *contents, struct heap_blocks *blocks,
+                         const struct mappings *mappings, const struct annotations *annotations, bool consume)
+{
+    struct listing listing = {blocks, mappings, annotations, contents, consume, 0};
 
     vector_reserve(&contents->blocks, blocks->live_count);
     block_table_visit_in_order(&blocks->table, list_block, &listing, consume);
+    if (annotations)
+        list_pooled(contents, annotations, blocks->journal);
     range_table_visit(&mappings->allocators, list_range, &contents->allocator_memory);
 }
 
@@ -95,6 +119,9 @@ void ledger_contents_free(struct ledger_contents *contents)
     vector_free(&contents->blocks);
     vector_free(&contents->pool_blocks);
     vector_free(&contents->allocators_blocks);
+    vector_free(&contents->pooled);
+    vector_free(&contents->ignored);
+    vector_free(&contents->ignored_in_pools);
     vector_free(&contents->freed);
     vector_free(&contents->mappings);
     vector_free(&contents->touches);

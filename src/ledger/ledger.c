@@ -6,6 +6,7 @@
 #include "ledger/annotations/annotations.h"
 #include "ledger/footprint.h"
 #include "ledger/heap/bad_frees.h"
+#include "ledger/heap/mismatches.h"
 #include "ledger/heap/objects.h"
 #include "ledger/history.h"
 
@@ -53,8 +54,8 @@ static struct ledger *create_empty(struct ledger_group *group, bool seen_all, ui
     ledger->findings.journal = ledger->blocks.journal = ledger->mappings.journal = &ledger->journal;
     ledger->objects.journal = &ledger->journal;
     ledger->history = history_create(time_ns);
-    ledger->bad_frees = (struct bad_frees){&ledger->blocks, &ledger->mappings, &ledger->findings,
-                                           FIRST_SEARCH_CREDIT};
+    ledger->bad_frees = (struct bad_frees){&ledger->blocks, &ledger->mappings, &ledger->findings};
+    ledger->blocks.search_credit = FIRST_SEARCH_CREDIT;
     return ledger;
 }
 
@@ -125,6 +126,7 @@ void ledger_destroy(struct ledger *ledger)
 static void lose_track(struct ledger *ledger, bool dropped)
 {
     ledger->journal.seen_all = false;
+    ledger->blocks.doubted_id = ledger->journal.last_id;
     block_table_forget_closed(&ledger->blocks.table);
     /* Blocks that were not seen may lie there, so a scan must take that memory for a root. */
     range_table_free(&ledger->mappings.allocators);
@@ -152,6 +154,19 @@ static void judge_bad_free(struct ledger *ledger, const struct event *event)
     bad_frees_judge(
         &ledger->bad_frees, event,
         ledger->annotations ? annotations_pool_block(ledger->annotations, event->address) : NULL);
+}
+
+static inline void free_block(struct ledger *ledger, const struct event *event,
+                              struct heap_changes *changes)
+{
+    if (heap_blocks_close(&ledger->blocks, event, changes)) {
+        heap_threads_note_closed(&ledger->threads, event->address);
+        mismatches_check(&ledger->blocks, &ledger->findings, event, &changes->items[0].block);
+    } else if (event->address != ledger->objects.last_untracked) {
+        judge_bad_free(ledger, event);
+    } else {
+        ledger->objects.last_untracked = 0;
+    }
 }
 
 static void free_object(struct ledger *ledger, const struct event *event)
@@ -236,15 +251,12 @@ static bool dispatch(struct ledger *ledger, const struct event *event, struct he
             lose_track(ledger, false);
         return true;
     case EVENT_FREED:
-        if (heap_blocks_close(blocks, event, changes))
-            heap_threads_note_closed(&ledger->threads, event->address);
-        else if (event->address != ledger->objects.last_untracked)
-            judge_bad_free(ledger, event);
-        else
-            ledger->objects.last_untracked = 0;
+        free_block(ledger, event, changes);
         return true;
     case EVENT_REALLOC_BEGUN:
-        if (!heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, changes))
+        if (heap_blocks_begin_realloc(blocks, thread_of(ledger, event), event, changes))
+            mismatches_check(blocks, &ledger->findings, event, &changes->items[0].block);
+        else
             judge_bad_free(ledger, event);
         return true;
     case EVENT_REALLOC_ENDED:
@@ -296,7 +308,7 @@ void ledger_apply(struct ledger *ledger, const struct event *event)
     if (dispatch(ledger, event, &changes)) {
         if (ledger->annotations)
             annotations_follow(ledger->annotations, &changes);
-        ledger->bad_frees.search_credit += SEARCH_CREDIT_PER_EVENT;
+        ledger->blocks.search_credit += SEARCH_CREDIT_PER_EVENT;
         footprint_note_traced(&ledger->footprint, journal);
         record_point(ledger, event->time_ns);
     }
@@ -380,7 +392,7 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
 {
     struct ledger_contents contents = ledger_list_beyond_heap(ledger);
 
-    contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, consume);
+    contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, ledger->annotations, consume);
     if (with_pools)
         objects_list(&ledger->objects, &contents.pool_blocks);
     if (with_pools && ledger->annotations)

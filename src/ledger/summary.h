@@ -19,6 +19,7 @@ struct ledger_site {
     uint32_t id;                          /* as in a listed block */
     uint64_t age_ns;                      /* of its average live block, roughly */
     const struct growth_history *history; /* the summary's own; NULL if all zeros */
+    enum call_kind allocated_by;
 };
 
 /* A copy of a ledger's state. Its cost is per site, not per block. */

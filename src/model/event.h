@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/heap_call.h"
+#include "wire/allocators.h"
 #include "wire/annotation.h"
 
 /* Opaque to the ledger. Zero is no stack. */
@@ -13,7 +15,7 @@ struct stack_id {
 
 enum event_kind {
     EVENT_ALLOCATED,
-    EVENT_FREED,
+    EVENT_FREED, /* size: what a sized delete was told, or 0 if that is unknown */
     /* Another thread can be given the old address before realloc or mremap returns. */
     EVENT_REALLOC_BEGUN, /* address: the old block; has the stack */
     EVENT_REALLOC_ENDED, /* address: the result, which may be 0; has a sample's stack */
@@ -64,6 +66,7 @@ struct event {
     uint64_t address;
     uint64_t size;
     struct stack_id stack;
+    union heap_call call; /* for the events up to EVENT_REALLOC_ENDED, in exact mode */
     /* By the allocator itself: a mapping that serves the heap, or a free that may repeat one. */
     bool internal;
     /* A block that the allocator takes for itself. The program cannot have lost it. */

@@ -33,6 +33,8 @@
     FIELD(rss_bytes,         "rss_bytes",           KIND_AMOUNT,   PUT_NULL_FOR_ZERO)              \
     /* The live bytes of the sites that a filter has left out. */                                  \
     FIELD(hidden_bytes,      "hidden_bytes",        KIND_AMOUNT,   PUT_UNLESS_ZERO)                \
+    /* The findings that a suppression has taken out of its list. */                               \
+    FIELD(suppressed_findings, "suppressed_findings", KIND_AMOUNT, PUT_UNLESS_ZERO)                \
     INNER(clock.interval_ns, "history_interval_ns", KIND_INTERVAL, PUT_ALWAYS)                     \
     /* What resident memory has gained beyond the growing sites, if that keeps climbing. */        \
     FIELD(unexplained_bytes, "unexplained_bytes",   KIND_LIVE,     PUT_UNLESS_ZERO)                \

@@ -145,6 +145,15 @@ static inline void scan_figures_add(struct scan_figures *sum, const struct scan_
         amount_add(&sum->amounts[i], part->amounts[i]);
 }
 
+static inline uint64_t scan_judged_blocks(const struct scan_figures *scan)
+{
+    uint64_t blocks = 0;
+
+    for (int i = 0; i < REACH_COUNT; i++)
+        blocks += scan->amounts[i].blocks;
+    return blocks;
+}
+
 static inline uint64_t scan_leaked_bytes(const struct scan_figures *scan)
 {
     return scan->amounts[REACH_LOST].bytes + scan->amounts[REACH_INDIRECT].bytes;
@@ -184,6 +193,10 @@ struct finding_figures {
     uint64_t bytes; /* of all the blocks that escaped */
     struct labels labels;
     const char *given_pool; /* that was told to free it */
+    /* For a mismatch: the two functions, or else the two allocators. */
+    const char *allocated_by;
+    const char *freed_by;
+    uint64_t freed_size; /* what a sized delete was told, if that was the mistake */
 };
 
 /* These add each field whose kind adds up. A sum of peaks is not the peak of the sum. */

@@ -40,6 +40,7 @@ struct block_marks {
     uint8_t visited : 1;
     uint8_t has_length : 1;
     uint8_t is_deferred : 1; /* a reachable block points into its middle */
+    uint8_t is_ignored : 1;  /* it is leaked on purpose */
 };
 
 struct heap_graph {

@@ -32,6 +32,7 @@ struct occurrence {
     const char *detail; /* what an adaptation did, or why a block has leaked */
     const char *to_origin;
     enum finding_kind finding;
+    const char *freed_by; /* as in struct finding_figures */
 };
 
 struct observer {

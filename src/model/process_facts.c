@@ -9,6 +9,8 @@ struct process_facts process_facts_copy(const struct process_facts *facts)
     struct process_facts copy = *facts;
 
     copy.comm = string_copy(facts->comm);
+    copy.executable = string_copy(facts->executable);
+    copy.own_suppressions = string_copy(facts->own_suppressions);
     copy.cgroup = string_copy(facts->cgroup);
     copy.unit = string_copy(facts->unit);
     copy.container = string_copy(facts->container);
@@ -23,6 +25,8 @@ struct process_facts process_facts_copy(const struct process_facts *facts)
 void process_facts_free(struct process_facts *facts)
 {
     free(facts->comm);
+    free(facts->executable);
+    free(facts->own_suppressions);
     free(facts->cgroup);
     free(facts->unit);
     free(facts->container);

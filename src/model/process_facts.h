@@ -26,6 +26,7 @@ struct process_facts {
     uint32_t pid;
     uint32_t parent_pid;
     char *comm;
+    char *executable; /* its path, as the process sees it; may be NULL */
     string_list command;
     char *cgroup; /* these three may be NULL */
     char *unit;
@@ -48,6 +49,7 @@ struct process_facts {
     bool via_gate;    /* its calls were last seen by a gate that records them */
     bool has_objects; /* the pool OBJECTS_POOL is Python's own, and so lies beside the heap */
     bool omits_via;   /* it is from a dump without that key, and is written back as it was */
+    char *own_suppressions; /* what its __lsan_default_suppressions returns, or NULL */
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */
     const struct file_view *files; /* shared; NULL where it is not at hand */

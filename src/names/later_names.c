@@ -125,8 +125,11 @@ static void name_call(struct work *work, struct module *module, const struct cal
         struct profile_frame frame = *outer;
 
         frame.function = interner_string(strings, source->function);
-        if (source == vector_last(found) && !frame.function)
+        frame.symbol = interner_string(strings, source->symbol);
+        if (source == vector_last(found) && !frame.function) {
             frame.function = outer->function;
+            frame.symbol = outer->symbol;
+        }
         frame.file = interner_string(strings, source->file);
         frame.line = source->line;
         frame.inlined = source->inlined;

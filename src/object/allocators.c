@@ -334,6 +334,20 @@ struct stand_in_choice allocator_stand_in(const char *thrower)
     return (struct stand_in_choice){.names = {"malloc", "mi_malloc"}};
 }
 
+const char *allocator_standard_name(const char *symbol)
+{
+    for (const struct allocator_function *f = symbol[0] == '_' ? operators : standard; f->symbol; f++) {
+        if (strcmp(symbol, f->symbol) == 0)
+            return f->symbol;
+    }
+    return NULL;
+}
+
+const struct allocator_function *allocator_operators(void)
+{
+    return operators;
+}
+
 bool allocator_name_allocates(const char *symbol)
 {
     static const struct allocator_function *const lists[] = {standard, operators, jemalloc,

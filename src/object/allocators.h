@@ -69,6 +69,11 @@ struct stand_in_choice {
 
 struct stand_in_choice allocator_stand_in(const char *thrower);
 
+/* A lasting copy of the name if it is one of C's or C++'s standard heap functions, or else NULL. */
+const char *allocator_standard_name(const char *symbol);
+/* The list of C++'s. */
+const struct allocator_function *allocator_operators(void);
+
 /* Whether a function of this name is probed in some allocator, and gives a block. */
 bool allocator_name_allocates(const char *symbol);
 

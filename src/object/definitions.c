@@ -52,6 +52,14 @@ struct span definitions_find(const struct definitions *definitions, const char *
     return index == INTERNER_ABSENT ? (struct span){0} : extent(&definitions->symbols.items[index]);
 }
 
+bool definitions_is_public(const struct definitions *definitions, const char *name)
+{
+    uint32_t index = interner_find(&definitions->names, name, strlen(name));
+    const GElf_Sym *symbol = index == INTERNER_ABSENT ? NULL : &definitions->symbols.items[index];
+
+    return symbol && symbol->st_value && GELF_ST_BIND(symbol->st_info) != STB_LOCAL;
+}
+
 struct span definitions_at(const struct definitions *definitions, uint64_t address)
 {
     VECTOR_FOR_EACH(symbol, &definitions->symbols) {

@@ -10,6 +10,7 @@
 #include "object/other_diversions.h"
 #include "object/shared_helpers.h"
 #include "object/throwing.h"
+#include "wire/allocators.h"
 #include "wire/spliced.h"
 
 /* An operator new that does nothing before it calls another of the heap's functions. */
@@ -199,6 +200,19 @@ static uint64_t find_measure(const struct planning *planning, const struct heap_
                : 0;
 }
 
+/* An operator in a program may be the C++ runtime's, which passes its blocks on to malloc. */
+static enum wire_allocator identify_allocator(const struct planning *planning,
+                                              const struct heap_function *function)
+{
+    enum wire_allocator number = WIRE_ALLOCATOR_COUNT - 1;
+
+    if (text_starts_with(function->name, "_Z") && !planning->probes->is_allocator_library)
+        return WIRE_ANY_ALLOCATOR;
+    while (number && strcmp(wire_allocator_name(number), function->allocator) != 0)
+        number--;
+    return number;
+}
+
 static unsigned bit_of(int argument)
 {
     return argument < 0 ? 0 : 1U << argument;
@@ -288,6 +302,7 @@ static void add_function(struct planning *planning, const struct heap_function *
         .entry = function->thunk.start ?: function->code.start,
         .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
                          bit_of(call->stand_in_arguments[0]),
+        .wished_mask = planning->records && call->action == WIRE_RELEASE ? bit_of(WIRE_SIZED_DELETE_ARGUMENT) : 0,
         .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,
         .must_write = !function->is_custom && !call->gives_up_pointer,
         .needs_preserved = call->may_return_early || planning->records,
@@ -296,6 +311,7 @@ static void add_function(struct planning *planning, const struct heap_function *
         .context = &survey};
     added.points = prologue_read(object_code(planning->object), &request);
     added.call.traits = planning->records ? recording_traits(&survey) : 0;
+    added.call.detail = planning->records ? identify_allocator(planning, function) : 0;
     added.may_be_wide = planning->records;
     added.is_obsolete = !function->is_custom && strstr(function->name, "valloc") &&
                         path_is_library(planning->object->path);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/span.h"
 #include "object/elf_allowance.h"
 #include "object/elf_size.h"
 
@@ -135,4 +136,45 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
         }
     }
     return (struct slot_function){0};
+}
+
+static struct span section_extent(Elf *elf, const char *name)
+{
+    Elf_Scn *section = elf_file_section(elf, name);
+    GElf_Shdr header;
+
+    return section && gelf_getshdr(section, &header)
+               ? (struct span){header.sh_addr, header.sh_addr + header.sh_size}
+               : (struct span){0};
+}
+
+void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context)
+{
+    const struct span tables[] = {section_extent(elf, ".got"), section_extent(elf, ".got.plt")};
+
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Rela relocation;
+        GElf_Sym symbol;
+
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+
+        Elf_Scn *table = elf_getscn(elf, header.sh_link);
+        if (!gelf_getshdr(table, &header) || header.sh_type != SHT_DYNSYM)
+            continue;
+
+        Elf_Data *relocations = elf_getdata(section, NULL);
+        Elf_Data *symbols = elf_getdata(table, NULL);
+        for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+            bool is_named = GELF_R_SYM(relocation.r_info) &&
+                            (span_holds(tables[0], relocation.r_offset) ||
+                             span_holds(tables[1], relocation.r_offset)) &&
+                            gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol);
+            const char *name = is_named ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
+
+            if (name)
+                visitor(context, relocation.r_offset, name);
+        }
+    }
 }

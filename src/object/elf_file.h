@@ -33,3 +33,10 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot);
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
 void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context);
 void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context);
+
+/*
+ * Visits each slot of the global offset table that the loader fills for a name. The program never
+ * changes those, as it may a variable that points to a function.
+ */
+typedef void slot_visitor(void *context, uint64_t slot, const char *name);
+void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context);

@@ -91,6 +91,20 @@ static bool is_cxx_runtime(const struct object *object)
     return text_starts_with(name, "libstdc++.") || text_starts_with(name, "libc++");
 }
 
+static void note_operators(struct probe_plan *plan, const struct definitions *definitions)
+{
+    for (const struct allocator_function *each = allocator_operators(); each->symbol; each++) {
+        struct span code = definitions_find(definitions, NULL, each->symbol);
+
+        if (code.start)
+            vector_push(each->signature.action == WIRE_NEW ? &plan->new_code : &plan->delete_code, code);
+        plan->exports_operators |= definitions_is_public(definitions, each->symbol);
+    }
+    span_list_merge(&plan->new_code);
+    span_list_merge(&plan->delete_code);
+    plan->exports_free = definitions_is_public(definitions, landmark_symbols[FREE]);
+}
+
 void landmarks_note(struct probe_plan *plan, struct object *object,
                     const struct definitions *definitions)
 {
@@ -112,7 +126,9 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
     plan->has_jemallocs_operators = landmark(definitions, JEMALLOC_OPERATORS).start != 0;
     plan->handles_exceptions |= landmark(definitions, CXX_PERSONALITY).start ||
                                 landmark(definitions, RUST_PERSONALITY).start;
-    plan->handles_exceptions &= !plan->is_allocator_library && !is_cxx_runtime(object);
+    plan->is_cxx_runtime = is_cxx_runtime(object);
+    plan->handles_exceptions &= !plan->is_allocator_library && !plan->is_cxx_runtime;
+    note_operators(plan, definitions);
     plan->process_exit = landmark(definitions, PROCESS_EXIT).start;
     plan->thread_exit = landmark(definitions, THREAD_EXIT).start;
     plan->confining_call = landmark(definitions, CONFINING_CALL);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "arch/instruction_flow.h"
+#include "object/callees.h"
 #include "object/diversion_plan.h"
 #include "object/elf_file.h"
 #include "object/frame_table.h"
@@ -79,12 +80,14 @@ struct object *object_create(int descriptor, const char *path, const struct file
 void object_close(struct object *object)
 {
     probe_plan_destroy(object->probe_plan);
+    callee_table_destroy(object->callee_table);
     diversion_plan_destroy(object->diversion_plan);
     frame_table_destroy(object->frame_table);
     elf_end(object->elf);
     cleanup_descriptor(&object->descriptor);
     file_view_replace(&object->files, NULL);
     object->probe_plan = NULL;
+    object->callee_table = NULL;
     object->diversion_plan = NULL;
     object->frame_table = NULL;
     object->elf = NULL;

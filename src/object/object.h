@@ -11,7 +11,7 @@
  * the file or its container may be gone. An address within an object is the ELF virtual address:
  * what addr2line takes.
  *
- * An object owns its two plans and its frame table, and object.c destroys them. So the files that
+ * An object owns its two plans and its two tables, and object.c destroys them. So the files that
  * make those use only the members of an object and the inline functions below.
  */
 #pragma once
@@ -52,10 +52,11 @@ struct object {
     int descriptor;
     const struct file_view *files; /* shared */
 
-    /* These belong to the thread that traces, which makes the table and the plans on demand. */
+    /* These belong to the thread that traces, which makes the tables and the plans on demand. */
     const struct probe_policy *policy; /* may be NULL */
     struct Elf *elf;
     struct frame_table *frame_table;
+    struct callee_table *callee_table;
     struct probe_plan *probe_plan;
     struct diversion_plan *diversion_plan;
     word_set addresses; /* whose names may be asked for; each key is the address plus one */

@@ -110,6 +110,7 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
         search.debug_file = mini_debug_open(NULL, object->elf, object->descriptor);
     landmarks_want(&definitions);
     python_build_want(&definitions);
+    leak_requests_want(&definitions);
     allocator_search_want(&definitions, policy);
     definitions_read(&definitions, object->elf);
     definitions_read(&definitions, search.debug_file);
@@ -119,6 +120,8 @@ static void add_function_probes(struct probe_plan *plan, struct object *object,
     allocator_search_run(&search);
     landmarks_note(plan, object, &definitions);
     python_build_read(&plan->python, object, &definitions);
+    if (policy->scans)
+        leak_requests_read(&plan->leak_requests, object, &definitions);
     probe_sites_choose(object_code(object), search.sites.items, search.sites.count);
     for (size_t i = 0; i < search.sites.count; i++) {
         if (policy->may_record && search.entries.items[i].serves_heap)
@@ -234,5 +237,8 @@ void probe_plan_destroy(struct probe_plan *plan)
     string_list_free(&plan->sought);
     vector_free(&plan->allocator_code);
     vector_free(&plan->helper_code);
+    leak_requests_free(&plan->leak_requests);
+    vector_free(&plan->new_code);
+    vector_free(&plan->delete_code);
     free(plan);
 }

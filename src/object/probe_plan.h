@@ -2,6 +2,7 @@
 #pragma once
 
 #include "object/allocators.h"
+#include "object/leak_requests.h"
 #include "object/object.h"
 #include "object/probe.h"
 #include "object/python_build.h"
@@ -41,6 +42,7 @@ struct probe_plan {
     uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
 
     struct python_build python;
+    struct leak_requests leak_requests; /* known only where the policy scans */
 
     uint64_t gate_state; /* its address, if the object is a gate */
     bool is_spliced_gate;
@@ -57,6 +59,13 @@ struct probe_plan {
     bool imports_valloc;     /* or pvalloc */
     bool imports_break;      /* it calls brk or sbrk */
     bool handles_exceptions; /* it has code of C++ or Rust, and is not that language's runtime */
+
+    /* The global operators new and delete that it defines, whoever wrote them. Both are merged. */
+    span_list new_code;
+    span_list delete_code;
+    bool exports_operators;
+    bool exports_free;
+    bool is_cxx_runtime;
 
     span_list allocator_code; /* of the functions that give blocks out or take them back */
     span_list helper_code;    /* of the others, unless it is all of a library */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 #include "base/word_map.h"
@@ -15,7 +16,8 @@
 #include "object/symbol_table.h"
 
 enum {
-    MAX_REFUSALS = 16
+    MAX_REFUSALS = 16,
+    MAX_SYMBOL_BYTES = 1024,
 };
 
 struct object_names {
@@ -231,6 +233,20 @@ static const char *read_symbol(struct symbolizer *symbolizer, const struct objec
     return interner_string(&symbolizer->strings, name);
 }
 
+static const char *read_mangled_name(struct symbolizer *symbolizer, const struct object *object,
+                                     uint64_t address)
+{
+    const struct symbol *symbol =
+        symbol_table_find(&names_for(symbolizer, object)->symbols, address);
+
+    if (!symbol || (!text_starts_with(symbol->name, "_Z") && !text_starts_with(symbol->name, "_R")))
+        return NULL;
+
+    AUTO_FREE char *name = string_format("%.*s", (int)MIN(strcspn(symbol->name, "@"), MAX_SYMBOL_BYTES), symbol->name);
+
+    return interner_string(&symbolizer->strings, name);
+}
+
 static void read_frames(struct symbolizer *symbolizer, const struct object *object,
                         uint64_t address, source_frames *frames)
 {
@@ -248,6 +264,7 @@ static void read_frames(struct symbolizer *symbolizer, const struct object *obje
     /* The symbol is the name that callers use; DWARF may have an internal alias. */
     vector_last(frames)->function =
         read_symbol(symbolizer, object, address) ?: vector_last(frames)->function;
+    vector_last(frames)->symbol = read_mangled_name(symbolizer, object, address);
 }
 
 void symbolizer_open_files(struct symbolizer *symbolizer, const struct object *object)

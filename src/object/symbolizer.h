@@ -15,6 +15,7 @@ struct source_frame {
     const char *file;
     uint32_t line;
     bool inlined;
+    const char *symbol; /* of the outermost frame, if its name is mangled */
 };
 
 typedef VECTOR(struct source_frame) source_frames;

@@ -163,15 +163,21 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
     return descriptor < 0 ? open_if_program(pid, mapping) : descriptor;
 }
 
-int proc_open_program(uint32_t pid, char **path)
+char *proc_read_executable(uint32_t pid)
 {
     AUTO_FREE char *link = string_format("/proc/%u/exe", pid);
     char target[PATH_MAX] = "";
 
-    *path = NULL;
     if (readlink(link, target, sizeof(target) - 1) < 0)
-        return -1;
+        return NULL;
     proc_strip_deleted_mark(target);
-    *path = string_copy(target);
-    return file_open_own(link);
+    return string_copy(target);
+}
+
+int proc_open_program(uint32_t pid, char **path)
+{
+    AUTO_FREE char *link = string_format("/proc/%u/exe", pid);
+
+    *path = proc_read_executable(pid);
+    return *path ? file_open_own(link) : -1;
 }

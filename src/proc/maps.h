@@ -49,3 +49,5 @@ int proc_open_mapping(uint32_t pid, const struct proc_mapping *mapping,
 
 /* Opens the program that the process runs. `path` receives its name, to be freed, or NULL. */
 int proc_open_program(uint32_t pid, char **path);
+/* Only that path, or NULL. The caller frees it. */
+char *proc_read_executable(uint32_t pid);

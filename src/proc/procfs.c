@@ -370,3 +370,15 @@ char *proc_read_file_system(uint32_t pid, dev_t device)
 
     return type ? string_format("%.*s", (int)strcspn(type + 3, " "), type + 3) : NULL;
 }
+
+bool proc_has_setting(uint32_t tid, const char *variable, const char *words)
+{
+    size_t size = 0;
+    AUTO_FREE char *variables = proc_read(tid, "environ", &size);
+
+    for (size_t at = 0; at < size; at += strlen(variables + at) + 1) {
+        if (text_starts_with(variables + at, variable))
+            return strstr(variables + at, words) != NULL;
+    }
+    return false;
+}

@@ -109,3 +109,6 @@ struct file_view *proc_read_file_view(uint32_t pid);
 char *proc_read_file_system(uint32_t pid, dev_t device);
 /* /proc adds " (deleted)" to the path of a file that has none any more. */
 void proc_strip_deleted_mark(char *path);
+
+/* Whether an environment variable, given with its `=`, has these words in its value. */
+bool proc_has_setting(uint32_t tid, const char *variable, const char *words);

@@ -89,6 +89,7 @@ void profile_append(struct profile *profile, const struct profile *part, uint64_
         struct profile_frame copy = *frame;
 
         own(&copying, &copy.function);
+        own(&copying, &copy.symbol);
         own(&copying, &copy.file);
         own(&copying, &copy.module);
         own(&copying, &copy.build_id);

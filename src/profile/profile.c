@@ -94,6 +94,8 @@ void profile_process_intern_labels(struct profile_process *process, struct inter
     VECTOR_FOR_EACH(finding, &process->findings) {
         intern_labels(strings, &finding->figures.labels);
         intern(strings, &finding->figures.given_pool);
+        intern(strings, &finding->figures.allocated_by);
+        intern(strings, &finding->figures.freed_by);
     }
     VECTOR_FOR_EACH(adaptation, &process->adaptations) {
         intern(strings, &adaptation->figures.what);
@@ -110,6 +112,7 @@ void profile_destroy(struct profile *profile)
         profile_process_free(process);
     vector_free(&profile->processes);
     vector_free(&profile->frames);
+    string_list_free(&profile->unchosen);
     string_list_free(&profile->notes);
     string_list_free(&profile->unused_suppressions);
     skipped_list_free(&profile->skipped);
@@ -123,8 +126,21 @@ struct scan_figures profile_process_scan(const struct profile_process *process)
 {
     struct scan_figures sum = {0};
 
-    VECTOR_FOR_EACH(site, &process->sites)
-        scan_figures_add(&sum, &site->scan);
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (site->storage == STORAGE_MALLOC)
+            scan_figures_add(&sum, &site->scan);
+    }
+    return sum;
+}
+
+struct scan_figures profile_process_pool_scan(const struct profile_process *process, const char *pool)
+{
+    struct scan_figures sum = {0};
+
+    VECTOR_FOR_EACH(site, &process->sites) {
+        if (site->storage == STORAGE_POOLED && (!pool || site->labels.of[LABEL_POOL] == pool))
+            scan_figures_add(&sum, &site->scan);
+    }
     return sum;
 }
 

@@ -16,6 +16,7 @@
 #include "model/frame_kind.h"
 #include "model/graph.h"
 #include "model/growth.h"
+#include "model/heap_call.h"
 #include "model/process_facts.h"
 #include "model/resident.h"
 #include "model/timeline.h"
@@ -32,6 +33,7 @@ struct profile_frame {
     const char *build_id;
     uint64_t offset;
     time_t module_time; /* when the module was written */
+    const char *symbol; /* the mangled name of a function that was not inlined */
 };
 
 /* Indexes into the profile's frames, innermost first. `frames` is NULL where there is no stack. */
@@ -56,6 +58,7 @@ struct profile_site {
     struct profile_stack stack;
     uint32_t number; /* from 1, across the processes of a dump that was read */
     enum storage storage;
+    enum call_kind allocated_by;
     struct labels labels;
     struct site_figures figures;
     const struct growth_history *history; /* NULL for all zeros */
@@ -144,6 +147,9 @@ struct profile {
     uint64_t sample_interval; /* 0 in exact mode */
     bool is_inspection;       /* nothing was traced */
     const char *filter;       /* which sites are left, in words, or NULL for all */
+    const char *folder; /* in which a command was launched, or NULL */
+    string_list unchosen; /* the programs that --only and --skip have left out */
+    bool lacks_chosen; /* a program that they ask for has not run; no dump has this */
     string_list notes;
     string_list unused_suppressions;
     skipped_list skipped;
@@ -197,9 +203,10 @@ uint64_t profile_site_peak(const struct profile_process *process, const struct p
 
 /* When the run began, or 0 if that is unknown. */
 time_t profile_start_time(const struct profile *profile);
-/* The sum of the verdicts of its sites. */
+/* The sum of the verdicts of its heap's sites. */
 struct scan_figures profile_process_scan(const struct profile_process *process);
-
+/* The same for one of its pools, or for all if `pool` is NULL. */
+struct scan_figures profile_process_pool_scan(const struct profile_process *process, const char *pool);
 /* The same for its older blocks. */
 struct scan_figures profile_process_older_scan(const struct profile_process *process);
 /* By the rule, unless comparing it with resident memory has settled it otherwise. */
@@ -222,6 +229,12 @@ static inline bool profile_site_is_of_heap(const struct profile_site *site)
 static inline bool profile_site_is_nested(const struct profile_site *site)
 {
     return storage_is_pool(site->storage) && !site->is_of_objects;
+}
+
+/* The stack that has the mistake. For blocks that have escaped, that is where they were made. */
+static inline const struct profile_stack *profile_finding_stack(const struct profile_finding *finding)
+{
+    return finding->figures.kind == FINDING_ESCAPED ? &finding->allocated_at : &finding->stack;
 }
 
 static inline const struct profile_frame *

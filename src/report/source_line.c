@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
 
 enum {
     MAX_SOURCE_BYTES = 64 << 20
@@ -56,4 +59,18 @@ char *source_line_read(const struct file_view *files, const struct profile_frame
         return NULL;
     *is_newer = frame->module_time && status.st_mtime > frame->module_time;
     return read_line(file, frame->line, width);
+}
+
+char *source_root_of(const struct profile *profile)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+
+    for (size_t i = 0; here && here[1] && i < profile->frames.count; i++) {
+        const char *file = profile->frames.items[i].file;
+        AUTO_FREE char *plain = file ? path_without_dots(file) : NULL;
+
+        if (plain && path_below(here, plain))
+            return string_copy(here);
+    }
+    return string_copy(profile->folder);
 }

@@ -9,3 +9,9 @@
  */
 char *source_line_read(const struct file_view *files, const struct profile_frame *frame,
                        size_t width, bool *is_newer);
+
+/*
+ * The folder that a CI service's paths start from: the working folder if some source file lies in
+ * it, and else that of the run. It may be NULL. The caller frees it.
+ */
+char *source_root_of(const struct profile *profile);

@@ -1,14 +1,17 @@
 #include "report/text_findings.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-#include "base/units.h"
+#include "report/failure_words.h"
 
 enum {
-    STACK_COLUMN = 20
+    LABEL_COLUMN = 4,
+    STACK_COLUMN = 20,
+    FITTING_FINDINGS = 4,
 };
 
-static void print_title(struct page *page, const struct finding_figures *figures)
+static void print_title(struct page *page, const struct finding_figures *figures, uint64_t times)
 {
     AUTO_FREE char *title = words_for_finding(figures);
 
@@ -17,8 +20,8 @@ static void print_title(struct page *page, const struct finding_figures *figures
     if (figures->block_id)
         page_print(page, STYLE_PLAIN, ", block %" PRIu64, figures->block_id);
     page_print(page, STYLE_PLAIN, ")");
-    if (figures->count > 1 && figures->kind != FINDING_ESCAPED)
-        page_print(page, STYLE_PLAIN, ", %s", format_counted(figures->count, "time").text);
+    if (times > 1 && figures->kind != FINDING_ESCAPED)
+        page_print(page, STYLE_PLAIN, ", %s", format_counted(times, "time").text);
 }
 
 static void print_stack(struct page *page, const char *label, const struct profile_stack *stack)
@@ -37,18 +40,31 @@ static void print_stack(struct page *page, const char *label, const struct profi
         page_whole_stack(page, stack, depth + 1, STACK_COLUMN);
 }
 
-static void print_finding(struct page *page, const struct profile_process *process,
-                          const struct profile_finding *finding)
+void text_failure_processes(struct page *page, const struct failure *failure, size_t column)
 {
+    size_t room = page->options->width - MIN(page->options->width, column + strlen("in  ..."));
+    AUTO_FREE char *command = words_for_command(&failure->processes.items[0]->facts, room);
+    AUTO_FREE char *others = words_for_other_processes(failure);
+
+    page_indent(page, column);
+    page_print(page, STYLE_FAINT, "in ");
+    page_print(page, STYLE_PLAIN, "%s", command);
+    page_end_line(page);
+    if (!*others)
+        return;
+    page_indent(page, column);
+    page_print(page, STYLE_FAINT, "%s", others);
+    page_end_line(page);
+}
+
+static void print_finding(struct page *page, const struct failure *failure)
+{
+    const struct profile_finding *finding = failure->finding;
     const struct profile_stack *stack =
         finding->figures.kind == FINDING_ESCAPED ? NULL : &finding->stack;
     AUTO_FREE char *labels = words_for_labels(&finding->figures.labels);
 
-    print_title(page, &finding->figures);
-    if (page->profile->processes.count > 1) {
-        page_print(page, STYLE_PLAIN, ", in ");
-        page_process_name(page, &process->facts);
-    }
+    print_title(page, &finding->figures, failure->times);
     page_end_line(page);
     if (*labels) {
         page_print(page, STYLE_NAME, "    %s", labels);
@@ -60,30 +76,35 @@ static void print_finding(struct page *page, const struct profile_process *proce
         print_stack(page, each.label, each.stack);
     }
     if (stack && stack->depth && !page->options->folding.unfold)
-        page_source(page, process,
+        page_source(page, failure->processes.items[0],
                     profile_frame_at(page->profile, stack, folding_blame(page->folding, stack)),
                     STACK_COLUMN);
+    if (page->profile->processes.count > 1 || page->options->conditions.is_wanted[CONDITION_FINDING])
+        text_failure_processes(page, failure, LABEL_COLUMN);
+}
+
+void text_finding_list(struct page *page, const failure_list *findings, size_t fitting)
+{
+    size_t limit = page_limit(page, fitting);
+
+    for (size_t i = 0; i < findings->count && i < limit; i++)
+        print_finding(page, &findings->items[i]);
+    if (findings->count > limit) {
+        page_print(page, STYLE_PLAIN, "  and %s (--top N lists more)",
+                   format_counted(findings->count - limit, "more finding").text);
+        page_end_line(page);
+    }
 }
 
 void text_findings(struct page *page)
 {
-    size_t limit = page_limit(page, 4);
-    size_t count = 0;
+    failure_list findings = failures_find(page->folding, page->profile, CONDITION_FINDING, false);
 
-    VECTOR_FOR_EACH(process, &page->profile->processes) {
-        VECTOR_FOR_EACH(finding, &process->findings) {
-            if (count == 0) {
-                page_end_line(page);
-                page_print(page, STYLE_ALARM, "FINDINGS");
-                page_end_line(page);
-            }
-            if (count++ < limit)
-                print_finding(page, process, finding);
-        }
-    }
-    if (count > limit) {
-        page_print(page, STYLE_PLAIN, "  and %s (--top N lists more)",
-                   format_counted(count - limit, "more finding").text);
+    if (findings.count && !page->has_listed_findings) {
         page_end_line(page);
+        page_print(page, STYLE_ALARM, "FINDINGS");
+        page_end_line(page);
+        text_finding_list(page, &findings, FITTING_FINDINGS);
     }
+    failures_free(&findings);
 }

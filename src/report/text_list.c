@@ -24,6 +24,18 @@ static void print_object_type(struct page *page, const struct list *list,
         page_print(page, STYLE_NAME, "%s", type);
 }
 
+void text_list_type(struct page *page, const struct profile_site *site)
+{
+    const char *found = site->labels.of[LABEL_TYPE];
+
+    if (!site->type_blocks || !found)
+        return;
+
+    AUTO_FREE char *type = strlen(found) > MAX_TYPE_COLUMNS ? short_name(found) : string_copy(found);
+
+    page_print(page, STYLE_NAME, "  %s%s", site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
+}
+
 static void print_measure(struct page *page, const struct list *list, const struct ranking *ranking,
                           const struct site_group *group)
 {
@@ -34,7 +46,6 @@ static void print_measure(struct page *page, const struct list *list, const stru
                                                      : "block";
     const struct amount *amounts = group->scan.amounts;
     const struct profile_site *site = group->heaviest;
-    const char *found_type = site->labels.of[LABEL_TYPE];
     uint64_t blocks = tally->live_blocks;
 
     if (list->key == SORT_LOST)
@@ -75,14 +86,8 @@ static void print_measure(struct page *page, const struct list *list, const stru
     if (group->heaviest->number)
         page_print(page, STYLE_PLAIN, ", site %u", group->heaviest->number);
     page_print(page, STYLE_PLAIN, ")");
-    if (site->type_blocks && found_type && list->detailed &&
-        page->options->grouping != GROUP_TYPE) {
-        AUTO_FREE char *type = strlen(found_type) > MAX_TYPE_COLUMNS ? short_name(found_type)
-                                                                     : string_copy(found_type);
-
-        page_print(page, STYLE_NAME, "  %s%s",
-                   site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
-    }
+    if (list->detailed && page->options->grouping != GROUP_TYPE)
+        text_list_type(page, site);
     if (site->is_of_objects && page->options->grouping != GROUP_TYPE)
         print_object_type(page, list, ranking, group);
 }
@@ -183,6 +188,25 @@ static void print_wide_group(struct page *page, const struct list *list,
         text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
 }
 
+void text_list_details(struct page *page, const struct list *list, const struct site_group *group)
+{
+    const struct profile_stack *stack = &group->heaviest->stack;
+
+    if (page->options->folding.unfold) {
+        page_whole_stack(page, stack, 1, DETAIL_COLUMN);
+    } else if (list->detailed && stack->depth) {
+        page_source(page, list->process,
+                    profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
+        print_context(page, group);
+    }
+    if (list->detailed)
+        print_labels(page, group);
+    if (list->detailed && list->key >= SORT_LOST && list->key < SORT_PINNED)
+        text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
+    if (group->is_blame_in_doubt)
+        print_reuse(page);
+}
+
 static void print_group(struct page *page, const struct list *list, const struct ranking *ranking,
                         const struct site_group *group)
 {
@@ -208,19 +232,7 @@ static void print_group(struct page *page, const struct list *list, const struct
     if (!list->detailed && !page->options->folding.unfold)
         print_named_caller(page, group);
     page_end_line(page);
-    if (page->options->folding.unfold) {
-        page_whole_stack(page, stack, 1, DETAIL_COLUMN);
-    } else if (list->detailed && stack->depth) {
-        page_source(page, list->process,
-                    profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
-        print_context(page, group);
-    }
-    if (list->detailed)
-        print_labels(page, group);
-    if (list->detailed && list->key >= SORT_LOST && list->key < SORT_PINNED)
-        text_evidence(page, list->process, group, list->key, DETAIL_COLUMN);
-    if (group->is_blame_in_doubt)
-        print_reuse(page);
+    text_list_details(page, list, group);
 }
 
 bool text_list(struct page *page, const struct list *list)

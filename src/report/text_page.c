@@ -60,8 +60,8 @@ const char *page_short_path(const struct page *page, const char *path)
 
     if (page->options->folding.unfold)
         return path;
-    if (here && text_starts_with(path, here) && path[strlen(here)] == '/')
-        path += strlen(here) + 1;
+    if (here && here[1])
+        path = path_below(here, path) ?: path;
     while (strlen(path) > MAX_PATH_COLUMNS && strchr(path + 1, '/'))
         path = strchr(path + 1, '/') + 1;
     return path;
@@ -152,7 +152,7 @@ void page_ending(struct page *page, const struct process_facts *facts)
 struct page page_open(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     return (struct page){
-        out, profile, options, folding_create(profile, &options->folding), getcwd(NULL, 0), 0};
+        out, profile, options, folding_create(profile, &options->folding), getcwd(NULL, 0), .column = 0};
 }
 
 void page_close(struct page *page)

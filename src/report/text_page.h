@@ -22,6 +22,9 @@ struct page {
     struct folding *folding;
     char *working_folder;
     size_t column;
+    /* A section for all processes has had these, so that of each process leaves them out. */
+    bool has_listed_lost;
+    bool has_listed_findings;
 };
 
 /* The parameters of each style's escape sequence. */

@@ -2,7 +2,9 @@
 
 #include "analysis/coverage.h"
 #include "analysis/short_name.h"
+#include "analysis/suppression_files.h"
 #include "analysis/verdicts.h"
+#include "base/text.h"
 #include "report/resident_words.h"
 
 enum {
@@ -26,6 +28,7 @@ void text_totals(struct page *page)
     struct verdicts verdicts = verdicts_of_profile(page->folding, page->profile);
     struct verdict_words words = words_for_verdicts(page->profile, &verdicts);
     struct amount suppressed = verdicts.scan.amounts[REACH_SUPPRESSED];
+    uint64_t suppressed_findings = profile_sum_figures(page->profile).suppressed_findings;
 
     if (coverage_of_profile(page->profile).blind_processes == page->profile->processes.count)
         return;
@@ -47,10 +50,14 @@ void text_totals(struct page *page)
     }
     if (suppressed.blocks)
         page_print(page, STYLE_PLAIN, "   suppressed %s", format_size(suppressed.bytes).text);
+    if (scan_leaked_bytes(&verdicts.pool_scan))
+        page_print(page, STYLE_WARNING, "   lost in pools %s", format_size(scan_leaked_bytes(&verdicts.pool_scan)).text);
+    if (suppressed_findings)
+        page_print(page, STYLE_PLAIN, "   %s suppressed", format_counted(suppressed_findings, "finding").text);
     page_end_line(page);
     print_beyond_totals(page, &verdicts);
     VECTOR_FOR_EACH(pattern, &page->profile->unused_suppressions) {
-        page_print(page, STYLE_WARNING, "  unused suppression: leak:%s", *pattern);
+        page_print(page, STYLE_WARNING, "  unused suppression: %s%s", text_starts_with(*pattern, FINDING_PATTERN_PREFIX) ? "" : "leak:", *pattern);
         page_end_line(page);
     }
 }

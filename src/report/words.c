@@ -1,5 +1,6 @@
 #include "report/words.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "analysis/coverage.h"
@@ -110,6 +111,15 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
     return words;
 }
 
+static char *words_for_mismatch(const struct finding_figures *figures)
+{
+    if (figures->freed_size)
+        return string_format("mismatch: a block of %" PRIu64 " B from %s is given to %s as one of %" PRIu64 " B",
+                             figures->size, figures->allocated_by, figures->freed_by, figures->freed_size);
+    return string_format("mismatch: a block of %s from %s is given to %s",
+                         format_size(figures->size).text, figures->allocated_by, figures->freed_by);
+}
+
 char *words_for_finding(const struct finding_figures *figures)
 {
     struct formatted size = format_size(figures->size);
@@ -122,6 +132,8 @@ char *words_for_finding(const struct finding_figures *figures)
                              format_size(figures->address - figures->block_address).text,
                              size.text);
     case FINDING_MISMATCHED_FREE:
+        if (figures->allocated_by && figures->freed_by)
+            return words_for_mismatch(figures);
         if (figures->given_pool)
             return string_format("free to pool %s of %s block of %s", figures->given_pool,
                                  figures->labels.of[LABEL_POOL] ? "another pool's" : "a heap",

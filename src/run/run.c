@@ -101,7 +101,7 @@ static struct tracer *start_tracer(struct run *run, struct launch *launch, uint3
                     {options->watches.command, run->invoker, run->view.screen != NULL},
                     log_match,
                     run},
-        .on_ready = announce,
+        .on_ready = options->text->is_quiet ? NULL : announce,
         .on_notice = pass_on_notice,
         .context = run,
     };
@@ -184,7 +184,7 @@ static void close_view(struct run *run)
 
 static bool record(struct run *run, struct error *error)
 {
-    run_loop_until_end(&run->loop, &run->launch, run->target.comm);
+    run_loop_until_end(&run->loop);
     tracer_begin_finish(run->tracer);
     /* The same signal once more ends a pause or the wait for the command, but its echo must not. */
     if (run->loop.end.number && (run->launch.pid || run->options->scan == CHOICE_YES))
@@ -255,6 +255,7 @@ bool run_write_heap_snapshot(struct run *run, struct error *error)
             "no heap snapshot was written, since no process was scanned; the report says why");
     if (!output_write(run->heap_snapshot, write_heap_snapshot, run, error))
         return false;
+    if (!run->options->text->is_quiet)
     run->say("wrote %s, of pid %u", output_path(run->heap_snapshot), subject->facts.pid);
     return true;
 }

@@ -1,11 +1,15 @@
 #include "run/run_loop.h"
 
+#include "analysis/programs.h"
 #include "base/clock.h"
 
 struct profile *run_loop_take_profile(const struct run_loop *loop, bool with_scan)
 {
     struct profile *profile = tracer_profile(loop->tracer, with_scan);
 
+    if (loop->options->command)
+        profile->folder = interner_string(&profile->strings, loop->options->folder);
+    programs_apply(loop->options->programs, profile);
     suppressions_apply(loop->options->suppressions, profile);
     return profile;
 }
@@ -57,24 +61,12 @@ static bool take_turn(struct run_loop *loop, int awaited, bool *has_come)
     return wishes.is_reading;
 }
 
-void run_loop_until_end(struct run_loop *loop, const struct launch *launch, const char *comm)
+void run_loop_until_end(struct run_loop *loop)
 {
-    uint64_t command_seen_ns = clock_now_ns();
-
     while (!loop->targets_ended && !loop->end.number && !is_time_up(loop, 0)) {
         if (live_view_is_due(loop->view, tracer_ready_ns(loop->tracer)))
             refresh_view(loop, false);
         take_turn(loop, tracer_descriptor(loop->tracer), &loop->targets_ended);
-        if (!launch->reaped) {
-            command_seen_ns = clock_now_ns();
-        } else if (command_seen_ns && !loop->targets_ended &&
-                   clock_now_ns() - command_seen_ns > SECOND_NS) {
-            AUTO_FREE char *news = string_format(
-                "%s has ended but its children run on; press Ctrl-C for the report", comm);
-
-            live_view_say(loop->view, news);
-            command_seen_ns = 0;
-        }
     }
 }
 

@@ -20,11 +20,8 @@ struct run_loop {
     struct received_signal end; /* what has asked memtrace to end; quitting counts as SIGINT */
 };
 
-/*
- * Returns when the targets have ended, the time is up or the user asks. `launch` is zeroed if there
- * is no command, and `comm` names it.
- */
-void run_loop_until_end(struct run_loop *loop, const struct launch *launch, const char *comm);
+/* Returns when the targets have ended, the time is up or the user asks. */
+void run_loop_until_end(struct run_loop *loop);
 
 /*
  * If the targets have ended while the user has paused the screen or opened a page, this goes on
@@ -32,5 +29,5 @@ void run_loop_until_end(struct run_loop *loop, const struct launch *launch, cons
  */
 void run_loop_wait_for_reader(struct run_loop *loop);
 
-/* A profile of the present, with the suppressions applied. Any thread may call this. */
+/* A profile of the present, with --only, --skip and the suppressions applied. Any thread may call this. */
 struct profile *run_loop_take_profile(const struct run_loop *loop, bool with_scan);

@@ -34,7 +34,9 @@ static bool has_many_descendants(const struct run_options *options)
 struct capture_options run_options_for_capture(const struct run_options *options, bool lacks_bpf)
 {
     bool launches = options->command != NULL;
-    bool follow = options->follow == CHOICE_DEFAULT ? lacks_bpf || machine_has_multi_links()
+    bool chooses = program_choice_is_made(options->programs);
+    const bool *fails_on = options->text->conditions.is_wanted;
+    bool follow = options->follow == CHOICE_DEFAULT ? lacks_bpf || chooses || machine_has_multi_links()
                                                     : options->follow == CHOICE_YES;
     bool scan = options->scan == CHOICE_DEFAULT ? launches : options->scan == CHOICE_YES;
     unsigned awaited_calls = watcher_awaited_calls(&options->watches);
@@ -42,18 +44,23 @@ struct capture_options run_options_for_capture(const struct run_options *options
     return (struct capture_options){
         .custom = &options->allocator,
         .folders = options->names.opened.folders,
+        .programs = options->programs,
+        .folder = options->folder,
         .follow = follow,
+        .ends_with_command = options->ends_with_command,
+        .is_quiet = options->text->is_quiet,
         .offspring = choose_offspring(options),
         .expects_crowds = has_many_descendants(options),
         .launches = launches,
         .scans = scan,
         .seizes_at_exit = scan && !launches && !options->selects && !awaited_calls,
-        .keep_ptrace = follow || scan || awaited_calls,
+        .keep_ptrace = follow || scan || chooses || awaited_calls,
         .awaited_calls = awaited_calls,
         .sample_interval = options->sample_interval,
         .via = options->via,
         .lacks_bpf = lacks_bpf,
-        .clears = options->fails_on_leak && launches && scan,
+        .clears = (fails_on[CONDITION_LEAK] || fails_on[CONDITION_POOL_LEAK]) && launches && scan,
+        .tells_allocators = fails_on[CONDITION_FINDING] && launches && !awaited_calls,
         .seed = run_options_choose_seed(),
         .selection = options->selects ? &options->selection : NULL,
         .takes_offers = options->selects,

@@ -26,10 +26,12 @@ struct run_options {
     struct memory_limit memory;
     uint64_t sample_interval;
     enum via via;
-    bool fails_on_leak;
     double max_overhead;
     uint64_t max_pause_ns;
     struct custom_allocator allocator;
+    const struct program_choice *programs;
+    char *folder; /* the working folder, or NULL */
+    bool ends_with_command;
     enum choice follow;
     enum choice scan;
     struct watches watches;

@@ -20,6 +20,7 @@ struct judging {
     /* The search is breadth first, so paths are short. Only two of its levels are kept. */
     index_list level;
     index_list next_level;
+    index_list ignored; /* those that have edges */
     index_list deferred; /* the blocks that are marked so, in the order of the search */
     VECTOR(bool) site_is_reached;
     index_list first_of_sites; /* the first block of each site that the roots lead to */
@@ -129,6 +130,25 @@ static void mark_from_roots(struct judging *judging, enum reachability verdict)
             visit_deferred(judging);
         spread(judging, verdict);
     }
+}
+
+/* This comes first, so that a block is suppressed also while something still points to it. */
+static void mark_ignored(struct judging *judging)
+{
+    for (uint32_t i = 0; i < judging->graph->blocks.count; i++) {
+        if (judging->graph->marks[i].is_ignored)
+            visit(judging, i, i, REACH_SUPPRESSED);
+    }
+    judging->ignored = judging->next_level;
+    judging->next_level = (index_list){0};
+}
+
+/* What an ignored block holds is suppressed, unless it is reachable in another way. */
+static void spread_from_ignored(struct judging *judging)
+{
+    vector_append(&judging->next_level, judging->ignored.items, judging->ignored.count);
+    vector_free(&judging->ignored);
+    spread(judging, REACH_SUPPRESSED);
 }
 
 static uint32_t leader_of(uint32_t *parents, uint32_t block)
@@ -317,7 +337,10 @@ void scan_judge(struct scan *scan)
                               .parents = memory_zeroed(graph->blocks.count, sizeof(uint32_t)),
                               .unvisited = graph->blocks.count};
 
+    if (scan->has_ignored_blocks)
+        mark_ignored(&judging);
     mark_from_roots(&judging, REACH_REACHABLE);
+    spread_from_ignored(&judging);
     mark_from_roots(&judging, REACH_POSSIBLE);
     spare_doubtful_blocks(&judging);
     for (uint32_t i = 0; i < graph->blocks.count; i++) {

@@ -290,6 +290,12 @@ struct scan *scan_read(block_list *blocks, const struct scan_plan *plan,
         if (block_finder_find(&pass.finder, word, 1, &found))
             vector_push(&scan->fork_edges, found.edge);
     }
+    VECTOR_FOR_EACH(address, &plan->ignored) {
+        const struct listed_block *block = vector_floor(&graph->blocks, address, *address);
+
+        if (block && block->address == *address)
+            graph->marks[block - graph->blocks.items].is_ignored = scan->has_ignored_blocks = true;
+    }
     block_finder_free(&pass.finder);
     typing_free(&pass.typing);
     vector_free(&pass.packed);

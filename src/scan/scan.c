@@ -20,6 +20,8 @@ void scan_destroy(struct scan *scan)
     vector_free(&scan->fork_edges);
     word_map_free(&scan->sites);
     word_map_free(&scan->holdings);
+    word_map_free(&scan->pool_sites);
+    scan_destroy(scan->of_pools);
     heap_graph_destroy(scan->graph);
     free(scan);
 }
@@ -31,5 +33,6 @@ void scan_plan_free(struct scan_plan *plan)
     vector_free(&plan->roots);
     vector_free(&plan->words);
     vector_free(&plan->fork_locals);
+    vector_free(&plan->ignored);
     vector_free(&plan->modules);
 }

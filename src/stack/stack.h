@@ -11,5 +11,6 @@
  * python_*.h       where a process has its interpreter, the names and lines of its frames, and how
  *                  those join a native stack
  * call_stack.h     what a stack says about the call that it led to
+ * heap_calls.h     whether that was of malloc or of new, of free or of delete
  */
 #pragma once

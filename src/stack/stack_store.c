@@ -168,5 +168,6 @@ void stack_store_free(struct stack_store *store)
     interner_free(&store->frame_keys);
     vector_free(&store->frames);
     interner_free(&store->stacks);
+    vector_free(&store->calls);
     interner_free(&store->names);
 }

@@ -63,11 +63,12 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
         vector_last(&namer->resolved)->function = frame->name->function;
     else if (frame->name)
         *vector_last(&namer->resolved) = (struct source_frame){
-            frame->name->function, frame->name->file, (uint32_t)frame->name->line, false};
+            frame->name->function, frame->name->file, (uint32_t)frame->name->line, .inlined = false};
     VECTOR_FOR_EACH(source, &namer->resolved)
         vector_push(&namer->frames,
                     (struct profile_frame){
                         .function = interner_string(strings, source->function),
+                        .symbol = interner_string(strings, source->symbol),
                         .file = interner_string(strings, source->file),
                         .line = source->line,
                         .inlined = source->inlined,

@@ -1,6 +1,6 @@
 #include "trace/snapshot.h"
 
-#include "profile/runtime_blocks.h"
+#include "profile/excuses.h"
 #include "trace/look_notes.h"
 
 /* A scan of a process that runs on. Judging it is slow, so the snapshot takes it along. */
@@ -52,6 +52,7 @@ static struct profile_site copy_site(struct profile *profile, const struct ledge
     return (struct profile_site){
         .storage = site->storage,
         .labels = site->labels,
+        .allocated_by = site->allocated_by,
         .figures = site->figures,
         .history = site->history
                        ? arena_copy(&profile->arena, site->history, sizeof(*site->history))
@@ -181,6 +182,7 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     profile->peak_bytes = group->peak_bytes;
     profile->sample_interval = group->widest_interval ?: group->sampling.interval;
     capture_describe_limits(capture, &profile->notes);
+    profile->unchosen = string_list_copy(capture_unchosen(capture));
     skipped_list_append(&profile->skipped, capture_skipped(capture));
     VECTOR_FOR_EACH(traced, processes)
         vector_push(&profile->processes, copy_process(snapshot, *traced, stacks));
@@ -188,13 +190,12 @@ struct snapshot *snapshot_take(const struct capture *capture, const traced_proce
     return snapshot;
 }
 
-static void excuse_runtime_blocks(const struct profile *profile, struct profile_process *process)
+static void excuse_findings(const struct profile *profile, struct profile_process *process)
 {
     size_t kept = 0;
 
     VECTOR_FOR_EACH(finding, &process->findings) {
-        if (finding->figures.kind != FINDING_ESCAPED ||
-            !stack_is_kept_by_runtime(profile->frames.items, &finding->allocated_at))
+        if (!finding_is_excused(profile->frames.items, finding))
             process->findings.items[kept++] = *finding;
     }
     process->findings.count = kept;
@@ -225,7 +226,7 @@ struct profile *snapshot_into_profile(struct snapshot *snapshot, struct namer *n
         profile_note_module(profile, refusal->module, refusal->note);
     vector_free(&refusals);
     VECTOR_FOR_EACH(process, &profile->processes)
-        excuse_runtime_blocks(profile, process);
+        excuse_findings(profile, process);
     vector_free(&snapshot->scans);
     vector_free(&snapshot->stacks);
     vector_free(&snapshot->names);

@@ -1,6 +1,7 @@
 #include "trace/traced_process.h"
 
 #include "resident/joint_scan.h"
+#include "scan/pools.h"
 
 static void tell_of_lost_blocks(struct ledger *ledger, const struct heap_graph *graph)
 {
@@ -54,23 +55,27 @@ void traced_process_read(struct traced_process *process, const struct scan_reque
     struct look look = look_in_pause(process, request, &contents, distrust);
     uint32_t first_older = contents.site_count + 1;
     struct scan_plan plan =
-        contents.blocks.count || contents.mappings.count || look.older_blocks.count
+        contents.blocks.count || contents.pooled.count || contents.mappings.count || look.older_blocks.count
             ? joint_scan_plan(&look, &request->inspection, heap, &contents.blocks, first_older)
             : (struct scan_plan){0};
     struct memory_reader reader = image->memory;
 
     VECTOR_FOR_EACH(address, &contents.allocators_blocks)
         vector_push(&plan.words, (struct root_word){*address, ROOT_GLOBAL, 0});
+    vector_append(&plan.ignored, contents.ignored.items, contents.ignored.count);
     scan_result_free(result);
     scan_result_free(&process->before_exec);
     reader.progress = progress;
     progress_begin(progress, "scanning memory", contents.blocks.count);
     result->scan = scan_read(&contents.blocks, &plan, &reader, process->keep_graph);
+    result->scan->has_stale_blocks = contents.dropped;
+    vector_append(&plan.ignored, contents.ignored_in_pools.items, contents.ignored_in_pools.count);
+    if (contents.pooled.count && !result->scan->reached_limit)
+        scan_read_pools(result->scan, &contents.pooled, &plan, &reader);
     progress_end(progress);
     result->look = look;
     result->look.resident.time_ns = time_ns;
     result->scan->first_older = look.lists_older ? first_older : 0;
-    result->scan->has_stale_blocks = contents.dropped;
     result->scan->graph->pool_blocks = contents.pool_blocks;
     result->occasion = request->occasion;
     contents.pool_blocks = (any_block_list){0};
@@ -190,6 +195,7 @@ void scan_result_judge(struct scan_result *result, struct progress *progress)
     progress_begin(progress, "following pointers", 0);
     if (!result->scan->reached_limit)
         scan_judge(result->scan);
+    scan_judge_pools(result->scan);
     progress_end(progress);
 }
 

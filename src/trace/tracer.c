@@ -235,7 +235,7 @@ static bool begin(struct tracer *tracer)
 static bool tend_processes(struct tracer *tracer)
 {
     if (!tracer->options.capture.takes_offers)
-        return capture_process_count(tracer->capture);
+        return capture_has_work(tracer->capture);
     retention_trim(&tracer->retention, &tracer->processes, tracer->capture);
     pthread_mutex_lock(&tracer->lock);
     VECTOR_FOR_EACH(pid, &tracer->offers)

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "profile/runtime_blocks.h"
+#include "profile/excuses.h"
 #include "trace/namer.h"
 
 enum {
@@ -106,8 +106,10 @@ static char *judge(struct watcher *watcher, const struct candidate *candidate)
     match.watch = &watcher->options.watches->list.items[__builtin_ctzll(watches)];
     match.allocated_at = name(watcher, candidate->allocated_at);
     match.frames = namer_frames(watcher->namer);
-    if (occurrence->finding == FINDING_ESCAPED &&
-        stack_is_kept_by_runtime(match.frames, &match.allocated_at))
+
+    struct profile_finding finding = {{occurrence->finding, .freed_by = occurrence->freed_by}, match.stack, .allocated_at = match.allocated_at};
+
+    if (finding_is_excused(match.frames, &finding))
         return NULL;
     return match_line(&match);
 }

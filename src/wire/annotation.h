@@ -19,6 +19,11 @@ enum annotation_call {
     ANNOTATE_USE,
     ANNOTATE_ADAPT,
     ANNOTATE_FRAME,
+
+    /* The gate sends these for LeakSanitizer's functions. The first has the record's address. */
+    ANNOTATE_IGNORE = 0x100,
+    ANNOTATE_IGNORING_BEGUN,
+    ANNOTATE_IGNORING_ENDED,
 };
 
 enum {
@@ -27,6 +32,9 @@ enum {
     ANNOTATION_TEXT_SIZE = 512,
     ANNOTATION_MAX_BATCH = 1 << 18,
 };
+
+/* memtrace_ignore is a call of memtrace_tag with no origin and with this type. */
+#define ANNOTATION_IGNORED_TYPE "memtrace_ignore"
 
 enum text_state {
     TEXT_NULL,

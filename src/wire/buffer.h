@@ -52,6 +52,7 @@ enum {
     RECORD_KEEPS_SOURCE = 1 << 9, /* an mremap that leaves the old range mapped */
     RECORD_AFTER_DROP =
         1 << 10, /* its thread's last call was counted as dropped before it had ended */
+    RECORD_ALLOCATOR_SHIFT = 13, /* a heap call has its enum wire_allocator from this bit on */
 };
 
 /*

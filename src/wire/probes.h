@@ -45,6 +45,8 @@ static inline int wire_action_has_result(__u32 action)
 
 enum {
     WIRE_NO_ARGUMENT = 7,
+    /* A sized delete jumps on to free, which so gets the size as if it were an argument. */
+    WIRE_SIZED_DELETE_ARGUMENT = 1,
     WIRE_MAX_SETS = 32,
     /*
      * An allocator's calls to itself lie closer than this to the outer call. A signal handler's
@@ -67,7 +69,7 @@ union wire_cookie {
         __u32 action : 4;
         __u32 pointer_argument : 3;
         __u32 size_argument : 3;
-        __u32 count_argument : 3;
+        __u32 count_argument : 3; /* for a release, where a sized delete would have its size */
         __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
         __u32 may_vanish : 1;   /* it can throw, or leave by a way that has no probe */
         __u32 custom : 1;       /* the user named this function */

@@ -71,7 +71,8 @@ struct spliced_site {
     uint16_t stand_in_arguments[2];
     uint8_t action;  /* an enum wire_action */
     uint8_t traits;  /* a set of enum spliced_trait */
-    uint16_t detail; /* which milestone or annotation it is, or 1 if the list is behind a pointer */
+    /* Which allocator, milestone or annotation it is, or 1 if the list is behind a pointer. */
+    uint16_t detail;
     uint16_t pointer;
     uint16_t size;
     uint16_t count;

@@ -102,3 +102,20 @@ data_references data_references_find(struct machine_code code, struct span funct
         follow(&pointers, &instruction, &found);
     return found;
 }
+
+struct data_reference data_references_find_result(struct machine_code code, struct span function)
+{
+    struct code_reader reader = {.code = code};
+    struct instruction instruction = {.next = function.start};
+    struct pointers pointers = {0};
+    data_references found = {0};
+    bool is_straight = true;
+
+    for (int i = 0; is_straight && i < MAX_INSTRUCTIONS && decoder_read(&reader, instruction.next, &instruction); i++) {
+        is_straight = !instruction_leaves_straight_line(&instruction);
+        follow(&pointers, &instruction, &found);
+    }
+    vector_free(&found);
+    return !is_straight && instruction.decoded.meta.category == ZYDIS_CATEGORY_RET
+               ? *pointer_in(&pointers, ZYDIS_REGISTER_RAX) : (struct data_reference){0};
+}

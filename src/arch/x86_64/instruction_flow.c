@@ -6,7 +6,9 @@
 #include "arch/x86_64/decoder.h"
 
 enum {
+    SHORTEST_CALL_BYTES = 2,
     DIRECT_CALL_BYTES = 5,
+    LONGEST_CALL_BYTES = 7, /* without prefixes */
     SHORTEST_LEAD = 128,
     LEADS = 8,
 };
@@ -82,6 +84,25 @@ bool instruction_flow_starts_at(struct code_reader *reader, uint64_t address)
             return false;
     }
     return true;
+}
+
+/* A byte before the call may look like a prefix, which does not change where it leads. */
+bool instruction_flow_read_call_before(struct code_reader *reader, uint64_t return_address,
+                                       struct instruction_flow *call)
+{
+    struct instruction_flow reading;
+    bool is_found = false;
+
+    for (uint64_t length = LONGEST_CALL_BYTES; length >= SHORTEST_CALL_BYTES; length--) {
+        if (!instruction_flow_read(reader, return_address - length, &reading) ||
+            reading.kind != FLOW_CALL || reading.next != return_address)
+            continue;
+        if (is_found && (reading.target != call->target || reading.slot != call->slot))
+            return false;
+        *call = reading;
+        is_found = true;
+    }
+    return is_found;
 }
 
 bool instruction_flow_is_direct_call(struct machine_code code, uint64_t return_address,

@@ -58,6 +58,8 @@ ALWAYS_INLINE struct receipt send_release(struct lane *lane, const uint64_t *wor
     bool needs_stack = action < WIRE_MAP || (action == WIRE_REMAP && !(flags & WIRE_FOR_ALLOCATOR));
     uint64_t order = 0;
 
+    if (action == WIRE_RELEASE)
+        header.size = site_value(words, site->arguments[WIRE_SIZED_DELETE_ARGUMENT], 0);
     if (action == WIRE_UNMAP && site->size == SPLICED_NOWHERE)
         header.type = WIRE_DETACHED;
     else if (action >= WIRE_MAP)
@@ -144,7 +146,7 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     enum nesting nesting =
         SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, action) : OUTERMOST;
     uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
-                     (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0);
+                     (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0) | site->detail << RECORD_ALLOCATOR_SHIFT;
     struct awaited_call *call = NULL;
     struct receipt receipt = {0};
 

@@ -18,6 +18,7 @@
  * samples.c    takes the sampler's reports where there is no BPF
  * timing.h     what a pass costs
  * objects.h    the calls of Python's own allocator
+ * leak_requests.c the stand-ins for LeakSanitizer's functions
  * calls.c      the heap's and the mapping calls, and the functions below
  */
 #pragma once

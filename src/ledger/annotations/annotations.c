@@ -13,6 +13,7 @@ struct annotations {
     struct pools pools;
     struct tags tags;
     struct adaptations adaptations;
+    bool has_ignoring_threads; /* or has had some */
 };
 
 struct annotations *annotations_create(struct heap_blocks *blocks, struct mappings *mappings,
@@ -48,6 +49,7 @@ void annotations_inherit(struct annotations *child, struct annotations *parent)
     annotated_threads_inherit(&child->threads, &parent->threads);
     indexes_inherit(&child->indexes, &parent->indexes);
     pools_inherit(&child->pools, &parent->pools);
+    child->has_ignoring_threads = parent->has_ignoring_threads;
 }
 
 void annotations_settle(struct annotations *annotations)
@@ -102,6 +104,33 @@ static void begin_pool_allocation(struct annotations *annotations, const struct 
                            event);
 }
 
+static void ignore(struct annotations *annotations, uint64_t address)
+{
+    ignored_add_at(&annotations->indexes.ignored, &annotations->pools.table, annotations->tags.heap, address);
+}
+
+static void tag(struct annotations *annotations, const struct event *event)
+{
+    const struct annotation *call = event->annotation;
+
+    if (call->texts[0].state == TEXT_NULL && call->texts[1].state == TEXT_WHOLE &&
+        strcmp(call->texts[1].bytes, ANNOTATION_IGNORED_TYPE) == 0)
+        ignore(annotations, call->arguments[0]);
+    else
+        tags_apply(&annotations->tags, event);
+}
+
+static void change_ignoring(struct annotations *annotations, const struct event *event)
+{
+    struct annotated_thread *thread = annotated_threads_obtain(&annotations->threads, event->tid);
+
+    if (event->annotation->call == ANNOTATE_IGNORING_BEGUN)
+        thread->ignoring_depth++;
+    else if (thread->ignoring_depth)
+        thread->ignoring_depth--;
+    annotations->has_ignoring_threads = true;
+}
+
 static void apply_call(struct annotations *annotations, const struct event *event)
 {
     switch (event->annotation->call) {
@@ -115,7 +144,14 @@ static void apply_call(struct annotations *annotations, const struct event *even
         close_scope(annotations, event);
         break;
     case ANNOTATE_TAG:
-        tags_apply(&annotations->tags, event);
+        tag(annotations, event);
+        break;
+    case ANNOTATE_IGNORE:
+        ignore(annotations, event->address);
+        break;
+    case ANNOTATE_IGNORING_BEGUN:
+    case ANNOTATE_IGNORING_ENDED:
+        change_ignoring(annotations, event);
         break;
     case ANNOTATE_ALLOC:
     case ANNOTATE_ALLOC_MANY:
@@ -153,6 +189,14 @@ void annotations_apply(struct annotations *annotations, const struct event *even
         pools_refuse(&annotations->pools, MISUSE_UNREADABLE_BATCH);
 }
 
+static bool is_ignoring(const struct annotations *annotations)
+{
+    const struct annotated_thread *thread =
+        annotations->has_ignoring_threads ? annotated_threads_find(&annotations->threads, annotations->journal->event->tid) : NULL;
+
+    return thread && thread->ignoring_depth;
+}
+
 void annotations_follow(struct annotations *annotations, const struct heap_changes *changes)
 {
     struct indexes *indexes = &annotations->indexes;
@@ -164,6 +208,8 @@ void annotations_follow(struct annotations *annotations, const struct heap_chang
         switch (change->kind) {
         case HEAP_BLOCK_BEGAN:
             indexes_add(indexes, block);
+            if (is_ignoring(annotations))
+                ignored_add(&indexes->ignored, block);
             break;
         case HEAP_BLOCK_ENDED:
             indexes_remove(indexes, block, change->closed_at, false);
@@ -214,6 +260,16 @@ const struct any_block *annotations_pool_block(const struct annotations *annotat
 bool annotations_has_escaped(const struct annotations *annotations, const struct any_block *block)
 {
     return scopes_has_escaped(&annotations->indexes.scopes, block);
+}
+
+bool annotations_is_ignored(const struct annotations *annotations, uint64_t block_id)
+{
+    return ignored_has(&annotations->indexes.ignored, block_id);
+}
+
+bool annotations_know_pools(const struct annotations *annotations)
+{
+    return !annotations->pools.is_incomplete;
 }
 
 void annotations_list_pool_blocks(const struct annotations *annotations, any_block_list *blocks)

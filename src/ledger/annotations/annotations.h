@@ -4,7 +4,7 @@
  * each uses only those before it:
  *
  * - Basics: layers, misuses, texts, threads and pool_table.
- * - What follows each block of the heap or of a pool: closed, origins, scopes and ticks, which
+ * - What follows each block of the heap or of a pool: closed, ignored, origins, scopes and ticks, which
  *   indexes keeps in step.
  * - The handlers of calls that make, label or copy blocks: pools, tags and adaptations.
  *
@@ -46,6 +46,10 @@ const struct any_block *annotations_pool_block(const struct annotations *annotat
                                                uint64_t address);
 /* Whether a live block has been reported for outliving its scope. */
 bool annotations_has_escaped(const struct annotations *annotations, const struct any_block *block);
+
+bool annotations_is_ignored(const struct annotations *annotations, uint64_t block_id);
+/* False once a call of a pool could not be followed, so that a block may only seem to be live. */
+bool annotations_know_pools(const struct annotations *annotations);
 
 /* Lists them in order of address, and outer ones first. */
 void annotations_list_pool_blocks(const struct annotations *annotations, any_block_list *blocks);

@@ -26,6 +26,7 @@ void indexes_remove(struct indexes *indexes, const struct any_block *block,
     ticks_count_for(&indexes->ticks, block->site)->frees +=
         cancelled ? 0 : journal_weigh(indexes->journal, block).blocks;
     scopes_subtract(&indexes->scopes, block, cancelled);
+    ignored_remove(&indexes->ignored, block);
     indexes_move_out(indexes, block, closed_at);
 }
 
@@ -54,6 +55,7 @@ void indexes_inherit(struct indexes *child, struct indexes *parent)
     closed_inherit(&child->closed, &parent->closed);
     scopes_inherit(&child->scopes, &parent->scopes);
     origins_inherit(&child->origins, &parent->origins);
+    ignored_inherit(&child->ignored, &parent->ignored);
 }
 
 void indexes_settle(struct indexes *indexes)
@@ -62,6 +64,7 @@ void indexes_settle(struct indexes *indexes)
     closed_forget_all(&indexes->closed);
     scopes_settle(&indexes->scopes);
     origins_free(&indexes->origins);
+    ignored_free(&indexes->ignored);
 }
 
 void indexes_free(struct indexes *indexes)

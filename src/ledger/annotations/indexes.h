@@ -1,9 +1,10 @@
 /*
- * Keeps the four records that follow each block, of the heap or of a pool, in step with its life.
+ * Keeps the five records that follow each block, of the heap or of a pool, in step with its life.
  */
 #pragma once
 
 #include "ledger/annotations/closed.h"
+#include "ledger/annotations/ignored.h"
 #include "ledger/annotations/origins.h"
 #include "ledger/annotations/scopes.h"
 #include "ledger/annotations/ticks.h"
@@ -14,6 +15,7 @@ struct indexes {
     struct closed_ranges closed;
     struct scopes scopes;
     struct origins origins;
+    struct ignored_blocks ignored;
 };
 
 struct indexes indexes_create(struct journal *journal);

@@ -15,6 +15,7 @@ static void move_to_tagged_site(const struct tags *tags, const struct event *eve
             texts_store_tag(tags->journal, tags->misuses, event->annotation->texts[i])
                 ?: labels.of[LABEL_ORIGIN + i];
 
+    union heap_call call = site->call;
     uint32_t tagged = journal_site_for(tags->journal, site->stack, site->storage, &labels);
 
     /* Past the limit of sites, the block would lose its stack or its scope, so it stays. */
@@ -24,6 +25,8 @@ static void move_to_tagged_site(const struct tags *tags, const struct event *eve
     if (!is_inherited && !storage_is_mapping(journal_site(tags->journal, tagged)->storage))
         ticks_transfer(&tags->indexes->ticks, block, tagged, weight);
     accounts_transfer(&tags->journal->accounts, block, tagged, weight, is_inherited);
+    accounts_change_site(&tags->journal->accounts, tagged);
+    accounts_note_call(&tags->journal->accounts, tagged, call);
     block->site = tagged;
 }
 

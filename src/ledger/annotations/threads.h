@@ -14,6 +14,7 @@ struct annotated_thread {
     uint64_t depth;
     uint64_t forgotten_depth; /* so many outer scopes have lost their places to deeper ones */
     const char *scopes[MAX_SCOPE_DEPTH];
+    uint64_t ignoring_depth; /* the calls of __lsan_disable that are in force */
 
     /* From its latest allocation in a pool, since the blocks of a batch come as later events */
     const char *pool; /* NULL if that call was refused */

@@ -20,6 +20,7 @@ struct site {
     enum storage storage;
     struct labels_id labels;
     uint32_t pool; /* its index, for a pool's storage */
+    union heap_call call; /* what holds for each that has made one of its blocks */
     struct site_figures figures;
     uint64_t peaks_noted;      /* its book's count of peaks when it last caught up */
     uint64_t generation_noted; /* and the accounts' generation */
@@ -92,6 +93,17 @@ static inline void accounts_count_temporary(struct accounts *accounts, uint32_t 
                                             struct weight weight)
 {
     ((struct site *)accounts_site(accounts, index))->figures.temporary += weight.blocks;
+}
+
+/* Likewise, right after accounts_add or accounts_change_site. */
+static inline void accounts_note_call(struct accounts *accounts, uint32_t index,
+                                      union heap_call call)
+{
+    struct site *site = (struct site *)accounts_site(accounts, index);
+
+    call.is_set = true;
+    if (site->call.bits != call.bits)
+        site->call = heap_call_merge(site->call, call);
 }
 
 /* As if the block had always been at the other site, which is of the same book. */

@@ -1,18 +1,5 @@
 #include "ledger/heap/bad_frees.h"
 
-static const struct block *find_container(struct bad_frees *judge, uint64_t address)
-{
-    const struct block_table *table = &judge->blocks->table;
-    const struct block *block = block_table_find_near(table, address);
-    uint64_t cost =
-        journal_tally(judge->blocks->journal, STORAGE_MALLOC)->live_blocks + table->closed_count;
-
-    if (block || judge->search_credit < cost)
-        return block;
-    judge->search_credit -= cost;
-    return block_table_find_around(table, address);
-}
-
 void bad_frees_judge(struct bad_frees *judge, const struct event *event,
                      const struct any_block *foreign)
 {
@@ -29,8 +16,6 @@ void bad_frees_judge(struct bad_frees *judge, const struct event *event,
         return;
     }
 
-    const struct block *container =
-        journal->seen_all ? find_container(judge, event->address) : NULL;
     const struct mapping *mapping = range_table_find(&judge->mappings->own, event->address);
     struct ledger_finding finding = {
         .figures = {.kind = FINDING_UNKNOWN_FREE, .address = event->address},
@@ -41,10 +26,8 @@ void bad_frees_judge(struct bad_frees *judge, const struct event *event,
     if (foreign && journal->seen_all) {
         finding.figures.kind = FINDING_MISMATCHED_FREE;
         block = *foreign;
-    } else if (container) {
+    } else if (journal->seen_all && heap_blocks_find_container(judge->blocks, event->address, &block)) {
         finding.figures.kind = FINDING_INTERIOR_FREE;
-        block =
-            (struct any_block){container->id, container->address, container->size, container->site};
     } else if (mapping && journal->seen_all) {
         finding.figures.kind = FINDING_MISMATCHED_FREE;
         block = (struct any_block){0, mapping->address, mapping->size, mapping->site};

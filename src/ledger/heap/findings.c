@@ -9,6 +9,7 @@ struct finding_key {
     struct stack_id freed_at;
     struct labels labels;
     const char *given_pool;
+    const char *freed_by;
 };
 
 static void record(struct findings *findings, struct ledger_finding finding)
@@ -16,7 +17,7 @@ static void record(struct findings *findings, struct ledger_finding finding)
     struct interner *keys = &findings->keys;
     struct finding_key key = {finding.figures.kind,   finding.stack,
                               finding.allocated_at,   finding.freed_at,
-                              finding.figures.labels, finding.figures.given_pool};
+                              finding.figures.labels, finding.figures.given_pool, finding.figures.freed_by};
     uint32_t index = interner_find(keys, &key, sizeof(key));
 
     if (index == INTERNER_ABSENT) {
@@ -37,7 +38,7 @@ void findings_record(struct findings *findings, struct ledger_finding finding,
 {
     struct occurrence occurrence = {OCCURRENCE_FINDING, .stack = finding.stack,
                                     .address = finding.figures.address,
-                                    .finding = finding.figures.kind};
+                                    .finding = finding.figures.kind, .freed_by = finding.figures.freed_by};
 
     if (block) {
         finding.figures.block_address = block->address;

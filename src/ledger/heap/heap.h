@@ -4,7 +4,7 @@
  *
  * - Containers: region_table, block_table, range_table, label_store and accounts.
  * - Records for blocks of any kind: group, journal and findings.
- * - The handlers of events: threads, heap_blocks, objects, mappings and bad_frees.
+ * - The handlers of events: threads, heap_blocks, objects, mappings, bad_frees and mismatches.
  *
  * A handler calls nobody outside this folder but the journal's observer. Instead it lists what it
  * has changed, in the form below, and ledger.c passes that list on to ledger/annotations/.

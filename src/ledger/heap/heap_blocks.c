@@ -63,8 +63,15 @@ static uint32_t labelled_site(struct journal *journal, struct stack_id stack, st
     return journal_site_for(journal, stack, STORAGE_MALLOC, &labels);
 }
 
+/* Where a new block comes from. After a realloc, that is what the call began with. */
+struct origin {
+    struct stack_id stack;
+    struct labels_id tags;
+    union heap_call call;
+};
+
 static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
-                     const struct event *event, struct stack_id stack, struct labels_id tags,
+                     const struct event *event, struct origin origin,
                      const struct labels *context, struct heap_changes *changes)
 {
     struct journal *journal = blocks->journal;
@@ -80,8 +87,8 @@ static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
         return false;
     }
 
-    uint32_t site = context ? labelled_site(journal, stack, tags, context)
-                            : journal_site_for(journal, stack, STORAGE_MALLOC, NULL);
+    uint32_t site = context ? labelled_site(journal, origin.stack, origin.tags, context)
+                            : journal_site_for(journal, origin.stack, STORAGE_MALLOC, NULL);
     if (event->is_allocators_own)
         word_map_obtain(&blocks->allocators_sites, (uint64_t)site + 1);
 
@@ -102,6 +109,7 @@ static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
         heap_changes_add(changes, HEAP_BLOCK_BEGAN, describe(block), no_stack);
 
     group_add_heap_bytes(journal->group, journal_count(journal, begun).bytes);
+    accounts_note_call(&journal->accounts, site, origin.call);
     blocks->live_count++;
     return true;
 }
@@ -113,7 +121,7 @@ __attribute__((flatten)) bool heap_blocks_allocate(struct heap_blocks *blocks,
                                                    const struct labels *context,
                                                    struct heap_changes *changes)
 {
-    return allocate(blocks, thread, event, event->stack, (struct labels_id){0}, context, changes);
+    return allocate(blocks, thread, event, (struct origin){event->stack, .call = event->call}, context, changes);
 }
 
 __attribute__((flatten)) bool heap_blocks_close(struct heap_blocks *blocks,
@@ -136,6 +144,7 @@ bool heap_blocks_begin_realloc(struct heap_blocks *blocks, struct heap_thread *t
 
     thread->realloc = (struct open_resize){.address = event->address,
                                            .stack = event->stack,
+                                           .call = event->call,
                                            .era = blocks->table.era,
                                            .gaps = blocks->journal->gaps};
     if (!block)
@@ -168,8 +177,8 @@ bool heap_blocks_end_realloc(struct heap_blocks *blocks, struct heap_thread *thr
             block_table_remove(&blocks->table, begun.address);
     }
     return !event->address ||
-           allocate(blocks, thread, event, event->stack.value ? event->stack : begun.stack,
-                    begun.tags, context, changes);
+           allocate(blocks, thread, event, (struct origin){event->stack.value ? event->stack : begun.stack,
+                    begun.tags, begun.call}, context, changes);
 }
 
 bool heap_blocks_find(const struct heap_blocks *blocks, uint64_t address, struct any_block *found)
@@ -180,6 +189,20 @@ bool heap_blocks_find(const struct heap_blocks *blocks, uint64_t address, struct
         return false;
     *found = describe(block);
     return true;
+}
+
+bool heap_blocks_find_container(struct heap_blocks *blocks, uint64_t address, struct any_block *found)
+{
+    const struct block *block = block_table_find_near(&blocks->table, address);
+    uint64_t cost = blocks->live_count + blocks->table.closed_count;
+
+    if (!block && blocks->search_credit >= cost) {
+        blocks->search_credit -= cost;
+        block = block_table_find_around(&blocks->table, address);
+    }
+    if (block)
+        *found = describe(block);
+    return block != NULL;
 }
 
 void heap_blocks_set_site(struct heap_blocks *blocks, uint64_t address, uint32_t site)
@@ -196,6 +219,7 @@ void heap_blocks_inherit(struct heap_blocks *child, struct heap_blocks *parent)
 {
     block_table_copy(&child->table, &parent->table);
     child->live_count = parent->live_count;
+    child->doubted_id = parent->doubted_id;
     child->allocators_sites = word_map_copy(&parent->allocators_sites);
 }
 

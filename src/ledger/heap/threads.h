@@ -11,6 +11,7 @@ struct open_resize {
     uint64_t id; /* realloc: of the old block. mremap: of the newest mapping so far. */
     struct stack_id stack;
     struct labels_id tags; /* which the new block keeps */
+    union heap_call call;
     uint32_t era;          /* realloc: the block table's era when the call began */
     uint32_t gaps;         /* the journal's count of gaps when the call began */
     enum storage storage;  /* mremap: of the old mapping */
@@ -48,7 +49,7 @@ static inline struct open_resize open_resize_end(struct open_resize *open,
 
     *open = (struct open_resize){0};
     if (begun.gaps != journal->gaps)
-        begun.stack.value = begun.tags.value = 0;
+        begun.stack.value = begun.tags.value = begun.call.bits = 0;
     return begun;
 }
 

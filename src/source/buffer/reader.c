@@ -191,6 +191,7 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
     event->time_ns = time_of(reader, header);
     event->address = header->address;
     event->size = header->size;
+    event->call.allocator = header->flags >> RECORD_ALLOCATOR_SHIFT;
     if ((header->flags & WIRE_SPLICED) && header->words > header->added)
         event->sample_interval = MIN(record->words[0], SAMPLING_MAX_INTERVAL);
     /* A custom allocator may free what it took from malloc unseen, inside its own calls. */

@@ -11,6 +11,7 @@ enum {
     COST_OF_DIVERSION = 10,
     COST_AT_PROBE = 8,  /* where a memtrace in exact mode would put its uprobe */
     COST_AT_ENTRY = 30, /* where debuggers and other tracers put theirs */
+    COST_OF_LOST_ARGUMENT = 20,
     COST_OF_SLOWNESS = 60,
     COST_WITHOUT_ROOM = 3, /* the stub cannot follow its hook */
     COST_OF_HELPER = 5,
@@ -143,7 +144,7 @@ static bool bytes_suit(const uint8_t *present, const uint8_t *wanted, size_t len
 
 static int cost_of_form(const struct diversion *diversion)
 {
-    return (diversion->is_slower ? COST_OF_SLOWNESS : 0) +
+    return (diversion->is_slower ? COST_OF_SLOWNESS : 0) + (diversion->point->lacks_wished_argument ? COST_OF_LOST_ARGUMENT : 0) +
            (diversion->helper_offset ? COST_OF_HELPER : 0) +
            (diversion->width > 1 ? COST_OF_WIDTH : 0);
 }

@@ -1,0 +1,45 @@
+/* An entry of a valgrind suppression file: the frames that a stack begins with. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum step_kind {
+    STEP_FUNCTION, /* fun: */
+    STEP_OBJECT,   /* obj: */
+    STEP_SOURCE,   /* src: */
+    STEP_ANY,      /* ..., for any number of frames */
+};
+
+struct rule_step {
+    enum step_kind kind;
+    char *pattern; /* in which * and ? are special */
+    uint32_t line; /* for STEP_SOURCE, or 0 for any */
+};
+
+enum {
+    RULE_MAX_STEPS = 63 /* further ones are not compared */
+};
+
+struct stack_rule {
+    unsigned verdicts; /* the leaks that it is for, as a bit for each enum reachability */
+    unsigned findings; /* likewise for enum finding_kind */
+    VECTOR(struct rule_step) steps;
+};
+
+/* Keeps the short names of one profile's frames. The caller sets the profile, and zeroes the rest. */
+struct rule_matcher {
+    const struct profile *profile;
+    char **short_names;
+};
+
+bool stack_rule_matches_site(struct rule_matcher *matcher, const struct stack_rule *rule,
+                             const struct profile_site *site);
+bool stack_rule_matches_finding(struct rule_matcher *matcher, const struct stack_rule *rule,
+                                const struct profile_finding *finding);
+/* Whether its stack begins in a function of the heap, which a rule then names first. */
+bool stack_rule_names_heap_call(const struct profile_finding *finding);
+/* Whether a rule need not name this frame, which lies at the start of a stack. */
+bool stack_rule_is_operator(const struct profile_frame *frame);
+
+void stack_rule_free(struct stack_rule *rule);
+void rule_matcher_free(struct rule_matcher *matcher);

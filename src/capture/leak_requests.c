@@ -1,0 +1,155 @@
+#include "capture/leak_requests.h"
+
+#include <unistd.h>
+
+#include "base/text.h"
+#include "source/gate/spliced_file.h"
+#include "wire/python_hooks.h"
+
+enum {
+    MAX_SUPPRESSION_BYTES = 1 << 18
+};
+
+static const struct leak_requests *requests_of(const struct module *module)
+{
+    static const struct leak_requests none;
+
+    return module->object ? &probe_plan_for(module->object)->leak_requests : &none;
+}
+
+/* A program that finds one of the sanitizer's functions may call any other without a test. */
+static const char *find_obstacle(const struct process *process)
+{
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (requests_of(module)->imports_others)
+            return "it imports other functions of LeakSanitizer too";
+        if (requests_of(module)->has_own_stand_in)
+            return "it has its own functions of those names";
+    }
+    return NULL;
+}
+
+bool leak_requests_want_gate(const struct process *process)
+{
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (requests_of(module)->slots.count)
+            return process->gating.has_just_begun && !find_obstacle(process);
+    }
+    return false;
+}
+
+static uint64_t hook_for(const struct process *process, enum leak_request request)
+{
+    return splice_gate(process->gating.splice) + spliced_file_hook(HOOK_COUNT + request);
+}
+
+static void fill_slots(const struct process *process)
+{
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        VECTOR_FOR_EACH(slot, &requests_of(module)->slots) {
+            uint64_t hook = hook_for(process, slot->request);
+
+            if (pwrite(splice_memory(process->gating.splice), &hook, sizeof(hook),
+                       (off_t)(module->bias + slot->address)) < 0)
+                return;
+        }
+    }
+}
+
+static bool is_honoured(const struct process *process, const struct module *module)
+{
+    VECTOR_FOR_EACH(slot, &requests_of(module)->slots) {
+        uint64_t present;
+
+        if (process->gating.state != GATING_ON ||
+            (proc_read_memory(process->anchor, module->bias + slot->address, &present,
+                              sizeof(present)) &&
+             present != hook_for(process, slot->request)))
+            return false;
+    }
+    return !requests_of(module)->has_own_stand_in;
+}
+
+static const char *explain_refusal(const struct process *process)
+{
+    return find_obstacle(process)
+               ?: !process_is_supervised(process)    ? "memtrace has not launched it"
+               : process->gating.state != GATING_ON ? "it has no gate"
+                                                    : "that file was loaded after the start";
+}
+
+/* NULL if it cannot be read, or is too long. */
+static char *read_text(uint32_t tid, uint64_t address)
+{
+    AUTO_FREE char *text = memory_zeroed(MAX_SUPPRESSION_BYTES + ARCH_PAGE_BYTES, 1);
+
+    for (size_t size = 0; size < MAX_SUPPRESSION_BYTES;) {
+        size_t piece = ARCH_PAGE_BYTES - (address + size) % ARCH_PAGE_BYTES;
+
+        if (!proc_read_memory(tid, address + size, text + size, piece))
+            break;
+        if (memchr(text + size, '\0', piece))
+            return string_copy(text);
+        size += piece;
+    }
+    return NULL;
+}
+
+/* The function is decoded, and never called. Returns whether its text is known. */
+static bool read_suppressions(struct process *process, const struct module *module)
+{
+    struct data_reference place = requests_of(module)->suppressions;
+    uint64_t base = module->bias;
+
+    if ((!place.slot && !place.offset) ||
+        (place.slot &&
+         !proc_read_memory(process->anchor, module->bias + place.slot, &base, sizeof(base))))
+        return false;
+
+    AUTO_FREE char *text = read_text(process->anchor, base + place.offset);
+
+    process->facts->own_suppressions = string_copy(text);
+    return text != NULL;
+}
+
+static void add_note(struct process *process, char *note)
+{
+    string_list_add_once(&process->facts->notes, note);
+    free(note);
+}
+
+static void check_module(struct process *process, const struct module *module)
+{
+    const struct leak_requests *requests = requests_of(module);
+    const char *name = path_basename(module->object->path);
+
+    if (!is_honoured(process, module))
+        add_note(process, string_format("%s uses __lsan_ignore_object or __lsan_disable, which are not "
+                                        "honoured, since %s; use memtrace_ignore or a suppression",
+                                        name, explain_refusal(process)));
+    if (requests->has_suppressions && !process->facts->own_suppressions &&
+        !read_suppressions(process, module))
+        add_note(process, string_format("%s has __lsan_default_suppressions, which is not honoured, since "
+                                        "it does more than return a text; give that to --suppressions",
+                                        name));
+    if (requests->announces_to_valgrind)
+        add_note(process, string_format("%s announces blocks to valgrind by MALLOCLIKE or mempool requests, "
+                                        "which memtrace does not see, so their leaks and bad frees are "
+                                        "unknown; announce them with memtrace_alloc too",
+                                        name));
+}
+
+void leak_requests_take_modules(struct process *process, bool is_waiting)
+{
+    if (process->startup.is_loading || process_awaits_stop(process) || process->startup.checks_leaks)
+        return;
+    /* A library that comes later is reported before the loader has filled its slots. */
+    if (is_waiting && !process->startup.has_begun && process->gating.state == GATING_ON &&
+        leak_requests_want_gate(process))
+        fill_slots(process);
+    process->startup.has_begun = true;
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (module->object)
+            check_module(process, module);
+    }
+}

@@ -1,0 +1,36 @@
+/* What a file has to say to LeakSanitizer or to valgrind. */
+#pragma once
+
+#include "arch/data_references.h"
+#include "object/definitions.h"
+
+/* The functions that the gate can stand in for, in the order of its hooks. */
+enum leak_request {
+    REQUEST_IGNORE,
+    REQUEST_DISABLE,
+    REQUEST_ENABLE,
+    REQUEST_COUNT,
+};
+
+extern const char *const leak_request_names[REQUEST_COUNT];
+
+struct request_slot {
+    uint64_t address;
+    enum leak_request request;
+};
+
+struct leak_requests {
+    VECTOR(struct request_slot) slots; /* which the loader leaves empty without a sanitizer */
+    bool imports_others;               /* of LeakSanitizer's functions */
+    bool has_own_stand_in;             /* for one of the three */
+
+    bool has_suppressions;
+    struct data_reference suppressions; /* their text, or all zeros if that is not known */
+
+    bool announces_to_valgrind; /* the blocks of an allocator of its own */
+};
+
+void leak_requests_want(struct definitions *definitions);
+void leak_requests_read(struct leak_requests *requests, const struct object *object,
+                        const struct definitions *definitions);
+void leak_requests_free(struct leak_requests *requests);
