@@ -163,7 +163,8 @@ static __always_inline bool begin_release(struct thread *thread, union wire_cook
     if (type == WIRE_UNMAPPED && cookie.is_late && is_mapped_again(pointer))
         return false;
     /* munmap and mremap have the size as their second argument. */
-    begin_call(thread, type, pointer, thread->arguments[type == WIRE_FREED ? cookie.count_argument : 1]);
+    begin_call(thread, type, pointer,
+               thread->arguments[type == WIRE_FREED ? cookie.count_argument : 1]);
     return true;
 }
 

@@ -6,18 +6,23 @@
 #include "analysis/verdicts.h"
 #include "base/units.h"
 
-const char *const condition_names[CONDITION_COUNT] = {"leak", "pool-leak", "finding", "peak", "growth"};
+const char *const condition_names[CONDITION_COUNT] = {"leak", "pool-leak", "finding", "peak",
+                                                      "growth"};
 
-static bool parse_one(struct conditions *conditions, const char *name, const char *value, struct error *error)
+static bool parse_one(struct conditions *conditions, const char *name, const char *value,
+                      struct error *error)
 {
     bool is_possible = strcmp(name, "possible") == 0;
     enum condition_kind each = 0;
 
-    while (each < CONDITION_COUNT && strcmp(is_possible ? "leak" : name, condition_names[each]) != 0)
+    while (each < CONDITION_COUNT &&
+           strcmp(is_possible ? "leak" : name, condition_names[each]) != 0)
         each++;
     if (each == CONDITION_COUNT || (value ? each == CONDITION_FINDING : each >= CONDITION_PEAK))
-        return error_set(error, "cannot understand '%s'; use leak, leak=SIZE, possible, pool-leak, "
-                                "finding, peak=SIZE or growth=SIZE", name);
+        return error_set(error,
+                         "cannot understand '%s'; use leak, leak=SIZE, possible, pool-leak, "
+                         "finding, peak=SIZE or growth=SIZE",
+                         name);
     conditions->is_wanted[each] = true;
     conditions->counts_possible |= is_possible;
     return !value || parse_size(value, &conditions->limits[each], error);
@@ -46,7 +51,8 @@ struct conditions conditions_or_usual(const struct conditions *given)
 {
     return conditions_are_given(given)
                ? *given
-               : (struct conditions){.is_wanted = {[CONDITION_LEAK] = true, [CONDITION_FINDING] = true}};
+               : (struct conditions){
+                     .is_wanted = {[CONDITION_LEAK] = true, [CONDITION_FINDING] = true}};
 }
 
 struct check {
@@ -92,11 +98,11 @@ const char *conditions_blindness(const struct profile *profile)
 static bool has_unjudged_pool(const struct profile_process *process)
 {
     VECTOR_FOR_EACH(site, &process->sites) {
-        if (site->storage == STORAGE_POOLED && !site->is_of_objects && site->figures.tally.live_blocks &&
-            !scan_judged_blocks(&site->scan))
+        if (site->storage == STORAGE_POOLED && !site->is_of_objects &&
+            site->figures.tally.live_blocks && !scan_judged_blocks(&site->scan))
             return true;
     }
-    return false;
+    return process->figures.unseen_pools > 0;
 }
 
 char *conditions_doubt_in(enum condition_kind condition, const struct profile_process *process)
@@ -162,12 +168,14 @@ static const char *describe_gain(const struct verdicts *verdicts)
                : "gained by growing sites";
 }
 
-static struct check check_leak(const struct scan_figures *scan, uint64_t more_bytes, bool counts_possible, uint64_t limit)
+static struct check check_leak(const struct scan_figures *scan, uint64_t more_bytes,
+                               bool counts_possible, uint64_t limit)
 {
     uint64_t possible = counts_possible ? scan->amounts[REACH_POSSIBLE].bytes : 0;
     uint64_t bytes = scan_leaked_bytes(scan) + more_bytes + possible;
 
-    return (struct check){bytes > limit, NULL, format_size(bytes), possible ? "lost or possibly lost" : "lost"};
+    return (struct check){bytes > limit, NULL, format_size(bytes),
+                          possible ? "lost or possibly lost" : "lost"};
 }
 
 static uint64_t count_findings(const struct profile *profile)
@@ -181,22 +189,27 @@ static uint64_t count_findings(const struct profile *profile)
 
 /* A dropped free can inflate any figure, but it cannot make a finding. */
 static struct check run_check(const struct conditions *conditions, enum condition_kind condition,
-                              const struct profile *profile, const struct verdicts *verdicts, const char *doubt)
+                              const struct profile *profile, const struct verdicts *verdicts,
+                              const char *doubt)
 {
     uint64_t limit = conditions->limits[condition];
     struct check check = {!coverage_of_profile(profile).sum.dropped_events, .unknown = doubt};
 
     if (condition == CONDITION_PEAK) {
         check.figure_is = "at the peak";
-        return check_size(check, profile, profile->peak_bytes, 0, total_variances(profile).bytes_at_peak, limit);
+        return check_size(check, profile, profile->peak_bytes, 0,
+                          total_variances(profile).bytes_at_peak, limit);
     }
     if (condition == CONDITION_GROWTH) {
         check.figure_is = describe_gain(verdicts);
-        return check_size(check, profile, verdicts->gained_bytes + verdicts->unexplained_bytes + verdicts->file_gain_bytes,
+        return check_size(check, profile,
+                          verdicts->gained_bytes + verdicts->unexplained_bytes +
+                              verdicts->file_gain_bytes,
                           verdicts->undecided_bytes, verdicts->growth_variance, limit);
     }
     if (condition == CONDITION_FINDING)
-        check = (struct check){count_findings(profile) > 0, NULL, format_counted(count_findings(profile), "finding"), "made"};
+        check = (struct check){count_findings(profile) > 0, NULL,
+                               format_counted(count_findings(profile), "finding"), "made"};
     else if (condition == CONDITION_POOL_LEAK)
         check = check_leak(&verdicts->pool_scan, 0, conditions->counts_possible, limit);
     else
@@ -206,8 +219,8 @@ static struct check run_check(const struct conditions *conditions, enum conditio
     return check;
 }
 
-struct judgement conditions_judge(const struct conditions *conditions, const struct profile *profile,
-                                  struct folding *folding)
+struct judgement conditions_judge(const struct conditions *conditions,
+                                  const struct profile *profile, struct folding *folding)
 {
     struct judgement judgement = {0};
 
@@ -222,13 +235,19 @@ struct judgement conditions_judge(const struct conditions *conditions, const str
 
         AUTO_FREE char *doubt = first_doubt(each, profile);
         struct check check = run_check(conditions, each, profile, &verdicts, doubt);
-        const char *name = each == CONDITION_LEAK && conditions->counts_possible ? "possible" : condition_names[each];
+        const char *name = each == CONDITION_LEAK && conditions->counts_possible
+                               ? "possible"
+                               : condition_names[each];
 
         if (check.holds)
-            judgement.reasons[each] = string_format("--fail-on %s holds: %s %s", name, check.figure.text, check.figure_is);
+            judgement.reasons[each] = string_format("--fail-on %s holds: %s %s", name,
+                                                    check.figure.text, check.figure_is);
         else if (check.unknown)
-            judgement.reasons[each] = string_format("--fail-on %s cannot be decided: %s", name, check.unknown);
-        judgement.outcomes[each] = check.holds ? OUTCOME_FAILED : check.unknown ? OUTCOME_UNDECIDED : OUTCOME_PASSED;
+            judgement.reasons[each] =
+                string_format("--fail-on %s cannot be decided: %s", name, check.unknown);
+        judgement.outcomes[each] = check.holds     ? OUTCOME_FAILED
+                                   : check.unknown ? OUTCOME_UNDECIDED
+                                                   : OUTCOME_PASSED;
         judgement.outcome = MAX(judgement.outcome, judgement.outcomes[each]);
     }
     return judgement;

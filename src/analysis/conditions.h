@@ -44,8 +44,8 @@ const char *conditions_blindness(const struct profile *profile);
 /* The same for one condition in one process. The caller frees it. */
 char *conditions_doubt_in(enum condition_kind condition, const struct profile_process *process);
 
-struct judgement conditions_judge(const struct conditions *conditions, const struct profile *profile,
-                                  struct folding *folding);
+struct judgement conditions_judge(const struct conditions *conditions,
+                                  const struct profile *profile, struct folding *folding);
 void judgement_free(struct judgement *judgement);
 
 /* Adds a sentence to `reasons` for each condition that holds or cannot be decided. */

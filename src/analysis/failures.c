@@ -41,8 +41,9 @@ static void merge_group(struct failure *failure, const struct site_group *group)
 static void add_lines(struct search *search, const struct profile_process *process,
                       enum storage storage, enum sort_key sort)
 {
-    struct ranking ranking = ranking_create(
-        search->folding, &(struct ranking_request){search->profile, process, storage, sort, GROUP_LINE});
+    struct ranking ranking =
+        ranking_create(search->folding, &(struct ranking_request){search->profile, process, storage,
+                                                                  sort, GROUP_LINE});
 
     VECTOR_FOR_EACH(group, &ranking.groups) {
         struct {
@@ -76,7 +77,8 @@ static void add_findings(struct search *search, const struct profile_process *pr
         for (;; key.kind += FINDING_KIND_COUNT) {
             uint32_t index = interner_find(&search->keys, &key, sizeof(key));
 
-            if (index == INTERNER_ABSENT || *vector_last(&search->list.items[index].processes) != process)
+            if (index == INTERNER_ABSENT ||
+                *vector_last(&search->list.items[index].processes) != process)
                 break;
         }
 
@@ -87,7 +89,8 @@ static void add_findings(struct search *search, const struct profile_process *pr
     }
 }
 
-static void add_process(struct search *search, const struct profile_process *process, bool counts_possible)
+static void add_process(struct search *search, const struct profile_process *process,
+                        bool counts_possible)
 {
     enum storage storage = search->condition == CONDITION_LEAK ? STORAGE_MALLOC : STORAGE_POOLED;
 
@@ -174,7 +177,8 @@ void failures_free(failure_list *failures)
 
 const struct profile_stack *failure_stack(const struct failure *failure)
 {
-    return failure->finding ? profile_finding_stack(failure->finding) : &failure->group.heaviest->stack;
+    return failure->finding ? profile_finding_stack(failure->finding)
+                            : &failure->group.heaviest->stack;
 }
 
 uint64_t failure_blocks(const struct failure *failure)
@@ -205,12 +209,14 @@ static bool is_systems_alone(struct folding *folding, const struct profile *prof
 }
 
 bool failures_are_the_systems(struct folding *folding, const struct profile *profile,
-                              const struct conditions *conditions, const struct judgement *judgement)
+                              const struct conditions *conditions,
+                              const struct judgement *judgement)
 {
     for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
         if (judgement->outcomes[each] != OUTCOME_PASSED &&
             !is_systems_alone(folding, profile, each, conditions->counts_possible))
             return false;
     }
-    return judgement->outcome != OUTCOME_PASSED && !profile->notes.count && !profile->sample_interval;
+    return judgement->outcome != OUTCOME_PASSED && !profile->notes.count &&
+           !profile->sample_interval;
 }

@@ -32,4 +32,5 @@ uint64_t failure_blocks(const struct failure *failure);
 
 /* Whether each condition that has not passed would pass without the system's programs. */
 bool failures_are_the_systems(struct folding *folding, const struct profile *profile,
-                              const struct conditions *conditions, const struct judgement *judgement);
+                              const struct conditions *conditions,
+                              const struct judgement *judgement);

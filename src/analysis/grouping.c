@@ -70,9 +70,11 @@ static struct group_key key_of(struct folding *folding, const struct ranking_req
     return (struct group_key){name, frame->module, .line_or_offset = frame->offset};
 }
 
-struct group_key grouping_line_of(struct folding *folding, const struct profile *profile, const struct profile_stack *stack)
+struct group_key grouping_line_of(struct folding *folding, const struct profile *profile,
+                                  const struct profile_stack *stack)
 {
-    return key_of(folding, &(struct ranking_request){.profile = profile, .grouping = GROUP_LINE}, stack, folding_blame(folding, stack));
+    return key_of(folding, &(struct ranking_request){.profile = profile, .grouping = GROUP_LINE},
+                  stack, folding_blame(folding, stack));
 }
 
 static struct group_key key_of_label(struct folding *folding, enum grouping grouping,

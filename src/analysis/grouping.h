@@ -110,7 +110,8 @@ struct ranking_request {
 
 struct ranking ranking_create(struct folding *folding, const struct ranking_request *request);
 /* The key of the line that is blamed in a stack. */
-struct group_key grouping_line_of(struct folding *folding, const struct profile *profile, const struct profile_stack *stack);
+struct group_key grouping_line_of(struct folding *folding, const struct profile *profile,
+                                  const struct profile_stack *stack);
 /* The type that most of a group's live blocks have, or NULL. `*blocks` gets their number. */
 const char *ranking_commonest_type(const struct ranking *ranking,
                                    const struct profile_process *process,

@@ -45,11 +45,13 @@ static uint64_t find_joint_peak(const struct profile *profile)
         uint64_t before = 0;
 
         VECTOR_FOR_EACH(point, &process->timeline) {
-            vector_push(&steps, (struct heap_step){point->time_ns, (int64_t)(timeline_point_heap(point) - before)});
+            vector_push(&steps, (struct heap_step){point->time_ns,
+                                                   (int64_t)(timeline_point_heap(point) - before)});
             before = timeline_point_heap(point);
         }
         if (before && process->facts.ending != ENDING_NONE)
-            vector_push(&steps, (struct heap_step){vector_last(&process->timeline)->time_ns, -(int64_t)before});
+            vector_push(&steps, (struct heap_step){vector_last(&process->timeline)->time_ns,
+                                                   -(int64_t)before});
         peak = MAX(peak, process->figures.totals[STORAGE_MALLOC].peak_bytes);
     }
     vector_sort(&steps, compare_steps);
@@ -62,7 +64,8 @@ static uint64_t find_joint_peak(const struct profile *profile)
     return peak;
 }
 
-static void drop_unchosen(const struct program_choice *choice, struct profile *profile, const char *here)
+static void drop_unchosen(const struct program_choice *choice, struct profile *profile,
+                          const char *here)
 {
     size_t count = profile->processes.count;
     size_t kept = 0;
@@ -83,7 +86,8 @@ static void drop_unchosen(const struct program_choice *choice, struct profile *p
         profile->peak_bytes = MIN(profile->peak_bytes, find_joint_peak(profile));
 }
 
-static bool matches_some_process(const char *pattern, const struct profile *profile, const char *here)
+static bool matches_some_process(const char *pattern, const struct profile *profile,
+                                 const char *here)
 {
     VECTOR_FOR_EACH(process, &profile->processes) {
         struct program_names names = names_of(profile, process, here);
@@ -97,7 +101,8 @@ static bool matches_some_process(const char *pattern, const struct profile *prof
 static void note_mismatch(struct profile *profile, const char *subject)
 {
     AUTO_FREE char *others = programs_describe_unchosen(profile);
-    AUTO_FREE char *note = string_format("%s%s%s", subject, *others ? "; the others were " : "", others);
+    AUTO_FREE char *note =
+        string_format("%s%s%s", subject, *others ? "; the others were " : "", others);
 
     string_list_add_once(&profile->notes, note);
     profile->lacks_chosen = true;
@@ -208,7 +213,8 @@ char *programs_describe_unchosen(const struct profile *profile)
         }
     }
     if (profile->unchosen.count > named)
-        fprintf(out, " and %s%s more", profile->unchosen.count >= MAX_UNCHOSEN_PROGRAMS ? "at least " : "",
+        fprintf(out, " and %s%s more",
+                profile->unchosen.count >= MAX_UNCHOSEN_PROGRAMS ? "at least " : "",
                 format_count(profile->unchosen.count - named).text);
     return text_buffer_close(&buffer);
 }

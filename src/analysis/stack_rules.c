@@ -78,8 +78,10 @@ static const char *without_underscores(const char *name)
 
 static bool is_below_main(const struct profile_frame *frame)
 {
-    return frame->function ? text_starts_with(frame->function, "__libc_start_") || strcmp(frame->function, "_start") == 0
-                           : frame->module && text_starts_with(path_basename(frame->module), "libc.so");
+    return frame->function
+               ? text_starts_with(frame->function, "__libc_start_") ||
+                     strcmp(frame->function, "_start") == 0
+               : frame->module && text_starts_with(path_basename(frame->module), "libc.so");
 }
 
 /* valgrind knows an inlined function by its bare name, and may choose another alias of libc's. */
@@ -109,11 +111,13 @@ static bool matches_object(const char *pattern, const char *module)
     const size_t skipped = strlen("/usr");
 
     return glob_matches(pattern, module ?: "???") ||
-           (module && text_starts_with(module, "/usr/") && glob_matches(pattern, module + skipped)) ||
+           (module && text_starts_with(module, "/usr/") &&
+            glob_matches(pattern, module + skipped)) ||
            (text_starts_with(pattern, "/usr/") && glob_matches(pattern + skipped, module));
 }
 
-static bool matches_frame(struct rule_matcher *matcher, const struct rule_step *step, uint32_t index)
+static bool matches_frame(struct rule_matcher *matcher, const struct rule_step *step,
+                          uint32_t index)
 {
     const struct profile_frame *frame = &matcher->profile->frames.items[index];
 
@@ -122,18 +126,21 @@ static bool matches_frame(struct rule_matcher *matcher, const struct rule_step *
     if (step->kind == STEP_OBJECT)
         return matches_object(step->pattern, frame->module);
     return frame->file && (!step->line || step->line == frame->line) &&
-           (glob_matches(step->pattern, path_basename(frame->file)) || glob_matches(step->pattern, frame->file));
+           (glob_matches(step->pattern, path_basename(frame->file)) ||
+            glob_matches(step->pattern, frame->file));
 }
 
 /* `kinds` has a bit for each enum call_kind that the call may be of. */
 static bool matches_heap_function(const struct rule_step *step, unsigned kinds)
 {
     if (step->kind == STEP_OBJECT)
-        return strstr(step->pattern, "vgpreload") || glob_matches(step->pattern, "/usr/lib/valgrind/vgpreload_memcheck.so");
+        return strstr(step->pattern, "vgpreload") ||
+               glob_matches(step->pattern, "/usr/lib/valgrind/vgpreload_memcheck.so");
     if (step->kind == STEP_SOURCE)
         return glob_matches(step->pattern, "vg_replace_malloc.c");
     for (size_t i = 0; i < ARRAY_LENGTH(heap_functions); i++) {
-        if ((kinds >> heap_functions[i].kind & 1) && glob_matches(step->pattern, heap_functions[i].name))
+        if ((kinds >> heap_functions[i].kind & 1) &&
+            glob_matches(step->pattern, heap_functions[i].name))
             return true;
     }
     return false;
@@ -150,8 +157,8 @@ static uint64_t pass_ellipses(const struct stack_rule *rule, uint64_t places)
 }
 
 /* The frame is that of a heap function if `kinds` is not 0, and else the one at `index`. */
-static uint64_t advance(struct rule_matcher *matcher, const struct stack_rule *rule, uint64_t places,
-                        unsigned kinds, uint32_t index)
+static uint64_t advance(struct rule_matcher *matcher, const struct stack_rule *rule,
+                        uint64_t places, unsigned kinds, uint32_t index)
 {
     uint64_t next = 0;
 
@@ -175,8 +182,8 @@ bool stack_rule_is_operator(const struct profile_frame *frame)
 }
 
 /* Whoever wrote the rule may have had no debug information for the system's libraries. */
-static bool matches_stack(struct rule_matcher *matcher, const struct stack_rule *rule, unsigned kinds,
-                          const struct profile_stack *stack)
+static bool matches_stack(struct rule_matcher *matcher, const struct stack_rule *rule,
+                          unsigned kinds, const struct profile_stack *stack)
 {
     uint64_t places = pass_ellipses(rule, 1);
     bool is_in_operator = true;
@@ -186,13 +193,16 @@ static bool matches_stack(struct rule_matcher *matcher, const struct stack_rule 
     /* valgrind's realloc calls its malloc when it is given NULL. */
     if (kinds >> CALL_REALLOC & 1)
         places |= advance(matcher, rule, places & 2, 1U << CALL_FREE, 0);
-    for (size_t depth = 0; places && !(places >> rule->steps.count) && depth < stack->depth; depth++) {
+    for (size_t depth = 0; places && !(places >> rule->steps.count) && depth < stack->depth;
+         depth++) {
         const struct profile_frame *frame = profile_frame_at(matcher->profile, stack, depth);
 
         is_in_operator &= stack_rule_is_operator(frame);
 
-        bool is_optional = is_in_operator || (frame->inlined && frame->module && path_is_of_system(frame->module));
-        places = advance(matcher, rule, places, 0, stack->frames[depth]) | (is_optional ? places : 0);
+        bool is_optional =
+            is_in_operator || (frame->inlined && frame->module && path_is_of_system(frame->module));
+        places =
+            advance(matcher, rule, places, 0, stack->frames[depth]) | (is_optional ? places : 0);
     }
     return places >> rule->steps.count;
 }
@@ -204,7 +214,9 @@ bool stack_rule_matches_site(struct rule_matcher *matcher, const struct stack_ru
                          1U << CALL_MEMALIGN | 1U << CALL_NEW | 1U << CALL_NEW_ARRAY;
 
     return matches_stack(matcher, rule,
-                         site->storage != STORAGE_MALLOC ? 0 : site->allocated_by ? 1U << site->allocated_by : any,
+                         site->storage != STORAGE_MALLOC ? 0
+                         : site->allocated_by            ? 1U << site->allocated_by
+                                                         : any,
                          &site->stack);
 }
 

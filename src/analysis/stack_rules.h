@@ -26,7 +26,8 @@ struct stack_rule {
     VECTOR(struct rule_step) steps;
 };
 
-/* Keeps the short names of one profile's frames. The caller sets the profile, and zeroes the rest. */
+/* Keeps the short names of one profile's frames. The caller sets the profile, and zeroes the rest.
+ */
 struct rule_matcher {
     const struct profile *profile;
     char **short_names;

@@ -9,8 +9,10 @@
 
 enum {
     MAX_FILE_BYTES = 1 << 20,
-    ALL_LEAKS = 1U << REACH_LOST | 1U << REACH_INDIRECT | 1U << REACH_POSSIBLE | 1U << REACH_REACHABLE,
-    ALL_BAD_FREES = 1U << FINDING_DOUBLE_FREE | 1U << FINDING_UNKNOWN_FREE | 1U << FINDING_INTERIOR_FREE | 1U << FINDING_MISMATCHED_FREE,
+    ALL_LEAKS =
+        1U << REACH_LOST | 1U << REACH_INDIRECT | 1U << REACH_POSSIBLE | 1U << REACH_REACHABLE,
+    ALL_BAD_FREES = 1U << FINDING_DOUBLE_FREE | 1U << FINDING_UNKNOWN_FREE |
+                    1U << FINDING_INTERIOR_FREE | 1U << FINDING_MISMATCHED_FREE,
 };
 
 /* What the next line is to be. One of valgrind's entries has a name, a kind and then its frames. */
@@ -52,8 +54,9 @@ static bool parse_pattern(struct suppressions *suppressions, char *line, struct 
 
     AUTO_FREE char *whole = string_copy(trim(line));
     const char *kind = trim(strsep(&line, ":"));
-    string_list *list = strcasecmp(kind, "leak") == 0 ? &suppressions->patterns
-                        : strcasecmp(kind, "finding") == 0 ? &suppressions->finding_patterns : NULL;
+    string_list *list = strcasecmp(kind, "leak") == 0      ? &suppressions->patterns
+                        : strcasecmp(kind, "finding") == 0 ? &suppressions->finding_patterns
+                                                           : NULL;
 
     if (!list || !line || !*trim(line))
         return error_set(error,
@@ -82,7 +85,8 @@ static bool parse_kind(struct parser *parser, char *line, struct error *error)
     struct stack_rule *rule = &parser->rule;
 
     if (!kind || names_tool(tools, "fun") || names_tool(tools, "obj"))
-        return error_set(error, "an entry's name must be followed by its kind, such as Memcheck:Leak");
+        return error_set(error,
+                         "an entry's name must be followed by its kind, such as Memcheck:Leak");
     if (names_tool(tools, "Memcheck")) {
         rule->verdicts = strcasecmp(kind, "Leak") == 0 ? ALL_LEAKS : 0;
         rule->findings = strcasecmp(kind, "Free") == 0 ? ALL_BAD_FREES : 0;
@@ -99,9 +103,12 @@ static bool parse_leak_kinds(struct stack_rule *rule, char *list, struct error *
         const char *name;
         unsigned verdicts;
     } kinds[] = {
-        {"definite", 1U << REACH_LOST},     {"indirect", 1U << REACH_INDIRECT},
-        {"possible", 1U << REACH_POSSIBLE}, {"reachable", 1U << REACH_REACHABLE},
-        {"all", ALL_LEAKS},                 {"none", 0},
+        {"definite", 1U << REACH_LOST},
+        {"indirect", 1U << REACH_INDIRECT},
+        {"possible", 1U << REACH_POSSIBLE},
+        {"reachable", 1U << REACH_REACHABLE},
+        {"all", ALL_LEAKS},
+        {"none", 0},
     };
 
     for (rule->verdicts = 0; list;) {
@@ -111,17 +118,21 @@ static bool parse_leak_kinds(struct stack_rule *rule, char *list, struct error *
         while (i < ARRAY_LENGTH(kinds) && strcasecmp(name, kinds[i].name) != 0)
             i++;
         if (i == ARRAY_LENGTH(kinds))
-            return error_set(error, "'%.80s' is no kind of leak; use definite, indirect, possible, "
-                                    "reachable or all", name);
+            return error_set(error,
+                             "'%.80s' is no kind of leak; use definite, indirect, possible, "
+                             "reachable or all",
+                             name);
         rule->verdicts |= kinds[i].verdicts;
     }
     return true;
 }
 
-/* memtrace's names have neither a version nor the suffix of a part that the compiler has split off. */
+/* memtrace's names have neither a version nor the suffix of a part that the compiler has split off.
+ */
 static void drop_suffix(char *function)
 {
-    static const char *const suffixes[] = {"@", ".part.", ".isra.", ".constprop.", ".cold", ".lto_priv.", ".llvm."};
+    static const char *const suffixes[] = {"@",     ".part.",     ".isra.", ".constprop.",
+                                           ".cold", ".lto_priv.", ".llvm."};
 
     for (size_t i = 0; i < ARRAY_LENGTH(suffixes); i++) {
         char *found = strstr(function, suffixes[i]);
@@ -153,8 +164,10 @@ static bool parse_frame(struct stack_rule *rule, char *line, struct error *error
             *last_colon = '\0';
         }
     } else if (strcmp(whole, "...") != 0 && strcmp(whole, "\u2026") != 0) {
-        return error_set(error, "cannot understand '%.80s'; a frame is fun:NAME, obj:PATH, src:FILE "
-                                "or ..., and } ends the entry", whole);
+        return error_set(error,
+                         "cannot understand '%.80s'; a frame is fun:NAME, obj:PATH, src:FILE "
+                         "or ..., and } ends the entry",
+                         whole);
     }
     if (rule->steps.count < RULE_MAX_STEPS) {
         step.pattern = line ? string_copy(trim(line)) : NULL;
@@ -244,7 +257,8 @@ bool suppressions_parse(struct suppressions *suppressions, const char *text, siz
     if (!decoded)
         return error_set(error, "it is not text; save it as UTF-8");
     for (size_t number = 1; is_valid && *rest; number++)
-        is_valid = parse_line(&parser, take_line(&rest), error) || error_prefix(error, "line %zu: ", number);
+        is_valid = parse_line(&parser, take_line(&rest), error) ||
+                   error_prefix(error, "line %zu: ", number);
     stack_rule_free(&parser.rule);
     return is_valid && (parser.expected == EXPECTS_ENTRY ||
                         error_set(error, "its last entry has no end; add a line with }"));

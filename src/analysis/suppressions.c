@@ -43,7 +43,8 @@ struct pattern_matcher {
     bool *used;
 };
 
-static struct pattern_matcher pattern_matcher_create(const string_list *patterns, const struct profile *profile)
+static struct pattern_matcher pattern_matcher_create(const string_list *patterns,
+                                                     const struct profile *profile)
 {
     size_t count = patterns->count ? profile->frames.count : 0;
     struct pattern_matcher matcher = {patterns, profile, memory_zeroed(count, sizeof(int)),
@@ -55,7 +56,8 @@ static struct pattern_matcher pattern_matcher_create(const string_list *patterns
 }
 
 /* `unused` may be NULL. It gets the patterns that have matched nothing, each behind the prefix. */
-static void pattern_matcher_finish(struct pattern_matcher *matcher, string_list *unused, const char *prefix)
+static void pattern_matcher_finish(struct pattern_matcher *matcher, string_list *unused,
+                                   const char *prefix)
 {
     for (size_t i = 0; unused && matcher->used && i < matcher->patterns->count; i++) {
         AUTO_FREE char *line = string_format("%s%s", prefix, matcher->patterns->items[i]);
@@ -86,7 +88,8 @@ static bool matches_stack(struct pattern_matcher *matcher, const struct profile_
         int *match = &matcher->by_frame[stack->frames[depth]];
 
         if (*match == NOT_TRIED)
-            *match = match_frame(matcher->patterns, profile_frame_at(matcher->profile, stack, depth));
+            *match =
+                match_frame(matcher->patterns, profile_frame_at(matcher->profile, stack, depth));
         if (*match != NO_MATCH)
             return matcher->used[*match] = true;
     }
@@ -131,7 +134,8 @@ static unsigned match_site(struct matching *matching, const struct profile_proce
     for (enum reachability verdict = REACH_LOST; verdict <= REACH_POSSIBLE; verdict++)
         present |= (unsigned)(site->scan.amounts[verdict].blocks > 0) << verdict;
     VECTOR_FOR_EACH(rule, &matching->suppressions->rules) {
-        if ((rule->verdicts & present & ~verdicts) && stack_rule_matches_site(&matching->rules, rule, site))
+        if ((rule->verdicts & present & ~verdicts) &&
+            stack_rule_matches_site(&matching->rules, rule, site))
             verdicts |= rule->verdicts;
     }
     return verdicts;
@@ -155,8 +159,9 @@ static void apply_to_site(struct profile_site *site, unsigned verdicts)
         if (verdicts >> verdict & 1)
             suppress(site, verdict, amounts[verdict]);
     }
-    site->suppressed |= (verdicts >> REACH_REACHABLE & 1) ||
-                        (verdicts && amounts[REACH_SUPPRESSED].blocks == site->figures.tally.live_blocks);
+    site->suppressed |=
+        (verdicts >> REACH_REACHABLE & 1) ||
+        (verdicts && amounts[REACH_SUPPRESSED].blocks == site->figures.tally.live_blocks);
 }
 
 static void apply_to_sites(struct matching *matching, struct profile_process *process)
@@ -171,7 +176,8 @@ static void apply_to_sites(struct matching *matching, struct profile_process *pr
     VECTOR_FOR_EACH(holding, &process->holdings) {
         struct profile_site *holder = &process->sites.items[holding->holder];
 
-        if (!(verdicts[holding->holder] >> REACH_LOST & 1) && !(verdicts[holding->held] >> REACH_INDIRECT & 1)) {
+        if (!(verdicts[holding->holder] >> REACH_LOST & 1) &&
+            !(verdicts[holding->held] >> REACH_INDIRECT & 1)) {
             process->holdings.items[kept++] = *holding;
             continue;
         }
@@ -208,20 +214,21 @@ static void apply_to_findings(struct matching *matching, struct profile_process 
 
 void suppressions_apply(const struct suppressions *suppressions, struct profile *profile)
 {
-    struct matching matching = {suppressions,
-                                pattern_matcher_create(&suppressions->patterns, profile),
-                                pattern_matcher_create(&suppressions->finding_patterns, profile),
-                                .rules.profile = profile};
+    struct matching matching = {
+        suppressions, pattern_matcher_create(&suppressions->patterns, profile),
+        pattern_matcher_create(&suppressions->finding_patterns, profile), .rules.profile = profile};
 
     VECTOR_FOR_EACH(process, &profile->processes) {
         if (process->facts.own_suppressions)
             take_own_suppressions(&matching, process->facts.own_suppressions);
-        if (suppressions->patterns.count || suppressions->rules.count || process->facts.own_suppressions)
+        if (suppressions->patterns.count || suppressions->rules.count ||
+            process->facts.own_suppressions)
             apply_to_sites(&matching, process);
         apply_to_findings(&matching, process);
     }
     pattern_matcher_finish(&matching.leaks, &profile->unused_suppressions, "");
-    pattern_matcher_finish(&matching.findings, &profile->unused_suppressions, FINDING_PATTERN_PREFIX);
+    pattern_matcher_finish(&matching.findings, &profile->unused_suppressions,
+                           FINDING_PATTERN_PREFIX);
     pattern_matcher_finish(&matching.own_leaks, NULL, NULL);
     suppressions_free(&matching.own);
     rule_matcher_free(&matching.rules);

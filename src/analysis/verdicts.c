@@ -12,7 +12,8 @@ static uint64_t total_weight(struct folding *folding, struct ranking_request req
 bool verdicts_lack_scan(const struct profile_process *process)
 {
     return !profile_process_knows_lost(process) &&
-           (process->facts.ending != ENDING_EXEC || process->scanned || process_scan_failure(&process->facts));
+           (process->facts.ending != ENDING_EXEC || process->scanned ||
+            process_scan_failure(&process->facts));
 }
 
 static void add_scan(struct verdicts *verdicts, const struct profile_process *process)

@@ -1,12 +1,17 @@
 /*
- * valgrind's client requests. Each is a few instructions that do nothing on a real processor, in the
- * middle of the function that makes it.
+ * valgrind's client requests. Each is a few instructions that do nothing on a real processor, in
+ * the middle of the function that makes it. A register then points to its number and its arguments.
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "arch/machine_code.h"
+#include "base/span.h"
 
-/* Whether the code has a request that one of these numbers is stored for. */
-bool client_requests_exist(struct machine_code code, const uint32_t *numbers, size_t count);
+struct client_requests {
+    span_list places; /* of each, the instructions at which it can be diverted */
+    bool has_wanted;  /* one of the given numbers seems to be stored for one of them */
+};
+
+/* It searches `text`, and stops after `limit` places. */
+struct client_requests client_requests_find(struct machine_code code, struct span text,
+                                            size_t limit, const uint32_t *numbers, size_t count);

@@ -19,7 +19,7 @@ enum {
 
 struct probe_point {
     uint64_t address;
-    bool is_late; /* it follows a system call */
+    bool is_late;              /* it follows a system call */
     unsigned spoilt_arguments; /* a bit for each that is no longer in its place */
     /* Only the port knows what these mean; see arch/probe_fields.h. */
     unsigned pushed_words;

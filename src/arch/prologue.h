@@ -50,7 +50,7 @@ typedef VECTOR(struct prologue_point) prologue_points;
 struct prologue_request {
     uint64_t entry;
     unsigned argument_mask; /* a bit for each argument that must be found */
-    unsigned wished_mask; /* and for each that had better be found */
+    unsigned wished_mask;   /* and for each that had better be found */
     unsigned null_mask;     /* the bit of an argument that makes a call not matter if it is NULL */
     bool must_write;        /* a call that returns without having changed memory does not matter */
     bool needs_preserved;   /* the caller's values of the preserved registers must be found */

@@ -10,7 +10,8 @@
 
 static bool avoids_slices(uint32_t tid)
 {
-    return proc_has_setting(tid, "G_SLICE=", "always-malloc") || proc_has_setting(tid, "G_SLICE=", "=all");
+    return proc_has_setting(tid, "G_SLICE=", "always-malloc") ||
+           proc_has_setting(tid, "G_SLICE=", "=all");
 }
 
 static void check_libc(struct process *process, struct object *libc)
@@ -87,8 +88,9 @@ void blind_spots_note(struct process *process, struct object *object)
                              "this GLib cuts small objects out of larger blocks, which hides "
                              "their leaks; start the program with G_SLICE=always-malloc");
     /* Python has a mimalloc from 3.13 on, which its usual builds do not use unless told to. */
-    if (plan->partial_allocator && (!plan->python.is_interpreter || *plan->python.obstacle ||
-                                    proc_has_setting(process->anchor, "PYTHONMALLOC=", "mimalloc"))) {
+    if (plan->partial_allocator &&
+        (!plan->python.is_interpreter || *plan->python.obstacle ||
+         proc_has_setting(process->anchor, "PYTHONMALLOC=", "mimalloc"))) {
         AUTO_FREE char *note = string_format(
             "%s has %s built in, without the symbols that memtrace needs; that allocator's blocks "
             "are not seen, and its memory counts as mapped",

@@ -33,8 +33,9 @@ void gating_begin(struct process *process, const struct process *parent)
     const struct capture_options *options = &process->recording->options;
 
     process->gating = (struct process_gating){
-        .state = !capture_options_may_record(options)             ? GATING_RULED_OUT
-                 : must_have_gate(options) || must_clear(process) || must_tell_allocators(process) ? GATING_WANTED
+        .state = !capture_options_may_record(options) ? GATING_RULED_OUT
+                 : must_have_gate(options) || must_clear(process) || must_tell_allocators(process)
+                     ? GATING_WANTED
                  /* Each such call waits for memtrace anyway. */
                  : options->awaited_calls ? GATING_RULED_OUT
                                           : GATING_UNNEEDED,
@@ -180,7 +181,8 @@ static bool is_too_early(const struct process *process)
 /* Once its heap has probes, it gets the gate by a handover instead. */
 static void foresee_need(struct process *process)
 {
-    if (process->gating.state != GATING_UNNEEDED || !(python_wants_gate(process) || leak_requests_want_gate(process)))
+    if (process->gating.state != GATING_UNNEEDED ||
+        !(python_wants_gate(process) || leak_requests_want_gate(process)))
         return;
     VECTOR_FOR_EACH(probed, &process->probed) {
         if (probe_plan_for(probed->object)->heap_functions.count)

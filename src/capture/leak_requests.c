@@ -29,13 +29,23 @@ static const char *find_obstacle(const struct process *process)
     return NULL;
 }
 
-bool leak_requests_want_gate(const struct process *process)
+static bool has_slots_to_fill(const struct process *process)
 {
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
         if (requests_of(module)->slots.count)
-            return process->gating.has_just_begun && !find_obstacle(process);
+            return !find_obstacle(process);
     }
     return false;
+}
+
+bool leak_requests_want_gate(const struct process *process)
+{
+    VECTOR_FOR_EACH(module, &process->space.code.modules) {
+        if (module->object && probe_plan_diverts_requests(module->object))
+            return process_is_supervised(process);
+    }
+    return (process->gating.has_just_begun || process->gating.inherits_splice) &&
+           has_slots_to_fill(process);
 }
 
 static uint64_t hook_for(const struct process *process, enum leak_request request)
@@ -70,12 +80,18 @@ static bool is_honoured(const struct process *process, const struct module *modu
     return !requests_of(module)->has_own_stand_in;
 }
 
-static const char *explain_refusal(const struct process *process)
+static const char *explain_lack_of_gate(const struct process *process)
+{
+    return process_is_supervised(process) ? "it has not had the gate from its start"
+                                          : "memtrace has not launched it";
+}
+
+static const char *explain_empty_slots(const struct process *process)
 {
     return find_obstacle(process)
-               ?: !process_is_supervised(process)    ? "memtrace has not launched it"
-               : process->gating.state != GATING_ON ? "it has no gate"
-                                                    : "that file was loaded after the start";
+               ?: process->gating.state == GATING_ON && process_is_supervised(process)
+                  ? "that file was loaded after the start"
+                  : explain_lack_of_gate(process);
 }
 
 /* NULL if it cannot be read, or is too long. */
@@ -118,34 +134,49 @@ static void add_note(struct process *process, char *note)
     free(note);
 }
 
+static void check_client_requests(struct process *process, struct object *object)
+{
+    bool has_gate = process->gating.state == GATING_ON && process_is_supervised(process);
+
+    if (has_gate && splice_has_diverted_requests(process->gating.splice, object))
+        return;
+    process_send(process, (struct event){.kind = EVENT_REQUESTS_MISSED});
+    add_note(process, string_format(
+                          "%s makes MALLOCLIKE or mempool requests to valgrind, which are not "
+                          "honoured, since %s; the leaks and bad frees of those blocks are unknown",
+                          path_basename(object->path),
+                          has_gate ? "they are too many, or cannot all be diverted"
+                                   : explain_lack_of_gate(process)));
+}
+
 static void check_module(struct process *process, const struct module *module)
 {
     const struct leak_requests *requests = requests_of(module);
     const char *name = path_basename(module->object->path);
 
     if (!is_honoured(process, module))
-        add_note(process, string_format("%s uses __lsan_ignore_object or __lsan_disable, which are not "
-                                        "honoured, since %s; use memtrace_ignore or a suppression",
-                                        name, explain_refusal(process)));
+        add_note(process,
+                 string_format("%s uses __lsan_ignore_object or __lsan_disable, which are not "
+                               "honoured, since %s; use memtrace_ignore or a suppression",
+                               name, explain_empty_slots(process)));
     if (requests->has_suppressions && !process->facts->own_suppressions &&
         !read_suppressions(process, module))
-        add_note(process, string_format("%s has __lsan_default_suppressions, which is not honoured, since "
-                                        "it does more than return a text; give that to --suppressions",
-                                        name));
-    if (requests->announces_to_valgrind)
-        add_note(process, string_format("%s announces blocks to valgrind by MALLOCLIKE or mempool requests, "
-                                        "which memtrace does not see, so their leaks and bad frees are "
-                                        "unknown; announce them with memtrace_alloc too",
-                                        name));
+        add_note(process,
+                 string_format("%s has __lsan_default_suppressions, which is not honoured, since "
+                               "it does more than return a text; give that to --suppressions",
+                               name));
+    if (requests->client_requests.count)
+        check_client_requests(process, module->object);
 }
 
 void leak_requests_take_modules(struct process *process, bool is_waiting)
 {
-    if (process->startup.is_loading || process_awaits_stop(process) || process->startup.checks_leaks)
+    if (process->startup.is_loading || process_awaits_stop(process) ||
+        process->startup.checks_leaks)
         return;
     /* A library that comes later is reported before the loader has filled its slots. */
     if (is_waiting && !process->startup.has_begun && process->gating.state == GATING_ON &&
-        leak_requests_want_gate(process))
+        process->gating.has_just_begun && has_slots_to_fill(process))
         fill_slots(process);
     process->startup.has_begun = true;
     VECTOR_FOR_EACH(module, &process->space.code.modules) {

@@ -1,9 +1,11 @@
 /*
- * Honours what a program says to LeakSanitizer, and notes what it says that cannot be honoured.
+ * Honours what a program says to LeakSanitizer and to valgrind, and notes what it says that cannot
+ * be honoured.
  *
  * A program that works with and without the sanitizer imports its functions weakly, and calls them
  * if the loader has found them. memtrace fills those slots with functions of the gate, before the
- * program's first instruction. It never empties them: a thread may be between its test and its call.
+ * program's first instruction. It never empties them: a thread may be between its test and its
+ * call.
  */
 #pragma once
 

@@ -198,7 +198,8 @@ static void take_exec(void *context, const struct lifecycle_event *exec)
      */
     bool is_unwanted = (process->borrowing.is_borrower || recording->options.takes_offers) &&
                        !recording->options.follow;
-    bool is_command = recording->options.launches && !lifecycle->roster->facts.count && !recording->is_announced;
+    bool is_command =
+        recording->options.launches && !lifecycle->roster->facts.count && !recording->is_announced;
     bool is_released = process->is_released;
     uint32_t parent_pid = process->parent_pid;
 

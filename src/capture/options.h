@@ -32,10 +32,10 @@ struct capture_options {
     const struct custom_allocator *custom; /* may be NULL */
     const struct debug_folders *folders;   /* with debug files; may be NULL */
     const struct program_choice *programs; /* may be NULL */
-    const char *folder; /* the working folder, or NULL */
+    const char *folder;                    /* the working folder, or NULL */
     bool follow;
     bool ends_with_command; /* although its children run on */
-    bool is_quiet; /* no notice tells of costs */
+    bool is_quiet;          /* no notice tells of costs */
     enum offspring_choice offspring;
     bool expects_crowds; /* the attached processes have many descendants */
     bool launches;

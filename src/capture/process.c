@@ -86,7 +86,8 @@ bool process_check_splice(struct process *process, const struct splice *splice)
 void process_warn(struct process *process, enum notice_topic topic, const char *predicate)
 {
     AUTO_FREE char *note = string_format("it %s", predicate);
-    AUTO_FREE char *comm = process->facts ? string_copy(process->facts->comm) : proc_read_comm(process->pid);
+    AUTO_FREE char *comm =
+        process->facts ? string_copy(process->facts->comm) : proc_read_comm(process->pid);
 
     if (process->facts)
         string_list_add_once(&process->facts->notes, note);

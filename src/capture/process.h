@@ -40,7 +40,7 @@ struct process_borrowing {
 struct process_startup {
     bool is_loading;       /* the dynamic loader has yet to map its libraries */
     bool hold_was_blocked; /* a signal has been unblocked for that time, so that it can be held */
-    bool has_begun; /* its first libraries have been dealt with, and it may have run since */
+    bool has_begun;        /* its first libraries have been dealt with, and it may have run since */
     bool checks_leaks;     /* it carries LeakSanitizer */
 };
 
@@ -132,7 +132,7 @@ struct process {
     uint32_t parent_pid;
     uint32_t anchor;  /* a running thread, through which the source and /proc reach it */
     bool is_released; /* memtrace is not its tracer, although it belongs to the command */
-    bool is_skipped; /* see skipping.h */
+    bool is_skipped;  /* see skipping.h */
     struct process_borrowing borrowing;
 
     /* From PROCESS_LISTED on */

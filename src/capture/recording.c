@@ -15,7 +15,8 @@ void recording_notice(struct recording *recording, char *text)
 
 void recording_notice_once(struct recording *recording, enum notice_topic topic, char *text)
 {
-    if ((recording->told_topics >> topic & 1) || (recording->options.is_quiet && topic < TOPIC_REFUSED_PTRACE))
+    if ((recording->told_topics >> topic & 1) ||
+        (recording->options.is_quiet && topic < TOPIC_REFUSED_PTRACE))
         free(text);
     else
         recording_notice(recording, text);

@@ -79,7 +79,8 @@ static struct process_facts *gather_facts(struct roster *roster, const struct pr
     facts->pid = process->pid;
     facts->parent_pid = process->parent_pid;
     facts->comm = origin->comm ? string_copy(origin->comm) : proc_read_comm(process->pid) ?: string_copy("?");
-    facts->executable = parent ? string_copy(parent->executable) : proc_read_executable(process->anchor);
+    facts->executable =
+        parent ? string_copy(parent->executable) : proc_read_executable(process->anchor);
     facts->command =
         parent ? string_list_copy(&parent->command) : proc_read_command(process->anchor);
     facts->from_start = process_is_supervised(process);

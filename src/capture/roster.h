@@ -14,7 +14,7 @@ struct roster {
     VECTOR(struct process_facts *) facts;
     file_views views;
     skipped_list skipped;
-    string_list unchosen; /* the programs that --only and --skip have left out */
+    string_list unchosen;        /* the programs that --only and --skip have left out */
     uint64_t unlisted_processes; /* that came when `facts` was full */
     uint64_t unlisted_skips;     /* that came when `skipped` was full */
 };

@@ -7,7 +7,8 @@ enum {
     MAX_NAMED = 4
 };
 
-bool stragglers_are_all_that_is_left(const struct stragglers *stragglers, const struct roster *roster)
+bool stragglers_are_all_that_is_left(const struct stragglers *stragglers,
+                                     const struct roster *roster)
 {
     return stragglers->command_pid && !roster_find(roster, stragglers->command_pid);
 }

@@ -10,6 +10,7 @@ struct stragglers {
     bool are_named;
 };
 
-bool stragglers_are_all_that_is_left(const struct stragglers *stragglers, const struct roster *roster);
+bool stragglers_are_all_that_is_left(const struct stragglers *stragglers,
+                                     const struct roster *roster);
 /* Tells the user which ones the run waits for, once that has lasted a second. */
 void stragglers_check(struct stragglers *stragglers, const struct roster *roster);

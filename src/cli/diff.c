@@ -53,7 +53,8 @@ static void write_diff(FILE *out, const void *context)
 {
     const struct comparison *comparison = context;
 
-    if (comparison->reading->view.text.is_quiet && comparison->reading->format == format_named("text"))
+    if (comparison->reading->view.text.is_quiet &&
+        comparison->reading->format == format_named("text"))
         return;
     comparison->reading->format->write_diff(out, &comparison->named,
                                             &comparison->reading->view.text);
@@ -83,8 +84,7 @@ static int run(struct reading *reading, int argc, char **argv)
     diff_destroy(diff);
     if (!written)
         return cli_fail(&error);
-    return view_options_conclude(diff_check(&request, &text->conditions, &reasons),
-                                 &reasons);
+    return view_options_conclude(diff_check(&request, &text->conditions, &reasons), &reasons);
 }
 
 int diff_command(int argc, char **argv)

@@ -28,8 +28,7 @@ enum option_key {
 
 static const struct argp_option option_table[] = {
     {NULL, 0, NULL, 0, "Output:", 1},
-    {"format", 'f', "FORMAT", 0,
-     FORMAT_NAMES " (default: by the ending of -o, or else text)", 0},
+    {"format", 'f', "FORMAT", 0, FORMAT_NAMES " (default: by the ending of -o, or else text)", 0},
     {"output", 'o', "FILE", 0, "Write here and not to stdout; .gz compresses", 0},
     {"site", KEY_SITE, "N", 0, "Show one site of a report in full", 0},
     {NULL, 0, NULL, 0, "Keep only the sites:", 2},
@@ -91,9 +90,7 @@ static bool handle(void *context, int key, char *value,
     case 'f':
         reading->format = format_named(value);
         return reading->format ||
-               error_set(error,
-                         "there is no format '%s'; use " FORMAT_NAMES,
-                         value);
+               error_set(error, "there is no format '%s'; use " FORMAT_NAMES, value);
     case 'o':
         reading->output_path = value;
         return true;
@@ -143,7 +140,9 @@ bool reading_parse(struct reading *reading, int argc, char **argv, struct error 
         reading->view.text.storage = STORAGE_POOLS;
     reading->format = reading->format ?: format_for_path(reading->output_path);
     if (!reading->format) {
-        cli_say("the ending of %s names no format, so it gets text; choose " FORMAT_NAMES " with --format", reading->output_path);
+        cli_say("the ending of %s names no format, so it gets text; choose " FORMAT_NAMES
+                " with --format",
+                reading->output_path);
         reading->format = format_named("text");
     }
     terminal_fit(&reading->view.text, strcmp(reading->output_path, "-") == 0 ? STDOUT_FILENO : -1);

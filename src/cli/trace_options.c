@@ -317,7 +317,9 @@ static void warn_of_output(const char *path)
     const struct format *format = path ? format_for_path(path) : NULL;
 
     if (format && format != format_named("text") && format != format_named("json"))
-        cli_say("-o names the dump, so %s will be JSON; for %s, add a step with `memtrace report DUMP -o FILE`", path, format->name);
+        cli_say("-o names the dump, so %s will be JSON; for %s, add a step with `memtrace report "
+                "DUMP -o FILE`",
+                path, format->name);
 }
 
 bool trace_options_parse(struct trace_options *options, bool is_top, int argc, char **argv,
@@ -333,8 +335,9 @@ bool trace_options_parse(struct trace_options *options, bool is_top, int argc, c
 
     *options = (struct trace_options){.run = {.is_top = is_top,
                                               .refresh_ns = SECOND_NS,
-                                              .programs = &options->view.programs, .folder = getcwd(NULL, 0),
- .text = &options->view.text,
+                                              .programs = &options->view.programs,
+                                              .folder = getcwd(NULL, 0),
+                                              .text = &options->view.text,
                                               .suppressions = &options->view.suppressions}};
     terminal_fit(&options->view.text, STDERR_FILENO);
     if (!cli_parse(&parser, argc, argv, error) || !check_target(options, parser.name, error) ||

@@ -32,10 +32,15 @@ const struct argp_option view_option_table[] = {
     {"unfold", KEY_UNFOLD, NULL, 0, "List each stack by itself and in full", 0},
     {NULL, 0, NULL, 0, "As a gate in CI:", 9},
     {"fail-on", KEY_FAIL_ON, "LIST", 0,
-     "Exit with 23 on any of leak, leak=SIZE, possible, pool-leak, finding, peak=SIZE or growth=SIZE, or with 24 if undecided", 0},
-    {"only", KEY_ONLY, "PATTERN", 0, "Take only the programs whose name or path matches this shell pattern", 0},
-    {"skip", KEY_SKIP, "PATTERN", 0, "Leave out the programs that match, but not their children", 0},
-    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0, "Known leaks and findings, in LeakSanitizer's format or valgrind's", 0},
+     "Exit with 23 on any of leak, leak=SIZE, possible, pool-leak, finding, peak=SIZE or "
+     "growth=SIZE, or with 24 if undecided",
+     0},
+    {"only", KEY_ONLY, "PATTERN", 0,
+     "Take only the programs whose name or path matches this shell pattern", 0},
+    {"skip", KEY_SKIP, "PATTERN", 0, "Leave out the programs that match, but not their children",
+     0},
+    {"suppressions", KEY_SUPPRESSIONS, "FILE", 0,
+     "Known leaks and findings, in LeakSanitizer's format or valgrind's", 0},
     {"quiet", 'q', NULL, 0, "Print only what fails a condition, and warnings", 0},
     {0},
 };
@@ -94,8 +99,11 @@ bool view_options_handle(struct view_options *options, int key, const char *valu
                error_prefix(error, "--fail-on: ");
     case KEY_ONLY:
     case KEY_SKIP:
-        string_list_add_once(key == KEY_ONLY ? &options->programs.only : &options->programs.skip, value);
-        return *value || error_set(error, "%s is empty; give a program's name or a pattern such as 'build/*'", key == KEY_ONLY ? "--only" : "--skip");
+        string_list_add_once(key == KEY_ONLY ? &options->programs.only : &options->programs.skip,
+                             value);
+        return *value ||
+               error_set(error, "%s is empty; give a program's name or a pattern such as 'build/*'",
+                         key == KEY_ONLY ? "--only" : "--skip");
     case 'q':
         text->is_quiet = true;
         return true;
@@ -124,7 +132,9 @@ int view_options_conclude(enum outcome outcome, string_list *reasons)
 int view_options_judge(const struct view_options *options, const struct profile *profile)
 {
     string_list reasons = {0};
-    enum outcome outcome = conditions_check(&options->text.conditions, profile, &options->text.folding, &reasons);
+    enum outcome outcome =
+        conditions_check(&options->text.conditions, profile, &options->text.folding, &reasons);
 
-    return view_options_conclude(outcome == OUTCOME_PASSED && profile->lacks_chosen ? OUTCOME_UNDECIDED : outcome, &reasons);
+    return view_options_conclude(
+        outcome == OUTCOME_PASSED && profile->lacks_chosen ? OUTCOME_UNDECIDED : outcome, &reasons);
 }

@@ -108,7 +108,9 @@ static void put_named_totals(struct json_writer *json, const char *key,
 {
     json_open(json, key, '{');
     VECTOR_FOR_EACH(each, list) {
-        struct scan_figures scan = scanned && each->totals.tally.live_blocks ? profile_process_pool_scan(scanned, each->name) : (struct scan_figures){0};
+        struct scan_figures scan = scanned && each->totals.tally.live_blocks
+                                       ? profile_process_pool_scan(scanned, each->name)
+                                       : (struct scan_figures){0};
 
         json_break_line(json);
         json_put_name(json, each->name);

@@ -31,7 +31,8 @@ static void list_block(void *context, const struct block *block)
 
     if (block->live && heap_blocks_is_allocators_own(listing->blocks, block))
         vector_push(&contents->allocators_blocks, block->address);
-    if (block->live && listing->annotations && annotations_is_ignored(listing->annotations, block->id))
+    if (block->live && listing->annotations &&
+        annotations_is_ignored(listing->annotations, block->id))
         vector_push(&contents->ignored, block->address);
     if (block->live)
         vector_push(&contents->blocks,
@@ -94,8 +95,9 @@ static void list_pooled(struct ledger_contents *contents, const struct annotatio
         if (journal_site(journal, block->site)->storage != STORAGE_POOLED ||
             (block->address + block->size) >> ARCH_ADDRESS_BITS)
             continue;
-        vector_push(&contents->pooled, (struct listed_block){block->address, block->size, block->site,
-                                                             block->id <= journal->inherited_id});
+        vector_push(&contents->pooled,
+                    (struct listed_block){block->address, block->size, block->site,
+                                          block->id <= journal->inherited_id});
         if (annotations_is_ignored(annotations, block->id))
             vector_push(&contents->ignored_in_pools, block->address);
     }
@@ -103,7 +105,8 @@ static void list_pooled(struct ledger_contents *contents, const struct annotatio
 }
 
 void contents_add_blocks(struct ledger_contents *contents, struct heap_blocks *blocks,
-                         const struct mappings *mappings, const struct annotations *annotations, bool consume)
+                         const struct mappings *mappings, const struct annotations *annotations,
+                         bool consume)
 {
     struct listing listing = {blocks, mappings, annotations, contents, consume, 0};
 

@@ -213,6 +213,7 @@ static void take_note(struct ledger *ledger, const struct event *event)
     case EVENT_ANNOTATED:
     case EVENT_BATCHED:
     case EVENT_BATCH_CUT:
+    case EVENT_REQUESTS_MISSED:
         annotations_apply(obtain_annotations(ledger), event);
         break;
     case EVENT_FORKED:
@@ -392,7 +393,8 @@ struct ledger_contents ledger_list_contents(struct ledger *ledger, bool consume,
 {
     struct ledger_contents contents = ledger_list_beyond_heap(ledger);
 
-    contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, ledger->annotations, consume);
+    contents_add_blocks(&contents, &ledger->blocks, &ledger->mappings, ledger->annotations,
+                        consume);
     if (with_pools)
         objects_list(&ledger->objects, &contents.pool_blocks);
     if (with_pools && ledger->annotations)

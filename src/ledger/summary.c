@@ -20,7 +20,9 @@ static void add_site(struct ledger_summary *summary, const struct journal *journ
                     site.stack, site.storage, journal_labels(journal, index), site.figures, site.id,
                     history_age_ns(history, journal, &site, summary->figures.clock.elapsed_ns),
                     has_growth ? arena_copy(&summary->histories, &growth, sizeof(growth)) : NULL,
- site.call.kind < CALL_SOME_NEW && !call_kind_only_releases(site.call.kind) ? site.call.kind : CALL_UNKNOWN});
+                    site.call.kind < CALL_SOME_NEW && !call_kind_only_releases(site.call.kind)
+                        ? site.call.kind
+                        : CALL_UNKNOWN});
 }
 
 struct ledger_summary summary_create(const struct journal *journal, const struct history *history,

@@ -32,6 +32,7 @@ enum event_kind {
     EVENT_ANNOTATED,
     EVENT_BATCHED, /* a block of the thread's latest memtrace_alloc_many */
     EVENT_BATCH_CUT,
+    EVENT_REQUESTS_MISSED, /* not all of its requests to valgrind are seen */
 
     EVENT_FORKED, /* a child's first event; address: the thread of its parent that forked */
     EVENT_THREAD_ENDED,

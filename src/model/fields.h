@@ -35,6 +35,8 @@
     FIELD(hidden_bytes,      "hidden_bytes",        KIND_AMOUNT,   PUT_UNLESS_ZERO)                \
     /* The findings that a suppression has taken out of its list. */                               \
     FIELD(suppressed_findings, "suppressed_findings", KIND_AMOUNT, PUT_UNLESS_ZERO)                \
+    /* The pools whose calls could not all be seen, and which have no blocks for that reason. */   \
+    FIELD(unseen_pools,      "unseen_pools",        KIND_AMOUNT,   PUT_UNLESS_ZERO)                \
     INNER(clock.interval_ns, "history_interval_ns", KIND_INTERVAL, PUT_ALWAYS)                     \
     /* What resident memory has gained beyond the growing sites, if that keeps climbing. */        \
     FIELD(unexplained_bytes, "unexplained_bytes",   KIND_LIVE,     PUT_UNLESS_ZERO)                \

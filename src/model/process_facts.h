@@ -46,9 +46,9 @@ struct process_facts {
     char *unread;            /* what may hold pointers that the scan could not read, or NULL */
     const char *touch_gap;   /* why not all page faults were sampled, or NULL; no dump has this */
     enum sampler_kind sampler;
-    bool via_gate;    /* its calls were last seen by a gate that records them */
-    bool has_objects; /* the pool OBJECTS_POOL is Python's own, and so lies beside the heap */
-    bool omits_via;   /* it is from a dump without that key, and is written back as it was */
+    bool via_gate;          /* its calls were last seen by a gate that records them */
+    bool has_objects;       /* the pool OBJECTS_POOL is Python's own, and so lies beside the heap */
+    bool omits_via;         /* it is from a dump without that key, and is written back as it was */
     char *own_suppressions; /* what its __lsan_default_suppressions returns, or NULL */
     string_list allocators;
     string_list notes;             /* what memtrace could not see, and why */

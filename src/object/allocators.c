@@ -336,7 +336,8 @@ struct stand_in_choice allocator_stand_in(const char *thrower)
 
 const char *allocator_standard_name(const char *symbol)
 {
-    for (const struct allocator_function *f = symbol[0] == '_' ? operators : standard; f->symbol; f++) {
+    for (const struct allocator_function *f = symbol[0] == '_' ? operators : standard; f->symbol;
+         f++) {
         if (strcmp(symbol, f->symbol) == 0)
             return f->symbol;
     }

@@ -302,7 +302,9 @@ static void add_function(struct planning *planning, const struct heap_function *
         .entry = function->thunk.start ?: function->code.start,
         .argument_mask = bit_of(call->pointer) | bit_of(call->size) | bit_of(call->count) |
                          bit_of(call->stand_in_arguments[0]),
-        .wished_mask = planning->records && call->action == WIRE_RELEASE ? bit_of(WIRE_SIZED_DELETE_ARGUMENT) : 0,
+        .wished_mask = planning->records && call->action == WIRE_RELEASE
+                           ? bit_of(WIRE_SIZED_DELETE_ARGUMENT)
+                           : 0,
         .null_mask = call->action == WIRE_RELEASE ? bit_of(call->pointer) : 0,
         .must_write = !function->is_custom && !call->gives_up_pointer,
         .needs_preserved = call->may_return_early || planning->records,
@@ -408,7 +410,10 @@ void diversion_plan_destroy(struct diversion_plan *plan)
         return;
     VECTOR_FOR_EACH(function, &plan->functions)
         vector_free(&function->points);
+    VECTOR_FOR_EACH(request, &plan->client_requests)
+        vector_free(&request->points);
     vector_free(&plan->functions);
+    vector_free(&plan->client_requests);
     vector_free(&plan->inner_calls);
     free(plan->obstacle);
     free(plan);

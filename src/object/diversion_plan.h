@@ -14,10 +14,13 @@ struct divertible {
     bool is_optional;
 };
 
+typedef VECTOR(struct divertible) divertible_list;
+
 struct diversion_plan {
-    VECTOR(struct divertible) functions; /* those that give up a block come first */
-    span_list inner_calls;               /* the call instructions of the heap's functions, merged */
-    const char *thrower;                 /* a function of --allocator that may throw, or NULL */
+    divertible_list functions;       /* those that give up a block come first */
+    divertible_list client_requests; /* of which all are diverted in a process, or none */
+    span_list inner_calls;           /* the call instructions of the heap's functions, merged */
+    const char *thrower;             /* a function of --allocator that may throw, or NULL */
     char *obstacle; /* why they cannot all be diverted, as a clause that can follow "since" */
 };
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/span.h"
 #include "object/elf_allowance.h"
 #include "object/elf_size.h"
 
@@ -138,7 +137,7 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
     return (struct slot_function){0};
 }
 
-static struct span section_extent(Elf *elf, const char *name)
+struct span elf_file_section_extent(Elf *elf, const char *name)
 {
     Elf_Scn *section = elf_file_section(elf, name);
     GElf_Shdr header;
@@ -150,7 +149,8 @@ static struct span section_extent(Elf *elf, const char *name)
 
 void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context)
 {
-    const struct span tables[] = {section_extent(elf, ".got"), section_extent(elf, ".got.plt")};
+    const struct span tables[] = {elf_file_section_extent(elf, ".got"),
+                                  elf_file_section_extent(elf, ".got.plt")};
 
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/span.h"
+
 /*
  * Reads with pread: a mapped file that is cut short on disk would raise SIGBUS. NULL if the file is
  * not ELF, or its tables would take more memory than elf_allowance gives it.
@@ -15,6 +17,8 @@ Elf *elf_file_open_within(int descriptor, uint64_t allowance);
 
 /* NULL if it is missing or has no content in this file. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name);
+/* Where that is loaded. It is empty if there is none. */
+struct span elf_file_section_extent(Elf *elf, const char *name);
 /* In hex, or NULL. The caller frees it. */
 char *elf_file_build_id(Elf *elf);
 char *build_id_text(const void *bytes, ssize_t length);

@@ -97,7 +97,8 @@ static void note_operators(struct probe_plan *plan, const struct definitions *de
         struct span code = definitions_find(definitions, NULL, each->symbol);
 
         if (code.start)
-            vector_push(each->signature.action == WIRE_NEW ? &plan->new_code : &plan->delete_code, code);
+            vector_push(each->signature.action == WIRE_NEW ? &plan->new_code : &plan->delete_code,
+                        code);
         plan->exports_operators |= definitions_is_public(definitions, each->symbol);
     }
     span_list_merge(&plan->new_code);

@@ -22,7 +22,8 @@ bool leak_checker_is_built_in(const struct object *object)
     return data && data->d_buf && memmem(data->d_buf, data->d_size, message, strlen(message));
 }
 
-static void note_import(void *context, const char *name, const GElf_Sym *symbol __attribute__((unused)))
+static void note_import(void *context, const char *name,
+                        const GElf_Sym *symbol __attribute__((unused)))
 {
     *(bool *)context |= strcmp(name, "__asan_init") == 0 || strcmp(name, "__lsan_init") == 0;
 }

@@ -3,13 +3,12 @@
 #include "arch/client_requests.h"
 #include "base/text.h"
 #include "object/elf_file.h"
+#include "wire/annotation.h"
 
 #define SUPPRESSIONS_FUNCTION "__lsan_default_suppressions"
 
-/* Of valgrind's client requests. */
 enum {
-    CODE_OF_MALLOCLIKE_BLOCK = 0x1301,
-    CODE_OF_MEMPOOL_ALLOC = 0x1305,
+    MAX_SEARCHED_REQUESTS = 1 << 16
 };
 
 const char *const leak_request_names[REQUEST_COUNT] = {"__lsan_ignore_object", "__lsan_disable",
@@ -43,7 +42,8 @@ static void note_import(void *context, const char *name,
     struct imports *imports = context;
 
     if (text_starts_with(name, "__lsan_"))
-        *(request_named(name) < REQUEST_COUNT ? &imports->has_requests : &imports->has_others) = true;
+        *(request_named(name) < REQUEST_COUNT ? &imports->has_requests : &imports->has_others) =
+            true;
 }
 
 static void note_slot(void *context, uint64_t slot, const char *name)
@@ -54,13 +54,19 @@ static void note_slot(void *context, uint64_t slot, const char *name)
         vector_push(&requests->slots, (struct request_slot){slot, request_named(name)});
 }
 
-/* The system's libraries make their requests only under valgrind, and are long to search. */
-static bool announces_to_valgrind(const struct object *object)
+/* The system's files are long to search, and their pools are not the user's to check. */
+static span_list find_client_requests(const struct object *object)
 {
-    static const uint32_t codes[] = {CODE_OF_MALLOCLIKE_BLOCK, CODE_OF_MEMPOOL_ALLOC};
+    static const uint32_t wanted[] = {CLIENT_MALLOCLIKE_BLOCK, CLIENT_MEMPOOL_ALLOC};
+    struct client_requests found = {0};
 
-    return !path_is_of_system(object->path) &&
-           client_requests_exist(object_code(object), codes, ARRAY_LENGTH(codes));
+    if (!path_is_of_system(object->path))
+        found =
+            client_requests_find(object_code(object), elf_file_section_extent(object->elf, ".text"),
+                                 MAX_SEARCHED_REQUESTS, wanted, ARRAY_LENGTH(wanted));
+    if (!found.has_wanted)
+        vector_free(&found.places);
+    return found.places;
 }
 
 void leak_requests_read(struct leak_requests *requests, const struct object *object,
@@ -74,14 +80,16 @@ void leak_requests_read(struct leak_requests *requests, const struct object *obj
         elf_file_visit_slots(object->elf, note_slot, requests);
     requests->imports_others = imports.has_others;
     for (size_t i = 0; i < REQUEST_COUNT; i++)
-        requests->has_own_stand_in |= definitions_find(definitions, NULL, leak_request_names[i]).start != 0;
+        requests->has_own_stand_in |=
+            definitions_find(definitions, NULL, leak_request_names[i]).start != 0;
     requests->has_suppressions = function.start != 0;
     if (function.start)
         requests->suppressions = data_references_find_result(object_code(object), function);
-    requests->announces_to_valgrind = announces_to_valgrind(object);
+    requests->client_requests = find_client_requests(object);
 }
 
 void leak_requests_free(struct leak_requests *requests)
 {
     vector_free(&requests->slots);
+    vector_free(&requests->client_requests);
 }

@@ -14,6 +14,10 @@ enum leak_request {
 
 extern const char *const leak_request_names[REQUEST_COUNT];
 
+enum {
+    MAX_CLIENT_REQUESTS = 200 /* that are diverted in one file */
+};
+
 struct request_slot {
     uint64_t address;
     enum leak_request request;
@@ -27,7 +31,8 @@ struct leak_requests {
     bool has_suppressions;
     struct data_reference suppressions; /* their text, or all zeros if that is not known */
 
-    bool announces_to_valgrind; /* the blocks of an allocator of its own */
+    /* Its requests to valgrind, if some of them tell of an allocator of its own. */
+    span_list client_requests;
 };
 
 void leak_requests_want(struct definitions *definitions);

@@ -125,6 +125,28 @@ static void add_other(struct object *object, struct diversion_plan *plan,
             (signature.action == WIRE_MILESTONE && signature.count == WIRE_LAST_CALL));
 }
 
+/* Nothing else leads into the few instructions of a request. */
+static bool stays_in_request(void *context, uint64_t from __attribute__((unused)), uint64_t to)
+{
+    return span_holds(*(const struct span *)context, to);
+}
+
+static void add_client_requests(struct object *object, struct diversion_plan *plan)
+{
+    VECTOR_FOR_EACH(place, &probe_plan_for(object)->leak_requests.client_requests) {
+        struct divertible request =
+            describe("a request to valgrind", *place, SPLICED_CLIENT_REQUEST);
+
+        request.may_be_wide = false;
+        request.points = prologue_read(object_code(object),
+                                       &(struct prologue_request){.entry = place->start,
+                                                                  .needs_preserved = true,
+                                                                  .is_only_way = stays_in_request,
+                                                                  .context = place});
+        vector_push(&plan->client_requests, request);
+    }
+}
+
 void other_diversions_add(struct object *object, struct diversion_plan *plan)
 {
     const struct probe_plan *probes = probe_plan_for(object);
@@ -137,6 +159,8 @@ void other_diversions_add(struct object *object, struct diversion_plan *plan)
     }
     if (probes->is_annotated)
         add_annotations(object, plan);
+    if (probe_plan_diverts_requests(object))
+        add_client_requests(object, plan);
     VECTOR_FOR_EACH(other, &probes->other_functions) {
         if (object->policy->lacks_bpf && other->signature.action == WIRE_LOADER)
             add_loader(object, plan, other);

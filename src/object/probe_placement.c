@@ -129,7 +129,8 @@ void probe_placement_add(struct object *object, const struct probe_site *site, s
         entry.cookie.saved_registers = point->saved_registers;
         if (entry.cookie.action == WIRE_RELEASE)
             entry.cookie.count_argument = point->spoilt_arguments >> WIRE_SIZED_DELETE_ARGUMENT & 1
-                                              ? WIRE_NO_ARGUMENT : WIRE_SIZED_DELETE_ARGUMENT;
+                                              ? WIRE_NO_ARGUMENT
+                                              : WIRE_SIZED_DELETE_ARGUMENT;
         if (entry.cookie.action == WIRE_UNMAP)
             entry.cookie.is_late = point->is_late;
         vector_push(placement.probes, probe_placed(object, entry, point->address));

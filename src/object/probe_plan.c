@@ -182,6 +182,14 @@ bool probe_plan_is_loader(const struct probe_plan *plan)
     return plan->debug_address && !plan->process_exit;
 }
 
+bool probe_plan_diverts_requests(struct object *object)
+{
+    size_t count = probe_plan_for(object)->leak_requests.client_requests.count;
+
+    return count && count <= MAX_CLIENT_REQUESTS && object->policy->is_tracer &&
+           object->policy->may_record;
+}
+
 bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name)
 {
     VECTOR_FOR_EACH(known, &plan->allocators) {

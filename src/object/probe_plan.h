@@ -99,6 +99,8 @@ const struct probe_plan *probe_plan_for(struct object *object);
  */
 void probe_plan_add_onward(struct object *object, const char *symbol);
 bool probe_plan_is_loader(const struct probe_plan *plan); /* glibc's */
+/* Whether a gate is to see the object's requests to valgrind. It must see them from the start. */
+bool probe_plan_diverts_requests(struct object *object);
 bool probe_plan_has_allocator(const struct probe_plan *plan, const char *name);
 /* Whether the operator new at this address is known to be the allocator's own. */
 bool probe_plan_is_allocators_operator(const struct probe_plan *plan, uint64_t address);

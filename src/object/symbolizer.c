@@ -242,7 +242,8 @@ static const char *read_mangled_name(struct symbolizer *symbolizer, const struct
     if (!symbol || (!text_starts_with(symbol->name, "_Z") && !text_starts_with(symbol->name, "_R")))
         return NULL;
 
-    AUTO_FREE char *name = string_format("%.*s", (int)MIN(strcspn(symbol->name, "@"), MAX_SYMBOL_BYTES), symbol->name);
+    AUTO_FREE char *name =
+        string_format("%.*s", (int)MIN(strcspn(symbol->name, "@"), MAX_SYMBOL_BYTES), symbol->name);
 
     return interner_string(&symbolizer->strings, name);
 }

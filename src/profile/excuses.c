@@ -21,7 +21,8 @@ static const char *const keepers[] = {
     "tzset_internal",
 };
 
-static bool is_kept_by_runtime(const struct profile_frame *frames, const struct profile_stack *stack)
+static bool is_kept_by_runtime(const struct profile_frame *frames,
+                               const struct profile_stack *stack)
 {
     for (size_t depth = 0; depth < stack->depth && depth < NEAR_FRAMES; depth++) {
         const char *function = frames[stack->frames[depth]].function;
@@ -40,7 +41,8 @@ static bool starts_in_inlined_operator(const struct profile_frame *frames,
     for (size_t depth = 0; depth < stack->depth && frames[stack->frames[depth]].inlined; depth++) {
         const char *function = frames[stack->frames[depth]].function ?: "";
 
-        if (text_starts_with(function, "operator new") || text_starts_with(function, "operator delete"))
+        if (text_starts_with(function, "operator new") ||
+            text_starts_with(function, "operator delete"))
             return true;
     }
     return false;
@@ -50,6 +52,7 @@ bool finding_is_excused(const struct profile_frame *frames, const struct profile
 {
     if (finding->figures.kind == FINDING_ESCAPED)
         return is_kept_by_runtime(frames, &finding->allocated_at);
-    return finding->figures.freed_by && (starts_in_inlined_operator(frames, &finding->stack) ||
-                                         starts_in_inlined_operator(frames, &finding->allocated_at));
+    return finding->figures.freed_by &&
+           (starts_in_inlined_operator(frames, &finding->stack) ||
+            starts_in_inlined_operator(frames, &finding->allocated_at));
 }

@@ -133,7 +133,8 @@ struct scan_figures profile_process_scan(const struct profile_process *process)
     return sum;
 }
 
-struct scan_figures profile_process_pool_scan(const struct profile_process *process, const char *pool)
+struct scan_figures profile_process_pool_scan(const struct profile_process *process,
+                                              const char *pool)
 {
     struct scan_figures sum = {0};
 

@@ -147,9 +147,9 @@ struct profile {
     uint64_t sample_interval; /* 0 in exact mode */
     bool is_inspection;       /* nothing was traced */
     const char *filter;       /* which sites are left, in words, or NULL for all */
-    const char *folder; /* in which a command was launched, or NULL */
-    string_list unchosen; /* the programs that --only and --skip have left out */
-    bool lacks_chosen; /* a program that they ask for has not run; no dump has this */
+    const char *folder;       /* in which a command was launched, or NULL */
+    string_list unchosen;     /* the programs that --only and --skip have left out */
+    bool lacks_chosen;        /* a program that they ask for has not run; no dump has this */
     string_list notes;
     string_list unused_suppressions;
     skipped_list skipped;
@@ -206,7 +206,8 @@ time_t profile_start_time(const struct profile *profile);
 /* The sum of the verdicts of its heap's sites. */
 struct scan_figures profile_process_scan(const struct profile_process *process);
 /* The same for one of its pools, or for all if `pool` is NULL. */
-struct scan_figures profile_process_pool_scan(const struct profile_process *process, const char *pool);
+struct scan_figures profile_process_pool_scan(const struct profile_process *process,
+                                              const char *pool);
 /* The same for its older blocks. */
 struct scan_figures profile_process_older_scan(const struct profile_process *process);
 /* By the rule, unless comparing it with resident memory has settled it otherwise. */
@@ -232,7 +233,8 @@ static inline bool profile_site_is_nested(const struct profile_site *site)
 }
 
 /* The stack that has the mistake. For blocks that have escaped, that is where they were made. */
-static inline const struct profile_stack *profile_finding_stack(const struct profile_finding *finding)
+static inline const struct profile_stack *
+profile_finding_stack(const struct profile_finding *finding)
 {
     return finding->figures.kind == FINDING_ESCAPED ? &finding->allocated_at : &finding->stack;
 }

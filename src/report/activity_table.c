@@ -227,7 +227,8 @@ void activity_print_row(struct page *page, const struct activity *activity,
 struct page activity_page(FILE *out, const struct activity *activity,
                           const struct text_options *options)
 {
-    return (struct page){out, activity->profile, options, activity->folding, .working_folder = NULL};
+    return (struct page){out, activity->profile, options, activity->folding,
+                         .working_folder = NULL};
 }
 
 void activity_write_summary(FILE *out, const struct activity *activity,

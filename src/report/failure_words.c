@@ -7,7 +7,8 @@ struct formatted words_for_failure_kind(const struct failure *failure)
     struct formatted kind;
 
     snprintf(kind.text, sizeof(kind.text), "%s%s", failure->key == SORT_POSSIBLE ? "possible-" : "",
-             failure->finding ? finding_kind_names[failure->finding->figures.kind] : condition_names[failure->condition]);
+             failure->finding ? finding_kind_names[failure->finding->figures.kind]
+                              : condition_names[failure->condition]);
     for (char *at = kind.text; (at = strchr(at, '_'));)
         *at = '-';
     return kind;
@@ -20,8 +21,10 @@ char *words_for_failure(const struct failure *failure)
     if (failure->finding)
         return words_for_finding(&failure->finding->figures);
     if (failure->condition >= CONDITION_PEAK)
-        return string_format("%s %s", size.text, failure->condition == CONDITION_PEAK ? "at the peak" : "gained");
-    return string_format("%s %slost in %s%s%s", size.text, failure->key == SORT_POSSIBLE ? "possibly " : "",
+        return string_format("%s %s", size.text,
+                             failure->condition == CONDITION_PEAK ? "at the peak" : "gained");
+    return string_format("%s %slost in %s%s%s", size.text,
+                         failure->key == SORT_POSSIBLE ? "possibly " : "",
                          format_counted(failure_blocks(failure), "block").text,
                          failure->group.key.pool ? " of pool " : "", failure->group.key.pool ?: "");
 }
@@ -56,18 +59,21 @@ char *words_for_other_processes(const struct failure *failure)
     for (size_t i = 1; i < failure->processes.count && names.count <= MAX_NAMED; i++)
         string_list_add_once(&names, failure->processes.items[i]->facts.comm);
     if (names.count)
-        fprintf(out, "and in %s", format_counted(failure->processes.count - 1, "more process").text);
+        fprintf(out, "and in %s",
+                format_counted(failure->processes.count - 1, "more process").text);
     for (size_t i = 0; i < names.count; i++)
         fprintf(out, "%s%s", i ? ", " : ": ", i < MAX_NAMED ? names.items[i] : "...");
     string_list_free(&names);
     return text_buffer_close(&buffer);
 }
 
-void words_for_failure_stacks(const struct failure *failure, struct labelled_stack stacks[FINDING_STACKS])
+void words_for_failure_stacks(const struct failure *failure,
+                              struct labelled_stack stacks[FINDING_STACKS])
 {
     for (size_t i = 0; i < FINDING_STACKS; i++) {
         stacks[i] = failure->finding ? words_for_finding_stack(failure->finding, i)
-                                     : (struct labelled_stack){"allocated at", i ? NULL : failure_stack(failure)};
+                                     : (struct labelled_stack){"allocated at",
+                                                               i ? NULL : failure_stack(failure)};
         if (stacks[i].stack && !stacks[i].stack->depth)
             stacks[i].stack = NULL;
     }

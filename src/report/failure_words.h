@@ -14,4 +14,5 @@ char *words_for_command(const struct process_facts *facts, size_t width);
 char *words_for_other_processes(const struct failure *failure);
 
 /* Its stacks in order of time. The unused ones are NULL. */
-void words_for_failure_stacks(const struct failure *failure, struct labelled_stack stacks[FINDING_STACKS]);
+void words_for_failure_stacks(const struct failure *failure,
+                              struct labelled_stack stacks[FINDING_STACKS]);

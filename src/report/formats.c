@@ -23,7 +23,10 @@ static void json_write(FILE *out, const struct profile *profile,
 }
 
 static const struct format formats[] = {
-    {"text", {".txt", ".text", ".log", ".out", ".err", ".md", ".diff", ".report"}, text_report_write, .write_diff = text_write_diff},
+    {"text",
+     {".txt", ".text", ".log", ".out", ".err", ".md", ".diff", ".report"},
+     text_report_write,
+     .write_diff = text_write_diff},
     {"json", {".json"}, json_write, .write_diff = json_write_diff},
     {"html", {".html", ".htm"}, html_write, .write_diff = html_write_diff},
     {"pprof", {".pprof", ".pb", ".prof"}, pprof_write, .is_compressed = true, .is_bare = true},
@@ -61,5 +64,7 @@ const struct format *format_for_path(const char *path)
 
     /* A number, as of a process or a day, is no ending. */
     const char *dot = strrchr(path_basename(plain), '.');
-    return dot && dot > path_basename(plain) && dot[1 + strspn(dot + 1, "0123456789")] ? NULL : &formats[0];
+    return dot && dot > path_basename(plain) && dot[1 + strspn(dot + 1, "0123456789")]
+               ? NULL
+               : &formats[0];
 }

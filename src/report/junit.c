@@ -51,7 +51,8 @@ static void print_line(FILE *out, const char *lead, const char *text)
 }
 
 /* Leaves the tag open. */
-static void begin_case(struct junit *junit, enum condition_kind condition, const char *name, enum outcome outcome)
+static void begin_case(struct junit *junit, enum condition_kind condition, const char *name,
+                       enum outcome outcome)
 {
     junit->counts[outcome]++;
     fprintf(junit->out, "    <testcase classname=\"memtrace.%s\"", condition_names[condition]);
@@ -69,7 +70,8 @@ static void print_stack(struct junit *junit, const struct labelled_stack *labell
 {
     print_line(junit->out, "", labelled->label);
     for (size_t depth = 0; depth < labelled->stack->depth; depth++) {
-        const struct profile_frame *frame = profile_frame_at(junit->profile, labelled->stack, depth);
+        const struct profile_frame *frame =
+            profile_frame_at(junit->profile, labelled->stack, depth);
         const char *name = folding_name(junit->folding, labelled->stack->frames[depth]);
         AUTO_FREE char *path = source_path(junit, frame);
         AUTO_FREE char *place = describe_place(frame, path);
@@ -86,7 +88,8 @@ static void print_failure(struct junit *junit, const struct failure *failure)
 {
     const struct profile_stack *stack = failure_stack(failure);
     const struct profile_frame *frame =
-        stack->depth ? profile_frame_at(junit->profile, stack, folding_blame(junit->folding, stack)) : NULL;
+        stack->depth ? profile_frame_at(junit->profile, stack, folding_blame(junit->folding, stack))
+                     : NULL;
     struct formatted kind = words_for_failure_kind(failure);
     AUTO_FREE char *place = folding_describe_site(junit->folding, stack);
     AUTO_FREE char *name = string_format("%s at %s", kind.text, place);
@@ -116,8 +119,8 @@ static void print_failure(struct junit *junit, const struct failure *failure)
     fputs("</failure>\n    </testcase>\n", out);
 }
 
-static void print_whole_condition(struct junit *junit, enum condition_kind condition, enum outcome outcome,
-                                  const char *reason)
+static void print_whole_condition(struct junit *junit, enum condition_kind condition,
+                                  enum outcome outcome, const char *reason)
 {
     begin_case(junit, condition, condition_names[condition], outcome);
     if (outcome == OUTCOME_PASSED) {
@@ -130,15 +133,17 @@ static void print_whole_condition(struct junit *junit, enum condition_kind condi
     fputs("/>\n    </testcase>\n", junit->out);
 }
 
-static void print_condition(struct junit *junit, const struct conditions *conditions, enum condition_kind condition,
-                            const struct judgement *judgement)
+static void print_condition(struct junit *junit, const struct conditions *conditions,
+                            enum condition_kind condition, const struct judgement *judgement)
 {
     enum outcome outcome = judgement->outcomes[condition];
-    failure_list failures = outcome == OUTCOME_FAILED
-                                ? failures_find(junit->folding, junit->profile, condition, conditions->counts_possible)
-                                : (failure_list){0};
+    failure_list failures =
+        outcome == OUTCOME_FAILED
+            ? failures_find(junit->folding, junit->profile, condition, conditions->counts_possible)
+            : (failure_list){0};
 
-    for (size_t i = 0; i < failures.count && (condition < CONDITION_PEAK || i < MAX_LARGE_LINES); i++)
+    for (size_t i = 0; i < failures.count && (condition < CONDITION_PEAK || i < MAX_LARGE_LINES);
+         i++)
         print_failure(junit, &failures.items[i]);
     if (!failures.count)
         print_whole_condition(junit, condition, outcome, judgement->reasons[condition]);
@@ -149,16 +154,19 @@ static void print_suite_tag(FILE *out, const char *opening, const struct junit *
 {
     const size_t *counts = junit->counts;
 
-    fprintf(out, "%s name=\"memtrace\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\">\n", opening,
-            counts[OUTCOME_PASSED] + counts[OUTCOME_UNDECIDED] + counts[OUTCOME_FAILED], counts[OUTCOME_FAILED],
-            counts[OUTCOME_UNDECIDED], (double)junit->profile->duration_ns / SECOND_NS);
+    fprintf(out,
+            "%s name=\"memtrace\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\">\n",
+            opening, counts[OUTCOME_PASSED] + counts[OUTCOME_UNDECIDED] + counts[OUTCOME_FAILED],
+            counts[OUTCOME_FAILED], counts[OUTCOME_UNDECIDED],
+            (double)junit->profile->duration_ns / SECOND_NS);
 }
 
 void junit_write(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     struct text_buffer buffer;
     AUTO_FREE char *root = source_root_of(profile);
-    struct junit junit = {text_buffer_open(&buffer), profile, folding_create(profile, &options->folding), .root = root};
+    struct junit junit = {text_buffer_open(&buffer), profile,
+                          folding_create(profile, &options->folding), .root = root};
     struct conditions conditions = conditions_or_usual(&options->conditions);
     struct judgement judgement = conditions_judge(&conditions, profile, junit.folding);
     string_list warnings = words_for_warnings(profile, MAX_WARNINGS);

@@ -3,8 +3,8 @@
  * or another tool's format. It only encodes what analysis/ has worked out.
  *
  * formats.h finds a writer by its name. The text_ files print the sections of the text report, the
- * html_ files write the data that src/page/ draws, and the files of words have the phrases that several
- * views use. This header has what all writers have in common.
+ * html_ files write the data that src/page/ draws, and the files of words have the phrases that
+ * several views use. This header has what all writers have in common.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct text_options {
     enum storage storage; /* of the main lists */
     struct folding_options folding;
     struct conditions conditions; /* whatever fails one comes first */
-    bool is_quiet; /* and nothing but warnings comes after */
+    bool is_quiet;                /* and nothing but warnings comes after */
     bool colour;
     bool unicode;
     bool is_live; /* the page is served, and follows the run */

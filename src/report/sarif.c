@@ -155,7 +155,8 @@ static void put_result(struct sarif *sarif, const struct failure *failure, bool 
     AUTO_FREE char *place = folding_describe_site(sarif->folding, stack);
     AUTO_FREE char *command = words_for_command(&failure->processes.items[0]->facts, COMMAND_BYTES);
     AUTO_FREE char *others = words_for_other_processes(failure);
-    AUTO_FREE char *text = string_format("%s, at %s, in %s%s%s", title, place, command, *others ? ", " : "", others);
+    AUTO_FREE char *text =
+        string_format("%s, at %s, in %s%s%s", title, place, command, *others ? ", " : "", others);
     struct json_writer *json = sarif->json;
 
     json_break_line(json);
@@ -172,7 +173,8 @@ static void put_result(struct sarif *sarif, const struct failure *failure, bool 
 }
 
 /* A peak or growth can hold with no site to blame. */
-static void put_bare_result(struct json_writer *json, enum condition_kind condition, const char *reason)
+static void put_bare_result(struct json_writer *json, enum condition_kind condition,
+                            const char *reason)
 {
     json_open(json, NULL, '{');
     json_put_string(json, "ruleId", condition_names[condition]);
@@ -182,7 +184,8 @@ static void put_bare_result(struct json_writer *json, enum condition_kind condit
 }
 
 /* Leaks and findings that fail no condition are warnings. */
-static void put_results(struct sarif *sarif, const struct conditions *conditions, const struct judgement *judgement)
+static void put_results(struct sarif *sarif, const struct conditions *conditions,
+                        const struct judgement *judgement)
 {
     json_open(sarif->json, "results", '[');
     for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
@@ -191,9 +194,11 @@ static void put_results(struct sarif *sarif, const struct conditions *conditions
         if (each >= CONDITION_PEAK && !fails)
             continue;
 
-        failure_list failures = failures_find(sarif->folding, sarif->profile, each, conditions->counts_possible);
+        failure_list failures =
+            failures_find(sarif->folding, sarif->profile, each, conditions->counts_possible);
 
-        for (size_t i = 0; i < failures.count && (each < CONDITION_PEAK || i < MAX_LARGE_LINES); i++)
+        for (size_t i = 0; i < failures.count && (each < CONDITION_PEAK || i < MAX_LARGE_LINES);
+             i++)
             put_result(sarif, &failures.items[i], fails);
         if (fails && !failures.count)
             put_bare_result(sarif->json, each, judgement->reasons[each]);
@@ -261,7 +266,9 @@ void sarif_write(FILE *out, const struct profile *profile, const struct text_opt
     struct judgement judgement = conditions_judge(&conditions, profile, sarif.folding);
 
     json_open(json, NULL, '{');
-    json_put_string(json, "$schema", "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json");
+    json_put_string(json, "$schema",
+                    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
+                    "sarif-schema-2.1.0.json");
     json_put_string(json, "version", "2.1.0");
     json_open(json, "runs", '[');
     json_open(json, NULL, '{');

@@ -38,7 +38,8 @@ static void print_object(FILE *out, const char *module)
     AUTO_FREE char *name = string_copy(path_basename(module));
     char *version = strstr(name, ".so");
     char *hash = strrchr(name, '-');
-    bool is_cut = version || (hash && strlen(hash + 1) == 16 && !hash[1 + strspn(hash + 1, "0123456789abcdef")]);
+    bool is_cut = version || (hash && strlen(hash + 1) == 16 &&
+                              !hash[1 + strspn(hash + 1, "0123456789abcdef")]);
 
     if (is_cut)
         *(version ? version + strlen(".so") : hash + 1) = '\0';
@@ -70,12 +71,14 @@ static bool print_frame(struct writing *writing, FILE *out, uint32_t index)
  * The blamed function, and what it has called. The frames inside that are left open, since they are
  * a library's, and so are the callers, which come and go with the compiler's tail calls.
  */
-static void print_frames(struct writing *writing, FILE *out, const struct profile_stack *stack, bool names_heap_call)
+static void print_frames(struct writing *writing, FILE *out, const struct profile_stack *stack,
+                         bool names_heap_call)
 {
     size_t blamed = folding_blame(writing->folding, stack);
     size_t first = 0;
 
-    while (first < blamed && stack_rule_is_operator(profile_frame_at(writing->profile, stack, first)))
+    while (first < blamed &&
+           stack_rule_is_operator(profile_frame_at(writing->profile, stack, first)))
         first++;
     if (names_heap_call)
         fputs("   fun:*\n", out);
@@ -102,7 +105,8 @@ static void add_entry(struct writing *writing, const char *title, const char *ki
         const char *module = writing->profile->frames.items[blamed].module;
 
         fprintf(out, "{\n   %s in ", title);
-        text_print(out, folding_name(writing->folding, blamed) ?: path_basename(module ?: "generated code"));
+        text_print(out, folding_name(writing->folding, blamed)
+                            ?: path_basename(module ?: "generated code"));
         fprintf(out, "\n   %s\n", kind);
         print_frames(writing, out, stack, names_heap_call);
         fputs("}\n", out);
@@ -118,11 +122,14 @@ static void add_entry(struct writing *writing, const char *title, const char *ki
 #define LEAK_OF_KINDS(kinds) "Memcheck:Leak\n   match-leak-kinds: " kinds
 
 /* What a lost block holds is suppressed with it, and needs no entry. */
-static void add_sites(struct writing *writing, const struct profile_process *process, const struct conditions *conditions)
+static void add_sites(struct writing *writing, const struct profile_process *process,
+                      const struct conditions *conditions)
 {
     AUTO_FREE uint64_t *gains =
         conditions->is_wanted[CONDITION_GROWTH]
-            ? site_weights(writing->folding, &(struct ranking_request){writing->profile, process, STORAGE_OWN, SORT_GROWTH, GROUP_LINE})
+            ? site_weights(writing->folding,
+                           &(struct ranking_request){writing->profile, process, STORAGE_OWN,
+                                                     SORT_GROWTH, GROUP_LINE})
             : NULL;
     bool takes_possible = conditions->counts_possible || !conditions_are_given(conditions);
 
@@ -133,25 +140,31 @@ static void add_sites(struct writing *writing, const struct profile_process *pro
         if (gains && gains[site - process->sites.items])
             add_entry(writing, "growth", LEAK_OF_KINDS("all"), &site->stack, is_of_heap);
         else if (amounts[REACH_LOST].blocks)
-            add_entry(writing, "leak", LEAK_OF_KINDS("definite,indirect,possible"), &site->stack, is_of_heap);
+            add_entry(writing, "leak", LEAK_OF_KINDS("definite,indirect,possible"), &site->stack,
+                      is_of_heap);
         else if (takes_possible && amounts[REACH_POSSIBLE].blocks)
-            add_entry(writing, "possible leak", LEAK_OF_KINDS("possible"), &site->stack, is_of_heap);
+            add_entry(writing, "possible leak", LEAK_OF_KINDS("possible"), &site->stack,
+                      is_of_heap);
     }
 }
 
-void suppression_file_write(FILE *out, const struct profile *profile, const struct text_options *options)
+void suppression_file_write(FILE *out, const struct profile *profile,
+                            const struct text_options *options)
 {
     struct folding_options short_names = {.wrappers = options->folding.wrappers};
     struct writing writing = {out, profile, .folding = folding_create(profile, &short_names)};
 
-    fputs("# Known leaks and findings, for memtrace --suppressions. Delete an entry once it is fixed.\n", out);
+    fputs("# Known leaks and findings, for memtrace --suppressions. Delete an entry once it is "
+          "fixed.\n",
+          out);
     VECTOR_FOR_EACH(process, &profile->processes) {
         add_sites(&writing, process, &options->conditions);
         VECTOR_FOR_EACH(finding, &process->findings) {
             const char *name = finding_kind_names[finding->figures.kind];
             AUTO_FREE char *kind = string_format("memtrace:%s", name);
 
-            add_entry(&writing, name, kind, profile_finding_stack(finding), stack_rule_names_heap_call(finding));
+            add_entry(&writing, name, kind, profile_finding_stack(finding),
+                      stack_rule_names_heap_call(finding));
         }
     }
     interner_free(&writing.written);

@@ -21,7 +21,8 @@ static void print_line(struct page *page, const struct failure *failure)
     page_print(page, STYLE_HEADING, "%10s  ", format_size(group->weight).text);
     page_frame(page, &site->stack, group->blamed_depth);
     if (failure_blocks(failure)) {
-        page_print(page, STYLE_PLAIN, "  (%s%s", format_counted(failure_blocks(failure), "block").text,
+        page_print(page, STYLE_PLAIN, "  (%s%s",
+                   format_counted(failure_blocks(failure), "block").text,
                    failure->key == SORT_POSSIBLE ? ", possibly lost" : "");
         if (site->number)
             page_print(page, STYLE_PLAIN, ", site %u", site->number);
@@ -29,7 +30,10 @@ static void print_line(struct page *page, const struct failure *failure)
     }
     text_list_type(page, site);
     page_end_line(page);
-    text_list_details(page, &(struct list){failure->processes.items[0], site->storage, failure->key, .detailed = true}, group);
+    text_list_details(
+        page,
+        &(struct list){failure->processes.items[0], site->storage, failure->key, .detailed = true},
+        group);
     text_failure_processes(page, failure, DETAIL_COLUMN);
 }
 
@@ -53,8 +57,8 @@ static void print_lines(struct page *page, const failure_list *failures)
 
 static void print_causes(struct page *page, enum condition_kind condition)
 {
-    failure_list failures =
-        failures_find(page->folding, page->profile, condition, page->options->conditions.counts_possible);
+    failure_list failures = failures_find(page->folding, page->profile, condition,
+                                          page->options->conditions.counts_possible);
 
     if (condition == CONDITION_FINDING)
         text_finding_list(page, &failures, FITTING_FAILURES);
@@ -77,7 +81,8 @@ static void print_doubts(struct page *page, enum condition_kind condition, const
         if (!doubt || page->profile->sample_interval || count++ >= limit)
             continue;
 
-        AUTO_FREE char *command = words_for_command(&process->facts, page->options->width - MIN(page->options->width, 10));
+        AUTO_FREE char *command = words_for_command(
+            &process->facts, page->options->width - MIN(page->options->width, 10));
 
         page_print(page, STYLE_PLAIN, "  in %s", command);
         page_end_line(page);
@@ -87,19 +92,23 @@ static void print_doubts(struct page *page, enum condition_kind condition, const
         }
     }
     if (count > limit) {
-        page_print(page, STYLE_FAINT, "  and in %s (--top N lists more)", format_counted(count - limit, "more process").text);
+        page_print(page, STYLE_FAINT, "  and in %s (--top N lists more)",
+                   format_counted(count - limit, "more process").text);
         page_end_line(page);
     }
 }
 
 static void print_advice(struct page *page, const struct judgement *judgement)
 {
-    AUTO_FREE char *option = failures_are_the_systems(page->folding, page->profile, &page->options->conditions, judgement)
-                                 ? programs_suggest_option(page->profile) : NULL;
+    AUTO_FREE char *option = failures_are_the_systems(page->folding, page->profile,
+                                                      &page->options->conditions, judgement)
+                                 ? programs_suggest_option(page->profile)
+                                 : NULL;
 
     if (!option)
         return;
-    page_print(page, STYLE_WARNING, "  > Only the system's programs are the cause. To judge just your own, add ");
+    page_print(page, STYLE_WARNING,
+               "  > Only the system's programs are the cause. To judge just your own, add ");
     page_print(page, STYLE_NAME, "%s", option);
     page_end_line(page);
 }
@@ -114,7 +123,8 @@ void text_failures(struct page *page, const struct judgement *judgement)
                 continue;
             if (sections)
                 page_end_line(page);
-            page_print(page, STYLE_ALARM, "%s  ", outcome == OUTCOME_FAILED ? "FAILED" : "NOT DECIDED");
+            page_print(page, STYLE_ALARM, "%s  ",
+                       outcome == OUTCOME_FAILED ? "FAILED" : "NOT DECIDED");
             page_print(page, STYLE_PLAIN, "%s", judgement->reasons[each]);
             page_end_line(page);
             if (!sections++)
@@ -139,15 +149,17 @@ void text_lost_together(struct page *page)
         bytes += scan_leaked_bytes(&scan);
         losers += scan_leaked_bytes(&scan) > 0;
     }
-    if (losers < 2 || page->has_listed_lost || options->sort != SORT_LIVE || options->grouping != GROUP_LINE ||
-        options->storage != STORAGE_MALLOC || options->folding.unfold)
+    if (losers < 2 || page->has_listed_lost || options->sort != SORT_LIVE ||
+        options->grouping != GROUP_LINE || options->storage != STORAGE_MALLOC ||
+        options->folding.unfold)
         return;
 
     failure_list failures = failures_find(page->folding, page->profile, CONDITION_LEAK, false);
 
     page_end_line(page);
     page_print(page, STYLE_ALARM, "LOST  ");
-    page_print(page, STYLE_PLAIN, "%s in %s", format_size(bytes).text, format_counted(losers, "process").text);
+    page_print(page, STYLE_PLAIN, "%s in %s", format_size(bytes).text,
+               format_counted(losers, "process").text);
     page_end_line(page);
     print_lines(page, &failures);
     page->has_listed_lost = true;

@@ -1,4 +1,5 @@
-/* The sections that list a line or a finding once for all processes, and open a report that fails. */
+/* The sections that list a line or a finding once for all processes, and open a report that fails.
+ */
 #pragma once
 
 #include "analysis/failures.h"

@@ -79,7 +79,8 @@ static void print_finding(struct page *page, const struct failure *failure)
         page_source(page, failure->processes.items[0],
                     profile_frame_at(page->profile, stack, folding_blame(page->folding, stack)),
                     STACK_COLUMN);
-    if (page->profile->processes.count > 1 || page->options->conditions.is_wanted[CONDITION_FINDING])
+    if (page->profile->processes.count > 1 ||
+        page->options->conditions.is_wanted[CONDITION_FINDING])
         text_failure_processes(page, failure, LABEL_COLUMN);
 }
 

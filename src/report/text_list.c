@@ -31,9 +31,11 @@ void text_list_type(struct page *page, const struct profile_site *site)
     if (!site->type_blocks || !found)
         return;
 
-    AUTO_FREE char *type = strlen(found) > MAX_TYPE_COLUMNS ? short_name(found) : string_copy(found);
+    AUTO_FREE char *type =
+        strlen(found) > MAX_TYPE_COLUMNS ? short_name(found) : string_copy(found);
 
-    page_print(page, STYLE_NAME, "  %s%s", site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
+    page_print(page, STYLE_NAME, "  %s%s",
+               site->type_blocks < site->figures.tally.live_blocks ? "such as " : "", type);
 }
 
 static void print_measure(struct page *page, const struct list *list, const struct ranking *ranking,

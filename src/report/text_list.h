@@ -15,7 +15,8 @@ struct list {
 /* Returns whether it had entries. */
 bool text_list(struct page *page, const struct list *list);
 
-/* Continues an entry's first line with the C++ class of the site's blocks, if a scan has found one. */
+/* Continues an entry's first line with the C++ class of the site's blocks, if a scan has found one.
+ */
 void text_list_type(struct page *page, const struct profile_site *site);
 /* The lines below that one. */
 void text_list_details(struct page *page, const struct list *list, const struct site_group *group);

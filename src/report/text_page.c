@@ -152,7 +152,8 @@ void page_ending(struct page *page, const struct process_facts *facts)
 struct page page_open(FILE *out, const struct profile *profile, const struct text_options *options)
 {
     return (struct page){
-        out, profile, options, folding_create(profile, &options->folding), getcwd(NULL, 0), .column = 0};
+        out,        profile, options, folding_create(profile, &options->folding), getcwd(NULL, 0),
+        .column = 0};
 }
 
 void page_close(struct page *page)

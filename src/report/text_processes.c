@@ -25,8 +25,10 @@ static void print_errors(struct page *page, const struct profile_process *proces
     size_t findings = process->findings.count;
     bool knows_findings = process->facts.allocators.count && !process->facts.withholds_findings;
 
-    page_print(page, lost ? STYLE_ALARM : STYLE_PLAIN, "%10s  ", verdicts_lack_scan(process) ? "unknown" : format_size(lost).text);
-    page_print(page, findings ? STYLE_ALARM : STYLE_PLAIN, "%8s  ", findings || knows_findings ? format_count(findings).text : "unknown");
+    page_print(page, lost ? STYLE_ALARM : STYLE_PLAIN, "%10s  ",
+               verdicts_lack_scan(process) ? "unknown" : format_size(lost).text);
+    page_print(page, findings ? STYLE_ALARM : STYLE_PLAIN, "%8s  ",
+               findings || knows_findings ? format_count(findings).text : "unknown");
 }
 
 static void print_process_row(struct page *page, const struct profile_process *process)

@@ -16,7 +16,7 @@ enum {
 };
 
 static bool has_erred(struct page *page __attribute__((unused)),
-                     const struct profile_process *process)
+                      const struct profile_process *process)
 {
     struct scan_figures scan = profile_process_scan(process);
 
@@ -133,7 +133,6 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
     struct text_options own = *options;
     struct page page = page_open(out, profile, &own);
     struct judgement judgement = conditions_judge(&options->conditions, profile, page.folding);
-    bool has_passed = conditions_are_given(&options->conditions) && judgement.outcome == OUTCOME_PASSED;
 
     own.bare = &bare;
     text_failures(&page, &judgement);
@@ -141,7 +140,7 @@ void text_report_write(FILE *out, const struct profile *profile, const struct te
         page_end_line(&page);
     if (!options->is_quiet)
         print_whole(&page);
-    else if (!has_passed)
+    else
         text_warnings(&page);
     own.bare = NULL;
     if (bare.printed.count && options->names.advise)

@@ -85,7 +85,8 @@ static void print_mapped(struct page *page, const struct profile_process *proces
 static void print_by_verdict(struct page *page, const struct profile_process *process, bool brief)
 {
     size_t fitting = brief ? 2 : 3;
-    bool crowded = page->has_listed_lost ||
+    bool crowded =
+        page->has_listed_lost ||
         text_list(page, &(struct list){process, STORAGE_MALLOC, SORT_LOST, fitting, true, "LOST"});
 
     crowded |= text_list(page, &(struct list){process, STORAGE_OWN, SORT_LOST_MAPPINGS, fitting - 1,
@@ -101,15 +102,18 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
 
 static void print_annotated(struct page *page, const struct profile_process *process, bool brief)
 {
+    struct scan_figures scan = profile_process_pool_scan(process, NULL);
     enum sort_key key = page->options->sort;
 
-    if (key == SORT_LOST || (key == SORT_LIVE && !profile_process_pools(process).tally.live_bytes))
+    if (key == SORT_LOST || (key == SORT_LIVE && profile_process_pools(process).tally.live_bytes ==
+                                                     scan_leaked_bytes(&scan)))
         key = SORT_PEAK;
     if (process->pools.count > (profile_process_objects(process).peak_bytes > 0)) {
         text_named_totals(page, &process->pools, "POOLS",
                           "not added to the heap, in which they may lie");
         if (profile_process_knows_lost(process))
-            text_list(page, &(struct list){process, STORAGE_POOLED, SORT_LOST, brief ? 2 : 3, true, "LOST IN POOLS"});
+            text_list(page, &(struct list){process, STORAGE_POOLED, SORT_LOST, brief ? 2 : 3, true,
+                                           "LOST IN POOLS"});
         text_list(page, &(struct list){process, STORAGE_POOLS, key, brief ? 2 : 3, true,
                                        key == SORT_PEAK   ? "AT THEIR PEAKS"
                                        : key == SORT_LIVE ? "LIVE IN POOLS"

@@ -51,13 +51,16 @@ void text_totals(struct page *page)
     if (suppressed.blocks)
         page_print(page, STYLE_PLAIN, "   suppressed %s", format_size(suppressed.bytes).text);
     if (scan_leaked_bytes(&verdicts.pool_scan))
-        page_print(page, STYLE_WARNING, "   lost in pools %s", format_size(scan_leaked_bytes(&verdicts.pool_scan)).text);
+        page_print(page, STYLE_WARNING, "   lost in pools %s",
+                   format_size(scan_leaked_bytes(&verdicts.pool_scan)).text);
     if (suppressed_findings)
-        page_print(page, STYLE_PLAIN, "   %s suppressed", format_counted(suppressed_findings, "finding").text);
+        page_print(page, STYLE_PLAIN, "   %s suppressed",
+                   format_counted(suppressed_findings, "finding").text);
     page_end_line(page);
     print_beyond_totals(page, &verdicts);
     VECTOR_FOR_EACH(pattern, &page->profile->unused_suppressions) {
-        page_print(page, STYLE_WARNING, "  unused suppression: %s%s", text_starts_with(*pattern, FINDING_PATTERN_PREFIX) ? "" : "leak:", *pattern);
+        page_print(page, STYLE_WARNING, "  unused suppression: %s%s",
+                   text_starts_with(*pattern, FINDING_PATTERN_PREFIX) ? "" : "leak:", *pattern);
         page_end_line(page);
     }
 }

@@ -114,8 +114,9 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
 static char *words_for_mismatch(const struct finding_figures *figures)
 {
     if (figures->freed_size)
-        return string_format("mismatch: a block of %" PRIu64 " B from %s is given to %s as one of %" PRIu64 " B",
-                             figures->size, figures->allocated_by, figures->freed_by, figures->freed_size);
+        return string_format(
+            "mismatch: a block of %" PRIu64 " B from %s is given to %s as one of %" PRIu64 " B",
+            figures->size, figures->allocated_by, figures->freed_by, figures->freed_size);
     return string_format("mismatch: a block of %s from %s is given to %s",
                          format_size(figures->size).text, figures->allocated_by, figures->freed_by);
 }

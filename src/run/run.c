@@ -256,7 +256,7 @@ bool run_write_heap_snapshot(struct run *run, struct error *error)
     if (!output_write(run->heap_snapshot, write_heap_snapshot, run, error))
         return false;
     if (!run->options->text->is_quiet)
-    run->say("wrote %s, of pid %u", output_path(run->heap_snapshot), subject->facts.pid);
+        run->say("wrote %s, of pid %u", output_path(run->heap_snapshot), subject->facts.pid);
     return true;
 }
 

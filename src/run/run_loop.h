@@ -29,5 +29,6 @@ void run_loop_until_end(struct run_loop *loop);
  */
 void run_loop_wait_for_reader(struct run_loop *loop);
 
-/* A profile of the present, with --only, --skip and the suppressions applied. Any thread may call this. */
+/* A profile of the present, with --only, --skip and the suppressions applied. Any thread may call
+ * this. */
 struct profile *run_loop_take_profile(const struct run_loop *loop, bool with_scan);

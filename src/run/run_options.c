@@ -36,8 +36,9 @@ struct capture_options run_options_for_capture(const struct run_options *options
     bool launches = options->command != NULL;
     bool chooses = program_choice_is_made(options->programs);
     const bool *fails_on = options->text->conditions.is_wanted;
-    bool follow = options->follow == CHOICE_DEFAULT ? lacks_bpf || chooses || machine_has_multi_links()
-                                                    : options->follow == CHOICE_YES;
+    bool follow = options->follow == CHOICE_DEFAULT
+                      ? lacks_bpf || chooses || machine_has_multi_links()
+                      : options->follow == CHOICE_YES;
     bool scan = options->scan == CHOICE_DEFAULT ? launches : options->scan == CHOICE_YES;
     unsigned awaited_calls = watcher_awaited_calls(&options->watches);
 

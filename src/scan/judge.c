@@ -20,7 +20,7 @@ struct judging {
     /* The search is breadth first, so paths are short. Only two of its levels are kept. */
     index_list level;
     index_list next_level;
-    index_list ignored; /* those that have edges */
+    index_list ignored;  /* those that have edges */
     index_list deferred; /* the blocks that are marked so, in the order of the search */
     VECTOR(bool) site_is_reached;
     index_list first_of_sites; /* the first block of each site that the roots lead to */

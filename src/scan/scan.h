@@ -44,7 +44,7 @@ struct scan_plan {
     VECTOR(struct root_area) roots; /* in order and apart; blocks within them are not roots */
     VECTOR(struct root_word) words;
     VECTOR(uint64_t) fork_locals; /* no roots, but the process has not lost what these held */
-    VECTOR(uint64_t) ignored; /* the addresses of the blocks that are leaked on purpose */
+    VECTOR(uint64_t) ignored;     /* the addresses of the blocks that are leaked on purpose */
     const mapping_list *mappings; /* to look for pointers to; borrowed, and may be NULL */
     span_list modules;            /* merged: where vtables can be */
 };
@@ -91,12 +91,12 @@ struct scan {
     WORD_MAP(struct holding) holdings;
     VECTOR(struct scan_type) types;
     VECTOR(struct edge) fork_edges; /* from the plan's fork_locals */
-    struct scan *of_pools; /* see pools.h; may be NULL */
-    word_set pool_sites; /* those that it is for, each plus one */
+    struct scan *of_pools;          /* see pools.h; may be NULL */
+    word_set pool_sites;            /* those that it is for, each plus one */
     uint32_t first_older;           /* unless it is 0, sites from this one on are classes */
     bool has_ignored_blocks;
-    bool reached_limit;             /* too many pointers to keep, so there is no verdict */
-    bool has_stale_blocks;          /* some may have been freed unseen, so none is called lost */
+    bool reached_limit;    /* too many pointers to keep, so there is no verdict */
+    bool has_stale_blocks; /* some may have been freed unseen, so none is called lost */
 };
 
 struct scanned_site {

@@ -9,10 +9,9 @@ static enum call_kind kind_named(const char *name)
         const char *start;
         enum call_kind kind;
     } kinds[] = {
-        {"_Znw", CALL_NEW},        {"_Zna", CALL_NEW_ARRAY},
-        {"_Zdl", CALL_DELETE},     {"_Zda", CALL_DELETE_ARRAY},
-        {"malloc", CALL_MALLOC},   {"calloc", CALL_CALLOC},
-        {"realloc", CALL_REALLOC}, {"free", CALL_FREE},
+        {"_Znw", CALL_NEW},          {"_Zna", CALL_NEW_ARRAY}, {"_Zdl", CALL_DELETE},
+        {"_Zda", CALL_DELETE_ARRAY}, {"malloc", CALL_MALLOC},  {"calloc", CALL_CALLOC},
+        {"realloc", CALL_REALLOC},   {"free", CALL_FREE},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {

@@ -29,7 +29,7 @@ struct frame {
     enum frame_kind kind : 8;
     enum frame_role role : 8;
     enum python_role python_role : 8;
-    union heap_call call; /* see heap_calls.h */
+    union heap_call call;          /* see heap_calls.h */
     uint32_t successor;            /* see stack_store_retire_frame; 0 for most */
     const struct object *object;   /* NULL unless the frame is native */
     const struct frame_name *name; /* may be NULL at first. Once set, it stays as it is. */
@@ -51,8 +51,8 @@ struct stack_store {
     frame_list frames;
     struct interner stacks;
     VECTOR(union heap_call) calls; /* by the id of a stack; see heap_calls.h */
-    struct interner names; /* of the frames, and the strings in those */
-    size_t aside;          /* how much of the memory budget is set aside for naming them */
+    struct interner names;         /* of the frames, and the strings in those */
+    size_t aside;                  /* how much of the memory budget is set aside for naming them */
     bool reached_frame_limit;
     bool reached_stack_limit;
     bool has_gate_frames;

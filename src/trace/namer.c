@@ -62,8 +62,9 @@ static struct frame_run name_frame(struct namer *namer, const struct frame *fram
     if (frame->name && vector_last(&namer->resolved)->file)
         vector_last(&namer->resolved)->function = frame->name->function;
     else if (frame->name)
-        *vector_last(&namer->resolved) = (struct source_frame){
-            frame->name->function, frame->name->file, (uint32_t)frame->name->line, .inlined = false};
+        *vector_last(&namer->resolved) =
+            (struct source_frame){frame->name->function, frame->name->file,
+                                  (uint32_t)frame->name->line, .inlined = false};
     VECTOR_FOR_EACH(source, &namer->resolved)
         vector_push(&namer->frames,
                     (struct profile_frame){

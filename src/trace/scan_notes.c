@@ -108,8 +108,9 @@ void scan_notes_copy(struct profile *profile, struct profile_process *process,
         struct profile_site *site = &process->sites.items[copying.site_indexes[found->site]];
 
         site->scan = found->figures;
-        site->suppressed = site->scan.amounts[REACH_SUPPRESSED].blocks &&
- site->scan.amounts[REACH_SUPPRESSED].blocks == site->figures.tally.live_blocks;
+        site->suppressed =
+            site->scan.amounts[REACH_SUPPRESSED].blocks &&
+            site->scan.amounts[REACH_SUPPRESSED].blocks == site->figures.tally.live_blocks;
         site->residence.lost_mappings = found->lost_mappings.blocks;
         site->residence.lost_mapped_bytes = found->lost_mappings.bytes;
         if (found->type && !site->labels.of[LABEL_TYPE]) {

@@ -55,7 +55,8 @@ void traced_process_read(struct traced_process *process, const struct scan_reque
     struct look look = look_in_pause(process, request, &contents, distrust);
     uint32_t first_older = contents.site_count + 1;
     struct scan_plan plan =
-        contents.blocks.count || contents.pooled.count || contents.mappings.count || look.older_blocks.count
+        contents.blocks.count || contents.pooled.count || contents.mappings.count ||
+                look.older_blocks.count
             ? joint_scan_plan(&look, &request->inspection, heap, &contents.blocks, first_older)
             : (struct scan_plan){0};
     struct memory_reader reader = image->memory;

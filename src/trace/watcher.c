@@ -107,7 +107,9 @@ static char *judge(struct watcher *watcher, const struct candidate *candidate)
     match.allocated_at = name(watcher, candidate->allocated_at);
     match.frames = namer_frames(watcher->namer);
 
-    struct profile_finding finding = {{occurrence->finding, .freed_by = occurrence->freed_by}, match.stack, .allocated_at = match.allocated_at};
+    struct profile_finding finding = {{occurrence->finding, .freed_by = occurrence->freed_by},
+                                      match.stack,
+                                      .allocated_at = match.allocated_at};
 
     if (finding_is_excused(match.frames, &finding))
         return NULL;

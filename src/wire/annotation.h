@@ -24,6 +24,23 @@ enum annotation_call {
     ANNOTATE_IGNORE = 0x100,
     ANNOTATE_IGNORING_BEGUN,
     ANNOTATE_IGNORING_ENDED,
+    /* And this for a request to valgrind, with an enum client_request as the record's address. */
+    ANNOTATE_CLIENT_REQUEST,
+};
+
+/* valgrind's numbers for the requests that tell of a program's own allocator. */
+enum client_request {
+    CLIENT_MALLOCLIKE_BLOCK = 0x1301,
+    CLIENT_FREELIKE_BLOCK,
+    CLIENT_CREATE_MEMPOOL,
+    CLIENT_DESTROY_MEMPOOL,
+    CLIENT_MEMPOOL_ALLOC,
+    CLIENT_MEMPOOL_FREE,
+    CLIENT_MEMPOOL_TRIM,
+    CLIENT_MOVE_MEMPOOL,
+    CLIENT_MEMPOOL_CHANGE,
+    CLIENT_MEMPOOL_EXISTS,
+    CLIENT_RESIZEINPLACE_BLOCK,
 };
 
 enum {
@@ -59,5 +76,7 @@ static inline __attribute__((always_inline)) bool annotation_needs_stack(__u32 c
 {
     if (call >= ANNOTATE_FREE && call <= ANNOTATE_USE)
         return !samples;
+    if (call == ANNOTATE_CLIENT_REQUEST)
+        return true;
     return call >= ANNOTATE_SCOPE_CLOSE && call <= ANNOTATE_ADAPT && call != ANNOTATE_TAG;
 }

@@ -70,9 +70,9 @@ union wire_cookie {
         __u32 pointer_argument : 3;
         __u32 size_argument : 3;
         __u32 count_argument : 3; /* for a release, where a sized delete would have its size */
-        __u32 for_borrower : 1; /* the link is for a vfork child, which uses its parent's heap */
-        __u32 may_vanish : 1;   /* it can throw, or leave by a way that has no probe */
-        __u32 custom : 1;       /* the user named this function */
+        __u32 for_borrower : 1;   /* the link is for a vfork child, which uses its parent's heap */
+        __u32 may_vanish : 1;     /* it can throw, or leave by a way that has no probe */
+        __u32 custom : 1;         /* the user named this function */
         __u32 pushed_words : PROBE_PUSHED_WORDS_BITS; /* the port's */
         __u32 stepped : 1;     /* the kernel cannot emulate the probed instruction */
         __u32 behind_gate : 1; /* a gate would stand in for this probe */

@@ -45,8 +45,10 @@ struct spliced_tables {
 enum {
     SPLICED_NOWHERE = UINT16_MAX,
     SPLICED_THE_SIZE = UINT16_MAX - 1, /* in place of an argument: the size times the count */
-    /* An action beside those of enum wire_action: prctl, which may put a seccomp filter on. */
-    SPLICED_CONFINE = WIRE_ANNOTATE + 2,
+    /* Two actions beside those of enum wire_action */
+    SPLICED_CONFINE = WIRE_ANNOTATE + 2, /* prctl, which may put a seccomp filter on */
+    /* A request to valgrind. It is no function, so `return_address` is where the stack ends. */
+    SPLICED_CLIENT_REQUEST,
 };
 
 enum spliced_trait {
@@ -69,8 +71,8 @@ struct spliced_site {
     uint64_t stand_in;
     uint64_t resumes_at; /* the function's own instruction that comes next */
     uint16_t stand_in_arguments[2];
-    uint8_t action;  /* an enum wire_action */
-    uint8_t traits;  /* a set of enum spliced_trait */
+    uint8_t action; /* an enum wire_action */
+    uint8_t traits; /* a set of enum spliced_trait */
     /* Which allocator, milestone or annotation it is, or 1 if the list is behind a pointer. */
     uint16_t detail;
     uint16_t pointer;

@@ -5,37 +5,45 @@
 enum {
     PIECE_BYTES = 1 << 18,
     LEAD_BYTES = 512, /* the number is stored, or put into a register, within this distance */
+    ROTATION_BYTES = 16,
 };
 
 /* Four rotations of rdi that add up to none, and then `xchg rbx, rbx`. */
 static const uint8_t request[] = {0x48, 0xc1, 0xc7, 0x03, 0x48, 0xc1, 0xc7, 0x0d, 0x48, 0xc1,
                                   0xc7, 0x3d, 0x48, 0xc1, 0xc7, 0x33, 0x48, 0x87, 0xdb};
 
-static bool piece_has(const uint8_t *piece, size_t size, const uint32_t *numbers, size_t count)
+static bool is_led_by_any(struct machine_code code, struct span lead, const uint32_t *numbers,
+                          size_t count)
 {
-    for (const uint8_t *at = piece;
-         (at = memmem(at, size - (size_t)(at - piece), request, sizeof(request))); at++) {
-        size_t lead = MIN((size_t)(at - piece), (size_t)LEAD_BYTES);
+    uint8_t bytes[LEAD_BYTES];
+    size_t size = machine_code_read(code, lead.start, bytes, lead.end - lead.start);
 
-        for (size_t i = 0; i < count; i++) {
-            if (memmem(at - lead, lead, &numbers[i], sizeof(numbers[i])))
-                return true;
-        }
+    for (size_t i = 0; i < count; i++) {
+        if (memmem(bytes, size, &numbers[i], sizeof(numbers[i])))
+            return true;
     }
     return false;
 }
 
-bool client_requests_exist(struct machine_code code, const uint32_t *numbers, size_t count)
+struct client_requests client_requests_find(struct machine_code code, struct span text,
+                                            size_t limit, const uint32_t *numbers, size_t count)
 {
-    const size_t overlap = LEAD_BYTES + sizeof(request);
-    AUTO_FREE uint8_t *piece = memory_resize(NULL, PIECE_BYTES + overlap, 1);
+    const size_t room = PIECE_BYTES + sizeof(request) - 1;
+    AUTO_FREE uint8_t *piece = memory_resize(NULL, room, 1);
+    struct client_requests found = {0};
 
-    VECTOR_FOR_EACH(segment, code.segments) {
-        for (uint64_t done = 0, size = 1; size && done < segment->size; done += PIECE_BYTES) {
-            size = machine_code_read(code, segment->address + done, piece, PIECE_BYTES + overlap);
-            if (piece_has(piece, size, numbers, count))
-                return true;
+    for (uint64_t start = text.start, size = 1; size && start < text.end; start += PIECE_BYTES) {
+        size = machine_code_read(code, start, piece, MIN(room, text.end - start));
+        for (const uint8_t *at = piece;
+             found.places.count < limit &&
+             (at = memmem(at, size - (size_t)(at - piece), request, sizeof(request)));
+             at++) {
+            uint64_t address = start + (uint64_t)(at - piece);
+            struct span lead = {address - MIN(address - text.start, LEAD_BYTES), address};
+
+            vector_push(&found.places, (struct span){address, address + ROTATION_BYTES});
+            found.has_wanted = found.has_wanted || is_led_by_any(code, lead, numbers, count);
         }
     }
-    return false;
+    return found;
 }

@@ -111,11 +111,14 @@ struct data_reference data_references_find_result(struct machine_code code, stru
     data_references found = {0};
     bool is_straight = true;
 
-    for (int i = 0; is_straight && i < MAX_INSTRUCTIONS && decoder_read(&reader, instruction.next, &instruction); i++) {
+    for (int i = 0; is_straight && i < MAX_INSTRUCTIONS &&
+                    decoder_read(&reader, instruction.next, &instruction);
+         i++) {
         is_straight = !instruction_leaves_straight_line(&instruction);
         follow(&pointers, &instruction, &found);
     }
     vector_free(&found);
     return !is_straight && instruction.decoded.meta.category == ZYDIS_CATEGORY_RET
-               ? *pointer_in(&pointers, ZYDIS_REGISTER_RAX) : (struct data_reference){0};
+               ? *pointer_in(&pointers, ZYDIS_REGISTER_RAX)
+               : (struct data_reference){0};
 }

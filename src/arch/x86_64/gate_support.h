@@ -11,6 +11,7 @@
 
 enum {
     ARCH_WORD_RESULT = 0,
+    ARCH_WORD_CLIENT_REQUEST = 0, /* points to its number and its arguments */
     ARCH_WORD_SPARE_ARGUMENT = 8, /* the fifth, which no annotation uses */
     ARCH_WORD_RETURN = 17,        /* of the gate itself */
     /* The stack pointer of a diverted function is this many words above the first. */

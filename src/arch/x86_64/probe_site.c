@@ -119,7 +119,8 @@ static struct prologue read_prologue(struct code_reader *reader, const struct pr
             break;
         point.pushed_words += (unsigned)(growth / 8);
         for (size_t each = 0; each < ARRAY_LENGTH(argument_registers); each++)
-            point.spoilt_arguments |= (unsigned)instruction_writes(&instruction, argument_registers[each]) << each;
+            point.spoilt_arguments |=
+                (unsigned)instruction_writes(&instruction, argument_registers[each]) << each;
         note_if_pushed(&instruction, ZYDIS_REGISTER_RBP, SAVED_BP_SHIFT, &point);
         note_if_pushed(&instruction, ZYDIS_REGISTER_RBX, SAVED_BX_SHIFT, &point);
         null_tested = tests_first_argument(&instruction);

@@ -163,7 +163,8 @@ static bool find_places(const struct prologue_request *request, const struct mac
                                                      : request->needs_preserved;
 
         point->places[i] = place_of(state, i + 1);
-        point->lacks_wished_argument |= (request->wished_mask >> i & 1) && point->places[i] == PLACE_LOST;
+        point->lacks_wished_argument |=
+            (request->wished_mask >> i & 1) && point->places[i] == PLACE_LOST;
         if (is_needed && point->places[i] == PLACE_LOST)
             return false;
     }

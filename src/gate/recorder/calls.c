@@ -146,7 +146,8 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     enum nesting nesting =
         SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, action) : OUTERMOST;
     uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
-                     (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0) | site->detail << RECORD_ALLOCATOR_SHIFT;
+                     (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0) |
+                     site->detail << RECORD_ALLOCATOR_SHIFT;
     struct awaited_call *call = NULL;
     struct receipt receipt = {0};
 
@@ -207,10 +208,14 @@ static bool enter_operator(struct lane *lane, uint64_t *words, const struct spli
 /* It gives the lane back. */
 COLD static void enter_other(struct lane *lane, uint64_t *words, const struct spliced_site *site)
 {
-    struct receipt receipt = site->action == WIRE_ANNOTATE ? reports_annotation(lane, words, site)
-                             : site->action == WIRE_LOADER ? reports_libraries(lane, site)
-                                                           : reports_milestone(lane, words, site);
+    struct receipt receipt = {0};
 
+    if (site->action == SPLICED_CLIENT_REQUEST)
+        reports_client_request(lane, words, site);
+    else
+        receipt = site->action == WIRE_ANNOTATE ? reports_annotation(lane, words, site)
+                  : site->action == WIRE_LOADER ? reports_libraries(lane, site)
+                                                : reports_milestone(lane, words, site);
     lane_give_back(lane);
     if (receipt.served)
         writer_await(receipt, site->action == WIRE_MILESTONE && site->detail == WIRE_LAST_CALL

@@ -48,31 +48,23 @@ static uint64_t send_batch(struct lane *lane, uint64_t address, uint64_t count, 
     return order;
 }
 
-struct receipt reports_annotation(struct lane *lane, uint64_t *words,
-                                  const struct spliced_site *site)
+/* The header has the call as its size. Returns whether there was room for the record. */
+static bool send_annotation(struct lane *lane, struct record *header,
+                            const struct unwind_position *caller,
+                            const uint64_t arguments[ANNOTATION_ARGUMENTS], uint64_t *order)
 {
-    const uint32_t call = site->detail;
-    const bool samples = lane->room->settings.samples;
-    struct unwind_position caller = site_caller(words, site);
-    struct record header = {.type = WIRE_ANNOTATED,
-                            .size = call,
-                            .flags = awaited_flag(lane, WIRE_ANNOTATED),
-                            .time = system_time(lane->room)};
+    const uint32_t call = (uint32_t)header->size;
 
-    /* The probe that follows, if there is one, then knows that the call has been seen. */
-    words[ARCH_WORD_SPARE_ARGUMENT] = (uint64_t)&room_buffer(lane->room)->next_order;
-    if (samples && call == ANNOTATE_USE)
-        return (struct receipt){0};
-    if (annotation_needs_stack(call, samples))
-        stacks_describe(lane, &caller, &header);
-    if (!writer_begin(lane, sizeof(struct record_annotation) / 8 + header.added +
-                                python_stack_words(lane, &header)))
-        return (struct receipt){0};
+    header->time = system_time(lane->room);
+    if (annotation_needs_stack(call, lane->room->settings.samples))
+        stacks_describe(lane, caller, header);
+    if (!writer_begin(lane, sizeof(struct record_annotation) / 8 + header->added +
+                                python_stack_words(lane, header)))
+        return false;
 
     struct record_annotation *annotation = (void *)(writer_begin(lane, 0) + 1);
-    uint64_t arguments[ANNOTATION_ARGUMENTS];
     for (size_t i = 0; i < ANNOTATION_ARGUMENTS; i++)
-        annotation->arguments[i] = arguments[i] = words[site->arguments[i]];
+        annotation->arguments[i] = arguments[i];
 
     size_t size = copy_text(lane, annotation->texts,
                             annotation_first_text(call, arguments[0], arguments[1], arguments[3]),
@@ -80,14 +72,50 @@ struct receipt reports_annotation(struct lane *lane, uint64_t *words,
     annotation->second_text = (uint16_t)size;
     size += copy_text(lane, annotation->texts + size, call == ANNOTATE_TAG ? arguments[2] : 0,
                       &annotation->states[1]);
-    header.words = (uint16_t)((offsetof(struct record_annotation, texts) + size + 7) / 8);
+    header->words = (uint16_t)((offsetof(struct record_annotation, texts) + size + 7) / 8);
 
-    struct record *place = stacks_begin_record(lane, &header);
-    uint64_t order = writer_send(lane, place, &header);
-    stacks_remember(lane, &header);
+    struct record *place = stacks_begin_record(lane, header);
+    *order = writer_send(lane, place, header);
+    stacks_remember(lane, header);
+    return true;
+}
+
+struct receipt reports_annotation(struct lane *lane, uint64_t *words,
+                                  const struct spliced_site *site)
+{
+    const uint32_t call = site->detail;
+    struct unwind_position caller = site_caller(words, site);
+    struct record header = {
+        .type = WIRE_ANNOTATED, .size = call, .flags = awaited_flag(lane, WIRE_ANNOTATED)};
+    uint64_t arguments[ANNOTATION_ARGUMENTS];
+    uint64_t order = 0;
+
+    for (size_t i = 0; i < ANNOTATION_ARGUMENTS; i++)
+        arguments[i] = words[site->arguments[i]];
+    /* The probe that follows, if there is one, then knows that the call has been seen. */
+    words[ARCH_WORD_SPARE_ARGUMENT] = (uint64_t)&room_buffer(lane->room)->next_order;
+    if ((lane->room->settings.samples && call == ANNOTATE_USE) ||
+        !send_annotation(lane, &header, &caller, arguments, &order))
+        return (struct receipt){0};
     if (call == ANNOTATE_ALLOC_MANY && arguments[2] <= ANNOTATION_MAX_BATCH)
         order = send_batch(lane, arguments[1], arguments[2], header.flags, order);
     return header.flags ? site_receipt(lane, order, words, site) : (struct receipt){0};
+}
+
+/* The request gets no answer, so the program goes on as it does without valgrind. */
+void reports_client_request(struct lane *lane, const uint64_t *words,
+                            const struct spliced_site *site)
+{
+    const uint64_t *request = (const uint64_t *)words[ARCH_WORD_CLIENT_REQUEST];
+    struct unwind_position here = site_caller(words, site);
+    struct record header = {
+        .type = WIRE_ANNOTATED, .address = request[0], .size = ANNOTATE_CLIENT_REQUEST};
+    uint64_t order = 0;
+
+    here.pc = site->resumes_at;
+    here.sp = (uint64_t)&words[site->return_address];
+    if (request[0] >= CLIENT_MALLOCLIKE_BLOCK && request[0] <= CLIENT_RESIZEINPLACE_BLOCK)
+        send_annotation(lane, &header, &here, request + 1, &order);
 }
 
 struct receipt reports_milestone(struct lane *lane, const uint64_t *words,

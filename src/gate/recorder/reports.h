@@ -1,4 +1,4 @@
-/* The calls that change no block of the heap. Each function returns what is to be waited for. */
+/* The calls that change no block of the heap. A receipt says what is to be waited for. */
 #pragma once
 
 #include "gate/recorder/stacks.h"
@@ -7,6 +7,8 @@
 
 struct receipt reports_annotation(struct lane *lane, uint64_t *words,
                                   const struct spliced_site *site);
+void reports_client_request(struct lane *lane, const uint64_t *words,
+                            const struct spliced_site *site);
 struct receipt reports_milestone(struct lane *lane, const uint64_t *words,
                                  const struct spliced_site *site);
 struct receipt reports_libraries(struct lane *lane, const struct spliced_site *site);

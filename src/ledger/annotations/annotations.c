@@ -1,6 +1,6 @@
 #include "ledger/annotations/annotations.h"
 
-#include "ledger/annotations/pools.h"
+#include "ledger/annotations/client_pools.h"
 #include "ledger/annotations/tags.h"
 #include "ledger/annotations/texts.h"
 
@@ -11,6 +11,7 @@ struct annotations {
     struct annotated_threads threads;
     struct indexes indexes;
     struct pools pools;
+    struct client_pools client_pools;
     struct tags tags;
     struct adaptations adaptations;
     bool has_ignoring_threads; /* or has had some */
@@ -33,6 +34,7 @@ struct annotations *annotations_create(struct heap_blocks *blocks, struct mappin
                                         .findings = findings,
                                         .misuses = misuses,
                                         .indexes = indexes};
+    annotations->client_pools.pools = &annotations->pools;
     annotations->tags = (struct tags){.journal = journal,
                                       .heap = blocks,
                                       .mappings = mappings,
@@ -49,6 +51,7 @@ void annotations_inherit(struct annotations *child, struct annotations *parent)
     annotated_threads_inherit(&child->threads, &parent->threads);
     indexes_inherit(&child->indexes, &parent->indexes);
     pools_inherit(&child->pools, &parent->pools);
+    client_pools_inherit(&child->client_pools, &parent->client_pools);
     child->has_ignoring_threads = parent->has_ignoring_threads;
 }
 
@@ -56,6 +59,7 @@ void annotations_settle(struct annotations *annotations)
 {
     annotated_threads_forget(&annotations->threads);
     indexes_settle(&annotations->indexes);
+    client_pools_free(&annotations->client_pools);
     pools_free(&annotations->pools);
     adaptations_settle(&annotations->adaptations);
 }
@@ -66,6 +70,7 @@ void annotations_destroy(struct annotations *annotations)
         return;
     annotated_threads_forget(&annotations->threads);
     indexes_free(&annotations->indexes);
+    client_pools_free(&annotations->client_pools);
     pools_free(&annotations->pools);
     adaptations_free(&annotations->adaptations);
     free(annotations);
@@ -104,9 +109,16 @@ static void begin_pool_allocation(struct annotations *annotations, const struct 
                            event);
 }
 
+static const char *client_pool_name(struct annotations *annotations)
+{
+    return texts_store_name(annotations->journal, &annotations->misuses,
+                            (struct annotation_text){TEXT_WHOLE, CLIENT_POOL_NAME});
+}
+
 static void ignore(struct annotations *annotations, uint64_t address)
 {
-    ignored_add_at(&annotations->indexes.ignored, &annotations->pools.table, annotations->tags.heap, address);
+    ignored_add_at(&annotations->indexes.ignored, &annotations->pools.table, annotations->tags.heap,
+                   address);
 }
 
 static void tag(struct annotations *annotations, const struct event *event)
@@ -146,6 +158,11 @@ static void apply_call(struct annotations *annotations, const struct event *even
     case ANNOTATE_TAG:
         tag(annotations, event);
         break;
+    case ANNOTATE_CLIENT_REQUEST:
+        client_pools_apply(&annotations->client_pools,
+                           annotated_threads_obtain(&annotations->threads, event->tid),
+                           client_pool_name(annotations), event);
+        break;
     case ANNOTATE_IGNORE:
         ignore(annotations, event->address);
         break;
@@ -182,6 +199,8 @@ void annotations_apply(struct annotations *annotations, const struct event *even
 {
     if (event->kind == EVENT_ANNOTATED)
         apply_call(annotations, event);
+    else if (event->kind == EVENT_REQUESTS_MISSED)
+        client_pools_give_up(&annotations->client_pools, client_pool_name(annotations));
     else if (event->kind == EVENT_BATCHED)
         pools_add(&annotations->pools, annotated_threads_obtain(&annotations->threads, event->tid),
                   event->address, event->size);
@@ -192,7 +211,9 @@ void annotations_apply(struct annotations *annotations, const struct event *even
 static bool is_ignoring(const struct annotations *annotations)
 {
     const struct annotated_thread *thread =
-        annotations->has_ignoring_threads ? annotated_threads_find(&annotations->threads, annotations->journal->event->tid) : NULL;
+        annotations->has_ignoring_threads
+            ? annotated_threads_find(&annotations->threads, annotations->journal->event->tid)
+            : NULL;
 
     return thread && thread->ignoring_depth;
 }

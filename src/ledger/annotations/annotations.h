@@ -4,9 +4,10 @@
  * each uses only those before it:
  *
  * - Basics: layers, misuses, texts, threads and pool_table.
- * - What follows each block of the heap or of a pool: closed, ignored, origins, scopes and ticks, which
- *   indexes keeps in step.
- * - The handlers of calls that make, label or copy blocks: pools, tags and adaptations.
+ * - What follows each block of the heap or of a pool: closed, ignored, origins, scopes and ticks,
+ * which indexes keeps in step.
+ * - The handlers of calls that make, label or copy blocks: pools, client_pools, tags and
+ * adaptations.
  *
  * It records pools' blocks and its findings in the journal and the findings of the heap half. Its
  * one change to that half's tables is the new site of a tagged block.
@@ -29,7 +30,7 @@ void annotations_inherit(struct annotations *child, struct annotations *parent);
 void annotations_settle(struct annotations *annotations);
 void annotations_destroy(struct annotations *annotations);
 
-/* For EVENT_ANNOTATED, EVENT_BATCHED and EVENT_BATCH_CUT. */
+/* For EVENT_ANNOTATED, EVENT_BATCHED, EVENT_BATCH_CUT and EVENT_REQUESTS_MISSED. */
 void annotations_apply(struct annotations *annotations, const struct event *event);
 /* Catches up with what an event has done to the heap. */
 void annotations_follow(struct annotations *annotations, const struct heap_changes *changes);

@@ -23,10 +23,18 @@ void misuses_describe(const struct misuses *misuses, string_list *notes)
             "of memtrace_alloc_many for over 262,144 blocks, ignored; split the batch",
         [MISUSE_UNREADABLE_BATCH] = "of memtrace_alloc_many whose array cannot be read to its end",
         [MISUSE_UNKNOWN_CALL] = "from a newer memtrace.h, ignored; use a newer memtrace",
+        [MISUSE_NESTED_MEMPOOL] = "it has a mempool of mempools",
+        [MISUSE_ASKED_MEMPOOL] = "it asks whether a mempool exists, and only valgrind answers",
     };
 
     for (size_t i = 0; i < MISUSE_COUNT; i++) {
-        if (misuses->counts[i])
+        if (misuses->counts[i] && i >= MISUSE_NESTED_MEMPOOL)
+            vector_push(
+                notes,
+                string_format("its MALLOCLIKE and mempool requests to valgrind are not honoured, "
+                              "since %s; the leaks and bad frees of those blocks are unknown",
+                              texts[i]));
+        else if (misuses->counts[i])
             vector_push(notes,
                         string_format("memtrace.h: %s %s",
                                       format_counted(misuses->counts[i], "call").text, texts[i]));

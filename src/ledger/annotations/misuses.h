@@ -23,6 +23,9 @@ enum misuse {
     MISUSE_HUGE_BATCH,
     MISUSE_UNREADABLE_BATCH,
     MISUSE_UNKNOWN_CALL,
+    /* These two are requests to valgrind. */
+    MISUSE_NESTED_MEMPOOL,
+    MISUSE_ASKED_MEMPOOL,
     MISUSE_COUNT,
 };
 

@@ -180,6 +180,22 @@ void pools_change(struct pools *pools, const char *name, const struct event *eve
     }
 }
 
+const struct any_block *pools_find(const struct pools *pools, const char *name, uint64_t address)
+{
+    const struct pool_block *found = find_in_pool(
+        pools, accounts_find_pool(&pools->journal->accounts, name), address, STORAGE_COUNT);
+
+    return found ? &found->block : NULL;
+}
+
+void pools_cancel_all(struct pools *pools, const char *name)
+{
+    uint32_t pool = accounts_find_pool(&pools->journal->accounts, name);
+
+    for (const struct pool_block *block; (block = pool_table_newest(&pools->table, pool));)
+        end_block(pools, block, (struct stack_id){0}, true);
+}
+
 static int compare_pool_blocks(const void *left, const void *right)
 {
     const struct any_block *a = left;

@@ -26,6 +26,9 @@ void pools_add(struct pools *pools, const struct annotated_thread *thread, uint6
                uint64_t size);
 /* For the calls that free, cancel or move blocks. `name` is NULL if it was of no use. */
 void pools_change(struct pools *pools, const char *name, const struct event *event);
+/* The innermost block of the pool that starts there, or NULL. It lasts until the next change. */
+const struct any_block *pools_find(const struct pools *pools, const char *name, uint64_t address);
+void pools_cancel_all(struct pools *pools, const char *name);
 /* Counts a call that cannot be followed. */
 void pools_refuse(struct pools *pools, enum misuse misuse);
 

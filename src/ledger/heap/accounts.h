@@ -19,7 +19,7 @@ struct site {
     struct stack_id stack;
     enum storage storage;
     struct labels_id labels;
-    uint32_t pool; /* its index, for a pool's storage */
+    uint32_t pool;        /* its index, for a pool's storage */
     union heap_call call; /* what holds for each that has made one of its blocks */
     struct site_figures figures;
     uint64_t peaks_noted;      /* its book's count of peaks when it last caught up */

@@ -26,7 +26,8 @@ void bad_frees_judge(struct bad_frees *judge, const struct event *event,
     if (foreign && journal->seen_all) {
         finding.figures.kind = FINDING_MISMATCHED_FREE;
         block = *foreign;
-    } else if (journal->seen_all && heap_blocks_find_container(judge->blocks, event->address, &block)) {
+    } else if (journal->seen_all &&
+               heap_blocks_find_container(judge->blocks, event->address, &block)) {
         finding.figures.kind = FINDING_INTERIOR_FREE;
     } else if (mapping && journal->seen_all) {
         finding.figures.kind = FINDING_MISMATCHED_FREE;

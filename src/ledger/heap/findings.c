@@ -15,9 +15,10 @@ struct finding_key {
 static void record(struct findings *findings, struct ledger_finding finding)
 {
     struct interner *keys = &findings->keys;
-    struct finding_key key = {finding.figures.kind,   finding.stack,
-                              finding.allocated_at,   finding.freed_at,
-                              finding.figures.labels, finding.figures.given_pool, finding.figures.freed_by};
+    struct finding_key key = {finding.figures.kind,    finding.stack,
+                              finding.allocated_at,    finding.freed_at,
+                              finding.figures.labels,  finding.figures.given_pool,
+                              finding.figures.freed_by};
     uint32_t index = interner_find(keys, &key, sizeof(key));
 
     if (index == INTERNER_ABSENT) {
@@ -36,9 +37,9 @@ static void record(struct findings *findings, struct ledger_finding finding)
 void findings_record(struct findings *findings, struct ledger_finding finding,
                      const struct any_block *block)
 {
-    struct occurrence occurrence = {OCCURRENCE_FINDING, .stack = finding.stack,
-                                    .address = finding.figures.address,
-                                    .finding = finding.figures.kind, .freed_by = finding.figures.freed_by};
+    struct occurrence occurrence = {
+        OCCURRENCE_FINDING, .stack = finding.stack, .address = finding.figures.address,
+        .finding = finding.figures.kind, .freed_by = finding.figures.freed_by};
 
     if (block) {
         finding.figures.block_address = block->address;

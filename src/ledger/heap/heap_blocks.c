@@ -71,8 +71,8 @@ struct origin {
 };
 
 static bool allocate(struct heap_blocks *blocks, struct heap_thread *thread,
-                     const struct event *event, struct origin origin,
-                     const struct labels *context, struct heap_changes *changes)
+                     const struct event *event, struct origin origin, const struct labels *context,
+                     struct heap_changes *changes)
 {
     struct journal *journal = blocks->journal;
     struct block *previous = find_allocation(blocks, thread->newest_address, thread->newest_id);
@@ -121,7 +121,8 @@ __attribute__((flatten)) bool heap_blocks_allocate(struct heap_blocks *blocks,
                                                    const struct labels *context,
                                                    struct heap_changes *changes)
 {
-    return allocate(blocks, thread, event, (struct origin){event->stack, .call = event->call}, context, changes);
+    return allocate(blocks, thread, event, (struct origin){event->stack, .call = event->call},
+                    context, changes);
 }
 
 __attribute__((flatten)) bool heap_blocks_close(struct heap_blocks *blocks,
@@ -177,8 +178,10 @@ bool heap_blocks_end_realloc(struct heap_blocks *blocks, struct heap_thread *thr
             block_table_remove(&blocks->table, begun.address);
     }
     return !event->address ||
-           allocate(blocks, thread, event, (struct origin){event->stack.value ? event->stack : begun.stack,
-                    begun.tags, begun.call}, context, changes);
+           allocate(blocks, thread, event,
+                    (struct origin){event->stack.value ? event->stack : begun.stack, begun.tags,
+                                    begun.call},
+                    context, changes);
 }
 
 bool heap_blocks_find(const struct heap_blocks *blocks, uint64_t address, struct any_block *found)
@@ -191,7 +194,8 @@ bool heap_blocks_find(const struct heap_blocks *blocks, uint64_t address, struct
     return true;
 }
 
-bool heap_blocks_find_container(struct heap_blocks *blocks, uint64_t address, struct any_block *found)
+bool heap_blocks_find_container(struct heap_blocks *blocks, uint64_t address,
+                                struct any_block *found)
 {
     const struct block *block = block_table_find_near(&blocks->table, address);
     uint64_t cost = blocks->live_count + blocks->table.closed_count;

@@ -18,9 +18,10 @@ enum {
 struct heap_blocks {
     struct journal *journal;
     struct block_table table;
-    uint64_t live_count;       /* which counts a sample as one block */
+    uint64_t live_count;    /* which counts a sample as one block */
     uint64_t search_credit; /* in entries of the table */
-    uint64_t doubted_id; /* a block up to this id may have been freed unseen, and its place reused */
+    uint64_t
+        doubted_id; /* a block up to this id may have been freed unseen, and its place reused */
     word_set allocators_sites; /* where the allocator takes blocks for itself, each plus one */
 };
 
@@ -44,7 +45,8 @@ bool heap_blocks_begin_realloc(struct heap_blocks *blocks, struct heap_thread *t
 /* Finds the live block that starts at `address`. */
 bool heap_blocks_find(const struct heap_blocks *blocks, uint64_t address, struct any_block *found);
 /* The same for one that holds `address` past its first byte. It may miss a large one. */
-bool heap_blocks_find_container(struct heap_blocks *blocks, uint64_t address, struct any_block *found);
+bool heap_blocks_find_container(struct heap_blocks *blocks, uint64_t address,
+                                struct any_block *found);
 /* A block must be live at `address`. The caller moves its figures in the accounts. */
 void heap_blocks_set_site(struct heap_blocks *blocks, uint64_t address, uint32_t site);
 bool heap_blocks_is_allocators_own(const struct heap_blocks *blocks, const struct block *live);

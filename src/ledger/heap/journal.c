@@ -109,6 +109,7 @@ void journal_inherit(struct journal *child, struct journal *parent, uint64_t las
     child->last_id = child->inherited_id = parent->last_id;
     child->objects_book = parent->objects_book;
     child->figures.dropped_events = parent->figures.dropped_events;
+    child->figures.unseen_pools = parent->figures.unseen_pools;
     child->figures.rss_bytes = parent->figures.rss_bytes;
     group_add_heap_bytes(child->group, heap_bytes(child));
 }

@@ -12,9 +12,9 @@ struct open_resize {
     struct stack_id stack;
     struct labels_id tags; /* which the new block keeps */
     union heap_call call;
-    uint32_t era;          /* realloc: the block table's era when the call began */
-    uint32_t gaps;         /* the journal's count of gaps when the call began */
-    enum storage storage;  /* mremap: of the old mapping */
+    uint32_t era;         /* realloc: the block table's era when the call began */
+    uint32_t gaps;        /* the journal's count of gaps when the call began */
+    enum storage storage; /* mremap: of the old mapping */
 };
 
 struct heap_thread {

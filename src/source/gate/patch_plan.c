@@ -144,7 +144,8 @@ static bool bytes_suit(const uint8_t *present, const uint8_t *wanted, size_t len
 
 static int cost_of_form(const struct diversion *diversion)
 {
-    return (diversion->is_slower ? COST_OF_SLOWNESS : 0) + (diversion->point->lacks_wished_argument ? COST_OF_LOST_ARGUMENT : 0) +
+    return (diversion->is_slower ? COST_OF_SLOWNESS : 0) +
+           (diversion->point->lacks_wished_argument ? COST_OF_LOST_ARGUMENT : 0) +
            (diversion->helper_offset ? COST_OF_HELPER : 0) +
            (diversion->width > 1 ? COST_OF_WIDTH : 0);
 }
@@ -330,6 +331,15 @@ bool patch_plan_add(struct patch_plan *plan, struct object *object, uint64_t bia
         return error_set(error, "%s", functions->obstacle);
     VECTOR_FOR_EACH(function, &functions->functions) {
         if (!add_function(plan, (struct chosen_diversion){.function = function, object, bias},
+                          error))
+            return false;
+    }
+    for (size_t i = 0; !plan->omits_requests && i < functions->client_requests.count; i++) {
+        const struct divertible *request = &functions->client_requests.items[i];
+
+        if (!request->points.count)
+            return error_set(error, "%s cannot be decoded", request->name);
+        if (!add_function(plan, (struct chosen_diversion){.function = request, object, bias},
                           error))
             return false;
     }

@@ -25,6 +25,7 @@ struct patch_plan {
     int memory;
     struct stub_places places;
     const code_changes *earlier; /* from the journal */
+    bool omits_requests;         /* those to valgrind */
     bool needs_obsolete;         /* else those are left out where they cannot be diverted */
 
     VECTOR(struct chosen_diversion) chosen;

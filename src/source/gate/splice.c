@@ -17,7 +17,8 @@ enum {
     MAX_ERRANDS = 3,
     /* For the threads that have just taken an old diversion to get past its hook. */
     DRAIN_MS = 5,
-    RECORDING = 1, /* as the selection of a journal */
+    SPARE_CHANGES = 100, /* in the journal, for libraries that come later */
+    RECORDING = 1,       /* as the selection of a journal */
 };
 
 struct refusal {
@@ -34,6 +35,7 @@ struct splice {
     code_changes covered; /* earlier changes that lie under a breakpoint */
     VECTOR(const struct object *) diverted;
     VECTOR(struct refusal) refusals;
+    bool omits_requests; /* to valgrind, since not all of them could be diverted */
 };
 
 /* The process as one update sees it. */
@@ -81,6 +83,12 @@ bool splice_has_diverted(const struct splice *splice, const struct object *objec
     return false;
 }
 
+bool splice_has_diverted_requests(const struct splice *splice, struct object *object)
+{
+    return !splice->omits_requests && probe_plan_diverts_requests(object) &&
+           splice_has_diverted(splice, object);
+}
+
 const char *splice_first_refusal(const struct splice *splice)
 {
     return splice->refusals.count ? splice->refusals.items[0].reason : NULL;
@@ -112,6 +120,7 @@ static struct object *try_plan(struct view *view, struct error *error)
     view->plan = (struct patch_plan){memory,
                                      {&view->pages, view->gate ? view->gate->start : 0},
                                      .earlier = &view->earlier,
+                                     .omits_requests = view->splice->omits_requests,
                                      .needs_obsolete = view->survey.imports_valloc};
     VECTOR_FOR_EACH(module, &code->modules) {
         if (is_to_divert(view, module) &&
@@ -122,10 +131,36 @@ static struct object *try_plan(struct view *view, struct error *error)
     return patch_plan_finish(&view->plan, error);
 }
 
+static size_t count_journal_words(const struct view *view)
+{
+    size_t count = journal_count_words(&view->earlier);
+
+    VECTOR_FOR_EACH(patch, &view->plan.patches) {
+        if (!code_changes_find(&view->earlier, patch->change.address))
+            count += 1 + (patch->change.width > 1);
+    }
+    return count;
+}
+
+/* The requests to valgrind must never be the reason that a process goes without the gate. */
+static void try_client_requests(struct view *view)
+{
+    struct error ignored;
+    bool has_any = false;
+
+    VECTOR_FOR_EACH(module, &view->request->code->modules)
+        has_any |= module->object && probe_plan_diverts_requests(module->object);
+    if (has_any && !view->splice->omits_requests)
+        view->splice->omits_requests =
+            try_plan(view, &ignored) ||
+            count_journal_words(view) > SPLICED_MAX_CHANGES - SPARE_CHANGES;
+}
+
 static bool make_plan(struct view *view, struct error *error)
 {
     struct object *refused;
 
+    try_client_requests(view);
     error_set(error, "it has no allocator that memtrace knows");
     while ((refused = try_plan(view, error))) {
         /* Its probes would need those on the exits of the functions that it ends by jumping to. */
@@ -134,13 +169,7 @@ static bool make_plan(struct view *view, struct error *error)
         vector_push(&view->splice->refusals,
                     (struct refusal){refused, string_copy(error->message)});
     }
-
-    size_t count = journal_count_words(&view->earlier);
-    VECTOR_FOR_EACH(patch, &view->plan.patches) {
-        if (!code_changes_find(&view->earlier, patch->change.address))
-            count += 1 + (patch->change.width > 1);
-    }
-    if (count > SPLICED_MAX_CHANGES)
+    if (count_journal_words(view) > SPLICED_MAX_CHANGES)
         return error_set(error, "its allocators need more than the limit of %d diversions",
                          SPLICED_MAX_CHANGES);
     return view->plan.patches.count > 0;

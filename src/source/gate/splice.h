@@ -49,6 +49,8 @@ struct errand splice_prepare_errand(const struct splice *splice,
                                     const struct splice_request *request,
                                     const struct proc_maps *maps, errand_files *files);
 bool splice_has_diverted(const struct splice *splice, const struct object *object);
+/* The same for its requests to valgrind. */
+bool splice_has_diverted_requests(const struct splice *splice, struct object *object);
 /* Why an allocator was refused, or NULL. */
 const char *splice_first_refusal(const struct splice *splice);
 

@@ -31,6 +31,8 @@ bool gate_survey_is_diverted(const struct module *module)
 
     if (plan->heap_functions.count || !policy || !policy->may_record)
         return gate_survey_is_allocator(module);
+    if (probe_plan_diverts_requests(module->object))
+        address = plan->leak_requests.client_requests.items[0].start;
     if (policy->lacks_bpf && plan->other_functions.count)
         address = plan->other_functions.items[0].code.start;
     return address && span_holds((struct span){module->start, module->end}, module->bias + address);
