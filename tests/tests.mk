@@ -35,7 +35,8 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	citizen chaos hoard overflow paused paused-musl roots roots-static held endings glibc entry_points \
 	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
 	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth \
-	generated
+	generated mismatches mismatches-O0 mismatches-clang mismatches-clang-O0 replaced replaced-O0 \
+	replaced-clang replaced-hidden requests requests-static
 
 # Those that the tests marked `libc` use. They need no library but libc.
 libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \
@@ -62,7 +63,10 @@ $(eval $(call fixture_variant,-static,c,$(CC),-static))
 $(eval $(call fixture_variant,-split,c,$(CC),-gsplit-dwarf))
 $(eval $(call fixture_variant,-debug-frame,c,$(CC),-fno-asynchronous-unwind-tables))
 $(eval $(call fixture_variant,-clang,c,$(CLANG),))
-$(eval $(call fixture_variant,-clang,cc,$(CLANG)++,))
+$(eval $(call fixture_variant,-clang,cc,$(CLANG)++,-fsized-deallocation))
+$(eval $(call fixture_variant,-O0,cc,$(CXX),-O0))
+$(eval $(call fixture_variant,-clang-O0,cc,$(CLANG)++,-O0 -fsized-deallocation))
+$(eval $(call fixture_variant,-hidden,cc,$(CXX),-DINLINED))
 
 $(eval $(call fixture_variant,-musl,c,musl-gcc,))
 $(eval $(call fixture_variant,-musl-static,c,musl-gcc,-static))

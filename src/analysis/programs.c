@@ -197,6 +197,16 @@ char *programs_suggest_option(const struct profile *profile)
     return text_buffer_close(&buffer);
 }
 
+char *programs_suggest_skipping(const string_list *names)
+{
+    struct text_buffer buffer;
+    FILE *out = text_buffer_open(&buffer);
+
+    VECTOR_FOR_EACH(name, names)
+        print_quoted(out, "--skip", *name, "");
+    return text_buffer_close(&buffer);
+}
+
 char *programs_describe_unchosen(const struct profile *profile)
 {
     struct text_buffer buffer;

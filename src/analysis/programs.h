@@ -18,5 +18,8 @@ bool programs_is_of_system(const struct profile_process *process);
  */
 char *programs_suggest_option(const struct profile *profile);
 
+/* The options that leave these programs out, quoted for a shell. The caller frees it. */
+char *programs_suggest_skipping(const string_list *names);
+
 /* The names of the first few of those that were left out. The caller frees it. */
 char *programs_describe_unchosen(const struct profile *profile);

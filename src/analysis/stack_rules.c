@@ -84,7 +84,15 @@ static bool is_below_main(const struct profile_frame *frame)
                : frame->module && text_starts_with(path_basename(frame->module), "libc.so");
 }
 
-/* valgrind knows an inlined function by its bare name, and may choose another alias of libc's. */
+/* valgrind may choose another alias, and glibc starts its threads by clone under it. */
+static bool is_same_of_system(const char *pattern, const char *name)
+{
+    pattern = without_underscores(pattern);
+    name = without_underscores(name);
+    return strcmp(pattern, name) == 0 || (strcmp(pattern, "clone") == 0 && strcmp(name, "clone3") == 0);
+}
+
+/* valgrind knows an inlined function by its bare name. */
 static bool matches_function(struct rule_matcher *matcher, const char *pattern, uint32_t index)
 {
     const struct profile_frame *frame = &matcher->profile->frames.items[index];
@@ -102,7 +110,7 @@ static bool matches_function(struct rule_matcher *matcher, const char *pattern, 
     return glob_matches(pattern, name) ||
            (frame->inlined && scope_end && glob_matches(pattern, scope_end + 1)) ||
            (frame->module && path_is_of_system(frame->module) &&
-            strcmp(without_underscores(pattern), without_underscores(name)) == 0);
+            is_same_of_system(pattern, name));
 }
 
 /* /lib and /usr/lib are one folder on most systems. */

@@ -1,5 +1,6 @@
 #include "capture/leak_requests.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -7,7 +8,8 @@
 #include "wire/python_hooks.h"
 
 enum {
-    MAX_SUPPRESSION_BYTES = 1 << 18
+    MAX_SUPPRESSION_BYTES = 1 << 18,
+    MAX_TABLE_BYTES = 1 << 24,
 };
 
 static const struct leak_requests *requests_of(const struct module *module)
@@ -17,14 +19,31 @@ static const struct leak_requests *requests_of(const struct module *module)
     return module->object ? &probe_plan_for(module->object)->leak_requests : &none;
 }
 
-/* A program that finds one of the sanitizer's functions may call any other without a test. */
+/* GLib makes such requests, and they are no reason to change a process or to add a note. */
+static bool is_library_of_system(const struct object *object)
+{
+    return path_is_of_system(object->path) && strstr(path_basename(object->path), ".so");
+}
+
+/*
+ * A program that finds one of the sanitizer's functions may call any other without a test, and so
+ * may a library that it loads. So either every way to them can be filled, or none is.
+ */
 static const char *find_obstacle(const struct process *process)
 {
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
-        if (requests_of(module)->imports_others)
-            return "it imports other functions of LeakSanitizer too";
-        if (requests_of(module)->has_own_stand_in)
+        const struct leak_requests *requests = requests_of(module);
+
+        if (requests->imports_others)
+            return "it imports other functions of a sanitizer too";
+        if (requests->has_own_stand_in)
             return "it has its own functions of those names";
+        if (requests->loads_libraries)
+            return "the process may load more libraries";
+        VECTOR_FOR_EACH(slot, &requests->slots) {
+            if (slot->use == SLOT_IN_VARIABLE)
+                return "it keeps their addresses in variables";
+        }
     }
     return NULL;
 }
@@ -32,7 +51,7 @@ static const char *find_obstacle(const struct process *process)
 static bool has_slots_to_fill(const struct process *process)
 {
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
-        if (requests_of(module)->slots.count)
+        if (requests_of(module)->slots.count && !is_library_of_system(module->object))
             return !find_obstacle(process);
     }
     return false;
@@ -53,14 +72,42 @@ static uint64_t hook_for(const struct process *process, enum leak_request reques
     return splice_gate(process->gating.splice) + spliced_file_hook(HOOK_COUNT + request);
 }
 
+/* It takes one write, of all the words from the first of the slots to the last. */
+static bool fill_module(const struct process *process, const struct module *module,
+                        enum slot_use use)
+{
+    const int memory = splice_memory(process->gating.splice);
+    struct span part = {UINT64_MAX, 0};
+
+    VECTOR_FOR_EACH(slot, &requests_of(module)->slots) {
+        if (slot->use == use)
+            part = (struct span){MIN(part.start, slot->address),
+                                 MAX(part.end, slot->address + sizeof(uint64_t))};
+    }
+    if (part.end <= part.start || part.end - part.start > MAX_TABLE_BYTES)
+        return !part.end;
+
+    const ssize_t size = (ssize_t)(part.end - part.start);
+    const off_t place = (off_t)(module->bias + part.start);
+    AUTO_FREE uint8_t *table = memory_resize(NULL, (size_t)size, 1);
+
+    if (pread(memory, table, (size_t)size, place) != size)
+        return false;
+    VECTOR_FOR_EACH(slot, &requests_of(module)->slots) {
+        uint64_t hook = hook_for(process, slot->request);
+
+        if (slot->use == use)
+            memcpy(table + (slot->address - part.start), &hook, sizeof(hook));
+    }
+    return pwrite(memory, table, (size_t)size, place) == size;
+}
+
+/* The slots that can be tested come last, so that a kill of memtrace leaves no call without one. */
 static void fill_slots(const struct process *process)
 {
-    VECTOR_FOR_EACH(module, &process->space.code.modules) {
-        VECTOR_FOR_EACH(slot, &requests_of(module)->slots) {
-            uint64_t hook = hook_for(process, slot->request);
-
-            if (pwrite(splice_memory(process->gating.splice), &hook, sizeof(hook),
-                       (off_t)(module->bias + slot->address)) < 0)
+    for (enum slot_use use = SLOT_OF_CALLS; use <= SLOT_OF_ADDRESS; use++) {
+        VECTOR_FOR_EACH(module, &process->space.code.modules) {
+            if (!fill_module(process, module, use))
                 return;
         }
     }
@@ -154,7 +201,7 @@ static void check_module(struct process *process, const struct module *module)
     const struct leak_requests *requests = requests_of(module);
     const char *name = path_basename(module->object->path);
 
-    if (!is_honoured(process, module))
+    if (!is_honoured(process, module) && !is_library_of_system(module->object))
         add_note(process,
                  string_format("%s uses __lsan_ignore_object or __lsan_disable, which are not "
                                "honoured, since %s; use memtrace_ignore or a suppression",
@@ -171,7 +218,7 @@ static void check_module(struct process *process, const struct module *module)
 
 void leak_requests_take_modules(struct process *process, bool is_waiting)
 {
-    if (process->startup.is_loading || process_awaits_stop(process) ||
+    if ((process->startup.is_loading && process_is_supervised(process)) || process_awaits_stop(process) ||
         process->startup.checks_leaks)
         return;
     /* A library that comes later is reported before the loader has filled its slots. */

@@ -3,10 +3,11 @@
 #include "arch/instruction_flow.h"
 #include "base/text.h"
 #include "object/allocators.h"
-#include "object/elf_file.h"
+#include "object/function_extents.h"
 
 enum {
-    MAX_INSTRUCTIONS = 512 /* that are followed in search of tail calls */
+    MAX_INSTRUCTIONS = 512, /* that are followed in search of tail calls */
+    RETPOLINE_BYTES = 16, /* it calls its own end, and so makes a return of a jump through a pointer */
 };
 
 struct heap_slot {
@@ -18,9 +19,11 @@ struct callee_table {
     WORD_MAP(struct heap_slot) slots;
     bool has_cxx;
     bool imports_operators;
+    bool knows_extents;
+    struct function_extents extents;
 };
 
-static void note_slot(void *context, uint64_t slot, const char *name)
+static void note_slot(void *context, uint64_t slot, const char *name, enum slot_use use)
 {
     struct callee_table *table = context;
     const char *known = allocator_standard_name(name);
@@ -28,11 +31,11 @@ static void note_slot(void *context, uint64_t slot, const char *name)
 
     table->has_cxx |= is_cxx;
     table->imports_operators |= is_cxx && known;
-    if (known && slot)
+    if (known && slot && use != SLOT_IN_VARIABLE)
         word_map_obtain(&table->slots, slot)->name = known;
 }
 
-static const struct callee_table *table_for(struct object *object)
+static struct callee_table *table_for(struct object *object)
 {
     if (!object->callee_table) {
         object->callee_table = memory_zeroed(1, sizeof(*object->callee_table));
@@ -61,6 +64,19 @@ static bool follow(struct search *search, const struct instruction_flow *branch)
     return slot || branch->target;
 }
 
+/* Whether the function can only go on after this call at the next instruction. */
+static bool is_plain_call(struct object *object, const struct instruction_flow *call)
+{
+    struct callee_table *table = table_for(object);
+
+    if (call->target >= call->next && call->target - call->next <= RETPOLINE_BYTES)
+        return false;
+    if (table->has_cxx && !table->knows_extents)
+        table->extents = function_extents_read(object->elf);
+    table->knows_extents = true;
+    return !span_list_holds(&table->extents.with_handlers, call->address);
+}
+
 callee_names callees_find(struct object *object, uint64_t address)
 {
     struct code_reader reader = {.code = object_code(object)};
@@ -79,6 +95,7 @@ callee_names callees_find(struct object *object, uint64_t address)
         word_map_obtain(&visited, next);
         is_known = word_map_count(&visited) <= MAX_INSTRUCTIONS &&
                    instruction_flow_read(&reader, next, &flow) &&
+                   (flow.kind != FLOW_CALL || is_plain_call(object, &flow)) &&
                    ((flow.kind != FLOW_JUMP && flow.kind != FLOW_BRANCH) || follow(&search, &flow));
         if (flow.kind == FLOW_STRAIGHT || flow.kind == FLOW_BRANCH || flow.kind == FLOW_CALL)
             vector_push(&search.pending, flow.next);
@@ -100,5 +117,6 @@ void callee_table_destroy(struct callee_table *table)
     if (!table)
         return;
     word_map_free(&table->slots);
+    function_extents_free(&table->extents);
     free(table);
 }

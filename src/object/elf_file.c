@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/memory.h"
 #include "object/elf_allowance.h"
 #include "object/elf_size.h"
@@ -151,6 +152,7 @@ void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context)
 {
     const struct span tables[] = {elf_file_section_extent(elf, ".got"),
                                   elf_file_section_extent(elf, ".got.plt")};
+    const Elf_Scn *of_calls = elf_file_section(elf, ".rela.plt");
 
     for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
         GElf_Shdr header;
@@ -167,14 +169,34 @@ void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context)
         Elf_Data *relocations = elf_getdata(section, NULL);
         Elf_Data *symbols = elf_getdata(table, NULL);
         for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
+            bool is_in_table = span_holds(tables[0], relocation.r_offset) ||
+                               span_holds(tables[1], relocation.r_offset);
             bool is_named = GELF_R_SYM(relocation.r_info) &&
-                            (span_holds(tables[0], relocation.r_offset) ||
-                             span_holds(tables[1], relocation.r_offset)) &&
                             gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol);
             const char *name = is_named ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
 
             if (name)
-                visitor(context, relocation.r_offset, name);
+                visitor(context, relocation.r_offset, name,
+                        section == of_calls ? SLOT_OF_CALLS
+                        : is_in_table       ? SLOT_OF_ADDRESS
+                                            : SLOT_IN_VARIABLE);
         }
     }
+}
+
+bool elf_file_needs(Elf *elf, const char *pattern)
+{
+    Elf_Scn *section = elf_file_section(elf, ".dynamic");
+    GElf_Shdr header;
+    Elf_Data *data = section && gelf_getshdr(section, &header) ? elf_getdata(section, NULL) : NULL;
+    GElf_Dyn entry;
+
+    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+
+        if (name && text_matches(pattern, name))
+            return true;
+    }
+    return false;
 }

@@ -38,9 +38,15 @@ typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *sym
 void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context);
 void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context);
 
-/*
- * Visits each slot of the global offset table that the loader fills for a name. The program never
- * changes those, as it may a variable that points to a function.
- */
-typedef void slot_visitor(void *context, uint64_t slot, const char *name);
+enum slot_use {
+    SLOT_OF_CALLS,    /* only the PLT reads it */
+    SLOT_OF_ADDRESS,  /* in the global offset table too, where the program may test it */
+    SLOT_IN_VARIABLE, /* the program may change it */
+};
+
+/* Visits each word that the loader fills for a name. */
+typedef void slot_visitor(void *context, uint64_t slot, const char *name, enum slot_use use);
 void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context);
+
+/* Whether the name of a library that it is linked with matches the pattern. */
+bool elf_file_needs(Elf *elf, const char *pattern);

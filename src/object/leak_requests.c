@@ -2,7 +2,6 @@
 
 #include "arch/client_requests.h"
 #include "base/text.h"
-#include "object/elf_file.h"
 #include "wire/annotation.h"
 
 #define SUPPRESSIONS_FUNCTION "__lsan_default_suppressions"
@@ -34,6 +33,7 @@ static enum leak_request request_named(const char *name)
 struct imports {
     bool has_requests;
     bool has_others;
+    bool loads_libraries;
 };
 
 static void note_import(void *context, const char *name,
@@ -41,26 +41,30 @@ static void note_import(void *context, const char *name,
 {
     struct imports *imports = context;
 
-    if (text_starts_with(name, "__lsan_"))
-        *(request_named(name) < REQUEST_COUNT ? &imports->has_requests : &imports->has_others) =
-            true;
+    if (text_starts_with(name, "__lsan_") && request_named(name) < REQUEST_COUNT)
+        imports->has_requests = true;
+    else if (name[0] == '_')
+        imports->has_others |= text_starts_with(name, "__lsan_") || text_starts_with(name, "__asan_") ||
+                               text_starts_with(name, "__sanitizer_");
+    else
+        imports->loads_libraries |= strcmp(name, "dlopen") == 0 || strcmp(name, "dlmopen") == 0;
 }
 
-static void note_slot(void *context, uint64_t slot, const char *name)
+static void note_slot(void *context, uint64_t slot, const char *name, enum slot_use use)
 {
     struct leak_requests *requests = context;
 
     if (request_named(name) < REQUEST_COUNT)
-        vector_push(&requests->slots, (struct request_slot){slot, request_named(name)});
+        vector_push(&requests->slots, (struct request_slot){slot, request_named(name), use});
 }
 
 /* The system's files are long to search, and their pools are not the user's to check. */
 static span_list find_client_requests(const struct object *object)
 {
-    static const uint32_t wanted[] = {CLIENT_MALLOCLIKE_BLOCK, CLIENT_MEMPOOL_ALLOC};
+    static const uint32_t wanted[] = {CLIENT_MALLOCLIKE_BLOCK, CLIENT_FREELIKE_BLOCK, CLIENT_CREATE_MEMPOOL, CLIENT_DESTROY_MEMPOOL, CLIENT_MEMPOOL_ALLOC, CLIENT_MEMPOOL_FREE, CLIENT_MEMPOOL_TRIM, CLIENT_MOVE_MEMPOOL, CLIENT_MEMPOOL_CHANGE, CLIENT_RESIZEINPLACE_BLOCK};
     struct client_requests found = {0};
 
-    if (!path_is_of_system(object->path))
+    if (!path_is_of_system(object->path) || text_starts_with(object->path, "/usr/local/lib/"))
         found =
             client_requests_find(object_code(object), elf_file_section_extent(object->elf, ".text"),
                                  MAX_SEARCHED_REQUESTS, wanted, ARRAY_LENGTH(wanted));
@@ -79,6 +83,7 @@ void leak_requests_read(struct leak_requests *requests, const struct object *obj
     if (imports.has_requests)
         elf_file_visit_slots(object->elf, note_slot, requests);
     requests->imports_others = imports.has_others;
+    requests->loads_libraries = imports.loads_libraries;
     for (size_t i = 0; i < REQUEST_COUNT; i++)
         requests->has_own_stand_in |=
             definitions_find(definitions, NULL, leak_request_names[i]).start != 0;

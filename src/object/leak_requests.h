@@ -3,6 +3,7 @@
 
 #include "arch/data_references.h"
 #include "object/definitions.h"
+#include "object/elf_file.h"
 
 /* The functions that the gate can stand in for, in the order of its hooks. */
 enum leak_request {
@@ -21,11 +22,13 @@ enum {
 struct request_slot {
     uint64_t address;
     enum leak_request request;
+    enum slot_use use;
 };
 
 struct leak_requests {
     VECTOR(struct request_slot) slots; /* which the loader leaves empty without a sanitizer */
-    bool imports_others;               /* of LeakSanitizer's functions */
+    bool imports_others;               /* of a sanitizer's functions */
+    bool loads_libraries;
     bool has_own_stand_in;             /* for one of the three */
 
     bool has_suppressions;

@@ -1,3 +1,4 @@
+#include "object/function_extents.h"
 #include "object/other_diversions.h"
 
 #include "arch/annotation_entries.h"
@@ -131,13 +132,19 @@ static bool stays_in_request(void *context, uint64_t from __attribute__((unused)
     return span_holds(*(const struct span *)context, to);
 }
 
+/* Bytes that only look like a request get no points, and then none of the file's is diverted. */
 static void add_client_requests(struct object *object, struct diversion_plan *plan)
 {
-    VECTOR_FOR_EACH(place, &probe_plan_for(object)->leak_requests.client_requests) {
+    const span_list *places = &probe_plan_for(object)->leak_requests.client_requests;
+    struct function_extents functions = function_extents_read(places->count ? object->elf : NULL);
+    struct code_reader reader = {.code = object_code(object)};
+
+    VECTOR_FOR_EACH(place, places) {
         struct divertible request =
             describe("a request to valgrind", *place, SPLICED_CLIENT_REQUEST);
 
         request.may_be_wide = false;
+        if (span_list_holds(&functions.all, place->start) && instruction_flow_starts_at(&reader, place->start))
         request.points = prologue_read(object_code(object),
                                        &(struct prologue_request){.entry = place->start,
                                                                   .needs_preserved = true,
@@ -145,6 +152,7 @@ static void add_client_requests(struct object *object, struct diversion_plan *pl
                                                                   .context = place});
         vector_push(&plan->client_requests, request);
     }
+    function_extents_free(&functions);
 }
 
 void other_diversions_add(struct object *object, struct diversion_plan *plan)

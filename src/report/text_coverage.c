@@ -32,6 +32,8 @@ void text_warnings(struct page *page)
     string_list warnings = words_for_warnings(page->profile, page_limit(page, 4));
 
     VECTOR_FOR_EACH(warning, &warnings) {
+        if (page->listed_doubt && strcmp(page->listed_doubt, *warning) == 0)
+            continue;
         page_print(page, STYLE_WARNING, "  ! %s", *warning);
         page_end_line(page);
     }

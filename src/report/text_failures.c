@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "analysis/programs.h"
+#include "base/text.h"
 #include "report/failure_words.h"
 #include "report/text_findings.h"
 #include "report/text_list.h"
@@ -98,28 +99,64 @@ static void print_doubts(struct page *page, enum condition_kind condition, const
     }
 }
 
-static void print_advice(struct page *page, const struct judgement *judgement)
+static void print_advice(struct page *page, const char *lead, const char *option)
+{
+    page_print(page, STYLE_WARNING, "  > %s, add ", lead);
+    page_print(page, STYLE_NAME, "%s", option);
+    page_end_line(page);
+}
+
+/* Returns whether the system's programs are the only cause. */
+static bool advise_own_programs(struct page *page, const struct judgement *judgement)
 {
     AUTO_FREE char *option = failures_are_the_systems(page->folding, page->profile,
                                                       &page->options->conditions, judgement)
                                  ? programs_suggest_option(page->profile)
                                  : NULL;
 
-    if (!option)
-        return;
-    page_print(page, STYLE_WARNING,
-               "  > Only the system's programs are the cause. To judge just your own, add ");
-    page_print(page, STYLE_NAME, "%s", option);
-    page_end_line(page);
+    if (option)
+        print_advice(page, "Only the system's programs are the cause. To judge just your own",
+                     option);
+    return option != NULL;
+}
+
+/* It is for a helper whose allocator cannot be seen, beside programs whose allocators can. */
+static void advise_skipping(struct page *page)
+{
+    string_list names = {0};
+    bool sees_others = false;
+
+    VECTOR_FOR_EACH(process, &page->profile->processes) {
+        const struct process_facts *facts = &process->facts;
+
+        if (facts->allocators.count)
+            sees_others |= !programs_is_of_system(process);
+        else if (facts->executable && facts->ending != ENDING_EXEC)
+            string_list_add_once(&names, path_basename(facts->executable));
+    }
+    if (sees_others && names.count && names.count <= FITTING_DOUBTS) {
+        AUTO_FREE char *option = programs_suggest_skipping(&names);
+
+        print_advice(page, "To judge the other programs", option);
+    }
+    string_list_free(&names);
+}
+
+/* What follows the name of the condition in the reason why it is not decided. */
+static const char *doubt_of(const struct judgement *judgement, enum condition_kind condition)
+{
+    return strchr(judgement->reasons[condition], ':') + strlen(": ");
 }
 
 void text_failures(struct page *page, const struct judgement *judgement)
 {
     size_t sections = 0;
+    bool has_advised = false;
 
     for (enum outcome outcome = OUTCOME_FAILED; outcome > OUTCOME_PASSED; outcome--) {
         for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
-            if (judgement->outcomes[each] != outcome)
+            if (judgement->outcomes[each] != outcome ||
+                (page->listed_doubt && strcmp(page->listed_doubt, doubt_of(judgement, each)) == 0))
                 continue;
             if (sections)
                 page_end_line(page);
@@ -128,11 +165,15 @@ void text_failures(struct page *page, const struct judgement *judgement)
             page_print(page, STYLE_PLAIN, "%s", judgement->reasons[each]);
             page_end_line(page);
             if (!sections++)
-                print_advice(page, judgement);
-            if (outcome == OUTCOME_FAILED)
+                has_advised = advise_own_programs(page, judgement);
+            if (outcome == OUTCOME_FAILED) {
                 print_causes(page, each);
-            else
-                print_doubts(page, each, judgement->reasons[each]);
+                continue;
+            }
+            print_doubts(page, each, judgement->reasons[each]);
+            if (!has_advised && !page->listed_doubt)
+                advise_skipping(page);
+            page->listed_doubt = doubt_of(judgement, each);
         }
     }
 }

@@ -25,6 +25,7 @@ struct page {
     /* A section for all processes has had these, so that of each process leaves them out. */
     bool has_listed_lost;
     bool has_listed_findings;
+    const char *listed_doubt; /* why a condition is not decided, once that is said; may be NULL */
 };
 
 /* The parameters of each style's escape sequence. */

@@ -224,8 +224,9 @@ struct formatted words_for_rate(uint64_t count, uint64_t ticks)
 
 const char *words_for_start(const struct profile *profile)
 {
-    return profile->processes.count && profile->processes.items[0].facts.from_start ? "the start"
-                                                                                    : "attaching";
+    if (!profile->processes.count)
+        return "tracing began";
+    return profile->processes.items[0].facts.from_start ? "the start" : "attaching";
 }
 
 struct formatted words_for_ending(const struct process_facts *facts)

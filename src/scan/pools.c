@@ -1,9 +1,10 @@
 #include "scan/pools.h"
 
-/* How many pointers lead to the start of a block that begins where its arena does. */
+/* How many pointers lead to the start of an arena's first block, or of the one after it. */
 struct shared_start {
     uint64_t key; /* the block's index plus one */
     uint64_t pointers;
+    bool is_first;
 };
 
 typedef WORD_MAP(struct shared_start) shared_starts;
@@ -89,8 +90,11 @@ static void note_start(shared_starts *starts, const block_list *blocks, uint64_t
 {
     const struct listed_block *block = vector_floor(blocks, address, address);
 
-    if (block && block->address == address)
-        word_map_obtain(starts, (uint64_t)(block - blocks->items) + 1);
+    if (!block || block->address != address)
+        return;
+    word_map_obtain(starts, (uint64_t)(block - blocks->items) + 1)->is_first = true;
+    if (block != vector_last(blocks) && block[1].site == block->site)
+        word_map_obtain(starts, (uint64_t)(block - blocks->items) + 2);
 }
 
 static struct shared_start *start_of(const shared_starts *starts, struct edge edge)
@@ -99,9 +103,20 @@ static struct shared_start *start_of(const shared_starts *starts, struct edge ed
 }
 
 /*
- * A pool keeps a pointer to its arena, which is also one to the first block. So a single pointer to
- * that address is taken for the pool's own.
+ * A pool keeps a pointer to its arena, which is also one to the first block. A single pointer to that
+ * address is taken for the pool's own only where the same site has lost the second block.
  */
+static bool leads_to_arena(const struct heap_graph *graph, const shared_starts *starts,
+                           struct edge edge)
+{
+    const struct shared_start *first = start_of(starts, edge);
+    const struct shared_start *second = first ? word_map_find(starts, first->key + 1) : NULL;
+    const struct listed_block *block = &graph->blocks.items[edge.target];
+
+    return second && first->is_first && first->pointers == 1 && !second->is_first &&
+           !second->pointers && block[0].site == block[1].site;
+}
+
 static void drop_arenas_pointers(struct heap_graph *graph, shared_starts *starts)
 {
     struct shared_start *start;
@@ -116,14 +131,14 @@ static void drop_arenas_pointers(struct heap_graph *graph, shared_starts *starts
             start->pointers++;
     }
     VECTOR_FOR_EACH(root, &graph->roots) {
-        if (!(start = start_of(starts, root->edge)) || start->pointers > 1)
+        if (!leads_to_arena(graph, starts, root->edge))
             graph->roots.items[kept++] = *root;
     }
     graph->roots.count = kept;
     /* An edge that leads back to its own block changes no verdict. */
     for (uint32_t block = 0; block < graph->blocks.count; block++) {
         for (uint32_t e = graph->first_edges[block]; e < graph->first_edges[block + 1]; e++) {
-            if ((start = start_of(starts, graph->edges.items[e])) && start->pointers == 1)
+            if (leads_to_arena(graph, starts, graph->edges.items[e]))
                 graph->edges.items[e].target = block;
         }
     }

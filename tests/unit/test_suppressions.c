@@ -55,5 +55,54 @@ TEST(a_bad_line_is_named)
     suppressions_free(&suppressions);
 }
 
-RUN_TESTS(cmocka_unit_test(patterns_match_as_in_leak_sanitizer),
+static struct suppressions parse_well(const char *text)
+{
+    struct suppressions suppressions = {0};
+    struct error error;
+
+    assert_true(suppressions_parse(&suppressions, text, strlen(text), &error));
+    return suppressions;
+}
+
+TEST(valgrinds_entries_for_other_errors_are_passed_over)
+{
+    struct suppressions suppressions =
+        parse_well("{\r\n a\r\n Memcheck:Param\r\n write(buf)\r\n fun:write\r\n}\r\n"
+                   "{\n b\n drd:ConflictingAccess\n ...\n}\nleak:c\n"
+                   "{\n\td\n\tHelgrind,Memcheck:Leak\n\t# why\n\tmatch-leak-kinds: definite, possible\n"
+                   "\tfun:malloc\n\t...\n\tfun:make@@GLIBC_2.2\n\tsrc:a.c:12\n}");
+
+    assert_int_equal(suppressions.patterns.count, 1);
+    assert_int_equal(suppressions.rules.count, 1);
+
+    const struct stack_rule *rule = &suppressions.rules.items[0];
+    assert_int_equal(rule->verdicts, 1U << REACH_LOST | 1U << REACH_POSSIBLE);
+    assert_int_equal(rule->steps.count, 4);
+    assert_string_equal(rule->steps.items[2].pattern, "make");
+    assert_int_equal(rule->steps.items[3].line, 12);
+    suppressions_free(&suppressions);
+}
+
+TEST(a_bad_entry_is_named_with_its_fix)
+{
+    static const char *const cases[][2] = {
+        {"{\na\nfun:malloc\n}", "line 3: an entry's name must be followed by its kind"},
+        {"{\na\nMemcheck:Leak\n}", "line 4: the entry ends too soon"},
+        {"{\na\nMemcheck:Leak\nmalloc\n}", "line 4: cannot understand 'malloc'"},
+        {"{\na\nMemcheck:Leak\nmatch-leak-kinds: lost\n}", "line 4: 'lost' is no kind of leak"},
+        {"{\na\nMemcheck:Leak\nfun:a\n{", "line 5: an entry begins inside another"},
+        {"{\na\nMemcheck:Leak\nfun:a\n", "its last entry has no end"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct suppressions suppressions = {0};
+        struct error error;
+
+        assert_false(suppressions_parse(&suppressions, cases[i][0], strlen(cases[i][0]), &error));
+        assert_non_null(strstr(error.message, cases[i][1]));
+        suppressions_free(&suppressions);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(valgrinds_entries_for_other_errors_are_passed_over), cmocka_unit_test(a_bad_entry_is_named_with_its_fix),cmocka_unit_test(patterns_match_as_in_leak_sanitizer),
           cmocka_unit_test(files_read_as_people_save_them), cmocka_unit_test(a_bad_line_is_named))

@@ -274,8 +274,19 @@ APART static unsigned enter_release(uint64_t *words, const struct spliced_site *
     return enter(words, site, WIRE_RELEASE);
 }
 
+/* A request is an array on the stack. Those that are not about pools cost no lane. */
+static bool is_pool_request(const uint64_t *words)
+{
+    const uint64_t *request = (const uint64_t *)words[ARCH_WORD_CLIENT_REQUEST];
+
+    return request > words && *request >= CLIENT_MALLOCLIKE_BLOCK &&
+           *request <= CLIENT_RESIZEINPLACE_BLOCK;
+}
+
 APART static unsigned enter_any(uint64_t *words, const struct spliced_site *site)
 {
+    if (site->action == SPLICED_CLIENT_REQUEST && !is_pool_request(words))
+        return 0;
     if (site->action != SPLICED_CONFINE)
         return enter(words, site, site->action);
     note_confinement((int)words[site->arguments[0]]);

@@ -114,8 +114,7 @@ void reports_client_request(struct lane *lane, const uint64_t *words,
 
     here.pc = site->resumes_at;
     here.sp = (uint64_t)&words[site->return_address];
-    if (request[0] >= CLIENT_MALLOCLIKE_BLOCK && request[0] <= CLIENT_RESIZEINPLACE_BLOCK)
-        send_annotation(lane, &header, &here, request + 1, &order);
+    send_annotation(lane, &header, &here, request + 1, &order);
 }
 
 struct receipt reports_milestone(struct lane *lane, const uint64_t *words,

@@ -52,6 +52,13 @@ bool obstacles_check_sampling(uint32_t tid, const struct gate_survey *survey,
            error_set(error, "a probe in the gate takes root, or CAP_CHECKPOINT_RESTORE");
 }
 
+static bool is_loaded_code(const struct proc_maps *maps, uint64_t address)
+{
+    const struct proc_mapping *mapping = proc_maps_find(maps, address);
+
+    return mapping && mapping->executable && !mapping->shared && mapping->inode;
+}
+
 bool obstacles_check_module(const struct gate_survey *survey, const struct module *module,
                             const struct proc_maps *maps, struct error *error)
 {
@@ -61,14 +68,14 @@ bool obstacles_check_module(const struct gate_survey *survey, const struct modul
     if (plan->thrower && survey->handles_exceptions)
         return error_set(error, "%s in %s may throw an exception, which must not pass the gate",
                          plan->thrower, file);
-    VECTOR_FOR_EACH(function, &plan->functions) {
-        const struct proc_mapping *mapping =
-            proc_maps_find(maps, module->bias + function->code.start);
 
-        if (!mapping || !mapping->executable || mapping->shared || !mapping->inode)
-            return error_set(error, "the code of %s is not mapped as a loader maps it", file);
-    }
-    return true;
+    bool is_usual = true;
+
+    VECTOR_FOR_EACH(function, &plan->functions)
+        is_usual &= is_loaded_code(maps, module->bias + function->code.start);
+    VECTOR_FOR_EACH(request, &plan->client_requests)
+        is_usual &= is_loaded_code(maps, module->bias + request->code.start);
+    return is_usual || error_set(error, "the code of %s is not mapped as a loader maps it", file);
 }
 
 static size_t max_mappings(void)
