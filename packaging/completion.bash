@@ -2,12 +2,13 @@
 # Completion for memtrace in bash.
 
 _memtrace_options() {
-    local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions"
+    local view="--top --sort --group --storage --fold --unfold --fail-on --suppressions --only
+        --skip --quiet"
     local names="--debug-dir --debuginfod"
     local serving="--listen --token-file"
     local tracing="--pid --comm --cgroup --all --duration --follow --no-follow --scan --no-scan
         --max-pause --sample --via --max-overhead --user --allocator --ring-size --max-memory
-        --output --interval --heap-snapshot --watch --on-match $names $view $serving"
+        --no-wait --output --interval --heap-snapshot --watch --on-match $names $view $serving"
 
     case $1 in
     top) echo "$tracing --refresh --connect" ;;
@@ -32,8 +33,8 @@ _memtrace_value() {
     --sort) words="live peak lost growth allocated count temporary" ;;
     --group) words="line function module callers scope origin type pool storage stack" ;;
     --storage) words="malloc mapped shared touched pooled inline foreign pools" ;;
-    -f | --format) words="text json html pprof folded massif" ;;
-    --fail-on) words="leak finding peak= growth=" ;;
+    -f | --format) words="text json html pprof folded massif sarif junit suppressions" ;;
+    --fail-on) words="leak possible pool-leak finding peak= growth=" ;;
     --via) words="auto uprobes gate" ;;
     --on-match) words="log stop run:" ;;
     -p | --pid) words=$(ps -e -o pid= | xargs) ;;
@@ -45,6 +46,7 @@ _memtrace_value() {
         echo -f && return
         ;;
     --all | --follow | --no-follow | --scan | --no-scan | --sample | --debuginfod | --unfold) return 1 ;;
+    --no-wait | -q | --quiet) return 1 ;;
     -*) ;;
     *) return 1 ;;
     esac

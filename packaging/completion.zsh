@@ -18,8 +18,11 @@ view=(
   '--storage=[which memory is listed]:class:(malloc mapped shared touched pooled inline foreign pools)'
   '*--fold=[treat matching functions as allocator wrappers]:pattern'
   '--unfold[list each stack in full]'
-  '--fail-on=[exit with 23 on these]:conditions:_sequence compadd - leak finding peak= growth='
-  '*--suppressions=[known leaks]:file:_files'
+  '--fail-on=[exit with 23 on these]:conditions:_sequence compadd - leak possible pool-leak finding peak= growth='
+  '*--suppressions=[known leaks and findings]:file:_files'
+  '*--only=[take only the programs that match]:pattern'
+  '*--skip=[leave out the programs that match]:pattern'
+  {-q,--quiet}'[print only what fails, and warnings]'
 )
 serving=(
   '--listen=[serve the page, metrics, pprof and the stream]:socket or HOST\:PORT:_files'
@@ -44,6 +47,7 @@ tracing=(
   {-o+,--output=}'[where the dump goes]:file:_files'
   '--follow[trace child processes]'
   '--no-follow[do not trace child processes]'
+  '--no-wait[end when the command ends]'
   '--no-scan[do not look for lost blocks]'
   '--user=[run the command as this user]:user:_users'
   '*--allocator=[also trace this allocator]:functions'
@@ -53,7 +57,7 @@ tracing=(
   $cost $names $view $serving
 )
 reading=(
-  {-f+,--format=}'[format of the output]:format:(text json html pprof folded massif)'
+  {-f+,--format=}'[format of the output]:format:(text json html pprof folded massif sarif junit suppressions)'
   {-o+,--output=}'[where it goes]:file:_files'
   {-p+,--pid=}'[keep this process]:pid'
   '--site=[show one site in full]:number'

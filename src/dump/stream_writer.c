@@ -90,6 +90,7 @@ static uint64_t key_of_text(struct stream_writer *writer, const char *text)
 static uint32_t refer_to_frame(struct stream_writer *writer, const struct profile_frame *frame)
 {
     const uint64_t key[] = {key_of_text(writer, frame->function),
+                            key_of_text(writer, frame->symbol),
                             key_of_text(writer, frame->file),
                             key_of_text(writer, frame->module),
                             key_of_text(writer, frame->build_id),

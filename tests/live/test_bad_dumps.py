@@ -85,7 +85,7 @@ def test_a_broken_file_is_named_with_the_cause(desk, content, cause):
         ),
         ('.processes[0].sites[2].live_bytes = "9"', ".sites[2].live_bytes is not a whole number"),
         (".processes[0].sites[2].scan.lost.bytes = 1e9", ".scan adds up to more than is live"),
-        ('.processes[0].sites[].storage = "pooled"', '.scan must be null unless the storage is "m'),
+        ('.processes[0].sites[].storage = "inline"', '.scan must be null unless the storage is "m'),
         ('.processes[0].sites[0].storage = "tape"', 'has the unknown value "tape"'),
         (".processes[0].sites[0].growth.history = [range(33)]", "is not up to 32 sizes"),
     ],

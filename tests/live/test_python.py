@@ -196,7 +196,7 @@ def test_leaks_in_an_extension_have_their_python_lines(lab):
     def at(name):
         return name, line("arrays.py", name)
 
-    assert entries(run.report, "LOST")[0] == at("native")
+    assert entries("\n" + run.report, "FAILED")[0] == at("native")
     assert run.dump.total("live_bytes", "native") == 100 * 10000
     listed = entries(lab.read("report", "dump.json", "--sort=peak", "--top=30").output, "PEAK")
     assert listed.index(at("features")) < listed.index(at("labels"))

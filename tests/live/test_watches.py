@@ -172,9 +172,10 @@ def test_a_stop_that_never_matched_leaves_the_target_running(lab):
     target = lab.start_ready([*one_cpu, *fixture("annotated", "crowd")])
     flags = ("--watch", "alloc size>1G", "--on-match", "stop", "-p", target.pid)
     for _ in range(12):
-        schedule(target.pid, os.SCHED_IDLE)
         tracer = lab.start([*one_cpu, MEMTRACE, "-o", "dump.json", *flags])
         tracer.wait_for_tracing()
+        # Only now, since threads that get no turn cannot be stopped for a splice.
+        schedule(target.pid, os.SCHED_IDLE)
         time.sleep(0.05)
         tracer.send_signal(signal.SIGINT)
         time.sleep(0.1)
