@@ -154,11 +154,20 @@ static bool matches_heap_function(const struct rule_step *step, unsigned kinds)
     return false;
 }
 
+/* --fold is left out, so that an entry means the same with any options. */
+bool stack_rule_is_of_library(struct rule_matcher *matcher, uint32_t index)
+{
+    static const struct folding_options usual;
+
+    matcher->folding = matcher->folding ?: folding_create(matcher->profile, &usual);
+    return folding_ownership(matcher->folding, index) != OWNER_USER;
+}
+
 /* A set of places in a rule has a bit for each number of steps that may have been matched. */
 static uint64_t pass_ellipses(const struct stack_rule *rule, uint64_t places)
 {
     for (size_t i = 0; i < rule->steps.count; i++) {
-        if (rule->steps.items[i].kind == STEP_ANY)
+        if (rule->steps.items[i].kind >= STEP_ANY)
             places |= (places >> i & 1) << (i + 1);
     }
     return places;
@@ -175,8 +184,8 @@ static uint64_t advance(struct rule_matcher *matcher, const struct stack_rule *r
 
         if (!(places >> i & 1))
             continue;
-        if (step->kind == STEP_ANY)
-            next |= UINT64_C(1) << i;
+        if (step->kind >= STEP_ANY)
+            next |= (uint64_t)(step->kind == STEP_ANY || kinds || stack_rule_is_of_library(matcher, index)) << i;
         else if (kinds ? matches_heap_function(step, kinds) : matches_frame(matcher, step, index))
             next |= UINT64_C(2) << i;
     }
@@ -255,4 +264,5 @@ void rule_matcher_free(struct rule_matcher *matcher)
     for (size_t i = 0; matcher->short_names && i < matcher->profile->frames.count; i++)
         free(matcher->short_names[i]);
     free(matcher->short_names);
+    folding_destroy(matcher->folding);
 }

@@ -1,13 +1,14 @@
 /* An entry of a valgrind suppression file: the frames that a stack begins with. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/folding.h"
 
 enum step_kind {
     STEP_FUNCTION, /* fun: */
     STEP_OBJECT,   /* obj: */
     STEP_SOURCE,   /* src: */
     STEP_ANY,      /* ..., for any number of frames */
+    STEP_LIBRARIES, /* lib:..., for any number of frames that are not of the user's code */
 };
 
 struct rule_step {
@@ -26,11 +27,11 @@ struct stack_rule {
     VECTOR(struct rule_step) steps;
 };
 
-/* Keeps the short names of one profile's frames. The caller sets the profile, and zeroes the rest.
- */
+/* What is known of one profile's frames. The caller sets the profile, and zeroes the rest. */
 struct rule_matcher {
     const struct profile *profile;
     char **short_names;
+    struct folding *folding;
 };
 
 bool stack_rule_matches_site(struct rule_matcher *matcher, const struct stack_rule *rule,
@@ -41,6 +42,9 @@ bool stack_rule_matches_finding(struct rule_matcher *matcher, const struct stack
 bool stack_rule_names_heap_call(const struct profile_finding *finding);
 /* Whether a rule need not name this frame, which lies at the start of a stack. */
 bool stack_rule_is_operator(const struct profile_frame *frame);
+
+/* Whether lib:... may stand for this frame. */
+bool stack_rule_is_of_library(struct rule_matcher *matcher, uint32_t index);
 
 void stack_rule_free(struct stack_rule *rule);
 void rule_matcher_free(struct rule_matcher *matcher);

@@ -87,7 +87,7 @@ static bool parse_kind(struct parser *parser, char *line, struct error *error)
     if (!kind || names_tool(tools, "fun") || names_tool(tools, "obj"))
         return error_set(error,
                          "an entry's name must be followed by its kind, such as Memcheck:Leak");
-    if (names_tool(tools, "Memcheck")) {
+    if (names_tool(tools, "Memcheck") || names_tool(tools, "memtrace")) {
         rule->verdicts = strcasecmp(kind, "Leak") == 0 ? ALL_LEAKS : 0;
         rule->findings = strcasecmp(kind, "Free") == 0 ? ALL_BAD_FREES : 0;
     }
@@ -163,6 +163,8 @@ static bool parse_frame(struct stack_rule *rule, char *line, struct error *error
             step.line = (uint32_t)number;
             *last_colon = '\0';
         }
+    } else if (strcmp(whole, "lib:...") == 0) {
+        step.kind = STEP_LIBRARIES;
     } else if (strcmp(whole, "...") != 0 && strcmp(whole, "\u2026") != 0) {
         return error_set(error,
                          "cannot understand '%.80s'; a frame is fun:NAME, obj:PATH, src:FILE "

@@ -13,6 +13,7 @@ struct writing {
     FILE *out;
     const struct profile *profile;
     struct folding *folding;
+    struct rule_matcher matcher;
     struct interner written;
 };
 
@@ -69,7 +70,8 @@ static bool print_frame(struct writing *writing, FILE *out, uint32_t index)
 
 /*
  * The blamed function, and what it has called. The frames inside that are left open, since they are
- * a library's, and so are the callers, which come and go with the compiler's tail calls.
+ * a library's, and so are the callers, which come and go with the compiler's tail calls. A library
+ * may call the user's code back, as a test runner does, and the entry must not hide what that loses.
  */
 static void print_frames(struct writing *writing, FILE *out, const struct profile_stack *stack,
                          bool names_heap_call)
@@ -83,7 +85,11 @@ static void print_frames(struct writing *writing, FILE *out, const struct profil
     if (names_heap_call)
         fputs("   fun:*\n", out);
     if (blamed > first) {
-        fputs("   ...\n", out);
+        bool are_libraries = true;
+
+        for (size_t depth = 0; depth + 1 < blamed; depth++)
+            are_libraries &= stack_rule_is_of_library(&writing->matcher, stack->frames[depth]);
+        fputs(are_libraries ? "   lib:...\n" : "   ...\n", out);
         print_frame(writing, out, stack->frames[blamed - 1]);
     }
     for (size_t depth = blamed; depth < MIN(stack->depth, blamed + MAX_NAMELESS_FRAMES); depth++) {
@@ -119,7 +125,7 @@ static void add_entry(struct writing *writing, const char *title, const char *ki
         fprintf(writing->out, "\n%s", entry);
 }
 
-#define LEAK_OF_KINDS(kinds) "Memcheck:Leak\n   match-leak-kinds: " kinds
+#define LEAK_OF_KINDS(kinds) "memtrace:leak\n   match-leak-kinds: " kinds
 
 /* What a lost block holds is suppressed with it, and needs no entry. */
 static void add_sites(struct writing *writing, const struct profile_process *process,
@@ -152,7 +158,7 @@ void suppression_file_write(FILE *out, const struct profile *profile,
                             const struct text_options *options)
 {
     struct folding_options short_names = {.wrappers = options->folding.wrappers};
-    struct writing writing = {out, profile, .folding = folding_create(profile, &short_names)};
+    struct writing writing = {out, profile, .folding = folding_create(profile, &short_names), .matcher.profile = profile};
 
     fputs("# Known leaks and findings, for memtrace --suppressions. Delete an entry once it is "
           "fixed.\n",
@@ -168,5 +174,6 @@ void suppression_file_write(FILE *out, const struct profile *profile,
         }
     }
     interner_free(&writing.written);
+    rule_matcher_free(&writing.matcher);
     folding_destroy(writing.folding);
 }

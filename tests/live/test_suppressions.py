@@ -88,3 +88,20 @@ def test_a_written_file_covers_programs_without_names(lab):
     lab.trace(["expr", "1", "+", "1"], *GATE, status=23)
     written = lab.read("report", "dump.json", "--format", "suppressions").output
     assert "obj:*/expr" in written and status_with(lab, written) == 0
+
+
+def test_a_written_entry_does_not_hide_the_code_that_its_library_calls_back(lab):
+    source = """#include <search.h>
+        #include <stdlib.h>
+        #include <string.h>
+        int compare(const void *a, const void *b) { return getenv("LEAK") && !strdup("x"); }
+        int main(void) { void *root = 0; tsearch("a", &root, compare); tsearch("b", &root, compare);
+            root = 0; return 0; }"""
+    (lab.folder / "app.c").write_text(source)
+    lab.run("cc", "-g", "-o", "app", "app.c")
+    lab.trace(["./app"], *GATE, status=23)
+    lab.read("report", "dump.json", "-o", "known.supp")
+    lab.trace(["./app"], *GATE, "--suppressions", "known.supp")
+    lab.environment["LEAK"] = "1"
+    run = lab.trace(["./app"], "-q", *GATE, "--suppressions", "known.supp", status=23)
+    assert "2 B lost" in run.report and "compare" in run.report
