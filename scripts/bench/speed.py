@@ -109,13 +109,20 @@ def processes(setup: Setup) -> Iterator[Table]:
         plain, traced = seconds("untraced", shell_loop), seconds("memtrace", shell_loop)
         scans = traced - seconds("memtrace-no-scan", shell_loop)
         fixed = seconds("memtrace-no-scan", empty) - seconds("untraced", empty)
-        return [plain, traced - plain, fixed, scans]
+        skipped = seconds("memtrace-skip", shell_loop) - plain
+        return [plain, traced - plain, fixed, scans, skipped]
 
     rounds = [one_round() for _ in range(SHORT_ROUNDS)]
     yield Table(
         f"A shell loop of 200 short processes, as the median of {SHORT_ROUNDS} rounds",
         [
-            ["Untraced", "Added by memtrace", "of which its start and end", "of which scans"],
+            [
+                "Untraced",
+                "Added by memtrace",
+                "of which its start and end",
+                "of which scans",
+                "Added if they are skipped",
+            ],
             [f"{median(column):.2f} s" for column in zip(*rounds)],
         ],
     )

@@ -126,6 +126,7 @@ def running(setup: Setup, tool: str, command: list[str]) -> Iterator["subprocess
         "memtrace": [memtrace, "-o", "dump.json", "--"],
         "memtrace-small-ring": [memtrace, "--ring-size", "1M", "-o", "dump.json", "--"],
         "memtrace-no-scan": [memtrace, "--no-scan", "-o", "dump.json", "--"],
+        "memtrace-skip": [memtrace, "--only", "env", "-o", "dump.json", "--", "env"],
         "without root": [
             "setpriv",
             "--bounding-set=-all",

@@ -89,7 +89,8 @@ static bool is_same_of_system(const char *pattern, const char *name)
 {
     pattern = without_underscores(pattern);
     name = without_underscores(name);
-    return strcmp(pattern, name) == 0 || (strcmp(pattern, "clone") == 0 && strcmp(name, "clone3") == 0);
+    return strcmp(pattern, name) == 0 ||
+           (strcmp(pattern, "clone") == 0 && strcmp(name, "clone3") == 0);
 }
 
 /* valgrind knows an inlined function by its bare name. */
@@ -109,8 +110,7 @@ static bool matches_function(struct rule_matcher *matcher, const char *pattern, 
 
     return glob_matches(pattern, name) ||
            (frame->inlined && scope_end && glob_matches(pattern, scope_end + 1)) ||
-           (frame->module && path_is_of_system(frame->module) &&
-            is_same_of_system(pattern, name));
+           (frame->module && path_is_of_system(frame->module) && is_same_of_system(pattern, name));
 }
 
 /* /lib and /usr/lib are one folder on most systems. */
@@ -185,7 +185,9 @@ static uint64_t advance(struct rule_matcher *matcher, const struct stack_rule *r
         if (!(places >> i & 1))
             continue;
         if (step->kind >= STEP_ANY)
-            next |= (uint64_t)(step->kind == STEP_ANY || kinds || stack_rule_is_of_library(matcher, index)) << i;
+            next |= (uint64_t)(step->kind == STEP_ANY || kinds ||
+                               stack_rule_is_of_library(matcher, index))
+                    << i;
         else if (kinds ? matches_heap_function(step, kinds) : matches_frame(matcher, step, index))
             next |= UINT64_C(2) << i;
     }

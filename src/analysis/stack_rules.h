@@ -4,10 +4,10 @@
 #include "analysis/folding.h"
 
 enum step_kind {
-    STEP_FUNCTION, /* fun: */
-    STEP_OBJECT,   /* obj: */
-    STEP_SOURCE,   /* src: */
-    STEP_ANY,      /* ..., for any number of frames */
+    STEP_FUNCTION,  /* fun: */
+    STEP_OBJECT,    /* obj: */
+    STEP_SOURCE,    /* src: */
+    STEP_ANY,       /* ..., for any number of frames */
     STEP_LIBRARIES, /* lib:..., for any number of frames that are not of the user's code */
 };
 

@@ -218,8 +218,8 @@ static void check_module(struct process *process, const struct module *module)
 
 void leak_requests_take_modules(struct process *process, bool is_waiting)
 {
-    if ((process->startup.is_loading && process_is_supervised(process)) || process_awaits_stop(process) ||
-        process->startup.checks_leaks)
+    if ((process->startup.is_loading && process_is_supervised(process)) ||
+        process_awaits_stop(process) || process->startup.checks_leaks)
         return;
     /* A library that comes later is reported before the loader has filled its slots. */
     if (is_waiting && !process->startup.has_begun && process->gating.state == GATING_ON &&

@@ -31,9 +31,11 @@ static void check_program(struct probing *probing, struct process *process)
     const struct object *program = object_store_obtain(&probing->objects, descriptor, path, NULL);
     process->startup.checks_leaks = (program && leak_checker_is_started_by(program)) ||
                                     proc_has_setting(process->anchor, "LD_PRELOAD=", "asan") ||
-proc_has_setting(process->anchor, "LD_PRELOAD=", "liblsan");
+                                    proc_has_setting(process->anchor, "LD_PRELOAD=", "liblsan");
     if (program && imports_ptrace(program))
-        process_warn(process, TOPIC_REFUSED_PTRACE, "may be refused ptrace, since memtrace ptraces a skipped program too, to follow its children");
+        process_warn(process, TOPIC_REFUSED_PTRACE,
+                     "may be refused ptrace, since memtrace ptraces a skipped program too, to "
+                     "follow its children");
 }
 
 bool skipping_decide(struct roster *roster, struct probing *probing, struct process *process,

@@ -7,7 +7,8 @@
 
 enum {
     MAX_INSTRUCTIONS = 512, /* that are followed in search of tail calls */
-    RETPOLINE_BYTES = 16, /* it calls its own end, and so makes a return of a jump through a pointer */
+    RETPOLINE_BYTES =
+        16, /* it calls its own end, and so makes a return of a jump through a pointer */
 };
 
 struct heap_slot {

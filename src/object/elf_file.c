@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "object/elf_allowance.h"
 #include "object/elf_size.h"
 
@@ -110,18 +110,28 @@ void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context)
     visit(elf, true, visitor, context);
 }
 
+/* The first such section after this one, or NULL. `symbols` gets the table that it refers to. */
+static Elf_Scn *next_relocations(Elf *elf, Elf_Scn *section, Elf_Scn **symbols)
+{
+    GElf_Shdr header;
+
+    while (elf && (section = elf_nextscn(elf, section))) {
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA) {
+            *symbols = elf_getscn(elf, header.sh_link);
+            return section;
+        }
+    }
+    return NULL;
+}
+
 struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot)
 {
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL, *table; (section = next_relocations(elf, section, &table));) {
         GElf_Shdr header;
         GElf_Rela relocation;
         GElf_Sym symbol;
-
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
-            continue;
-
-        Elf_Scn *table = elf_getscn(elf, header.sh_link);
         Elf_Data *relocations = elf_getdata(section, NULL);
+
         for (int i = 0; relocations && gelf_getrela(relocations, i, &relocation); i++) {
             if (relocation.r_offset == slot && !GELF_R_SYM(relocation.r_info))
                 return (struct slot_function){.name = ""};
@@ -154,15 +164,11 @@ void elf_file_visit_slots(Elf *elf, slot_visitor *visitor, void *context)
                                   elf_file_section_extent(elf, ".got.plt")};
     const Elf_Scn *of_calls = elf_file_section(elf, ".rela.plt");
 
-    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL, *table; (section = next_relocations(elf, section, &table));) {
         GElf_Shdr header;
         GElf_Rela relocation;
         GElf_Sym symbol;
 
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
-            continue;
-
-        Elf_Scn *table = elf_getscn(elf, header.sh_link);
         if (!gelf_getshdr(table, &header) || header.sh_type != SHT_DYNSYM)
             continue;
 

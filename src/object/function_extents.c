@@ -52,8 +52,9 @@ struct function_extents function_extents_read(Elf *elf)
     struct function_extents extents = {0};
     Dwarf_CFI_Entry entry;
 
-    for (Dwarf_Off offset = 0, next; identity && data->d_buf &&
-                                     dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0;
+    for (Dwarf_Off offset = 0, next;
+         identity && data->d_buf &&
+         dwarf_next_cfi(identity, data, true, offset, &next, &entry) == 0;
          offset = next) {
         if (dwarf_cfi_cie_p(&entry))
             read_common(word_map_obtain(&commons, offset + 1), &entry.cie);

@@ -35,5 +35,5 @@ bool leak_checker_is_started_by(const struct object *program)
     if (elf_file_section(program->elf, ".preinit_array"))
         elf_file_visit_imports(program->elf, note_import, &is_imported);
     return is_imported || elf_file_needs(program->elf, "lib*[al]san[.-]*") ||
- leak_checker_is_built_in(program);
+           leak_checker_is_built_in(program);
 }

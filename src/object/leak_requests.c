@@ -44,7 +44,8 @@ static void note_import(void *context, const char *name,
     if (text_starts_with(name, "__lsan_") && request_named(name) < REQUEST_COUNT)
         imports->has_requests = true;
     else if (name[0] == '_')
-        imports->has_others |= text_starts_with(name, "__lsan_") || text_starts_with(name, "__asan_") ||
+        imports->has_others |= text_starts_with(name, "__lsan_") ||
+                               text_starts_with(name, "__asan_") ||
                                text_starts_with(name, "__sanitizer_");
     else
         imports->loads_libraries |= strcmp(name, "dlopen") == 0 || strcmp(name, "dlmopen") == 0;
@@ -61,7 +62,11 @@ static void note_slot(void *context, uint64_t slot, const char *name, enum slot_
 /* The system's files are long to search, and their pools are not the user's to check. */
 static span_list find_client_requests(const struct object *object)
 {
-    static const uint32_t wanted[] = {CLIENT_MALLOCLIKE_BLOCK, CLIENT_FREELIKE_BLOCK, CLIENT_CREATE_MEMPOOL, CLIENT_DESTROY_MEMPOOL, CLIENT_MEMPOOL_ALLOC, CLIENT_MEMPOOL_FREE, CLIENT_MEMPOOL_TRIM, CLIENT_MOVE_MEMPOOL, CLIENT_MEMPOOL_CHANGE, CLIENT_RESIZEINPLACE_BLOCK};
+    static const uint32_t wanted[] = {CLIENT_MALLOCLIKE_BLOCK, CLIENT_FREELIKE_BLOCK,
+                                      CLIENT_CREATE_MEMPOOL,   CLIENT_DESTROY_MEMPOOL,
+                                      CLIENT_MEMPOOL_ALLOC,    CLIENT_MEMPOOL_FREE,
+                                      CLIENT_MEMPOOL_TRIM,     CLIENT_MOVE_MEMPOOL,
+                                      CLIENT_MEMPOOL_CHANGE,   CLIENT_RESIZEINPLACE_BLOCK};
     struct client_requests found = {0};
 
     if (!path_is_of_system(object->path) || text_starts_with(object->path, "/usr/local/lib/"))

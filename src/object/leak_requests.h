@@ -29,7 +29,7 @@ struct leak_requests {
     VECTOR(struct request_slot) slots; /* which the loader leaves empty without a sanitizer */
     bool imports_others;               /* of a sanitizer's functions */
     bool loads_libraries;
-    bool has_own_stand_in;             /* for one of the three */
+    bool has_own_stand_in; /* for one of the three */
 
     bool has_suppressions;
     struct data_reference suppressions; /* their text, or all zeros if that is not known */

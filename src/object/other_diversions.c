@@ -1,9 +1,9 @@
-#include "object/function_extents.h"
 #include "object/other_diversions.h"
 
 #include "arch/annotation_entries.h"
 #include "base/text.h"
 #include "object/control_flow.h"
+#include "object/function_extents.h"
 #include "object/landmarks.h"
 #include "wire/annotation.h"
 #include "wire/spliced.h"
@@ -144,12 +144,13 @@ static void add_client_requests(struct object *object, struct diversion_plan *pl
             describe("a request to valgrind", *place, SPLICED_CLIENT_REQUEST);
 
         request.may_be_wide = false;
-        if (span_list_holds(&functions.all, place->start) && instruction_flow_starts_at(&reader, place->start))
-        request.points = prologue_read(object_code(object),
-                                       &(struct prologue_request){.entry = place->start,
-                                                                  .needs_preserved = true,
-                                                                  .is_only_way = stays_in_request,
-                                                                  .context = place});
+        if (span_list_holds(&functions.all, place->start) &&
+            instruction_flow_starts_at(&reader, place->start))
+            request.points = prologue_read(
+                object_code(object), &(struct prologue_request){.entry = place->start,
+                                                                .needs_preserved = true,
+                                                                .is_only_way = stays_in_request,
+                                                                .context = place});
         vector_push(&plan->client_requests, request);
     }
     function_extents_free(&functions);

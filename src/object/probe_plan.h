@@ -45,15 +45,15 @@ struct probe_plan {
     struct leak_requests leak_requests; /* known only where the policy scans */
 
     uint64_t gate_state; /* its address, if the object is a gate */
-    bool is_spliced_gate;
-    bool is_annotated; /* it was built with memtrace.h */
     uint64_t annotation_probe;
     uint64_t annotation_semaphore;
-    bool stands_behind_gate;       /* it is a library whose allocator a gate would wrap */
-    bool has_slices;               /* it is a GLib with an allocator of its own */
     const char *partial_allocator; /* one that has too few symbols to be probed, or NULL */
-    bool checks_leaks;             /* it holds LeakSanitizer */
-    bool bypasses_gate;            /* it imports functions that could free a sample unseen */
+    bool is_spliced_gate;
+    bool is_annotated;       /* it was built with memtrace.h */
+    bool stands_behind_gate; /* it is a library whose allocator a gate would wrap */
+    bool has_slices;         /* it is a GLib with an allocator of its own */
+    bool checks_leaks;       /* it holds LeakSanitizer */
+    bool bypasses_gate;      /* it imports functions that could free a sample unseen */
     /* These three are known only where the policy allows for a gate. */
     bool imports_extensions; /* see allocator_name_is_extension */
     bool imports_valloc;     /* or pvalloc */

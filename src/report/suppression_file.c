@@ -71,7 +71,8 @@ static bool print_frame(struct writing *writing, FILE *out, uint32_t index)
 /*
  * The blamed function, and what it has called. The frames inside that are left open, since they are
  * a library's, and so are the callers, which come and go with the compiler's tail calls. A library
- * may call the user's code back, as a test runner does, and the entry must not hide what that loses.
+ * may call the user's code back, as a test runner does, and the entry must not hide what that
+ * loses.
  */
 static void print_frames(struct writing *writing, FILE *out, const struct profile_stack *stack,
                          bool names_heap_call)
@@ -158,7 +159,8 @@ void suppression_file_write(FILE *out, const struct profile *profile,
                             const struct text_options *options)
 {
     struct folding_options short_names = {.wrappers = options->folding.wrappers};
-    struct writing writing = {out, profile, .folding = folding_create(profile, &short_names), .matcher.profile = profile};
+    struct writing writing = {out, profile, .folding = folding_create(profile, &short_names),
+                              .matcher.profile = profile};
 
     fputs("# Known leaks and findings, for memtrace --suppressions. Delete an entry once it is "
           "fixed.\n",

@@ -103,8 +103,8 @@ static struct shared_start *start_of(const shared_starts *starts, struct edge ed
 }
 
 /*
- * A pool keeps a pointer to its arena, which is also one to the first block. A single pointer to that
- * address is taken for the pool's own only where the same site has lost the second block.
+ * A pool keeps a pointer to its arena, which is also one to the first block. A single pointer to
+ * that address is taken for the pool's own only where the same site has lost the second block.
  */
 static bool leads_to_arena(const struct heap_graph *graph, const shared_starts *starts,
                            struct edge edge)

@@ -83,7 +83,9 @@ def test_one_leak_in_many_processes_is_one_entry_and_comes_first(lab):
     place = f"requests.c:{line_of('requests.c', 'after ignored')}"
     first = report.splitlines()[:7]
     assert first[0].startswith("FAILED  --fail-on leak holds")
-    assert first[1].startswith("   1.5 KiB  ignored_by_header") and f"{place}  (3 blocks" in first[1]
+    assert (
+        first[1].startswith("   1.5 KiB  ignored_by_header") and f"{place}  (3 blocks" in first[1]
+    )
     assert "build/leaky ignored_by_header" in first[4] and "2 more processes" in first[5]
     assert report.count(f"{place}  (3 blocks") == 1
     assert re.search(r"lost  findings (.*\n)+ +500 B +0 .* leaky", report)

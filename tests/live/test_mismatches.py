@@ -38,6 +38,7 @@ def lines_of(name):
     return line_of("mismatches.cc", f"{name} made"), line_of("mismatches.cc", f"{name} ended")
 
 
+@pytest.mark.distro
 @pytest.mark.sources
 @pytest.mark.parametrize("build", BUILDS)
 def test_each_wrong_pair_is_found_with_both_lines(lab, build):
@@ -55,6 +56,7 @@ def test_wrong_pairs_are_found_under_an_allocator_with_its_own_operators(lab, al
     assert list(mismatches_of(dump).values()) == [("new", "free", None)]
 
 
+@pytest.mark.distro
 @pytest.mark.sources("nobody")
 @pytest.mark.parametrize("allocator", PRELOADS)
 def test_right_pairs_give_no_finding(lab, allocator):

@@ -64,7 +64,10 @@ def test_what_valgrind_generates_suppresses_the_same_here(lab, command):
 
 
 def test_the_files_of_valgrind_and_glib_are_read(desk):
-    files = [*Path("/usr").glob("lib*/valgrind/*.supp"), *Path("/usr").glob("share/*/valgrind/*.supp")]
+    files = [
+        *Path("/usr").glob("lib*/valgrind/*.supp"),
+        *Path("/usr").glob("share/*/valgrind/*.supp"),
+    ]
     assert len(files) >= 2
     flags = [part for path in files for part in ("--suppressions", path)]
     sample = ROOT / "tests/samples/dump-v1-scanned.json"

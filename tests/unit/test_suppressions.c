@@ -66,11 +66,11 @@ static struct suppressions parse_well(const char *text)
 
 TEST(valgrinds_entries_for_other_errors_are_passed_over)
 {
-    struct suppressions suppressions =
-        parse_well("{\r\n a\r\n Memcheck:Param\r\n write(buf)\r\n fun:write\r\n}\r\n"
-                   "{\n b\n drd:ConflictingAccess\n ...\n}\nleak:c\n"
-                   "{\n\td\n\tHelgrind,Memcheck:Leak\n\t# why\n\tmatch-leak-kinds: definite, possible\n"
-                   "\tfun:malloc\n\t...\n\tfun:make@@GLIBC_2.2\n\tsrc:a.c:12\n}");
+    struct suppressions suppressions = parse_well(
+        "{\r\n a\r\n Memcheck:Param\r\n write(buf)\r\n fun:write\r\n}\r\n"
+        "{\n b\n drd:ConflictingAccess\n ...\n}\nleak:c\n"
+        "{\n\td\n\tHelgrind,Memcheck:Leak\n\t# why\n\tmatch-leak-kinds: definite, possible\n"
+        "\tfun:malloc\n\t...\n\tfun:make@@GLIBC_2.2\n\tsrc:a.c:12\n}");
 
     assert_int_equal(suppressions.patterns.count, 1);
     assert_int_equal(suppressions.rules.count, 1);
@@ -104,5 +104,7 @@ TEST(a_bad_entry_is_named_with_its_fix)
     }
 }
 
-RUN_TESTS(cmocka_unit_test(valgrinds_entries_for_other_errors_are_passed_over), cmocka_unit_test(a_bad_entry_is_named_with_its_fix),cmocka_unit_test(patterns_match_as_in_leak_sanitizer),
+RUN_TESTS(cmocka_unit_test(valgrinds_entries_for_other_errors_are_passed_over),
+          cmocka_unit_test(a_bad_entry_is_named_with_its_fix),
+          cmocka_unit_test(patterns_match_as_in_leak_sanitizer),
           cmocka_unit_test(files_read_as_people_save_them), cmocka_unit_test(a_bad_line_is_named))
