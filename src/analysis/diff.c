@@ -264,5 +264,8 @@ enum outcome diff_check(const struct diff_request *request, const struct conditi
                               : OUTCOME_PASSED;
     enum outcome rest =
         conditions_check(&others, request->profiles[SIDE_NEW], request->folding, reasons);
-    return MAX(growth, rest);
+    bool lacks_chosen =
+        request->profiles[SIDE_OLD]->lacks_chosen || request->profiles[SIDE_NEW]->lacks_chosen;
+
+    return MAX(MAX(growth, rest), lacks_chosen ? OUTCOME_UNDECIDED : OUTCOME_PASSED);
 }

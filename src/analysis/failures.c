@@ -77,7 +77,7 @@ static void add_findings(struct search *search, const struct profile_process *pr
         for (;; key.kind += FINDING_KIND_COUNT) {
             uint32_t index = interner_find(&search->keys, &key, sizeof(key));
 
-            if (index == INTERNER_ABSENT ||
+            if (index >= search->list.count ||
                 *vector_last(&search->list.items[index].processes) != process)
                 break;
         }

@@ -51,7 +51,8 @@ static const char *find_obstacle(const struct process *process)
 static bool has_slots_to_fill(const struct process *process)
 {
     VECTOR_FOR_EACH(module, &process->space.code.modules) {
-        if (requests_of(module)->slots.count && !is_library_of_system(module->object))
+        if (module->object && requests_of(module)->slots.count &&
+            !is_library_of_system(module->object))
             return !find_obstacle(process);
     }
     return false;

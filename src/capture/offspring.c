@@ -8,21 +8,26 @@
 static const char *find_objection(const struct process *process)
 {
     enum offspring_choice choice = process->recording->options.offspring;
+    AUTO_FREE char *comm = proc_read_comm(process->pid);
 
     if (choice == OFFSPRING_COUNTED)
         return "because of --no-follow";
-    if (choice == OFFSPRING_TAKEN &&
-        (process->pid == 1 || strcmp(process->facts->comm, "systemd") == 0))
+    if (choice == OFFSPRING_TAKEN && (process->pid == 1 || (comm && strcmp(comm, "systemd") == 0)))
         return "since it may manage the whole system; add --follow to take them";
     return NULL;
 }
 
-static void note_left_out(struct process_facts *facts, size_t count, const char *reason)
+/* A process that --only or --skip has left out has no notes. */
+static void note_left_out(const struct process *parent, size_t count, const char *reason)
 {
-    if (count)
-        vector_push(&facts->notes, string_format("%s that it already had %s left out, %s",
-                                                 format_counted(count, "child process").text,
-                                                 count == 1 ? "was" : "were", reason));
+    AUTO_FREE char *note = string_format("%s that it already had %s left out, %s",
+                                         format_counted(count, "child process").text,
+                                         count == 1 ? "was" : "were", reason);
+
+    if (count && parent->facts)
+        string_list_add_once(&parent->facts->notes, note);
+    else if (count)
+        recording_notice(parent->recording, string_format("pid %u: %s", parent->pid, note));
 }
 
 static bool is_traceable(const struct roster *roster, uint32_t pid)
@@ -35,7 +40,8 @@ void offspring_list(struct offspring *offspring, uint32_t pid)
     const struct lifecycle *lifecycle = offspring->admission->lifecycle;
     const struct process *parent = roster_find(lifecycle->roster, pid);
 
-    if (!parent || !parent->facts || lifecycle->recording->options.offspring == OFFSPRING_IGNORED)
+    if (!parent || !(parent->facts || parent->is_skipped) ||
+        lifecycle->recording->options.offspring == OFFSPRING_IGNORED)
         return;
 
     const char *objection = find_objection(parent);
@@ -54,8 +60,8 @@ void offspring_list(struct offspring *offspring, uint32_t pid)
             vector_push(&offspring->waiting,
                         (struct descendant){*child, proc_read_figure(*child, PROC_START_TIME)});
     }
-    note_left_out(parent->facts, left_out, objection ?: "past the limit of 512; name them with -p");
-    note_left_out(parent->facts, in_own_job,
+    note_left_out(parent, left_out, objection ?: "past the limit of 512; name them with -p");
+    note_left_out(parent, in_own_job,
                   "as part of memtrace's own job; name any that you want with -p");
     vector_free(&descendants);
 }

@@ -165,6 +165,11 @@ static bool take_target(struct trace_options *options, int key, char *value, str
 static bool take_limit(struct trace_options *options, int key, char *value, struct error *error)
 {
     switch (key) {
+    case 'd':
+        if (!parse_duration(value, &options->run.duration_ns, error))
+            return error_prefix(error, "--duration: ");
+        return options->run.duration_ns ||
+               error_set(error, "--duration is zero; give a time such as 30s, or leave it out");
     case KEY_SAMPLE:
         return option_sample_interval(value, &options->run.sample_interval, error);
     case KEY_VIA:
@@ -199,17 +204,13 @@ static bool handle(void *context, int key, char *value, struct argp_state *state
     case KEY_CONNECT:
     case 'p':
         return take_target(options, key, value, error);
-    case 'd':
-        if (!parse_duration(value, &options->run.duration_ns, error))
-            return error_prefix(error, "--duration: ");
-        return options->run.duration_ns ||
-               error_set(error, "--duration is zero; give a time such as 30s, or leave it out");
     case 'o':
         options->run.output_path = value;
         return true;
     case 'i':
         return option_period("--interval", value, SHORTEST_INTERVAL_MS, &options->run.interval_ns,
                              error);
+    case 'd':
     case KEY_SAMPLE:
     case KEY_VIA:
     case KEY_MAX_OVERHEAD:

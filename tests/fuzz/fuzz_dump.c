@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "analysis/filter.h"
+#include "analysis/programs.h"
+#include "analysis/suppressions.h"
 #include "base/text.h"
 #include "dump/dump.h"
 #include "report/activity_table.h"
@@ -21,19 +23,22 @@ static struct profile *read_bytes(const void *bytes, size_t size, struct error *
     return dump_read(file, NULL, error);
 }
 
+static const struct conditions all_conditions = {
+    {true, true, true, true, true}, {[CONDITION_PEAK] = 4096, [CONDITION_GROWTH] = 4096}, true};
+
 static void judge(const struct diff_request *request)
 {
-    static const struct conditions all = {true, true, true, true, 4096, 4096};
     string_list reasons = {0};
 
-    diff_check(request, &all, &reasons);
+    diff_check(request, &all_conditions, &reasons);
     string_list_free(&reasons);
 }
 
 static void write_views(FILE *out, const struct profile *before, const struct profile *profile,
                         const struct text_options *options)
 {
-    static const char *const names[] = {"text", "json", "html", "pprof", "folded", "massif"};
+    static const char *const names[] = {"text",   "json",  "html",  "pprof",       "folded",
+                                        "massif", "sarif", "junit", "suppressions"};
     const struct diff_request request = {
         {before, profile}, &options->folding, options->sort, options->storage, GROUP_LINE};
     struct diff *diff = diff_create(&request);
@@ -109,6 +114,24 @@ static struct profile *read_back(const struct profile *profile)
     return copy;
 }
 
+static void choose_and_suppress(struct profile *profile)
+{
+    static const char text[] = "leak:cache\nfinding:close\n"
+                               "{\na\nMemcheck:Leak\nfun:*alloc\nlib:...\nobj:*s\nfun:main\n}\n"
+                               "{\nb\nMemcheck:Free\n...\nsrc:*.cc\n}\n";
+    struct suppressions suppressions = {0};
+    struct program_choice choice = {0};
+    struct error error;
+
+    if (!suppressions_parse(&suppressions, text, strlen(text), &error))
+        abort();
+    string_list_add_once(&choice.skip, "build/m*");
+    programs_apply(&choice, profile);
+    suppressions_apply(&suppressions, profile);
+    program_choice_free(&choice);
+    suppressions_free(&suppressions);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     struct error error;
@@ -131,6 +154,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     activity_update(activity, read_back(profile));
     activity_write_summary(out, activity, &options);
     activity_destroy(activity);
+    if (size % 7 < 3)
+        options.conditions = all_conditions;
+    if (size % 17 < 6)
+        choose_and_suppress(profile);
     filter_apply(&(struct filter){.min_size = size % 2 * 40}, profile, &error);
     write_views(out, size % 5 < 2 ? profile : empty, profile, &options);
     profile_destroy(empty);

@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include "object/call_frames.h"
+#include "object/callees.h"
 #include "object/diversion_plan.h"
-#include "object/elf_file.h"
+#include "object/function_extents.h"
+#include "object/leak_checker.h"
 #include "object/probe_plan.h"
 #include "object/symbolizer.h"
 
@@ -45,7 +47,9 @@ static void check_plan(struct object *object)
 static void look_up(struct symbolizer *symbolizer, struct object *object, uint64_t address)
 {
     source_frames frames = {0};
+    callee_names callees = object->elf ? callees_find(object, address) : (callee_names){0};
 
+    vector_free(&callees);
     call_frames_rule(object, address);
     probe_plan_frame_role(object, address);
     symbolizer_resolve(symbolizer, object, address, &frames);
@@ -62,12 +66,17 @@ static void read_object(int file, const char *path, const char *root_folder, siz
     struct custom_function named = {
         {"pool_get", {WIRE_ALLOCATE, WIRE_NO_ARGUMENT, 0, WIRE_NO_ARGUMENT}}, false};
     struct custom_allocator custom = {{&named, 1, 1}};
-    struct probe_policy policy = {&custom, .is_tracer = size % 3 == 1, .sampling = size % 5 == 1};
+    struct probe_policy policy = {&custom, .is_tracer = size % 3 == 1, .sampling = size % 5 == 1,
+                                  .scans = size % 4 != 1};
     struct object *object = object_create(file, path, &files);
     struct symbolizer *symbolizer = symbolizer_create(NULL);
 
     object->policy = &policy;
     check_plan(object);
+
+    struct function_extents extents = function_extents_read(object->elf);
+    function_extents_free(&extents);
+    leak_checker_is_started_by(object);
     look_up(symbolizer, object, object->entry);
     for (size_t i = 0; i < object->code.count && i < MAX_SEGMENTS; i++) {
         const struct segment *segment = &object->code.items[i];

@@ -41,6 +41,15 @@ def test_only_the_chosen_programs_are_traced(lab):
     assert "NOT CHOSEN  build/leaky, build/helper, dash, expr" in run.report
 
 
+@pytest.mark.sources("auto", "nobody")
+def test_the_children_of_an_attached_process_that_is_left_out_are_taken(lab):
+    target = lab.start_ready(["sh", "-c", '"$0" "$1"; exit', *fixture("requests", "outlives")])
+    tracer = lab.attach(target.pid, "--only", "requests")
+    target.step()
+    assert tracer.finish(signal.SIGINT).returncode == 0
+    assert programs_of(tracer.dump) == ["requests"] and tracer.dump.total("live_bytes", "outlives")
+
+
 def test_a_pattern_is_a_name_or_a_path(lab):
     lay_out(lab)
     lab.trace(script("expr", "leaky", "clean"))
@@ -59,6 +68,7 @@ def test_what_matches_nothing_is_no_pass(lab):
     lab.trace(script("clean"))
     for flags in (["--only", "absent"], ["--skip", "*"], [*GATE, "--function", "absent"]):
         lab.read("report", "dump.json", *flags, status=24)
+    lab.read("diff", "dump.json", "dump.json", "--only", "absent", status=24)
 
 
 def test_the_option_that_leaves_the_system_out_is_given(lab):
