@@ -248,6 +248,7 @@ struct judgement conditions_judge(const struct conditions *conditions,
         judgement.outcomes[each] = check.holds     ? OUTCOME_FAILED
                                    : check.unknown ? OUTCOME_UNDECIDED
                                                    : OUTCOME_PASSED;
+        judgement.doubts[each] = check.holds ? NULL : string_copy(check.unknown);
         judgement.outcome = MAX(judgement.outcome, judgement.outcomes[each]);
     }
     return judgement;
@@ -255,8 +256,10 @@ struct judgement conditions_judge(const struct conditions *conditions,
 
 void judgement_free(struct judgement *judgement)
 {
-    for (size_t i = 0; i < CONDITION_COUNT; i++)
+    for (size_t i = 0; i < CONDITION_COUNT; i++) {
         free(judgement->reasons[i]);
+        free(judgement->doubts[i]);
+    }
 }
 
 enum outcome conditions_check(const struct conditions *conditions, const struct profile *profile,
@@ -270,8 +273,9 @@ enum outcome conditions_check(const struct conditions *conditions, const struct 
 
     for (size_t i = 0; i < CONDITION_COUNT; i++) {
         if (judgement.reasons[i])
-            vector_push(reasons, judgement.reasons[i]);
+            vector_push(reasons, string_copy(judgement.reasons[i]));
     }
+    judgement_free(&judgement);
     folding_destroy(folding);
     return judgement.outcome;
 }

@@ -31,6 +31,7 @@ struct judgement {
     enum outcome outcome; /* the worst of those below */
     enum outcome outcomes[CONDITION_COUNT];
     char *reasons[CONDITION_COUNT]; /* a sentence for each that has not passed */
+    char *doubts[CONDITION_COUNT];  /* its cause alone, for each that is undecided */
 };
 
 /* Adds those of a list such as leak,finding,peak=SIZE. */

@@ -14,10 +14,12 @@ struct search {
 static struct failure *obtain(struct search *search, const void *key, size_t size,
                               const struct profile_process *process)
 {
-    if (interner_add(&search->keys, key, size) == search->list.count)
+    uint32_t index = interner_add(&search->keys, key, size);
+
+    if (index == search->list.count)
         vector_push(&search->list, (struct failure){.condition = search->condition});
 
-    struct failure *failure = &search->list.items[interner_find(&search->keys, key, size)];
+    struct failure *failure = &search->list.items[index];
 
     if (!failure->processes.count || *vector_last(&failure->processes) != process)
         vector_push(&failure->processes, process);

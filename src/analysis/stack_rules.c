@@ -1,6 +1,5 @@
 #include "analysis/stack_rules.h"
 
-#include "analysis/short_name.h"
 #include "base/text.h"
 
 /*
@@ -60,15 +59,13 @@ static bool glob_matches(const char *pattern, const char *text)
     return text && !pattern[strspn(pattern, "*")];
 }
 
-static const char *short_name_of(struct rule_matcher *matcher, uint32_t index)
+/* --fold is left out, so that an entry means the same with any options. */
+static struct folding *folding_of(struct rule_matcher *matcher)
 {
-    const char *function = matcher->profile->frames.items[index].function;
+    static const struct folding_options usual;
 
-    if (!matcher->short_names)
-        matcher->short_names = memory_zeroed(matcher->profile->frames.count, sizeof(char *));
-    if (!matcher->short_names[index])
-        matcher->short_names[index] = short_name(function);
-    return matcher->short_names[index];
+    matcher->folding = matcher->folding ?: folding_create(matcher->profile, &usual);
+    return matcher->folding;
 }
 
 static const char *without_underscores(const char *name)
@@ -105,7 +102,7 @@ static bool matches_function(struct rule_matcher *matcher, const char *pattern, 
     if (glob_matches(pattern, frame->symbol) || glob_matches(pattern, frame->function))
         return true;
 
-    const char *name = short_name_of(matcher, index);
+    const char *name = folding_name(folding_of(matcher), index);
     const char *scope_end = strrchr(name, ':');
 
     return glob_matches(pattern, name) ||
@@ -154,13 +151,9 @@ static bool matches_heap_function(const struct rule_step *step, unsigned kinds)
     return false;
 }
 
-/* --fold is left out, so that an entry means the same with any options. */
 bool stack_rule_is_of_library(struct rule_matcher *matcher, uint32_t index)
 {
-    static const struct folding_options usual;
-
-    matcher->folding = matcher->folding ?: folding_create(matcher->profile, &usual);
-    return folding_ownership(matcher->folding, index) != OWNER_USER;
+    return folding_ownership(folding_of(matcher), index) != OWNER_USER;
 }
 
 /* A set of places in a rule has a bit for each number of steps that may have been matched. */
@@ -194,12 +187,6 @@ static uint64_t advance(struct rule_matcher *matcher, const struct stack_rule *r
     return pass_ellipses(rule, next);
 }
 
-bool stack_rule_is_operator(const struct profile_frame *frame)
-{
-    return frame->function && (text_starts_with(frame->function, "operator new") ||
-                               text_starts_with(frame->function, "operator delete"));
-}
-
 /* Whoever wrote the rule may have had no debug information for the system's libraries. */
 static bool matches_stack(struct rule_matcher *matcher, const struct stack_rule *rule,
                           unsigned kinds, const struct profile_stack *stack)
@@ -216,7 +203,7 @@ static bool matches_stack(struct rule_matcher *matcher, const struct stack_rule 
          depth++) {
         const struct profile_frame *frame = profile_frame_at(matcher->profile, stack, depth);
 
-        is_in_operator &= stack_rule_is_operator(frame);
+        is_in_operator &= profile_frame_is_operator(frame);
 
         bool is_optional =
             is_in_operator || (frame->inlined && frame->module && path_is_of_system(frame->module));
@@ -263,8 +250,5 @@ void stack_rule_free(struct stack_rule *rule)
 
 void rule_matcher_free(struct rule_matcher *matcher)
 {
-    for (size_t i = 0; matcher->short_names && i < matcher->profile->frames.count; i++)
-        free(matcher->short_names[i]);
-    free(matcher->short_names);
     folding_destroy(matcher->folding);
 }

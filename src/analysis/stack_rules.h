@@ -30,7 +30,6 @@ struct stack_rule {
 /* What is known of one profile's frames. The caller sets the profile, and zeroes the rest. */
 struct rule_matcher {
     const struct profile *profile;
-    char **short_names;
     struct folding *folding;
 };
 
@@ -40,8 +39,6 @@ bool stack_rule_matches_finding(struct rule_matcher *matcher, const struct stack
                                 const struct profile_finding *finding);
 /* Whether its stack begins in a function of the heap, which a rule then names first. */
 bool stack_rule_names_heap_call(const struct profile_finding *finding);
-/* Whether a rule need not name this frame, which lies at the start of a stack. */
-bool stack_rule_is_operator(const struct profile_frame *frame);
 
 /* Whether lib:... may stand for this frame. */
 bool stack_rule_is_of_library(struct rule_matcher *matcher, uint32_t index);

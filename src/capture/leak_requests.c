@@ -22,7 +22,7 @@ static const struct leak_requests *requests_of(const struct module *module)
 /* GLib makes such requests, and they are no reason to change a process or to add a note. */
 static bool is_library_of_system(const struct object *object)
 {
-    return path_is_of_system(object->path) && strstr(path_basename(object->path), ".so");
+    return path_is_of_system(object->path) && path_is_library(object->path);
 }
 
 /*
@@ -169,11 +169,8 @@ static bool read_suppressions(struct process *process, const struct module *modu
         (place.slot &&
          !proc_read_memory(process->anchor, module->bias + place.slot, &base, sizeof(base))))
         return false;
-
-    AUTO_FREE char *text = read_text(process->anchor, base + place.offset);
-
-    process->facts->own_suppressions = string_copy(text);
-    return text != NULL;
+    process->facts->own_suppressions = read_text(process->anchor, base + place.offset);
+    return process->facts->own_suppressions != NULL;
 }
 
 static void add_note(struct process *process, char *note)

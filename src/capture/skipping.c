@@ -4,20 +4,6 @@
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
 
-static void note_import(void *context, const char *name,
-                        const GElf_Sym *symbol __attribute__((unused)))
-{
-    *(bool *)context |= strcmp(name, "ptrace") == 0;
-}
-
-static bool imports_ptrace(const struct object *program)
-{
-    bool is_imported = false;
-
-    elf_file_visit_imports(program->elf, note_import, &is_imported);
-    return is_imported;
-}
-
 /* Its children are followed by ptrace, which a few programs cannot bear. */
 static void check_program(struct probing *probing, struct process *process)
 {
@@ -32,7 +18,7 @@ static void check_program(struct probing *probing, struct process *process)
     process->startup.checks_leaks = (program && leak_checker_is_started_by(program)) ||
                                     proc_has_setting(process->anchor, "LD_PRELOAD=", "asan") ||
                                     proc_has_setting(process->anchor, "LD_PRELOAD=", "liblsan");
-    if (program && imports_ptrace(program))
+    if (program && elf_file_imports(program->elf, "ptrace"))
         process_warn(process, TOPIC_REFUSED_PTRACE,
                      "may be refused ptrace, since memtrace ptraces a skipped program too, to "
                      "follow its children");

@@ -83,12 +83,6 @@ static void add_roots(struct planning *planning, struct root_area area)
     }
 }
 
-static int compare_areas(const void *left, const void *right)
-{
-    return ORDER(((const struct root_area *)left)->span.start,
-                 ((const struct root_area *)right)->span.start);
-}
-
 /* Covers all addresses; the scan reads only those in the plan's memory. */
 static void plan_roots(struct planning *planning)
 {
@@ -96,7 +90,7 @@ static void plan_roots(struct planning *planning)
     uint64_t at = 0;
 
     span_list_merge(&planning->excluded);
-    vector_sort(&planning->named, compare_areas);
+    vector_sort(&planning->named, root_area_compare);
     VECTOR_FOR_EACH(area, &planning->named) {
         add_roots(planning, (struct root_area){{at, area->span.start}, unnamed, 0, false});
         area->span.start = MAX(at, area->span.start);

@@ -110,6 +110,22 @@ void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context)
     visit(elf, true, visitor, context);
 }
 
+/* The context points to the name that is sought, which becomes NULL once it is found. */
+static void strike_if_named(void *context, const char *name,
+                            const GElf_Sym *symbol __attribute__((unused)))
+{
+    const char **sought = context;
+
+    if (*sought && strcmp(*sought, name) == 0)
+        *sought = NULL;
+}
+
+bool elf_file_imports(Elf *elf, const char *name)
+{
+    elf_file_visit_imports(elf, strike_if_named, (void *)&name);
+    return name == NULL;
+}
+
 /* The first such section after this one, or NULL. `symbols` gets the table that it refers to. */
 static Elf_Scn *next_relocations(Elf *elf, Elf_Scn *section, Elf_Scn **symbols)
 {

@@ -37,6 +37,7 @@ struct slot_function elf_file_slot_function(Elf *elf, uint64_t slot);
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol);
 void elf_file_visit_symbols(Elf *elf, symbol_visitor *visitor, void *context);
 void elf_file_visit_imports(Elf *elf, symbol_visitor *visitor, void *context);
+bool elf_file_imports(Elf *elf, const char *name);
 
 enum slot_use {
     SLOT_OF_CALLS,    /* only the PLT reads it */

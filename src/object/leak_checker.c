@@ -22,18 +22,12 @@ bool leak_checker_is_built_in(const struct object *object)
     return data && data->d_buf && memmem(data->d_buf, data->d_size, message, strlen(message));
 }
 
-static void note_import(void *context, const char *name,
-                        const GElf_Sym *symbol __attribute__((unused)))
-{
-    *(bool *)context |= strcmp(name, "__asan_init") == 0 || strcmp(name, "__lsan_init") == 0;
-}
-
 bool leak_checker_is_started_by(const struct object *program)
 {
-    bool is_imported = false;
+    bool is_imported = elf_file_section(program->elf, ".preinit_array") &&
+                       (elf_file_imports(program->elf, "__asan_init") ||
+                        elf_file_imports(program->elf, "__lsan_init"));
 
-    if (elf_file_section(program->elf, ".preinit_array"))
-        elf_file_visit_imports(program->elf, note_import, &is_imported);
     return is_imported || elf_file_needs(program->elf, "lib*[al]san[.-]*") ||
            leak_checker_is_built_in(program);
 }

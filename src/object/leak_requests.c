@@ -10,8 +10,8 @@ enum {
     MAX_SEARCHED_REQUESTS = 1 << 16
 };
 
-const char *const leak_request_names[REQUEST_COUNT] = {"__lsan_ignore_object", "__lsan_disable",
-                                                       "__lsan_enable"};
+static const char *const leak_request_names[REQUEST_COUNT] = {"__lsan_ignore_object",
+                                                              "__lsan_disable", "__lsan_enable"};
 
 void leak_requests_want(struct definitions *definitions)
 {

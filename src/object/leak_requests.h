@@ -13,8 +13,6 @@ enum leak_request {
     REQUEST_COUNT,
 };
 
-extern const char *const leak_request_names[REQUEST_COUNT];
-
 enum {
     MAX_CLIENT_REQUESTS = 200 /* that are diverted in one file */
 };

@@ -39,10 +39,7 @@ static bool starts_in_inlined_operator(const struct profile_frame *frames,
                                        const struct profile_stack *stack)
 {
     for (size_t depth = 0; depth < stack->depth && frames[stack->frames[depth]].inlined; depth++) {
-        const char *function = frames[stack->frames[depth]].function ?: "";
-
-        if (text_starts_with(function, "operator new") ||
-            text_starts_with(function, "operator delete"))
+        if (profile_frame_is_operator(&frames[stack->frames[depth]]))
             return true;
     }
     return false;

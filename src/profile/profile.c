@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define TIME_FORMAT "%Y-%m-%dT%H:%M:%SZ"
 
@@ -175,6 +176,12 @@ struct totals profile_process_objects(const struct profile_process *process)
             return pool->totals;
     }
     return (struct totals){0};
+}
+
+bool profile_frame_is_operator(const struct profile_frame *frame)
+{
+    return frame->function && (text_starts_with(frame->function, "operator new") ||
+                               text_starts_with(frame->function, "operator delete"));
 }
 
 struct tally profile_process_heap(const struct profile_process *process)

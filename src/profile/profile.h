@@ -201,6 +201,8 @@ struct process_figures profile_sum_figures(const struct profile *profile);
 /* The peak of the site's heap, mapped total or pool. */
 uint64_t profile_site_peak(const struct profile_process *process, const struct profile_site *site);
 
+/* Whether it is in some operator new or operator delete. */
+bool profile_frame_is_operator(const struct profile_frame *frame);
 /* When the run began, or 0 if that is unknown. */
 time_t profile_start_time(const struct profile *profile);
 /* The sum of the verdicts of its heap's sites. */

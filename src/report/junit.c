@@ -5,12 +5,6 @@
 #include "report/failure_words.h"
 #include "report/source_line.h"
 
-enum {
-    COMMAND_BYTES = 400,
-    MAX_LARGE_LINES = 10, /* that are listed for a peak or for growth */
-    MAX_WARNINGS = 10,
-};
-
 struct junit {
     FILE *out; /* collects the cases, since their counts come before them */
     const struct profile *profile;
@@ -94,7 +88,8 @@ static void print_failure(struct junit *junit, const struct failure *failure)
     AUTO_FREE char *place = folding_describe_site(junit->folding, stack);
     AUTO_FREE char *name = string_format("%s at %s", kind.text, place);
     AUTO_FREE char *title = words_for_failure(failure);
-    AUTO_FREE char *command = words_for_command(&failure->processes.items[0]->facts, COMMAND_BYTES);
+    AUTO_FREE char *command =
+        words_for_command(&failure->processes.items[0]->facts, FILED_COMMAND_BYTES);
     AUTO_FREE char *others = words_for_other_processes(failure);
     struct labelled_stack stacks[FINDING_STACKS];
     FILE *out = junit->out;
@@ -142,8 +137,7 @@ static void print_condition(struct junit *junit, const struct conditions *condit
             ? failures_find(junit->folding, junit->profile, condition, conditions->counts_possible)
             : (failure_list){0};
 
-    for (size_t i = 0; i < failures.count && (condition < CONDITION_PEAK || i < MAX_LARGE_LINES);
-         i++)
+    for (size_t i = 0; i < failures_count_filed(&failures); i++)
         print_failure(junit, &failures.items[i]);
     if (!failures.count)
         print_whole_condition(junit, condition, outcome, judgement->reasons[condition]);
@@ -169,7 +163,7 @@ void junit_write(FILE *out, const struct profile *profile, const struct text_opt
                           folding_create(profile, &options->folding), .root = root};
     struct conditions conditions = conditions_or_usual(&options->conditions);
     struct judgement judgement = conditions_judge(&conditions, profile, junit.folding);
-    string_list warnings = words_for_warnings(profile, MAX_WARNINGS);
+    string_list warnings = words_for_warnings(profile, FILED_WARNINGS);
 
     for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
         if (conditions.is_wanted[each])

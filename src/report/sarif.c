@@ -10,11 +10,6 @@
 
 #define SOURCE_ROOT "SRCROOT"
 
-enum {
-    COMMAND_BYTES = 400,
-    MAX_LARGE_LINES = 10, /* that are listed for a peak or for growth */
-};
-
 static const struct {
     const char *id;
     const char *text;
@@ -153,7 +148,8 @@ static void put_result(struct sarif *sarif, const struct failure *failure, bool 
     const struct profile_stack *stack = failure_stack(failure);
     AUTO_FREE char *title = words_for_failure(failure);
     AUTO_FREE char *place = folding_describe_site(sarif->folding, stack);
-    AUTO_FREE char *command = words_for_command(&failure->processes.items[0]->facts, COMMAND_BYTES);
+    AUTO_FREE char *command =
+        words_for_command(&failure->processes.items[0]->facts, FILED_COMMAND_BYTES);
     AUTO_FREE char *others = words_for_other_processes(failure);
     AUTO_FREE char *text =
         string_format("%s, at %s, in %s%s%s", title, place, command, *others ? ", " : "", others);
@@ -197,8 +193,7 @@ static void put_results(struct sarif *sarif, const struct conditions *conditions
         failure_list failures =
             failures_find(sarif->folding, sarif->profile, each, conditions->counts_possible);
 
-        for (size_t i = 0; i < failures.count && (each < CONDITION_PEAK || i < MAX_LARGE_LINES);
-             i++)
+        for (size_t i = 0; i < failures_count_filed(&failures); i++)
             put_result(sarif, &failures.items[i], fails);
         if (fails && !failures.count)
             put_bare_result(sarif->json, each, judgement->reasons[each]);
@@ -236,7 +231,7 @@ static void put_notification(struct json_writer *json, const char *level, const 
 /* An empty list of results must not read as a pass where nothing could be decided. */
 static void put_invocation(struct sarif *sarif, const struct judgement *judgement)
 {
-    string_list warnings = words_for_warnings(sarif->profile, MAX_LARGE_LINES);
+    string_list warnings = words_for_warnings(sarif->profile, FILED_WARNINGS);
     struct json_writer *json = sarif->json;
     bool is_decided = true;
 

@@ -81,7 +81,7 @@ static void print_frames(struct writing *writing, FILE *out, const struct profil
     size_t first = 0;
 
     while (first < blamed &&
-           stack_rule_is_operator(profile_frame_at(writing->profile, stack, first)))
+           profile_frame_is_operator(profile_frame_at(writing->profile, stack, first)))
         first++;
     if (names_heap_call)
         fputs("   fun:*\n", out);

@@ -142,12 +142,6 @@ static void advise_skipping(struct page *page)
     string_list_free(&names);
 }
 
-/* What follows the name of the condition in the reason why it is not decided. */
-static const char *doubt_of(const struct judgement *judgement, enum condition_kind condition)
-{
-    return strchr(judgement->reasons[condition], ':') + strlen(": ");
-}
-
 void text_failures(struct page *page, const struct judgement *judgement)
 {
     size_t sections = 0;
@@ -156,7 +150,7 @@ void text_failures(struct page *page, const struct judgement *judgement)
     for (enum outcome outcome = OUTCOME_FAILED; outcome > OUTCOME_PASSED; outcome--) {
         for (enum condition_kind each = 0; each < CONDITION_COUNT; each++) {
             if (judgement->outcomes[each] != outcome ||
-                (page->listed_doubt && strcmp(page->listed_doubt, doubt_of(judgement, each)) == 0))
+                (page->listed_doubt && strcmp(page->listed_doubt, judgement->doubts[each]) == 0))
                 continue;
             if (sections)
                 page_end_line(page);
@@ -173,7 +167,7 @@ void text_failures(struct page *page, const struct judgement *judgement)
             print_doubts(page, each, judgement->reasons[each]);
             if (!has_advised && !page->listed_doubt)
                 advise_skipping(page);
-            page->listed_doubt = doubt_of(judgement, each);
+            page->listed_doubt = judgement->doubts[each];
         }
     }
 }

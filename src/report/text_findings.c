@@ -99,9 +99,12 @@ void text_finding_list(struct page *page, const failure_list *findings, size_t f
 
 void text_findings(struct page *page)
 {
+    if (page->has_listed_findings)
+        return;
+
     failure_list findings = failures_find(page->folding, page->profile, CONDITION_FINDING, false);
 
-    if (findings.count && !page->has_listed_findings) {
+    if (findings.count) {
         page_end_line(page);
         page_print(page, STYLE_ALARM, "FINDINGS");
         page_end_line(page);

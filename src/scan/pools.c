@@ -56,12 +56,6 @@ static block_list join_with_heap(const block_list *pooled, const block_list *hea
     return joined;
 }
 
-static int compare_areas(const void *left, const void *right)
-{
-    return ORDER(((const struct root_area *)left)->span.start,
-                 ((const struct root_area *)right)->span.start);
-}
-
 /* The result borrows all but its roots. */
 static struct scan_plan plan_with_arenas(const struct scan_plan *plan, const span_list *arenas)
 {
@@ -80,7 +74,7 @@ static struct scan_plan plan_with_arenas(const struct scan_plan *plan, const spa
     vector_append(&wider.roots, plan->roots.items, plan->roots.count);
     VECTOR_FOR_EACH(span, &added)
         vector_push(&wider.roots, (struct root_area){*span, .kind = ROOT_MAPPING});
-    vector_sort(&wider.roots, compare_areas);
+    vector_sort(&wider.roots, root_area_compare);
     vector_free(&known);
     vector_free(&added);
     return wider;

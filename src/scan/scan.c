@@ -26,6 +26,12 @@ void scan_destroy(struct scan *scan)
     free(scan);
 }
 
+int root_area_compare(const void *left, const void *right)
+{
+    return ORDER(((const struct root_area *)left)->span.start,
+                 ((const struct root_area *)right)->span.start);
+}
+
 void scan_plan_free(struct scan_plan *plan)
 {
     vector_free(&plan->memory);

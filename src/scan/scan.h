@@ -118,3 +118,5 @@ static inline bool scan_site_is_older(const struct scan *scan, uint32_t site)
 /* Adds the site if it is new. */
 struct site_scan *scan_site(struct scan *scan, uint32_t site);
 void scan_plan_free(struct scan_plan *plan);
+/* Sorts root areas by address. */
+int root_area_compare(const void *left, const void *right);

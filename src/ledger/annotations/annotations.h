@@ -5,9 +5,9 @@
  *
  * - Basics: layers, misuses, texts, threads and pool_table.
  * - What follows each block of the heap or of a pool: closed, ignored, origins, scopes and ticks,
- * which indexes keeps in step.
+ *   which indexes keeps in step.
  * - The handlers of calls that make, label or copy blocks: pools, client_pools, tags and
- * adaptations.
+ *   adaptations.
  *
  * It records pools' blocks and its findings in the journal and the findings of the heap half. Its
  * one change to that half's tables is the new site of a tagged block.
