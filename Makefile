@@ -31,7 +31,9 @@ SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/
 SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/ledger/*/*.c src/resident/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
-PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements call-tree flame charts table annotations resident report diff live start)
+PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements words patch memo view stacks call-tree flame chart \
+	table stack-list header profile timeline sizes annotations resident processes findings sites \
+	cards report-flame report diff live start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:

@@ -21,6 +21,7 @@ struct gathering {
     struct interner *families;
     struct interner keys;
     place_list places;
+    place_sites *sites;
 };
 
 char *diff_module_name(const struct profile_frame *frame)
@@ -73,6 +74,10 @@ static void gather_site(struct gathering *gathering, const struct profile_proces
     place->weight += weight;
     place->variance += weight ? sort_variance(&site->figures, gathering->request->key) : 0;
     place->paths += weight > 0;
+    if (weight) {
+        vector_push(gathering->sites, (struct place_site){site, weight, place->first_site});
+        place->first_site = (uint32_t)gathering->sites->count;
+    }
     tally_merge(&place->tally, &site->figures.tally);
     if (!place->heaviest || weight > place->heaviest_weight) {
         place->heaviest = site;
@@ -98,7 +103,8 @@ static place_list gather(struct diff *diff, enum side side, struct interner *fam
     struct gathering gathering = {.request = request,
                                   .folding = diff->foldings[side],
                                   .profile = request->profiles[side],
-                                  .families = families};
+                                  .families = families,
+ .sites = &diff->sites[side]};
 
     VECTOR_FOR_EACH(process, &gathering.profile->processes) {
         AUTO_FREE uint64_t *weights =
@@ -107,7 +113,8 @@ static place_list gather(struct diff *diff, enum side side, struct interner *fam
                                                    request->key, GROUP_LINE});
 
         for (size_t i = 0; i < process->sites.count; i++) {
-            gather_site(&gathering, process, &process->sites.items[i], weights[i]);
+            if (site_is_among(&process->sites.items[i], request->storage))
+                gather_site(&gathering, process, &process->sites.items[i], weights[i]);
             diff->totals[side] += weights[i];
         }
     }
@@ -148,8 +155,8 @@ static void add_change(void *context, const struct place *before, const struct p
     change.error = error_of(diff, &change);
     if (amount)
         vector_push(&diff->changes, change);
-    else
-        diff->unchanged += change.sides[SIDE_NEW].weight > 0;
+    else if (change.sides[SIDE_NEW].weight)
+        vector_push(&diff->unchanged, change);
     if (amount > 0)
         diff->gained += (uint64_t)amount;
     else
@@ -216,10 +223,39 @@ void diff_destroy(struct diff *diff)
 {
     if (!diff)
         return;
-    folding_destroy(diff->foldings[SIDE_OLD]);
-    folding_destroy(diff->foldings[SIDE_NEW]);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        folding_destroy(diff->foldings[side]);
+        vector_free(&diff->sites[side]);
+    }
     vector_free(&diff->changes);
+    vector_free(&diff->unchanged);
     free(diff);
+}
+
+diff_list diffs_beside_heap(const struct diff_request *request)
+{
+    static const enum storage storages[] = {STORAGE_MAPPED, STORAGE_SHARED};
+    struct diff_request other = *request;
+    diff_list list = {0};
+
+    for (size_t i = 0; diff_covers_mappings(request) && i < ARRAY_LENGTH(storages); i++) {
+        other.storage = storages[i];
+
+        struct diff *diff = diff_create(&other);
+
+        if (diff->changes.count)
+            vector_push(&list, diff);
+        else
+            diff_destroy(diff);
+    }
+    return list;
+}
+
+void diff_list_free(diff_list *list)
+{
+    VECTOR_FOR_EACH(diff, list)
+        diff_destroy(*diff);
+    vector_free(list);
 }
 
 static enum outcome check_growth(const struct diff_request *request, uint64_t limit,

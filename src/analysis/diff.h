@@ -13,12 +13,22 @@ enum side {
     SIDE_COUNT,
 };
 
+/* A site that adds to the weight of a place. */
+struct place_site {
+    const struct profile_site *site;
+    uint64_t weight;
+    uint32_t next; /* the index of the place's next one, plus one; or 0 */
+};
+
+typedef VECTOR(struct place_site) place_sites;
+
 /* One line of one profile, in all its processes. */
 struct place {
     uint64_t weight;
     double variance;
     struct tally tally;
     size_t paths;
+    uint32_t first_site; /* its index in the sites of the diff's side, plus one; or 0 */
     const struct profile_site *heaviest; /* NULL if this side does not have the place */
     const struct profile_process *process;
     uint64_t heaviest_weight;
@@ -44,15 +54,29 @@ struct diff {
     struct diff_request request;
     struct folding *foldings[SIDE_COUNT];
     VECTOR(struct change) changes; /* from the largest gain to the largest loss */
+    VECTOR(struct change) unchanged; /* the other places that have weight */
+    place_sites sites[SIDE_COUNT];
     uint64_t totals[SIDE_COUNT];
     uint64_t gained;
     uint64_t lost;
-    size_t unchanged;
     bool rebuilt; /* a module has another build id */
 };
 
 struct diff *diff_create(const struct diff_request *request);
 void diff_destroy(struct diff *diff);
+
+typedef VECTOR(struct diff *) diff_list;
+
+/* Whether the request is on the heap, and by a weight that mappings have too. */
+static inline bool diff_covers_mappings(const struct diff_request *request)
+{
+    return request->storage == STORAGE_MALLOC && request->key != SORT_LOST &&
+           request->key != SORT_TEMPORARY;
+}
+
+/* For such a request, the diffs of mapped and of shared memory, where those have changed. */
+diff_list diffs_beside_heap(const struct diff_request *request);
+void diff_list_free(diff_list *list);
 
 /* A library without its version. Programs get renamed, so they all share one name. */
 char *diff_module_name(const struct profile_frame *frame);

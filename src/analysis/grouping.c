@@ -15,7 +15,7 @@ const char *const sort_key_names[SORT_KEY_COUNT] = {
 const char *const grouping_names[GROUPING_COUNT] = {
     "line", "function", "module", "stack", "callers", "pool", "scope", "origin", "type", "storage"};
 
-static uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
+uint64_t sort_weight(const struct profile_site *site, enum sort_key key)
 {
     const struct site_figures *figures = &site->figures;
 
@@ -113,10 +113,24 @@ static int compare_groups(const void *left, const void *right)
     return ORDER(b->rank, a->rank) ?: ORDER(b->weight, a->weight) ?: ORDER(a->heaviest, b->heaviest);
 }
 
-static void add_site(struct site_group *group, const struct profile_site *site, size_t depth,
-                     enum sort_key key)
+/* A line that grows is shown with the stack that makes it grow, which need not be its largest. */
+static bool outweighs(const struct profile_site *site, const struct profile_site *other,
+                      const struct ranking_request *request)
 {
-    uint64_t weight = sort_weight(site, key);
+    uint64_t weight = sort_weight(site, request->key);
+    uint64_t other_weight = sort_weight(other, request->key);
+    int by_rate = 0;
+
+    if (weight && other_weight && sort_key_is_of_growth(request->key))
+        by_rate = ORDER(profile_site_rate(request->process, site),
+                        profile_site_rate(request->process, other));
+    return (by_rate ?: ORDER(weight, other_weight)) > 0;
+}
+
+static void add_site(struct site_group *group, const struct profile_site *site, size_t depth,
+                     const struct ranking_request *request)
+{
+    uint64_t weight = sort_weight(site, request->key);
     uint64_t blocks = site->figures.tally.live_blocks;
 
     site_figures_add(&group->figures, &site->figures);
@@ -138,7 +152,7 @@ static void add_site(struct site_group *group, const struct profile_site *site, 
     group->paths += weight > 0;
     group->reusable_bytes += python_code_may_reuse(site) ? site->figures.tally.live_bytes : 0;
 
-    bool is_heaviest = !group->heaviest || weight > sort_weight(group->heaviest, key);
+    bool is_heaviest = !group->heaviest || outweighs(site, group->heaviest, request);
     if (is_heaviest) {
         group->heaviest = site;
         group->blamed_depth = depth;
@@ -187,10 +201,14 @@ static void judge_group(struct site_group *group, const struct ranking_request *
     if (!group->cause)
         group->growth = growth_judge(clock, &group->history, group->figures.tally.live_bytes,
                                      group->figures.variances.live_bytes);
-    /* Where lost blocks explain the growth, the others are not growing. */
+    /*
+     * Where lost blocks explain the growth, the others are not growing. An earlier scan cannot tell
+     * that, since it has not seen the blocks that came after it.
+     */
     if (group->growth.trend == TREND_GROWING && (key == SORT_GROWING || key == SORT_STEADY) &&
         (group->heaviest->suppressed ||
-         scan_leaked_bytes(&group->scan) > group->growth.gained_bytes / 2))
+         (request->process->scanned &&
+          scan_leaked_bytes(&group->scan) > group->growth.gained_bytes / 2)))
         group->growth = (struct growth){.trend = TREND_STEADY};
 
     /* An exact trace that is too brief for a trend says so once, and lists its sites as steady. */
@@ -213,7 +231,7 @@ static void judge_group(struct site_group *group, const struct ranking_request *
                       : group->weight;
     /* A line that is sure to grow comes before one that may only feed it. */
     group->is_blame_in_doubt =
-        (key == SORT_GROWING || key == SORT_GROWTH || key == SORT_UNDECIDED) &&
+        (sort_key_is_of_growth(key) || key == SORT_UNDECIDED) &&
         group->reusable_bytes > group->figures.tally.live_bytes / 2;
     if (group->is_blame_in_doubt)
         group->rank /= frees_most(group) ? 16 : 2;
@@ -265,7 +283,7 @@ struct ranking ranking_create(struct folding *folding, const struct ranking_requ
             vector_push(&ranking.groups,
                         (struct site_group){.key = key, .arrival = (uint32_t)index});
         ranking.site_groups[site - process->sites.items] = (uint32_t)index;
-        add_site(&ranking.groups.items[index], site, depth, request->key);
+        add_site(&ranking.groups.items[index], site, depth, request);
     }
     interner_free(&keys);
 

@@ -129,11 +129,18 @@ static inline uint64_t site_group_resident(const struct site_group *group)
 /* Whether so little of it is resident that its size alone would mislead. */
 bool site_group_is_hollow(const struct site_group *group);
 
+static inline bool sort_key_is_of_growth(enum sort_key key)
+{
+    return key == SORT_GROWING || key == SORT_GROWTH;
+}
+
 static inline bool sort_key_counts_blocks(enum sort_key key)
 {
     return key == SORT_COUNT || key == SORT_TEMPORARY;
 }
 
+/* What a site adds to the weight of its group, unless that group's trend rules it out. */
+uint64_t sort_weight(const struct profile_site *site, enum sort_key key);
 /* Of the weight of a site or a group, in sampled mode. */
 double sort_variance(const struct site_figures *figures, enum sort_key key);
 

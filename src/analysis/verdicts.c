@@ -1,5 +1,7 @@
 #include "analysis/verdicts.h"
 
+#include <sys/param.h>
+
 static uint64_t total_weight(struct folding *folding, struct ranking_request request)
 {
     struct ranking ranking = ranking_create(folding, &request);
@@ -34,6 +36,11 @@ static void add_scan(struct verdicts *verdicts, const struct profile_process *pr
             verdicts->unread = facts->unread;
     } else if (verdicts_lack_scan(process)) {
         verdicts->unscanned_processes++;
+        if (process->figures.earlier_scan_ns) {
+            verdicts->earlier_lost_bytes += scan_leaked_bytes(&scan);
+            verdicts->earlier_scan_ns =
+                MAX(verdicts->earlier_scan_ns, facts->start_ns + process->figures.earlier_scan_ns);
+        }
         verdicts->scan_failure = verdicts->scan_failure ?: process_scan_failure(facts);
         verdicts->scan_asked |= facts->scan_asked;
     }

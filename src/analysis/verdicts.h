@@ -17,11 +17,18 @@ struct verdicts {
     uint64_t undecided_bytes; /* in sampled mode */
     size_t scanned_processes; /* whose lost bytes are known */
     size_t unscanned_processes;
+    uint64_t earlier_lost_bytes; /* what earlier scans have found in those */
+    uint64_t earlier_scan_ns;    /* when the latest of them was, or 0 */
     const char *scan_failure; /* why one of those was not scanned, or NULL */
     bool scan_asked;          /* for one of those */
     const char *unread;       /* what may hold blocks that are called lost, or NULL */
     bool growth_known;        /* some process was traced long enough */
 };
+
+static inline uint64_t verdicts_lost_bytes(const struct verdicts *verdicts)
+{
+    return scan_leaked_bytes(&verdicts->scan) + verdicts->earlier_lost_bytes;
+}
 
 /* A program that was replaced by exec holds nothing any more, so only what it has lost counts. */
 struct verdicts verdicts_of_profile(struct folding *folding, const struct profile *profile);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/vector.h"
 
@@ -126,6 +127,13 @@ char *path_from(const char *folder, const char *path)
         fputs("../", out);
     fputs(path_below(common, path) ?: path, out);
     return text_buffer_close(&buffer);
+}
+
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *here = *path == '/' ? NULL : getcwd(NULL, 0);
+
+    return here ? string_format("%s/%s", here[1] ? here : "", path) : string_copy(path);
 }
 
 char *path_without_dots(const char *path)

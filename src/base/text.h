@@ -47,6 +47,8 @@ const char *path_basename(const char *path);
 const char *path_below(const char *folder, const char *path);
 /* The way from a folder to a path, which may begin with "../". Both must be absolute. */
 char *path_from(const char *folder, const char *path);
+/* With the working folder before it, if it is relative and that folder is known. */
+char *path_absolute(const char *path);
 /* With each "name/../" taken out, by the text alone. */
 char *path_without_dots(const char *path);
 bool path_is_library(const char *path);

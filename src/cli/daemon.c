@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/listening_options.h"
 #include "cli/option_values.h"
@@ -197,6 +198,19 @@ static void serve(struct service *service)
         signals_drop_echo(&service->signals, (struct received_signal){signal, clock_now_ns()});
 }
 
+static void finish(struct service *service)
+{
+    AUTO_FREE char *folder = path_absolute(service->folder.path);
+    AUTO_FREE char *outcome = string_format("The daemon's dumps are in %s", folder);
+
+    listening_stop(&service->listening);
+
+    struct profile *profile = daemon_finish(service->daemon);
+
+    listening_tell_end(&service->listening, profile, outcome);
+    profile_destroy(profile);
+}
+
 int daemon_command(int argc, char **argv)
 {
     struct service service = {
@@ -230,8 +244,10 @@ int daemon_command(int argc, char **argv)
         option_sample_interval(NULL, &service.options.tracer.capture.sample_interval, &error) &&
         cli_parse(&parser, argc, argv, &error) && start(&service, &error);
 
-    if (started)
+    if (started) {
         serve(&service);
+        finish(&service);
+    }
     listening_close(&service.listening);
     daemon_destroy(service.daemon);
     dump_folder_close(&service.folder);

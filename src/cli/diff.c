@@ -1,5 +1,6 @@
 /* memtrace diff OLD NEW */
 #include "cli/reading.h"
+#include "report/words.h"
 
 struct comparison {
     const struct reading *reading;
@@ -60,6 +61,25 @@ static void write_diff(FILE *out, const void *context)
                                             &comparison->reading->view.text);
 }
 
+/* Folded stacks and --fail-on growth each have one storage class. */
+static void warn_of_left_out(const struct reading *reading, const diff_list *beside)
+{
+    bool has_gate = reading->view.text.conditions.is_wanted[CONDITION_GROWTH];
+
+    VECTOR_FOR_EACH(diff, beside) {
+        const char *storage = words_for_storage((*diff)->request.storage);
+
+        if (reading->format->is_bare)
+            cli_say("these stacks are of the heap; %s memory has changed too, and --storage %s "
+                    "shows that",
+                    storage, storage);
+        if (has_gate && (*diff)->gained)
+            cli_say("--fail-on growth judges the heap; %s memory has grown too, and --storage %s "
+                    "judges that",
+                    storage, storage);
+    }
+}
+
 static int run(struct reading *reading, int argc, char **argv)
 {
     const struct text_options *text = &reading->view.text;
@@ -78,9 +98,12 @@ static int run(struct reading *reading, int argc, char **argv)
                                    text->storage,
                                    text->grouping};
     struct diff *diff = diff_create(&request);
-    struct comparison comparison = {reading, {diff, {dumps[SIDE_OLD].path, dumps[SIDE_NEW].path}}};
+    struct comparison comparison = {reading, {diff, {dumps[SIDE_OLD].path, dumps[SIDE_NEW].path}, diffs_beside_heap(&request)}};
     bool written = reading_write(reading, write_diff, &comparison, &error);
 
+    if (written)
+        warn_of_left_out(reading, &comparison.named.beside);
+    diff_list_free(&comparison.named.beside);
     diff_destroy(diff);
     if (!written)
         return cli_fail(&error);

@@ -185,6 +185,12 @@ struct daemon *daemon_create(const struct daemon_options *options)
     return daemon;
 }
 
+struct profile *daemon_finish(struct daemon *daemon)
+{
+    cases_close_all(&daemon->cases);
+    return daemon_profile(daemon);
+}
+
 void daemon_destroy(struct daemon *daemon)
 {
     if (!daemon)

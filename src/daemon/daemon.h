@@ -19,7 +19,9 @@ struct daemon;
 
 struct daemon *daemon_create(const struct daemon_options *options);
 
-/* Closes the open cases, each with its dump. */
+/* Closes the open cases, each with its dump, and returns the last profile. */
+struct profile *daemon_finish(struct daemon *daemon);
+/* Closes them too, if that has not been done. */
 void daemon_destroy(struct daemon *daemon);
 
 /* Does what is due, and returns when more will be. */

@@ -186,5 +186,6 @@ void dump_put_process(struct json_writer *json, const struct profile_process *pr
     VECTOR_FOR_EACH(point, &process->timeline)
         put_point(json, point);
     json_close(json, ']');
+    dump_put_resident_timeline(json, process);
     json_close(json, '}');
 }

@@ -61,6 +61,20 @@ void dump_put_resident(struct json_writer *json, const struct profile_process *p
     json_close(json, '}');
 }
 
+void dump_put_resident_timeline(struct json_writer *json, const struct profile_process *process)
+{
+    if (!process->resident.timeline.count)
+        return;
+    json_open(json, "resident_timeline", '[');
+    VECTOR_FOR_EACH(point, &process->resident.timeline) {
+        dump_open_row(json);
+        dump_put_fields(json, &resident_point_fields, point, false);
+        put_if_known(json, "heap_free", point->knows_free, point->heap_free);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
 static void put_class(struct json_writer *json, const struct profile_older *class, bool is_scanned)
 {
     dump_open_row(json);
@@ -157,6 +171,18 @@ void dump_read_resident(struct members *members, const struct json_value *row,
     older->is_scanned = older->is_known && member_bool(members, row, "older_scanned");
     for (size_t i = 0; !older->is_scanned && i < older->classes.count; i++)
         older->classes.items[i].scan = (struct scan_figures){0};
+}
+
+void dump_read_resident_point(struct members *members, const struct json_value *row,
+                              resident_points *timeline)
+{
+    struct resident_point point = {.knows_free = json_member(row, "heap_free") != NULL};
+
+    dump_read_fields(members, row, &resident_point_fields, &point);
+    point.heap_free = member_bounded(members, row, "heap_free", point.heap);
+    if (timeline->count && point.time_ns < vector_last(timeline)->time_ns)
+        members_reject(members, "time_ns", "goes back in time");
+    vector_push(timeline, point);
 }
 
 struct profile_older dump_read_older(struct members *members, const struct json_value *row,

@@ -233,6 +233,11 @@ static void read_point(struct dump_rows *rows, const struct json_value *row)
     vector_push(timeline, point);
 }
 
+static void read_resident_point(struct dump_rows *rows, const struct json_value *row)
+{
+    dump_read_resident_point(&rows->members, row, &rows->process.resident.timeline);
+}
+
 static void read_size_class(struct dump_rows *rows, const struct json_value *row)
 {
     size_t class = size_class_of(member_bounded(&rows->members, row, "up_to", DUMP_MAX_LIVE));
@@ -287,6 +292,8 @@ static const struct row_kind {
     {"adaptations", 4, read_adaptation, offsetof(struct profile_process, adaptations.count)},
     {"sizes", 4, read_size_class, offsetof(struct profile_process, sizes.count)},
     {"older", 4, read_older, offsetof(struct profile_process, older.classes.count)},
+    {"resident_timeline", 4, read_resident_point,
+     offsetof(struct profile_process, resident.timeline.count)},
     {"processes", 2, read_process, offsetof(struct profile, processes.count)},
 };
 

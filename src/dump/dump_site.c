@@ -60,8 +60,8 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
     dump_put_fields(json, &tally_fields, &site->figures.tally, storage_is_pool(site->storage));
     dump_put_fields(json, &site_fields, &site->figures, storage_is_pool(site->storage));
     put_residence(json, site);
-    dump_put_scan(json, process->scanned &&
-                                (site->storage == STORAGE_MALLOC || scan_judged_blocks(&site->scan))
+    dump_put_scan(json, (process->scanned && site->storage == STORAGE_MALLOC) ||
+                                scan_judged_blocks(&site->scan)
                             ? &site->scan
                             : NULL);
     if (site->history || site->figures.tally.live_blocks)

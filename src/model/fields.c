@@ -15,6 +15,7 @@
 #define SITE_ROW(...) ROW(site_figures, __VA_ARGS__)
 #define SITE_RESIDENCE_ROW(...) ROW(site_residence, __VA_ARGS__)
 #define RESIDENT_ROW(...) ROW(resident, __VA_ARGS__)
+#define RESIDENT_POINT_ROW(...) ROW(resident_point, __VA_ARGS__)
 #define VARIANCE_ROW(...) ROW(variances, __VA_ARGS__)
 #define SITE_TICK_ROW(...) ROW(tick_figures, __VA_ARGS__)
 
@@ -30,6 +31,7 @@ DEFINE_SECTION(tally_fields, TALLY_FIELDS(TALLY_ROW));
 DEFINE_SECTION(site_fields, SITE_FIELDS(SITE_ROW));
 DEFINE_SECTION(site_residence_fields, SITE_RESIDENCE_FIELDS(SITE_RESIDENCE_ROW));
 DEFINE_SECTION(resident_fields, RESIDENT_FIELDS(RESIDENT_ROW));
+DEFINE_SECTION(resident_point_fields, RESIDENT_SPLIT_FIELDS(RESIDENT_POINT_ROW));
 DEFINE_SECTION(variance_fields, VARIANCE_FIELDS(VARIANCE_ROW));
 DEFINE_SECTION(site_tick_fields, SITE_TICK_FIELDS(SITE_TICK_ROW));
 

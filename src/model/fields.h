@@ -42,6 +42,8 @@
     FIELD(unexplained_bytes, "unexplained_bytes",   KIND_LIVE,     PUT_UNLESS_ZERO)                \
     /* The same for the memfd and tmpfs files that it has open, and has not mapped. */             \
     FIELD(file_gain_bytes,   "file_gain_bytes",     KIND_LIVE,     PUT_UNLESS_ZERO)                \
+    /* How long it had been traced at its last scan, if it has run on since. */                    \
+    FIELD(earlier_scan_ns,   "earlier_scan_ns",     KIND_OWN,      PUT_UNLESS_ZERO)                \
     FIELD(pause_ns,          "scan_pause_ns",       KIND_AMOUNT,   PUT_NULL_FOR_ZERO)
 
 /* What struct totals has besides its tally. */
@@ -95,15 +97,19 @@
     /* In the worst tick of the process. */                                                        \
     FIELD(worst_allocations, "worst_allocations",   KIND_AMOUNT,   PUT_ALWAYS)
 
-/* The table of struct resident. The five after the total add up to it. */
-#define RESIDENT_FIELDS(FIELD)                                                                     \
+/* What struct resident and struct resident_point share. The five after the total add up to it. */
+#define RESIDENT_SPLIT_FIELDS(FIELD)                                                               \
     FIELD(time_ns,           "time_ns",             KIND_MOMENT,   PUT_ALWAYS)                     \
     FIELD(total,             "total",               KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(heap,              "heap",                KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(stacks,            "stacks",              KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(mapped,            "mapped",              KIND_LIVE,     PUT_ALWAYS)                     \
     FIELD(shared,            "shared",              KIND_LIVE,     PUT_ALWAYS)                     \
-    FIELD(files,             "files",               KIND_LIVE,     PUT_ALWAYS)                     \
+    FIELD(files,             "files",               KIND_LIVE,     PUT_ALWAYS)
+
+/* The table of struct resident. */
+#define RESIDENT_FIELDS(FIELD)                                                                     \
+    RESIDENT_SPLIT_FIELDS(FIELD)                                                                   \
     /* The part of the mapped memory that is written pages of programs and libraries. */           \
     FIELD(module_data,       "module_data",         KIND_LIVE,     PUT_ALWAYS)                     \
     /* What glibc keeps in its threads' caches, and itself counts as in use. */                    \
@@ -172,6 +178,7 @@ extern const struct field_section tally_fields;
 extern const struct field_section site_fields;
 extern const struct field_section site_residence_fields;
 extern const struct field_section resident_fields;
+extern const struct field_section resident_point_fields;
 extern const struct field_section variance_fields;
 extern const struct field_section site_tick_fields;
 

@@ -25,6 +25,18 @@ uint32_t growth_half(const struct growth_clock *clock)
                : 0;
 }
 
+uint64_t growth_late_rate(const struct growth_clock *clock, const struct growth_history *history,
+                          uint64_t present_bytes)
+{
+    uint32_t half = growth_half(clock);
+    uint64_t before = history ? history->live_bytes[half] : 0;
+    uint64_t span_ns = clock->elapsed_ns - half * clock->interval_ns;
+
+    if (present_bytes <= before || !span_ns)
+        return 0;
+    return whole_from((double)(present_bytes - before) / ((double)span_ns / SECOND_NS));
+}
+
 /*
  * What chance alone can put between two estimates, 99 times in 100. They are taken as independent,
  * which they are for a cache that turns over.

@@ -70,6 +70,12 @@ static inline bool process_is_traced(const struct process_facts *facts)
     return facts->ending == ENDING_NONE && !facts->was_let_go;
 }
 
+/* Whether a lack of findings would mean that it has made no bad free. */
+static inline bool process_knows_findings(const struct process_facts *facts)
+{
+    return facts->allocators.count && !facts->withholds_findings && !facts->sampler;
+}
+
 /* The container, or else the systemd unit, that it runs in. NULL if there is neither. */
 static inline const char *process_owner(const struct process_facts *facts)
 {

@@ -58,6 +58,25 @@ struct resident {
     string_list gaps;          /* what could not be split, and why */
 };
 
+/* What is kept of a look between the first and the last. */
+struct resident_point {
+    RESIDENT_SPLIT_FIELDS(FIELD_DECLARE)
+    bool knows_free;
+    uint64_t heap_free;
+};
+
+typedef VECTOR(struct resident_point) resident_points;
+
+enum {
+    RESIDENT_MAX_POINTS = 128
+};
+
+/*
+ * Does nothing unless the look is known, and later than the last point. When the list is full, the
+ * point goes whose loss changes the curve least, so that a spike survives.
+ */
+void resident_points_add(resident_points *points, const struct resident *resident);
+
 struct resident resident_copy(const struct resident *resident);
 void resident_free(struct resident *resident);
 

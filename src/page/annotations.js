@@ -27,15 +27,20 @@ function totalsSection(processes, id, title) {
   ];
 
   if (!rows.length) return null;
-  return new Table({
+  return tableSection({
     id,
     title,
     rows,
-    columns: columns.map(([label, key, format]) => ({ label, format, value: (row) => row[key] })),
-    sorted: 1,
+    columns: columns.map(([label, key, format]) => ({
+      key,
+      label,
+      format,
+      value: (row) => row[key],
+    })),
+    sorted: "peak",
     text: (row) => `${row.name} ${row.owner}`,
     name: (row) => nameAndPlace(row.name, row.owner),
-  }).element;
+  });
 }
 
 /** @param {ProcessData[]} processes */
@@ -46,18 +51,17 @@ function annotationSections(processes) {
     totalsSection(processes, "pools", "Pools"),
     totalsSection(processes, "scopes", "Scopes"),
     rows.length > 0 &&
-      new Table({
+      tableSection({
         id: "adaptations",
         title: "Adaptations",
         rows,
         columns: [
-          { label: "Bytes", value: (row) => row.bytes, format: formatSize },
-          { label: "Count", value: (row) => row.count, format: formatCount },
+          { key: "bytes", label: "Bytes", value: (row) => row.bytes, format: formatSize },
+          { key: "count", label: "Count", value: (row) => row.count, format: formatCount },
         ],
-        sorted: 0,
         text: (row) => `${row.name} ${row.place} ${row.owner}`,
         name: (row) => nameAndPlace(row.name, `${row.place} ${row.owner}`),
-      }).element,
+      }),
   ];
 }
 
@@ -83,8 +87,13 @@ function frameColumns(processes) {
 
   if (!processes.some((process) => process.frames)) return [];
   return [
-    { label: "Allocs/frame", value: perFrame(0), format },
-    { label: "Frees/frame", value: perFrame(1), format },
-    { label: "Worst frame", value: (place) => place.inFrames?.[2] ?? 0, format: formatCount },
+    { key: "frame-allocations", label: "Allocs/frame", value: perFrame(0), format },
+    { key: "frame-frees", label: "Frees/frame", value: perFrame(1), format },
+    {
+      key: "worst-frame",
+      label: "Worst frame",
+      value: (place) => place.inFrames?.[2] ?? 0,
+      format: formatCount,
+    },
   ];
 }

@@ -1,20 +1,18 @@
 // Stacks merged by function name, with the sums that a flame graph draws.
 
 class CallTree {
-  /**
-   * @param {Nodes} nodes
-   * @param {string[]} frameNames
-   * @param {number[]} frameOwners
-   */
-  constructor(nodes, frameNames, frameOwners) {
-    /** @type {Map<string, number>} */
-    const labels = new Map([["all", 0]]);
-    this.owners = [1];
-    const frameLabels = frameNames.map((name, frame) => {
-      if (!labels.has(name)) labels.set(name, this.owners.push(frameOwners[frame]) - 1);
-      return labels.get(name) ?? 0;
+  /** @param {Nodes} nodes */
+  constructor(nodes) {
+    /** For each label, the first frame that has it. @type {Frame[]} */
+    this.samples = [["all", "", 1]];
+    /** A Python function and a native one may have the same name. @type {Map<string, number>[]} */
+    const labels = [new Map(), new Map()];
+    const frameLabels = nodes.frames.map((frame) => {
+      const known = labels[frame[3] ? 1 : 0];
+      const label = known.get(frame[0]) ?? this.samples.push(frame) - 1;
+      known.set(frame[0], label);
+      return label;
     });
-    this.names = [...labels.keys()].map(visible);
 
     const capacity = Math.max(nodes.nodeSteps.length, 1);
     /** For each of the data's nodes, the one that it was merged into. */
@@ -69,22 +67,37 @@ class CallTree {
     return children.sort((a, b) => sums[b] - sums[a] || a - b);
   }
 
-  /** The weight of the stacks that pass a marked label. @param {boolean[]} marked @param {Float64Array} sums */
-  markedWeight(marked, sums) {
-    const covered = new Uint8Array(this.count);
-    let weight = 0;
-    for (let node = 1; node < this.count; node++) {
-      covered[node] = covered[this.parents[node]];
-      if (!covered[node] && marked[this.labels[node]]) {
-        covered[node] = 1;
-        weight += sums[node];
-      }
-    }
-    return weight;
+  /** @param {number} node */
+  frame(node) {
+    return this.samples[this.labels[node]];
   }
 
-  /** @param {number} node */
-  name(node) {
-    return this.names[this.labels[node]];
+  /** For each node, a hash of the names on the way to it. */
+  hashes() {
+    return memo(this, "hashes", [], () => {
+      const ofLabels = this.samples.map(
+        ([name, , , isPython]) => hashOf(name) + (isPython ? 1 : 0),
+      );
+      const hashes = new Int32Array(this.count);
+      for (let node = 1; node < this.count; node++)
+        hashes[node] = mix(hashes[this.parents[node]], ofLabels[this.labels[node]]);
+      return hashes;
+    });
+  }
+
+  /** What stands for a node in the view. @param {number} node */
+  key(node) {
+    return node ? keyOf(this.hashes()[node]) : "";
+  }
+
+  /**
+   * The node with this key, or else the nearest one above it that has weight.
+   * @param {string} key
+   * @param {Float64Array} sums
+   */
+  find(key, sums) {
+    let node = key ? Math.max(this.hashes().indexOf(parseInt(key, 36) | 0), 0) : 0;
+    while (node && !sums[node]) node = this.parents[node];
+    return node;
   }
 }

@@ -1,4 +1,4 @@
-// The data that src/report/html.c and html_diff.c put into the page.
+// The data that the files src/report/html*.c put into the page.
 
 interface Coverage {
   coverage: string;
@@ -8,25 +8,50 @@ interface Coverage {
 
 /** Stacks as a tree from the outermost caller in. Node 0 is the root. */
 interface Nodes {
+  frames: Frame[];
   nodeFrames: number[];
   /** From a node's index back to its parent's. */
   nodeSteps: number[];
 }
 
-/** Name, place, and whose code it is: 0 a wrapper, 1 a runtime, 2 a package, 3 the user's own. */
-type Frame = [string, string, number];
+/** The owner is 0 for a wrapper, 1 for a runtime, 2 for a package and 3 for the user's own code. */
+type Frame = [name: string, place: string, owner: number, isPython?: true];
 
 type VerdictName = "lost" | "growing" | "steady" | "undecided";
 
+interface PlaceVerdict {
+  bytes: number;
+  /** What it is listed by, if that is not its bytes. */
+  rank?: number;
+  evidence?: string;
+  /** Python may have handed its objects on to other lines. */
+  inDoubt?: true;
+}
+
+/** What heads the page, for one process or for all. */
+interface Summary extends Coverage {
+  /** Where a figure is unknown, its words give the cause, and its bytes are left out. */
+  verdicts: Record<VerdictName, string> & {
+    lostBytes?: number;
+    growingBytes?: number;
+    lostCaveat: string;
+    growingCaveat: string;
+    /** What is lost or growing, and is not in the totals of that name. */
+    beyond: string[];
+  };
+}
+
 /** A line of source, with all the stacks that lead to it. */
-interface PlaceData extends Partial<Record<VerdictName, { bytes: number; evidence?: string }>> {
+interface PlaceData extends Partial<Record<VerdictName, PlaceVerdict>> {
   frame: number;
   storage: string;
   /** It is of Python's own pool, which counts as a part of the heap. */
   objects?: boolean;
+  pool?: string;
+  suppressed?: true;
   blocks: number;
-  temporary: number;
-  rate: number;
+  /** Bytes for each second: 0 unless it is growing, and left out if that is unknown. */
+  rate?: number;
   /** Of the live bytes, if they are an estimate. */
   low?: number;
   high?: number;
@@ -55,6 +80,8 @@ interface ResidentData {
   hasStart: boolean;
   /** A figure that is unknown is left out. */
   shares: { label: string; detail: string; start?: number; end?: number }[];
+  /** The time of each look, then each of BANDS. */
+  timeline: number[][];
   gaps: string[];
   advice: string[];
   /** The largest mappings, and the largest memfd and tmpfs files. */
@@ -84,14 +111,27 @@ type NamedTotals = { name: string } & Record<
   number
 >;
 
+type Totals = Record<"live" | "peak" | "peakTime", number>;
+
 interface ProcessData {
   comm: string;
   pid: number;
   /** Its container or unit. */
   owner: string | null;
   command: string[];
+  /** When tracing it began. */
+  start: number;
   ending: string;
-  peak: number;
+  running: boolean;
+  /** By exec, so it holds nothing any more. */
+  replaced: boolean;
+  knowsFindings: boolean;
+  /** Left out if it is the only process. */
+  summary?: Summary;
+  /** Left out if no known allocator was found. */
+  heap?: Totals;
+  mapped: Totals;
+  residentBytes?: number;
   /** Time, then heap, mapped and resident bytes. */
   timeline: [number, number, number, number][];
   /** Up to 8 bytes, up to 16, and so on. */
@@ -108,13 +148,14 @@ interface ProcessData {
   /** They were counted at the attach, so some may have been freed since. */
   olderOfStart: boolean;
   places: PlaceData[];
-  /** For each site: its place, node, blamed depth and number, then each of WEIGHTS. */
+  /** For each site: the columns of SITE, then each of FIGURES. */
   sites: number[];
 }
 
-interface ReportData extends Coverage, Nodes {
+interface ReportData extends Nodes {
   kind: "report";
-  title: string;
+  /** Of the memtrace that has written it. */
+  version: string;
   storage: string;
   sort: string;
   filtered: boolean;
@@ -123,17 +164,15 @@ interface ReportData extends Coverage, Nodes {
   inspected: boolean;
   live: boolean;
   skipped: string[];
+  /** The most that all heaps have held at one moment. */
   peak: number;
-  verdicts: Record<VerdictName, string> & {
-    lostCaveat: string;
-    growingCaveat: string;
-    scanned: boolean;
-    /** What is lost or growing, and is not in the totals of that name. */
-    beyond: string[];
-  };
+  /** That is only of some processes, which were traced together. */
+  peakIsOfPart: boolean;
+  summary: Summary;
   /** Largest first. */
   processes: ProcessData[];
-  frames: Frame[];
+  /** "held by the global cache", and the like. */
+  holders: string[];
 }
 
 interface Change {
@@ -143,9 +182,15 @@ interface Change {
   after: number;
   /** What chance could explain, between samples. */
   error: number;
-  stacks: number;
   source?: string;
-  callers?: string[];
+}
+
+/** The difference in one storage class. */
+interface DiffPart extends Record<"before" | "after" | "grew" | "shrank", number> {
+  storage: string;
+  changes: Change[];
+  /** For each stack, the columns of DIFF_SITE. Those of unchanged places are past the changes. */
+  sites: number[];
 }
 
 interface DiffData extends Nodes {
@@ -153,11 +198,8 @@ interface DiffData extends Nodes {
   title: string;
   weight: string;
   counts: boolean;
-  grew: number;
-  shrank: number;
-  sides: (Coverage & { name: string; total: number })[];
-  changes: Change[];
-  labels: string[];
-  /** For each stack: its node, its old weight and its new one. */
-  stacks: number[];
+  /** Mapped and shared memory each have a part if they have changed. */
+  coversMappings: boolean;
+  sides: Coverage[];
+  parts: DiffPart[];
 }

@@ -1,121 +1,258 @@
 // The report on the difference of two dumps.
 
-/** @param {DiffData} data @param {(value: number) => string} format */
-function diffFlame(data, format) {
-  const tree = new CallTree(
-    data,
-    data.labels,
-    data.labels.map(() => 1),
-  );
-  /** @param {(before: number, after: number) => number} weigh */
-  const sum = (weigh) =>
-    tree.sum((add) => {
-      for (let at = 0; at < data.stacks.length; at += 3)
-        add(data.stacks[at], weigh(data.stacks[at + 1], data.stacks[at + 2]));
-    });
-  const before = sum((weight) => weight);
-  const after = sum((_, weight) => weight);
-  const views = [
-    {
-      label: "Changed",
-      sums: () => sum((a, b) => Math.abs(b - a)),
-      format,
-      empty: "No stack has changed.",
-    },
-    { label: "New", sums: () => after, format, empty: "The new dump has nothing here." },
-    { label: "Old", sums: () => before, format, empty: "The old dump has nothing here." },
-  ];
-  return new Flame(tree, views, 0, {
-    colour: (node) => {
-      const change = (after[node] - before[node]) / Math.max(after[node], before[node], 1);
-      return [change > 0 ? "--grew" : "--shrank", change ? 0.3 + 0.7 * Math.abs(change) : 0];
-    },
-    remark: (node) =>
-      `${format(before[node])} → ${format(after[node])} (${formatChange(after[node] - before[node], format)})`,
-    legend: [
-      ["--grew", "grew"],
-      ["--shrank", "shrank"],
-      ["--runtime", "unchanged"],
-    ],
-  });
+const DIFF_SITE = { ...STACK, before: 4, after: 5, width: 6 };
+/** @type {{key: string, label: string, empty: string, weigh: (before: number, after: number) => number}[]} */
+const DIFF_WIDTHS = [
+  {
+    key: "changed",
+    label: "Changed",
+    empty: "No stack has changed.",
+    weigh: (before, after) => Math.abs(after - before),
+  },
+  { key: "new", label: "New", empty: "The new dump has nothing here.", weigh: (_, after) => after },
+  { key: "old", label: "Old", empty: "The old dump has nothing here.", weigh: (before) => before },
+];
+
+/** @typedef {Change & RowStacks & {storage: string, key: string}} ChangeRow */
+
+/** With their stacks, of which the changed ones come first. @param {DiffPart} part @param {Stacks} stacks @returns {ChangeRow[]} */
+function changeRows({ changes, sites, storage }, stacks) {
+  const rows = changes.map((change) => ({
+    ...change,
+    stacks,
+    columns: sites,
+    all: /** @type {number[]} */ ([]),
+    storage,
+    key: keyOf(hashOf(`${storage} ${change.name} ${change.place} ${change.after > change.before}`)),
+  }));
+  for (let at = 0; at < sites.length; at += DIFF_SITE.width)
+    rows[sites[at + DIFF_SITE.place]]?.all.push(at);
+  return rows;
 }
 
-/** @param {DiffData} data @param {(value: number) => string} format */
-function diffTable(data, format) {
-  return new Table({
-    title: "Changes",
-    rows: data.changes,
-    columns: [
-      {
-        label: "Change",
-        value: (row) => row.after - row.before,
-        format: (value) => formatChange(value, format),
-      },
-      { label: "Old", value: (row) => row.before, format },
-      { label: "New", value: (row) => row.after, format },
-      { label: "Stacks", value: (row) => row.stacks, format: formatCount },
-    ],
-    sorted: 0,
-    text: (row) => `${row.name} ${row.place}`,
-    name: (row) => [
-      ...nameAndPlace(row.name, row.place),
-      row.error > 0 &&
-        el(
-          "span",
-          { class: "tag" },
-          `${Math.abs(row.after - row.before) <= row.error ? "within the error of" : "error"} ${format(row.error)}`,
-        ),
-    ],
-    details: (row) => [
-      sourceLine(row.source),
+/** @param {ChangeRow} row */
+function changedStacks({ all, columns }) {
+  return all.filter((at) => columns[at + DIFF_SITE.before] !== columns[at + DIFF_SITE.after]);
+}
+
+class Diff {
+  /** @param {DiffData} data */
+  constructor(data) {
+    this.data = data;
+    this.stacks = new Stacks(data);
+    this.format = data.counts ? formatCount : formatSize;
+    this.rows = data.parts.flatMap((part) => changeRows(part, this.stacks));
+  }
+
+  /** @param {number} before @param {number} after */
+  change(before, after) {
+    return formatChange(after - before, this.format);
+  }
+
+  /** @param {number} before @param {number} after */
+  fromTo(before, after) {
+    return `${this.format(before)} → ${this.format(after)}`;
+  }
+
+  /** @param {ChangeRow} row */
+  rowWords({ name, place, storage }) {
+    const isOfFirst = storage === this.data.parts[0].storage;
+    return [...nameAndPlace(name, place), !isOfFirst && tag(storage)];
+  }
+
+  /** @param {ChangeRow} row */
+  firstStack(row) {
+    return stackKey(row, filteredStacks(row, changedStacks(row))[0]);
+  }
+
+  totalCard() {
+    const { parts, weight, coversMappings } = this.data;
+    const total = parts.reduce((sum, { before, after }) => sum + after - before, 0);
+    const lines = parts.map(({ storage, before, after }) =>
       el(
-        "ol",
-        { class: "stack" },
-        ...(row.callers ?? []).map((caller) => el("li", {}, el("code", {}, visible(caller)))),
+        "li",
+        {},
+        el("b", {}, this.change(before, after)),
+        `${storageLabel(storage)}: ${this.fromTo(before, after)}`,
       ),
-    ],
-  });
-}
-
-/** @param {DiffData} data */
-function diffParts(data) {
-  const format = data.counts ? formatCount : formatSize;
-  const [before, after] = data.sides;
-  /** @param {string} kind @param {string} title @param {number} change @param {string} remark */
-  const card = (kind, title, change, remark) =>
-    el(
-      "section",
-      { class: `card ${change ? kind : ""}` },
-      el("h2", {}, title),
-      el("p", { class: "figure" }, formatChange(change, format)),
-      el("p", { class: "faint" }, remark),
     );
-  const gains = data.changes.filter((change) => change.after > change.before).length;
-  const cards = [
-    card(
-      "",
-      "Change",
-      after.total - before.total,
-      `${data.weight}: ${format(before.total)} → ${format(after.total)}`,
-    ),
-    card("lost", "Grew", data.grew, `in ${formatCounted(gains, "place")}`),
-    card(
-      "steady",
-      "Shrank",
-      -data.shrank,
-      `in ${formatCounted(data.changes.length - gains, "place")}`,
-    ),
-  ];
-  return [
-    pageHeader(data.title, "", false),
-    coverageBlock("Old", before),
-    coverageBlock("New", after),
-    el(
-      "div",
-      { class: "body" },
-      el("div", { class: "cards" }, ...cards),
-      diffFlame(data, format).element,
-      diffTable(data, format).element,
-    ),
-  ];
+    const rest = coversMappings
+      ? parts.length === 1 && "Mapped and shared memory have not changed."
+      : "No other memory is compared.";
+    return el(
+      "section",
+      { class: "card", id: "change" },
+      el("h2", {}, "Change"),
+      el("p", { class: "figure" }, formatChange(total, this.format)),
+      el("p", { class: "faint" }, `in ${weight}`),
+      el("ol", {}, ...lines),
+      rest && el("p", { class: "faint rest" }, rest),
+    );
+  }
+
+  /** @param {"grew" | "shrank"} id @param {string} title */
+  listCard(id, title) {
+    const sign = id === "grew" ? 1 : -1;
+    /** @param {ChangeRow} row */
+    const size = (row) => sign * (row.after - row.before);
+    const rows = memo(this, id, [], () =>
+      this.rows.filter((row) => size(row) > 0).sort((a, b) => size(b) - size(a)),
+    );
+    const total = this.data.parts.reduce((sum, part) => sum + part[id], 0);
+    const entries = rows.slice(0, CARD_ENTRIES).map((row) => {
+      const open = () =>
+        jumpToRow({
+          "flame.storage": row.storage,
+          "sites.sort": sign > 0 ? "" : "-change",
+          [`sites.open.${row.key}`]: stackKey(row, row.all[0]),
+        });
+      return el(
+        "li",
+        {},
+        el("b", {}, this.change(row.before, row.after)),
+        button(spaced(...this.rowWords(row)), open),
+      );
+    });
+    return el(
+      "section",
+      { class: `card ${total ? id : ""}`, id },
+      el("h2", {}, title),
+      el("p", { class: "figure" }, formatChange(sign * total, this.format)),
+      el("p", { class: "faint" }, `in ${formatCounted(rows.length, "place")}`),
+      el("ol", {}, ...entries),
+    );
+  }
+
+  flame() {
+    const { stacks, format } = this;
+    const parts = this.data.parts.map((part) => ({
+      part,
+      key: part.storage,
+      label: `${storageLabel(part.storage)} ${this.change(part.before, part.after)}`,
+    }));
+    const [busiest] = [...this.data.parts].sort((a, b) => b.grew + b.shrank - a.grew - a.shrank);
+    const { part } = view.pick("flame.storage", parts, busiest.storage);
+    const width = view.pick("flame.weight", DIFF_WIDTHS);
+    const { sites } = part;
+    /** @param {typeof width} by @returns {FlameStacks} */
+    const list = (by) => (add) => {
+      for (let at = 0; at < sites.length; at += DIFF_SITE.width)
+        add(
+          sites[at + DIFF_SITE.node],
+          by.weigh(sites[at + DIFF_SITE.before], sites[at + DIFF_SITE.after]),
+        );
+    };
+    const [after, before] = memo(part, "sides", [], () =>
+      DIFF_WIDTHS.slice(1).map((by) => stacks.tree().sum(list(by))),
+    );
+
+    return flameSection(
+      {
+        stacks,
+        inputs: [part, width],
+        list: list(width),
+        format,
+        empty: width.empty,
+        colour: (node) => {
+          const change = (after[node] - before[node]) / Math.max(after[node], before[node], 1);
+          return [change > 0 ? "--grew" : "--shrank", change ? 0.3 + 0.7 * Math.abs(change) : 0];
+        },
+        remark: (node) =>
+          `${this.fromTo(before[node], after[node])} (${this.change(before[node], after[node])})`,
+      },
+      {
+        controls: [
+          choice("Width", DIFF_WIDTHS, width.key, (key) => view.set({ "flame.weight": key })),
+        ],
+        remarks: [
+          parts.length > 1 &&
+            choice("Memory", parts, part.storage, (key) => view.set({ "flame.storage": key })),
+        ],
+        legend: [
+          ["--grew", "grew"],
+          ["--shrank", "shrank"],
+          ["--runtime", "unchanged"],
+        ],
+      },
+    );
+  }
+
+  /** @param {ChangeRow} row */
+  details(row) {
+    const changed = changedStacks(row);
+    const same = row.all.length - changed.length;
+    /** @param {number} at @returns {[number, number]} */
+    const sides = (at) => [row.columns[at + DIFF_SITE.before], row.columns[at + DIFF_SITE.after]];
+    return [
+      sourceLine(row.source),
+      stackList(row, {
+        key: row.key,
+        ranked: changed,
+        control: faint(`changed${same ? `, and ${formatCount(same)} did not` : ""}`),
+        figure: (at) => this.change(...sides(at)),
+        tags: (at) => [!sides(at)[0] && tag("new"), !sides(at)[1] && tag("gone")],
+        facts: (at) => [
+          el("b", {}, this.change(...sides(at))),
+          faint(`${this.fromTo(...sides(at))} ·`),
+        ],
+      }),
+    ];
+  }
+
+  table() {
+    const { format } = this;
+    /** @param {ChangeRow} row */
+    const errorWords = ({ before, after, error }) =>
+      `${Math.abs(after - before) <= error ? "within the error of" : "error"} ${format(error)}`;
+    return tableSection({
+      id: "sites",
+      title: "Changes",
+      words: ["Site", "Filter: function, file, caller"],
+      rows: this.rows,
+      columns: [
+        {
+          key: "change",
+          label: "Change",
+          value: (row) => row.after - row.before,
+          format: (value) => formatChange(value, format),
+        },
+        { key: "old", label: "Old", value: (row) => row.before, format },
+        { key: "new", label: "New", value: (row) => row.after, format },
+        {
+          key: "stacks",
+          label: "Changed stacks",
+          value: (row) => changedStacks(row).length,
+          format: formatCount,
+        },
+      ],
+      text: (row) => `${row.name} ${row.place} ${storageLabel(row.storage)}`,
+      matches: (row, query) => stacksMatch({ ...row, all: changedStacks(row) }, query),
+      name: (row) => [...this.rowWords(row), row.error > 0 && tag(errorWords(row))],
+      details: {
+        key: (row) => row.key,
+        opening: (row) => this.firstStack(row),
+        content: (row) => this.details(row),
+      },
+    });
+  }
+
+  parts() {
+    const cards = [
+      this.totalCard(),
+      this.listCard("grew", "Grew"),
+      this.listCard("shrank", "Shrank"),
+    ];
+    return [
+      pageHeader(this.data.title, "", false),
+      coverageBlock("Old", this.data.sides[0]),
+      coverageBlock("New", this.data.sides[1]),
+      el(
+        "div",
+        { class: "body" },
+        el("div", { class: "cards" }, ...cards),
+        this.flame(),
+        this.table(),
+      ),
+    ];
+  }
 }

@@ -1,4 +1,4 @@
-// Building elements and wording figures. Names from a target only ever become text nodes.
+// Building elements. Names from a target only ever become text nodes.
 "use strict";
 
 /** @typedef {Node | string | null | undefined | false} Child */
@@ -35,40 +35,48 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 /**
- * @param {string} label
- * @param {() => void} action
+ * @param {Child | Child[]} label
+ * @param {(event: MouseEvent) => void} action
  * @param {Record<string, string | number>} attributes
  */
 function button(label, action, attributes = {}) {
-  const element = el("button", { type: "button", ...attributes }, label);
-  element.addEventListener("click", action);
+  const element = el("button", { type: "button", ...attributes }, ...[label].flat());
+  element.onclick = action;
   return element;
 }
+
+/** @typedef {{key: string, label: string}} Option */
 
 /**
  * Buttons of which one is pressed.
  * @param {string} title
- * @param {string[]} labels
- * @param {number} chosen
- * @param {(index: number) => void} choose
+ * @param {Option[]} options
+ * @param {string} chosen
+ * @param {(key: string) => void} choose
  */
-function choice(title, labels, chosen, choose) {
-  const buttons = labels.map((label, index) => button(label, () => (press(index), choose(index))));
-  /** @param {number} index */
-  const press = (index) =>
-    buttons.forEach((b, i) => b.setAttribute("aria-pressed", `${i === index}`));
-  press(chosen);
-  return el("div", { class: "choice", role: "group", "aria-label": title }, ...buttons);
+function choice(title, options, chosen, choose) {
+  const buttons = options.map(({ key, label }) =>
+    button(label, () => choose(key), { "data-key": key, "aria-pressed": `${key === chosen}` }),
+  );
+  const attributes = { class: "choice", role: "group", "aria-label": title, "data-key": title };
+  return el("div", attributes, ...buttons);
 }
 
 /**
- * @param {string} label
- * @param {(text: string) => void} search gets the text in lower case
+ * The same as a list that drops down.
+ * @param {string} title
+ * @param {Option[]} options
+ * @param {string} chosen
+ * @param {(key: string) => void} choose
  */
-function searchBox(label, search) {
-  const input = el("input", { type: "search", placeholder: label, "aria-label": label });
-  input.addEventListener("input", () => search(input.value.toLowerCase()));
-  return input;
+function dropDown(title, options, chosen, choose) {
+  const items = options.map(({ key, label }) =>
+    el("option", { value: key, "data-key": key }, label),
+  );
+  const select = el("select", { "aria-label": title }, ...items);
+  select.value = chosen;
+  select.onchange = ({ target }) => choose(/** @type {HTMLSelectElement} */ (target).value);
+  return select;
 }
 
 /**
@@ -82,78 +90,61 @@ function section(id, title, controls, ...content) {
   return el("section", { id }, heading, ...content);
 }
 
-/** Control characters are spelled out, so that none can hide or reorder text. @param {string} text */
-function visible(text) {
-  return text.replace(
-    // eslint-disable-next-line no-control-regex
-    /[\u0000-\u001f\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
-    (character) => "\\x" + character.charCodeAt(0).toString(16).padStart(2, "0"),
-  );
+/** @param {Child} text */
+function faint(text) {
+  return text && el("span", { class: "faint" }, text);
 }
 
-/** @param {number} bytes */
-function formatSize(bytes) {
-  if (bytes < 1024) return `${Math.round(bytes)} B`;
-  const units = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-  let value = bytes / 1024;
-  let unit = 0;
-  for (; value >= 1023.95 && unit < units.length - 1; unit++) value /= 1024;
-  return `${value.toFixed(1)} ${units[unit]}`;
+/** Pushes what follows it to the end of the line. */
+function spacer() {
+  return el("span", { class: "spacer" });
 }
 
-/** For axes, whose sizes are round. @param {number} bytes */
-function formatRoundSize(bytes) {
-  return formatSize(bytes).replace(".0 ", " ");
+/** @param {string} text */
+function warning(text) {
+  return el("p", { class: "warning" }, visible(text));
 }
 
-/** @param {number} count */
-function formatCount(count) {
-  return count.toLocaleString("en-US");
+/** @param {string} text @param {string} tone */
+function tag(text, tone = "") {
+  return el("span", { class: `tag ${tone}` }, text);
 }
 
-/** @param {number} count @param {string} noun */
-function formatCounted(count, noun) {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+/** @param {string} variable of the style, with a colour */
+function swatch(variable) {
+  return el("i", { style: `background: var(${variable})` });
 }
 
-/** @param {number} change @param {(value: number) => string} format */
-function formatChange(change, format) {
-  return (change < 0 ? "−" : change > 0 ? "+" : "") + format(Math.abs(change));
+/** With real spaces between them, so that they can be copied as text. @param {...Child} children */
+function spaced(...children) {
+  return children.filter(Boolean).flatMap((child, i) => (i ? [" ", child] : [child]));
 }
 
-/** Never rounds a part to 0% or to 100%. @param {number} part @param {number} whole */
-function formatShare(part, whole) {
-  const percent = whole ? (100 * part) / whole : 0;
-  if (part && percent < 1) return "<1%";
-  return part < whole && percent > 99 ? ">99%" : `${percent.toFixed(0)}%`;
+/** A line number or an offset stays in one piece with the end of its file's name. @param {string} text */
+function unbrokenEnd(text) {
+  const end = /.{0,12}(:\d+|\+0x[\da-f]+)$/u.exec(text.slice(-48))?.[0] ?? "";
+  return [text.slice(0, text.length - end.length), end && el("span", { class: "unbroken" }, end)];
 }
 
-/** @param {number} nanoseconds */
-function formatTime(nanoseconds) {
-  const seconds = nanoseconds / 1e9;
-  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
-  if (seconds < 120) return `${seconds.toFixed(1)} s`;
-  if (seconds < 7200) return `${(seconds / 60).toFixed(1)} min`;
-  return `${(seconds / 3600).toFixed(1)} h`;
+/** @param {string} name @param {string} place */
+function nameAndPlace(name, place) {
+  return [
+    el("code", { class: "name" }, ...unbrokenEnd(visible(name))),
+    place && el("code", { class: "place" }, ...unbrokenEnd(visible(place))),
+  ];
+}
+
+/** @param {string | undefined} source */
+function sourceLine(source) {
+  return source && el("pre", { class: "source" }, visible(source));
 }
 
 /**
- * Calls `draw` now and then: when the element's width or the theme has changed.
- * @param {HTMLElement} element
- * @param {() => void} draw
+ * A screen reader reads a readout's changes only while its picture has the focus.
+ * @param {HTMLElement} picture
+ * @param {HTMLElement} readout
  */
-function keepDrawn(element, draw) {
-  let width = 0;
-  const stop = new AbortController();
-  const observer = new ResizeObserver(() => {
-    if (!element.isConnected) {
-      observer.disconnect();
-      stop.abort();
-    } else if (element.clientWidth !== width) {
-      width = element.clientWidth;
-      requestAnimationFrame(draw);
-    }
-  });
-  observer.observe(element);
-  document.addEventListener("theme", draw, { signal: stop.signal });
+function announceWhileFocused(picture, readout) {
+  picture.addEventListener("focus", () => readout.setAttribute("aria-live", "polite"));
+  picture.addEventListener("blur", () => readout.removeAttribute("aria-live"));
 }

@@ -4,230 +4,298 @@ const ROW = 20;
 const MAX_ROWS = 800;
 
 /**
- * @typedef {object} FlameView
- * @property {string} label
- * @property {() => Float64Array} sums
- * @property {(value: number) => string} format
- * @property {string} empty what to say if nothing has weight
+ * Lists the stacks of a graph. `isFound` says that the search has found the stack's process.
+ * @typedef {(add: (node: number, weight: number, isFound?: boolean) => void) => void} FlameStacks
  */
 
 /**
- * @typedef {object} FlameStyle
+ * @typedef {object} FlameSpec
+ * @property {Stacks} stacks
+ * @property {unknown[]} inputs that the weights depend on
+ * @property {FlameStacks} list
+ * @property {(value: number) => string} format
+ * @property {string} empty what to say if nothing has weight
  * @property {(node: number) => [string, number]} colour a CSS variable, and its opacity
  * @property {(node: number) => string} [remark]
- * @property {[string, string][]} legend variables and their meanings
  */
 
+/** @typedef {FlameSpec & {sums: Float64Array, found?: Float64Array, zoomed: number}} FlameState */
 /** @typedef {{node: number, x: number, width: number, depth: number}} Box */
 
+/**
+ * The weight of the stacks that a search finds, and how much of each node to mark.
+ * @param {FlameSpec} spec
+ * @param {Float64Array} sums
+ * @param {string} query
+ */
+function searchFlame({ stacks, list }, sums, query) {
+  const { frames, nodes } = stacks.search(query, "flame");
+  const tree = stacks.tree();
+  let weight = 0;
+  const found = tree.sum((add) =>
+    list((node, own, isFound) => {
+      if (isFound) add(node, own);
+      if (isFound || nodes[node]) weight += own;
+    }),
+  );
+  for (let node = 1; weight && node < nodes.length; node++)
+    if (frames[stacks.nodeFrames[node]]) found[tree.merged[node]] = sums[tree.merged[node]];
+  return { weight, found };
+}
+
+/**
+ * @param {FlameSpec} spec
+ * @param {{controls: Child[], remarks: Child[], legend: [string, string][]}} around
+ */
+function flameSection(spec, { controls, remarks, legend }) {
+  const tree = spec.stacks.tree();
+  const sums = memo(tree, "sums", spec.inputs, () => tree.sum(spec.list));
+  const query = view.query("flame.search");
+  const hits = query && memo(tree, "hits", [sums, query], () => searchFlame(spec, sums, query));
+  const zoomed = tree.find(view.get("flame.zoom"), sums);
+  const matches =
+    hits &&
+    (hits.weight
+      ? `matches hold ${spec.format(hits.weight)} (${formatShare(hits.weight, sums[0])})`
+      : "nothing matches");
+
+  return section(
+    "flame",
+    "Flame graph",
+    [
+      ...controls,
+      spacer(),
+      el("span", { class: "faint matches", role: "status" }, matches),
+      searchBox("flame.search", "Search: function, file, pid  /"),
+      button("Reset zoom", zoomOut, zoomed ? {} : { disabled: "" }),
+    ],
+    el("div", { class: "remarks" }, ...remarks),
+    widget(Flame, { ...spec, sums, zoomed, found: hits ? hits.found : undefined }),
+    el(
+      "p",
+      { class: "legend" },
+      ...legend.map(([variable, meaning]) => el("span", {}, swatch(variable), meaning)),
+      spacer(),
+      el("span", {}, "Click or Enter zooms in · Esc zooms out · arrow keys move"),
+    ),
+  );
+}
+
+function zoomOut() {
+  view.jump({ "flame.zoom": "" });
+}
+
 class Flame {
-  /** @param {CallTree} tree @param {FlameView[]} views @param {number} first @param {FlameStyle} style */
-  constructor(tree, views, first, style) {
-    this.tree = tree;
-    this.views = views;
-    this.style = style;
-    this.view = views[first];
-    this.sums = this.view.sums();
-    this.zoomed = 0;
-    this.cursor = 0;
-    this.query = "";
-    /** @type {boolean[]} */
-    this.marked = [];
+  /** @param {HTMLElement} element */
+  constructor(element) {
+    this.state = /** @type {FlameState} */ ({});
     /** @type {Box[]} */
     this.boxes = [];
+    /** The node that the keys have moved to, and its key, which finds it again in new figures. */
+    this.cursor = { node: 0, key: "" };
+    this.zoomKey = "";
+    /** @type {MouseEvent | null} */
+    this.pointer = null;
 
+    this.readout = el("p", { class: "readout" });
     this.canvas = el("canvas", {
       tabindex: 0,
       role: "application",
       "aria-label": "Flame graph. Arrow keys move, Enter zooms in, Escape zooms out.",
     });
     this.frame = el("div", { class: "flame" }, this.canvas);
-    this.readout = el("p", { class: "readout", "aria-live": "polite" });
-    this.matches = el("span", { class: "faint matches" });
-    this.search = searchBox("Search functions  /", (text) => this.mark(text));
-    this.reset = button("Reset zoom", () => this.zoom(0));
-    const labels = views.map((view) => view.label);
-    const weights = choice("Width", labels, first, (index) => this.show(views[index]));
-    const legend = style.legend.map(([variable, meaning]) =>
-      el("span", {}, el("i", { style: `background: var(${variable})` }), meaning),
-    );
-    const keys = el("span", {}, "Click or Enter zooms in · Esc zooms out · arrow keys move");
-    this.element = section(
-      "flame",
-      "Flame graph",
-      [weights, el("span", { class: "spacer" }), this.matches, this.search, this.reset],
-      this.readout,
-      this.frame,
-      el("p", { class: "legend" }, ...legend, el("span", { class: "spacer" }), keys),
-    );
+    element.append(this.readout, this.frame);
+    announceWhileFocused(this.canvas, this.readout);
     this.listen();
-    keepDrawn(this.frame, () => this.draw());
+  }
+
+  get tree() {
+    return this.state.stacks.tree();
   }
 
   listen() {
-    this.canvas.addEventListener("mousemove", (event) =>
-      this.describe(this.nodeAt(event) ?? this.cursor),
-    );
-    this.canvas.addEventListener("mouseleave", () => this.describe(this.cursor));
-    this.canvas.addEventListener("click", (event) => this.zoom(this.nodeAt(event) ?? this.zoomed));
-    this.canvas.addEventListener("focus", () => this.draw());
-    this.canvas.addEventListener("blur", () => this.draw());
-    this.canvas.addEventListener("keydown", (event) => {
-      if (this.press(event.key)) event.preventDefault();
-    });
+    const { canvas } = this;
+    canvas.onmousemove = canvas.onmouseleave = (event) => {
+      this.pointer = event.type === "mousemove" ? event : null;
+      this.describe();
+    };
+    canvas.onclick = (event) => {
+      const node = this.nodeAt(event);
+      this.pointer = null;
+      if (node !== undefined) this.zoom(node);
+    };
+    canvas.onfocus = canvas.onblur = () => this.paint();
+    canvas.onkeydown = (event) => {
+      if (!event.altKey && this.press(event.key)) event.preventDefault();
+    };
+  }
+
+  /** @param {FlameState} state */
+  show(state) {
+    const { sums, found, zoomed } = state;
+    const zoomKey = view.get("flame.zoom");
+
+    this.state = state;
+    if (zoomKey !== this.zoomKey) this.cursor.key = this.zoomKey = zoomKey;
+    this.cursor.node = this.tree.find(this.cursor.key, sums);
+    const inputs = [sums, found, zoomed, this.frame.clientWidth, pageTheme(), this.cursor.node];
+    memo(this, "picture", inputs, () => this.draw());
+    this.describe();
   }
 
   /** @param {MouseEvent} event */
-  nodeAt({ offsetX, offsetY }) {
-    const depth = Math.floor(offsetY / ROW);
-    return this.boxes.find((b) => b.depth === depth && b.x <= offsetX && offsetX < b.x + b.width)
+  nodeAt({ clientX, clientY }) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const [x, depth] = [clientX - left, Math.floor((clientY - top) / ROW)];
+    return this.boxes.find((box) => box.depth === depth && box.x <= x && x < box.x + box.width)
       ?.node;
   }
 
   /** Returns whether the key is one of the graph's. @param {string} key */
   press(key) {
-    const parent = this.tree.parents[this.cursor];
-    const siblings = this.cursor ? this.tree.children(parent, this.sums) : [0];
-    const place = siblings.indexOf(this.cursor);
+    const { tree, state } = this;
+    const { node } = this.cursor;
+    const siblings = node ? tree.children(tree.parents[node], state.sums) : [0];
+    const place = siblings.indexOf(node);
     /** @type {Record<string, number | undefined>} */
     const moves = {
-      ArrowUp: parent,
-      ArrowDown: this.tree.children(this.cursor, this.sums)[0],
+      ArrowUp: tree.parents[node],
+      ArrowDown: tree.children(node, state.sums)[0],
       ArrowLeft: siblings[place - 1],
       ArrowRight: siblings[place + 1],
     };
-    if (key === "Enter" || key === " ") this.zoom(this.cursor);
+    this.pointer = null;
+    if (key === "Enter" || key === " ") this.zoom(node);
     else if (key === "Escape" || key === "Home") this.zoom(0);
-    else if (Object.hasOwn(moves, key)) this.move(moves[key] ?? this.cursor);
+    else if (Object.hasOwn(moves, key)) this.move(moves[key] ?? node);
     else return false;
     return true;
   }
 
   /** A node that is too thin or outside the zoom is zoomed to. @param {number} node */
   move(node) {
-    this.cursor = node;
-    if (!this.boxes.some((box) => box.node === node)) this.zoomed = node;
-    this.draw();
-    const top = (this.boxes.find((box) => box.node === node)?.depth ?? 0) * ROW;
-    const lowest = top + ROW - this.frame.clientHeight;
-    this.frame.scrollTop = Math.max(lowest, Math.min(this.frame.scrollTop, top));
+    this.cursor = { node, key: this.tree.key(node) };
+    if (this.boxes.some((box) => box.node === node)) this.paint();
+    else view.set({ "flame.zoom": this.cursor.key });
+    this.describe();
+    this.scrollToCursor();
   }
 
   /** @param {number} node */
   zoom(node) {
-    this.zoomed = node;
-    this.layOut();
-    this.move(node);
+    this.cursor = { node, key: this.tree.key(node) };
+    view.jump({ "flame.zoom": this.cursor.key });
+    this.scrollToCursor();
   }
 
-  /** @param {FlameView} view */
-  show(view) {
-    this.view = view;
-    this.sums = view.sums();
-    while (this.zoomed && !this.sums[this.zoomed]) this.zoomed = this.tree.parents[this.zoomed];
-    this.cursor = this.zoomed;
-    this.mark(this.query);
+  scrollToCursor() {
+    const top = (this.boxes.find((box) => box.node === this.cursor.node)?.depth ?? 0) * ROW;
+    const lowest = top + ROW - this.frame.clientHeight;
+    this.frame.scrollTop = Math.max(lowest, Math.min(this.frame.scrollTop, top));
   }
 
-  /** @param {string} query */
-  mark(query) {
-    this.query = query;
-    this.marked = query ? this.tree.names.map((name) => name.toLowerCase().includes(query)) : [];
-    const weight = query ? this.tree.markedWeight(this.marked, this.sums) : 0;
-    const share = formatShare(weight, this.sums[0]);
-    this.matches.textContent = query && `matches hold ${this.view.format(weight)} (${share})`;
-    this.draw();
-  }
+  describe() {
+    const { sums, format, empty, remark } = this.state;
+    const node = (this.pointer && this.nodeAt(this.pointer)) ?? this.cursor.node;
+    const figures = `${format(sums[node])} (${formatShare(sums[node], sums[0])})`;
+    const name = el("code", {}, visible(this.tree.frame(node)[0]));
 
-  /** @param {number} node */
-  describe(node) {
-    const weight = this.sums[node];
-    const figures = `${this.view.format(weight)} (${formatShare(weight, this.sums[0])})`;
-    this.readout.dataset.weight = String(weight);
-    if (!this.sums[0]) this.readout.replaceChildren(this.view.empty);
-    else
-      this.readout.replaceChildren(
-        el("b", {}, figures),
-        el("code", {}, this.tree.name(node)),
-        this.style.remark?.(node) ?? "",
-      );
+    this.readout.dataset.weight = String(sums[node]);
+    patchChildren(this.readout, sums[0] ? [el("b", {}, figures), name, remark?.(node)] : [empty]);
   }
 
   layOut() {
+    const { tree } = this;
+    const { sums, zoomed } = this.state;
     const width = this.frame.clientWidth;
     const callers = [];
-    for (let node = this.zoomed; node; node = this.tree.parents[node])
-      callers.unshift(this.tree.parents[node]);
+    for (let node = zoomed; node; node = tree.parents[node]) callers.unshift(tree.parents[node]);
     this.boxes = callers.map((node, depth) => ({ node, x: 0, width, depth }));
-    if (this.sums[0]) this.boxes.push({ node: this.zoomed, x: 0, width, depth: callers.length });
+    if (sums[0]) this.boxes.push({ node: zoomed, x: 0, width, depth: callers.length });
 
-    const scale = width / this.sums[this.zoomed];
+    const scale = width / sums[zoomed];
     for (let i = callers.length; i < this.boxes.length; i++) {
       let { x } = this.boxes[i];
       const depth = this.boxes[i].depth + 1;
-      for (const node of depth < MAX_ROWS
-        ? this.tree.children(this.boxes[i].node, this.sums)
-        : []) {
-        if (this.sums[node] * scale < 0.5) break;
-        this.boxes.push({ node, x, width: this.sums[node] * scale, depth });
-        x += this.sums[node] * scale;
+      for (const node of depth < MAX_ROWS ? tree.children(this.boxes[i].node, sums) : []) {
+        if (sums[node] * scale < 0.5) break;
+        this.boxes.push({ node, x, width: sums[node] * scale, depth });
+        x += sums[node] * scale;
       }
     }
   }
 
   draw() {
     this.layOut();
-    this.describe(this.cursor);
-    this.reset.disabled = !this.zoomed;
-
-    const height = ((this.boxes.at(-1)?.depth ?? 0) + 1) * ROW;
-    const ratio = Math.min(devicePixelRatio, 2);
-    this.canvas.style.height = `${height}px`;
-    this.canvas.width = this.frame.clientWidth * ratio;
-    this.canvas.height = height * ratio;
-    const pen = this.canvas.getContext("2d");
-    if (!pen) return;
-
-    const styles = getComputedStyle(this.canvas);
-    /** @type {Record<string, string>} */
-    const known = {};
-    /** @param {string} variable */
-    const colour = (variable) => (known[variable] ??= styles.getPropertyValue(variable));
-    pen.scale(ratio, ratio);
-    pen.font = `12px ${colour("--mono")}`;
-    pen.textBaseline = "middle";
-    const letter = pen.measureText("m").width;
-    for (const box of this.boxes) this.drawBox(pen, box, colour, letter);
+    this.canvas.style.height = `${((this.boxes.at(-1)?.depth ?? 0) + 1) * ROW}px`;
+    this.paint();
   }
 
-  /**
-   * @param {CanvasRenderingContext2D} pen
-   * @param {Box} box
-   * @param {(variable: string) => string} colour
-   * @param {number} letter its width
-   */
-  drawBox(pen, { node, x, width, depth }, colour, letter) {
-    const y = depth * ROW;
-    const [variable, opacity] = this.marked[this.tree.labels[node]]
-      ? ["--match", 1]
-      : this.style.colour(node);
-    const drawn = width > 3 ? width - 1 : width;
-    pen.fillStyle = colour("--runtime");
-    if (opacity < 1) pen.fillRect(x, y, drawn, ROW - 1);
+  /** The keys can move many times for each frame of the screen, so painting waits for that. */
+  paint() {
+    cancelAnimationFrame(this.painting ?? 0);
+    this.painting = requestAnimationFrame(() =>
+      paintFlame(
+        this.canvas,
+        this.boxes,
+        this.state,
+        document.activeElement === this.canvas ? this.cursor.node : -1,
+      ),
+    );
+  }
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Box[]} boxes
+ * @param {FlameState} state
+ * @param {number} outlined a node
+ */
+function paintFlame(canvas, boxes, { stacks, sums, found, colour }, outlined) {
+  const ratio = Math.min(devicePixelRatio, 2);
+  canvas.width = canvas.clientWidth * ratio;
+  canvas.height = canvas.clientHeight * ratio;
+  const pen = canvas.getContext("2d");
+  if (!pen) return;
+
+  const styles = getComputedStyle(canvas);
+  /** @type {Record<string, string>} */
+  const known = {};
+  /** @param {string} variable */
+  const style = (variable) => (known[variable] ??= styles.getPropertyValue(variable));
+  /** @param {string} variable @param {number} x @param {number} y @param {number} width */
+  const bar = (variable, x, y, width, opacity = 1) => {
     pen.globalAlpha = opacity;
-    pen.fillStyle = colour(variable);
-    pen.fillRect(x, y, drawn, ROW - 1);
+    pen.fillStyle = style(variable);
+    pen.fillRect(x, y, width, ROW - 1);
     pen.globalAlpha = 1;
-    pen.fillStyle = pen.strokeStyle = colour("--text");
+  };
+  pen.scale(ratio, ratio);
+  pen.font = `12px ${style("--mono")}`;
+  pen.textBaseline = "middle";
+  pen.strokeStyle = style("--text");
+  pen.lineWidth = 2;
 
+  const tree = stacks.tree();
+  const letter = pen.measureText("m").width;
+  for (const { node, x, width, depth } of boxes) {
+    const [y, drawn] = [depth * ROW, width > 3 ? width - 1 : width];
+    const [variable, opacity] = colour(node);
     const room = Math.floor((width - 8) / letter);
-    const whole = this.tree.name(node);
-    const name = whole.length > room ? whole.replace(/^.*::/, "") : whole;
-    if (room >= 3)
-      pen.fillText(name.length > room ? name.slice(0, room - 1) + "…" : name, x + 4, y + ROW / 2);
-    if (node === this.cursor && document.activeElement === this.canvas) {
-      pen.lineWidth = 2;
-      pen.strokeRect(x + 1, y + 1, Math.max(drawn - 2, 1), ROW - 3);
+
+    if (opacity < 1) bar("--runtime", x, y, drawn);
+    bar(variable, x, y, drawn, opacity);
+    if (found?.[node]) bar("--match", x, y, (drawn * found[node]) / sums[node]);
+    if (room >= 3) {
+      pen.fillStyle = style("--text");
+      pen.fillText(shortened(visible(tree.frame(node)[0]), room), x + 4, y + ROW / 2);
     }
+    if (node === outlined) pen.strokeRect(x + 1, y + 1, Math.max(drawn - 2, 1), ROW - 3);
   }
+}
+
+/** A name loses its scopes first, and then its end. @param {string} whole @param {number} room */
+function shortened(whole, room) {
+  const name = whole.length > room ? whole.replace(/^.*::/, "") : whole;
+  return name.length > room ? name.slice(0, room - 1) + "…" : name;
 }

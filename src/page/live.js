@@ -1,97 +1,129 @@
-// A report that is served follows its run. The stream says when there is news.
+// A report that is served follows its run. It asks for new figures each second. It also keeps one
+// request open, over which memtrace sends the last figures as it ends.
 
-const REDRAW_MS = 1000;
-const RETRY_MS = 1000;
+const REFRESH_MS = 1000;
+/** @type {Record<string, string>} */
+const TROUBLES = {
+  absent: "Not connected; trying again.",
+  refused: "memtrace has restarted with a new token. Open its new address.",
+  busy: "memtrace cannot answer now; trying again.",
+  halted: "The run has ended; waiting for its last figures.",
+};
 
 class LiveReport {
-  /** @param {HTMLElement} main @param {ReportData} data */
-  constructor(main, data) {
-    this.main = main;
-    this.connected = false;
-    this.ended = false;
-    this.paused = false;
-    this.stale = false;
-    this.status = el("span", { id: "status", role: "status" });
-    this.toggle = button("", () => this.pause(!this.paused), { id: "pause" });
-    this.control = el("span", { class: "live" }, this.status, this.toggle);
-    this.report = this.draw(data, 0);
-    // Redrawing would undo a zoom, a search or an open row.
-    for (const type of ["pointerdown", "keydown"])
-      main.addEventListener(type, ({ target }) => {
-        const inHeader = target instanceof Element && target.closest("header");
-        if (!inHeader) this.pause(true);
-      });
-    this.describe();
-    this.connect();
-    this.follow();
+  /** @param {ReportData} data @param {() => void} redraw */
+  constructor(data, redraw) {
+    this.redraw = redraw;
+    /** The newest figures, which are not shown while the page is paused. */
+    this.latest = { profile: new Profile(data), time: new Date() };
+    this.shown = this.latest;
+    this.isPaused = false;
+    /** A key of TROUBLES, or "" while all is well. */
+    this.trouble = "";
+    /** Once the run has ended, where its dump is. */
+    this.outcome = "";
+    /** @type {EventSource | null} */
+    this.end = null;
+    this.awaitEnd();
+    setTimeout(() => this.follow(), REFRESH_MS);
   }
 
-  /** @param {ReportData} data @param {number} pid */
-  draw(data, pid) {
-    const report = new DumpReport(data, pid);
-    const { scrollY } = window;
-    const hadFocus = document.activeElement === this.toggle;
-    this.main.style.minHeight = `${this.main.offsetHeight}px`;
-    this.main.replaceChildren();
-    fill(this.main, {}, report.parts());
-    this.main.querySelector("header .spacer")?.after(this.control);
-    setTitle(data.title);
-    if (hadFocus) this.toggle.focus({ preventScroll: true });
-    scrollTo(0, scrollY);
-    return report;
+  /** @param {ReportData} data */
+  take(data) {
+    // Another version's figures need that version's page.
+    if (data.version !== this.latest.profile.data.version) return location.reload();
+    this.latest = { profile: new Profile(data), time: new Date() };
+    this.trouble = "";
   }
 
-  describe() {
-    const absence = this.ended ? "The run has ended" : "Not connected";
-    const presence = this.paused ? "Paused" : "Live";
-    this.status.textContent = this.connected ? presence : `${absence}; trying again`;
-    this.status.className = this.connected ? "faint" : "warning";
-    this.toggle.textContent = this.paused ? "Resume" : "Pause";
+  update() {
+    this.latest.profile.isStale = this.trouble !== "";
+    if (!this.isPaused) this.shown = this.latest;
+    this.redraw();
   }
 
-  /** @param {boolean} paused */
-  pause(paused) {
-    this.paused = paused;
-    this.describe();
-  }
-
-  connect() {
-    const source = new EventSource(`events${location.search}`);
-    /** @param {boolean} ended */
-    const hangUp = (ended) => {
-      source.close();
-      this.connected = false;
-      this.ended ||= ended;
-      this.describe();
-      setTimeout(() => this.connect(), RETRY_MS);
-    };
-    source.addEventListener("update", () => {
-      this.stale = true;
-      if (this.connected) return;
-      this.connected = true;
-      this.ended = false;
-      this.describe();
+  awaitEnd() {
+    const end = (this.end = new EventSource(`page-end${location.search}`));
+    end.addEventListener("halt", () => {
+      this.trouble = "halted";
+      this.update();
     });
-    source.addEventListener("end", () => hangUp(true));
-    source.addEventListener("error", () => hangUp(false));
+    end.addEventListener("figures", ({ data }) => this.take(JSON.parse(data)));
+    end.addEventListener("end", ({ data }) => {
+      this.outcome = JSON.parse(data);
+      this.update();
+    });
+    end.addEventListener("error", () => {
+      end.close();
+      this.end = null;
+    });
   }
 
-  isBusy() {
-    return this.paused || document.hidden || document.activeElement instanceof HTMLSelectElement;
+  /** Whether the figures now come over the open request, if at all. */
+  isEnding() {
+    return this.end !== null && (this.trouble === "halted" || this.outcome !== "");
   }
 
   async refresh() {
-    this.stale = false;
-    const data = await fetch(`page-data${location.search}`)
-      .then((response) => response.json())
-      .catch(() => null);
-    if (data && !this.isBusy()) this.report = this.draw(data, this.report.chosenPid());
+    const response = await fetch(`page-data${location.search}`).catch(() => null);
+    const data = response?.ok ? await response.json().catch(() => null) : null;
+
+    if (this.isEnding()) return;
+    if (data) {
+      this.outcome = "";
+      this.take(data);
+      if (!this.end) this.awaitEnd();
+    } else if (response?.status === 401) {
+      this.trouble = "refused";
+    } else if (!this.outcome) {
+      this.trouble = response?.status === 503 ? "busy" : "absent";
+    }
+    this.update();
   }
 
-  /** A large report is redrawn less often. */
+  /** A large report is asked for less often. */
   async follow() {
     const start = performance.now();
-    if (this.stale && this.connected && !this.isBusy()) await this.refresh();
-    setTimeout(() => this.follow(), Math.max(REDRAW_MS, 3 * (performance.now() - start)));
+    const isWanted = !document.hidden && (!this.isPaused || !this.end) && !this.isEnding();
+    try {
+      if (isWanted) await this.refresh();
+    } finally {
+      setTimeout(() => this.follow(), Math.max(REFRESH_MS, 3 * (performance.now() - start)));
+    }
+  }
+
+  /** How the run has ended, as in "srv: exit status 3. The dump is in /tmp/srv.json". */
+  endWords() {
+    const { profile } = this.latest;
+    const leader = leadingProcess(profile.processes);
+    const ending = leader ? `${processName(leader)}: ${profile.ending(leader)}. ` : "";
+    return `The run has ended. ${ending}${visible(this.outcome)}`;
+  }
+
+  bar() {
+    const { isPaused, trouble, outcome } = this;
+    const problem = outcome && trouble !== "refused" ? "" : TROUBLES[trouble];
+    const age = `The figures are from ${this.shown.time.toLocaleTimeString()}.`;
+    const words = [
+      isPaused && "Paused.",
+      problem,
+      (isPaused || this.shown.profile.isStale) && age,
+      outcome && this.endWords(),
+    ].filter(Boolean);
+    const state = isPaused || problem ? "held" : outcome ? "ended" : "running";
+    const toggle = () => {
+      this.isPaused = !isPaused;
+      this.update();
+    };
+    return el(
+      "div",
+      { id: "live", class: state },
+      el("p", { id: "status", role: "status" }, words.join(" ") || "Live"),
+      button(isPaused ? "Resume" : "Pause", toggle, { id: "pause" }),
+    );
+  }
+
+  parts() {
+    return [this.bar(), ...reportParts(this.shown.profile)];
   }
 }

@@ -1,57 +1,112 @@
-// Resident memory: where it is in each process, the older blocks, and what is known of each site.
+// Resident memory: where it is in a process, the older blocks, and what is known of each site.
 
-const LISTED_SPLITS = 4;
+const OTHERS_ADVICE = 4;
+/** The parts of a look, from the bottom of the chart up. A heap whose free part is unknown is whole. */
+const BANDS = [
+  ["heap in use", "--heap"],
+  ["heap free", "--heap-free"],
+  ["heap", "--heap-whole"],
+  ["stacks", "--stacks"],
+  ["mapped", "--mapped"],
+  ["shared", "--shared"],
+  ["files", "--files"],
+];
+
+/** @param {ProcessData} process @param {number[][]} looks @param {number} width */
+function paintResident(process, looks, width) {
+  // For each look, where each band begins, and where the last one ends.
+  const edges = looks.map(([, ...parts]) => {
+    let sum = 0;
+    return [0, ...parts.map((bytes) => (sum += bytes))];
+  });
+  const top = edges.reduce((most, each) => Math.max(most, each[BANDS.length]), 0);
+  const { picture, y } = chartFrame(width, top, true);
+  const x = timeAxis(picture, width, process, looks[looks.length - 1][0]);
+  /** @param {number} edge */
+  const outline = (edge) =>
+    looks.map(([time], i) => `${x(time).toFixed(1)},${y(edges[i][edge]).toFixed(1)}`);
+
+  BANDS.forEach(([name, variable], band) => {
+    const points = [...outline(band + 1), ...outline(band).reverse()].join(" ");
+    if (looks.some((look) => look[band + 1]))
+      picture.append(
+        svg("polygon", { points, "data-band": name, style: `fill: var(${variable})` }),
+      );
+  });
+  return { picture, x };
+}
+
+/** @param {ProcessData} process @param {number[][]} looks */
+function residentChart(process, looks) {
+  const times = looks.map(([time]) => time);
+  return widget(Chart, {
+    label: "Resident memory over time",
+    positions: times,
+    first: looks.length - 1,
+    paint: (width) => paintResident(process, looks, width),
+    describe: (index) => [
+      el("b", {}, formatTime(Math.max(times[index] - process.start, 0))),
+      ...BANDS.map(([name, variable], band) => {
+        const bytes = looks[index][band + 1];
+        return bytes > 0 && reading(variable, name, bytes);
+      }),
+    ],
+    empty: "",
+  });
+}
 
 /** @param {ResidentData} resident */
 function splitTable({ shares, hasStart }) {
-  /** @param {number | undefined} bytes */
-  const cell = (bytes) =>
-    bytes === undefined ? el("td", { class: "faint" }, "unknown") : el("td", {}, formatSize(bytes));
+  const unknown = "the look could not tell";
   const titles = hasStart ? ["Part", "Start", "End", "Change"] : ["Part", "Resident"];
   const rows = shares.map(({ label, detail, start, end }) => {
-    const change = start === undefined || end === undefined ? 0 : end - start;
+    const change = start === undefined || end === undefined ? unknown : end - start;
+    const variable = BANDS.find(([name]) => name === label)?.[1] ?? "--resident";
     return el(
       "tr",
       {},
-      el("td", {}, el("b", {}, label), " ", el("span", { class: "faint" }, visible(detail))),
-      hasStart && cell(start),
-      cell(end),
-      hasStart && el("td", {}, change ? formatChange(change, formatSize) : ""),
+      el("td", {}, swatch(variable), ...spaced(el("b", {}, label), faint(visible(detail)))),
+      hasStart && figureCell("Start", start ?? unknown, formatSize),
+      figureCell(hasStart ? "End" : "Resident", end ?? unknown, formatSize),
+      hasStart && figureCell("Change", change, (bytes) => formatChange(bytes, formatSize)),
     );
   });
   const head = el("tr", {}, ...titles.map((title) => el("th", { scope: "col" }, title)));
   return el(
     "div",
-    { class: "scroller" },
+    { class: "scroller split" },
     el("table", {}, el("thead", {}, head), el("tbody", {}, ...rows)),
   );
 }
 
-/** The processes with the most resident memory come first. @param {ProcessData[]} processes */
+/** It is about the process with the most, and has only the advice for the others. @param {ProcessData[]} processes */
 function residentSection(processes) {
-  const looks = rowsOf(processes, ({ resident }) => (resident ? [resident] : []));
-  const listed = looks.sort((a, b) => b.bytes - a.bytes).slice(0, LISTED_SPLITS);
-  const blocks = listed.map((look) =>
+  const [largest, ...others] = processes
+    .flatMap((process) => (process.resident ? [{ process, resident: process.resident }] : []))
+    .sort((a, b) => b.resident.bytes - a.resident.bytes);
+  if (!largest) return null;
+
+  const { process, resident } = largest;
+  const ofOthers = others.flatMap((other) =>
+    other.resident.advice.map((line) => `${processName(other.process)}: ${line}`),
+  );
+  return section(
+    "resident",
+    "Resident memory",
+    [
+      el("span", {}, resident.total),
+      faint(processes.length > 1 && `of the largest, ${processName(process)}`),
+    ],
+    ...[...resident.advice, ...ofOthers.slice(0, OTHERS_ADVICE)].map((line) =>
+      el("p", { class: "advice" }, visible(line)),
+    ),
+    ...resident.gaps.map(warning),
     el(
       "div",
-      {},
-      el("h3", {}, look.owner && `${look.owner}: `, look.total),
-      splitTable(look),
-      ...look.gaps.map((gap) => el("p", { class: "warning" }, visible(gap))),
-      ...look.advice.map((line) => el("p", { class: "advice" }, visible(line))),
+      { class: "charts" },
+      resident.timeline.length > 1 && residentChart(process, resident.timeline),
+      splitTable(resident),
     ),
-  );
-  const remark =
-    listed.length < looks.length &&
-    `of the ${listed.length} largest of ${formatCount(looks.length)} processes; choose another above`;
-  return (
-    looks.length > 0 &&
-    section(
-      "resident",
-      "Resident memory",
-      [el("span", { class: "faint" }, remark)],
-      el("div", { class: "charts" }, ...blocks),
-    )
   );
 }
 
@@ -70,28 +125,24 @@ function olderSection(processes, inspected) {
   const when = processes.some((process) => process.olderOfStart) ? ", as of the attach" : "";
 
   if (!rows.length) return null;
-  return new Table({
+  return tableSection({
     id: "older",
     title: inspected ? "Heap blocks" : `Blocks from before the attach${when}`,
     rows,
     columns: [
-      { label: "Bytes", value: (row) => row.bytes, format: formatSize },
-      { label: "Blocks", value: (row) => row.blocks, format: formatCount },
+      { key: "bytes", label: "Bytes", value: (row) => row.bytes, format: formatSize },
+      { key: "blocks", label: "Blocks", value: (row) => row.blocks, format: formatCount },
       {
+        key: "lost",
         label: "Lost",
-        value: (row) => row.lost,
+        value: (row) => (row.scanned ? row.lost : "not scanned"),
         format: formatSize,
-        blank: (row) => (row.scanned ? "–" : "not scanned"),
       },
-      { label: "Pins free heap", value: (row) => row.pinned, format: formatSize },
+      { key: "pinned", label: "Pins free heap", value: (row) => row.pinned, format: formatSize },
     ],
-    sorted: 0,
     text: (row) => `${name(row)} ${remark(row)} ${row.owner}`,
-    name: (row) => [
-      ...nameAndPlace(name(row), row.owner),
-      el("span", { class: "faint" }, visible(remark(row))),
-    ],
-  }).element;
+    name: (row) => [...nameAndPlace(name(row), row.owner), faint(visible(remark(row)))],
+  });
 }
 
 /** @param {ProcessData[]} processes */
@@ -99,25 +150,14 @@ function partsSection(processes) {
   const rows = rowsOf(processes, ({ resident }) => resident?.parts ?? []);
 
   if (!rows.length) return null;
-  return new Table({
+  return tableSection({
     id: "parts",
     title: "Largest mappings and files in memory",
     rows,
-    columns: [{ label: "In memory", value: (row) => row.bytes, format: formatSize }],
-    sorted: 0,
+    columns: [{ key: "bytes", label: "In memory", value: (row) => row.bytes, format: formatSize }],
     text: (row) => `${row.name} ${row.place} ${row.owner}`,
     name: (row) => nameAndPlace(row.name, `${row.place} ${row.owner}`),
-  }).element;
-}
-
-/** Its bytes are estimated from samples of page faults, and are in no total. @param {Place} place */
-function isOfTouches(place) {
-  return place.storage === "touched";
-}
-
-/** @param {Place} place */
-function touchedBy(place) {
-  return isOfTouches(place) && el("span", { class: "faint" }, "first touched by ");
+  });
 }
 
 /** A place that is mostly untouched is ranked by what is resident. @param {Place} place @param {number} bytes */
@@ -127,16 +167,15 @@ function residentRank(place, bytes) {
 
 /** @param {Place[]} places @returns {Column<Place>[]} */
 function residentColumns(places) {
-  if (!places.some((place) => place.resident !== undefined)) return [];
-  return [
-    {
-      label: "Resident",
-      value: (place) => place.resident ?? 0,
-      format: formatSize,
-      blank: (place) =>
-        place.resident === undefined && place.weights[0] && !isOfTouches(place) ? "?" : "–",
-    },
-  ];
+  /** @param {Place} place */
+  const value = (place) => {
+    if (isOfTouches(place)) return null;
+    return place.resident ?? (place.sums[LIVE.index] && "no look has measured it");
+  };
+  const isMeasured = memo(places, "measured", [], () =>
+    places.some((place) => place.resident !== undefined),
+  );
+  return isMeasured ? [{ key: "resident", label: "Resident", value, format: formatSize }] : [];
 }
 
 /** Lines on a place, apart from what its evidence has said. @param {Place} place @param {string} evidence */

@@ -1,62 +1,54 @@
-// What both reports share, and the start.
+// The start: reads the page's data, and draws it again whenever the view or the window changes.
 
-/** @param {string} title @param {string} subtitle @param {Child} control */
-function pageHeader(title, subtitle, control) {
-  const theme = button("Light / dark", () => {
-    setTheme(document.documentElement.dataset.theme !== "dark");
-  });
-  return el(
-    "header",
-    {},
-    el("h1", {}, el("span", { class: "faint" }, "memtrace "), visible(title)),
-    el("span", { class: "faint" }, subtitle),
-    el("span", { class: "spacer" }),
-    control,
-    theme,
-  );
-}
-
-/** @param {string} label @param {Coverage} facts */
-function coverageBlock(label, { coverage, startedAt, warnings }) {
-  return el(
-    "div",
-    { class: "coverage" },
-    el(
-      "p",
-      {},
-      el("b", {}, `${label}: `),
-      coverage,
-      el("span", { class: "faint" }, visible(startedAt ?? "")),
-    ),
-    ...warnings.map((warning) => el("p", { class: "warning" }, visible(warning))),
-  );
-}
-
-/** @param {string} title */
-function setTitle(title) {
-  document.title = title ? `${visible(title)} – memtrace` : "memtrace";
-}
-
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  document.dispatchEvent(new Event("theme"));
-}
-
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-setTheme(prefersDark.matches);
-
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
-  event.preventDefault();
-  document.querySelector("input")?.focus();
-});
-
-/** @type {ReportData | DiffData} */
-const pageData = JSON.parse(document.getElementById("data")?.textContent ?? "");
 const pageMain = document.body.appendChild(el("main"));
-setTitle(pageData.title);
-if (pageData.kind === "diff") fill(pageMain, {}, diffParts(pageData));
-else if (pageData.live) new LiveReport(pageMain, pageData);
-else fill(pageMain, {}, new DumpReport(pageData, 0).parts());
+
+/** @param {ReportData | DiffData} data @returns {{parts(): Child[]}} */
+function openPage(data) {
+  if (data.kind === "diff") return new Diff(data);
+  if (data.live) return new LiveReport(data, draw);
+  const profile = new Profile(data);
+  return { parts: () => reportParts(profile) };
+}
+
+const page = openPage(JSON.parse(document.getElementById("data")?.textContent ?? ""));
+let drawnWidth = 0;
+
+function draw() {
+  document.documentElement.dataset.theme = pageTheme();
+  patchPage(pageMain, page.parts());
+  drawnWidth = pageMain.clientWidth;
+
+  const title = pageMain.querySelector("h1")?.childNodes[1]?.textContent;
+  document.title = title ? `${title} – memtrace` : "memtrace";
+}
+
+/** @param {KeyboardEvent} event */
+function pressKey(event) {
+  const box = event.target instanceof HTMLInputElement ? event.target : null;
+
+  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "/" && !box) {
+    event.preventDefault();
+    /** @type {HTMLElement | null} */ (
+      document.querySelector("#flame input") ?? document.querySelector("input")
+    )?.focus();
+  } else if (event.key === "Escape" && box?.value) {
+    box.value = "";
+    box.dispatchEvent(new Event("input"));
+  } else if (event.key === "Escape") {
+    zoomOut();
+  }
+}
+
+view.onChange = prefersDark.onchange = draw;
+document.addEventListener("keydown", pressKey);
+new ResizeObserver(() => {
+  if (pageMain.clientWidth !== drawnWidth) requestAnimationFrame(draw);
+}).observe(pageMain);
+draw();
+
+// After a reload or Back, the browser itself returns to where the reader was.
+const [arrival] = /** @type {PerformanceNavigationTiming[]} */ (
+  performance.getEntriesByType("navigation")
+);
+if (arrival?.type === "navigate") view.reveal();

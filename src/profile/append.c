@@ -72,6 +72,8 @@ static void own_process(struct copying *copying, struct profile_process *process
         own_holder(copying, &class->holder);
     fields_shift(&resident_fields, &process->resident.start, copying->shift_ns);
     fields_shift(&resident_fields, &process->resident.end, copying->shift_ns);
+    VECTOR_FOR_EACH(point, &process->resident.timeline)
+        point->time_ns += copying->shift_ns;
     VECTOR_FOR_EACH(finding, &process->findings) {
         own_stack(copying, &finding->stack);
         own_stack(copying, &finding->allocated_at);
@@ -85,6 +87,7 @@ void profile_append(struct profile *profile, const struct profile *part, uint64_
 {
     struct copying copying = {profile, (uint32_t)profile->frames.count, shift_ns};
 
+    profile->is_peak_of_part |= profile->processes.count && part->processes.count;
     VECTOR_FOR_EACH(frame, &part->frames) {
         struct profile_frame copy = *frame;
 

@@ -43,6 +43,7 @@ void profile_process_free(struct profile_process *process)
     vector_free(&process->older.classes);
     resident_free(&process->resident.start);
     resident_free(&process->resident.end);
+    vector_free(&process->resident.timeline);
     heap_graph_destroy(process->graph.blocks);
 }
 
@@ -65,6 +66,7 @@ struct profile_process profile_process_copy(const struct profile_process *proces
     COPY_VECTOR(copy, process, sizes);
     COPY_VECTOR(copy, process, holdings);
     COPY_VECTOR(copy, process, older.classes);
+    COPY_VECTOR(copy, process, resident.timeline);
     copy.resident.start = resident_copy(&process->resident.start);
     copy.resident.end = resident_copy(&process->resident.end);
     copy.course = NULL;
@@ -162,6 +164,13 @@ struct growth profile_site_growth(const struct profile_process *process,
         return growth_of_settled(site->settled);
     return growth_judge(&process->figures.clock, site->history, site->figures.tally.live_bytes,
                         site->figures.variances.live_bytes);
+}
+
+uint64_t profile_site_rate(const struct profile_process *process, const struct profile_site *site)
+{
+    if (site->settled.cause > CAUSE_RISES)
+        return site->settled.bytes_per_second;
+    return growth_late_rate(&process->figures.clock, site->history, site->figures.tally.live_bytes);
 }
 
 static bool is_objects_pool(const struct profile_process *process, const char *name)

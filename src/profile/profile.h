@@ -57,6 +57,7 @@ struct profile_holder {
 struct profile_site {
     struct profile_stack stack;
     uint32_t number; /* from 1, across the processes of a dump that was read */
+    uint32_t id;     /* in its ledger, so the same in each profile of a run; no dump has it */
     enum storage storage;
     enum call_kind allocated_by;
     struct labels labels;
@@ -68,7 +69,7 @@ struct profile_site {
     struct site_residence residence;
     struct settled_growth settled;
 
-    /* From a scan */
+    /* From a scan. An earlier one leaves only what it has found lost, and the rest unjudged. */
     struct scan_figures scan;
     struct amount holds; /* the indirect blocks that its lost ones lead */
     const struct profile_holder *holder;
@@ -135,6 +136,7 @@ struct profile_process {
     struct {
         struct resident start; /* known only after an attach */
         struct resident end;
+        resident_points timeline; /* older dumps lack it */
     } resident;
     struct profile_older_blocks older;
     const struct resident_course *course; /* only until growth has been settled; may be NULL */
@@ -144,6 +146,7 @@ struct profile {
     const char *started_at; /* ISO 8601, in UTC */
     uint64_t duration_ns;
     uint64_t peak_bytes;
+    bool is_peak_of_part;     /* it has joined several traces, and has only their highest peak */
     uint64_t sample_interval; /* 0 in exact mode */
     bool is_inspection;       /* nothing was traced */
     const char *filter;       /* which sites are left, in words, or NULL for all */
@@ -215,6 +218,9 @@ struct scan_figures profile_process_older_scan(const struct profile_process *pro
 /* By the rule, unless comparing it with resident memory has settled it otherwise. */
 struct growth profile_site_growth(const struct profile_process *process,
                                   const struct profile_site *site);
+
+/* The bytes for each second that it adds to the growth of its line, if that is growing. */
+uint64_t profile_site_rate(const struct profile_process *process, const struct profile_site *site);
 
 /* Whether a scan has told what is lost. After a drop it cannot: a freed block would look lost. */
 static inline bool profile_process_knows_lost(const struct profile_process *process)

@@ -1,58 +1,66 @@
 #include "report/html_diff.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/changed_stacks.h"
 #include "base/text.h"
 #include "report/html_page.h"
+#include "report/html_stacks.h"
 
 enum {
-    DETAILED_CHANGES = 500, /* at each end of the list */
-    CALLERS = 12,
+    DETAILED_CHANGES = 500 /* at each end of the list */
 };
 
-static void put_tree(struct json_writer *json, const struct diff *diff)
-{
-    struct call_tree tree = call_tree_of_diff(diff);
+struct html_diff {
+    struct json_writer *json;
+    struct page pages[SIDE_COUNT];
+    struct html_stacks stacks;
+};
 
-    json_open(json, "labels", '[');
-    for (uint32_t i = 0; i < interner_count(&tree.labels); i++)
-        json_put_string(json, NULL, call_tree_label(&tree, i));
-    json_close(json, ']');
-    html_put_nodes(json, &tree.stacks);
-    json_open(json, "stacks", '[');
-    for (uint32_t node = 0; node < tree.stacks.nodes.count; node++) {
-        if (!tree.stacks.nodes.items[node].stacks)
-            continue;
-        json_put_number(json, NULL, node);
-        json_put_number(json, NULL, call_tree_baseline(&tree, node));
-        json_put_number(json, NULL, tree.stacks.nodes.items[node].own_weight);
+/* `place` is the index of the change, or past the last one for a place that is the same. */
+static void put_stacks_of(struct html_diff *html, struct stack_matcher *matcher,
+                          const struct change *change, size_t place)
+{
+    stack_changes changes = stack_changes_of(matcher, change);
+    size_t old_frames = html->pages[SIDE_OLD].profile->frames.count;
+
+    VECTOR_FOR_EACH(each, &changes) {
+        enum side side = stack_change_side(each);
+        const struct profile_site *site = each->sites[side]->site;
+        const uint64_t values[] = {
+            place,
+            html_stacks_add(&html->stacks, &site->stack,
+                            (uint32_t)(HTML_FIRST_FRAME + (side == SIDE_NEW ? old_frames : 0))),
+            folding_blame(html->pages[side].folding, &site->stack),
+            site->number,
+            each->weights[SIDE_OLD],
+            each->weights[SIDE_NEW],
+        };
+
+        for (size_t column = 0; column < ARRAY_LENGTH(values); column++)
+            json_put_number(html->json, NULL, values[column]);
     }
-    json_close(json, ']');
-    call_tree_free(&tree);
+    vector_free(&changes);
 }
 
-static void put_details(struct json_writer *json, struct page *page, const struct place *place)
+static void put_stacks(struct html_diff *html, const struct diff *diff)
 {
-    frame_indexes callers =
-        folding_callers(page->folding, &place->heaviest->stack, place->blamed_depth, CALLERS);
+    struct stack_matcher matcher = stack_matcher_create(diff);
 
-    html_put_source(json, place->process, place->frame);
-    json_open(json, "callers", '[');
-    VECTOR_FOR_EACH(caller, &callers) {
-        AUTO_FREE char *text = folding_describe_frame(page->folding, *caller);
-
-        json_put_string(json, NULL, text);
-    }
-    json_close(json, ']');
-    vector_free(&callers);
+    json_open(html->json, "sites", '[');
+    VECTOR_FOR_EACH(change, &diff->changes)
+        put_stacks_of(html, &matcher, change, (size_t)(change - diff->changes.items));
+    VECTOR_FOR_EACH(same, &diff->unchanged)
+        put_stacks_of(html, &matcher, same, diff->changes.count);
+    json_close(html->json, ']');
+    stack_matcher_free(&matcher);
 }
 
-static void put_change(struct json_writer *json, struct page *pages, const struct diff *diff,
-                       size_t index)
+static void put_change(struct html_diff *html, const struct diff *diff, size_t index)
 {
+    struct json_writer *json = html->json;
     const struct change *change = &diff->changes.items[index];
     const struct place *place = &change->sides[change_side(change)];
     const struct profile_frame *frame = place->frame;
-    struct page *page = &pages[change_side(change)];
+    struct page *page = &html->pages[change_side(change)];
     const char *name = LABEL_NO_STACK;
     AUTO_FREE char *where = NULL;
 
@@ -69,9 +77,26 @@ static void put_change(struct json_writer *json, struct page *pages, const struc
     json_put_number(json, "before", change->sides[SIDE_OLD].weight);
     json_put_number(json, "after", change->sides[SIDE_NEW].weight);
     json_put_number(json, "error", change->error);
-    json_put_number(json, "stacks", place->paths);
     if (frame && (index < DETAILED_CHANGES || diff->changes.count - index <= DETAILED_CHANGES))
-        put_details(json, page, place);
+        html_put_source(json, place->process, frame);
+    json_close(json, '}');
+}
+
+static void put_part(struct html_diff *html, const struct diff *diff)
+{
+    struct json_writer *json = html->json;
+
+    json_open(json, NULL, '{');
+    json_put_string(json, "storage", words_for_storage(diff->request.storage));
+    json_put_number(json, "before", diff->totals[SIDE_OLD]);
+    json_put_number(json, "after", diff->totals[SIDE_NEW]);
+    json_put_number(json, "grew", diff->gained);
+    json_put_number(json, "shrank", diff->lost);
+    json_open(json, "changes", '[');
+    for (size_t i = 0; i < diff->changes.count; i++)
+        put_change(html, diff, i);
+    json_close(json, ']');
+    put_stacks(html, diff);
     json_close(json, '}');
 }
 
@@ -81,33 +106,33 @@ void html_write_diff(FILE *out, const struct named_diff *named, const struct tex
     struct text_options plain = html_text_options(options);
     AUTO_FREE char *title = string_format("%s → %s", path_basename(named->names[SIDE_OLD]),
                                           path_basename(named->names[SIDE_NEW]));
-    struct page pages[SIDE_COUNT];
 
     html_page_begin(out);
 
-    struct json_writer *json = html_data_begin(out, "diff", title);
+    struct html_diff html = {.json = html_data_begin(out, "diff")};
+    struct json_writer *json = html.json;
 
-    json_put_string(json, "weight", words_for_key(diff->request.key));
+    json_put_string(json, "title", title);
+    json_put_string(json, "weight", words_for_diff_key(&diff->request));
     json_put_bool(json, "counts", sort_key_counts_blocks(diff->request.key));
-    json_put_number(json, "grew", diff->gained);
-    json_put_number(json, "shrank", diff->lost);
+    json_put_bool(json, "coversMappings", diff_covers_mappings(&diff->request));
     json_open(json, "sides", '[');
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        pages[side] = page_open(NULL, diff->request.profiles[side], &plain);
+        html.pages[side] = page_open(NULL, diff->request.profiles[side], &plain);
         json_open(json, NULL, '{');
-        json_put_string(json, "name", named->names[side]);
-        json_put_number(json, "total", diff->totals[side]);
-        html_put_coverage(json, &pages[side]);
+        html_put_coverage(json, &html.pages[side]);
         json_close(json, '}');
     }
     json_close(json, ']');
-    json_open(json, "changes", '[');
-    for (size_t i = 0; i < diff->changes.count; i++)
-        put_change(json, pages, diff, i);
+    json_open(json, "parts", '[');
+    put_part(&html, diff);
+    VECTOR_FOR_EACH(other, &named->beside)
+        put_part(&html, *other);
     json_close(json, ']');
-    put_tree(json, diff);
+    html_stacks_put(json, &html.stacks, html.pages, SIDE_COUNT, diff->rebuilt);
     html_data_end(json);
     html_page_end(out);
-    page_close(&pages[SIDE_OLD]);
-    page_close(&pages[SIDE_NEW]);
+    html_stacks_free(&html.stacks);
+    page_close(&html.pages[SIDE_OLD]);
+    page_close(&html.pages[SIDE_NEW]);
 }

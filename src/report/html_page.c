@@ -1,7 +1,9 @@
 #include "report/html_page.h"
 
+#include "base/version.h"
 #include "report/source_line.h"
 #include "report/text_coverage.h"
+#include "report/text_verdicts.h"
 
 enum {
     TEXT_WIDTH = 160
@@ -25,14 +27,14 @@ void html_page_end(FILE *out)
     fputs(html_template + strlen(html_template) + 1, out);
 }
 
-struct json_writer *html_data_begin(FILE *out, const char *kind, const char *title)
+struct json_writer *html_data_begin(FILE *out, const char *kind)
 {
     struct json_writer *json = json_writer_create(out);
 
     json->in_html = true;
     json_open(json, NULL, '{');
     json_put_string(json, "kind", kind);
-    json_put_string(json, "title", title);
+    json_put_string(json, "version", MEMTRACE_VERSION);
     return json;
 }
 
@@ -41,18 +43,6 @@ void html_data_end(struct json_writer *json)
     json_close(json, '}');
     json_finish(json);
     free(json);
-}
-
-void html_put_nodes(struct json_writer *json, const struct stack_tree *tree)
-{
-    json_open(json, "nodeFrames", '[');
-    VECTOR_FOR_EACH(node, &tree->nodes)
-        json_put_number(json, NULL, node->label);
-    json_close(json, ']');
-    json_open(json, "nodeSteps", '[');
-    VECTOR_FOR_EACH(node, &tree->nodes)
-        json_put_number(json, NULL, (size_t)(node - tree->nodes.items) - node->parent);
-    json_close(json, ']');
 }
 
 void html_put_coverage(struct json_writer *json, struct page *page)
@@ -84,6 +74,16 @@ void html_put_source(struct json_writer *json, const struct profile_process *pro
 
     if (line)
         json_put_string(json, "source", line);
+}
+
+char *html_words_for_root(struct page *page, const struct profile_holder *holder)
+{
+    struct text_buffer buffer;
+
+    page->out = text_buffer_open(&buffer);
+    text_root(page, holder);
+    page->column = 0;
+    return text_buffer_close(&buffer);
 }
 
 struct text_options html_text_options(const struct text_options *options)

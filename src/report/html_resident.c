@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "report/advice.h"
+#include "report/html_page.h"
 #include "report/resident_words.h"
-#include "report/text_verdicts.h"
 
 enum {
     NOTABLE_BYTES = 1 << 20
@@ -51,6 +51,43 @@ static void put_parts(struct json_writer *json, const resident_parts *parts, boo
     }
 }
 
+static void put_point(struct json_writer *json, const struct resident_point *point)
+{
+    const uint64_t values[] = {
+        point->time_ns,
+        point->knows_free ? point->heap - point->heap_free : 0,
+        point->knows_free ? point->heap_free : 0,
+        point->knows_free ? 0 : point->heap,
+        point->stacks,
+        point->mapped,
+        point->shared,
+        point->files,
+    };
+
+    json_open(json, NULL, '[');
+    for (size_t i = 0; i < ARRAY_LENGTH(values); i++)
+        json_put_number(json, NULL, values[i]);
+    json_close(json, ']');
+}
+
+/* A dump without a timeline still has its first look and its last. */
+static void put_timeline(struct json_writer *json, const struct profile_process *process)
+{
+    resident_points ends = {0};
+
+    resident_points_add(&ends, &process->resident.start);
+    resident_points_add(&ends, &process->resident.end);
+
+    const resident_points *points =
+        process->resident.timeline.count ? &process->resident.timeline : &ends;
+
+    json_open(json, "timeline", '[');
+    VECTOR_FOR_EACH(point, points)
+        put_point(json, point);
+    json_close(json, ']');
+    vector_free(&ends);
+}
+
 static void put_split(struct json_writer *json, const struct profile_process *process)
 {
     const struct resident *start = &process->resident.start;
@@ -63,6 +100,7 @@ static void put_split(struct json_writer *json, const struct profile_process *pr
     json_put_string(json, "total", total);
     json_put_bool(json, "hasStart", start->is_known && start->time_ns < end->time_ns);
     put_shares(json, process);
+    put_timeline(json, process);
     json_put_strings(json, "gaps", &end->gaps);
     json_put_strings(json, "advice", &advice);
     json_open(json, "parts", '[');
@@ -71,19 +109,6 @@ static void put_split(struct json_writer *json, const struct profile_process *pr
     json_close(json, ']');
     json_close(json, '}');
     string_list_free(&advice);
-}
-
-static void put_holder(struct json_writer *json, struct page *page,
-                       const struct profile_holder *holder)
-{
-    struct text_buffer buffer;
-
-    page->out = text_buffer_open(&buffer);
-    text_root(page, holder);
-    page->column = 0;
-
-    AUTO_FREE char *text = text_buffer_close(&buffer);
-    json_put_string(json, "holder", text);
 }
 
 static void put_older(struct json_writer *json, struct page *page,
@@ -100,8 +125,11 @@ static void put_older(struct json_writer *json, struct page *page,
         json_put_number(json, "bytes", class->amount.bytes);
         json_put_number(json, "pinned", class->pinned_bytes);
         json_put_number(json, "lost", scan_leaked_bytes(&class->scan));
-        if (class->holder)
-            put_holder(json, page, class->holder);
+        if (class->holder) {
+            AUTO_FREE char *holder = html_words_for_root(page, class->holder);
+
+            json_put_string(json, "holder", holder);
+        }
         if (class->resembles) {
             AUTO_FREE char *site = folding_describe_site(
                 page->folding, &process->sites.items[class->resembles - 1].stack);

@@ -40,6 +40,7 @@ struct text_options {
 struct named_diff {
     const struct diff *diff;
     const char *names[SIDE_COUNT];
+    diff_list beside; /* those of the other storage classes that have changed */
 };
 
 typedef void profile_writer(FILE *out, const struct profile *profile,

@@ -129,8 +129,10 @@ static void print_labels(struct page *page, const struct site_group *group)
 }
 
 /* What the blamed line called, and who called it along the heaviest path. */
-static void print_context(struct page *page, const struct site_group *group)
+static void print_context(struct page *page, const struct site_group *group, enum sort_key key)
 {
+    const char *among_several =
+        sort_key_is_of_growth(key) ? "fastest stack from " : "largest stack from ";
     const struct profile_stack *stack = &group->heaviest->stack;
     size_t depth = group->blamed_depth;
     const char *callee = folding_callee(page->folding, stack, depth);
@@ -143,7 +145,7 @@ static void print_context(struct page *page, const struct site_group *group)
     page_indent(page, DETAIL_COLUMN);
     if (callee)
         page_print(page, STYLE_FAINT, "via %s%s", callee, has_callers ? ", " : "");
-    page_callers(page, stack, depth, group->paths > 1 ? "largest stack from " : "from ");
+    page_callers(page, stack, depth, group->paths > 1 ? among_several : "from ");
     page_end_line(page);
 }
 
@@ -182,7 +184,7 @@ static void print_wide_group(struct page *page, const struct list *list,
     if (!list->detailed)
         return;
     page_indent(page, DETAIL_COLUMN);
-    page_print(page, STYLE_FAINT, "largest at ");
+    page_print(page, STYLE_FAINT, sort_key_is_of_growth(list->key) ? "fastest at " : "largest at ");
     page_frame(page, &group->heaviest->stack, group->blamed_depth);
     page_end_line(page);
     print_labels(page, group);
@@ -199,7 +201,7 @@ void text_list_details(struct page *page, const struct list *list, const struct 
     } else if (list->detailed && stack->depth) {
         page_source(page, list->process,
                     profile_frame_at(page->profile, stack, group->blamed_depth), DETAIL_COLUMN);
-        print_context(page, group);
+        print_context(page, group, list->key);
     }
     if (list->detailed)
         print_labels(page, group);

@@ -23,10 +23,11 @@ static void print_errors(struct page *page, const struct profile_process *proces
     struct scan_figures scan = profile_process_scan(process);
     uint64_t lost = scan_leaked_bytes(&scan);
     size_t findings = process->findings.count;
-    bool knows_findings = process->facts.allocators.count && !process->facts.withholds_findings;
+    bool knows_findings = process_knows_findings(&process->facts);
+    bool knows_lost = !verdicts_lack_scan(process) || (process->figures.earlier_scan_ns && lost);
 
     page_print(page, lost ? STYLE_ALARM : STYLE_PLAIN, "%10s  ",
-               verdicts_lack_scan(process) ? "unknown" : format_size(lost).text);
+               knows_lost ? format_size(lost).text : "unknown");
     page_print(page, findings ? STYLE_ALARM : STYLE_PLAIN, "%8s  ",
                findings || knows_findings ? format_count(findings).text : "unknown");
 }

@@ -33,8 +33,8 @@ void text_totals(struct page *page)
     if (coverage_of_profile(page->profile).blind_processes == page->profile->processes.count)
         return;
     page_end_line(page);
-    page_print(page, scan_leaked_bytes(&verdicts.scan) ? STYLE_ALARM : STYLE_HEADING, "LOST ");
-    page_print(page, verdicts.scanned_processes ? STYLE_PLAIN : STYLE_WARNING, "%s",
+    page_print(page, verdicts_lost_bytes(&verdicts) ? STYLE_ALARM : STYLE_HEADING, "LOST ");
+    page_print(page, verdicts.scanned_processes || verdicts.earlier_scan_ns ? STYLE_PLAIN : STYLE_WARNING, "%s",
                words.lost.text);
     if (*words.lost_caveat.text)
         page_print(page, STYLE_WARNING, " %s", words.lost_caveat.text);

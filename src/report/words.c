@@ -35,6 +35,15 @@ static void warn_of_processes(const struct profile *profile, size_t limit, strin
                                             format_counted(count - limit, "more note").text));
 }
 
+static bool has_earlier_scan(const struct profile *profile)
+{
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->figures.earlier_scan_ns)
+            return true;
+    }
+    return false;
+}
+
 string_list words_for_warnings(const struct profile *profile, size_t limit)
 {
     struct coverage coverage = coverage_of_profile(profile);
@@ -57,6 +66,9 @@ string_list words_for_warnings(const struct profile *profile, size_t limit)
                     string_format("blocks from before the attach are not counted (%s of unknown "
                                   "blocks ignored)",
                                   format_counted(coverage.sum.untracked_frees, "free").text));
+    if (has_earlier_scan(profile))
+        vector_push(&warnings, string_copy("what was lost after the last scan is unknown, and "
+                                           "counts as growing or steady"));
     if (profile->filter)
         vector_push(&warnings, string_format("the figures are of %s", profile->filter));
     VECTOR_FOR_EACH(note, &profile->notes)
@@ -82,22 +94,29 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
 {
     struct coverage coverage = coverage_of_profile(profile);
     struct verdict_words words = {
-        .lost = format_size(scan_leaked_bytes(&verdicts->scan)),
+        .lost = format_size(verdicts_lost_bytes(verdicts)),
         .growing = verdicts->growth_known ? format_size(verdicts->growing_bytes)
                                           : fixed("unknown (too brief)"),
         .steady = format_size(verdicts->steady_bytes),
         .undecided = format_size(verdicts->undecided_bytes),
     };
+    bool sees_heap = !profile->is_inspection && coverage.blind_processes < profile->processes.count;
 
+    words.knows_growing = sees_heap && verdicts->growth_known;
+    words.knows_lost = sees_heap && !profile->sample_interval &&
+                       (verdicts->scanned_processes || verdicts->earlier_scan_ns);
     if (verdicts->unexplained_bytes || verdicts->file_gain_bytes)
         snprintf(words.growing_caveat.text, sizeof(words.growing_caveat.text), "+ %.20s at no site",
                  format_size(verdicts->unexplained_bytes + verdicts->file_gain_bytes).text);
     if (profile->is_inspection)
         words.lost = words.growing = words.steady = fixed("unknown (not traced)");
-    else if (coverage.blind_processes == profile->processes.count)
+    else if (!sees_heap)
         words.lost = words.growing = words.steady = fixed("unknown");
     else if (profile->sample_interval)
         words.lost = fixed("unknown (sampled)");
+    else if (verdicts->earlier_scan_ns)
+        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "by the scan at %.20s",
+                 format_duration(verdicts->earlier_scan_ns).text);
     else if (!verdicts->scanned_processes)
         words.lost = fixed(words_for_no_scan(&coverage, verdicts));
     else if (verdicts->unread)
@@ -294,6 +313,15 @@ const char *words_for_key(enum sort_key key)
     };
 
     return words[key];
+}
+
+const char *words_for_diff_key(const struct diff_request *request)
+{
+    bool has_several = request->profiles[SIDE_OLD]->processes.count > 1 ||
+                       request->profiles[SIDE_NEW]->processes.count > 1;
+
+    return request->key == SORT_PEAK && has_several ? "the sum of each process's own peak"
+                                                    : words_for_key(request->key);
 }
 
 char *words_for_sparkline(const uint64_t *values, size_t count, bool unicode)

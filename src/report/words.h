@@ -1,6 +1,7 @@
 /* What several views say in the same words. Strings are the caller's to free. */
 #pragma once
 
+#include "analysis/diff.h"
 #include "analysis/verdicts.h"
 #include "base/units.h"
 
@@ -17,6 +18,8 @@ struct verdict_words {
     struct formatted growing_caveat; /* may be empty */
     struct formatted steady;
     struct formatted undecided;
+    bool knows_lost; /* Otherwise its words are "unknown" and the cause. */
+    bool knows_growing;
 };
 
 struct verdict_words words_for_verdicts(const struct profile *profile,
@@ -56,5 +59,7 @@ const char *words_for_storage(enum storage storage);
 
 /* What the weight is of: "live bytes". */
 const char *words_for_key(enum sort_key key);
+/* The same for a diff, which adds up the sites of all processes. */
+const char *words_for_diff_key(const struct diff_request *request);
 /* A character for each value, from zero up to the highest. */
 char *words_for_sparkline(const uint64_t *values, size_t count, bool unicode);

@@ -42,15 +42,25 @@ bool listening_serve(struct listening *listening, const struct server_source *so
 
 void listening_stop(struct listening *listening)
 {
-    server_stop(listening->server);
-    listening->server = NULL;
+    if (listening->server)
+        server_halt(listening->server);
     if (listening->is_open)
         listener_close(&listening->listener);
     listening->is_open = false;
 }
 
+void listening_tell_end(struct listening *listening, const struct profile *profile,
+                        const char *outcome)
+{
+    if (listening->server)
+        server_tell_end(listening->server, profile, outcome);
+}
+
 void listening_close(struct listening *listening)
 {
     listening_stop(listening);
+    if (listening->server)
+        server_destroy(listening->server);
+    listening->server = NULL;
     address_free(&listening->address);
 }

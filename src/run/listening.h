@@ -20,7 +20,11 @@ bool listening_open(struct listening *listening, const struct user *owner, say_f
                     struct error *error);
 bool listening_serve(struct listening *listening, const struct server_source *source,
                      const struct text_options *text, struct error *error);
+/* Gives up the address. Pages that are open stay connected, to be told of the end. */
 void listening_stop(struct listening *listening);
+/* After the stop. `outcome` is a sentence on where the dump is. */
+void listening_tell_end(struct listening *listening, const struct profile *profile,
+                        const char *outcome);
 
 /* Stops it too, and frees the address. */
 void listening_close(struct listening *listening);

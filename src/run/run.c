@@ -1,5 +1,6 @@
 #include "run/run.h"
 
+#include "base/text.h"
 #include "report/heap_snapshot.h"
 #include "run/command.h"
 #include "run/descriptor_limit.h"
@@ -208,6 +209,19 @@ bool run_trace(struct run *run, struct error *error)
     return true;
 }
 
+/* `failure` is NULL if the dump has been written. */
+static void tell_pages(struct run *run, const struct error *failure)
+{
+    const char *path = run_dump_path(run);
+    AUTO_FREE char *whole = path ? path_absolute(path) : NULL;
+    AUTO_FREE char *outcome =
+        failure ? string_format("The dump has failed: %s.", failure->message)
+        : path  ? string_format("The dump is in %s", whole)
+                : string_copy("The dump has gone to memtrace's output.");
+
+    listening_tell_end(run->listening, run->profile, outcome);
+}
+
 bool run_write_dump(struct run *run, struct error *error)
 {
     run->profile = run_loop_take_profile(&run->loop, false);
@@ -220,6 +234,7 @@ bool run_write_dump(struct run *run, struct error *error)
     bool written = dump_files_write(&run->dumps, run->profile, error);
 
     progress_end(&run->view.line.progress);
+    tell_pages(run, written ? NULL : error);
     close_view(run);
     return written;
 }
@@ -295,7 +310,12 @@ struct run_command_end run_await_command(struct run *run)
 
 bool run_amend_dump(struct run *run, struct error *error)
 {
-    if (!command_record_end(&run->launch, run->profile) || output_is_stream(run->dumps.output))
+    if (!command_record_end(&run->launch, run->profile))
         return true;
-    return dump_files_write(&run->dumps, run->profile, error);
+
+    bool written =
+        output_is_stream(run->dumps.output) || dump_files_write(&run->dumps, run->profile, error);
+
+    tell_pages(run, written ? NULL : error);
+    return written;
 }

@@ -91,6 +91,7 @@ static const struct {
 
 void pages_drop(struct pages *pages)
 {
+    pages->stale_ns = clock_now_ns() + UPDATE_MS * MILLISECOND_NS;
     for (size_t i = 0; i < PAGE_COUNT; i++) {
         if (pages->responses[i])
             MHD_destroy_response(pages->responses[i]);

@@ -66,16 +66,20 @@ static enum MHD_Result send_page(const struct routes *routes, struct MHD_Connect
                     : refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, lack_of_memory);
 }
 
-static enum MHD_Result send_stream(const struct routes *routes, struct MHD_Connection *connection)
+static enum MHD_Result subscribe(const struct routes *routes, struct MHD_Connection *connection,
+                                 bool is_page)
 {
+    struct subscribers *subscribers = routes->subscribers;
+
     if (!budget_has_room_for_view())
         return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, lack_of_memory);
-    if (subscribers_are_full(routes->subscribers))
+    if (subscribers_are_full(subscribers))
         return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE,
                       "Too many streams are open; try again later.\n");
     return send_once(
         connection, MHD_HTTP_OK,
-        subscribers_add(routes->subscribers, connection, pages_profile(routes->pages)));
+        is_page ? subscribers_add_page(subscribers, connection)
+                : subscribers_add_stream(subscribers, connection, pages_profile(routes->pages)));
 }
 
 enum MHD_Result routes_answer(const struct routes *routes, struct MHD_Connection *connection,
@@ -90,10 +94,12 @@ enum MHD_Result routes_answer(const struct routes *routes, struct MHD_Connection
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED,
                       "memtrace only answers GET and HEAD.\n");
+    if (routes->is_halted)
+        return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "The run has ended.\n");
     if (pages_find(path, &page))
         return send_page(routes, connection, page);
-    if (strcmp(path, "/events") == 0)
-        return send_stream(routes, connection);
+    if (strcmp(path, "/events") == 0 || strcmp(path, "/page-end") == 0)
+        return subscribe(routes, connection, strcmp(path, "/page-end") == 0);
     return refuse(connection, MHD_HTTP_NOT_FOUND,
                   "memtrace serves /, /dump, /metrics, /debug/pprof/heap and /events.\n");
 }

@@ -6,7 +6,7 @@
  * server.h       the thread that serves every client
  * routes.h       checks a request, and chooses its answer
  * pages.h        the latest profile, and the documents that have been made of it
- * subscribers.h  the clients of the stream
+ * subscribers.h  the clients of the stream, and the pages that wait for the end
  * client.h       the other end: follows the stream of another memtrace
  */
 #pragma once

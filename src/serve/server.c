@@ -6,14 +6,18 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
+#include "base/json_writer.h"
+#include "report/html.h"
 #include "serve/routes.h"
 
 enum {
     MAX_CONNECTIONS = 64,
     MAX_REQUEST_BYTES = 16 << 10,
     IDLE_SECONDS = 15,
-    FAREWELL_MS = 500,
+    STALL_MS = 500,
+    FLUSH_SECONDS = 10,
 };
 
 struct server {
@@ -57,19 +61,37 @@ static int wait_ms(struct server *server)
 static void renew_profile(struct server *server)
 {
     pages_drop(&server->pages);
-    if (server->subscribers.list.count)
-        subscribers_update(&server->subscribers, pages_profile(&server->pages));
+    subscribers_update(&server->subscribers, &server->pages);
+}
+
+/* A client that keeps reading is waited for longer than one that has stopped. */
+static void flush_subscribers(struct server *server)
+{
+    uint64_t start_ns = clock_now_ns();
+    uint64_t progress_ns = start_ns;
+    size_t backlog;
+
+    while ((backlog = subscribers_backlog(&server->subscribers)) &&
+           clock_now_ns() - progress_ns < STALL_MS * MILLISECOND_NS &&
+           clock_now_ns() - start_ns < FLUSH_SECONDS * SECOND_NS) {
+        MHD_run(server->http);
+        if (subscribers_backlog(&server->subscribers) < backlog)
+            progress_ns = clock_now_ns();
+        else
+            clock_sleep_ns(MILLISECOND_NS);
+    }
 }
 
 static void say_farewell(struct server *server)
 {
-    uint64_t deadline_ns = clock_now_ns() + FAREWELL_MS * MILLISECOND_NS;
-
     server->subscribers.is_closing = true;
     renew_profile(server);
-    for (MHD_run(server->http); server->subscribers.list.count && clock_now_ns() < deadline_ns;
-         MHD_run(server->http))
-        clock_sleep_ns(MILLISECOND_NS);
+    subscribers_tell_pages(&server->subscribers, "halt", "null");
+    MHD_run(server->http);
+    server->routes.is_halted = true;
+    flush_subscribers(server);
+    pages_drop(&server->pages);
+    MHD_quiesce_daemon(server->http);
 }
 
 static unsigned count_connections(struct server *server)
@@ -126,7 +148,7 @@ struct server *server_start(const struct server_options *options, struct error *
 
     server->pages = (struct pages){.source = options->source, .text = options->text};
     server->pages.text.is_live = true;
-    server->routes = (struct routes){options->token, &server->pages, &server->subscribers};
+    server->routes = (struct routes){options->token, &server->pages, &server->subscribers, false};
     server->stopper = eventfd(0, EFD_CLOEXEC);
     server->http = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, answer, &server->routes,
@@ -141,11 +163,51 @@ struct server *server_start(const struct server_options *options, struct error *
     return NULL;
 }
 
-void server_stop(struct server *server)
+void server_halt(struct server *server)
 {
-    if (!server)
+    if (server->routes.is_halted)
         return;
     eventfd_write(server->stopper, 1);
     pthread_join(server->thread, NULL);
+}
+
+static void tell_figures(struct server *server, const struct profile *profile)
+{
+    struct text_buffer buffer;
+
+    html_write_data(text_buffer_open(&buffer), profile, &server->pages.text);
+
+    AUTO_FREE char *json = text_buffer_close(&buffer);
+
+    subscribers_tell_pages(&server->subscribers, "figures", json);
+}
+
+static void tell_outcome(struct server *server, const char *outcome)
+{
+    struct text_buffer buffer;
+    AUTO_FREE struct json_writer *writer = json_writer_create(text_buffer_open(&buffer));
+
+    json_put_string(writer, NULL, outcome);
+    json_finish(writer);
+
+    AUTO_FREE char *json = text_buffer_close(&buffer);
+
+    subscribers_tell_pages(&server->subscribers, "end", json);
+}
+
+void server_tell_end(struct server *server, const struct profile *profile, const char *outcome)
+{
+    if (!subscribers_have_pages(&server->subscribers))
+        return;
+    if (budget_has_room_for_view())
+        tell_figures(server, profile);
+    tell_outcome(server, outcome);
+    flush_subscribers(server);
+}
+
+void server_destroy(struct server *server)
+{
+    subscribers_dismiss(&server->subscribers);
+    flush_subscribers(server);
     destroy(server);
 }

@@ -19,5 +19,15 @@ struct server_options {
 
 struct server *server_start(const struct server_options *options, struct error *error);
 
-/* Streams get a last update, and are told of the end. */
-void server_stop(struct server *server);
+/*
+ * Streams get a last update, and are told of the end. The server then takes no more requests, and
+ * no longer uses its source or its socket. Open pages stay connected.
+ */
+void server_halt(struct server *server);
+/*
+ * After the halt, gives the open pages their final figures, and a sentence on where the dump is. It
+ * may be called again when more is known.
+ */
+void server_tell_end(struct server *server, const struct profile *profile, const char *outcome);
+/* After the halt. */
+void server_destroy(struct server *server);

@@ -50,6 +50,7 @@ static void want_stacks(struct snapshot *snapshot, const struct stack_store *sta
 static struct profile_site copy_site(struct profile *profile, const struct ledger_site *site)
 {
     return (struct profile_site){
+        .id = site->id,
         .storage = site->storage,
         .labels = site->labels,
         .allocated_by = site->allocated_by,
@@ -111,6 +112,9 @@ static void copy_with_look(struct snapshot *snapshot, struct profile_process *pr
     look_notes_copy_sites(process, summary, look);
     process->resident.start = resident_copy(&first->resident);
     process->resident.end = resident_copy(&look->resident);
+    vector_append(&process->resident.timeline, traced->looks.timeline.items,
+                  traced->looks.timeline.count);
+    resident_points_add(&process->resident.timeline, &look->resident);
     if (look->lists_older)
         return;
     process->older.is_of_start = !look->older.is_known || look == first;

@@ -184,6 +184,7 @@ void traced_process_keep_look(struct traced_process *process, struct look *look,
 
     if (!look->resident.is_known || look->resident.time_ns < place->resident.time_ns)
         return;
+    resident_points_add(&looks->timeline, &look->resident);
     look_free(place);
     *place = *look;
     *look = (struct look){0};
@@ -231,6 +232,7 @@ void traced_process_destroy(struct traced_process *process)
     scan_result_free(&process->before_exec);
     look_free(&process->looks.first);
     look_free(&process->looks.latest);
+    vector_free(&process->looks.timeline);
     object_types_free(&process->types);
     ledger_destroy(process->ledger);
     free(process);

@@ -21,6 +21,7 @@ struct scan_result {
 struct process_looks {
     struct look first; /* only of a process that was attached to */
     struct look latest;
+    resident_points timeline;
 
     /* For lookout.h */
     bool is_under_way;

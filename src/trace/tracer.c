@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "source/bare/bare.h"
 #include "source/uprobes/uprobes.h"
+#include "trace/earlier_scans.h"
 #include "trace/forerunner.h"
 #include "trace/lookout.h"
 #include "trace/releaser.h"
@@ -46,6 +47,7 @@ struct tracer {
 
     pthread_mutex_t profiling; /* one profile is made at a time */
     struct balance balance;
+    struct earlier_scans earlier_scans;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -360,6 +362,7 @@ void tracer_destroy(struct tracer *tracer)
     forerunner_finish(&tracer->forerunner);
     releaser_finish(&tracer->releaser);
     balance_free(&tracer->balance);
+    earlier_scans_free(&tracer->earlier_scans);
     watcher_destroy(tracer->watcher);
     namer_destroy(tracer->namer);
     symbolizer_destroy(tracer->symbolizer);
@@ -396,6 +399,9 @@ struct profile *tracer_profile(struct tracer *tracer, bool with_scan)
                                                     tracer->options.progress);
 
     balance_settle(&tracer->balance, profile);
+    if (with_scan)
+        earlier_scans_note(&tracer->earlier_scans, profile);
+    earlier_scans_apply(&tracer->earlier_scans, profile);
     pthread_mutex_unlock(&tracer->profiling);
     return profile;
 }

@@ -10,13 +10,13 @@
 #include "report/text_report.h"
 #include "report/text_resident.h"
 #include "report/text_site.h"
+#include "tui/wrap.h"
 
 enum {
     OUTPUT_BYTES = 64 << 10,
     LISTED_FINDINGS = 200,
     LISTED_CLASSES = 20,
     HELP_COLUMN = 14,
-    WRAP_INDENT = 14,
 };
 
 static void print_help(struct page *page, const struct canvas *canvas)
@@ -131,7 +131,7 @@ static void print_output(struct page *page, int file)
     }
 }
 
-/* A scan holds for one profile, so its report is kept as text. */
+/* Later profiles have only what a scan has found lost, so its whole report is kept as text. */
 void pane_note_scan(struct pane *pane, const struct canvas *canvas)
 {
     struct sheet sheet;
@@ -142,33 +142,6 @@ void pane_note_scan(struct pane *pane, const struct canvas *canvas)
     pane->scan_report = text_buffer_close(&sheet.buffer);
     pane->kind = PANE_SCAN;
     pane->top = 0;
-}
-
-/* A style that is in force goes on in the next line. */
-static char *wrap(const char *text, size_t width)
-{
-    size_t indent = width > 3 * WRAP_INDENT ? WRAP_INDENT : 0;
-    struct text_buffer buffer;
-    FILE *out = text_buffer_open(&buffer);
-    const char *style = "";
-    size_t column = 0;
-
-    for (; *text; text++) {
-        if (*text == '\033' && strchr(text, 'm')) {
-            style = text;
-            text = strchr(text, 'm');
-            fwrite(style, 1, (size_t)(text - style) + 1, out);
-            continue;
-        }
-        if (*text == '\n') {
-            column = 0;
-        } else if ((*text & 0xc0) != 0x80 && column++ == width) {
-            fprintf(out, "\n%*s%.*s", (int)indent, "", (int)strcspn(style, "m") + 1, style);
-            column = indent + 1;
-        }
-        fputc(*text, out);
-    }
-    return text_buffer_close(&buffer);
 }
 
 static char *print_pane(struct pane *pane, const struct canvas *canvas, const struct list *list,
@@ -191,7 +164,7 @@ static char *print_pane(struct pane *pane, const struct canvas *canvas, const st
         print_help(page, canvas);
 
     AUTO_FREE char *text = text_buffer_close(&sheet.buffer);
-    return wrap(text, canvas->width);
+    return wrap_lines(text, canvas->width);
 }
 
 void pane_draw(struct pane *pane, struct canvas *canvas, const struct list *list)

@@ -1,0 +1,104 @@
+// The cards at the top of a report: what is lost, growing and steady, and the largest lines of each.
+
+const CARD_ENTRIES = 3;
+/** @type {Record<VerdictName, string>} */
+const MEANINGS = {
+  lost: "Blocks that nothing points to any more.",
+  growing: "Live blocks of the sites that keep reaching new highs.",
+  steady: "The other live blocks.",
+  undecided: "Sites with too few samples to tell.",
+};
+
+/** The figure that a verdict is about, and the place's stack that has most of it. @param {Place} place @param {VerdictName} name */
+function culprit(place, name) {
+  const rest = place.sums[LOST.index] ? KEPT : LIVE;
+  const figure = name === "lost" ? LOST : name === "growing" ? GROWTH : rest;
+  const ranked = rankedSites(place, figure);
+  // A stack whose blocks are all lost may grow fastest, but it belongs to the other card.
+  const at = name === "growing" ? ranked.find((each) => siteFigure(place, each, KEPT)) : undefined;
+  return { figure, at: at ?? ranked[0] };
+}
+
+/** @param {Profile} profile @param {Place} place @param {VerdictName} name */
+function openCulprit(profile, place, name) {
+  const { figure, at } = culprit(place, name);
+  const key = profile.placeKey(place);
+  const weight = figure === KEPT ? LIVE.key : figure.key;
+  jumpToRow({
+    process: profile.hasSeveral ? place.process.key : "",
+    "flame.weight": weight,
+    "flame.storage": storageChoiceOf(place),
+    "flame.zoom": "",
+    "sites.sort": weight,
+    [`sites.by.${key}`]: figure.key,
+    [`sites.open.${key}`]: stackKey(profile.rowStacks(place), at),
+  });
+}
+
+/** @param {Profile} profile @param {Place} place @param {VerdictName} name @param {boolean} isFirst */
+function cardEntry(profile, place, name, isFirst) {
+  const verdict = place[name] ?? { bytes: 0 };
+  const callers = callersOf(profile.rowStacks(place), culprit(place, name).at);
+  const caller = place.sites.length > 1 && callers.find(([, , owner]) => owner >= 2);
+  const context = [
+    caller && `from ${visible(caller[0])}`,
+    !profile.chosen && `in ${processName(place.process)}`,
+  ];
+  const words = spaced(...profile.placeWords(place), faint(context.filter(Boolean).join(" ")));
+  const bounds = place.high ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n` : "";
+  const evidence = bounds + evidenceOf(isFirst ? verdict : { ...verdict, evidence: "" });
+
+  return el(
+    "li",
+    { "data-key": profile.placeKey(place) },
+    el("b", {}, (place.high || isOfTouches(place) ? "~" : "") + formatSize(verdict.bytes)),
+    button(words, () => openCulprit(profile, place, name)),
+    isFirst && sourceLine(place.source),
+    evidence && el("p", { class: "evidence" }, evidence),
+  );
+}
+
+/** @param {Profile} profile @param {VerdictName} name @param {string} title */
+function verdictCard(profile, name, title) {
+  const { places, summary, chosen } = profile;
+  const { verdicts } = summary;
+  /** @param {Place} place */
+  const rank = (place) => place[name]?.rank ?? place[name]?.bytes ?? 0;
+  const listed = memo(places, name, [], () =>
+    places.filter((place) => place[name]).sort((a, b) => rank(b) - rank(a)),
+  );
+  const caveat = { lost: verdicts.lostCaveat, growing: verdicts.growingCaveat }[String(name)];
+  const hasAny = listed.length > 0 || (name === "growing" && caveat !== "");
+  const figure = chosen?.replaced && name !== "lost" ? "none (replaced by exec)" : verdicts[name];
+  const more = listed.length - CARD_ENTRIES;
+
+  return el(
+    "section",
+    { class: `card ${hasAny ? name : ""}`, id: name },
+    el("h2", {}, title),
+    el(
+      "p",
+      { class: `figure ${figure.startsWith("unknown") ? "unknown" : ""}` },
+      ...spaced(figure, caveat && el("small", {}, caveat)),
+    ),
+    el("p", { class: "faint" }, MEANINGS[name]),
+    el(
+      "ol",
+      {},
+      ...listed.slice(0, CARD_ENTRIES).map((place, i) => cardEntry(profile, place, name, !i)),
+    ),
+    more > 0 && el("p", { class: "faint rest" }, `and ${formatCounted(more, "more line")}`),
+  );
+}
+
+/** @param {Profile} profile */
+function verdictCards(profile) {
+  const cards = VERDICTS.filter(([name]) => name !== "undecided" || profile.data.sampled).map(
+    ([name, title]) => verdictCard(profile, name, title),
+  );
+  const { beyond } = profile.summary.verdicts;
+  return [
+    el("div", { class: "cards" }, ...cards),
+    beyond.length > 0 && el("div", { id: "beyond" }, ...beyond.map(warning)),
+  ];
+}

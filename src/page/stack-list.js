@@ -1,0 +1,142 @@
+// The stacks that lead to one row of the table of sites, with the chosen one in full.
+
+const LISTED_STACKS = 8;
+const NEAR_CALLERS = 2;
+/** The first columns of each stack in the data. */
+const STACK = { place: 0, node: 1, blamed: 2, number: 3 };
+
+/**
+ * A row's stacks. Each is known by where its columns begin.
+ * @typedef {object} RowStacks
+ * @property {Stacks} stacks
+ * @property {number[]} columns
+ * @property {number[]} all in the order of the data
+ */
+
+/**
+ * What stands for a stack in the view. Sites may differ only in their labels, or in their column
+ * within a line, and are then told apart by their order.
+ * @param {RowStacks} row
+ * @param {number} at
+ */
+function stackKey({ stacks, columns, all }, at) {
+  const hashes = stacks.hashes();
+  const hash = hashes[columns[at + STACK.node]];
+  const earlier = all.filter((each) => each < at && hashes[columns[each + STACK.node]] === hash);
+  return keyOf(hash) + (earlier.length ? `-${earlier.length}` : "");
+}
+
+/** @param {RowStacks} row @param {string} key @returns {number | undefined} */
+function stackWithKey({ stacks, columns, all }, key) {
+  const hashes = stacks.hashes();
+  const [text, earlier] = key.split("-");
+  const hash = parseInt(text, 36) | 0;
+  return all.filter((at) => hashes[columns[at + STACK.node]] === hash)[Number(earlier ?? 0)];
+}
+
+/** Those that the table's filter finds, or all if it has found the row otherwise. @param {RowStacks} row @param {number[]} ranked */
+function filteredStacks({ stacks, columns }, ranked) {
+  const query = view.query("sites.filter");
+  const nodes = query && stacks.search(query, "sites").nodes;
+  const found = nodes ? ranked.filter((at) => nodes[columns[at + STACK.node]]) : [];
+  return found.length ? found : ranked;
+}
+
+/** Whether the query is in any frame of any of them. @param {RowStacks} row @param {string} query */
+function stacksMatch({ stacks, columns, all }, query) {
+  const { nodes } = stacks.search(query, "sites");
+  return all.some((at) => nodes[columns[at + STACK.node]]);
+}
+
+/** The frames outside the blamed one. @param {RowStacks} row @param {number} at */
+function callersOf({ stacks, columns }, at) {
+  return stacks.path(columns[at + STACK.node]).slice(columns[at + STACK.blamed] + 1);
+}
+
+/** For each path, the depth at which it parts from the one that is most like it. @param {Frame[][]} paths */
+function partingDepths(paths) {
+  /** @typedef {{count: number, next: Map<string, Branch>}} Branch */
+  /** @type {Branch} */
+  const root = { count: 0, next: new Map() };
+  const branches = paths.map((path) => {
+    let branch = root;
+    return path.map(([name, place]) => {
+      const next = branch.next.get(`${name} ${place}`) ?? { count: 0, next: new Map() };
+      branch.next.set(`${name} ${place}`, next);
+      next.count++;
+      return (branch = next);
+    });
+  });
+  return branches.map((path) => path.findIndex(({ count }) => count === 1));
+}
+
+/** "from a ← b ← … ← c file:line", where c is what tells the stack from the others. @param {Frame[]} callers @param {number} parting */
+function callerWords(callers, parting) {
+  const telling = Math.max(parting, 0);
+  const near = callers.slice(0, Math.min(telling, NEAR_CALLERS)).map(([name]) => visible(name));
+  const way = [...near, ...(telling > NEAR_CALLERS ? ["…"] : []), ""].join(" ← ");
+  const [name, place] = callers[telling] ?? ["no known caller", ""];
+  return [el("code", { class: "faint" }, `from ${way}`.trim()), ...nameAndPlace(name, place)];
+}
+
+/**
+ * @param {RowStacks} row
+ * @param {object} spec
+ * @param {string} spec.key of the row
+ * @param {number[]} spec.ranked the stacks to list, in order
+ * @param {Child} spec.control that chooses the order
+ * @param {(at: number) => string} spec.figure by which they are ranked
+ * @param {(at: number) => Child[]} spec.tags
+ * @param {(at: number) => Child[]} spec.facts for the heading of the whole stack
+ */
+function stackList(row, { key, ranked, control, figure, tags, facts }) {
+  const { stacks, columns } = row;
+  const listed = filteredStacks(row, ranked);
+  const chosen = stackWithKey(row, view.get(`sites.open.${key}`)) ?? listed[0];
+  const limit = listLimit(`sites.stacks.${key}`, LISTED_STACKS);
+  const shown = [...new Set([...listed.slice(0, limit), chosen])];
+  const paths = shown.map((at) => callersOf(row, at));
+  const partings = partingDepths(paths);
+  const hashes = stacks.hashes();
+  const entries = shown.map((at, i) =>
+    button(
+      [
+        el("b", {}, figure(at)),
+        el("span", {}, ...spaced(...callerWords(paths[i], partings[i]), ...tags(at))),
+      ],
+      () => view.set({ [`sites.open.${key}`]: stackKey(row, at) }),
+      { "data-key": hashes[columns[at + STACK.node]], "aria-pressed": `${at === chosen}` },
+    ),
+  );
+  const count =
+    listed.length < ranked.length
+      ? `${formatCount(listed.length)} of ${formatCounted(ranked.length, "stack")} match`
+      : formatCounted(ranked.length, "stack");
+  const number = columns[chosen + STACK.number];
+
+  return el(
+    "div",
+    { class: "stacks" },
+    row.all.length > 1 &&
+      el(
+        "div",
+        { class: "stack-list" },
+        el("div", { class: "heading" }, el("h3", {}, count), control),
+        el("div", { class: "entries", role: "group", "aria-label": "Stacks" }, ...entries),
+        showMore(`sites.stacks.${key}`, limit, listed.length),
+      ),
+    wholeStack(
+      stacks.path(columns[chosen + STACK.node]),
+      columns[chosen + STACK.blamed],
+      el("p", {}, ...spaced(...facts(chosen), faint(number > 0 && `site ${number}`))),
+    ),
+  );
+}
+
+/** Goes to a row of the table of sites, with one of its stacks open. @param {ViewChanges} changes the last one opens it */
+function jumpToRow(changes) {
+  const closed = view.without("sites.");
+  for (const name of Object.keys(changes)) delete closed[name];
+  view.jump({ ...closed, ...changes });
+  view.reveal()?.querySelector("button")?.focus({ preventScroll: true });
+}
