@@ -32,7 +32,7 @@ SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/led
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements words patch memo view stacks call-tree flame chart \
-	table stack-list header profile timeline sizes annotations resident processes findings sites \
+	table stack-words stack-list header profile timeline sizes annotations resident processes findings sites \
 	cards report-flame report diff live start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 

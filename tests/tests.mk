@@ -36,7 +36,7 @@ FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap he
 	spliced spliced-jemalloc spliced-musl plugin_own.so splice_steps recorded mixture mixture-static \
 	mixture-musl mixture-musl-static resident growing old_objects allocator_heap shared_growth \
 	generated mismatches mismatches-O0 mismatches-clang mismatches-clang-O0 replaced replaced-O0 \
-	replaced-clang replaced-hidden requests requests-static
+	replaced-clang replaced-hidden requests requests-static callers
 
 # Those that the tests marked `libc` use. They need no library but libc.
 libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc spliced plugin_own.so \

@@ -9,16 +9,6 @@ const MEANINGS = {
   undecided: "Sites with too few samples to tell.",
 };
 
-/** The figure that a verdict is about, and the place's stack that has most of it. @param {Place} place @param {VerdictName} name */
-function culprit(place, name) {
-  const rest = place.sums[LOST.index] ? KEPT : LIVE;
-  const figure = name === "lost" ? LOST : name === "growing" ? GROWTH : rest;
-  const ranked = rankedSites(place, figure);
-  // A stack whose blocks are all lost may grow fastest, but it belongs to the other card.
-  const at = name === "growing" ? ranked.find((each) => siteFigure(place, each, KEPT)) : undefined;
-  return { figure, at: at ?? ranked[0] };
-}
-
 /** @param {Profile} profile @param {Place} place @param {VerdictName} name */
 function openCulprit(profile, place, name) {
   const { figure, at } = culprit(place, name);
@@ -38,10 +28,8 @@ function openCulprit(profile, place, name) {
 /** @param {Profile} profile @param {Place} place @param {VerdictName} name @param {boolean} isFirst */
 function cardEntry(profile, place, name, isFirst) {
   const verdict = place[name] ?? { bytes: 0 };
-  const callers = callersOf(profile.rowStacks(place), culprit(place, name).at);
-  const caller = place.sites.length > 1 && callers.find(([, , owner]) => owner >= 2);
   const context = [
-    caller && `from ${visible(caller[0])}`,
+    culpritWords(profile, place, name),
     !profile.chosen && `in ${processName(place.process)}`,
   ];
   const words = spaced(...profile.placeWords(place), faint(context.filter(Boolean).join(" ")));
@@ -87,7 +75,7 @@ function verdictCard(profile, name, title) {
       {},
       ...listed.slice(0, CARD_ENTRIES).map((place, i) => cardEntry(profile, place, name, !i)),
     ),
-    more > 0 && el("p", { class: "faint rest" }, `and ${formatCounted(more, "more line")}`),
+    more > 0 && el("p", { class: "faint rest" }, `and ${formatCounted(more, "more place")}`),
   );
 }
 

@@ -191,10 +191,7 @@ class Diff {
         control: faint(`changed${same ? `, and ${formatCount(same)} did not` : ""}`),
         figure: (at) => this.change(...sides(at)),
         tags: (at) => [!sides(at)[0] && tag("new"), !sides(at)[1] && tag("gone")],
-        facts: (at) => [
-          el("b", {}, this.change(...sides(at))),
-          faint(`${this.fromTo(...sides(at))} ·`),
-        ],
+        facts: (at) => [this.change(...sides(at)), this.fromTo(...sides(at))],
       }),
     ];
   }

@@ -37,7 +37,7 @@ class LiveReport {
   }
 
   update() {
-    this.latest.profile.isStale = this.trouble !== "";
+    this.latest.profile.isStale = this.trouble !== "" || this.outcome !== "";
     if (!this.isPaused) this.shown = this.latest;
     this.redraw();
   }
@@ -96,7 +96,8 @@ class LiveReport {
   endWords() {
     const { profile } = this.latest;
     const leader = leadingProcess(profile.processes);
-    const ending = leader ? `${processName(leader)}: ${profile.ending(leader)}. ` : "";
+    const state = leader?.running ? "no longer traced" : leader?.ending;
+    const ending = leader ? `${processName(leader)}: ${state}. ` : "";
     return `The run has ended. ${ending}${visible(this.outcome)}`;
   }
 
@@ -107,7 +108,7 @@ class LiveReport {
     const words = [
       isPaused && "Paused.",
       problem,
-      (isPaused || this.shown.profile.isStale) && age,
+      (isPaused || trouble) && age,
       outcome && this.endWords(),
     ].filter(Boolean);
     const state = isPaused || problem ? "held" : outcome ? "ended" : "running";

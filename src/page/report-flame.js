@@ -62,13 +62,14 @@ function whyUnknown({ summary: { verdicts }, shown }, figure, storage) {
 
 /** Chooses among the peaks, where there are several. @param {Profile} profile @param {ReturnType<typeof peaksAmong>} peaks @param {string} chosen */
 function peakChooser(profile, peaks, chosen) {
+  const hasObjects = peaks.some(({ places }) => places[0].objects);
   const options = peaks.slice(0, OFFERED_PEAKS).map(({ key, bytes, places: [place] }) => {
-    const own = place.pool ? `pool ${visible(place.pool)}` : place.storage;
+    const own = place.pool
+      ? `pool ${visible(place.pool)}`
+      : storageLabel(place.storage).toLowerCase();
     const whose = profile.chosen ? "" : `${processName(place.process)}, `;
-    return {
-      key,
-      label: `${whose}${place.objects ? "Python objects" : own}: ${formatSize(bytes)}`,
-    };
+    const ofPython = place.objects ? "Python objects" : hasObjects && own === "heap" && "malloc";
+    return { key, label: `${whose}${ofPython || own}: ${formatSize(bytes)}` };
   });
   const isJoint = !profile.chosen && storageChoiceOf(peaks[0].places[0]) === "malloc";
   return el(
@@ -167,8 +168,8 @@ function reportFlame(profile) {
   const { places } = peak ?? storage;
   const storageOptions = storages.map(({ key, places }) => {
     const total = graphTotal(places, figure);
-    const words = total ? figure.format(total) : whyUnknown(profile, figure, key) ? "unknown" : "0";
-    return { key, label: `${storageLabel(key)} ${words}` };
+    const words = total ? figure.format(total) : whyUnknown(profile, figure, key) && "unknown";
+    return { key, label: `${storageLabel(key)} ${words}`.trim() };
   });
   const tree = stacks.tree();
 

@@ -7,6 +7,8 @@ const VERDICTS = [
   ["steady", "Steady"],
   ["undecided", "Undecided"],
 ];
+/** A stack with less of its line's growth than this is not called growing. */
+const NOTABLE_SHARE = 0.01;
 const REUSE_DOUBT =
   "may be another line's: Python hands out freed objects of this type again, unseen";
 
@@ -34,7 +36,8 @@ function placeFigure(place, figure) {
   if (isOfTouches(place) && figure !== LIVE) return null;
   if (figure !== LOST || sum || !place.sums[LIVE.index]) return sum;
   if (verdicts.lostBytes === undefined) return verdicts.lost;
-  return place.objects || place.storage === "inline" || place.storage === "foreign" ? null : 0;
+  const isJudged = !place.objects && place.storage !== "inline" && place.storage !== "foreign";
+  return isJudged ? 0 : "a scan does not judge such blocks";
 }
 
 /** @param {Profile} profile @returns {Column<Place>[]} */
@@ -101,13 +104,33 @@ function firstStack(profile, place, figure) {
   return stackKey(row, filteredStacks(row, rankedSites(place, figure))[0]);
 }
 
+/** The figure that a verdict is about, and the place's stack that has most of it. @param {Place} place @param {VerdictName} name */
+function culprit(place, name) {
+  const rest = place.sums[LOST.index] ? KEPT : LIVE;
+  const figure = name === "lost" ? LOST : name === "growing" ? GROWTH : rest;
+  const ranked = rankedSites(place, figure);
+  // A stack whose blocks are all lost may grow fastest, but it belongs to the other card.
+  const at = name === "growing" ? ranked.find((each) => siteFigure(place, each, KEPT)) : undefined;
+  return { figure, at: at ?? ranked[0] };
+}
+
+/** "from handle_request", or nothing if the place has one stack. @param {Profile} profile @param {Place} place @param {VerdictName} name */
+function culpritWords(profile, place, name) {
+  const { figure, at } = culprit(place, name);
+  const callers = callersOf(profile.rowStacks(place), at);
+  const caller = place.sites.length > 1 && callers.find(([, , owner]) => owner >= 2);
+  const isAlone = siteFigure(place, at, figure) === place.sums[figure.index];
+  const which = isAlone ? "" : figure === GROWTH ? "fastest " : "largest ";
+  return caller ? `${which}from ${visible(caller[0])}` : "";
+}
+
 /** @param {PlaceVerdict} verdict */
 function evidenceOf({ evidence, inDoubt }) {
   return (evidence ?? "") + (inDoubt ? REUSE_DOUBT : "");
 }
 
-/** Each piece stands behind the verdict that it supports. @param {Place} place */
-function placeEvidence(place) {
+/** Each piece stands behind the verdict that it supports. @param {Profile} profile @param {Place} place */
+function placeEvidence(profile, place) {
   const pieces = VERDICTS.flatMap(([name, title]) => {
     const verdict = place[name];
     if (!verdict) return [];
@@ -116,6 +139,7 @@ function placeEvidence(place) {
       "div",
       { "data-key": name },
       label,
+      el("code", {}, culpritWords(profile, place, name)),
       el("p", { class: "evidence" }, evidenceOf(verdict)),
     );
   });
@@ -141,10 +165,10 @@ function stackFacts({ data, hasSeveral }, place, at, first) {
     (figure) => figure !== first && siteFigure(place, at, figure),
   );
   const holder = data.holders[place.process.sites[at + SITE.holder] - 1];
-  const facts = [...others.map(words), holder, hasSeveral && `in ${processName(place.process)}`];
   return [
-    el("b", {}, words(first)),
-    faint(facts.map((fact) => (fact ? `${fact} · ` : "")).join("")),
+    ...[first, ...others].map(words),
+    holder,
+    hasSeveral && `in ${processName(place.process)}`,
   ];
 }
 
@@ -161,7 +185,7 @@ function placeDetails(profile, place) {
   );
   return [
     sourceLine(place.source),
-    placeEvidence(place),
+    placeEvidence(profile, place),
     stackList(profile.rowStacks(place), {
       key,
       ranked: rankedSites(place, figure),
@@ -169,7 +193,9 @@ function placeDetails(profile, place) {
       figure: (at) => figure.format(siteFigure(place, at, figure)),
       tags: (at) => [
         siteFigure(place, at, LOST) > 0 && tag("lost", "lost"),
-        place.growing && siteFigure(place, at, GROWTH) > 0 && tag("growing", "growing"),
+        place.growing &&
+          siteFigure(place, at, GROWTH) > NOTABLE_SHARE * place.sums[GROWTH.index] &&
+          tag("growing", "growing"),
       ],
       facts: (at) => stackFacts(profile, place, at, figure),
     }),

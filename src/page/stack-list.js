@@ -1,7 +1,6 @@
 // The stacks that lead to one row of the table of sites, with the chosen one in full.
 
 const LISTED_STACKS = 8;
-const NEAR_CALLERS = 2;
 /** The first columns of each stack in the data. */
 const STACK = { place: 0, node: 1, blamed: 2, number: 3 };
 
@@ -53,32 +52,6 @@ function callersOf({ stacks, columns }, at) {
   return stacks.path(columns[at + STACK.node]).slice(columns[at + STACK.blamed] + 1);
 }
 
-/** For each path, the depth at which it parts from the one that is most like it. @param {Frame[][]} paths */
-function partingDepths(paths) {
-  /** @typedef {{count: number, next: Map<string, Branch>}} Branch */
-  /** @type {Branch} */
-  const root = { count: 0, next: new Map() };
-  const branches = paths.map((path) => {
-    let branch = root;
-    return path.map(([name, place]) => {
-      const next = branch.next.get(`${name} ${place}`) ?? { count: 0, next: new Map() };
-      branch.next.set(`${name} ${place}`, next);
-      next.count++;
-      return (branch = next);
-    });
-  });
-  return branches.map((path) => path.findIndex(({ count }) => count === 1));
-}
-
-/** "from a ← b ← … ← c file:line", where c is what tells the stack from the others. @param {Frame[]} callers @param {number} parting */
-function callerWords(callers, parting) {
-  const telling = Math.max(parting, 0);
-  const near = callers.slice(0, Math.min(telling, NEAR_CALLERS)).map(([name]) => visible(name));
-  const way = [...near, ...(telling > NEAR_CALLERS ? ["…"] : []), ""].join(" ← ");
-  const [name, place] = callers[telling] ?? ["no known caller", ""];
-  return [el("code", { class: "faint" }, `from ${way}`.trim()), ...nameAndPlace(name, place)];
-}
-
 /**
  * @param {RowStacks} row
  * @param {object} spec
@@ -87,7 +60,7 @@ function callerWords(callers, parting) {
  * @param {Child} spec.control that chooses the order
  * @param {(at: number) => string} spec.figure by which they are ranked
  * @param {(at: number) => Child[]} spec.tags
- * @param {(at: number) => Child[]} spec.facts for the heading of the whole stack
+ * @param {(at: number) => (string | false | undefined)[]} spec.facts above the whole stack, the chief one first
  */
 function stackList(row, { key, ranked, control, figure, tags, facts }) {
   const { stacks, columns } = row;
@@ -95,15 +68,14 @@ function stackList(row, { key, ranked, control, figure, tags, facts }) {
   const chosen = stackWithKey(row, view.get(`sites.open.${key}`)) ?? listed[0];
   const limit = listLimit(`sites.stacks.${key}`, LISTED_STACKS);
   const shown = [...new Set([...listed.slice(0, limit), chosen])];
-  const paths = shown.map((at) => callersOf(row, at));
-  const partings = partingDepths(paths);
+  const words = tellApart(
+    shown.map((at) => stacks.path(columns[at + STACK.node])),
+    shown.map((at) => columns[at + STACK.blamed]),
+  );
   const hashes = stacks.hashes();
   const entries = shown.map((at, i) =>
     button(
-      [
-        el("b", {}, figure(at)),
-        el("span", {}, ...spaced(...callerWords(paths[i], partings[i]), ...tags(at))),
-      ],
+      [el("b", {}, figure(at)), el("span", {}, ...spaced(...words[i], ...tags(at)))],
       () => view.set({ [`sites.open.${key}`]: stackKey(row, at) }),
       { "data-key": hashes[columns[at + STACK.node]], "aria-pressed": `${at === chosen}` },
     ),
@@ -113,6 +85,7 @@ function stackList(row, { key, ranked, control, figure, tags, facts }) {
       ? `${formatCount(listed.length)} of ${formatCounted(ranked.length, "stack")} match`
       : formatCounted(ranked.length, "stack");
   const number = columns[chosen + STACK.number];
+  const [chief, ...others] = [...facts(chosen), number > 0 && `site ${number}`].filter(Boolean);
 
   return el(
     "div",
@@ -128,7 +101,7 @@ function stackList(row, { key, ranked, control, figure, tags, facts }) {
     wholeStack(
       stacks.path(columns[chosen + STACK.node]),
       columns[chosen + STACK.blamed],
-      el("p", {}, ...spaced(...facts(chosen), faint(number > 0 && `site ${number}`))),
+      el("p", {}, el("b", {}, chief), faint(others.map((fact) => ` · ${fact}`).join(""))),
     ),
   );
 }

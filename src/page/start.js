@@ -15,8 +15,8 @@ let drawnWidth = 0;
 
 function draw() {
   document.documentElement.dataset.theme = pageTheme();
-  patchPage(pageMain, page.parts());
   drawnWidth = pageMain.clientWidth;
+  patchPage(pageMain, page.parts());
 
   const title = pageMain.querySelector("h1")?.childNodes[1]?.textContent;
   document.title = title ? `${title} – memtrace` : "memtrace";

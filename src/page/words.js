@@ -37,7 +37,7 @@ function formatCounted(count, noun) {
 
 /** @param {number} bytes for each second */
 function formatRate(bytes) {
-  return `+${formatSize(bytes)}/s`;
+  return `${formatChange(bytes, formatSize)}/s`;
 }
 
 /** @param {number} change @param {(value: number) => string} format */

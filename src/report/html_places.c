@@ -139,7 +139,12 @@ static void put_annotated_place(struct json_writer *json, const struct profile_p
                                 const struct site_group *group)
 {
     const struct tick_figures *figures = &group->figures.in_ticks;
-    AUTO_FREE char *words = words_for_labels(&group->heaviest->labels);
+    struct labels own = group->heaviest->labels;
+
+    if (group->heaviest->is_of_objects)
+        own.of[LABEL_POOL] = NULL;
+
+    AUTO_FREE char *words = words_for_labels(&own);
     AUTO_FREE char *labels = string_format("%s%s", group->mixed_labels ? "such as " : "", words);
 
     if (*words)

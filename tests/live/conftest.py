@@ -100,6 +100,16 @@ def browser():
 
 
 @pytest.fixture
+def page(browser, desk):
+    """For a page in a file, which must log no error and load nothing."""
+    from browsing import Page
+
+    yield Page(browser, desk)
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+@pytest.fixture
 def terminal(lab):
     terminal = Terminal(lab)
     yield terminal

@@ -17,6 +17,23 @@ def site(stack, size, blocks=1, **more):
     return dict(stack=stack, stack_complete=True, **{"storage": "malloc", **figures, **more})
 
 
+def growing(site, history):
+    return dict(site, growth=dict(history=history))
+
+
+def made_process(sites, comm, **facts):
+    def totals(storage):
+        own = [each for each in sites if each["storage"] == storage]
+        sums = {key: sum(each[key] for each in own) for key in TALLY}
+        return dict(sums, peak_bytes=sum(each["bytes_at_peak"] for each in own))
+
+    process = dict(pid=7, comm=comm, command=[comm], from_start=True, allocators=["glibc"])
+    process.update(heap=totals("malloc"), mapped=totals("mapped"), sites=sites, **facts)
+    if totals("shared")["peak_bytes"]:
+        process["shared"] = totals("shared")
+    return process
+
+
 def made_dump(sites, comm="app", build_id="aa", **facts):
     frames = {}
     for each in sites:
@@ -29,18 +46,20 @@ def made_dump(sites, comm="app", build_id="aa", **facts):
         place = dict(module="/app/app", build_id=build_id, offset=hex(0x1000 + index))
         return dict(function=function, file="app.c", line=int(line), **place)
 
-    def totals(storage):
-        own = [each for each in sites if each["storage"] == storage]
-        sums = {key: sum(each[key] for each in own) for key in TALLY}
-        return dict(sums, peak_bytes=sum(each["bytes_at_peak"] for each in own))
-
-    heap = totals("malloc")
-    process = dict(pid=7, comm=comm, command=[comm], from_start=True, allocators=["glibc"])
-    process.update(heap=heap, mapped=totals("mapped"), sites=sites, **facts)
-    if totals("shared")["peak_bytes"]:
-        process["shared"] = totals("shared")
+    process = made_process(sites, comm, **facts)
+    heap = process["heap"]
     document = dict(format="memtrace", version=1, mode="exact", peak_bytes=heap["peak_bytes"])
     return dict(document, frames=[frame(*item) for item in frames.items()], processes=[process])
+
+
+def several_processes(**sites_by_name):
+    """With the pids 7, 8 and so on."""
+    document = made_dump([each for sites in sites_by_name.values() for each in sites])
+    document["processes"] = [
+        made_process(sites, comm, pid=7 + turn, start_ns=turn)
+        for turn, (comm, sites) in enumerate(sites_by_name.items())
+    ]
+    return document
 
 
 def look(time_ns, **more):

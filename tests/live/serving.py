@@ -65,3 +65,10 @@ def serve(lab, *target, place="127.0.0.1:0"):
     tracer.wait_for_tracing()
     server.tracer = tracer
     return server
+
+
+def start_daemon(host, port):
+    daemon = host.daemon("-i", "100ms", "--window", "1s", "--listen", f"127.0.0.1:{port}")
+    token = (host.folder / "dumps/token").read_text().strip()
+    assert token not in daemon.log
+    return daemon, Server(port, token)

@@ -119,3 +119,40 @@ def test_an_inspection_is_not_compared(desk):
     save(desk, "old.json", inspected_dump())
     save(desk, "new.json", resident_dump())
     assert "old.json is from `memtrace inspect`" in desk.refuse("diff", "old.json", "new.json")
+
+
+def test_a_row_shows_the_stacks_that_changed(desk, pair):
+    def sites(**sizes):
+        return [site(["make:3", caller], size) for caller, size in sizes.items()]
+
+    before = sites(load=9000, visit=100, trim=50)
+    files = pair(before, sites(load=9000, visit=600, a=3, b=2, c=1), build_id="bb")
+    text = desk.read("diff", *files).output
+    assert re.findall(r"^ +(\S+ B (?:from|in) \w+)", text, re.M) == [
+        "+500 B from visit",
+        "+3 B from a",
+        "+2 B from b",
+        "-49 B in 2",
+    ]
+    (change,) = changes(desk, *files)
+    stacks = change["changed_stacks"]
+    assert [stacks[0], stacks[-1]] == [
+        dict(change=500, old_site=2, new_site=2),
+        dict(change=-50, old_site=3, new_site=None),
+    ]
+    assert sum(each["change"] for each in stacks) == change["change"]
+    assert "-500 B from visit" in desk.read("diff", *reversed(files)).output
+
+
+def test_mapped_memory_is_covered_or_said_to_be_left_out(desk, pair):
+    files = pair(*([site(["grow"], MIB, count, storage="mapped")] for count in (1, 100)))
+    text = desk.read("diff", *files).output
+    assert "+99.0 MiB in live bytes of mapped memory: 1.0 MiB -> 100.0 MiB" in text
+    assert re.search(r"GREW  \+99.0 MiB of mapped memory in 1 place\n +\+99.0 MiB  grow", text)
+
+    document = json.loads(desk.read("diff", *files, "--format", "json").output)
+    (mapped,) = document["beside"]
+    assert (document["grew"], mapped["storage"], mapped["grew"]) == (0, "mapped", 99 * MIB)
+    for flags in (["--format", "folded"], ["--fail-on", "growth=1M"]):
+        assert "--storage mapped" in desk.read("diff", *files, *flags).report
+    desk.read("diff", *files, "--fail-on", "growth=1M", "--storage", "mapped", status=23)

@@ -1,30 +1,24 @@
-"""The HTML report, in headless Chromium."""
+"""What the HTML report shows, in headless Chromium."""
 
 import json
 import re
 
-import pytest
-from browsing import Page
 from harness import ROOT, wait_until
 from made_dumps import (
     HOSTILE,
+    MIB,
     SAMPLE,
     hostile_dump,
     inspected_dump,
+    look,
     made_dump,
     resident_dump,
     save,
+    several_processes,
     site,
 )
 from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
-
-
-@pytest.fixture
-def page(browser, desk):
-    yield Page(browser, desk)
-    assert browser.get_log("browser") == []
-    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
 
 
 def test_verdicts_and_charts(page):
@@ -32,7 +26,7 @@ def test_verdicts_and_charts(page):
     assert "39.0 KiB log_request" in page.text("#lost")
     assert "cache_page" in page.text("#growing") and "held by the global" in page.text("#growing")
     assert "load_tables" in page.text("#steady")
-    assert page.text("#timeline text.peak") == "peak 8.2 MiB"
+    assert page.text("#timeline text.peak") == "heap peak 8.2 MiB"
     assert len(page.all("#timeline path.line")) == 3 and page.all("#sizes rect")
 
     page.tab_to("Memory over time")
@@ -65,7 +59,7 @@ def test_the_flame_graph_by_keyboard(page):
     assert page.text("#flame .readout code") == "cache_page"
     page.press(Keys.RIGHT, Keys.ENTER)
     assert page.text("#flame .readout code") == "load_tables"
-    assert page.all("#flame .heading > button")[0].is_enabled()
+    assert page.is_zoomed
     page.press(Keys.ESCAPE)
     assert page.weight == heap["live_bytes"]
 
@@ -82,7 +76,7 @@ def test_a_click_zooms(page):
 
     click(6)
     assert page.text("#flame .readout code") == "cache_page"
-    assert page.all("#flame .heading > button")[0].is_enabled()
+    assert page.is_zoomed
 
 
 def test_the_table_sorts_filters_and_opens(page):
@@ -94,8 +88,6 @@ def test_the_table_sorts_filters_and_opens(page):
     page.press(Keys.ENTER)
     assert page.text(".stack .name").startswith("operator new log_request serve main")
     assert page.text(".stack .blamed .name") == "log_request"
-    page.all("#growing li button")[0].click()
-    assert page.text("#sites .opener .name") == "cache_page" and page.all(".stack")
 
 
 def test_light_and_dark(page):
@@ -119,7 +111,7 @@ def test_findings_and_what_is_unknown(page):
     assert "double free of a block of 48 B" in page.text("#findings summary")
     assert page.text("#findings h3") == "allocated at first freed at freed again at"
     assert "unknown (not scanned)" in page.text("#lost")
-    assert page.text("#flame .readout") == "Unknown: there was no scan."
+    assert page.text("#flame .readout") == "What is lost is unknown (not scanned)."
 
 
 def test_hostile_names_stay_text(page):
@@ -172,7 +164,8 @@ def test_pools_scopes_frames_and_adaptations(page):
         "--sort",
         "peak",
     )
-    assert page.weight == (2 << 20) + 96000
+    assert page.weight == 2 << 20
+    assert "pool frame arena: 93.8 KiB" in page.text("#flame .peaks")
     assert "tensors" in page.text("#pools") and "93.8 KiB" in page.text("#pools")
     assert "model" in page.text("#scopes") and "2.0 MiB" in page.text("#scopes")
     assert "to_float32: layers[0].weight -> compact.weight" in page.text("#adaptations")
@@ -192,6 +185,7 @@ def test_resident_memory_and_sites_beyond_the_heap(page):
     assert "heap in use glibc, 1 arena 100.0 MiB 40.0 MiB −60.0 MiB" in page.text("#resident")
     assert "malloc_trim(0) would release up to 50.0 MiB" in page.text("#resident .advice")
     assert page.weight == 30 << 20
+    assert page.bands == ["heap in use", "heap free", "stacks", "mapped", "shared", "files"]
 
     assert page.text("#sites .name") == "refill_cache map_frame fill_table reserve"
     assert page.text("#sites .tag.growing") == "growing"
@@ -202,7 +196,7 @@ def test_resident_memory_and_sites_beyond_the_heap(page):
     assert "only 4.0 KiB of it is resident nothing points to 1.0 GiB in 1 mapping" in evidence
 
     assert "look like the blocks of refill_cache" in page.text("#older")
-    assert "10.0 MiB 2,560 not scanned" in page.text("#older")
+    assert "10.0 MiB 2,560 unknown 0" in page.text("#older")
     assert all(HOSTILE[0] in page.text(part) for part in ("#resident", "#older", "#parts"))
     assert not page.all("img")
 
@@ -212,3 +206,83 @@ def test_an_inspection_has_only_what_a_look_can_tell(page):
     assert page.text("h2") == "Resident memory Heap blocks Largest mappings and files in memory"
     assert "no call was traced" in page.text(".coverage")
     assert "heap free unknown" in page.text("#resident") and "Start" not in page.text("#resident")
+
+
+def test_resident_memory_over_time(page):
+    document = resident_dump()
+    (process,) = document["processes"]
+    unsplit = look(4 * 10**9, heap=300 * MIB, heap_free=None)
+    process["resident_timeline"] = [look(0), unsplit, process["resident"]["end"]]
+    page.open("report", save(page.desk, "dump.json", document))
+    assert page.text("#resident .readout").startswith("8.0 s heap in use 40.0 MiB heap free 60.0")
+    page.tab_to("Resident memory over time")
+    page.press(Keys.LEFT)
+    assert page.text("#resident .readout").startswith("4.0 s heap 300.0 MiB stacks 1.0 MiB")
+
+
+def test_python_frames_have_a_colour_of_their_own(page):
+    document = made_dump([site(["handle", "python main", "main"], 100)])
+    document["frames"][1].update(function="main", kind="python", module=None, file="app.py")
+    page.open("report", save(page.desk, "dump.json", document))
+    assert "your Python" in page.text("#flame .legend")
+    native, python, again = page.flame_colours()[2:]
+    assert python != native == again
+    page.click("#sites .opener")
+    assert page.text(".stack .python") == "main app.py:1"
+
+
+def test_unknown_is_never_shown_like_zero(page):
+    document = several_processes(first=[site(["a"], 100)], blind=[])
+    document["processes"][1]["allocators"] = []
+    point = dict(heap_bytes=100, mapped_bytes=0)
+    document["processes"][0]["timeline"] = [dict(point, time_ns=0), dict(point, time_ns=10**9)]
+    page.open("report", save(page.desk, "dump.json", document))
+    assert page.cells("#processes")[1] == {
+        **dict.fromkeys(["Heap peak", "Heap", "Resident", "Lost", "Growing", "Findings"], "unknown"),
+        **dict.fromkeys(["Mapped peak", "Mapped"], "0"),
+    }
+    (row,) = page.cells("#sites")
+    assert (row["Lost"], row["Growth"], row["Temporary"]) == ("unknown", "unknown", "0")
+    assert page.all("#sites td.unknown")[0].get_attribute("title") == "unknown (not scanned)"
+    assert "resident unknown" in page.text("#timeline") and not page.all(".line.resident")
+
+    page.click("#processes .chooser", "blind")
+    assert "no known allocator" in page.text("#flame .readout") in page.text("#sizes")
+
+
+def test_choosing_a_process_changes_the_header_and_the_totals(page):
+    document = several_processes(server=[site(["a"], MIB)], helper=[site(["b"], 2048)])
+    document["processes"][1]["ended"] = dict(code=3)
+    page.open("report", save(page.desk, "dump.json", document))
+    assert page.text("h1") == "memtrace server and 1 more process"
+    assert [row["Heap"] for row in page.cells("#processes")] == ["1.0 MiB", "2.0 KiB"]
+
+    page.click("#processes .chooser", "helper")
+    assert page.text("h1, header > .faint, .command") == (
+        "memtrace helper pid 8, exit status 3 helper"
+    )
+    assert "traced 2.0 KiB" in page.text(".coverage") and page.browser.title.startswith("helper")
+    assert page.text("#steady .figure, #sites .name") == "2.0 KiB b"
+
+
+def test_peaks_that_never_coincided_are_not_added(page):
+    document = several_processes(early=[site(["a"], 12 * MIB)], late=[site(["b"], 9 * MIB)])
+    document["peak_bytes"] = 25 * MIB // 2
+    page.open("report", save(page.desk, "dump.json", document), "--sort", "peak")
+    assert page.weight == 12 * MIB and "21.0 MiB" not in page.text("#flame, #processes")
+    for place in ("#flame", "#processes"):
+        assert "together, their heaps peaked at 12.5 MiB" in page.text(place)
+    page.tab_to("Peak of")
+    page.press(Keys.END)
+    wait_until(lambda: page.weight == 9 * MIB)
+
+
+def test_mapped_memory_is_named_beside_the_heap_and_has_a_switch(page):
+    sites = [site(["parse"], 4 * MIB), site(["collect"], 96 * MIB, storage="mapped")]
+    timeline = [dict(time_ns=10**9, heap_bytes=4 * MIB, mapped_bytes=96 * MIB)]
+    document = made_dump(sites, timeline=timeline)
+    page.open("report", save(page.desk, "dump.json", document), "--sort", "peak")
+    assert page.text("#timeline text.peak") == "heap peak 4.0 MiB mapped peak 96.0 MiB"
+    assert page.weight == 4 * MIB and "mapped memory has more: 96.0 MiB" in page.text("#flame")
+    page.click("#flame .choice button", "Mapped")
+    assert page.weight == 96 * MIB and not page.all("#flame .warning")

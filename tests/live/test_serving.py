@@ -13,14 +13,13 @@ import time
 import urllib.request
 
 import pytest
-from browsing import Page
 from harness import MEMTRACE, PATIENCE, ROOT, Dump, fixture, read_line, wait_until
 from pprof_times import time_and_duration
-from serving import TOKEN, Server, free_port, serve
+from serving import TOKEN, Server, free_port, serve, start_daemon
 
 LEAK = ("citizen.c", "session")
 PROMETHEUS = ROOT / "build/prometheus/usr/bin"
-ROUTES = ("/", "/dump", "/metrics", "/debug/pprof/heap", "/events", "/page-data")
+ROUTES = ("/", "/dump", "/metrics", "/debug/pprof/heap", "/events", "/page-data", "/page-end")
 
 
 @pytest.fixture
@@ -200,13 +199,6 @@ def test_each_pprof_scrape_has_its_own_time_and_no_duration(server):
         assert before <= taken <= time.time_ns() and duration == 0
 
 
-def start_daemon(host, port):
-    daemon = host.daemon("-i", "100ms", "--window", "1s", "--listen", f"127.0.0.1:{port}")
-    token = (host.folder / "dumps/token").read_text().strip()
-    assert token not in daemon.log
-    return daemon, Server(port, token)
-
-
 def test_prometheus_scrapes_the_daemon(lab, host):
     host.start_ready(fixture("citizen", "leaks", 30000))
     port, own_port = free_port(), free_port()
@@ -235,48 +227,6 @@ def test_prometheus_scrapes_the_daemon(lab, host):
     assert labels["comm"] == "leaker" and labels["site"].startswith("forget_session")
     assert "memtrace_cases_total 1" in check_metrics(server.get("/metrics"))
     assert Dump(server.get("/dump")).sites(line=LEAK)
-
-
-class LivePage(Page):
-    def text(self, selector):
-        """In one step, since a redraw replaces the elements."""
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.innerText)"
-        return " ".join(self.browser.execute_script(script, selector))
-
-
-def test_the_page_updates_and_survives_a_restart_of_the_daemon(host, browser):
-    port = free_port()
-    daemon, server = start_daemon(host, port)
-    page = LivePage(browser, host)
-    browser.get(server.url("/"))
-    browser.execute_script("window.loadedOnce = true")
-    wait_until(lambda: page.text("#status") == "Live")
-    assert "nothing is being traced" in page.text(".coverage")
-    leaker = host.start_ready(fixture("citizen", "leaks", 30000))
-    wait_until(lambda: "forget_session" in page.text("#sites"))
-    assert browser.get_log("browser") == []
-
-    leaker.finish(signal.SIGKILL)
-    daemon.finish(signal.SIGKILL)
-    wait_until(lambda: "trying again" in page.text("#status"))
-    start_daemon(host, port)
-    wait_until(lambda: page.text("#status") == "Live")
-    wait_until(lambda: "forget_session" not in page.text("#sites"))
-    assert browser.execute_script("return window.loadedOnce")
-    assert all(entry["source"] == "network" for entry in browser.get_log("browser"))
-
-
-def test_the_page_holds_still_for_its_reader(lab, server, browser):
-    page = LivePage(browser, lab)
-    browser.get(server.url("/"))
-    wait_until(lambda: page.text("#status") == "Live")
-    page.press("/", "forget")
-    before = page.text(".coverage")
-    time.sleep(1.5)
-    assert (page.text("#status"), page.text(".coverage")) == ("Paused", before)
-    page.all("#pause")[0].click()
-    wait_until(lambda: page.text(".coverage") != before)
-    browser.get("about:blank")
 
 
 def test_top_connects_before_the_tracer_and_resumes_after_it(lab, terminal):

@@ -99,6 +99,25 @@ def test_pause_baseline_and_scan(top):
     top.press("Escape")
     top.expect(r"lost \S+K \S+ m?s ago(.*\n)+.* LOST .*(.*\n)+.*/s +\S+K .*log_request")
 
+    top.press("q")
+    top.expect_restored(0)
+    report = top.text("-J", "-S", "-")
+    assert re.search(r"^LOST \S+ KiB by the scan at .*(.*\n)+LOST  .*\n.*log_request", report, re.M)
+    assert "what was lost after the last scan is unknown" in report
+    assert top.lab.dump().process["heap"]["scan"] is None
+    again = top.lab.read("report", "dump.json", "--fail-on", "leak=1G", status=24).output
+    assert re.search(r"^LOST  .*\n.*log_request", again, re.M)
+
+
+def test_long_lines_wrap_between_words(top):
+    top.tmux("resize-window", "-x", 200, "-y", 80)
+    top.press("h")
+    top.expect(r"what the probes cost the target, as a share of one core")
+    words = top.text().split("Keys and columns")[1].split()
+    top.tmux("resize-window", "-x", 47, "-y", 80)
+    top.expect(r"^ +as a share of one core\n")
+    assert top.text().split("Keys and columns")[1].split() == words
+
 
 def test_resizing(top):
     for width, height in ((20, 5), (1, 1), (150, 40), (80, 24)):
