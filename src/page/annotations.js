@@ -44,25 +44,21 @@ function totalsSection(processes, id, title) {
 }
 
 /** @param {ProcessData[]} processes */
-function annotationSections(processes) {
+function adaptationsSection(processes) {
   const rows = rowsOf(processes, (process) => process.adaptations);
 
-  return [
-    totalsSection(processes, "pools", "Pools"),
-    totalsSection(processes, "scopes", "Scopes"),
-    rows.length > 0 &&
-      tableSection({
-        id: "adaptations",
-        title: "Adaptations",
-        rows,
-        columns: [
-          { key: "bytes", label: "Bytes", value: (row) => row.bytes, format: formatSize },
-          { key: "count", label: "Count", value: (row) => row.count, format: formatCount },
-        ],
-        text: (row) => `${row.name} ${row.place} ${row.owner}`,
-        name: (row) => nameAndPlace(row.name, `${row.place} ${row.owner}`),
-      }),
-  ];
+  if (!rows.length) return null;
+  return tableSection({
+    id: "adaptations",
+    title: "Adaptations",
+    rows,
+    columns: [
+      { key: "bytes", label: "Bytes", value: (row) => row.bytes, format: formatSize },
+      { key: "count", label: "Count", value: (row) => row.count, format: formatCount },
+    ],
+    text: (row) => `${row.name} ${row.place} ${row.owner}`,
+    name: (row) => nameAndPlace(row.name, `${row.place} ${row.owner}`),
+  });
 }
 
 /** @param {ProcessData[]} processes */

@@ -53,9 +53,10 @@ class CallTree {
    * @param {(add: (node: number, weight: number) => void) => void} list gives the data's nodes
    */
   sum(list) {
-    const sums = new Float64Array(this.count);
-    list((node, weight) => (sums[this.merged[node]] += weight));
-    for (let node = this.count - 1; node > 0; node--) sums[this.parents[node]] += sums[node];
+    const { count, merged, parents } = this;
+    const sums = new Float64Array(count);
+    list((node, weight) => (sums[merged[node]] += weight));
+    for (let node = count - 1; node > 0; node--) sums[parents[node]] += sums[node];
     return sums;
   }
 

@@ -78,15 +78,3 @@ function verdictCard(profile, name, title) {
     more > 0 && el("p", { class: "faint rest" }, `and ${formatCounted(more, "more place")}`),
   );
 }
-
-/** @param {Profile} profile */
-function verdictCards(profile) {
-  const cards = VERDICTS.filter(([name]) => name !== "undecided" || profile.data.sampled).map(
-    ([name, title]) => verdictCard(profile, name, title),
-  );
-  const { beyond } = profile.summary.verdicts;
-  return [
-    el("div", { class: "cards" }, ...cards),
-    beyond.length > 0 && el("div", { id: "beyond" }, ...beyond.map(warning)),
-  ];
-}

@@ -6,6 +6,7 @@ const TIME_STEPS = [
   0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800,
 ];
 const AXIS_LABEL_WIDTH = 76;
+const BRIEF_COUNTS = new Intl.NumberFormat("en-US", { notation: "compact" });
 
 /** A step that divides `top` into two to five round parts. @param {number} top @param {boolean} bytes */
 function roundStep(top, bytes) {
@@ -29,9 +30,7 @@ function chartFrame(width, top, bytes) {
   const y = (value) => floor - (value / ceiling) * (floor - CHART.top);
   const picture = svg("svg", { width, height: CHART.height, "aria-hidden": "true" });
   for (let value = 0; value <= ceiling; value += step) {
-    const label = bytes
-      ? formatRoundSize(value)
-      : value.toLocaleString("en-US", { notation: "compact" });
+    const label = bytes ? formatRoundSize(value) : BRIEF_COUNTS.format(value);
     picture.append(
       svg("line", { class: "grid", x1: CHART.left, x2: width, y1: y(value), y2: y(value) }),
       svg("text", { x: CHART.left - 6, y: y(value) + 4, "text-anchor": "end" }, label),
@@ -111,7 +110,13 @@ class Chart {
 
   /** @param {ChartSpec} spec */
   show(spec) {
-    const { picture, x } = spec.paint(this.chart.clientWidth);
+    const width = this.chart.clientWidth;
+    memo(this, "picture", [spec, width], () => this.draw(spec, width));
+  }
+
+  /** @param {ChartSpec} spec @param {number} width */
+  draw(spec, width) {
+    const { picture, x } = spec.paint(width);
     this.spec = spec;
     this.xs = spec.positions.map(x);
     this.chart.setAttribute("aria-label", `${spec.label}. The arrow keys move through it.`);

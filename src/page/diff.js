@@ -223,7 +223,10 @@ class Diff {
         },
       ],
       text: (row) => `${row.name} ${row.place} ${storageLabel(row.storage)}`,
-      matches: (row, query) => stacksMatch({ ...row, all: changedStacks(row) }, query),
+      finder: (query) => {
+        const { nodes } = this.stacks.search(query, "sites");
+        return (row) => stacksMatch({ ...row, all: changedStacks(row) }, nodes);
+      },
       name: (row) => [...this.rowWords(row), row.error > 0 && tag(errorWords(row))],
       details: {
         key: (row) => row.key,
@@ -247,8 +250,8 @@ class Diff {
         "div",
         { class: "body" },
         el("div", { class: "cards" }, ...cards),
-        this.flame(),
-        this.table(),
+        unlessSame("flame", [view.of("flame")], () => this.flame()),
+        unlessSame("sites", [view.of("sites")], () => this.table()),
       ),
     ];
   }

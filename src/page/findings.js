@@ -42,9 +42,8 @@ function findingEntry({ stacks }, finding, isFirst) {
 
 /** @param {Profile} profile */
 function findingsSection(profile) {
-  const { shown } = profile;
-  const findings = memo(shown, "findings", [], () =>
-    shown.flatMap((process) => process.findings.map((finding) => ({ ...finding, process }))),
+  const findings = profile.shown.flatMap((process) =>
+    process.findings.map((finding) => ({ ...finding, process })),
   );
   const limit = listLimit("findings.rows", LISTED_FINDINGS);
 

@@ -31,13 +31,15 @@ const MAX_ROWS = 800;
 function searchFlame({ stacks, list }, sums, query) {
   const { frames, nodes } = stacks.search(query, "flame");
   const tree = stacks.tree();
-  let weight = 0;
-  const found = tree.sum((add) =>
-    list((node, own, isFound) => {
-      if (isFound) add(node, own);
-      if (isFound || nodes[node]) weight += own;
-    }),
-  );
+  let [weight, hasProcess] = [0, false];
+  list((node, own, isFound) => {
+    hasProcess ||= Boolean(isFound);
+    if (isFound || nodes[node]) weight += own;
+  });
+
+  const found = hasProcess
+    ? tree.sum((add) => list((node, own, isFound) => isFound && add(node, own)))
+    : new Float64Array(tree.count);
   for (let node = 1; weight && node < nodes.length; node++)
     if (frames[stacks.nodeFrames[node]]) found[tree.merged[node]] = sums[tree.merged[node]];
   return { weight, found };

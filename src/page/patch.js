@@ -18,6 +18,25 @@ function widget(kind, properties) {
   return element;
 }
 
+/** The sections that stand for what the screen already has. @type {WeakSet<Node>} */
+const standIns = new WeakSet();
+
+/**
+ * Builds a section only if one of its inputs has changed since it was put on the screen.
+ * @param {string} id of the section
+ * @param {unknown[]} inputs
+ * @param {() => Child} build
+ */
+function unlessSame(id, inputs, build) {
+  let hasChanged = !document.getElementById(id);
+  memo(document, id, inputs, () => (hasChanged = true));
+  if (hasChanged) return build();
+
+  const standIn = el("section", { id });
+  standIns.add(standIn);
+  return standIn;
+}
+
 /** Siblings that are alike in this are matched in their order. @param {Node} node */
 function identity(node) {
   if (!(node instanceof Element)) return node.nodeName;
@@ -34,6 +53,7 @@ function patchAttributes(shown, fresh) {
 
 /** @param {Node} shown @param {Node} fresh of the same identity */
 function patchNode(shown, fresh) {
+  if (standIns.has(fresh)) return;
   if (!(shown instanceof Element && fresh instanceof Element)) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
     return;

@@ -140,18 +140,20 @@ function frameColour([, , owner, isPython]) {
 }
 
 /** @param {Profile} profile @param {Place[]} places @param {Figure} figure @returns {FlameStacks} */
-function listSites({ hasSeveral }, places, figure) {
+function listSites({ shown, hasSeveral }, places, figure) {
   const query = view.query("flame.search");
+  const pid = pidIn(query);
+  const found = new Set(
+    shown.filter((each) => each.pid === pid || (hasSeveral && each.comm.toLowerCase() === query)),
+  );
+  const [node, weight] = [SITE.node, SITE.figures + figure.index];
+
   return (add) => {
-    for (const { process, sites } of places) {
-      const isFound =
-        isPidOf(process, query) || (hasSeveral && process.comm.toLowerCase() === query);
-      for (const at of sites)
-        add(
-          process.sites[at + SITE.node],
-          process.sites[at + SITE.figures + figure.index],
-          isFound,
-        );
+    for (let place = 0; place < places.length; place++) {
+      const { process, sites } = places[place];
+      const [columns, isFound] = [process.sites, found.has(process)];
+      for (let i = 0; i < sites.length; i++)
+        add(columns[sites[i] + node], columns[sites[i] + weight], isFound);
     }
   };
 }

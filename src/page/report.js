@@ -27,44 +27,53 @@ function reportHeader(profile) {
   ];
 }
 
-/** @param {Profile} profile */
-function chartSections({ shown, data }) {
-  const [largest] = shown;
-  const unfiltered = data.filtered ? "of all sites" : "";
-  const remarks = [
-    shown.length > 1 ? `of the largest, ${processName(largest)}` : unfiltered,
-    largest.places.some(({ storage }) => storage === "shared") &&
-      "shared mappings count only as resident",
-  ];
-  return el(
-    "div",
-    { class: "charts" },
-    timelineSection(largest, remarks.filter(Boolean).join("; ")),
-    sizesSection(shown, unfiltered),
-  );
+/**
+ * A section depends only on the figures, the chosen process, and the choices under its own id.
+ * @param {Profile} profile
+ * @param {string} id
+ * @param {(profile: Profile) => Child} build
+ */
+function reportSection(profile, id, build) {
+  return unlessSame(id, [profile.shown, profile.isStale, view.of(id)], () => build(profile));
 }
 
 /** @param {Profile} profile */
 function traceSections(profile) {
-  const { shown } = profile;
+  const { shown, summary, data } = profile;
+  /** @param {string} id @param {(profile: Profile) => Child} build */
+  const part = (id, build) => reportSection(profile, id, build);
+  const cards = VERDICTS.filter(([name]) => name !== "undecided" || data.sampled).map(
+    ([name, title]) => part(name, () => verdictCard(profile, name, title)),
+  );
+  const { beyond } = summary.verdicts;
+
   return [
-    ...verdictCards(profile),
-    findingsSection(profile),
-    profile.hasSeveral && processesSection(profile),
-    residentSection(shown),
-    shown.length > 0 && chartSections(profile),
-    reportFlame(profile),
+    el("div", { class: "cards" }, ...cards),
+    beyond.length > 0 && el("div", { id: "beyond" }, ...beyond.map(warning)),
+    part("findings", findingsSection),
+    profile.hasSeveral && part("processes", processesSection),
+    part("resident", () => residentSection(shown)),
+    shown.length > 0 &&
+      el(
+        "div",
+        { class: "charts" },
+        part("timeline", timelineSection),
+        part("sizes", sizesSection),
+      ),
+    part("flame", reportFlame),
     ...frameSummaries(shown),
-    sitesSection(profile),
-    olderSection(shown, false),
-    partsSection(shown),
-    ...annotationSections(shown),
+    part("sites", sitesSection),
+    part("older", () => olderSection(shown, false)),
+    part("parts", () => partsSection(shown)),
+    part("pools", () => totalsSection(shown, "pools", "Pools")),
+    part("scopes", () => totalsSection(shown, "scopes", "Scopes")),
+    part("adaptations", () => adaptationsSection(shown)),
   ];
 }
 
-/** @param {string[]} skipped */
-function skippedSection(skipped) {
-  const lines = skipped.map((line) => el("p", {}, visible(line)));
+/** @param {Profile} profile */
+function skippedSection({ data }) {
+  const lines = data.skipped.map((line) => el("p", {}, visible(line)));
   return (
     lines.length > 0 && section("skipped", "Skipped", [faint(formatCount(lines.length))], ...lines)
   );
@@ -78,6 +87,6 @@ function reportParts(profile) {
     : traceSections(profile);
   return [
     ...reportHeader(profile),
-    el("div", { class: "body" }, ...sections, skippedSection(data.skipped)),
+    el("div", { class: "body" }, ...sections, reportSection(profile, "skipped", skippedSection)),
   ];
 }

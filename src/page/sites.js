@@ -14,14 +14,15 @@ const REUSE_DOUBT =
 
 /** @param {Place} place */
 function placeTags(place) {
-  return [
-    ...(place.lost || place.lostMappings ? ["lost"] : []),
-    ...(place.growing ? ["growing"] : []),
-    ...(place.suppressed ? ["suppressed"] : []),
-    ...(place.replaces ? ["replaces older blocks"] : []),
-    ...(place.hollow ? ["mostly untouched"] : []),
-    ...(place.storage === "malloc" ? [] : [place.objects ? "Python objects" : place.storage]),
+  const tags = [
+    (place.lost || place.lostMappings) && "lost",
+    place.growing && "growing",
+    place.suppressed && "suppressed",
+    place.replaces && "replaces older blocks",
+    place.hollow && "mostly untouched",
+    place.storage !== "malloc" && (place.objects ? "Python objects" : place.storage),
   ];
+  return tags.filter((each) => typeof each === "string");
 }
 
 /** As the value of a column. @param {Place} place @param {Figure} figure */
@@ -202,9 +203,9 @@ function placeDetails(profile, place) {
   ];
 }
 
-/** A number is a pid only if it is the whole of one. @param {ProcessData} process @param {string} query */
-function isPidOf({ pid }, query) {
-  return query === `${pid}` || query === `pid ${pid}`;
+/** Of a query such as "4711" or "pid 4711", and else NaN. @param {string} query */
+function pidIn(query) {
+  return Number(/^(?:pid )?(\d+)$/.exec(query)?.[1]);
 }
 
 /** @param {Profile} profile */
@@ -217,15 +218,16 @@ function sitesSection(profile) {
     rows: profile.places,
     columns: siteColumns(profile),
     sorted: data.sort,
-    text: (place) =>
-      [
-        ...data.frames[place.frame].slice(0, 2),
-        place.labels ?? "",
-        ...placeTags(place),
-        ...(hasSeveral ? [place.process.comm, place.process.owner ?? ""] : []),
-      ].join(" "),
-    matches: (place, query) =>
-      isPidOf(place.process, query) || stacksMatch(profile.rowStacks(place), query),
+    text: (place) => {
+      const [name, where] = data.frames[place.frame];
+      const whose = hasSeveral ? `${place.process.comm} ${place.process.owner ?? ""}` : "";
+      return `${name} ${where} ${place.labels ?? ""} ${placeTags(place).join(" ")} ${whose}`;
+    },
+    finder: (query) => {
+      const { nodes } = profile.stacks.search(query, "sites");
+      const pid = pidIn(query);
+      return (place) => place.process.pid === pid || stacksMatch(profile.rowStacks(place), nodes);
+    },
     name: (place) => [
       ...profile.placeWords(place),
       ...placeTags(place).map((text) => tag(text, text)),

@@ -37,9 +37,9 @@ function sumSizes(processes) {
   return classes;
 }
 
-/** @param {ProcessData[]} processes @param {string} remark */
-function sizesSection(processes, remark) {
-  const classes = memo(processes, "sizes", [], () => sumSizes(processes));
+/** @param {Profile} profile */
+function sizesSection({ shown, data }) {
+  const classes = sumSizes(shown);
   const height = view.pick("sizes.height", SIZE_HEIGHTS);
   const values = classes.map((each) => each[height.key]);
   const chart = widget(Chart, {
@@ -55,10 +55,10 @@ function sizesSection(processes, remark) {
         `${formatCount(count)} allocated, ${formatCount(blocks)} live (${formatSize(live)})`,
       ];
     },
-    empty: processes.some(({ heap }) => heap) ? "Nothing was recorded." : NO_ALLOCATOR,
+    empty: shown.some(({ heap }) => heap) ? "Nothing was recorded." : NO_ALLOCATOR,
   });
   const heights = choice("Height", SIZE_HEIGHTS, height.key, (key) =>
     view.set({ "sizes.height": key }),
   );
-  return section("sizes", "Block sizes", [heights, faint(remark)], chart);
+  return section("sizes", "Block sizes", [heights, faint(data.filtered && "of all sites")], chart);
 }

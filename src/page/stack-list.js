@@ -13,24 +13,31 @@ const STACK = { place: 0, node: 1, blamed: 2, number: 3 };
  */
 
 /**
- * What stands for a stack in the view. Sites may differ only in their labels, or in their column
- * within a line, and are then told apart by their order.
+ * What stands for a stack in the view: its hash. Sites that differ only in their labels, or in their
+ * column within a line, have the same hash, so the key also counts the earlier ones that have it.
  * @param {RowStacks} row
  * @param {number} at
  */
-function stackKey({ stacks, columns, all }, at) {
-  const hashes = stacks.hashes();
-  const hash = hashes[columns[at + STACK.node]];
-  const earlier = all.filter((each) => each < at && hashes[columns[each + STACK.node]] === hash);
-  return keyOf(hash) + (earlier.length ? `-${earlier.length}` : "");
+function stackKey(row, at) {
+  const hash = row.stacks.hash(row.columns[at + STACK.node]);
+  const turn = stacksWithHash(row, hash).indexOf(at);
+  return keyOf(hash) + (turn ? `-${turn}` : "");
 }
 
 /** @param {RowStacks} row @param {string} key @returns {number | undefined} */
-function stackWithKey({ stacks, columns, all }, key) {
-  const hashes = stacks.hashes();
-  const [text, earlier] = key.split("-");
-  const hash = parseInt(text, 36) | 0;
-  return all.filter((at) => hashes[columns[at + STACK.node]] === hash)[Number(earlier ?? 0)];
+function stackWithKey(row, key) {
+  const [text, turn] = key.split("-");
+  return stacksWithHash(row, parseInt(text, 36) | 0)[Number(turn ?? 0)];
+}
+
+/** @param {RowStacks} row @param {number} hash */
+function stacksWithHash({ stacks, columns, all }, hash) {
+  const hashes = memo(all, "hashes", [], () =>
+    new Int32Array(all).map((at) => stacks.hash(columns[at + STACK.node])),
+  );
+  const found = [];
+  for (let i = hashes.indexOf(hash); i >= 0; i = hashes.indexOf(hash, i + 1)) found.push(all[i]);
+  return found;
 }
 
 /** Those that the table's filter finds, or all if it has found the row otherwise. @param {RowStacks} row @param {number[]} ranked */
@@ -41,10 +48,9 @@ function filteredStacks({ stacks, columns }, ranked) {
   return found.length ? found : ranked;
 }
 
-/** Whether the query is in any frame of any of them. @param {RowStacks} row @param {string} query */
-function stacksMatch({ stacks, columns, all }, query) {
-  const { nodes } = stacks.search(query, "sites");
-  return all.some((at) => nodes[columns[at + STACK.node]]);
+/** Whether the filter has found a frame of any of them. @param {RowStacks} row @param {Uint8Array} found the nodes */
+function stacksMatch({ columns, all }, found) {
+  return all.some((at) => found[columns[at + STACK.node]]);
 }
 
 /** The frames outside the blamed one. @param {RowStacks} row @param {number} at */
@@ -72,12 +78,11 @@ function stackList(row, { key, ranked, control, figure, tags, facts }) {
     shown.map((at) => stacks.path(columns[at + STACK.node])),
     shown.map((at) => columns[at + STACK.blamed]),
   );
-  const hashes = stacks.hashes();
   const entries = shown.map((at, i) =>
     button(
       [el("b", {}, figure(at)), el("span", {}, ...spaced(...words[i], ...tags(at)))],
       () => view.set({ [`sites.open.${key}`]: stackKey(row, at) }),
-      { "data-key": hashes[columns[at + STACK.node]], "aria-pressed": `${at === chosen}` },
+      { "data-key": stacks.hash(columns[at + STACK.node]), "aria-pressed": `${at === chosen}` },
     ),
   );
   const count =

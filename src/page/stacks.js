@@ -6,6 +6,8 @@ class Stacks {
     this.frames = frames;
     this.nodeFrames = nodeFrames;
     this.nodeSteps = nodeSteps;
+    /** 0 until it is needed. */
+    this.frameHashes = new Int32Array(frames.length);
   }
 
   /** The frames of the stack that ends in this node, innermost first. @param {number} node */
@@ -17,19 +19,16 @@ class Stacks {
 
   /** @param {number} frame */
   frameHash(frame) {
-    const known = memo(this, "frame hashes", [], () => new Int32Array(this.frames.length));
-    return (known[frame] ||= hashOf(`${this.frames[frame][0]} ${this.frames[frame][1]}`));
+    const { frames, frameHashes } = this;
+    return (frameHashes[frame] ||= hashOf(`${frames[frame][0]} ${frames[frame][1]}`));
   }
 
-  /** For each node, a hash of the names and places on the way to it. */
-  hashes() {
-    return memo(this, "hashes", [], () => {
-      const hashes = new Int32Array(this.nodeSteps.length);
-      const ofFrames = Int32Array.from(this.frames, (_, frame) => this.frameHash(frame));
-      for (let node = 1; node < hashes.length; node++)
-        hashes[node] = mix(hashes[node - this.nodeSteps[node]], ofFrames[this.nodeFrames[node]]);
-      return hashes;
-    });
+  /** Of the names and places of the stack that ends in this node. @param {number} node */
+  hash(node) {
+    const { nodeSteps, nodeFrames } = this;
+    let hash = 0;
+    for (; node; node -= nodeSteps[node]) hash = mix(hash, this.frameHash(nodeFrames[node]));
+    return hash;
   }
 
   /**
@@ -43,10 +42,12 @@ class Stacks {
       const texts = memo(this, "texts", [], () =>
         this.frames.map(([name, place]) => `${name} ${place}`.toLowerCase()),
       );
-      const frames = texts.map((text) => text.includes(query));
-      const nodes = new Uint8Array(this.nodeSteps.length);
+      const { nodeSteps, nodeFrames } = this;
+      const frames = new Uint8Array(texts.length);
+      const nodes = new Uint8Array(nodeSteps.length);
+      texts.forEach((text, frame) => (frames[frame] = +text.includes(query)));
       for (let node = 1; node < nodes.length; node++)
-        nodes[node] = nodes[node - this.nodeSteps[node]] || +frames[this.nodeFrames[node]];
+        nodes[node] = nodes[node - nodeSteps[node]] | frames[nodeFrames[node]];
       return { frames, nodes };
     });
   }

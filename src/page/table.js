@@ -33,7 +33,7 @@ const PAGE_ROWS = 25;
  * @property {Column<T>[]} columns
  * @property {string} [sorted] the key of the column to sort by at first
  * @property {(row: T) => string} text what the filter searches, and the first column sorts by
- * @property {(row: T, query: string) => boolean} [matches] what else the filter finds
+ * @property {(query: string) => (row: T) => boolean} [finder] of what else the filter matches
  * @property {(row: T) => Child[]} name
  * @property {Details<T>} [details]
  */
@@ -68,15 +68,14 @@ function sortRows(spec, { key, ascending }) {
 
 /** @template T @param {TableSpec<T>} spec @param {Order} order */
 function listedRows(spec, order) {
-  const { rows, matches } = spec;
+  const { rows, finder } = spec;
   const query = view.query(`${spec.id}.filter`);
   const sorted = memo(rows, "sorted", [order.key, order.ascending], () => sortRows(spec, order));
 
   return memo(rows, "listed", [sorted, query], () => {
-    const texts = query ? textsOf(spec) : [];
-    return sorted
-      .filter((i) => !query || texts[i].includes(query) || matches?.(rows[i], query))
-      .map((i) => rows[i]);
+    if (!query) return sorted.map((i) => rows[i]);
+    const [texts, finds] = [textsOf(spec), finder?.(query)];
+    return sorted.filter((i) => texts[i].includes(query) || finds?.(rows[i])).map((i) => rows[i]);
   });
 }
 

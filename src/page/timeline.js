@@ -57,8 +57,15 @@ function paintTimeline(process, width) {
   return { picture, x };
 }
 
-/** @param {ProcessData} process @param {string} remark */
-function timelineSection(process, remark) {
+/** @param {Profile} profile */
+function timelineSection({ shown, data }) {
+  const [process] = shown;
+  const remarks = [
+    shown.length > 1 && `of the largest, ${processName(process)}`,
+    data.filtered && "of all sites",
+    process.places.some(({ storage }) => storage === "shared") &&
+      "shared mappings count only as resident",
+  ];
   const times = process.timeline.map(([time]) => time);
   const chart = widget(Chart, {
     label: "Memory over time",
@@ -71,5 +78,5 @@ function timelineSection(process, remark) {
     ],
     empty: "Nothing was recorded.",
   });
-  return section("timeline", "Timeline", [faint(remark)], chart);
+  return section("timeline", "Timeline", [faint(remarks.filter(Boolean).join("; "))], chart);
 }

@@ -44,6 +44,11 @@ class View {
       .map((name) => name.slice(prefix.length));
   }
 
+  /** All that is chosen in one section, to be compared with what was. @param {string} id */
+  of(id) {
+    return JSON.stringify([...this.choices].filter(([name]) => name.startsWith(`${id}.`)));
+  }
+
   /** Changes that take back all choices whose names begin so. @param {string} prefix */
   without(prefix) {
     return Object.fromEntries(this.below(prefix).map((rest) => [prefix + rest, ""]));

@@ -1,5 +1,7 @@
 // Putting figures and names into words.
 
+const COUNTS = new Intl.NumberFormat("en-US");
+
 /** Control characters are spelled out, so that none can hide or reorder text. @param {string} text */
 function visible(text) {
   return text.replace(
@@ -26,7 +28,7 @@ function formatRoundSize(bytes) {
 
 /** @param {number} count */
 function formatCount(count) {
-  return count.toLocaleString("en-US");
+  return COUNTS.format(count);
 }
 
 /** @param {number} count @param {string} noun */
