@@ -4,8 +4,8 @@ struct stack_matcher stack_matcher_create(const struct diff *diff)
 {
     const struct profile *const *profiles = diff->request.profiles;
     const char *starts[] = {profiles[SIDE_OLD]->started_at, profiles[SIDE_NEW]->started_at};
-    struct stack_matcher matcher = {
-        diff, .is_one_run = starts[0] && starts[1] && strcmp(starts[0], starts[1]) == 0};
+    struct stack_matcher matcher = {diff, .is_one_run = starts[0] && starts[1] &&
+                                                        strcmp(starts[0], starts[1]) == 0};
 
     for (enum side side = 0; side < SIDE_COUNT; side++)
         matcher.frame_labels[side] = memory_zeroed(profiles[side]->frames.count, sizeof(uint32_t));

@@ -104,7 +104,7 @@ static place_list gather(struct diff *diff, enum side side, struct interner *fam
                                   .folding = diff->foldings[side],
                                   .profile = request->profiles[side],
                                   .families = families,
- .sites = &diff->sites[side]};
+                                  .sites = &diff->sites[side]};
 
     VECTOR_FOR_EACH(process, &gathering.profile->processes) {
         AUTO_FREE uint64_t *weights =

@@ -53,7 +53,7 @@ struct diff_request {
 struct diff {
     struct diff_request request;
     struct folding *foldings[SIDE_COUNT];
-    VECTOR(struct change) changes; /* from the largest gain to the largest loss */
+    VECTOR(struct change) changes;   /* from the largest gain to the largest loss */
     VECTOR(struct change) unchanged; /* the other places that have weight */
     place_sites sites[SIDE_COUNT];
     uint64_t totals[SIDE_COUNT];

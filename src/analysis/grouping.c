@@ -230,9 +230,8 @@ static void judge_group(struct site_group *group, const struct ranking_request *
                       ? MIN(group->weight, site_group_resident(group) + 1)
                       : group->weight;
     /* A line that is sure to grow comes before one that may only feed it. */
-    group->is_blame_in_doubt =
-        (sort_key_is_of_growth(key) || key == SORT_UNDECIDED) &&
-        group->reusable_bytes > group->figures.tally.live_bytes / 2;
+    group->is_blame_in_doubt = (sort_key_is_of_growth(key) || key == SORT_UNDECIDED) &&
+                               group->reusable_bytes > group->figures.tally.live_bytes / 2;
     if (group->is_blame_in_doubt)
         group->rank /= frees_most(group) ? 16 : 2;
 }

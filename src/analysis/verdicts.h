@@ -19,10 +19,10 @@ struct verdicts {
     size_t unscanned_processes;
     uint64_t earlier_lost_bytes; /* what earlier scans have found in those */
     uint64_t earlier_scan_ns;    /* when the latest of them was, or 0 */
-    const char *scan_failure; /* why one of those was not scanned, or NULL */
-    bool scan_asked;          /* for one of those */
-    const char *unread;       /* what may hold blocks that are called lost, or NULL */
-    bool growth_known;        /* some process was traced long enough */
+    const char *scan_failure;    /* why one of those was not scanned, or NULL */
+    bool scan_asked;             /* for one of those */
+    const char *unread;          /* what may hold blocks that are called lost, or NULL */
+    bool growth_known;           /* some process was traced long enough */
 };
 
 static inline uint64_t verdicts_lost_bytes(const struct verdicts *verdicts)

@@ -98,7 +98,8 @@ static int run(struct reading *reading, int argc, char **argv)
                                    text->storage,
                                    text->grouping};
     struct diff *diff = diff_create(&request);
-    struct comparison comparison = {reading, {diff, {dumps[SIDE_OLD].path, dumps[SIDE_NEW].path}, diffs_beside_heap(&request)}};
+    struct comparison comparison = {
+        reading, {diff, {dumps[SIDE_OLD].path, dumps[SIDE_NEW].path}, diffs_beside_heap(&request)}};
     bool written = reading_write(reading, write_diff, &comparison, &error);
 
     if (written)

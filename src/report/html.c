@@ -71,7 +71,8 @@ static void put_findings(struct html_report *html, const struct profile_process 
                 continue;
             json_open(json, NULL, '{');
             json_put_string(json, "label", each.label);
-            json_put_number(json, "node", html_stacks_add(&html->stacks, each.stack, HTML_FIRST_FRAME));
+            json_put_number(json, "node",
+                            html_stacks_add(&html->stacks, each.stack, HTML_FIRST_FRAME));
             json_put_number(json, "blamed", folding_blame(html->page.folding, each.stack));
             json_close(json, '}');
         }
@@ -114,7 +115,8 @@ static void put_totals(struct json_writer *json, const char *key, const struct t
     json_close(json, '}');
 }
 
-/* Malloc's blocks and Python's objects peak at different moments, which the timeline tells apart. */
+/* Malloc's blocks and Python's objects peak at different moments, which the timeline tells apart.
+ */
 static struct totals whole_heap(const struct profile_process *process)
 {
     struct totals heap = process->figures.totals[STORAGE_MALLOC];

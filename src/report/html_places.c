@@ -171,8 +171,9 @@ void html_put_places(struct html_report *html, const struct profile_process *pro
         json_break_line(json);
         json_open(json, NULL, '{');
         json_put_number(json, "frame",
-                        site->stack.depth ? HTML_FIRST_FRAME + site->stack.frames[group->blamed_depth]
-                                          : HTML_FRAME_NO_STACK);
+                        site->stack.depth
+                            ? HTML_FIRST_FRAME + site->stack.frames[group->blamed_depth]
+                            : HTML_FRAME_NO_STACK);
         json_put_string(json, "storage", storage_names[site->storage]);
         if (site->is_of_objects)
             json_put_bool(json, "objects", true);
@@ -201,4 +202,3 @@ void html_put_places(struct html_report *html, const struct profile_process *pro
         ranking_free(&rankings.by_verdict[i]);
     free(rankings.twins);
 }
-

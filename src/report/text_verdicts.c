@@ -34,8 +34,9 @@ void text_totals(struct page *page)
         return;
     page_end_line(page);
     page_print(page, verdicts_lost_bytes(&verdicts) ? STYLE_ALARM : STYLE_HEADING, "LOST ");
-    page_print(page, verdicts.scanned_processes || verdicts.earlier_scan_ns ? STYLE_PLAIN : STYLE_WARNING, "%s",
-               words.lost.text);
+    page_print(page,
+               verdicts.scanned_processes || verdicts.earlier_scan_ns ? STYLE_PLAIN : STYLE_WARNING,
+               "%s", words.lost.text);
     if (*words.lost_caveat.text)
         page_print(page, STYLE_WARNING, " %s", words.lost_caveat.text);
     page_print(page, STYLE_HEADING, "   GROWING ");

@@ -214,10 +214,9 @@ static void tell_pages(struct run *run, const struct error *failure)
 {
     const char *path = run_dump_path(run);
     AUTO_FREE char *whole = path ? path_absolute(path) : NULL;
-    AUTO_FREE char *outcome =
-        failure ? string_format("The dump has failed: %s.", failure->message)
-        : path  ? string_format("The dump is in %s", whole)
-                : string_copy("The dump has gone to memtrace's output.");
+    AUTO_FREE char *outcome = failure ? string_format("The dump has failed: %s.", failure->message)
+                              : path  ? string_format("The dump is in %s", whole)
+                                      : string_copy("The dump has gone to memtrace's output.");
 
     listening_tell_end(run->listening, run->profile, outcome);
 }

@@ -1,6 +1,7 @@
 /*
  * The clients whose answer does not end: those of /events, and the open pages, which wait at
- * /page-end for the run's last figures. One that has not read its last update gets none until it has.
+ * /page-end for the run's last figures. One that has not read its last update gets none until it
+ * has.
  */
 #pragma once
 

@@ -41,7 +41,8 @@ bool tracer_finish(struct tracer *tracer, struct error *error);
 void tracer_begin_finish(struct tracer *tracer);
 /*
  * Works on any thread, before and after tracer_finish. The profile may outlive the tracer. A
- * scan of processes that run on holds for this profile only, and later ones keep what it has found lost.
+ * scan of processes that run on holds for this profile only, and later ones keep what it has found
+ * lost.
  */
 struct profile *tracer_profile(struct tracer *tracer, bool with_scan);
 

@@ -71,7 +71,9 @@ class Page:
     def flame_colours(self):
         """Of the first box in each row."""
         self.browser.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
-        (pixels,) = self.each("canvas", "[...e.getContext('2d').getImageData(2, 2, 1, e.height).data]")
+        (pixels,) = self.each(
+            "canvas", "[...e.getContext('2d').getImageData(2, 2, 1, e.height).data]"
+        )
         return [pixels[at : at + 4] for at in range(0, len(pixels), 20 * 4)]
 
     def press(self, *keys):

@@ -67,6 +67,11 @@ def test_a_broken_file_is_named_with_the_cause(desk, content, cause):
     [
         (".version = 2", "version 2, and this memtrace reads up to version 1"),
         (".version = 2 | .processes[0].sites[0].stack = {}", "use a newer memtrace"),
+        (
+            ".processes[0].resident_timeline = [{time_ns: 2}, {time_ns: 1}]",
+            ".processes[0].resident_timeline[1].time_ns goes back in time",
+        ),
+        (".processes[0].resident_timeline = [{heap: 1, heap_free: 2}]", "[0].heap_free"),
         ("del(.version)", ".version is missing"),
         ("del(.processes)", ".processes is missing"),
         (

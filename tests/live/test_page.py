@@ -238,7 +238,9 @@ def test_unknown_is_never_shown_like_zero(page):
     document["processes"][0]["timeline"] = [dict(point, time_ns=0), dict(point, time_ns=10**9)]
     page.open("report", save(page.desk, "dump.json", document))
     assert page.cells("#processes")[1] == {
-        **dict.fromkeys(["Heap peak", "Heap", "Resident", "Lost", "Growing", "Findings"], "unknown"),
+        **dict.fromkeys(
+            ["Heap peak", "Heap", "Resident", "Lost", "Growing", "Findings"], "unknown"
+        ),
         **dict.fromkeys(["Mapped peak", "Mapped"], "0"),
     }
     (row,) = page.cells("#sites")

@@ -189,7 +189,8 @@ while (walker.nextNode()) {
   const box = range.getBoundingClientRect(), parent = walker.currentNode.parentElement;
   for (let outer = parent; box.width && outer; outer = outer.parentElement) {
     const edge = outer.getBoundingClientRect();
-    const clips = outer.matches("section, main, svg") || getComputedStyle(outer).overflowX != "visible";
+    const { overflowX } = getComputedStyle(outer);
+    const clips = outer.matches("section, main, svg") || overflowX != "visible";
     if (clips && (box.left < edge.left - 1 || box.right > edge.right + 1))
       flaws.push("cut: " + walker.currentNode.data);
   }

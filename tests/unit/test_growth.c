@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/word_map.h"
 #include "ledger/ledger.h"
+#include "model/resident.h"
 #include "unit.h"
 
 enum {
@@ -84,6 +85,31 @@ TEST(a_brief_run_has_no_trend)
     assert_int_equal(run(leak, 10).trend, TREND_UNKNOWN);
 }
 
-RUN_TESTS(cmocka_unit_test(what_keeps_rising_is_growing),
+TEST(the_timeline_of_looks_keeps_its_ends_and_a_spike)
+{
+    enum {
+        LOOKS = 5000,
+        SPIKE = 1234
+    };
+    resident_points points = {0};
+    size_t spikes = 0;
+
+    for (uint64_t i = 1; i <= LOOKS; i++) {
+        uint64_t bytes = i == SPIKE ? 1 << 30 : (1 << 20) + 1000 * i + i * i % 977;
+
+        resident_points_add(&points,
+                            &(struct resident){.is_known = true, .time_ns = i, .total = bytes});
+    }
+    VECTOR_FOR_EACH(point, &points)
+        spikes += point->time_ns == SPIKE;
+    assert_int_equal(points.count, RESIDENT_MAX_POINTS);
+    assert_int_equal(points.items[0].time_ns, 1);
+    assert_int_equal(vector_last(&points)->time_ns, LOOKS);
+    assert_int_equal(spikes, 1);
+    vector_free(&points);
+}
+
+RUN_TESTS(cmocka_unit_test(the_timeline_of_looks_keeps_its_ends_and_a_spike),
+          cmocka_unit_test(what_keeps_rising_is_growing),
           cmocka_unit_test(what_has_levelled_off_is_steady),
           cmocka_unit_test(a_brief_run_has_no_trend))
