@@ -42,6 +42,7 @@ static void write_views(FILE *out, const struct profile *before, const struct pr
     const struct diff_request request = {
         {before, profile}, &options->folding, options->sort, options->storage, GROUP_LINE};
     struct diff *diff = diff_create(&request);
+    struct named_diff named = {diff, {"old", "new"}, diffs_beside_heap(&request)};
 
     judge(&request);
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
@@ -49,12 +50,13 @@ static void write_views(FILE *out, const struct profile *before, const struct pr
 
         format->write(out, profile, options);
         if (format->write_diff)
-            format->write_diff(out, &(struct named_diff){diff, {"old", "new"}}, options);
+            format->write_diff(out, &named, options);
     }
     VECTOR_FOR_EACH(process, &profile->processes) {
         if (process->sites.count)
             text_site_write(out, profile, process, vector_last(&process->sites), options);
     }
+    diff_list_free(&named.beside);
     diff_destroy(diff);
 }
 
