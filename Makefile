@@ -33,7 +33,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements words patch memo view stacks call-tree flame chart \
 	table stack-words stack-list header profile timeline sizes annotations resident processes findings sites \
-	cards report-flame report diff live start)
+	cards report-flame report diff run-end live start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:

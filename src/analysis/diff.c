@@ -3,6 +3,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "analysis/coverage.h"
 #include "analysis/pairing.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -230,6 +231,18 @@ void diff_destroy(struct diff *diff)
     vector_free(&diff->changes);
     vector_free(&diff->unchanged);
     free(diff);
+}
+
+bool diff_is_blind(const struct diff *diff)
+{
+    for (enum side side = 0; diff->request.storage == STORAGE_MALLOC && side < SIDE_COUNT; side++) {
+        const struct profile *profile = diff->request.profiles[side];
+
+        if (profile->processes.count &&
+            coverage_of_profile(profile).blind_processes == profile->processes.count)
+            return true;
+    }
+    return false;
 }
 
 diff_list diffs_beside_heap(const struct diff_request *request)

@@ -78,6 +78,9 @@ static inline bool diff_covers_mappings(const struct diff_request *request)
 diff_list diffs_beside_heap(const struct diff_request *request);
 void diff_list_free(diff_list *list);
 
+/* Whether it is of the heap, and a side has found no allocator in any process. */
+bool diff_is_blind(const struct diff *diff);
+
 /* A library without its version. Programs get renamed, so they all share one name. */
 char *diff_module_name(const struct profile_frame *frame);
 

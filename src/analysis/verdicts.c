@@ -32,18 +32,19 @@ static void add_scan(struct verdicts *verdicts, const struct profile_process *pr
         scan_figures_add(&verdicts->scan, &scan);
         scan_figures_add(&verdicts->pool_scan, &pools);
         verdicts->scanned_processes++;
-        if (scan_leaked_bytes(&scan) && facts->unread)
-            verdicts->unread = facts->unread;
     } else if (verdicts_lack_scan(process)) {
         verdicts->unscanned_processes++;
-        if (process->figures.earlier_scan_ns) {
-            verdicts->earlier_lost_bytes += scan_leaked_bytes(&scan);
-            verdicts->earlier_scan_ns =
-                MAX(verdicts->earlier_scan_ns, facts->start_ns + process->figures.earlier_scan_ns);
-        }
         verdicts->scan_failure = verdicts->scan_failure ?: process_scan_failure(facts);
         verdicts->scan_asked |= facts->scan_asked;
+        verdicts->never_scanned_processes += !process->figures.earlier_scan_ns;
     }
+    if (process->figures.earlier_scan_ns && !process->scanned) {
+        verdicts->earlier_lost_bytes += scan_leaked_bytes(&scan);
+        verdicts->earlier_scan_ns =
+            MAX(verdicts->earlier_scan_ns, facts->start_ns + process->figures.earlier_scan_ns);
+    }
+    if (scan_leaked_bytes(&scan) && facts->unread)
+        verdicts->unread = facts->unread;
 }
 
 /* Where the kernel has settled a site's growth, its samples' error no longer matters. */

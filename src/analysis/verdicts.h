@@ -17,7 +17,8 @@ struct verdicts {
     uint64_t undecided_bytes; /* in sampled mode */
     size_t scanned_processes; /* whose lost bytes are known */
     size_t unscanned_processes;
-    uint64_t earlier_lost_bytes; /* what earlier scans have found in those */
+    size_t never_scanned_processes; /* those of them without an earlier scan */
+    uint64_t earlier_lost_bytes; /* what earlier scans have found */
     uint64_t earlier_scan_ns;    /* when the latest of them was, or 0 */
     const char *scan_failure;    /* why one of those was not scanned, or NULL */
     bool scan_asked;             /* for one of those */

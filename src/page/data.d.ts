@@ -30,9 +30,12 @@ interface PlaceVerdict {
 
 /** What heads the page, for one process or for all. */
 interface Summary extends Coverage {
-  /** Where a figure is unknown, its words give the cause, and its bytes are left out. */
+  /** Where a figure is unknown, its words give the cause. */
   verdicts: Record<VerdictName, string> & {
-    lostBytes?: number;
+    lostBytes: number;
+    /** Why it is unknown, and not zero, where nothing is known to be lost. */
+    lostDoubt?: string;
+    /** Left out if it is unknown. */
     growingBytes?: number;
     lostCaveat: string;
     growingCaveat: string;
@@ -178,6 +181,8 @@ interface ReportData extends Nodes {
 interface Change {
   name: string;
   place: string;
+  /** Its class, or "Python objects". */
+  storage: string;
   before: number;
   after: number;
   /** What chance could explain, between samples. */
@@ -188,6 +193,8 @@ interface Change {
 /** The difference in one storage class. */
 interface DiffPart extends Record<"before" | "after" | "grew" | "shrank", number> {
   storage: string;
+  /** It is of the heap, and a side has found no allocator. */
+  blind: boolean;
   changes: Change[];
   /** For each stack, the columns of DIFF_SITE. Those of unchanged places are past the changes. */
   sites: number[];
@@ -198,6 +205,8 @@ interface DiffData extends Nodes {
   title: string;
   weight: string;
   counts: boolean;
+  /** The parts then peaked at different moments, and must not be added up. */
+  ofPeaks: boolean;
   /** Mapped and shared memory each have a part if they have changed. */
   coversMappings: boolean;
   sides: Coverage[];

@@ -13,7 +13,7 @@ const DIFF_WIDTHS = [
   { key: "old", label: "Old", empty: "The old dump has nothing here.", weigh: (before) => before },
 ];
 
-/** @typedef {Change & RowStacks & {storage: string, key: string}} ChangeRow */
+/** @typedef {Change & RowStacks & {part: string, key: string}} ChangeRow */
 
 /** With their stacks, of which the changed ones come first. @param {DiffPart} part @param {Stacks} stacks @returns {ChangeRow[]} */
 function changeRows({ changes, sites, storage }, stacks) {
@@ -22,8 +22,10 @@ function changeRows({ changes, sites, storage }, stacks) {
     stacks,
     columns: sites,
     all: /** @type {number[]} */ ([]),
-    storage,
-    key: keyOf(hashOf(`${storage} ${change.name} ${change.place} ${change.after > change.before}`)),
+    part: storage,
+    key: keyOf(
+      hashOf(`${change.storage} ${change.name} ${change.place} ${change.after > change.before}`),
+    ),
   }));
   for (let at = 0; at < sites.length; at += DIFF_SITE.width)
     rows[sites[at + DIFF_SITE.place]]?.all.push(at);
@@ -56,8 +58,7 @@ class Diff {
 
   /** @param {ChangeRow} row */
   rowWords({ name, place, storage }) {
-    const isOfFirst = storage === this.data.parts[0].storage;
-    return [...nameAndPlace(name, place), !isOfFirst && tag(storage)];
+    return [...nameAndPlace(name, place), storage !== "malloc" && tag(storage)];
   }
 
   /** @param {ChangeRow} row */
@@ -65,15 +66,33 @@ class Diff {
     return stackKey(row, filteredStacks(row, changedStacks(row))[0]);
   }
 
+  /** A card's figure: the sum over the parts, if there is one. @param {(part: DiffPart) => number} amount */
+  figure(amount) {
+    const { ofPeaks } = this.data;
+    const parts = this.data.parts.filter(({ blind }) => !blind);
+    const total = parts.reduce((sum, part) => sum + amount(part), 0);
+    const isSum = parts.length === this.data.parts.length && !(ofPeaks && parts.length > 1);
+    const apart = parts.map((part) =>
+      el(
+        "div",
+        {},
+        formatChange(amount(part), this.format),
+        el("small", {}, ` ${storageLabel(part.storage).toLowerCase()}`),
+      ),
+    );
+
+    if (!parts.length) return el("p", { class: "figure unknown" }, "unknown");
+    return el("div", { class: "figure" }, ...(isSum ? [formatChange(total, this.format)] : apart));
+  }
+
   totalCard() {
     const { parts, weight, coversMappings } = this.data;
-    const total = parts.reduce((sum, { before, after }) => sum + after - before, 0);
-    const lines = parts.map(({ storage, before, after }) =>
+    const lines = parts.map(({ storage, before, after, blind }) =>
       el(
         "li",
         {},
-        el("b", {}, this.change(before, after)),
-        `${storageLabel(storage)}: ${this.fromTo(before, after)}`,
+        el("b", {}, blind ? "unknown" : this.change(before, after)),
+        blind ? NO_ALLOCATOR : `${storageLabel(storage)}: ${this.fromTo(before, after)}`,
       ),
     );
     const rest = coversMappings
@@ -83,7 +102,7 @@ class Diff {
       "section",
       { class: "card", id: "change" },
       el("h2", {}, "Change"),
-      el("p", { class: "figure" }, formatChange(total, this.format)),
+      this.figure(({ before, after }) => after - before),
       el("p", { class: "faint" }, `in ${weight}`),
       el("ol", {}, ...lines),
       rest && el("p", { class: "faint rest" }, rest),
@@ -98,11 +117,10 @@ class Diff {
     const rows = memo(this, id, [], () =>
       this.rows.filter((row) => size(row) > 0).sort((a, b) => size(b) - size(a)),
     );
-    const total = this.data.parts.reduce((sum, part) => sum + part[id], 0);
     const entries = rows.slice(0, CARD_ENTRIES).map((row) => {
       const open = () =>
         jumpToRow({
-          "flame.storage": row.storage,
+          "flame.storage": row.part,
           "sites.sort": sign > 0 ? "" : "-change",
           [`sites.open.${row.key}`]: stackKey(row, row.all[0]),
         });
@@ -115,9 +133,9 @@ class Diff {
     });
     return el(
       "section",
-      { class: `card ${total ? id : ""}`, id },
+      { class: `card ${rows.length ? id : ""}`, id },
       el("h2", {}, title),
-      el("p", { class: "figure" }, formatChange(sign * total, this.format)),
+      this.figure((part) => sign * part[id]),
       el("p", { class: "faint" }, `in ${formatCounted(rows.length, "place")}`),
       el("ol", {}, ...entries),
     );

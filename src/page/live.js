@@ -1,13 +1,17 @@
-// A report that is served follows its run. It asks for new figures each second. It also keeps one
-// request open, over which memtrace sends the last figures as it ends.
+// A report that is served follows its run: it asks for new figures each second, until run-end.js
+// brings the last ones.
 
 const REFRESH_MS = 1000;
+const PATIENCE_MS = 5000;
+const GIVE_UP_MS = 120000;
 /** @type {Record<string, string>} */
 const TROUBLES = {
   absent: "Not connected; trying again.",
   refused: "memtrace has restarted with a new token. Open its new address.",
   busy: "memtrace cannot answer now; trying again.",
-  halted: "The run has ended; waiting for its last figures.",
+  silent: "memtrace has not answered yet; waiting.",
+  halted: "The last figures of the run have not arrived yet.",
+  cut: "The last figures of the run never arrived.",
 };
 
 class LiveReport {
@@ -22,9 +26,7 @@ class LiveReport {
     this.trouble = "";
     /** Once the run has ended, where its dump is. */
     this.outcome = "";
-    /** @type {EventSource | null} */
-    this.end = null;
-    this.awaitEnd();
+    this.end = new RunEnd((event, json) => this.hear(event, json));
     setTimeout(() => this.follow(), REFRESH_MS);
   }
 
@@ -42,37 +44,36 @@ class LiveReport {
     this.redraw();
   }
 
-  awaitEnd() {
-    const end = (this.end = new EventSource(`page-end${location.search}`));
-    end.addEventListener("halt", () => {
-      this.trouble = "halted";
-      this.update();
-    });
-    end.addEventListener("figures", ({ data }) => this.take(JSON.parse(data)));
-    end.addEventListener("end", ({ data }) => {
-      this.outcome = JSON.parse(data);
-      this.update();
-    });
-    end.addEventListener("error", () => {
-      end.close();
-      this.end = null;
-    });
+  /** @param {string} event @param {string} json */
+  hear(event, json) {
+    if (event === "halt") this.trouble = "halted";
+    else if (event === "end") this.outcome = JSON.parse(json);
+    else if (event === "figures") this.take(JSON.parse(json));
+    else if (this.trouble === "halted") this.trouble = "cut";
+    this.update();
   }
 
-  /** Whether the figures now come over the open request, if at all. */
+  /** Whether the figures now come with the run's end, if at all. */
   isEnding() {
-    return this.end !== null && (this.trouble === "halted" || this.outcome !== "");
+    return this.end.isOpen && (this.trouble === "halted" || this.outcome !== "");
   }
 
   async refresh() {
-    const response = await fetch(`page-data${location.search}`).catch(() => null);
+    const impatience = setTimeout(() => {
+      if (this.isEnding()) return;
+      if (!this.outcome) this.trouble ||= "silent";
+      this.update();
+    }, PATIENCE_MS);
+    const signal = AbortSignal.timeout(GIVE_UP_MS);
+    const response = await fetch(`page-data${location.search}`, { signal }).catch(() => null);
     const data = response?.ok ? await response.json().catch(() => null) : null;
 
+    clearTimeout(impatience);
     if (this.isEnding()) return;
     if (data) {
       this.outcome = "";
       this.take(data);
-      if (!this.end) this.awaitEnd();
+      if (!this.end.isOpen) this.end.open();
     } else if (response?.status === 401) {
       this.trouble = "refused";
     } else if (!this.outcome) {
@@ -84,7 +85,7 @@ class LiveReport {
   /** A large report is asked for less often. */
   async follow() {
     const start = performance.now();
-    const isWanted = !document.hidden && (!this.isPaused || !this.end) && !this.isEnding();
+    const isWanted = !document.hidden && (!this.isPaused || !this.end.isOpen) && !this.isEnding();
     try {
       if (isWanted) await this.refresh();
     } finally {
@@ -103,7 +104,7 @@ class LiveReport {
 
   bar() {
     const { isPaused, trouble, outcome } = this;
-    const problem = outcome && trouble !== "refused" ? "" : TROUBLES[trouble];
+    const problem = TROUBLES[trouble];
     const age = `The figures are from ${this.shown.time.toLocaleTimeString()}.`;
     const words = [
       isPaused && "Paused.",

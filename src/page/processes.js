@@ -28,7 +28,7 @@ function processColumns() {
     ["mapped-peak", "Mapped peak", ({ mapped }) => mapped.peak],
     ["mapped", "Mapped", ({ mapped }) => mapped.live],
     ["resident", "Resident", ({ residentBytes }) => residentBytes ?? "it was never read"],
-    ["lost", "Lost", ({ summary: { verdicts } }) => verdicts.lostBytes ?? verdicts.lost],
+    ["lost", "Lost", ({ summary: { verdicts } }) => verdicts.lostBytes || verdicts.lostDoubt || 0],
     [
       "growing",
       "Growing",

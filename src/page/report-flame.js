@@ -53,8 +53,7 @@ function graphTotal(places, figure) {
 /** Why a figure is unknown in this storage, if it is. @param {Profile} profile @param {Figure} figure @param {string} storage */
 function whyUnknown({ summary: { verdicts }, shown }, figure, storage) {
   if (storage === "malloc" && shown.length && !shown.some(({ heap }) => heap)) return NO_ALLOCATOR;
-  if (figure === LOST && verdicts.lostBytes === undefined)
-    return `What is lost is ${verdicts.lost}.`;
+  if (figure === LOST && verdicts.lostDoubt) return `What is lost is ${verdicts.lostDoubt}.`;
   if (figure === GROWTH && verdicts.growingBytes === undefined)
     return `Growth is ${verdicts.growing}.`;
   return "";

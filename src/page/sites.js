@@ -36,7 +36,7 @@ function placeFigure(place, figure) {
     );
   if (isOfTouches(place) && figure !== LIVE) return null;
   if (figure !== LOST || sum || !place.sums[LIVE.index]) return sum;
-  if (verdicts.lostBytes === undefined) return verdicts.lost;
+  if (verdicts.lostDoubt) return verdicts.lostDoubt;
   const isJudged = !place.objects && place.storage !== "inline" && place.storage !== "foreign";
   return isJudged ? 0 : "a scan does not judge such blocks";
 }

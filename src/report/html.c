@@ -7,7 +7,6 @@
 #include "report/html_resident.h"
 #include "report/resident_words.h"
 
-/* A figure that is unknown is left out, and the words give the cause. */
 static void put_verdicts(struct json_writer *json, struct page *page)
 {
     const struct profile *profile = page->profile;
@@ -22,8 +21,10 @@ static void put_verdicts(struct json_writer *json, struct page *page)
     json_put_string(json, "growingCaveat", words.growing_caveat.text);
     json_put_string(json, "steady", words.steady.text);
     json_put_string(json, "undecided", words.undecided.text);
-    if (words.knows_lost)
-        json_put_number(json, "lostBytes", verdicts_lost_bytes(&verdicts));
+    json_put_number(json, "lostBytes", words.knows_lost ? verdicts_lost_bytes(&verdicts) : 0);
+    if (!words.knows_lost || verdicts.earlier_scan_ns)
+        json_put_string(json, "lostDoubt",
+                        words.knows_lost ? "unknown since the last scan" : words.lost.text);
     if (words.knows_growing)
         json_put_number(json, "growingBytes", verdicts.growing_bytes);
     json_put_strings(json, "beyond", &beyond);

@@ -74,6 +74,9 @@ static void put_change(struct html_diff *html, const struct diff *diff, size_t i
     json_open(json, NULL, '{');
     json_put_string(json, "name", name ?: where);
     json_put_string(json, "place", name && where ? where : "");
+    json_put_string(json, "storage",
+                    place->heaviest->is_of_objects ? "Python objects"
+                                                   : storage_names[place->heaviest->storage]);
     json_put_number(json, "before", change->sides[SIDE_OLD].weight);
     json_put_number(json, "after", change->sides[SIDE_NEW].weight);
     json_put_number(json, "error", change->error);
@@ -88,6 +91,7 @@ static void put_part(struct html_diff *html, const struct diff *diff)
 
     json_open(json, NULL, '{');
     json_put_string(json, "storage", words_for_storage(diff->request.storage));
+    json_put_bool(json, "blind", diff_is_blind(diff));
     json_put_number(json, "before", diff->totals[SIDE_OLD]);
     json_put_number(json, "after", diff->totals[SIDE_NEW]);
     json_put_number(json, "grew", diff->gained);
@@ -115,6 +119,7 @@ void html_write_diff(FILE *out, const struct named_diff *named, const struct tex
     json_put_string(json, "title", title);
     json_put_string(json, "weight", words_for_diff_key(&diff->request));
     json_put_bool(json, "counts", sort_key_counts_blocks(diff->request.key));
+    json_put_bool(json, "ofPeaks", diff->request.key == SORT_PEAK);
     json_put_bool(json, "coversMappings", diff_covers_mappings(&diff->request));
     json_open(json, "sides", '[');
     for (enum side side = 0; side < SIDE_COUNT; side++) {

@@ -174,6 +174,11 @@ static void print_total(struct page *page, const struct named_diff *named, const
     enum sort_key key = diff->request.key;
 
     page_print(page, STYLE_HEADING, "CHANGE  ");
+    if (diff_is_blind(diff)) {
+        page_print(page, STYLE_WARNING, "unknown for the heap, since no known allocator was found");
+        page_end_line(page);
+        return;
+    }
     page_print(
         page, STYLE_PLAIN, "%s in %s%s: %s -> %s; %s unchanged",
         words_for_change((int64_t)(diff->totals[SIDE_NEW] - diff->totals[SIDE_OLD]), key).text,

@@ -181,6 +181,8 @@ void text_lost_together(struct page *page)
     VECTOR_FOR_EACH(process, &page->profile->processes) {
         struct scan_figures scan = profile_process_scan(process);
 
+        if (!profile_process_knows_lost(process))
+            continue;
         bytes += scan_leaked_bytes(&scan);
         losers += scan_leaked_bytes(&scan) > 0;
     }

@@ -24,7 +24,7 @@ static void print_errors(struct page *page, const struct profile_process *proces
     uint64_t lost = scan_leaked_bytes(&scan);
     size_t findings = process->findings.count;
     bool knows_findings = process_knows_findings(&process->facts);
-    bool knows_lost = !verdicts_lack_scan(process) || (process->figures.earlier_scan_ns && lost);
+    bool knows_lost = process->figures.earlier_scan_ns ? lost > 0 : !verdicts_lack_scan(process);
 
     page_print(page, lost ? STYLE_ALARM : STYLE_PLAIN, "%10s  ",
                knows_lost ? format_size(lost).text : "unknown");

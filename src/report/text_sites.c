@@ -86,7 +86,7 @@ static void print_by_verdict(struct page *page, const struct profile_process *pr
 {
     size_t fitting = brief ? 2 : 3;
     bool crowded =
-        page->has_listed_lost ||
+        (page->has_listed_lost && process->scanned) ||
         text_list(page, &(struct list){process, STORAGE_MALLOC, SORT_LOST, fitting, true, "LOST"});
 
     crowded |= text_list(page, &(struct list){process, STORAGE_OWN, SORT_LOST_MAPPINGS, fitting - 1,

@@ -114,17 +114,17 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
         words.lost = words.growing = words.steady = fixed("unknown");
     else if (profile->sample_interval)
         words.lost = fixed("unknown (sampled)");
-    else if (verdicts->earlier_scan_ns)
-        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "by the scan at %.20s",
-                 format_duration(verdicts->earlier_scan_ns).text);
-    else if (!verdicts->scanned_processes)
+    else if (!words.knows_lost)
         words.lost = fixed(words_for_no_scan(&coverage, verdicts));
     else if (verdicts->unread)
         snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(%.40s may hold some)",
                  verdicts->unread);
-    else if (verdicts->unscanned_processes)
+    else if (verdicts->never_scanned_processes)
         snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "(unknown in %.40s)",
-                 format_counted(verdicts->unscanned_processes, "process").text);
+                 format_counted(verdicts->never_scanned_processes, "process").text);
+    else if (verdicts->earlier_scan_ns)
+        snprintf(words.lost_caveat.text, sizeof(words.lost_caveat.text), "by the scan at %.20s",
+                 format_duration(verdicts->earlier_scan_ns).text);
     else if (coverage.late_processes)
         words.lost_caveat = fixed("since attaching");
     return words;

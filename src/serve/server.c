@@ -16,8 +16,8 @@ enum {
     MAX_CONNECTIONS = 64,
     MAX_REQUEST_BYTES = 16 << 10,
     IDLE_SECONDS = 15,
-    STALL_MS = 500,
-    FLUSH_SECONDS = 10,
+    FAREWELL_MS = 500,
+    LAST_FIGURES_MS = 10000,
 };
 
 struct server {
@@ -27,6 +27,7 @@ struct server {
 
     struct MHD_Daemon *http;
     pthread_t thread;
+    bool has_thread;
     int stopper; /* an eventfd that ends the thread */
 };
 
@@ -64,34 +65,17 @@ static void renew_profile(struct server *server)
     subscribers_update(&server->subscribers, &server->pages);
 }
 
-/* A client that keeps reading is waited for longer than one that has stopped. */
-static void flush_subscribers(struct server *server)
+static void flush(struct server *server, bool only_pages, uint64_t limit_ms)
 {
-    uint64_t start_ns = clock_now_ns();
-    uint64_t progress_ns = start_ns;
+    uint64_t deadline_ns = clock_now_ns() + limit_ms * MILLISECOND_NS;
     size_t backlog;
 
-    while ((backlog = subscribers_backlog(&server->subscribers)) &&
-           clock_now_ns() - progress_ns < STALL_MS * MILLISECOND_NS &&
-           clock_now_ns() - start_ns < FLUSH_SECONDS * SECOND_NS) {
+    do {
+        backlog = subscribers_backlog(&server->subscribers, only_pages);
         MHD_run(server->http);
-        if (subscribers_backlog(&server->subscribers) < backlog)
-            progress_ns = clock_now_ns();
-        else
+        if (backlog && subscribers_backlog(&server->subscribers, only_pages) >= backlog)
             clock_sleep_ns(MILLISECOND_NS);
-    }
-}
-
-static void say_farewell(struct server *server)
-{
-    server->subscribers.is_closing = true;
-    renew_profile(server);
-    subscribers_tell_pages(&server->subscribers, "halt", "null");
-    MHD_run(server->http);
-    server->routes.is_halted = true;
-    flush_subscribers(server);
-    pages_drop(&server->pages);
-    MHD_quiesce_daemon(server->http);
+    } while (backlog && clock_now_ns() < deadline_ns);
 }
 
 static unsigned count_connections(struct server *server)
@@ -120,14 +104,32 @@ static void *serve(void *argument)
         {server->stopper, POLLIN, 0},
         {MHD_get_daemon_info(server->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN, 0}};
 
+    run_connections(server);
     while (!sources[0].revents) {
         poll(sources, ARRAY_LENGTH(sources), wait_ms(server));
         if (clock_now_ns() >= server->pages.stale_ns)
             renew_profile(server);
         run_connections(server);
     }
-    say_farewell(server);
     return NULL;
+}
+
+static bool start_thread(struct server *server)
+{
+    return server->has_thread = pthread_create(&server->thread, NULL, serve, server) == 0;
+}
+
+/* The server has no lock. Another thread stops this one, makes its change, and starts it again. */
+static void stop_thread(struct server *server)
+{
+    eventfd_t ignored;
+
+    if (!server->has_thread)
+        return;
+    eventfd_write(server->stopper, 1);
+    pthread_join(server->thread, NULL);
+    eventfd_read(server->stopper, &ignored);
+    server->has_thread = false;
 }
 
 static void destroy(struct server *server)
@@ -155,8 +157,7 @@ struct server *server_start(const struct server_options *options, struct error *
         MHD_OPTION_LISTEN_SOCKET, options->socket, MHD_OPTION_CONNECTION_LIMIT,
         (unsigned)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    if (server->http && server->stopper >= 0 &&
-        pthread_create(&server->thread, NULL, serve, server) == 0)
+    if (server->http && server->stopper >= 0 && start_thread(server))
         return server;
     error_set(error, "cannot start the server; check the limits in `ulimit -a`");
     destroy(server);
@@ -167,8 +168,15 @@ void server_halt(struct server *server)
 {
     if (server->routes.is_halted)
         return;
-    eventfd_write(server->stopper, 1);
-    pthread_join(server->thread, NULL);
+    stop_thread(server);
+    server->subscribers.is_closing = true;
+    renew_profile(server);
+    subscribers_tell_pages(&server->subscribers, "halt", "null");
+    flush(server, false, FAREWELL_MS);
+    server->routes.is_halted = true;
+    pages_drop(&server->pages);
+    MHD_quiesce_daemon(server->http);
+    start_thread(server);
 }
 
 static void tell_figures(struct server *server, const struct profile *profile)
@@ -195,19 +203,20 @@ static void tell_outcome(struct server *server, const char *outcome)
     subscribers_tell_pages(&server->subscribers, "end", json);
 }
 
+/* The outcome goes first, since the figures may be too large to arrive. */
 void server_tell_end(struct server *server, const struct profile *profile, const char *outcome)
 {
-    if (!subscribers_have_pages(&server->subscribers))
-        return;
-    if (budget_has_room_for_view())
-        tell_figures(server, profile);
+    stop_thread(server);
     tell_outcome(server, outcome);
-    flush_subscribers(server);
+    if (subscribers_have_pages(&server->subscribers) && budget_has_room_for_view())
+        tell_figures(server, profile);
+    start_thread(server);
 }
 
 void server_destroy(struct server *server)
 {
+    stop_thread(server);
     subscribers_dismiss(&server->subscribers);
-    flush_subscribers(server);
+    flush(server, true, LAST_FIGURES_MS);
     destroy(server);
 }

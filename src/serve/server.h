@@ -29,5 +29,5 @@ void server_halt(struct server *server);
  * may be called again when more is known.
  */
 void server_tell_end(struct server *server, const struct profile *profile, const char *outcome);
-/* After the halt. */
+/* After the halt. It waits a while for pages that have yet to read their figures. */
 void server_destroy(struct server *server);

@@ -143,7 +143,9 @@ void subscribers_update(struct subscribers *subscribers, struct pages *pages)
     const struct profile *profile = NULL;
 
     VECTOR_FOR_EACH(each, &subscribers->list) {
-        if ((*each)->is_ending || (!subscribers->is_closing && (*each)->sent < (*each)->size))
+        bool is_last = subscribers->is_closing && (*each)->writer;
+
+        if ((*each)->is_ending || (!is_last && (*each)->sent < (*each)->size))
             continue;
         if ((*each)->writer)
             update_stream(*each, profile = profile ?: pages_profile(pages));
@@ -193,11 +195,13 @@ void subscribers_dismiss(struct subscribers *subscribers)
     }
 }
 
-size_t subscribers_backlog(const struct subscribers *subscribers)
+size_t subscribers_backlog(const struct subscribers *subscribers, bool only_pages)
 {
     size_t backlog = 0;
 
-    VECTOR_FOR_EACH(each, &subscribers->list)
-        backlog += (*each)->size - (*each)->sent + !(*each)->is_suspended;
+    VECTOR_FOR_EACH(each, &subscribers->list) {
+        if (!only_pages || !(*each)->writer)
+            backlog += (*each)->size - (*each)->sent + !(*each)->is_suspended;
+    }
     return backlog;
 }

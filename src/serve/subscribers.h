@@ -31,4 +31,4 @@ void subscribers_tell_pages(struct subscribers *subscribers, const char *event, 
 /* Closes each connection once it has been sent all that it is owed. */
 void subscribers_dismiss(struct subscribers *subscribers);
 /* The bytes that they are owed, and one more for each that is not yet waiting for news. */
-size_t subscribers_backlog(const struct subscribers *subscribers);
+size_t subscribers_backlog(const struct subscribers *subscribers, bool only_pages);

@@ -100,9 +100,9 @@ def test_totals_are_equal_in_every_format(lab, command):
     assert [folded_total(lab, "--sort", key) for key in keys] == weights
 
     rows = [
-        each["sites"][at + 4 : at + 9]
+        [each["sites"][at + column] for column in (5, 6, 7, 9, 10)]
         for each in page_data((lab.folder / "a.html").read_text())["processes"]
-        for at in range(0, len(each["sites"]), 9)
+        for at in range(0, len(each["sites"]), 13)
         if each["places"][each["sites"][at]]["storage"] == "malloc"
     ]
     assert [sum(column) for column in zip(*rows)] == weights

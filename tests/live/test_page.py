@@ -288,3 +288,39 @@ def test_mapped_memory_is_named_beside_the_heap_and_has_a_switch(page):
     assert page.weight == 4 * MIB and "mapped memory has more: 96.0 MiB" in page.text("#flame")
     page.click("#flame .choice button", "Mapped")
     assert page.weight == 96 * MIB and not page.all("#flame .warning")
+
+
+def test_an_earlier_scan_tells_what_was_lost_and_nothing_of_the_rest(page):
+    def leak(name):
+        return site([name], 100, scan=dict(lost=dict(blocks=1, bytes=100)))
+
+    document = several_processes(a=[leak("one")], b=[leak("two")], c=[site(["later"], 50)], d=[])
+    for process in document["processes"][:3]:
+        process["earlier_scan_ns"] = 10**9
+    document["processes"][1]["ended"] = dict(exec=True)
+    page.open("report", save(page.desk, "dump.json", document))
+    assert page.text("#lost .figure") == "200 B (unknown in 1 process)"
+    assert [row["Lost"] for row in page.cells("#processes")] == ["100 B"] * 2 + ["unknown"] * 2
+    assert [row["Lost"] for row in page.cells("#sites")] == ["100 B", "100 B", "unknown"]
+    text = page.desk.read("report", "dump.json").output
+    assert re.findall(r"^LOST  100 B\n +100 B  (\w+)", text, re.M) == ["one", "two"]
+
+
+def test_a_diff_neither_adds_peaks_nor_shows_an_unknown_heap_as_zero(page):
+    for name, count in (("old.json", 1), ("new.json", 11)):
+        sites = [site(["a"], MIB, count), site(["b"], MIB, count, storage="mapped")]
+        save(page.desk, name, made_dump(sites))
+    page.open("diff", "old.json", "new.json", "--sort", "peak")
+    assert page.text("#change .figure") == "+10.0 MiB heap +10.0 MiB mapped"
+
+    save(page.desk, "blind.json", made_dump([], allocators=[]))
+    page.open("diff", "blind.json", "blind.json")
+    assert page.text(".figure") == "unknown unknown unknown"
+    assert "CHANGE  unknown" in page.desk.read("diff", "blind.json", "blind.json").output
+
+
+def test_a_line_with_blocks_and_python_objects_has_two_rows_in_a_diff(page):
+    empty = save(page.desk, "empty.json", made_dump([]))
+    page.open("diff", empty, ROOT / "tests/samples/dump-v1-python.json")
+    keys = page.each("#sites tbody", "e.id")
+    assert len(keys) == len(set(keys)) and "Python objects" in page.text("#sites .tag")

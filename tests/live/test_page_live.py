@@ -56,7 +56,7 @@ def check_the_main_path(page):
 
     wait_for_update(page)
     assert server.tracer.finish(stdin=b"\n").returncode == 3
-    wait_until(lambda: "The dump" in page.text("#status"))
+    wait_until(lambda: page.text("#status").startswith("The run has ended"))
     assert page.text("#status").endswith(f"status 3. The dump is in {page.desk.folder}/dump.json")
     assert page.text("#lost .figure") == "5.0 MiB" and "running" not in page.text("main")
     assert page.stack[1] == "note_visit"
@@ -98,8 +98,29 @@ def test_an_interrupted_command_gets_its_status_even_while_the_page_is_paused(pa
     assert page.text("header > .faint").endswith("killed by SIGTERM")
 
 
-def test_a_tracer_that_is_killed_leaves_no_claim_that_the_process_runs(page):
+def test_many_tabs_stay_live_and_all_get_the_end(page):
+    server, browser = watch(page), page.browser
+    first = browser.current_window_handle
+    try:
+        for _ in range(7):
+            browser.switch_to.new_window("tab")
+            browser.get(server.url("/"))
+        wait_for_update(page)
+        server.tracer.finish(stdin=b"\n")
+        for tab in browser.window_handles:
+            browser.switch_to.window(tab)
+            wait_until(lambda: page.text("#lost .figure") == "5.0 MiB")
+    finally:
+        for tab in set(browser.window_handles) - {first}:
+            browser.switch_to.window(tab)
+            browser.close()
+        browser.switch_to.window(first)
+
+
+def test_a_tracer_that_is_stopped_or_killed_is_not_called_live(page):
     tracer = watch(page).tracer
+    tracer.stop()
+    wait_until(lambda: page.text("#status").startswith("memtrace has not answered"))
     tracer.signal_group(signal.SIGKILL)
     wait_until(lambda: page.text("#status").startswith("Not connected; trying again. The figures"))
     assert page.text("header > .faint").endswith("running when last seen")

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import http.client
 import json
 import os
 import re
@@ -281,3 +282,17 @@ def test_resident_memory_reaches_the_metrics_and_a_connected_top(lab):
     assert re.search(r"^memtrace_shared_live_bytes{.*} [1-9]", metrics, re.M)
     assert re.search(r"^memtrace_unexplained_growth_bytes{.*} 0", metrics, re.M)
     assert {"stacks", "mapped", "shared", "files"} < set(re.findall(r'part="(\w+)"', metrics))
+
+
+def test_after_the_end_a_kept_connection_is_refused_and_a_page_is_told_twice(lab):
+    server = serve(lab, "-d", "1s", "--", "cat")
+    kept = http.client.HTTPConnection("127.0.0.1", server.place, timeout=PATIENCE)
+    kept.request("GET", f"/metrics?token={TOKEN}")
+    assert kept.getresponse().read()
+    page = server.request("/page-end")
+    events = (line.split()[1] for line in page if line.startswith(b"event:"))
+    assert [next(events) for _ in range(3)] == [b"halt", b"end", b"figures"]
+
+    kept.request("GET", f"/metrics?token={TOKEN}")
+    assert kept.getresponse().status == 503
+    assert server.tracer.finish().returncode == 0 and list(events) == [b"end", b"figures"]
