@@ -25,7 +25,7 @@ ACTIONS = {
     ' document.querySelector("canvas").dispatchEvent(new KeyboardEvent("keydown", {key}))',
     "search": 'const box = document.querySelector("#flame input");'
     ' box.value = "digit_3"; box.dispatchEvent(new Event("input"))',
-    "sort the table": 'document.querySelectorAll("th button")[4].click()',
+    "sort the table": 'document.querySelectorAll("th button")[6].click()',
     "open a site": 'document.querySelector(".opener").click()',
 }
 JSON_TURNS = 21

@@ -18,12 +18,12 @@ struct verdicts {
     size_t scanned_processes; /* whose lost bytes are known */
     size_t unscanned_processes;
     size_t never_scanned_processes; /* those of them without an earlier scan */
-    uint64_t earlier_lost_bytes; /* what earlier scans have found */
-    uint64_t earlier_scan_ns;    /* when the latest of them was, or 0 */
-    const char *scan_failure;    /* why one of those was not scanned, or NULL */
-    bool scan_asked;             /* for one of those */
-    const char *unread;          /* what may hold blocks that are called lost, or NULL */
-    bool growth_known;           /* some process was traced long enough */
+    uint64_t earlier_lost_bytes;    /* what earlier scans have found */
+    uint64_t earlier_scan_ns;       /* when the latest of them was, or 0 */
+    const char *scan_failure;       /* why one of those was not scanned, or NULL */
+    bool scan_asked;                /* for one of those */
+    const char *unread;             /* what may hold blocks that are called lost, or NULL */
+    bool growth_known;              /* some process was traced long enough */
 };
 
 static inline uint64_t verdicts_lost_bytes(const struct verdicts *verdicts)

@@ -32,7 +32,11 @@ function cardEntry(profile, place, name, isFirst) {
     culpritWords(profile, place, name),
     !profile.chosen && `in ${processName(place.process)}`,
   ];
-  const words = spaced(...profile.placeWords(place), faint(context.filter(Boolean).join(" ")));
+  const words = spaced(
+    ...profile.placeWords(place),
+    place.storage === "mapped" && tag("mapped"),
+    faint(context.filter(Boolean).join(" ")),
+  );
   const bounds = place.high ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n` : "";
   const evidence = bounds + evidenceOf(isFirst ? verdict : { ...verdict, evidence: "" });
 
