@@ -31,9 +31,10 @@ SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/
 SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/ledger/*/*.c src/resident/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
-PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements words patch memo view stacks call-tree flame chart \
-	table stack-words stack-list header profile timeline sizes annotations resident processes findings sites \
-	cards report-flame report diff run-end live start)
+PAGE_STYLES := $(patsubst %,src/page/%.css,theme layout evidence charts tables widths)
+PAGE_SCRIPTS := $(patsubst %,src/page/%.js,elements words patch memo view stacks call-tree flame \
+	chart table stack-words stack-list header profile timeline sizes annotations resident processes \
+	findings sites cards report-flame report diff run-end live start)
 SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
@@ -100,9 +101,9 @@ $(BUILD)/generated/pprof.pb-c.o: $(PPROF_HEADER:.h=.c)
 $(BUILD)/src/report/pprof.o: $(PPROF_HEADER)
 
 # The page with its style and scripts in place, and a NUL where the data goes.
-$(BUILD)/generated/page.html: src/page/frame.html src/page/style.css $(PAGE_SCRIPTS)
+$(BUILD)/generated/page.html: src/page/frame.html $(PAGE_STYLES) $(PAGE_SCRIPTS)
 	@mkdir -p $(@D)
-	sed -e '/\/\* STYLE /r src/page/style.css' $(PAGE_SCRIPTS:%=-e '/\/\* SCRIPTS /r %') \
+	sed $(PAGE_STYLES:%=-e '/\/\* STYLE /r %') $(PAGE_SCRIPTS:%=-e '/\/\* SCRIPTS /r %') \
 		-e 's/"DATA"/\x00/' $< > $@
 
 # It runs with other libcs than this machine's, so it gets no flags that need one's support.

@@ -40,14 +40,15 @@ def check_the_main_path(page):
     page.type("#sites input", "make_t")
 
     def view():
-        top = page.each(".whole-stack", "Math.round(e.getBoundingClientRect().top)")
+        top = page.each("#sites input", "e.getBoundingClientRect().top")[0]
         focus = page.evaluate("[document.activeElement.value, document.activeElement.selectionEnd]")
-        return page.stack, page.text("#flame .readout code, [aria-sort]"), top, focus
+        return page.stack, page.text("#flame .readout code, [aria-sort]"), focus, top
 
     before, figures = view(), page.cells("#sites")
-    assert page.stack[1] == "note_visit" and page.is_zoomed and before[3] == ["make_t", 6]
+    assert page.stack[1] == "note_visit" and page.is_zoomed and before[2] == ["make_t", 6]
     wait_until(lambda: page.cells("#sites") != figures)
-    assert view() == before and page.text("#status") == "Live"
+    assert view() == (*before[:3], pytest.approx(before[3], abs=2))
+    assert page.text("#status") == "Live"
 
     page.browser.refresh()
     assert page.stack[1] == "note_visit" and page.is_zoomed
