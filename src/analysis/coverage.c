@@ -52,6 +52,15 @@ bool coverage_is_whole(const struct coverage *coverage)
     return !coverage->sum.dropped_events && !coverage->late_processes && !coverage->blind_processes;
 }
 
+bool coverage_sees_heap(const struct profile *profile)
+{
+    VECTOR_FOR_EACH(process, &profile->processes) {
+        if (process->facts.allocators.count)
+            return true;
+    }
+    return false;
+}
+
 static uint64_t size_of(const struct profile_process *process)
 {
     return process->figures.totals[STORAGE_MALLOC].peak_bytes +

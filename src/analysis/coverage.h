@@ -23,6 +23,9 @@ struct coverage coverage_of_profile(const struct profile *profile);
 /* Whether "nothing is live" would be a fact about the process, and not only about the trace. */
 bool coverage_is_whole(const struct coverage *coverage);
 
+/* Whether an allocator was probed in any of its processes. */
+bool coverage_sees_heap(const struct profile *profile);
+
 typedef VECTOR(const struct profile_process *) process_order;
 
 /* The processes by the sum of their heap and mapped peaks, largest first. */

@@ -238,8 +238,7 @@ bool diff_is_blind(const struct diff *diff)
     for (enum side side = 0; diff->request.storage == STORAGE_MALLOC && side < SIDE_COUNT; side++) {
         const struct profile *profile = diff->request.profiles[side];
 
-        if (profile->processes.count &&
-            coverage_of_profile(profile).blind_processes == profile->processes.count)
+        if (profile->processes.count && !coverage_sees_heap(profile))
             return true;
     }
     return false;

@@ -198,7 +198,8 @@ static void serve(struct service *service)
         signals_drop_echo(&service->signals, (struct received_signal){signal, clock_now_ns()});
 }
 
-static void finish(struct service *service)
+/* The last profile is only for the pages that are open. */
+static void tell_pages(struct service *service)
 {
     AUTO_FREE char *folder = path_absolute(service->folder.path);
     AUTO_FREE char *outcome = string_format("The daemon's dumps are in %s", folder);
@@ -244,10 +245,10 @@ int daemon_command(int argc, char **argv)
         option_sample_interval(NULL, &service.options.tracer.capture.sample_interval, &error) &&
         cli_parse(&parser, argc, argv, &error) && start(&service, &error);
 
-    if (started) {
+    if (started)
         serve(&service);
-        finish(&service);
-    }
+    if (service.listening.server)
+        tell_pages(&service);
     listening_close(&service.listening);
     daemon_destroy(service.daemon);
     dump_folder_close(&service.folder);

@@ -83,10 +83,8 @@ struct growth growth_judge(const struct growth_clock *clock, const struct growth
     }
     if (late_gain <= noise)
         return (struct growth){.trend = TREND_UNKNOWN};
-
-    double seconds = (double)(clock->elapsed_ns - half * clock->interval_ns) / SECOND_NS;
     return (struct growth){TREND_GROWING, present_bytes - samples[0],
-                           whole_from((double)(present_bytes - samples[half]) / seconds)};
+                           growth_late_rate(clock, history, present_bytes)};
 }
 
 /* What comes before the second sample is start-up. The next stair may take twice as long. */

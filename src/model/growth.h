@@ -74,8 +74,7 @@ static inline struct growth growth_of_settled(struct settled_growth settled)
 
 /* The index of the last sample in the first half. */
 uint32_t growth_half(const struct growth_clock *clock);
-/* What it has gained in each second of the second half, whatever its trend. `history` may be NULL.
- */
+/* Its gain for each second of the second half, whatever its trend. `history` may be NULL. */
 uint64_t growth_late_rate(const struct growth_clock *clock, const struct growth_history *history,
                           uint64_t present_bytes);
 /* Whether it is growing by the rule, or goes up like a staircase. */

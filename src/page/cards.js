@@ -38,7 +38,7 @@ function cardEntry(profile, place, name, isFirst) {
     faint(context.filter(Boolean).join(" ")),
   );
   const bounds = place.high ? `${formatSize(place.low ?? 0)} to ${formatSize(place.high)}\n` : "";
-  const evidence = bounds + evidenceOf(isFirst ? verdict : { ...verdict, evidence: "" });
+  const evidence = bounds + ((isFirst && verdict.evidence) || "") + (verdict.doubt ?? "");
 
   return el(
     "li",
@@ -56,9 +56,7 @@ function verdictCard(profile, name, title) {
   const { verdicts } = summary;
   /** @param {Place} place */
   const rank = (place) => place[name]?.rank ?? place[name]?.bytes ?? 0;
-  const listed = memo(places, name, [], () =>
-    places.filter((place) => place[name]).sort((a, b) => rank(b) - rank(a)),
-  );
+  const listed = places.filter((place) => place[name]).sort((a, b) => rank(b) - rank(a));
   const caveat = { lost: verdicts.lostCaveat, growing: verdicts.growingCaveat }[String(name)];
   const hasAny = listed.length > 0 || (name === "growing" && caveat !== "");
   const figure = chosen?.replaced && name !== "lost" ? "none (replaced by exec)" : verdicts[name];

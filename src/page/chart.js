@@ -42,7 +42,7 @@ function chartFrame(width, top, bytes) {
 /** A label below the chart, which never sticks out. @param {string} text @param {number} x @param {number} width */
 function axisLabel(text, x, width) {
   const anchor = x > width - 24 ? "end" : "middle";
-  return svg("text", { class: "axis", x, y: CHART.height - 6, "text-anchor": anchor }, text);
+  return svg("text", { x, y: CHART.height - 6, "text-anchor": anchor }, text);
 }
 
 /**

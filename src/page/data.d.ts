@@ -24,8 +24,8 @@ interface PlaceVerdict {
   /** What it is listed by, if that is not its bytes. */
   rank?: number;
   evidence?: string;
-  /** Python may have handed its objects on to other lines. */
-  inDoubt?: true;
+  /** Why the blame may be another line's. */
+  doubt?: string;
 }
 
 /** What heads the page, for one process or for all. */

@@ -179,13 +179,8 @@ class Diff {
           `${this.fromTo(before[node], after[node])} (${this.change(before[node], after[node])})`,
       },
       {
-        controls: [
-          choice("Width", DIFF_WIDTHS, width.key, (key) => view.set({ "flame.weight": key })),
-        ],
-        remarks: [
-          parts.length > 1 &&
-            choice("Memory", parts, part.storage, (key) => view.set({ "flame.storage": key })),
-        ],
+        controls: [viewChoice("flame.weight", "Width", DIFF_WIDTHS, width.key)],
+        remarks: [parts.length > 1 && viewChoice("flame.storage", "Memory", parts, part.storage)],
         legend: [
           ["--grew", "grew"],
           ["--shrank", "shrank"],

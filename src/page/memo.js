@@ -1,4 +1,4 @@
-// The whole page is drawn for each key that is typed, so what is slow to work out is remembered.
+// A section is drawn again for each key that is typed in it, so what is slow to work out is remembered.
 
 /** @type {WeakMap<object, Map<string, {inputs: unknown[], result: any}>>} */
 const memos = new WeakMap();
@@ -14,10 +14,11 @@ const memos = new WeakMap();
  */
 function memo(owner, name, inputs, compute) {
   const known = memos.get(owner) ?? new Map();
+  memos.set(owner, known);
   const last = known.get(name);
   if (last && inputs.every((input, i) => input === last.inputs[i])) return last.result;
 
   const result = compute();
-  memos.set(owner, (memos.get(owner) ?? known).set(name, { inputs, result }));
+  known.set(name, { inputs, result });
   return result;
 }

@@ -1,5 +1,5 @@
-// The page is built anew for each change, and the one on the screen is then brought into line with
-// it. Elements that stay are kept, and with them the focus, a selection and the scroll position.
+// What a change affects is built anew, and the page on the screen is then brought into line with
+// that. Elements that stay are kept, and with them the focus, a selection and the scroll position.
 
 /**
  * What draws the inside of an element by itself, because it must know the element's width or

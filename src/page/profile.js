@@ -19,12 +19,17 @@ const NO_ALLOCATOR = "The heap is unknown, since no known allocator was found.";
 /** @typedef {ProcessData & {key: string, summary: Summary}} Process */
 /** @typedef {PlaceData & {process: Process, sites: number[], sums: number[]}} Place */
 
+/** @template {ProcessData} T @param {T[]} processes */
+function inOrderOfStart(processes) {
+  return memo(processes, "by start", [], () => [...processes].sort((a, b) => a.start - b.start));
+}
+
 /** A process is known by its pid, and a later program of that pid also by its turn. @param {ReportData} data */
 function keyedProcesses({ processes, summary }) {
   const keyed = processes.map((process) => ({ summary, ...process, key: "" }));
   /** @type {Map<number, number>} */
   const turns = new Map();
-  for (const process of [...keyed].sort((a, b) => a.start - b.start)) {
+  for (const process of inOrderOfStart(keyed)) {
     const turn = (turns.get(process.pid) ?? 0) + 1;
     turns.set(process.pid, turn);
     process.key = turn > 1 ? `${process.pid}-${turn}` : `${process.pid}`;

@@ -184,12 +184,9 @@ function reportFlame(profile) {
       colour: (node) => [frameColour(tree.frame(node)), 1],
     },
     {
-      controls: [choice("Width", figures, figure.key, (key) => view.set({ "flame.weight": key }))],
+      controls: [viewChoice("flame.weight", "Width", figures, figure.key)],
       remarks: [
-        storages.length > 1 &&
-          choice("Memory", storageOptions, storage.key, (key) =>
-            view.set({ "flame.storage": key }),
-          ),
+        storages.length > 1 && viewChoice("flame.storage", "Memory", storageOptions, storage.key),
         peaks.length > 1 && peakChooser(profile, peaks, peak.key),
         ...flameRemarks(profile, figure, storage),
       ],

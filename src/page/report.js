@@ -2,9 +2,7 @@
 
 /** The last program of the process that was the first to start. @param {Process[]} processes */
 function leadingProcess(processes) {
-  const byStart = memo(processes, "by start", [], () =>
-    [...processes].sort((a, b) => a.start - b.start),
-  );
+  const byStart = inOrderOfStart(processes);
   return byStart.find(({ pid, replaced }) => pid === byStart[0].pid && !replaced) ?? byStart.at(0);
 }
 

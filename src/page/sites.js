@@ -9,8 +9,6 @@ const VERDICTS = [
 ];
 /** A stack with less of its line's growth than this is not called growing. */
 const NOTABLE_SHARE = 0.01;
-const REUSE_DOUBT =
-  "may be another line's: Python hands out freed objects of this type again, unseen";
 
 /** @param {Place} place */
 function placeTags(place) {
@@ -125,11 +123,6 @@ function culpritWords(profile, place, name) {
   return caller ? `${which}from ${visible(caller[0])}` : "";
 }
 
-/** @param {PlaceVerdict} verdict */
-function evidenceOf({ evidence, inDoubt }) {
-  return (evidence ?? "") + (inDoubt ? REUSE_DOUBT : "");
-}
-
 /** Each piece stands behind the verdict that it supports. @param {Profile} profile @param {Place} place */
 function placeEvidence(profile, place) {
   const pieces = VERDICTS.flatMap(([name, title]) => {
@@ -141,7 +134,7 @@ function placeEvidence(profile, place) {
       { "data-key": name },
       label,
       el("code", {}, culpritWords(profile, place, name)),
-      el("p", { class: "evidence" }, evidenceOf(verdict)),
+      el("p", { class: "evidence" }, verdict.evidence, verdict.doubt),
     );
   });
   const said = VERDICTS.map(([name]) => place[name]?.evidence ?? "").join("");

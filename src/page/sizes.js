@@ -57,8 +57,6 @@ function sizesSection({ shown, data }) {
     },
     empty: shown.some(({ heap }) => heap) ? "Nothing was recorded." : NO_ALLOCATOR,
   });
-  const heights = choice("Height", SIZE_HEIGHTS, height.key, (key) =>
-    view.set({ "sizes.height": key }),
-  );
+  const heights = viewChoice("sizes.height", "Height", SIZE_HEIGHTS, height.key);
   return section("sizes", "Block sizes", [heights, faint(data.filtered && "of all sites")], chart);
 }

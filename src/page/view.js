@@ -100,20 +100,26 @@ function searchBox(name, label) {
 }
 
 /**
+ * Buttons that set one name of the view.
+ * @param {string} name
+ * @param {string} title
+ * @param {Option[]} options
+ * @param {string} chosen
+ */
+function viewChoice(name, title, options, chosen) {
+  return choice(title, options, chosen, (key) => view.set({ [name]: key }));
+}
+
+/**
  * A button that makes a list longer.
  * @param {string} name in the view, of the list's length
  * @param {number} limit the present length
  * @param {number} count of all entries
  */
 function showMore(name, limit, count) {
-  return button(`Show ${formatCount(Math.min(count - limit, 2 * limit))} more`, more, {
-    class: "more",
-    ...(count <= limit && { hidden: "" }),
-  });
-
-  function more() {
-    view.set({ [name]: 3 * limit });
-  }
+  const label = `Show ${formatCount(Math.min(count - limit, 2 * limit))} more`;
+  const attributes = { class: "more", ...(count <= limit && { hidden: "" }) };
+  return button(label, () => view.set({ [name]: 3 * limit }), attributes);
 }
 
 /** @param {string} name in the view @param {number} least */

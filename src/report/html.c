@@ -116,8 +116,7 @@ static void put_totals(struct json_writer *json, const char *key, const struct t
     json_close(json, '}');
 }
 
-/* Malloc's blocks and Python's objects peak at different moments, which the timeline tells apart.
- */
+/* Malloc's blocks and Python's objects peak apart, so only the timeline has their joint peak. */
 static struct totals whole_heap(const struct profile_process *process)
 {
     struct totals heap = process->figures.totals[STORAGE_MALLOC];

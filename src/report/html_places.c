@@ -74,7 +74,7 @@ static bool put_place_verdicts(struct html_report *html, const struct profile_pr
         if (twin->rank != twin->weight)
             json_put_number(html->json, "rank", twin->rank);
         if (twin->is_blame_in_doubt)
-            json_put_bool(html->json, "inDoubt", true);
+            json_put_string(html->json, "doubt", WORDS_BLAME_IN_DOUBT);
         if (is_first || html->places < DETAILED_PLACES)
             put_evidence(html, process, twin, verdict_lists[i].key);
         json_close(html->json, '}');

@@ -94,12 +94,10 @@ static void print_measure(struct page *page, const struct list *list, const stru
         print_object_type(page, list, ranking, group);
 }
 
-/* A block that Python keeps for reuse stays with the line that first made it. */
 static void print_reuse(struct page *page)
 {
     page_indent(page, DETAIL_COLUMN);
-    page_print(page, STYLE_WARNING,
-               "may be another line's: Python hands out freed objects of this type again, unseen");
+    page_print(page, STYLE_WARNING, WORDS_BLAME_IN_DOUBT);
     page_end_line(page);
 }
 

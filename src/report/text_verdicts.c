@@ -30,7 +30,7 @@ void text_totals(struct page *page)
     struct amount suppressed = verdicts.scan.amounts[REACH_SUPPRESSED];
     uint64_t suppressed_findings = profile_sum_figures(page->profile).suppressed_findings;
 
-    if (coverage_of_profile(page->profile).blind_processes == page->profile->processes.count)
+    if (!coverage_sees_heap(page->profile))
         return;
     page_end_line(page);
     page_print(page, verdicts_lost_bytes(&verdicts) ? STYLE_ALARM : STYLE_HEADING, "LOST ");

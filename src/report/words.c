@@ -100,7 +100,7 @@ struct verdict_words words_for_verdicts(const struct profile *profile,
         .steady = format_size(verdicts->steady_bytes),
         .undecided = format_size(verdicts->undecided_bytes),
     };
-    bool sees_heap = !profile->is_inspection && coverage.blind_processes < profile->processes.count;
+    bool sees_heap = !profile->is_inspection && coverage_sees_heap(profile);
 
     words.knows_growing = sees_heap && verdicts->growth_known;
     words.knows_lost = sees_heap && !profile->sample_interval &&

@@ -11,6 +11,10 @@
  */
 string_list words_for_warnings(const struct profile *profile, size_t limit);
 
+/* A block that Python keeps for reuse stays with the line that first made it. */
+#define WORDS_BLAME_IN_DOUBT                                                                       \
+    "may be another line's: Python hands out freed objects of this type again, unseen"
+
 struct verdict_words {
     struct formatted lost;
     struct formatted lost_caveat; /* may be empty */

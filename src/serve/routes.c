@@ -78,8 +78,7 @@ static enum MHD_Result subscribe(const struct routes *routes, struct MHD_Connect
                       "Too many streams are open; try again later.\n");
     return send_once(
         connection, MHD_HTTP_OK,
-        is_page ? subscribers_add_page(subscribers, connection)
-                : subscribers_add_stream(subscribers, connection, pages_profile(routes->pages)));
+        subscribers_add(subscribers, connection, is_page ? NULL : pages_profile(routes->pages)));
 }
 
 enum MHD_Result routes_answer(const struct routes *routes, struct MHD_Connection *connection,

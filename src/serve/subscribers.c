@@ -107,34 +107,22 @@ bool subscribers_are_full(const struct subscribers *subscribers)
     return subscribers->list.count >= MAX_SUBSCRIBERS;
 }
 
-static struct MHD_Response *add(struct subscriber fresh)
+struct MHD_Response *subscribers_add(struct subscribers *subscribers,
+                                     struct MHD_Connection *connection,
+                                     const struct profile *profile)
 {
     struct subscriber *subscriber =
-        vector_push(&fresh.owner->list, memory_copy(&fresh, sizeof(fresh)));
+        vector_push(&subscribers->list, memory_zeroed(1, sizeof(struct subscriber)));
     struct MHD_Response *response = MHD_create_response_from_callback(
         MHD_SIZE_UNKNOWN, PIECE_BYTES, read_piece, subscriber, remove_subscriber);
 
+    *subscriber = (struct subscriber){subscribers, connection,
+                                      .writer = profile ? stream_writer_create() : NULL};
+    if (profile)
+        update_stream(subscriber, profile);
+    else
+        poke_page(subscriber);
     response_add_headers(response, "text/event-stream");
-    return response;
-}
-
-struct MHD_Response *subscribers_add_stream(struct subscribers *subscribers,
-                                            struct MHD_Connection *connection,
-                                            const struct profile *profile)
-{
-    struct MHD_Response *response =
-        add((struct subscriber){subscribers, connection, .writer = stream_writer_create()});
-
-    update_stream(*vector_last(&subscribers->list), profile);
-    return response;
-}
-
-struct MHD_Response *subscribers_add_page(struct subscribers *subscribers,
-                                          struct MHD_Connection *connection)
-{
-    struct MHD_Response *response = add((struct subscriber){subscribers, connection, .size = 0});
-
-    poke_page(*vector_last(&subscribers->list));
     return response;
 }
 

@@ -16,12 +16,13 @@ struct subscribers {
 };
 
 bool subscribers_are_full(const struct subscribers *subscribers);
-/* Returns the response that carries the new client's stream, which begins with `profile`. */
-struct MHD_Response *subscribers_add_stream(struct subscribers *subscribers,
-                                            struct MHD_Connection *connection,
-                                            const struct profile *profile);
-struct MHD_Response *subscribers_add_page(struct subscribers *subscribers,
-                                          struct MHD_Connection *connection);
+/*
+ * Returns the response that carries the new client's stream, which begins with `profile`. That is
+ * NULL for a page.
+ */
+struct MHD_Response *subscribers_add(struct subscribers *subscribers,
+                                     struct MHD_Connection *connection,
+                                     const struct profile *profile);
 
 /* Takes a profile only if a stream needs one. */
 void subscribers_update(struct subscribers *subscribers, struct pages *pages);
