@@ -4,7 +4,9 @@ BUILD ?= build
 PREFIX ?= /usr/local
 ZSH_FOLDER ?= site-functions
 CLANG ?= clang
-ARCH := $(shell uname -m)
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+LD := $(shell $(CC) -print-prog-name=ld)
+PKG_CONFIG ?= pkg-config
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 CFLAGS ?= -O2 -g -flto=auto
 
@@ -16,14 +18,14 @@ include src/arch/$(ARCH)/port.mk
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef
 PACKAGES := libbpf libdw libelf zlib liblzma libzstd libprotobuf-c ncursesw libmicrohttpd
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
-	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -lm -pthread
+	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread $(PORT_CFLAGS)
+LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -lm -pthread
 # For BPF, clang does not look where Debian keeps the kernel's <asm/types.h>.
 BPF_FLAGS := -target bpf -O2 -g -Wall -Wextra $(WERROR) -Wno-unused-parameter -Wno-sign-compare \
-	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(ARCH)-linux-gnu
+	-D__TARGET_ARCH_$(ARCH) -Ibpf -Isrc -Ivmlinux -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 GATE_SOURCES := $(wildcard src/gate/*.c src/gate/*/*.c src/arch/$(ARCH)/gate_*.c)
-SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c python_hooks.c) $(wildcard src/gate/*/*.c) \
+SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c python_hooks.c freestanding.c) $(wildcard src/gate/*/*.c) \
 	src/arch/$(ARCH)/gate_entry.c
 GATE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SPLICED_ONLY),$(GATE_SOURCES)))
 SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/sampling.c \
@@ -71,7 +73,7 @@ $(BUILD)/spliced/%.o: %.c
 
 $(BUILD)/generated/spliced-gate: $(SPLICED_OBJECTS) src/gate/spliced.lds src/wire/spliced_layout.h
 	@mkdir -p $(@D)
-	$(CC) -E -P -x c -Isrc -o $(BUILD)/spliced/script src/gate/spliced.lds
+	$(CC) -E -P -x assembler-with-cpp -Isrc -o $(BUILD)/spliced/script src/gate/spliced.lds
 	$(LD) -static -pie --no-dynamic-linker --eh-frame-hdr -z max-page-size=65536 \
 		-T $(BUILD)/spliced/script -o $@ $(SPLICED_OBJECTS)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/gate_support.h"
-#include "state.bpf.h"
+#include "returns.bpf.h"
 #include "wire/lane_lookup.h"
 #include "wire/spliced_layout.h"
 
@@ -26,19 +26,17 @@ static __always_inline __u64 gate_order_of(const struct wire_process *process)
     return process->gating == WIRE_IS_GATED ? read_gate_order(process->pid) : 0;
 }
 
-/* Whether the call whose return address lies at `slot` goes back to the gate, which records it. */
-static __noinline bool returns_to_gate(__u32 pid, __u64 slot)
+/* Whether the call that returns to `target` goes back to the gate, which records it. */
+static __noinline bool returns_to_gate(__u32 pid, __u64 target)
 {
     const struct wire_gate *gate = bpf_map_lookup_elem(&gates, &pid);
-    __u64 target = 0;
 
-    read_user_word(slot, &target);
     return gate && target - gate->start < SPLICED_STATE_OFFSET;
 }
 
 /* Whether a mapping call whose return address lies at `slot` is inside a call that the gate awaits.
  */
-static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
+static __noinline bool serves_gated_call(struct thread *thread, __u32 pid, __u64 slot)
 {
     const struct wire_gate *gate = bpf_map_lookup_elem(&gates, &pid);
     __u64 pointer = thread_pointer(bpf_get_current_task_btf());
@@ -49,16 +47,17 @@ static __noinline bool serves_gated_call(__u32 pid, __u64 slot)
     read_user_word(gate->start + SPLICED_ROOM_OFFSET, &room);
     for (__u32 probe = 0; probe < LANE_PROBES; probe++) {
         __u64 number = 0;
-        __u64 call[2] = {0, 0}; /* its true return address, and where that lay */
-        __u64 present = 0;
+        __u64 call[3] = {0, 0, 0}; /* its true return address, its slot and its frame pointer */
 
         read_user_word(room + LANE_TABLE_OFFSET + 2 * (__u64)lane_table_place(pointer, probe),
                        &number);
         bpf_probe_read_user(call, sizeof(call),
                             (void *)(gate->start + SPLICED_AWAITED_OFFSET +
                                      (number & 0xffff) * ARCH_AWAITED_BYTES));
-        if (call[0] && call[1] - slot < WIRE_MAPPING_REACH && read_user_word(call[1], &present) &&
-            present - gate->start < SPLICED_STATE_OFFSET)
+
+        struct unwind_call outer = {call[1], gate->start, call[2]};
+        if (call[0] && outer.slot - slot < WIRE_MAPPING_REACH &&
+            find_return(thread, &outer, SPLICED_STATE_OFFSET) - gate->start < SPLICED_STATE_OFFSET)
             return true;
     }
     return false;

@@ -126,7 +126,7 @@ static __always_inline struct open_call *await_return(struct thread *thread, str
     };
     if (call->action == WIRE_REALLOCATE && !call->pointer)
         call->action = WIRE_ALLOCATE;
-    read_user_word(slot, &call->return_address);
+    call->return_address = return_address_at(regs, cookie, slot);
     if (cookie.action < WIRE_MAP)
         thread->newest_block = 0;
     return call;
@@ -177,7 +177,7 @@ static __always_inline bool begin_entry(const struct wire_process *process, stru
         thread->open_count ? find_nesting(thread, slot, probe, cookie.action) : OUTERMOST;
     bool serves_heap =
         nesting == SERVES_HEAP || (cookie.action >= WIRE_MAP && process->gating == WIRE_IS_GATED &&
-                                   serves_gated_call(process->pid, slot));
+                                   serves_gated_call(thread, process->pid, slot));
     __u16 flags = serves_heap ? WIRE_FOR_ALLOCATOR : 0;
 
     /* Given a buffer, such a function fills that and allocates nothing. */
@@ -240,13 +240,14 @@ static __always_inline void enter(struct pt_regs *regs, union wire_cookie cookie
     if (process->gating == WIRE_MAY_MOVE && is_under_return_probe())
         process->has_return_probes = true;
     load_arguments(thread, regs);
+    note_present_call(thread, regs, cookie, slot);
     if (cookie.action == WIRE_ANNOTATE ? !begin_annotation(process, thread)
         : settings.sample_interval && cookie.action == WIRE_GATE
             ? !begin_gate_call(process, thread, cookie, slot, probe)
             : !begin_entry(process, thread, regs, cookie, slot, probe))
         return;
     if (entry_needs_stack(&thread->call)) {
-        start_cursor(thread, slot, 0, caller_frame(regs, cookie));
+        start_cursor(thread, slot, return_in_register(regs, cookie), caller_frame(regs, cookie));
         /* A custom allocator may free what it took from malloc unseen, inside its own calls. */
         if (cookie.action < WIRE_GATE &&
             (repeats_recent_free(thread, thread->call.address, probe) ||
@@ -332,14 +333,15 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
     struct open_call *call = call_at(thread, slot);
 
     /* Inner calls pass here too, and those of other functions that share the exit. */
-    if (!call || !is_still_open(call))
+    note_present_call(thread, regs, cookie, slot);
+    if (!call || !is_still_open(thread, call))
         return;
     close_call(thread, call);
     if (cookie.result == WIRE_HANDED_ON ||
         !begin_result(process, thread, call, return_value(regs, cookie)))
         return;
     if (process->gating == WIRE_IS_GATED && call->action < WIRE_MAP &&
-        returns_to_gate(process->pid, slot))
+        returns_to_gate(process->pid, return_address_at(regs, cookie, slot)))
         return;
     if (call->action == WIRE_ALLOCATE_STRING) {
         struct thread *context = thread;

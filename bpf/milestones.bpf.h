@@ -62,7 +62,7 @@ static __always_inline void report_milestone(struct wire_process *process, struc
                                           .tid = thread->tid};
     record->milestone = milestone;
     record->gate_order = gate_order_of(process);
-    copy_caller(record, regs, return_slot(regs, cookie));
+    copy_caller(record, regs, cookie);
     wire_clear_unused_arguments(record->arguments, cookie.milestone == WIRE_EXEC_LIST);
 
     __u64 stack = record->arguments[0] + (milestone == WIRE_MAKE_FIBER ? UNWIND_CONTEXT_STACK : 0);

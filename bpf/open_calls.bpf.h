@@ -7,7 +7,7 @@
 /* Another tracer's return probe puts the kernel's trampoline in the slot, which starts a page. */
 static __always_inline bool may_be_trampoline(__u64 address)
 {
-    return !(address & (ARCH_PAGE_BYTES - 1));
+    return !(address & (ARCH_MIN_PAGE_BYTES - 1));
 }
 
 /* A spliced gate replaces the return address of a call that it awaits. */
@@ -41,15 +41,15 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
     struct task_struct *task = bpf_get_current_task_btf();
     struct return_instance *newest = BPF_CORE_READ(task, utask, return_instances);
 
-    return BPF_CORE_READ(newest, stack) == slot ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
+    return BPF_CORE_READ(newest, stack) == return_probe_stack(slot) ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
 }
 
 /* An exception or longjmp can abandon a call, and its slot is then soon reused. */
-static __always_inline bool is_still_open(struct open_call *call)
+static __always_inline bool is_still_open(struct thread *thread, struct open_call *call)
 {
-    __u64 target = 0;
+    struct unwind_call outer = {call->sp, call->return_address, frame_pointer_of(call->caller)};
+    __u64 target = find_return(thread, &outer, 0);
 
-    read_user_word(call->sp, &target);
     return target &&
            (target == call->return_address || may_be_trampoline(target) || is_gates_return(target));
 }
@@ -94,12 +94,12 @@ static __always_inline bool is_on_signal_stack(__u64 address)
  * Whether a call has ended unseen, now that another is entered at `slot`. A higher slot alone does
  * not prove that: a signal handler or a coroutine may be running on another stack.
  */
-static __noinline bool has_ended(struct open_call *call, __u64 slot, __u64 probe)
+static __noinline bool has_ended(struct thread *thread, struct open_call *call, __u64 slot, __u64 probe)
 {
     return (call->sp == slot && call->probe_address == probe) ||
            (call->sp < slot && call->may_vanish &&
             is_on_signal_stack(call->sp) == is_on_signal_stack(slot)) ||
-           !is_still_open(call);
+           !is_still_open(thread, call);
 }
 
 enum nesting {
@@ -122,7 +122,7 @@ __noinline enum nesting find_nesting(struct thread *thread, __u64 slot, __u64 pr
 
         if (!call->sp)
             continue;
-        if (has_ended(call, slot, probe)) {
+        if (has_ended(thread, call, slot, probe)) {
             abandon_call(thread, call);
         } else if (call->sp == slot && call->action == WIRE_NEW) {
             close_call(thread, call); /* it has jumped here, and this call takes its place */

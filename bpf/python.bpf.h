@@ -32,7 +32,7 @@ __noinline __u64 python_word(struct thread *thread, __u64 address)
         return 0;
     if (address - thread->window_start >= thread->window_size) {
         __u64 start = address & ~63ULL;
-        __u64 size = ARCH_PAGE_BYTES - (start & (ARCH_PAGE_BYTES - 1));
+        __u64 size = ARCH_MIN_PAGE_BYTES - (start & (ARCH_MIN_PAGE_BYTES - 1));
 
         size = size < PYTHON_WINDOW_BYTES ? size : PYTHON_WINDOW_BYTES;
         thread->window_start = start;

@@ -23,22 +23,22 @@ static long copy_page(__u32 index, struct thread **context)
     page->header = thread->call.header;
     page->header.type = WIRE_STACK_PAGE;
     page->address = address;
-    thread->copy_next = address + ARCH_PAGE_BYTES;
+    thread->copy_next = address + ARCH_MIN_PAGE_BYTES;
     /* The untouched middle of a large frame is not there, and is not needed. */
-    if (bpf_probe_read_user(page->bytes, ARCH_PAGE_BYTES, (void *)address)) {
+    if (bpf_probe_read_user(page->bytes, ARCH_MIN_PAGE_BYTES, (void *)address)) {
         bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
         return 0;
     }
     bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-    thread->copied_bytes += ARCH_PAGE_BYTES;
+    thread->copied_bytes += ARCH_MIN_PAGE_BYTES;
     return 0;
 }
 
 static __always_inline void copy_range(struct thread *thread, __u64 start, __u64 end)
 {
-    thread->copy_next = start & ~(__u64)(ARCH_PAGE_BYTES - 1);
+    thread->copy_next = start & ~(__u64)(ARCH_MIN_PAGE_BYTES - 1);
     thread->copy_end = end;
-    bpf_loop(MAX_STACK_BYTES / ARCH_PAGE_BYTES, copy_page, &thread, 0);
+    bpf_loop(MAX_STACK_BYTES / ARCH_MIN_PAGE_BYTES, copy_page, &thread, 0);
 }
 
 /* The main stack ends at the program's arguments, and a thread's at its control block. */
@@ -77,6 +77,7 @@ static long find_signal_context(__u32 index, struct context_search *search)
 struct goroutine_search {
     __u64 go_call;
     __u64 first_slot;
+    __u64 return_slot; /* the latest word that leads back to where Go calls C */
     __u64 start; /* of the part of the goroutine's stack that is in use */
     __u64 end;
 };
@@ -87,12 +88,16 @@ static __always_inline bool read_goroutine(__u64 place, struct goroutine_search 
     __u64 saved[2];
     __u64 bounds[2];
 
-    if (bpf_probe_read_user(saved, sizeof(saved), (void *)place) ||
-        bpf_probe_read_user(bounds, sizeof(bounds), (void *)saved[1]) || bounds[0] >= bounds[1] ||
-        !saved[0] || saved[0] > bounds[1] - bounds[0] || (bounds[0] | bounds[1] | saved[0]) % 8)
+    if (bpf_probe_read_user(saved, sizeof(saved), (void *)place))
         return false;
-    search->start = bounds[1] - saved[0];
-    search->end = saved[0] < UNKNOWN_STACK_BYTES ? bounds[1] : search->start + UNKNOWN_STACK_BYTES;
+
+    __u64 depth = saved[UNWIND_GO_DEPTH_WORD];
+    if (bpf_probe_read_user(bounds, sizeof(bounds), (void *)saved[!UNWIND_GO_DEPTH_WORD]) ||
+        bounds[0] >= bounds[1] || !depth || depth > bounds[1] - bounds[0] ||
+        (bounds[0] | bounds[1] | depth) % 8)
+        return false;
+    search->start = bounds[1] - depth;
+    search->end = depth < UNKNOWN_STACK_BYTES ? bounds[1] : search->start + UNKNOWN_STACK_BYTES;
     return true;
 }
 
@@ -101,26 +106,27 @@ static long find_goroutine(__u32 index, struct goroutine_search *search)
     __u64 slot = search->first_slot + (__u64)index * 8;
     __u64 word;
 
-    return !read_user_word(slot, &word) || (word - search->go_call < UNWIND_GO_CALL_BYTES &&
-                                            (read_goroutine(slot + UNWIND_GO_NEAR_SLOT, search) ||
-                                             read_goroutine(slot + UNWIND_GO_FAR_SLOT, search)));
+    if (!read_user_word(slot, &word))
+        return 1;
+    if (unwind_code_address(word) - search->go_call < UNWIND_GO_CALL_BYTES)
+        search->return_slot = slot;
+
+    __u64 distance = slot - search->return_slot;
+    return distance >= UNWIND_GO_NEAR_SLOT && distance <= UNWIND_GO_FAR_SLOT &&
+           (distance - UNWIND_GO_NEAR_SLOT) % UNWIND_GO_SLOT_STEP == 0 &&
+           read_goroutine(slot, search);
 }
 
 /* C runs on its thread's stack, and its callers in Go on another. */
 static __always_inline void copy_goroutine(struct thread *thread, __u64 sp)
 {
     struct goroutine_search search = {
-        .go_call = go_calls[thread->call.header.slot % WIRE_MAX_PROCESSES], .first_slot = sp - 8};
+        .go_call = go_calls[thread->call.header.slot % WIRE_MAX_PROCESSES], .first_slot = sp - UNWIND_GO_BYTES_BELOW};
 
     if (search.go_call)
         bpf_loop(MAX_BYTES_BELOW_GO / 8, find_goroutine, &search, 0);
     if (search.end)
         copy_range(thread, search.start, search.end);
-}
-
-static __always_inline bool read_saved_register(void *unused, __u64 address, __u64 *word)
-{
-    return read_user_word(address, word);
 }
 
 /* Returns false if the ring has no room for it. */
@@ -137,7 +143,7 @@ static __noinline bool copy_stack(struct thread *thread)
         return false;
     registers->header = thread->call.header;
     registers->header.type = WIRE_STACK_REGISTERS;
-    unwind_save_position(cursor, &registers->position, read_saved_register, NULL);
+    unwind_save_position(cursor, &registers->position, read_user_stack, NULL);
     bpf_ringbuf_submit(registers, BPF_RB_NO_WAKEUP);
 
     struct context_search search = {.base = task->sas_ss_sp, .size = task->sas_ss_size};

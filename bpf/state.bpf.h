@@ -14,7 +14,7 @@ enum {
 
 /* A call that has been entered and has not returned. */
 struct open_call {
-    __u64 sp; /* where its return address lies; 0 in an unused entry */
+    __u64 sp; /* its slot, as in arch/unwind.h; 0 in an unused entry */
     __u64 pointer;
     __u64 size;
     __u64 probe_address;
@@ -55,6 +55,7 @@ struct thread {
     __u32 is_borrower;
     __u32 open_count;
     struct open_call open_calls[MAX_OPEN_CALLS]; /* in no order, since stacks can switch */
+    struct unwind_call present; /* that is being entered or left, if ARCH_SEEKS_RETURNS */
     __u64 newest_block;                          /* since the innermost operator new began */
     struct recent_free recent_free;
     __u32 ticket; /* the latest that it has met */

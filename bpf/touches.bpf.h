@@ -51,8 +51,8 @@ int on_fault(struct bpf_perf_event_data *context)
     __u32 lost_return = thread->lost_return;
     thread->lost_return = false;
     thread->call.header.slot = slot;
-    begin_call(thread, WIRE_TOUCHED, address & ~(__u64)(ARCH_PAGE_BYTES - 1),
-               (__u64)WIRE_FAULTS_PER_TOUCH * ARCH_PAGE_BYTES);
+    begin_call(thread, WIRE_TOUCHED, address & -machine.page_bytes,
+               WIRE_FAULTS_PER_TOUCH * machine.page_bytes);
     thread->lost_return = lost_return;
     thread->window_size = 0;
     thread->cursor = cursor_at_interruption();

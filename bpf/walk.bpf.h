@@ -37,7 +37,7 @@ static __always_inline bool fill_window(struct thread *thread, __u64 address)
             return true;
         thread->has_holes = true;
     }
-    return load_window(thread, start, ARCH_PAGE_BYTES - (start & (ARCH_PAGE_BYTES - 1)));
+    return load_window(thread, start, ARCH_MIN_PAGE_BYTES - (start & (ARCH_MIN_PAGE_BYTES - 1)));
 }
 
 static __always_inline bool read_window(void *stack, __u64 address, __u64 *word)

@@ -3,7 +3,7 @@
  *
  * While no tracer is attached, a call costs one load and one branch, and its arguments are not
  * evaluated. Strings are copied during the call, up to 511 bytes. With MEMTRACE_DISABLE defined,
- * or on anything but x86-64 Linux, the calls compile to nothing.
+ * or on anything but Linux on x86-64 or arm64, the calls compile to nothing.
  */
 #ifndef MEMTRACE_H
 #define MEMTRACE_H
@@ -11,7 +11,7 @@
 #include <stddef.h>
 
 #if !defined(MEMTRACE_DISABLE) && defined(__GNUC__) && defined(__linux__) &&                       \
-    defined(__x86_64__) && defined(__LP64__)
+    (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__)
 #define MEMTRACE_BUILT_IN_
 #define MEMTRACE_API_ __attribute__((__visibility__("hidden"), __nothrow__))
 #else
@@ -95,11 +95,24 @@ static __inline__ __attribute__((__always_inline__, __unused__)) void memtrace_s
 #define MEMTRACE_SYMBOL_(name, type) \
     ".weak " name "\n.hidden " name "\n.type " name ", @" type "\n" name ":\n"
 
+/* An entry is a landing pad, puts its number into the sixth argument, and jumps to the probe. */
+#ifdef __x86_64__
 /* The bytes are `endbr64; mov $number, %r9d`, whichever syntax the assembler expects. */
+#define MEMTRACE_OPENING_(number) \
+    ".byte 0xf3, 0x0f, 0x1e, 0xfa, 0x41, 0xb9\n.long " #number "\njmp .Lmemtrace_probe\n"
+#define MEMTRACE_IDLE_ "nop\n"
+#define MEMTRACE_ARGUMENTS_ "8@%rdi 8@%rsi 8@%rdx 8@%rcx 4@%r9d"
+#define MEMTRACE_PAGE_ "4096"
+#else
+#define MEMTRACE_OPENING_(number) "hint 34\nmov w5, " #number "\nb .Lmemtrace_probe\n"
+#define MEMTRACE_IDLE_ "b . + 4\n"
+#define MEMTRACE_ARGUMENTS_ "8@x0 8@x1 8@x2 8@x3 4@x5"
+#define MEMTRACE_PAGE_ "65536"
+#endif
+
 #define MEMTRACE_ENTRY_(name, number) \
     MEMTRACE_SYMBOL_("memtrace_" #name, "function") \
-    ".byte 0xf3, 0x0f, 0x1e, 0xfa, 0x41, 0xb9\n.long " #number "\n" \
-    "jmp .Lmemtrace_probe\n" \
+    MEMTRACE_OPENING_(number) \
     ".size memtrace_" #name ", . - memtrace_" #name "\n"
 
 /*
@@ -109,6 +122,7 @@ static __inline__ __attribute__((__always_inline__, __unused__)) void memtrace_s
  */
 __asm__(".ifndef .Lmemtrace_probe\n"
         ".pushsection .text.memtrace, \"axG\", @progbits, memtrace_probe, comdat\n"
+        ".balign 4\n"
         ".cfi_startproc\n"
         MEMTRACE_ENTRY_(scope_enter, 1)
         MEMTRACE_ENTRY_(scope_leave, 2)
@@ -125,13 +139,13 @@ __asm__(".ifndef .Lmemtrace_probe\n"
         MEMTRACE_ENTRY_(frame, 13)
         MEMTRACE_SYMBOL_("memtrace_probe", "function")
         ".Lmemtrace_probe:\n"
-        "nop\n"
+        MEMTRACE_IDLE_
         "ret\n"
         ".size memtrace_probe, . - memtrace_probe\n"
         ".cfi_endproc\n"
         ".popsection\n"
         ".pushsection .probes, \"awG\", @progbits, memtrace_probe, comdat\n"
-        ".balign 4096\n"
+        ".balign " MEMTRACE_PAGE_ "\n"
         MEMTRACE_SYMBOL_("memtrace_semaphore_", "object")
         ".Lmemtrace_semaphore:\n"
         ".short 0\n"
@@ -143,7 +157,7 @@ __asm__(".ifndef .Lmemtrace_probe\n"
         ".asciz \"stapsdt\"\n"
         ".Lmemtrace_note:\n"
         ".quad .Lmemtrace_probe, _.stapsdt.base, .Lmemtrace_semaphore\n"
-        ".asciz \"memtrace\", \"annotation\", \"8@%rdi 8@%rsi 8@%rdx 8@%rcx 4@%r9d\"\n"
+        ".asciz \"memtrace\", \"annotation\", \"" MEMTRACE_ARGUMENTS_ "\"\n"
         ".Lmemtrace_note_end:\n"
         ".balign 4\n"
         ".popsection\n"

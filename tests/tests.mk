@@ -1,10 +1,10 @@
 # Unit tests, fixtures and the benchmark's programs. scripts/test and `make bench` use these.
 
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c tests/unit/$(ARCH)/test_*.c)
 UNITS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: units sanitized fuzz fixtures native-fixtures libc-fixtures soak test-vm test-distros bench
+.PHONY: units sanitized fuzz fixtures native-fixtures cross-fixtures libc-fixtures soak test-vm test-distros bench
 
 units: $(UNITS)
 
@@ -24,9 +24,11 @@ include tests/fuzz/fuzz.mk
 
 # Fixtures are built as releases are: optimized, and without frame pointers.
 F := $(BUILD)/fixtures
-FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra $(WERROR) -pthread -Iinclude
-FIXTURE_HEADER := tests/fixtures/fixture.h include/memtrace.h
-FIXTURES := bad_frees bare-32 behaviour extensions folding folding-clang heap heap-static host \
+FIXTURE_FLAGS := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -Wall -Wextra $(WERROR) -pthread -Iinclude \
+	$(PORT_FIXTURE_FLAGS)
+MUSL_CC ?= musl-gcc
+FIXTURE_HEADER := tests/fixtures/fixture.h tests/fixtures/processor.h include/memtrace.h
+FIXTURES := $(PORT_FIXTURES) bad_frees behaviour extensions folding folding-clang heap heap-static host \
 	host-musl leaks leaks-static leaks-musl leaks-musl-static leaks-jemalloc leaks-tcmalloc \
 	leaks-jemalloc-je leaks-jemalloc-rjem names-legacy names-v0 operators operators-jemalloc \
 	operators-tcmalloc operators-mimalloc plugin-1.so plugin-2.so plugin-musl.so stacks stacks-O0 \
@@ -45,6 +47,9 @@ libc-fixtures: $(addprefix $(F)/,reach roots endings leaks bad_frees glibc splic
 # Those that need no package beyond the group `fixtures` of scripts/setup.
 native-fixtures: $(addprefix $(F)/,$(FIXTURES))
 
+# Those that Debian's cross compilers can build, which leaves out Rust.
+cross-fixtures: $(addprefix $(F)/,$(filter-out names-% service-legacy,$(FIXTURES)))
+
 fixtures: native-fixtures $(addprefix $(F)/,Sessions.class cgo cgo-static cgo-stripped \
 	embedding-linked embedding-loaded)
 
@@ -62,14 +67,14 @@ $(eval $(call fixture_variant,-O0,c,$(CC),-O0 -fno-omit-frame-pointer -no-pie))
 $(eval $(call fixture_variant,-static,c,$(CC),-static))
 $(eval $(call fixture_variant,-split,c,$(CC),-gsplit-dwarf))
 $(eval $(call fixture_variant,-debug-frame,c,$(CC),-fno-asynchronous-unwind-tables))
-$(eval $(call fixture_variant,-clang,c,$(CLANG),))
-$(eval $(call fixture_variant,-clang,cc,$(CLANG)++,-fsized-deallocation))
+$(eval $(call fixture_variant,-clang,c,$(CLANG) $(TARGET_FLAGS),))
+$(eval $(call fixture_variant,-clang,cc,$(CLANG)++ $(TARGET_FLAGS),-fsized-deallocation))
 $(eval $(call fixture_variant,-O0,cc,$(CXX),-O0))
-$(eval $(call fixture_variant,-clang-O0,cc,$(CLANG)++,-O0 -fsized-deallocation))
+$(eval $(call fixture_variant,-clang-O0,cc,$(CLANG)++ $(TARGET_FLAGS),-O0 -fsized-deallocation))
 $(eval $(call fixture_variant,-hidden,cc,$(CXX),-DINLINED))
 
-$(eval $(call fixture_variant,-musl,c,musl-gcc,))
-$(eval $(call fixture_variant,-musl-static,c,musl-gcc,-static))
+$(eval $(call fixture_variant,-musl,c,$(MUSL_CC),))
+$(eval $(call fixture_variant,-musl-static,c,$(MUSL_CC),-static))
 $(eval $(call fixture_variant,-jemalloc,c,$(CC),-l:libjemalloc_pic.a -lm))
 $(eval $(call fixture_variant,-jemalloc,cc,$(CXX),-l:libjemalloc_pic.a))
 $(eval $(call fixture_variant,-tcmalloc,c,$(CC),-l:libtcmalloc_minimal.a -lstdc++ -lm))
@@ -79,7 +84,7 @@ $(eval $(call fixture_variant,-mimalloc,cc,$(CXX),-lmimalloc))
 # jemalloc under a prefix, as Redis and Rust programs carry it.
 JEMALLOC_API := malloc calloc realloc free memalign aligned_alloc posix_memalign valloc mallocx \
 	rallocx xallocx dallocx sdallocx mallctl
-with_prefix = objcopy $(foreach name,$(JEMALLOC_API),--redefine-sym $(name)=$(1)$(name)) $< $@
+with_prefix = $(shell $(CC) -print-prog-name=objcopy) $(foreach name,$(JEMALLOC_API),--redefine-sym $(name)=$(1)$(name)) $< $@
 
 $(F)/%-jemalloc-je: $(F)/%-jemalloc
 	$(call with_prefix,je_)
@@ -89,7 +94,7 @@ $(F)/%-jemalloc-rjem: $(F)/%-jemalloc
 
 $(eval $(call fixture_variant,-1.so,c,$(CC),-shared -fPIC))
 $(eval $(call fixture_variant,-2.so,c,$(CC),-shared -fPIC -DNAME=second_plugin -DSIZE=2000))
-$(eval $(call fixture_variant,-musl.so,c,musl-gcc,-shared -fPIC))
+$(eval $(call fixture_variant,-musl.so,c,$(MUSL_CC),-shared -fPIC))
 $(eval $(call fixture_variant,.so,cc,$(CXX),-shared -fPIC))
 
 $(F)/plugin_own.so: tests/fixtures/plugin_own.c | $(F)

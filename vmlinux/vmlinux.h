@@ -9,28 +9,11 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "arch/arch.h"
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
-struct pt_regs {
-    unsigned long r15;
-    unsigned long r14;
-    unsigned long r13;
-    unsigned long r12;
-    unsigned long bp;
-    unsigned long bx;
-    unsigned long r10;
-    unsigned long r9;
-    unsigned long r8;
-    unsigned long ax;
-    unsigned long cx;
-    unsigned long dx;
-    unsigned long si;
-    unsigned long di;
-    unsigned long orig_ax;
-    unsigned long ip;
-    unsigned long flags;
-    unsigned long sp;
-};
+#include ARCH_HEADER(kernel_types.bpf.h)
 
 typedef struct {
     int counter;
@@ -125,10 +108,6 @@ struct return_instance {
 
 struct uprobe_task {
     struct return_instance *return_instances;
-};
-
-struct thread_struct {
-    unsigned long fsbase;
 };
 
 struct task_struct {

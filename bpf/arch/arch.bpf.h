@@ -4,9 +4,6 @@
  */
 #pragma once
 
-#if defined(__TARGET_ARCH_x86_64)
-#include "arch/x86_64/calls.bpf.h"
-#include "arch/x86_64/tasks.bpf.h"
-#else
-#error "memtrace has no port to this processor"
-#endif
+#include "arch/arch.h"
+
+#include ARCH_HEADER(tasks.bpf.h)

@@ -15,3 +15,10 @@ struct client_requests {
 /* It searches `text`, and stops after `limit` places. */
 struct client_requests client_requests_find(struct machine_code code, struct span text,
                                             size_t limit, const uint32_t *numbers, size_t count);
+
+/* ---- what a port gives for that ---- */
+
+extern const uint8_t client_request_code[];
+extern const size_t client_request_size;
+/* Whether these instructions seem to use the number. */
+bool client_request_has_number(const uint8_t *code, size_t size, uint32_t number);

@@ -19,6 +19,11 @@ struct way_request {
     bool has_fixed_addresses;
 };
 
+static inline bool way_request_counts(const struct way_request *request, uint64_t from, uint64_t to)
+{
+    return span_list_holds(&request->targets, to) && !span_list_holds(&request->ignored, from);
+}
+
 /*
  * Whether anything may lead to one of the targets: a branch, or its address in an instruction or in
  * a pointer. The segments may hold data too.

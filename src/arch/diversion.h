@@ -1,27 +1,15 @@
 /*
- * How a function's calls are led to the spliced gate. A diversion changes a single byte of one
- * instruction, so no thread has to be stopped, and no moment finds it half done. The other bytes
- * stay, and so they decide where the changed instruction jumps to: its landing. A hook there leads
- * to a stub, which counts the call, does what the instruction did, and jumps back.
- *
- * A jump that is longer than its instruction takes its last bytes from the next ones. A debugger or
- * a uprobe may put a breakpoint on those at any time, so each place that this would lead to is a
- * landing too. The usual stub does those instructions as well: a jump back into the middle of the
- * changed one misleads the processor's branch prediction, at 10 ns for each call.
- *
- * Where no byte would lead to a free address, the recorder has two more ways:
- *
- * - After a system call, libc compares the result with a bound whose lowest byte does not matter.
- *   That byte is changed first, which moves the landing of a jump in the call's place.
- * - A long instruction is replaced by a whole jump, while no thread is running. The kernel would
- * put back only its first byte after a uprobe, so it must be one that no tracer is likely to
- * choose.
+ * How a function's calls are led to the spliced gate. A diversion changes one instruction so that
+ * it jumps to its landing. A hook there leads to a stub, which counts the call, does what the
+ * instruction did, and jumps back. A change of a single byte needs no thread to be stopped, and no
+ * moment finds it half done. A wider one is made while no thread is running.
  *
  * Addresses are the file's own, unless a comment says otherwise.
  */
 #pragma once
 
 #include "arch/prologue.h"
+#include "base/span.h"
 
 enum diversion_method {
     DIVERT_INSTRUCTION, /* the instruction becomes a jump, which takes both of its ways */
@@ -34,8 +22,14 @@ enum {
     DIVERSION_MAX_VARIANTS = 512,
     DIVERSION_MAX_LANDINGS = 8,
     DIVERSION_HOOK_BYTES = 8,
-    DIVERSION_BLANK = 0xcc, /* fills the pages of stubs, and traps if it is run */
 };
+
+extern const uint8_t diversion_blank; /* fills the pages of stubs, and traps if it is run */
+/*
+ * How far away a landing may be that is chosen freely. It is 0 where the code decides the landings,
+ * and the others then need not be offered.
+ */
+extern const uint64_t diversion_reach;
 
 struct diversion {
     const struct prologue_point *point;
@@ -53,8 +47,8 @@ struct diversion {
 };
 
 /* Fills in each way to divert the point by this method, and returns their number. */
-size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
-                      struct diversion variants[DIVERSION_MAX_VARIANTS]);
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method, const address_list *offered_landings,
+ struct diversion variants[DIVERSION_MAX_VARIANTS]);
 
 enum {
     STUB_NO_ARGUMENT = -1,
@@ -106,8 +100,10 @@ bool diversion_write_hook(struct hook hook, uint64_t stub, uint8_t bytes[DIVERSI
 /* Returns the address of its stub, or 0 if the bytes are not this hook. */
 uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOOK_BYTES]);
 
-/* Whether a debugger or a uprobe may have put this byte at the start of an instruction. */
-bool diversion_is_breakpoint(uint8_t byte);
-/* A bit for each byte of the changed instruction on which a breakpoint does the diversion no harm.
+/*
+ * If a debugger or a uprobe may have put these bytes at the start of an instruction, returns how
+ * many of them, and else 0. The first is in the lowest bits.
  */
+size_t diversion_breakpoint_bytes(uint64_t bytes);
+/* A bit for each byte of the changed instruction at which a breakpoint does the diversion no harm. */
 unsigned diversion_breakpoint_mask(const struct diversion *diversion);

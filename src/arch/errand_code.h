@@ -1,6 +1,9 @@
 /*
  * The instructions with which a thread of a target makes a few system calls for memtrace, and then
  * goes on where it was. They use no stack and no flag, and need no tracer to come to their end.
+ *
+ * Some processors can jump far only by way of a register. There the first code must lie near the
+ * place where the thread goes on, and later code ends by passing through its last instructions.
  */
 #pragma once
 
@@ -14,18 +17,33 @@ struct errand_instruction {
     bool opens_file;
 };
 
-struct errand_code {
-    byte_list bytes;  /* they work at any address */
-    size_t calls_end; /* where the thread is when the last call has returned */
+struct errand_place {
+    uint64_t address;  /* a multiple of 8 */
+    uint64_t way_back; /* that of the first code, or 0 for the first itself */
 };
 
+struct errand_code {
+    byte_list bytes;
+    uint64_t calls_end; /* where the thread is when the last call has returned */
+    uint64_t way_back;  /* 0 if later code needs nothing of this one */
+};
+
+/* Whether the first code may lie at `address`, for a thread that is to go on at `pc`. */
+bool errand_code_reaches(uint64_t address, uint64_t pc);
 struct errand_code errand_code_write(const struct errand_instruction *calls, size_t count,
-                                     const struct general_registers *resumed);
+                                     const struct general_registers *resumed,
+                                     struct errand_place place);
 
 /* False for a thread that runs 32-bit code, or is being single-stepped. */
 bool errand_code_suits(const struct general_registers *registers);
-/* The registers with which a stopped thread would go on. An interrupted call begins again. */
-struct general_registers errand_code_resumed(const struct general_registers *stopped);
+/* Whether the thread has a system call that is to begin again. */
+bool errand_code_was_waiting(const struct general_registers *stopped);
+/*
+ * The registers with which a stopped thread would go on. An interrupted call begins again.
+ * `was_interrupted` says that ptrace has broken into whatever the thread was doing.
+ */
+struct general_registers errand_code_resumed(const struct general_registers *stopped,
+                                             bool was_interrupted);
 /* The same registers, but the thread goes to `address`. */
 struct general_registers errand_code_aimed(const struct general_registers *resumed,
                                            uint64_t address);

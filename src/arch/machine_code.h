@@ -31,6 +31,11 @@ const struct segment *machine_code_segment_at(struct machine_code code, uint64_t
 /* Returns how many bytes it could read. It never reads past the end of the segment. */
 size_t machine_code_read(struct machine_code code, uint64_t address, void *buffer, size_t size);
 
+typedef void code_searcher(void *context, uint64_t address, const uint8_t *bytes, size_t size);
+
+/* Hands over all of the code in large pieces, which overlap by 16 bytes. */
+void machine_code_search(struct machine_code code, code_searcher *searcher, void *context);
+
 /*
  * Reads ahead, so that decoding does not take a system call for each instruction. The caller sets
  * `code` and zeroes the rest.

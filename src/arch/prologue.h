@@ -55,8 +55,11 @@ struct prologue_request {
     bool must_write;        /* a call that returns without having changed memory does not matter */
     bool needs_preserved;   /* the caller's values of the preserved registers must be found */
     bool may_return_early;  /* a stub may have to return in the function's place */
-    /* Whether the step from one instruction to another is the only way to that other. */
-    bool (*is_only_way)(void *context, uint64_t from, uint64_t to);
+    /*
+     * Whether the step from one instruction to another is the only way to that other. Unless it
+     * `may_be_case`, no jump table leads there.
+     */
+    bool (*is_only_way)(void *context, uint64_t from, uint64_t to, bool may_be_case);
     void *context;
 };
 

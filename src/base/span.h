@@ -10,6 +10,7 @@ struct span {
     uint64_t end;
 };
 
+typedef VECTOR(uint64_t) address_list;
 typedef VECTOR(struct span) span_list;
 
 static inline bool span_holds(struct span span, uint64_t address)

@@ -6,6 +6,8 @@
 #include "capture/python.h"
 #include "stack/heap_calls.h"
 
+#define TAGGED_POINTER (UINT64_C(1) << 63)
+
 static void mark_gaps(struct process *process, const struct source_event *sent)
 {
     struct process_gaps *gaps = &process->gaps;
@@ -41,11 +43,26 @@ static void name_call(struct process *process, struct event *event)
     event->call.allocator = allocator;
 }
 
+/* An allocator may put a tag into each pointer, and the program another. */
+static void remove_tags(struct event *event, struct annotation *untagged)
+{
+    event->address = arch_untagged(event->address);
+    if (!event->annotation)
+        return;
+    *untagged = *event->annotation;
+    for (size_t i = 0; i < ARRAY_LENGTH(untagged->arguments); i++)
+        untagged->arguments[i] = arch_untagged(untagged->arguments[i]);
+    event->annotation = untagged;
+}
+
 void calls_take_event(void *attached, struct source_event *sent)
 {
     struct process *process = attached;
     struct event *event = &sent->event;
+    struct annotation untagged;
 
+    if (arch_untagged(TAGGED_POINTER) != TAGGED_POINTER)
+        remove_tags(event, &untagged);
     if (process->scan.is_done || (process->gating.recorder && !passes_overlap(process, sent)))
         return;
     /* The blocks of a batch belong to the call before them, whose gaps have been marked. */

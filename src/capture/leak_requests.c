@@ -145,10 +145,10 @@ static const char *explain_empty_slots(const struct process *process)
 /* NULL if it cannot be read, or is too long. */
 static char *read_text(uint32_t tid, uint64_t address)
 {
-    AUTO_FREE char *text = memory_zeroed(MAX_SUPPRESSION_BYTES + ARCH_PAGE_BYTES, 1);
+    AUTO_FREE char *text = memory_zeroed(MAX_SUPPRESSION_BYTES + ARCH_MIN_PAGE_BYTES, 1);
 
     for (size_t size = 0; size < MAX_SUPPRESSION_BYTES;) {
-        size_t piece = ARCH_PAGE_BYTES - (address + size) % ARCH_PAGE_BYTES;
+        size_t piece = ARCH_MIN_PAGE_BYTES - (address + size) % ARCH_MIN_PAGE_BYTES;
 
         if (!proc_read_memory(tid, address + size, text + size, piece))
             break;

@@ -64,7 +64,7 @@ void scan_state_note_thread_exit(struct scan_state *state, uint32_t tid)
 static void keep_possible_pointers(address_list *kept, const uint64_t *words, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (words[i] >= LOWEST_BLOCK && !(words[i] >> ARCH_ADDRESS_BITS))
+        if (words[i] >= LOWEST_BLOCK && !(arch_untagged(words[i]) >> ARCH_WIDE_ADDRESS_BITS))
             vector_push(kept, words[i]);
     }
 }

@@ -15,9 +15,11 @@
 #include "control/registers.h"
 #include "control/seccomp_filters.h"
 #include "proc/procfs.h"
+#include "arch/pages.h"
 
 enum {
-    MAX_CALL_BYTES = 160, /* of one call's instructions and its text */
+    MAX_CALL_BYTES = 192, /* of one call's instructions and its text */
+    NEARBY_CODE_BYTES = 1024,
     END_PATIENCE_MS = 2000,
     POLL_NS = 100000,
 };
@@ -35,14 +37,14 @@ static uint64_t mark_offset(const struct errand *errand)
 {
     return errand->room_bytes +
            roundup((errand->calls.count + 2) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
-                   ARCH_PAGE_BYTES);
+                   arch_page_bytes());
 }
 
 static struct errand_call opening_call(const struct errand *errand)
 {
     return (struct errand_call){"mmap", SYS_mmap,
                                 .arguments = {{.value = 0},
-                                              {.value = mark_offset(errand) + ARCH_PAGE_BYTES},
+                                              {.value = mark_offset(errand) + arch_page_bytes()},
                                               {.value = PROT_READ | PROT_EXEC},
                                               {.value = MAP_PRIVATE | MAP_ANONYMOUS},
                                               {.value = UINT64_MAX}}};
@@ -52,16 +54,17 @@ static struct errand_call closing_call(const struct errand *errand)
 {
     return (struct errand_call){
         "munmap", SYS_munmap,
-        .arguments = {{mark_offset(errand), ERRAND_IN_ROOM}, {.value = ARCH_PAGE_BYTES}}};
+        .arguments = {{mark_offset(errand), ERRAND_IN_ROOM}, {.value = arch_page_bytes()}}};
 }
 
 /*
  * Such a thread is watched to the end, and takes no signal on the way. A handler that ran inside
- * the errand would not interrupt the program's call.
+ * the errand would not interrupt the program's call, and a foothold that is the way back can be
+ * cleared only then.
  */
 static bool is_stepped(const struct errand_steps *steps)
 {
-    return steps->stays_stopped || steps->was_waiting || steps->errand->files;
+    return steps->stays_stopped || steps->was_waiting || steps->errand->files || steps->way_back;
 }
 
 /* The mask is the first thing after the errand's own part of the room. */
@@ -187,13 +190,15 @@ static bool set_signal_mask(uint32_t tid, uint64_t mask)
 /*
  * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers
  * signals, and there gets its registers back. The kernel then restarts or interrupts the program's
- * call.
+ * call. Where it had wound that back already, it has no more to say in this.
  */
 static bool hand_back(const struct errand_steps *steps)
 {
     if (!registers_write(steps->tid, &steps->resumed))
         return false;
-    if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
+    if (ARCH_CALL_NUMBER_SET != 0)
+        registers_hide_interruption(steps->tid, steps->was_waiting);
+    else if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
         ptrace(PTRACE_CONT, steps->tid, 0, 0) == 0 &&
         errand_thread_await(steps->tid).kind != ERRAND_RUNNING)
         registers_write(steps->tid, &steps->stopped);
@@ -206,35 +211,42 @@ static bool place_foothold(const struct errand_steps *steps, const byte_list *co
     uint8_t seen[ERRAND_FOOTHOLD_BYTES];
 
     return code->count <= sizeof(seen) &&
-           write_memory(steps, steps->errand->foothold, code->items, code->count) &&
-           proc_read_memory(steps->tid, steps->errand->foothold, seen, code->count) ==
+           write_memory(steps, steps->foothold, code->items, code->count) &&
+           proc_read_memory(steps->tid, steps->foothold, seen, code->count) ==
                (ssize_t)code->count &&
            memcmp(seen, code->items, code->count) == 0;
 }
 
-/*
- * Sets `room`, and leaves the thread with registers that lead back to the program. The foothold is
- * cleared only if the thread is known to have left it.
- */
-static enum errand_outcome open_room(struct errand_steps *steps, struct error *error)
+/* Only for a thread that is known to have left it, and not to come back. */
+static void clear_foothold(const struct errand_steps *steps)
 {
-    const uint64_t foothold = steps->errand->foothold;
+    write_memory(steps, steps->foothold, steps->covered, sizeof(steps->covered));
+}
+
+static struct errand_code write_opening(const struct errand_steps *steps)
+{
     struct errand_instruction call = resolve(steps, opening_call(steps->errand), NULL, 0);
-    struct errand_code code = errand_code_write(&call, 1, &steps->resumed);
+
+    return errand_code_write(&call, 1, &steps->resumed, (struct errand_place){steps->foothold, 0});
+}
+
+/* Sets `room`, and leaves the thread with registers that lead back to the program. */
+static enum errand_outcome open_room(struct errand_steps *steps, const struct errand_code *code,
+                                     struct error *error)
+{
     struct errand_stop stop = {ERRAND_RUNNING, .signal = 0};
-    uint8_t before[ERRAND_FOOTHOLD_BYTES];
     enum errand_outcome outcome = ERRAND_FAILED;
 
     error_set(error, "its code cannot be written to through /proc/PID/mem");
-    if (pread(steps->errand->memory, before, sizeof(before), (off_t)foothold) == sizeof(before) &&
-        place_foothold(steps, &code.bytes) && aim(steps, foothold)) {
+    if (pread(steps->errand->memory, steps->covered, sizeof(steps->covered),
+              (off_t)steps->foothold) == sizeof(steps->covered) &&
+        place_foothold(steps, &code->bytes) && aim(steps, steps->foothold)) {
         /* A signal that only a call such as ppoll lets in stays pending until that has begun again.
          */
         set_signal_mask(steps->tid, steps->signal_mask);
-        stop = step_to(steps, foothold + code.calls_end);
+        stop = step_to(steps, code->calls_end);
         error_set(error, "the thread that was to map the gate did not run in time");
     }
-    vector_free(&code.bytes);
     if (stop.kind == ERRAND_RUNNING)
         return ERRAND_FAILED;
     if (stop.kind != ERRAND_LEAVES_CALL)
@@ -250,11 +262,12 @@ static enum errand_outcome open_room(struct errand_steps *steps, struct error *e
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    if (outcome == ERRAND_FAILED
-            ? hand_back(steps)
-            : registers_write(steps->tid,
-                              outcome == ERRAND_TRY_AGAIN ? &steps->stopped : &steps->resumed))
-        write_memory(steps, foothold, before, sizeof(before));
+    bool is_shown = outcome == ERRAND_TRY_AGAIN && ARCH_CALL_NUMBER_SET == 0;
+    bool has_left = outcome == ERRAND_UNDER_WAY || is_shown
+                        ? registers_write(steps->tid, is_shown ? &steps->stopped : &steps->resumed)
+                        : hand_back(steps);
+    if (has_left && (outcome != ERRAND_UNDER_WAY || !steps->way_back))
+        clear_foothold(steps);
     return outcome;
 }
 
@@ -276,8 +289,12 @@ static uint64_t furnish_room(const struct errand_steps *steps)
     if (is_stepped(steps))
         vector_push(&calls, resolve(steps, unblocking_call(errand), &bytes, start));
 
-    struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed);
+    while (bytes.count % sizeof(uint64_t))
+        vector_push(&bytes, 0);
+
     uint64_t entry = start + bytes.count;
+    struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed,
+                                                (struct errand_place){entry, steps->way_back});
     vector_append(&bytes, code.bytes.items, code.bytes.count);
 
     bool is_ready = errand->room_bytes + bytes.count <= mark_offset(errand) &&
@@ -286,40 +303,74 @@ static uint64_t furnish_room(const struct errand_steps *steps)
     vector_free(&code.bytes);
     vector_free(&bytes);
     vector_free(&calls);
-    return is_ready ? entry + code.calls_end : 0;
+    return is_ready ? code.calls_end : 0;
 }
 
-enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *error)
+/* Whether the errand's calls would take values from the thread that it may still need. */
+static bool would_lose_values(const struct errand_steps *steps)
+{
+    struct thread_place place = arch_thread_place(&steps->stopped);
+    uint8_t nearby[2 * NEARBY_CODE_BYTES];
+
+    if (place.is_in_call || !registers_are_fragile(steps->tid))
+        return false;
+    return !span_list_holds(&steps->errand->plain_code, place.position.pc) ||
+           pread(steps->errand->memory, nearby, sizeof(nearby),
+                 (off_t)(place.position.pc - NEARBY_CODE_BYTES)) != sizeof(nearby) ||
+           arch_uses_fragile_values(nearby, sizeof(nearby));
+}
+
+/* Returns false if the thread cannot go on an errand from where it is. */
+static bool take_leave(struct errand_steps *steps)
 {
     const uint32_t tid = steps->tid;
 
     if (!errand_thread_can_leave(tid) || !registers_read(tid, &steps->stopped) ||
-        ptrace(PTRACE_GETSIGMASK, tid, sizeof(steps->signal_mask), &steps->signal_mask) != 0)
-        return ERRAND_TRY_AGAIN;
-    steps->resumed = errand_code_resumed(&steps->stopped);
-    steps->was_waiting = arch_thread_place(&steps->resumed).position.pc !=
-                         arch_thread_place(&steps->stopped).position.pc;
-    if (!check_filters(steps, error))
-        return ERRAND_FAILED;
-    if (steps->errand->is_rehearsal)
-        return ERRAND_DONE;
-
-    enum errand_outcome outcome = open_room(steps, error);
-    if (outcome != ERRAND_UNDER_WAY)
-        return outcome;
-
-    uint64_t end = furnish_room(steps);
-    if (!end) {
-        hand_back(steps);
-        error_set(error, "its code cannot be written to through /proc/PID/mem");
-        return ERRAND_FAILED;
+        ptrace(PTRACE_GETSIGMASK, tid, sizeof(steps->signal_mask), &steps->signal_mask) != 0 ||
+        would_lose_values(steps))
+        return false;
+    steps->resumed = errand_code_resumed(&steps->stopped,
+                                         errand_thread_await(tid).kind == ERRAND_INTERRUPTED);
+    steps->was_waiting = errand_code_was_waiting(&steps->stopped);
+    VECTOR_FOR_EACH(foothold, &steps->errand->footholds) {
+        steps->foothold = *foothold;
+        if (errand_code_reaches(*foothold, arch_thread_place(&steps->resumed).position.pc))
+            return true;
     }
-    if (!is_stepped(steps))
+    return false;
+}
+
+/* For a thread whose room is open. */
+static enum errand_outcome make_calls(const struct errand_steps *steps, struct error *error)
+{
+    uint64_t end = furnish_room(steps);
+
+    if (end && !is_stepped(steps))
         return ERRAND_UNDER_WAY;
-    set_signal_mask(tid, UINT64_MAX);
-    error_set(error, "it was stopped or killed while the gate was being mapped");
-    return step_to(steps, end).kind == ERRAND_LEAVES_CALL && hand_back(steps) ? ERRAND_DONE
-                                                                              : ERRAND_FAILED;
+    error_set(error, end ? "it was stopped or killed while the gate was being mapped"
+                         : "its code cannot be written to through /proc/PID/mem");
+    if (end)
+        set_signal_mask(steps->tid, UINT64_MAX);
+    if ((end && step_to(steps, end).kind != ERRAND_LEAVES_CALL) || !hand_back(steps))
+        return ERRAND_FAILED;
+    if (steps->way_back)
+        clear_foothold(steps);
+    return end ? ERRAND_DONE : ERRAND_FAILED;
+}
+
+enum errand_outcome errand_steps_take(struct errand_steps *steps, struct error *error)
+{
+    if (!take_leave(steps))
+        return ERRAND_TRY_AGAIN;
+
+    struct errand_code opening = write_opening(steps);
+    steps->way_back = opening.way_back;
+
+    enum errand_outcome outcome = !check_filters(steps, error)  ? ERRAND_FAILED
+                                  : steps->errand->is_rehearsal ? ERRAND_DONE
+                                                                : open_room(steps, &opening, error);
+    vector_free(&opening.bytes);
+    return outcome == ERRAND_UNDER_WAY ? make_calls(steps, error) : outcome;
 }
 
 bool errand_steps_await_end(const struct errand_steps *steps, struct error *error)

@@ -22,6 +22,9 @@ struct errand_steps {
     bool was_waiting; /* in a call that must begin again, or be interrupted by a signal */
     uint64_t signal_mask;
     uint64_t room;
+    uint64_t foothold;
+    uint64_t way_back;                      /* see struct errand_code */
+    uint8_t covered[ERRAND_FOOTHOLD_BYTES]; /* what the foothold had */
 };
 
 /* The error is set for ERRAND_FAILED. A signal that arrives meanwhile stays in the thread's stop.

@@ -22,6 +22,7 @@
 
 enum {
     MAX_CONSIDERED = 256,
+    TRIES_PER_WAITER = 16,
     FIRST_POLL_NS = 20000,
     LOOK_NS = 500000, /* how often /proc is asked about a thread that has not stopped */
     /* On a crowded machine, a thread may wait long for its turn. */
@@ -84,15 +85,22 @@ static enum fitness fitness_of(uint32_t tid, struct proc_status *status)
         return UNFIT;
     if (status->state == 'R')
         return user_timer_signal(status) ? FIT_COMPUTES : FIT_RUNS;
-    return status->state == 'S' && proc_read_call(tid, &call) ? fitness_of_call(&call) : UNFIT;
+    return status->state == 'S' && proc_read_call(tid, &call) &&
+                   registers_can_hide_interruption(tid, call.number)
+               ? fitness_of_call(&call)
+               : UNFIT;
+}
+
+static bool is_waiting(enum fitness fitness)
+{
+    return fitness >= FIT_WAITS && fitness <= FIT_READS;
 }
 
 bool errand_thread_only_waits(uint32_t tid)
 {
     struct proc_status status;
-    enum fitness fitness = fitness_of(tid, &status);
 
-    return fitness >= FIT_WAITS && fitness <= FIT_READS;
+    return is_waiting(fitness_of(tid, &status));
 }
 
 uint32_t errand_thread_choose(uint32_t pid, unsigned try)
@@ -106,6 +114,9 @@ uint32_t errand_thread_choose(uint32_t pid, unsigned try)
         struct proc_status status;
         enum fitness fitness = fitness_of(tid, &status);
 
+        /* Threads that compute may never be without values that a system call would lose. */
+        if (fitness == FIT_COMPUTES && try % TRIES_PER_WAITER == TRIES_PER_WAITER - 1)
+            fitness = FIT_RUNS;
         if (fitness < best) {
             best = fitness;
             chosen = tid;
@@ -191,7 +202,7 @@ bool errand_thread_stop(uint32_t tid)
     if (stop.kind == ERRAND_RUNNING && fitness != UNFIT && (timer < 0 || status.state != 'R') &&
         ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
         stop = errand_thread_await(tid);
-    registers_hide_interruption(tid);
+    registers_hide_interruption(tid, is_waiting(fitness));
     return stop.kind == ERRAND_INTERRUPTED ||
            (stop.kind == ERRAND_SIGNALLED && stop.signal == signal);
 }

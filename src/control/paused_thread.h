@@ -9,6 +9,7 @@ struct paused_thread {
     bool is_seized;
     bool has_timer;
     unsigned surveys_outside_calls; /* in a row */
+    bool has_waited;                /* it was seen asleep in a call */
     bool has_transferred;           /* it was seen in a call that an interrupt would cut short */
     bool was_interrupted;           /* by ptrace */
     bool is_stopped;                /* it is in a tracee stop, and does not just wait in a call */

@@ -1,13 +1,23 @@
 #include "control/registers.h"
 
-#include <elf.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "control/seccomp_filters.h"
 #include "proc/procfs.h"
+
+/* Returns how many bytes were moved. */
+static size_t move_set(uint32_t tid, unsigned set, void *bytes, size_t size, bool is_write)
+{
+    struct iovec place = {bytes, size};
+
+    return ptrace(is_write ? PTRACE_SETREGSET : PTRACE_GETREGSET, tid, (long)set, &place) == 0
+               ? place.iov_len
+               : 0;
+}
 
 /*
  * For a thread that runs 32-bit code inside a 64-bit program, as under Wine, the register set has
@@ -18,15 +28,26 @@ static bool move(uint32_t tid, struct general_registers *registers, bool is_writ
 #ifdef PT_GETREGS
     return ptrace(is_write ? PTRACE_SETREGS : PTRACE_GETREGS, tid, 0, registers) == 0;
 #else
-    struct iovec place = {registers, sizeof(*registers)};
+    const size_t size = ARCH_STATUS_WORDS * sizeof(registers->words[0]);
 
-    return ptrace(is_write ? PTRACE_SETREGSET : PTRACE_GETREGSET, tid, NT_PRSTATUS, &place) == 0;
+    return move_set(tid, NT_PRSTATUS, registers, size, is_write) == size;
 #endif
 }
 
 bool registers_read(uint32_t tid, struct general_registers *registers)
 {
-    return move(tid, registers, false);
+    *registers = (struct general_registers){0};
+    if (!move(tid, registers, false))
+        return false;
+    if (ARCH_THREAD_POINTER_SET != 0)
+        move_set(tid, ARCH_THREAD_POINTER_SET, registers->words + ARCH_STATUS_WORDS,
+                 sizeof(uint64_t), false);
+    if (ARCH_CALL_NUMBER_SET != 0) {
+        uint64_t before = arch_thread_place(registers).position.pc - sizeof(uint32_t);
+
+        arch_note_call(registers, (uint64_t)ptrace(PTRACE_PEEKTEXT, tid, before, 0));
+    }
+    return true;
 }
 
 bool registers_write(uint32_t tid, const struct general_registers *registers)
@@ -34,6 +55,24 @@ bool registers_write(uint32_t tid, const struct general_registers *registers)
     struct general_registers copy = *registers;
 
     return move(tid, &copy, true);
+}
+
+size_t registers_read_set(uint32_t tid, unsigned set, uint64_t *words)
+{
+    return move_set(tid, set, words, ARCH_MAX_VECTOR_WORDS * sizeof(*words), false) /
+           sizeof(*words);
+}
+
+bool registers_are_fragile(uint32_t tid)
+{
+    static const unsigned sets[] = {ARCH_FRAGILE_SETS};
+    uint64_t words[ARCH_MAX_VECTOR_WORDS];
+
+    for (size_t i = 0; i < ARRAY_LENGTH(sets) && sets[i]; i++) {
+        if (arch_has_fragile_values(words, registers_read_set(tid, sets[i], words)))
+            return true;
+    }
+    return false;
 }
 
 /* A filter that lists a program's own calls can lack the one that only the kernel makes. */
@@ -51,12 +90,73 @@ static bool may_make_restart_call(uint32_t tid)
     return may;
 }
 
-void registers_hide_interruption(uint32_t tid)
+bool registers_can_hide_interruption(uint32_t tid, long call)
+{
+    return ARCH_CALL_NUMBER_SET == 0 ||
+           (call != SYS_futex && call != SYS_nanosleep && call != SYS_clock_nanosleep) ||
+           may_make_restart_call(tid);
+}
+
+/*
+ * The kernel still has the argument that the result has replaced, but /proc shows it only for a
+ * thread that counts as inside a call. Once the call has failed, that makes no other difference.
+ */
+static bool recall_first_argument(uint32_t tid, long number, uint64_t *argument)
+{
+    int pretended = (int)number;
+    int present;
+    struct proc_call call = {0};
+
+    if (!move_set(tid, ARCH_CALL_NUMBER_SET, &present, sizeof(present), false) ||
+        !move_set(tid, ARCH_CALL_NUMBER_SET, &pretended, sizeof(pretended), true))
+        return false;
+
+    bool is_shown = proc_read_call(tid, &call) && call.number == number;
+    move_set(tid, ARCH_CALL_NUMBER_SET, &present, sizeof(present), true);
+    *argument = call.arguments[0];
+    return is_shown;
+}
+
+/* A signal that the thread has stopped for is no longer among the pending ones. */
+static bool is_handler_due(uint32_t tid)
+{
+    struct proc_status status;
+    siginfo_t details;
+
+    if (!proc_read_status(tid, &status) || ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0)
+        return false;
+
+    bool is_event = details.si_signo == SIGTRAP && details.si_code >= 0x80;
+    uint64_t due = (status.pending_signals & ~status.blocked_signals) |
+                   (is_event ? 0 : UINT64_C(1) << (details.si_signo - 1));
+    return due & status.caught_signals;
+}
+
+/* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
+static bool settle_wound_call(uint32_t tid, struct general_registers *registers)
+{
+    struct general_registers trial = *registers;
+    uint64_t first;
+
+    if (is_handler_due(tid))
+        return arch_fail_interrupted_call(registers);
+    return arch_restart_interrupted_call(&trial, 0) &&
+           recall_first_argument(tid, arch_thread_place(registers).call, &first) &&
+           arch_restart_interrupted_call(registers, first);
+}
+
+static bool settle_shown_call(uint32_t tid, struct general_registers *registers)
+{
+    return arch_restart_interrupted_call(registers, 0) ||
+           (arch_avoid_restart_call(registers) && !may_make_restart_call(tid));
+}
+
+void registers_hide_interruption(uint32_t tid, bool was_waiting)
 {
     struct general_registers registers;
 
     if (registers_read(tid, &registers) &&
-        (arch_restart_interrupted_call(&registers) ||
-         (arch_avoid_restart_call(&registers) && !may_make_restart_call(tid))))
+        (ARCH_CALL_NUMBER_SET != 0 ? was_waiting && settle_wound_call(tid, &registers)
+                                   : settle_shown_call(tid, &registers)))
         registers_write(tid, &registers);
 }

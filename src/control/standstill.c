@@ -113,6 +113,7 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
+        thread->has_waited = true;
         /* Such a guard does not know a waiting thread's registers, and a scan needs them. */
         if (standstill->guard->cannot_hold && standstill->insists) {
             if (errand_thread_only_waits(thread->state.tid))
@@ -122,7 +123,8 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
             break;
         }
         if (!surveyed->can_be_held && standstill->insists && call_only_waits(surveyed->call) &&
-            proc_is_in_call(thread->state.tid, surveyed->call))
+            proc_is_in_call(thread->state.tid, surveyed->call) &&
+            registers_can_hide_interruption(thread->state.tid, surveyed->call))
             interrupt(thread);
         if (!thread->was_interrupted)
             paused_thread_note_waiting(thread, surveyed);
@@ -203,7 +205,7 @@ bool standstill_step(struct standstill *standstill)
         thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
         if (thread->was_interrupted && thread->state.is_still)
-            registers_hide_interruption(thread->state.tid);
+            registers_hide_interruption(thread->state.tid, thread->has_waited);
     }
     return are_still;
 }
@@ -218,7 +220,7 @@ void standstill_end(struct standstill *standstill)
         return;
     standstill->guard->disarm(standstill->guard);
     VECTOR_FOR_EACH(thread, &standstill->threads)
-        registers_hide_interruption(thread->state.tid);
+        registers_hide_interruption(thread->state.tid, thread->has_waited);
 }
 
 void standstill_free(struct standstill *standstill)

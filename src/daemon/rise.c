@@ -30,7 +30,7 @@ static bool surges(const uint32_t *pages, uint64_t least_bytes)
         if (pages[i] <= pages[i + 1])
             return false;
     }
-    return (uint64_t)(pages[0] - pages[SURGE_STEPS]) * ARCH_PAGE_BYTES / SURGE_FACTOR >=
+    return (uint64_t)(pages[0] - pages[SURGE_STEPS]) * ARCH_MIN_PAGE_BYTES / SURGE_FACTOR >=
            least_bytes;
 }
 
@@ -55,10 +55,10 @@ struct gain rise_add(struct rise *rise, uint64_t bytes, uint64_t least_bytes)
 
         memmove(pages + 1, pages, (RISE_SAMPLES - 1) * sizeof(*pages));
         pages[0] = scale ? lowest_of_latest(rise->pages[scale - 1], age)
-                         : (uint32_t)MIN(bytes / ARCH_PAGE_BYTES, UINT32_MAX);
+                         : (uint32_t)MIN(bytes / ARCH_MIN_PAGE_BYTES, UINT32_MAX);
 
         uint64_t gained =
-            (uint64_t)(pages[0] - MIN(pages[RISE_SAMPLES - 1], pages[0])) * ARCH_PAGE_BYTES;
+            (uint64_t)(pages[0] - MIN(pages[RISE_SAMPLES - 1], pages[0])) * ARCH_MIN_PAGE_BYTES;
 
         if (!gain.bytes && age / step >= RISE_SAMPLES - 1 && gained >= least_bytes &&
             has_new_high_in_each_quarter(pages))
@@ -66,7 +66,7 @@ struct gain rise_add(struct rise *rise, uint64_t bytes, uint64_t least_bytes)
     }
     if (!gain.bytes && age >= SURGE_STEPS && surges(rise->pages[0], least_bytes))
         gain = (struct gain){(uint64_t)(rise->pages[0][0] - rise->pages[0][SURGE_STEPS]) *
-                                 ARCH_PAGE_BYTES,
+                                 ARCH_MIN_PAGE_BYTES,
                              SURGE_STEPS};
     return gain;
 }

@@ -13,7 +13,8 @@
 
 struct awaited_call {
     uint64_t return_address; /* 0 while the entry is free */
-    uint64_t *slot;          /* where that lay */
+    uint64_t *slot;          /* see arch/unwind.h */
+    uint64_t frame_pointer;  /* of its caller; only the recorder sets it */
     void *pointer;
     size_t size;
     union {
@@ -29,8 +30,8 @@ struct awaited_call {
 } __attribute__((aligned(ARCH_AWAITED_BYTES)));
 
 _Static_assert(sizeof(struct awaited_call) == ARCH_AWAITED_BYTES &&
-                   offsetof(struct awaited_call, slot) == 8,
-               "BPF reads the first two members");
+                   offsetof(struct awaited_call, frame_pointer) == 16,
+               "BPF reads the first three members");
 
 /* Each lane of the recorder has the entry of its own number to itself. The others are for all. */
 extern struct awaited_call awaited_calls[SPLICED_MAX_AWAITED];

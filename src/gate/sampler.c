@@ -51,7 +51,7 @@ static struct awaited_call *await(uint64_t *words, const struct spliced_site *si
     uint64_t *return_address = &words[site->return_address];
     struct awaited_call *call = awaited_at(*return_address);
     /* The kernel would forget the true return address if the function jumped on to another. */
-    bool is_unsafe = *return_address == ARCH_USUAL_RETURN_PROBE && may_jump_on(site);
+    bool is_unsafe = arch_is_usual_return_probe(*return_address) && may_jump_on(site);
 
     if (!call && !is_unsafe && (call = awaited_claim(return_address, own_index()))) {
         call->resized = NULL;

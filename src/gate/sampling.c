@@ -1,4 +1,5 @@
 /* Decides which calls are sampled, and takes those to the probe. */
+#include "arch/arch.h"
 #include "gate/gate.h"
 
 __attribute__((section(".bss.samples"))) struct samples gate_samples;
@@ -26,7 +27,7 @@ RARELY void *gate_report_sample(struct sampler *sampler, void *block, size_t siz
                                 uint64_t interval)
 {
     if (block) {
-        samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
+        samples_add(&gate_samples, arch_untagged((uintptr_t)block), gate_state.settings.epoch);
         sampler_note_sample(sampler, (uintptr_t)block);
         gate_report(GATE_ALLOCATED, block, size, interval);
     }
@@ -35,7 +36,7 @@ RARELY void *gate_report_sample(struct sampler *sampler, void *block, size_t siz
 
 RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum gate_call call)
 {
-    if (!block || !samples_remove(&gate_samples, (uintptr_t)block, gate_state.settings.epoch))
+    if (!block || !samples_remove(&gate_samples, arch_untagged((uintptr_t)block), gate_state.settings.epoch))
         return false;
     gate_report(call, block, sampler_is_newest(sampler, (uintptr_t)block),
                 gate_state.settings.interval);
@@ -45,6 +46,6 @@ RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum
 void gate_report_realloc_end(void *block, bool is_still_there)
 {
     if (is_still_there)
-        samples_add(&gate_samples, (uintptr_t)block, gate_state.settings.epoch);
+        samples_add(&gate_samples, arch_untagged((uintptr_t)block), gate_state.settings.epoch);
     gate_report(GATE_REALLOC_ENDED, NULL, is_still_there, gate_state.settings.interval);
 }

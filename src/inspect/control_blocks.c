@@ -3,19 +3,18 @@
 #include "arch/threads.h"
 
 enum {
-    CONTROL_BLOCK_ALIGNMENT = 64,
-    CONTROL_BLOCK_REACH = 2 * ARCH_PAGE_BYTES, /* from the top of its stack */
     SMALLEST_STACK = 8192,
+    MARK_WORDS = 3, /* for arch_is_control_block */
 };
 
 /* The start and the size are known by their values, so their place does not matter. */
 struct span control_block_stack(const struct process_image *image, uint64_t control)
 {
-    uint64_t words[ARCH_PAGE_BYTES / 8];
+    uint64_t words[ARCH_MIN_PAGE_BYTES / 8];
     size_t count = ARRAY_LENGTH(words);
 
     if (!image_peek(image, control, words, sizeof(words))) {
-        count -= control % ARCH_PAGE_BYTES / 8;
+        count -= control % ARCH_MIN_PAGE_BYTES / 8;
         if (!image_peek(image, control, words, count * 8))
             return (struct span){0};
     }
@@ -23,33 +22,38 @@ struct span control_block_stack(const struct process_image *image, uint64_t cont
         struct span stack = {words[i], words[i] + words[i + 1]};
 
         if (stack.start && stack.start < control - SMALLEST_STACK && stack.end > control &&
-            stack.end - control <= CONTROL_BLOCK_REACH && proc_maps_find(&image->maps, stack.start))
+            stack.end - control <= ARCH_RECORD_REACH && proc_maps_find(&image->maps, stack.start))
             return stack;
     }
     return (struct span){0};
 }
 
-/* Returns the address of a control block in the page below `top`, or 0. */
-static uint64_t find_control_block(const struct process_image *image, uint64_t top)
+struct thread_stack control_block_find_in(const struct process_image *image, uint64_t page)
 {
-    uint64_t page = top - ARCH_PAGE_BYTES;
-    uint64_t words[ARCH_PAGE_BYTES / 8];
+    uint64_t words[ARCH_MIN_PAGE_BYTES / 8 + MARK_WORDS] = {0};
 
-    if (!image_peek(image, page, words, sizeof(words)))
-        return 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(words); i += CONTROL_BLOCK_ALIGNMENT / 8) {
-        if (arch_is_control_block(&words[i], page + i * 8))
-            return page + i * 8;
+    if (!image_peek(image, page, words, ARCH_MIN_PAGE_BYTES))
+        return (struct thread_stack){0};
+    for (uint64_t at = 0; at < ARCH_MIN_PAGE_BYTES; at += ARCH_RECORD_ALIGNMENT) {
+        if (!arch_is_control_block(&words[at / 8], page + at))
+            continue;
+
+        struct span stack = control_block_stack(image, page + at);
+        if (stack.end && stack.end - page <= ARCH_USUAL_RECORD_REACH &&
+            (stack.start | stack.end) % ARCH_MIN_PAGE_BYTES == 0)
+            return (struct thread_stack){stack, page + at};
     }
-    return 0;
+    return (struct thread_stack){0};
 }
 
 struct thread_stack control_block_find_below(const struct process_image *image, uint64_t top)
 {
-    uint64_t control = find_control_block(image, top);
-    struct span stack = control ? control_block_stack(image, control) : (struct span){0};
+    for (uint64_t depth = ARCH_MIN_PAGE_BYTES; depth <= ARCH_USUAL_RECORD_REACH;
+         depth += ARCH_MIN_PAGE_BYTES) {
+        struct thread_stack stack = control_block_find_in(image, top - depth);
 
-    return stack.end == top && stack.start % ARCH_PAGE_BYTES == 0
-               ? (struct thread_stack){stack, control}
-               : (struct thread_stack){0};
+        if (stack.span.end == top)
+            return stack;
+    }
+    return (struct thread_stack){0};
 }

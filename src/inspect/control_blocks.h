@@ -1,5 +1,5 @@
 /*
- * Finds threads' stacks by their control blocks. glibc and musl put a thread's control block at the
+ * Finds threads' stacks by their control blocks. glibc and musl put a thread's control block near the
  * top of its stack, and note the stack's start and size in it.
  */
 #pragma once
@@ -12,5 +12,7 @@ struct thread_stack {
 };
 
 struct span control_block_stack(const struct process_image *image, uint64_t control);
-/* The stack of glibc's that ends at `top` and starts on a page, whether or not its thread runs. */
+/* A stack of glibc's that has its control block in this page, whether or not its thread runs. */
+struct thread_stack control_block_find_in(const struct process_image *image, uint64_t page);
+/* And one that ends at `top`. */
 struct thread_stack control_block_find_below(const struct process_image *image, uint64_t top);

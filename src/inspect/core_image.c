@@ -71,8 +71,8 @@ static bool has_page(void *context, uint64_t page)
 {
     span_list present = {0};
 
-    page -= page % ARCH_PAGE_BYTES;
-    find_present(context, (struct span){page, page + ARCH_PAGE_BYTES}, &present);
+    page -= page % ARCH_MIN_PAGE_BYTES;
+    find_present(context, (struct span){page, page + ARCH_MIN_PAGE_BYTES}, &present);
 
     bool is_present = present.count > 0;
     vector_free(&present);
@@ -100,9 +100,14 @@ static void add_threads(struct core_image *self)
 {
     VECTOR_FOR_EACH(thread, &self->core.notes.threads) {
         struct thread_state state = {.tid = thread->tid};
+        uint64_t before = arch_thread_place(&thread->general).position.pc - sizeof(uint32_t);
+        uint64_t code = 0;
 
-        if (thread_state_set_registers(&state, &thread->general))
-            vector_append(&state.registers, thread->vector_words.items, thread->vector_words.count);
+        if (ARCH_CALL_NUMBER_SET != 0)
+            read_anywhere(self, before, &code, sizeof(code));
+        arch_note_call(&thread->general, code);
+        thread_state_set_registers(&state, &thread->general, thread->vector_words.items,
+                                   thread->vector_words.count);
         vector_free(&thread->vector_words);
         vector_push(&self->image.threads, state);
     }
@@ -131,7 +136,7 @@ static bool is_modules_data(const struct process_image *image, const struct proc
     if (mapping->inode)
         return proc_mapping_is_of_module(&image->maps, mapping);
     return module && module->object &&
-           mapping->end - ARCH_PAGE_BYTES < module->bias + module->object->extent.end;
+           mapping->end - image->page_bytes < module->bias + module->object->extent.end;
 }
 
 /*
@@ -207,15 +212,16 @@ struct process_image *core_image_open(const char *path, struct error *error)
     self->facts = facts_of(&self->memory);
     self->image = (struct process_image){
         .pid = self->facts.pid,
+        .page_bytes = core_notes_page_bytes(&self->core.notes),
         .memory = {self, find_present, read_anywhere, peek, should_stop, NULL},
         .find_resident = find_resident,
         .has_page = has_page,
         .is_device = is_device,
         .list_kernel_pointers = list_kernel_pointers};
-    add_threads(self);
     core_maps_list(&self->memory, &self->image.maps);
     self->files = core_code_open(&self->memory, &self->image.maps, &self->facts.notes);
     self->image.code = &self->files->code;
+    add_threads(self);
     note_missing_memory(self);
     return &self->image;
 }

@@ -163,7 +163,7 @@ static uint64_t end_of_program(const struct core_memory *memory)
 
     uint64_t end = parts.count ? first->start + vector_last(&parts)->span.end : 0;
     vector_free(&parts);
-    return roundup(end, ARCH_PAGE_BYTES);
+    return roundup(end, core_notes_page_bytes(&memory->core->notes));
 }
 
 /*

@@ -11,7 +11,7 @@ enum {
     LONG_RUN_BYTES = 64 << 10,
 };
 
-static const unsigned char zeros[ARCH_PAGE_BYTES];
+static const unsigned char zeros[ARCH_MIN_PAGE_BYTES];
 
 /* This is done once, since a search for a hole takes as long as the data before it is large. */
 static span_list find_data(const struct core_file *core)
@@ -96,7 +96,7 @@ static bool read_file(const struct core_memory *memory, const struct proc_mappin
 
     size_t length = read_at(file, offset, buffer, size);
     memset((char *)buffer + length, 0, size - length);
-    return length && offset + size <= roundup(offset + length, ARCH_PAGE_BYTES);
+    return length && offset + size <= roundup(offset + length, ARCH_MIN_PAGE_BYTES);
 }
 
 /* A page that was cut off may have differed from its file, so the file is no substitute for it. */
@@ -153,7 +153,7 @@ bool core_memory_has_exact_holes(const struct core_memory *memory)
 
     if (memory->core->is_from_debugger || memory->data.count < 2 ||
         memory->data.count > CORE_MAX_DATA_RUNS || fstat(memory->core->descriptor, &status) != 0 ||
-        status.st_blksize > ARCH_PAGE_BYTES)
+        status.st_blksize > ARCH_MIN_PAGE_BYTES)
         return false;
     VECTOR_FOR_EACH(data, &memory->data) {
         for (uint64_t at = data->start; at + LONG_RUN_BYTES <= data->end; at += LONG_RUN_BYTES) {
@@ -168,7 +168,7 @@ bool core_memory_has_exact_holes(const struct core_memory *memory)
 static bool is_skipped(const struct core_memory *memory, uint64_t address, const void *bytes,
                        size_t size, unsigned skipped)
 {
-    unsigned char original[ARCH_PAGE_BYTES];
+    unsigned char original[ARCH_MIN_PAGE_BYTES];
 
     if (skipped & CORE_SKIP_ZEROS && memcmp(bytes, zeros, size) == 0)
         return true;
@@ -184,11 +184,11 @@ static void add_unskipped_pages(const struct core_memory *memory, struct span ra
     size_t first = found->count;
 
     for (uint64_t at = range.start; at < range.end;) {
-        size_t size = MIN(range.end - at, BUFFER_BYTES - at % ARCH_PAGE_BYTES);
+        size_t size = MIN(range.end - at, BUFFER_BYTES - at % ARCH_MIN_PAGE_BYTES);
         bool is_read = core_memory_read_stored(memory, at, memory->buffer, size);
 
         for (size_t done = 0, part; done < size; done += part, at += part) {
-            part = MIN(size - done, ARCH_PAGE_BYTES - at % ARCH_PAGE_BYTES);
+            part = MIN(size - done, ARCH_MIN_PAGE_BYTES - at % ARCH_MIN_PAGE_BYTES);
             if (!is_read || !is_skipped(memory, at, memory->buffer + done, part, skipped))
                 add_span(found, first, (struct span){at, at + part});
         }
@@ -221,8 +221,8 @@ uint64_t core_memory_find(const struct core_memory *memory, struct span range, u
             break;
 
         uint64_t first = MAX(data->start, segment->offset) - segment->offset;
-        uint64_t last = MIN(end, roundup(data->end - segment->offset, ARCH_PAGE_BYTES));
-        struct span pages = {segment->start + MAX(at, first - first % ARCH_PAGE_BYTES),
+        uint64_t last = MIN(end, roundup(data->end - segment->offset, ARCH_MIN_PAGE_BYTES));
+        struct span pages = {segment->start + MAX(at, first - first % ARCH_MIN_PAGE_BYTES),
                              segment->start + last};
         if (skipped)
             add_unskipped_pages(memory, pages, skipped, found);

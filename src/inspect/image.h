@@ -13,6 +13,7 @@ typedef VECTOR(struct root_word) kernel_pointers;
 
 struct process_image {
     uint32_t pid;
+    uint64_t page_bytes; /* but an address that is given as a page needs only ARCH_MIN_PAGE_BYTES */
     struct proc_maps maps;
     thread_list threads;
     const struct code_map *code; /* which file lies where */

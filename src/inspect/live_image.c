@@ -8,6 +8,7 @@
 #include "base/budget.h"
 #include "inspect/kernel_pointers.h"
 #include "inspect/shared_memory.h"
+#include "arch/pages.h"
 
 enum {
     READS_PER_CHECK = 8,
@@ -67,10 +68,10 @@ static bool read_plainly(struct live_image *live, uint64_t address, void *buffer
 
 static bool finds_page(struct live_image *live, uint64_t address, unsigned also)
 {
-    uint64_t page = address - address % ARCH_PAGE_BYTES;
+    uint64_t page = address - address % ARCH_MIN_PAGE_BYTES;
     span_list present = {0};
 
-    page_map_find(&live->pages, (struct span){page, page + ARCH_PAGE_BYTES}, also, &present);
+    page_map_find(&live->pages, (struct span){page, page + ARCH_MIN_PAGE_BYTES}, also, &present);
 
     bool is_present = present.count > 0;
     vector_free(&present);
@@ -113,7 +114,7 @@ static bool peek_in_page(struct live_image *live, uint64_t address, void *buffer
 
 static bool peek(void *context, uint64_t address, void *buffer, size_t size)
 {
-    size_t first = MIN(size, ARCH_PAGE_BYTES - address % ARCH_PAGE_BYTES);
+    size_t first = MIN(size, ARCH_MIN_PAGE_BYTES - address % ARCH_MIN_PAGE_BYTES);
 
     return peek_in_page(context, address, buffer, first) &&
            (first == size ||
@@ -236,6 +237,7 @@ struct process_image *live_image_open(const struct live_image_request *request, 
 
     *live = (struct live_image){
         .image = {.pid = request->pid,
+.page_bytes = arch_page_bytes(),
                   .threads = request->threads,
                   .code = request->code,
                   .memory = {live, find_present, read_anywhere, peek, should_stop, NULL},

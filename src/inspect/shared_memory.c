@@ -79,8 +79,8 @@ static uint64_t find_data(const struct shared_memory *shared, struct span range,
 
     if (hole <= data || origin + (uint64_t)data >= range.end)
         return range.end;
-    range.start = origin + (uint64_t)data / ARCH_PAGE_BYTES * ARCH_PAGE_BYTES;
-    range.end = MIN(range.end, origin + roundup((uint64_t)hole, ARCH_PAGE_BYTES));
+    range.start = origin + (uint64_t)data / ARCH_MIN_PAGE_BYTES * ARCH_MIN_PAGE_BYTES;
+    range.end = MIN(range.end, origin + roundup((uint64_t)hole, ARCH_MIN_PAGE_BYTES));
     vector_push(present, range);
     return range.end;
 }

@@ -17,13 +17,13 @@ struct known_rule {
 struct stack_page {
     const struct process_image *image;
     uint64_t address;
-    uint64_t words[ARCH_PAGE_BYTES / 8];
+    uint64_t words[ARCH_MIN_PAGE_BYTES / 8];
 };
 
 static bool read_word(void *stack, __u64 address, __u64 *word)
 {
     struct stack_page *page = stack;
-    uint64_t offset = address % ARCH_PAGE_BYTES;
+    uint64_t offset = address % ARCH_MIN_PAGE_BYTES;
 
     if (address - offset != page->address &&
         !image_peek(page->image, address - offset, page->words, sizeof(page->words)))

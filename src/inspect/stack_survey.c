@@ -2,22 +2,25 @@
 
 #include <sys/param.h>
 
-#include "arch/threads.h"
 #include "inspect/control_blocks.h"
 #include "inspect/stack_origin.h"
+#include "stack/thread_layout.h"
 
 struct surveying {
     const struct inspection *inspection;
     struct stack_survey survey;
     known_rules rules;      /* for stack_origin_find */
-    word_set live_controls; /* the control blocks of the threads that exist */
+    struct thread_layout layout;
+    span_list live_threads; /* a byte at the thread pointer of each that exists */
     bool knows_all_threads;
 };
 
 /* A child that another thread has forked runs on that thread's stack. */
-static struct span own_stack(const struct process_image *image, const struct thread_state *thread)
+static struct span own_stack(const struct surveying *surveying, const struct thread_state *thread)
 {
-    struct span stack = control_block_stack(image, arch_control_block(thread->thread_pointer));
+    const struct process_image *image = surveying->inspection->image;
+    struct span stack =
+        control_block_stack(image, thread->thread_pointer + (uint64_t)surveying->layout.record);
 
     VECTOR_FOR_EACH(mapping, &image->maps.mappings) {
         if (stack.end || thread->tid != image->pid)
@@ -42,7 +45,7 @@ static void survey_thread(struct surveying *surveying, const struct thread_state
 {
     const struct inspection *inspection = surveying->inspection;
     struct stack_survey *survey = &surveying->survey;
-    struct span own = own_stack(inspection->image, thread);
+    struct span own = own_stack(surveying, thread);
     struct span present = side_stacks_for_signals(inspection->side_stacks, thread->tid);
     uint64_t sp = thread->position.sp;
 
@@ -81,8 +84,9 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
 
     for (uint64_t top = range.end; top > range.start;) {
         struct thread_stack stack = control_block_find_below(image, top);
+        const struct span *live = span_list_from(&surveying->live_threads, stack.control);
 
-        if (stack.control && !word_map_find(&surveying->live_controls, stack.control) &&
+        if (stack.control && !(live && live->start < top) &&
             is_guard(image, stack.span.start))
             vector_push(&surveying->survey.dead, (struct span){stack.span.start, stack.control});
         top = stack.span.start;
@@ -92,7 +96,7 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
 struct stack_survey stack_survey_take(const struct inspection *inspection,
                                       const mapping_list *mapped)
 {
-    struct surveying surveying = {.inspection = inspection, .knows_all_threads = true};
+    struct surveying surveying = {.inspection = inspection, .layout = thread_layout_find(inspection->image->code), .knows_all_threads = true};
 
     VECTOR_FOR_EACH(thread, &inspection->image->threads) {
         surveying.knows_all_threads &=
@@ -101,8 +105,10 @@ struct stack_survey stack_survey_take(const struct inspection *inspection,
             continue;
         survey_thread(&surveying, thread);
         if (thread->thread_pointer)
-            word_map_obtain(&surveying.live_controls, arch_control_block(thread->thread_pointer));
+            vector_push(&surveying.live_threads,
+                        (struct span){thread->thread_pointer, thread->thread_pointer + 1});
     }
+    span_list_merge(&surveying.live_threads);
     VECTOR_FOR_EACH(mapping, &inspection->image->maps.mappings) {
         if (surveying.knows_all_threads && !mapping->inode && mapping->writable &&
             !image_should_stop(inspection->image))
@@ -114,11 +120,11 @@ struct stack_survey stack_survey_take(const struct inspection *inspection,
         const struct proc_mapping *lowest = proc_maps_find(&inspection->image->maps, range->start);
 
         if (surveying.knows_all_threads && lowest && !lowest->readable &&
-            range->end % ARCH_PAGE_BYTES == 0 && !image_should_stop(inspection->image))
+            range->end % ARCH_MIN_PAGE_BYTES == 0 && !image_should_stop(inspection->image))
             survey_ended_threads(&surveying, *range);
     }
     word_map_free(&surveying.rules);
-    word_map_free(&surveying.live_controls);
+    vector_free(&surveying.live_threads);
     span_list_merge(&surveying.survey.dead);
     return surveying.survey;
 }

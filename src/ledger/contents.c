@@ -93,7 +93,7 @@ static void list_pooled(struct ledger_contents *contents, const struct annotatio
         annotations_list_pool_blocks(annotations, &all);
     VECTOR_FOR_EACH(block, &all) {
         if (journal_site(journal, block->site)->storage != STORAGE_POOLED ||
-            (block->address + block->size) >> ARCH_ADDRESS_BITS)
+            (block->address + block->size) >> ARCH_WIDE_ADDRESS_BITS)
             continue;
         vector_push(&contents->pooled,
                     (struct listed_block){block->address, block->size, block->site,

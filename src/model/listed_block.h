@@ -7,9 +7,13 @@
 #include "base/span.h"
 #include "model/event.h"
 
+enum {
+    LISTED_ADDRESS_BITS = (ARCH_WIDE_ADDRESS_BITS + 3) / 4 * 4
+};
+
 struct listed_block {
-    uint64_t address : ARCH_ADDRESS_BITS + 1;
-    uint64_t size : ARCH_ADDRESS_BITS + 1;
+    uint64_t address : LISTED_ADDRESS_BITS;
+    uint64_t size : 96 - LISTED_ADDRESS_BITS;
     uint32_t site : 31;
     uint32_t is_inherited : 1; /* it was allocated before the process was forked */
 } __attribute__((packed, aligned(8)));

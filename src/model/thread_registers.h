@@ -5,11 +5,11 @@
 #include "model/thread_state.h"
 
 /*
- * Makes it a still thread with these registers. Returns whether the caller should add the vector
- * registers: only code that was interrupted outside a system call can have pointers in those.
+ * Makes it a still thread with these registers. It may reorder `vectors`: code that makes a system
+ * call can have pointers only in those that a function must preserve.
  */
-static inline bool thread_state_set_registers(struct thread_state *state,
-                                              const struct general_registers *registers)
+static inline void thread_state_set_registers(struct thread_state *state,
+                                              const struct general_registers *registers, uint64_t *vectors, size_t vector_count)
 {
     struct thread_place place = arch_thread_place(registers);
 
@@ -20,5 +20,5 @@ static inline bool thread_state_set_registers(struct thread_state *state,
     state->thread_pointer = place.thread_pointer;
     state->registers.count = 0;
     vector_append(&state->registers, registers->words, ARRAY_LENGTH(registers->words));
-    return !state->is_in_call;
+    vector_append(&state->registers, vectors, state->is_in_call ? arch_keep_preserved_vectors(vectors, vector_count) : vector_count);
 }

@@ -115,14 +115,14 @@ static uint64_t count_segments(const struct core_file *core, Elf *elf, const Elf
 
 static uint64_t whole_pages(uint64_t bytes)
 {
-    return bytes - bytes % ARCH_PAGE_BYTES;
+    return bytes - bytes % ARCH_MIN_PAGE_BYTES;
 }
 
 static bool add_segment(struct core_file *core, const Elf64_Phdr *header, struct error *error)
 {
     uint64_t rest = core->size - MIN(core->size, header->p_offset);
 
-    if ((header->p_vaddr | header->p_memsz) % ARCH_PAGE_BYTES ||
+    if ((header->p_vaddr | header->p_memsz) % ARCH_MIN_PAGE_BYTES ||
         header->p_memsz > UINT64_MAX - header->p_vaddr || header->p_filesz > header->p_memsz ||
         header->p_filesz > INT64_MAX || header->p_offset > INT64_MAX)
         return fail_as_damaged(error, "a segment has an impossible address or size");

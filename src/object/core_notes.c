@@ -23,12 +23,12 @@ static bool read_thread(struct core_notes *notes, struct note note)
     struct core_thread thread = {0};
     struct elf_prstatus status;
 
-    _Static_assert(sizeof(status.pr_reg) == sizeof(thread.general), "the same set");
+    _Static_assert(sizeof(status.pr_reg) == ARCH_STATUS_WORDS * sizeof(uint64_t), "the same set");
     if (note.size < sizeof(status))
         return false;
     memcpy(&status, note.bytes, sizeof(status));
     thread.tid = (uint32_t)status.pr_pid;
-    memcpy(&thread.general, &status.pr_reg, sizeof(thread.general));
+    memcpy(&thread.general, &status.pr_reg, sizeof(status.pr_reg));
     vector_push(&notes->threads, thread);
     return true;
 }
@@ -43,6 +43,13 @@ static void read_vector_registers(struct core_notes *notes, struct note note)
         return;
     thread->vector_words.count = 0;
     vector_append(&thread->vector_words, note.bytes, count);
+}
+
+static void read_thread_pointer(struct core_notes *notes, struct note note)
+{
+    if (notes->threads.count && note.size >= sizeof(uint64_t))
+        vector_last(&notes->threads)->general.words[ARCH_STATUS_WORDS % ARCH_GENERAL_REGISTERS] =
+            word_at(note, 0);
 }
 
 static bool read_process(struct core_notes *notes, struct note note)
@@ -66,6 +73,8 @@ static void read_auxiliary_vector(struct core_notes *notes, struct note note)
     for (size_t i = 0; i + 1 < note.size / sizeof(uint64_t); i += 2) {
         if (word_at(note, i) == AT_PHDR)
             notes->program_headers = word_at(note, i + 1);
+        if (word_at(note, i) == AT_PAGESZ)
+            notes->page_bytes = word_at(note, i + 1);
         if (word_at(note, i) == AT_BASE)
             notes->loader = word_at(note, i + 1);
         if (word_at(note, i) == AT_SYSINFO_EHDR)
@@ -91,7 +100,7 @@ static bool read_files(struct core_notes *notes, struct note note)
                                         .end = word_at(note, 3 + 3 * i)};
         const char *end = memchr(path, '\0', (size_t)(note.bytes + note.size - path));
 
-        if (!end || file.start >= file.end || (file.start | file.end) % ARCH_PAGE_BYTES ||
+        if (!end || file.start >= file.end || (file.start | file.end) % ARCH_MIN_PAGE_BYTES ||
             (notes->files.count && file.start < vector_last(&notes->files)->end) ||
             __builtin_mul_overflow(word_at(note, 4 + 3 * i), word_at(note, 1), &file.file_offset))
             return false;
@@ -112,7 +121,9 @@ static bool read_note(struct core_notes *notes, unsigned type, struct note note)
         return read_files(notes, note);
     if (type == NT_AUXV)
         read_auxiliary_vector(notes, note);
-    if (type == NT_FPREGSET || type == arch_vector_register_set)
+    if (type && type == ARCH_THREAD_POINTER_SET)
+        read_thread_pointer(notes, note);
+    if (type == NT_FPREGSET || type == ARCH_VECTOR_SET)
         read_vector_registers(notes, note);
     return true;
 }
@@ -139,6 +150,14 @@ bool core_notes_read(struct core_notes *notes, void *segment)
             return false;
     }
     return true;
+}
+
+uint64_t core_notes_page_bytes(const struct core_notes *notes)
+{
+    uint64_t bytes = notes->page_bytes;
+
+    return bytes >= ARCH_MIN_PAGE_BYTES && ARCH_MAX_PAGE_BYTES % bytes == 0 ? bytes
+                                                                            : ARCH_MIN_PAGE_BYTES;
 }
 
 void core_notes_free(struct core_notes *notes)

@@ -30,6 +30,7 @@ struct core_notes {
     char arguments[81];       /* the start of the command line, with spaces between its words */
     uint64_t program_headers; /* their address */
     uint64_t loader;          /* its address, or 0 for a static program */
+    uint64_t page_bytes;
     uint64_t vdso;            /* its address */
     uint64_t stack_address;   /* of the random bytes near the top of the first thread's stack */
     VECTOR(struct core_thread) threads;
@@ -39,4 +40,6 @@ struct core_notes {
 
 /* Adds the notes of one segment, given as libelf's Elf_Data. False if they are damaged. */
 bool core_notes_read(struct core_notes *notes, void *segment);
+/* That of the process's machine. It is the smallest if the core names none that is possible. */
+uint64_t core_notes_page_bytes(const struct core_notes *notes);
 void core_notes_free(struct core_notes *notes);

@@ -69,7 +69,7 @@ static void find_distant_branches(struct planning *planning)
         distant_branches_visit(object_code(planning->object), all, note_branch, planning);
 }
 
-static bool is_only_way(void *context, uint64_t from, uint64_t to)
+static bool is_only_way(void *context, uint64_t from, uint64_t to, bool may_be_case)
 {
     const struct survey *survey = context;
     const struct heap_function *own = survey->function;
@@ -77,7 +77,7 @@ static bool is_only_way(void *context, uint64_t from, uint64_t to)
     /* The others that lead to its body are diverted themselves, and the later diversion decides. */
     if (span_holds(own->thunk, from))
         return span_holds(own->thunk, to) || to == own->code.start;
-    if (survey->has_jump_table || !span_holds(own_code(own->code), to))
+    if ((survey->has_jump_table && may_be_case) || !span_holds(own_code(own->code), to))
         return false;
     VECTOR_FOR_EACH(step, &survey->exits.graph.steps) {
         if (step->to == to && step->from != from)

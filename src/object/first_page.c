@@ -31,7 +31,7 @@ void first_page_list_parts(const struct first_page *page, loaded_parts *parts)
     for (size_t i = 0; read_segment(page, i, &segment); i++) {
         if (segment.p_type != PT_LOAD)
             continue;
-        base = MIN(base, segment.p_vaddr - segment.p_vaddr % ARCH_PAGE_BYTES);
+        base = MIN(base, segment.p_vaddr - segment.p_vaddr % ARCH_MIN_PAGE_BYTES);
 
         uint64_t start = segment.p_vaddr - base;
         vector_push(parts,

@@ -8,7 +8,7 @@
 #include "base/span.h"
 
 struct first_page {
-    unsigned char bytes[ARCH_PAGE_BYTES];
+    unsigned char bytes[ARCH_MIN_PAGE_BYTES];
 };
 
 /* A part of the file that is loaded. */

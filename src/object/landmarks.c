@@ -4,6 +4,7 @@
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
 #include "object/libc_version.h"
+#include "arch/system_calls.h"
 
 enum landmark {
     LOADER_HOOK,
@@ -23,7 +24,9 @@ enum landmark {
     CXX_PERSONALITY,
     RUST_PERSONALITY,
     CONFINING_CALL,
+    THREAD_SELF,
     TID_DESCRIPTION,
+    KEYS_DESCRIPTION,
     CLOCK,
     USABLE_SIZE,
     LANDMARK_COUNT,
@@ -47,8 +50,10 @@ static const char *const landmark_symbols[LANDMARK_COUNT] = {
     "__gxx_personality_v0",
     "rust_eh_personality",
     "prctl",
+    "pthread_self",
     "_thread_db_pthread_tid",
-    "__vdso_clock_gettime",
+    "_thread_db_pthread_specific",
+    ARCH_VDSO_CLOCK,
     "malloc_usable_size",
 };
 
@@ -74,9 +79,8 @@ static bool has_slice_allocator(const struct object *object, const struct defini
 }
 
 /* For debuggers, glibc describes a member by its bits, its count and its offset. */
-static uint32_t read_tid_offset(const struct object *object, const struct definitions *definitions)
+static uint32_t read_offset(const struct object *object, uint64_t address)
 {
-    uint64_t address = landmark(definitions, TID_DESCRIPTION).start;
     uint32_t description[3];
 
     return address && object_read(object, address, description, sizeof(description))
@@ -135,7 +139,9 @@ void landmarks_note(struct probe_plan *plan, struct object *object,
     plan->confining_call = landmark(definitions, CONFINING_CALL);
     plan->clock = landmark(definitions, CLOCK).start;
     plan->usable_size = landmark(definitions, USABLE_SIZE).start;
-    plan->tid_offset = read_tid_offset(object, definitions);
+    plan->thread_self = landmark(definitions, THREAD_SELF).start;
+    plan->tid_offset = read_offset(object, landmark(definitions, TID_DESCRIPTION).start);
+    plan->keys_offset = read_offset(object, landmark(definitions, KEYS_DESCRIPTION).start);
 }
 
 struct outermost_signs landmarks_outermost_signs(const struct probe_plan *plan)

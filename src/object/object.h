@@ -67,8 +67,6 @@ struct object {
     unsigned trial_faults; /* what that trial found */
 };
 
-typedef VECTOR(uint64_t) address_list;
-
 /* Takes over `descriptor`, which may be -1. Never fails: see `kind`. */
 struct object *object_create(int descriptor, const char *path, const struct file_view *files);
 void object_destroy(struct object *object);

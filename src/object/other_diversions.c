@@ -18,7 +18,7 @@ struct function_graph {
 };
 
 /* No other code is expected to jump into the first instructions of such a function. */
-static bool is_only_way(void *context, uint64_t from, uint64_t to)
+static bool is_only_way(void *context, uint64_t from, uint64_t to, bool may_be_case __attribute__((unused)))
 {
     const struct function_graph *function = context;
 
@@ -127,7 +127,7 @@ static void add_other(struct object *object, struct diversion_plan *plan,
 }
 
 /* Nothing else leads into the few instructions of a request. */
-static bool stays_in_request(void *context, uint64_t from __attribute__((unused)), uint64_t to)
+static bool stays_in_request(void *context, uint64_t from __attribute__((unused)), uint64_t to, bool may_be_case __attribute__((unused)))
 {
     return span_holds(*(const struct span *)context, to);
 }

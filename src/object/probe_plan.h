@@ -39,7 +39,9 @@ struct probe_plan {
     struct span confining_call; /* libc's prctl */
     uint64_t clock;             /* the vDSO's clock_gettime */
     uint64_t usable_size;       /* malloc_usable_size, or 0 */
+    uint64_t thread_self;       /* libc's pthread_self, or 0 */
     uint32_t tid_offset;        /* where glibc says that a thread's record has its id, or 0 */
+    uint32_t keys_offset;       /* and its thread-specific data */
 
     struct python_build python;
     struct leak_requests leak_requests; /* known only where the policy scans */

@@ -6,19 +6,19 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "arch/arch.h"
 #include "base/text.h"
 #include "proc/procfs.h"
+#include "arch/pages.h"
 
 enum {
     ENTRIES_AT_ONCE = 4096,
-    SLICE_BYTES = ENTRIES_AT_ONCE * ARCH_PAGE_BYTES,
     REGIONS_AT_ONCE = 1024,
     PAGES_AT_ONCE = 1 << 16,
     /* Reading this many takes a few milliseconds, and then it pays to look for holes. */
     MANY_EMPTY_ENTRIES = 1 << 20,
 };
 
+#define SLICE_BYTES (ENTRIES_AT_ONCE * arch_page_bytes())
 #define ENTRY_PRESENT (UINT64_C(1) << 63)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
 #define ENTRY_OF_A_FILE (UINT64_C(1) << 61)
@@ -95,9 +95,9 @@ static uint64_t scan_pages(const struct page_map *map, struct span range, unsign
 /* Returns how many it has read. */
 static size_t read_entries(const struct page_map *map, struct span range, uint64_t *entries)
 {
-    size_t count = MIN((range.end - range.start) / ARCH_PAGE_BYTES, (uint64_t)ENTRIES_AT_ONCE);
+    size_t count = MIN((range.end - range.start) / arch_page_bytes(), (uint64_t)ENTRIES_AT_ONCE);
     ssize_t length = pread(map->descriptor, entries, count * sizeof(*entries),
-                           (off_t)(range.start / ARCH_PAGE_BYTES * sizeof(*entries)));
+                           (off_t)(range.start / arch_page_bytes() * sizeof(*entries)));
 
     return length > 0 ? (size_t)length / sizeof(*entries) : 0;
 }
@@ -147,7 +147,7 @@ static void find_holes(struct page_map *map)
     for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\n");
         char *after = line + strcspn(line, ": ");
-        int64_t pages = *after == ':' ? strtoll(after + 1, NULL, 10) * 1024 / ARCH_PAGE_BYTES : 0;
+        int64_t pages = *after == ':' ? strtoll(after + 1, NULL, 10) * 1024 / (int64_t)arch_page_bytes() : 0;
 
         if (*after == ' ') {
             mapping = (struct occupancy){.span.start = strtoull(line, &after, 16)};
@@ -178,24 +178,39 @@ static uint64_t list_pages(struct page_map *map, struct span range, unsigned als
     size_t count = read_entries(map, range, entries);
     uint64_t at = range.start;
 
-    for (size_t i = 0; i < count; i++, at += ARCH_PAGE_BYTES) {
+    for (size_t i = 0; i < count; i++, at += arch_page_bytes()) {
         if (!(entries[i] & (ENTRY_PRESENT | (also & PAGES_IN_SWAP ? ENTRY_SWAPPED : 0))) ||
             ((entries[i] & ENTRY_OF_A_FILE) && !(also & PAGES_OF_FILES)))
             map->empty_entries++;
         else if (found->count && vector_last(found)->end == at)
-            vector_last(found)->end += ARCH_PAGE_BYTES;
+            vector_last(found)->end += arch_page_bytes();
         else
-            vector_push(found, (struct span){at, at + ARCH_PAGE_BYTES});
+            vector_push(found, (struct span){at, at + arch_page_bytes()});
     }
     return count ? at : range.end;
 }
 
+static struct span whole_pages(struct span range)
+{
+    return (struct span){range.start - range.start % arch_page_bytes(),
+                         roundup(range.end, arch_page_bytes())};
+}
+
 uint64_t page_map_find(struct page_map *map, struct span range, unsigned also, span_list *found)
 {
-    uint64_t reached = map->can_scan ? scan_pages(map, range, also, found) : 0;
+    const struct span whole = whole_pages(range);
+    const size_t first = found->count;
+    uint64_t reached = map->can_scan ? scan_pages(map, whole, also, found) : 0;
 
-    map->can_scan = reached > range.start;
-    return map->can_scan ? reached : list_pages(map, range, also, found);
+    map->can_scan = reached > whole.start;
+    if (!map->can_scan)
+        reached = list_pages(map, whole, also, found);
+    /* The range may begin and end inside a large page. */
+    if (found->count > first)
+        found->items[first].start = MAX(found->items[first].start, range.start);
+    if (found->count && vector_last(found)->end == whole.end)
+        vector_last(found)->end = range.end;
+    return MIN(reached, range.end);
 }
 
 bool page_map_shares_with_fork(const struct page_map *map, struct span range)
@@ -204,10 +219,8 @@ bool page_map_shares_with_fork(const struct page_map *map, struct span range)
     uint64_t entries[ENTRIES_AT_ONCE];
     size_t count;
 
-    range.start -= range.start % ARCH_PAGE_BYTES;
-    range.end = roundup(range.end, ARCH_PAGE_BYTES);
-    for (; range.start < range.end && (count = read_entries(map, range, entries));
-         range.start += count * ARCH_PAGE_BYTES) {
+    for (range = whole_pages(range); range.start < range.end && (count = read_entries(map, range, entries));
+         range.start += count * arch_page_bytes()) {
         for (size_t i = 0; i < count; i++) {
             if ((entries[i] & flags) == ENTRY_PRESENT)
                 return true;
@@ -220,5 +233,5 @@ bool page_map_is_alive(const struct page_map *map)
 {
     uint64_t entry;
 
-    return read_entries(map, (struct span){0, ARCH_PAGE_BYTES}, &entry) == 1;
+    return read_entries(map, (struct span){0, arch_page_bytes()}, &entry) == 1;
 }

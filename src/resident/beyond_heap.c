@@ -45,8 +45,8 @@ static uint64_t count_code(const struct process_image *image, struct span range)
     uint64_t bytes = 0;
 
     for (uint64_t page = range.start; page < MIN(range.end, range.start + MOST_GATE_CODE);
-         page += ARCH_PAGE_BYTES)
-        bytes += image->has_page(image->memory.context, page) ? ARCH_PAGE_BYTES : 0;
+         page += ARCH_MIN_PAGE_BYTES)
+        bytes += image->has_page(image->memory.context, page) ? ARCH_MIN_PAGE_BYTES : 0;
     return bytes;
 }
 
@@ -160,7 +160,8 @@ static int compare_touches(const void *left, const void *right)
  */
 static void weigh_huge_pages(const struct resident_pages *pages, touch_list *touches)
 {
-    const uint64_t huge = ARCH_PAGE_BYTES / 8 * ARCH_PAGE_BYTES;
+    const uint64_t page = pages->image->page_bytes;
+    const uint64_t huge = page / 8 * page;
 
     VECTOR_FOR_EACH(touch, touches) {
         uint64_t start = touch->address - touch->address % huge;
@@ -168,7 +169,7 @@ static void weigh_huge_pages(const struct resident_pages *pages, touch_list *tou
         if (touch->bytes <= huge / 8 && (touch == touches->items || touch[-1].address < start) &&
             (touch == vector_last(touches) || touch[1].address >= start + huge) &&
             pages_count(pages, (struct span){start, start + huge}) == huge)
-            touch->bytes *= huge / ARCH_PAGE_BYTES;
+            touch->bytes *= huge / page;
     }
 }
 

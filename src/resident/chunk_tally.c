@@ -38,7 +38,7 @@ static uint64_t end_free_run(struct tally_walk *walk, const struct heap_segment 
 
     walk->reading->free_bytes += bytes;
     walk->look->resident.arena_free += segment->kind == SEGMENT_OF_THREADS ? bytes : 0;
-    if (bytes >= ARCH_PAGE_BYTES)
+    if (bytes >= walk->pages->image->page_bytes)
         walk->reading->releasable_bytes +=
             pages_count_whole(walk->pages, (struct span){run.start + KEPT_OF_FREE_CHUNK, run.end});
     walk->free_run = (struct span){0};
@@ -85,7 +85,7 @@ static void list_block(struct tally_walk *walk, const struct chunk *chunk, uint3
 static bool is_only_a_part(const struct listed_block *block, const struct chunk *chunk)
 {
     uint64_t rounding =
-        2 * CHUNK_SMALLEST + (chunk->segment->kind == SEGMENT_MAPPED ? ARCH_PAGE_BYTES : 0);
+        2 * CHUNK_SMALLEST + (chunk->segment->kind == SEGMENT_MAPPED ? ARCH_MAX_PAGE_BYTES : 0);
 
     return (uint64_t)block->address + block->size + rounding < chunk->block.end;
 }

@@ -155,7 +155,7 @@ static void measure_sites(struct looking *looking)
         const struct listed_block *block = &traced->blocks->items[i];
         uint64_t address = block->address;
 
-        if (block->size >= ARCH_PAGE_BYTES || traced->are_samples)
+        if (block->size >= ARCH_MIN_PAGE_BYTES || traced->are_samples)
             note_untouched(looking, block->site, (struct span){address, address + block->size},
                            traced->are_samples);
     }

@@ -21,13 +21,13 @@ static void search_upward(struct resident_pages *pages, struct span range, span_
     uint64_t page = pages_next(pages, range.start);
 
     for (int count = 0; count < MAX_STEPS_UPWARD && page < range.end; count++) {
-        struct thread_stack stack = control_block_find_below(pages->image, page + ARCH_PAGE_BYTES);
+        struct thread_stack stack = control_block_find_in(pages->image, page);
 
         if (stack.control) {
             vector_push(stacks, stack.span);
             return;
         }
-        page = pages_next(pages, page + ARCH_PAGE_BYTES);
+        page = pages_next(pages, page + ARCH_MIN_PAGE_BYTES);
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "scan/tagged_word.h"
+
 enum {
     ZONE_BITS = 24,
     SMALLEST_SLOT_BITS = 10,
@@ -24,12 +26,6 @@ struct candidate {
 static uint64_t zone_key(uint64_t address)
 {
     return (address >> ZONE_BITS) + 1;
-}
-
-/* Lock-free lists keep a counter in the bits above an address, and interpreters a type. */
-static inline uint64_t without_tag(uint64_t word)
-{
-    return word & ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1);
 }
 
 /* The blocks from `first` up to `end` are all that start in one zone. */
@@ -74,8 +70,9 @@ void block_finder_init(struct block_finder *finder, const block_list *blocks)
             first_in_zone = i + 1;
         }
         for (uint64_t tract = (uint64_t)block->address >> FINDER_TRACT_BITS;
-             tract <= end >> FINDER_TRACT_BITS && tract < FINDER_TRACTS; tract++)
-            finder->tract_has_blocks[tract] = true;
+             tract <= end >> FINDER_TRACT_BITS; tract++)
+            finder->tract_has_blocks[tract % FINDER_TRACTS] = true;
+        tagged_word_note_extent(&finder->high, (struct span){block->address, end});
         finder->extent = MAX(finder->extent, end + 1 - finder->lowest);
     }
 }
@@ -136,9 +133,9 @@ size_t block_finder_find(const struct block_finder *finder, const uint64_t *word
     size_t found_count = 0;
 
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t word = without_tag(words[i]);
+        uint64_t word = tagged_word_address(words[i], finder->high);
 
-        if (finder->tract_has_blocks[word >> FINDER_TRACT_BITS] &&
+        if (finder->tract_has_blocks[(word >> FINDER_TRACT_BITS) % FINDER_TRACTS] &&
             word - finder->lowest < finder->extent) {
             uint32_t slot = slot_of(finder, word);
 
@@ -153,13 +150,13 @@ size_t block_finder_find(const struct block_finder *finder, const uint64_t *word
         __builtin_prefetch(&blocks[(slot[0] + slot[1]) / 2]);
     }
     for (size_t i = 0; i < candidate_count; i++) {
-        uint64_t word = without_tag(words[candidates[i].word]);
+        uint64_t word = tagged_word_address(words[candidates[i].word], finder->high);
         uint32_t index = search_slot(blocks, &slots[candidates[i].slot], word);
         struct edge edge;
 
         if (!points_into(blocks, index, word, &edge) && !points_into_wide(finder, word, &edge))
             continue;
-        if (word != words[candidates[i].word])
+        if (word != arch_untagged(words[candidates[i].word]))
             edge.kind = POINTER_DISGUISED;
         found[found_count++] = (struct found_pointer){candidates[i].word, edge};
     }

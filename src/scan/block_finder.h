@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 #include "base/word_map.h"
 #include "model/graph.h"
+#include "base/span.h"
 
 enum {
     FINDER_BATCH_WORDS = 64,
@@ -23,6 +24,7 @@ struct block_finder {
     const block_list *blocks;
     uint64_t lowest;
     uint64_t extent;
+    struct span high; /* see scan/tagged_word.h */
     /* Without their top bits, text and noise often lie within the extent, but in no such tract. */
     bool tract_has_blocks[FINDER_TRACTS];
     WORD_MAP(struct finder_zone) zones; /* those in which a block starts */

@@ -229,9 +229,9 @@ static void read_present(struct pass *pass, struct span span)
             read_chunk(pass, chunk);
             continue;
         }
-        for (uint64_t page = at; page < chunk.end; page += ARCH_PAGE_BYTES) {
-            if (reader->read(reader->context, page, pass->buffer, ARCH_PAGE_BYTES))
-                read_chunk(pass, (struct span){page, page + ARCH_PAGE_BYTES});
+        for (uint64_t page = at; page < chunk.end; page += ARCH_MIN_PAGE_BYTES) {
+            if (reader->read(reader->context, page, pass->buffer, ARCH_MIN_PAGE_BYTES))
+                read_chunk(pass, (struct span){page, page + ARCH_MIN_PAGE_BYTES});
         }
     }
 }

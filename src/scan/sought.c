@@ -1,5 +1,7 @@
 #include "scan/sought.h"
 
+#include "scan/tagged_word.h"
+
 static void thin_out(struct sought *sought)
 {
     mapping_list *pieces = &sought->pieces;
@@ -18,6 +20,8 @@ static void thin_out(struct sought *sought)
 void sought_begin(struct sought *sought, const mapping_list *mappings)
 {
     vector_append(&sought->pieces, mappings->items, mappings->count);
+    VECTOR_FOR_EACH(mapping, mappings)
+        tagged_word_note_extent(&sought->high, mapping->span);
     thin_out(sought);
 }
 
@@ -25,7 +29,7 @@ void sought_look_through(struct sought *sought, uint64_t address, const uint64_t
                          size_t count)
 {
     for (size_t i = 0; i < count && sought->extent; i++) {
-        uint64_t word = words[i] & ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1);
+        uint64_t word = tagged_word_address(words[i], sought->high);
 
         if (word - sought->lowest >= sought->extent)
             continue;

@@ -13,6 +13,7 @@ struct sought {
     size_t thinned_at;   /* how many had been found by then */
     uint64_t lowest;
     uint64_t extent; /* 0 once all are found */
+    struct span high; /* see scan/tagged_word.h */
 };
 
 void sought_begin(struct sought *sought, const mapping_list *mappings);

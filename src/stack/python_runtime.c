@@ -1,7 +1,7 @@
 #include "stack/python_runtime.h"
 
-#include "arch/gate_support.h"
 #include "object/probe_plan.h"
+#include "stack/thread_layout.h"
 
 struct finding {
     const struct module *interpreter;
@@ -9,15 +9,12 @@ struct finding {
     /* Where the program has copies of these two, or else 0 */
     uint64_t runtime;
     uint64_t code_type;
-    bool has_musl;
 };
 
 static void look_at(struct finding *found, const struct module *module)
 {
-    const struct probe_plan *plan = probe_plan_for(module->object);
-    const struct python_build *build = &plan->python;
+    const struct python_build *build = &probe_plan_for(module->object)->python;
 
-    found->has_musl |= probe_plan_has_allocator(plan, "musl");
     if (build->is_interpreter && !found->interpreter) {
         found->interpreter = module;
         found->build = build;
@@ -50,6 +47,7 @@ struct python_runtime python_runtime_find(const struct code_map *code)
     struct python_runtime runtime = {NULL, build->minor, build->version.layout,
                                      .arena_bytes = build->version.arena_bytes};
     struct python_layout *layout = &runtime.layout;
+    const struct thread_layout threads = thread_layout_find(code);
     const segment_list *segments = &found.interpreter->object->code;
 
     layout->code_type = found.code_type ?: place_of(&found, build->code_type);
@@ -58,8 +56,8 @@ struct python_runtime python_runtime_find(const struct code_map *code)
     layout->start = found.interpreter->bias + segments->items[0].address;
     layout->end =
         found.interpreter->bias + vector_last(segments)->address + vector_last(segments)->size;
-    layout->libc_keys = found.has_musl ? ARCH_MUSL_KEYS_OFFSET : ARCH_GLIBC_KEYS_OFFSET;
-    layout->has_flat_keys = found.has_musl;
+    layout->libc_keys = (int16_t)threads.keys;
+    layout->has_flat_keys = threads.has_musl;
     if (build->tables[PYTHON_RAW] && build->tables[PYTHON_MEMORY] &&
         build->tables[PYTHON_OBJECTS]) {
         for (size_t i = 0; i < PYTHON_DOMAINS; i++)

@@ -22,7 +22,7 @@ struct wire_thread {
     __s64 call; /* the system call by which it last entered the kernel, or else negative */
     struct unwind_position position;
     __u64 thread_pointer;
-    __u64 registers[ARCH_PRESERVED_REGISTERS + ARCH_ARGUMENT_REGISTERS];
+    __u64 registers[ARCH_WAITING_WORDS];
 };
 
 struct wire_pause {

@@ -33,7 +33,7 @@ struct python_layout {
     __u64 end;
 
     /* Offsets. One that a version lacks is 0. */
-    __u16 libc_keys; /* from the thread pointer */
+    __s16 libc_keys; /* from the thread pointer */
     __u16 thread_id;
     __u16 thread_frame;
     __u8 has_link; /* that leads to the frame by way of a record on the C stack */

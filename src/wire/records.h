@@ -146,7 +146,7 @@ struct wire_stack_registers {
 struct wire_stack_page {
     struct wire_header header;
     __u64 address;
-    __u8 bytes[ARCH_PAGE_BYTES];
+    __u8 bytes[ARCH_MIN_PAGE_BYTES];
 };
 
 /* One entry of the loader's list. */
@@ -206,7 +206,7 @@ struct wire_milestone_call {
 };
 
 /* A register past the last argument may hold a stale pointer. A list ends with NULL. */
-UNWIND_INLINE void wire_clear_unused_arguments(__u64 *arguments, bool is_list)
+ARCH_INLINE void wire_clear_unused_arguments(__u64 *arguments, bool is_list)
 {
     for (int i = 2; i < ARCH_ARGUMENT_REGISTERS; i++) {
         if (is_list ? !arguments[i - 1] : i >= 4)
@@ -224,5 +224,5 @@ struct wire_lifecycle {
 };
 
 _Static_assert(sizeof(struct wire_call) == 64, "frames follow without padding");
-_Static_assert(sizeof(struct wire_stack_page) == 16 + ARCH_PAGE_BYTES, "no padding");
+_Static_assert(sizeof(struct wire_stack_page) == 16 + ARCH_MIN_PAGE_BYTES, "no padding");
 _Static_assert(sizeof(struct wire_lifecycle) == 48, "no padding");

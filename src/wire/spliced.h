@@ -47,7 +47,7 @@ enum {
     SPLICED_THE_SIZE = UINT16_MAX - 1, /* in place of an argument: the size times the count */
     /* Two actions beside those of enum wire_action */
     SPLICED_CONFINE = WIRE_ANNOTATE + 2, /* prctl, which may put a seccomp filter on */
-    /* A request to valgrind. It is no function, so `return_address` is where the stack ends. */
+    /* A request to valgrind. It is no function, and has no return address. */
     SPLICED_CLIENT_REQUEST,
 };
 

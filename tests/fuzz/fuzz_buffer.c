@@ -174,7 +174,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const struct source_host host = {
         .event = take_event, .prefetch = prefetch, .milestone = take_milestone};
     static const uint32_t later_change = 1;
-    const size_t mapped = buffer_bytes(BACKLOG) + ARCH_PAGE_BYTES;
+    const size_t mapped = buffer_bytes(BACKLOG) + ARCH_MIN_PAGE_BYTES;
     struct buffer *buffer = mmap(NULL, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct ledger_group group = {.limits = ledger_default_limits};
     struct stack_store stacks = {0};

@@ -9,7 +9,7 @@
 #include "arch/threads.h"
 #include "unit.h"
 
-#define PAGE ((uint64_t)ARCH_PAGE_BYTES)
+#define PAGE ((uint64_t)ARCH_MIN_PAGE_BYTES)
 #define LIBRARY UINT64_C(0x10000000) /* a page each of header, code, constants and data */
 #define HEAP UINT64_C(0x20000000)    /* a page of data, one of zeros, a hole, and a last page */
 #define HEAP_BYTES (64 * PAGE)
@@ -163,7 +163,7 @@ static inline uint64_t add_segment(struct core_draft *draft, uint64_t start, uin
 
 static inline void add_memory(struct core_draft *draft)
 {
-    static const char zeros[ARCH_PAGE_BYTES];
+    static const char zeros[ARCH_MIN_PAGE_BYTES];
     const uint64_t text = RANDOM_BYTES + 16;
     const uint64_t table[] = {2, text, text + 5, 0, 0, AT_RANDOM, RANDOM_BYTES, AT_NULL, 0};
     struct library_header header = library_header(!draft->recipe.lacks_build_id);

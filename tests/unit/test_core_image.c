@@ -230,7 +230,7 @@ static void check_resident_pages(uint64_t start, uint64_t size, uint64_t pages)
 static void fill_holes(void)
 {
     AUTO_CLOSE int file = open(core, O_RDWR);
-    char page[ARCH_PAGE_BYTES];
+    char page[ARCH_MIN_PAGE_BYTES];
 
     for (uint64_t at = 0; pread(file, page, PAGE, (off_t)at) == PAGE; at += PAGE)
         put(file, at, page, PAGE);
@@ -247,7 +247,7 @@ TEST(counts_zeros_as_resident_only_beside_the_kernels_holes)
     write_files((struct core_recipe){.more_zero_pages = 40});
     AUTO_CLOSE int file = open(core, O_RDONLY);
     assert_int_equal(fstat(file, &status), 0);
-    if (status.st_blksize <= ARCH_PAGE_BYTES && lseek(file, 0, SEEK_HOLE) < status.st_size)
+    if (status.st_blksize <= ARCH_MIN_PAGE_BYTES && lseek(file, 0, SEEK_HOLE) < status.st_size)
         check_resident_pages(HEAP, HEAP_BYTES, 43);
     fill_holes();
     check_resident_pages(HEAP, HEAP_BYTES, 2);
@@ -327,7 +327,7 @@ TEST(explains_bad_input)
 static void read_everything(const struct process_image *image)
 {
     const struct memory_reader *reader = &image->memory;
-    char page[ARCH_PAGE_BYTES];
+    char page[ARCH_MIN_PAGE_BYTES];
     span_list present = {0};
     uint64_t reached = 0;
 

@@ -10,7 +10,7 @@
 
 enum {
     PID = 100,
-    PAGE = ARCH_PAGE_BYTES,
+    PAGE = ARCH_MIN_PAGE_BYTES,
     /* The mappings, in order. Each ends where the next begins. */
     CODE = 256 * PAGE,
     GLOBALS = CODE + PAGE,
@@ -113,7 +113,7 @@ static struct thread_state *add_thread(uint32_t tid, uint64_t sp, uint64_t threa
 static struct thread_state *invent(void)
 {
     memset(&process, 0, sizeof(process));
-    process.image = (struct process_image){.pid = PID,
+    process.image = (struct process_image){.pid = PID, .page_bytes = PAGE,
                                            .code = &process.code,
                                            .memory = {.find_present = find_present,
                                                       .read = read_memory,

@@ -62,6 +62,23 @@ static __always_inline __u64 return_slot(struct pt_regs *regs, union wire_cookie
     return cookie.has_frame ? by_frame : by_stack;
 }
 
+/* The return address if a register has it, and 0 if it lies at the slot. */
+static __always_inline __u64 return_in_register(struct pt_regs *regs, union wire_cookie cookie)
+{
+    return 0;
+}
+
+/* The stack pointer that the kernel notes for a return probe on the call with this slot. */
+static __always_inline __u64 return_probe_stack(__u64 slot)
+{
+    return slot;
+}
+
+static __always_inline __u64 frame_pointer_of(struct caller_frame caller)
+{
+    return caller.bp;
+}
+
 /* At an entry probe. */
 static __always_inline struct caller_frame caller_frame(struct pt_regs *regs,
                                                         union wire_cookie cookie)
@@ -101,10 +118,12 @@ static __always_inline void copy_preserved_registers(__u64 *values, struct pt_re
     values[5] = regs->r15;
 }
 
-/* At an entry probe, whose function's return address lies at `slot`. */
+/* At an entry probe. */
 static __always_inline void copy_caller(struct wire_milestone_call *record, struct pt_regs *regs,
-                                        __u64 slot)
+union wire_cookie cookie)
 {
+    __u64 slot = return_slot(regs, cookie);
+
     record->caller = (struct unwind_position){.sp = slot + 8, .bp = regs->bp, .bx = regs->bx};
     read_user_word(slot, &record->caller.pc);
     record->caller.pc--;

@@ -4,8 +4,6 @@
 #include "arch/x86_64/assembler.h"
 
 enum {
-    CHUNK_BYTES = 1 << 20,
-    CHUNK_OVERLAP = 16, /* so that nothing that is sought is split */
     OPCODE_SHORT_JUMP = 0xeb,
     OPCODE_ESCAPE = 0x0f,
     MAX_DOUBTS = 1000, /* bytes that only look like a short jump; any more count as one */
@@ -16,22 +14,6 @@ struct search {
     branch_visitor *visitor;
     void *context;
 };
-
-typedef void chunk_searcher(struct search *search, uint64_t address, const uint8_t *bytes,
-                            size_t size);
-
-static void search_chunks(struct machine_code code, struct search search, chunk_searcher *searcher)
-{
-    AUTO_FREE uint8_t *bytes = memory_resize(NULL, 1, CHUNK_BYTES);
-
-    VECTOR_FOR_EACH(segment, code.segments) {
-        for (uint64_t done = 0; done < segment->size; done += CHUNK_BYTES - CHUNK_OVERLAP) {
-            uint64_t address = segment->address + done;
-
-            searcher(&search, address, bytes, machine_code_read(code, address, bytes, CHUNK_BYTES));
-        }
-    }
-}
 
 static void consider(const struct search *search, uint64_t from, uint64_t target)
 {
@@ -47,7 +29,7 @@ static uint64_t four_bytes_at(const uint8_t *bytes)
     return (uint64_t)(int64_t)value;
 }
 
-static void find_long_branches(struct search *search, uint64_t address, const uint8_t *bytes,
+static void find_long_branches(void *search, uint64_t address, const uint8_t *bytes,
                                size_t size)
 {
     for (size_t at = 1; at + 5 <= size; at++) {
@@ -63,7 +45,7 @@ static void find_long_branches(struct search *search, uint64_t address, const ui
 void distant_branches_visit(struct machine_code code, struct span targets, branch_visitor *visitor,
                             void *context)
 {
-    search_chunks(code, (struct search){targets, visitor, context}, find_long_branches);
+    machine_code_search(code, find_long_branches, &(struct search){targets, visitor, context});
 }
 
 struct way_search {
@@ -73,20 +55,16 @@ struct way_search {
     bool is_found;
 };
 
-static bool counts(const struct way_request *request, uint64_t from, uint64_t to)
-{
-    return span_list_holds(&request->targets, to) && !span_list_holds(&request->ignored, from);
-}
-
 static void note_way(void *context, uint64_t from, uint64_t to)
 {
     struct way_search *ways = context;
 
-    ways->is_found |= counts(ways->request, from, to);
+    ways->is_found |= way_request_counts(ways->request, from, to);
 }
 
-static void find_ways(struct search *search, uint64_t address, const uint8_t *bytes, size_t size)
+static void find_ways(void *context, uint64_t address, const uint8_t *bytes, size_t size)
 {
+    struct search *search = context;
     struct way_search *ways = search->context;
     const struct way_request *request = ways->request;
 
@@ -101,7 +79,7 @@ static void find_ways(struct search *search, uint64_t address, const uint8_t *by
             consider(search, here, here + 6 + four_bytes_at(bytes + at + 2));
         if (span_holds(search->targets, nearby) &&
             (bytes[at] == OPCODE_SHORT_JUMP || (bytes[at] & 0xf0) == 0x70) &&
-            counts(request, here, nearby))
+            way_request_counts(request, here, nearby))
             ways->is_found |=
                 ++ways->doubts > MAX_DOUBTS || instruction_flow_starts_at(&ways->reader, here);
     }
@@ -112,6 +90,6 @@ bool distant_branches_find_any_way(struct machine_code code, const struct way_re
     struct way_search ways = {request, .reader.code = code};
     struct span range = {request->targets.items[0].start, vector_last(&request->targets)->end};
 
-    search_chunks(code, (struct search){range, note_way, &ways}, find_ways);
+    machine_code_search(code, find_ways, &(struct search){range, note_way, &ways});
     return ways.is_found;
 }

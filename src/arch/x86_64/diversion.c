@@ -1,3 +1,18 @@
+/*
+ * One byte turns an instruction into a jump. The other bytes stay, and so they decide the landing.
+ *
+ * A jump that is longer than its instruction takes its last bytes from the next ones. A debugger or
+ * a uprobe may put a breakpoint on those at any time, so each place that this would lead to is a
+ * landing too. The usual stub does those instructions as well: a jump back into the middle of the
+ * changed one misleads the processor's branch prediction, at 10 ns for each call.
+ *
+ * Where no byte would lead to a free address, the recorder has two more ways:
+ *
+ * - After a system call, libc compares the result with a bound whose lowest byte does not matter.
+ *   That byte is changed first, which moves the landing of a jump in the call's place.
+ * - A long instruction is replaced by a whole jump. The kernel would put back only its first byte
+ *   after a uprobe, so it must be one that no tracer is likely to choose.
+ */
 #include "arch/diversion.h"
 
 #include "arch/x86_64/assembler.h"
@@ -9,8 +24,11 @@ enum {
     WIDE_STEPS = 42,
     WIDE_TRIES = DIVERSION_MAX_VARIANTS / WIDE_STEPS,
     WIDE_PLACE_BYTES = 192,
-    WIDE_PLACES = ARCH_PAGE_BYTES / WIDE_PLACE_BYTES,
+    WIDE_PLACES = ARCH_MIN_PAGE_BYTES / WIDE_PLACE_BYTES,
 };
+
+const uint8_t diversion_blank = OPCODE_BREAKPOINT;
+const uint64_t diversion_reach = 0;
 
 static uint64_t destination(uint64_t end, const uint8_t *distance_bytes)
 {
@@ -132,7 +150,7 @@ static size_t list_wide_jumps(const struct prologue_point *point, struct diversi
     return count;
 }
 
-size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method, const address_list *offered_landings ARCH_UNUSED,
                       struct diversion variants[DIVERSION_MAX_VARIANTS])
 {
     bool is_long = point->form != FORM_FIXED && point->length >= NEAR_JUMP_BYTES;
@@ -189,9 +207,9 @@ uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOO
                : 0;
 }
 
-bool diversion_is_breakpoint(uint8_t byte)
+size_t diversion_breakpoint_bytes(uint64_t bytes)
 {
-    return byte == OPCODE_BREAKPOINT;
+    return (uint8_t)bytes == OPCODE_BREAKPOINT;
 }
 
 unsigned diversion_breakpoint_mask(const struct diversion *diversion)

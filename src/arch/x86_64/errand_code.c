@@ -50,8 +50,13 @@ static void make_call(struct assembler *code, const struct errand_instruction *c
         assemble(code, WIDE | OPCODE_LOAD, RBX, in_register(RAX));
 }
 
+bool errand_code_reaches(uint64_t address ARCH_UNUSED, uint64_t pc ARCH_UNUSED)
+{
+    return true;
+}
+
 struct errand_code errand_code_write(const struct errand_instruction *calls, size_t count,
-                                     const struct general_registers *resumed)
+                                     const struct general_registers *resumed, struct errand_place place)
 {
     const struct user_regs_struct named = by_name(resumed);
     const struct {
@@ -70,7 +75,7 @@ struct errand_code errand_code_write(const struct errand_instruction *calls, siz
         assemble_constant(&code, changed[i].number, changed[i].value);
     assemble_number(&code, JUMP_THROUGH_NEXT_WORD, 2 + sizeof(int32_t));
     assemble_number(&code, named.rip, sizeof(named.rip));
-    return (struct errand_code){code.bytes, calls_end};
+    return (struct errand_code){code.bytes, place.address + calls_end, 0};
 }
 
 bool errand_code_suits(const struct general_registers *registers)
@@ -80,14 +85,22 @@ bool errand_code_suits(const struct general_registers *registers)
     return named.cs == CODE_SEGMENT_64 && !(named.eflags & TRAP_FLAG);
 }
 
-struct general_registers errand_code_resumed(const struct general_registers *stopped)
+bool errand_code_was_waiting(const struct general_registers *stopped)
 {
-    struct user_regs_struct named = by_name(stopped);
+    const struct user_regs_struct named = by_name(stopped);
     uint64_t failure = -named.rax;
 
-    if ((int64_t)named.orig_rax >= 0 &&
-        ((failure >= RESTART_FIRST && failure <= RESTART_LAST) || failure == RESTART_FROM_BLOCK)) {
-        named.rax = failure == RESTART_FROM_BLOCK ? SYS_restart_syscall : named.orig_rax;
+    return (int64_t)named.orig_rax >= 0 &&
+           ((failure >= RESTART_FIRST && failure <= RESTART_LAST) || failure == RESTART_FROM_BLOCK);
+}
+
+struct general_registers errand_code_resumed(const struct general_registers *stopped,
+                                             bool was_interrupted ARCH_UNUSED)
+{
+    struct user_regs_struct named = by_name(stopped);
+
+    if (errand_code_was_waiting(stopped)) {
+        named.rax = -named.rax == RESTART_FROM_BLOCK ? SYS_restart_syscall : named.orig_rax;
         named.rip -= SYSCALL_BYTES;
     }
     named.orig_rax = UINT64_MAX;

@@ -3,8 +3,7 @@
 #include "arch/x86_64/stub_layout.h"
 #include "wire/spliced_layout.h"
 
-#define TEXT_OF(value) #value
-#define TEXT(value) TEXT_OF(value)
+#define WIPED_BYTES 384 /* below the saved registers, which covers the usual path */
 
 _Static_assert(ARCH_WORD_RETURN == STUB_SAVED_WORDS - 1, "the gate's return is the last word");
 
@@ -51,9 +50,9 @@ __asm__(".text\n"
 
         /* The gate's answer is in al. This ends with the stack pointer at the saved words. */
         ".macro restore_and_wipe\n"
-        "    test $" TEXT(SPLICED_WIPES) ", %al\n"
+        "    test $" ARCH_TEXT(SPLICED_WIPES) ", %al\n"
         "    jz 8f\n"
-        "    mov $-" TEXT(SPLICED_WIPED_BYTES) ", %rcx\n"
+        "    mov $-" ARCH_TEXT(WIPED_BYTES) ", %rcx\n"
         "7:  movq $0, (%rbp, %rcx)\n"
         "    add $8, %rcx\n"
         "    jnz 7b\n"
@@ -68,18 +67,18 @@ __asm__(".text\n"
         "9:\n"
         ".endm\n"
 
-        ".set flags, 8 * (" TEXT(STUB_SAVED_WORDS) " - 2)\n"
+        ".set flags, 8 * (" ARCH_TEXT(STUB_SAVED_WORDS) " - 2)\n"
         ".set return_address, flags + 8\n"
 
         ".macro enter_gate\n"
         "    save_all\n"
         "    mov %rbp, %rdi\n"
         "    mov return_address(%rbp), %rsi\n"
-        "    add $" TEXT(STUB_SITE_OFFSET) ", %rsi\n"
+        "    add $" ARCH_TEXT(STUB_SITE_OFFSET) ", %rsi\n"
         "    call spliced_enter\n"
-        "    test $" TEXT(SPLICED_IS_DONE) ", %al\n"
+        "    test $" ARCH_TEXT(SPLICED_IS_DONE) ", %al\n"
         "    jz 1f\n"
-        "    addq $" TEXT(STUB_RESUME_BYTES) ", return_address(%rbp)\n"
+        "    addq $" ARCH_TEXT(STUB_RESUME_BYTES) ", return_address(%rbp)\n"
         "1:  restore_and_wipe\n"
         ".endm\n"
 
@@ -104,7 +103,7 @@ __asm__(".text\n"
         "    ret\n"
         ".cfi_endproc\n"
 
-        ".org spliced_entry + " TEXT(STUB_QUICK_ENTRY) ", 0xcc\n"
+        ".org spliced_entry + " ARCH_TEXT(STUB_QUICK_ENTRY) ", 0xcc\n"
         ".cfi_startproc\n"
         "    push $0\n"
         "    enter_gate\n"
@@ -132,9 +131,9 @@ __asm__(".text\n"
         ".globl spliced_returns\n"
         ".hidden spliced_returns\n"
         "spliced_returns:\n"
-        ".rept " TEXT(SPLICED_MAX_AWAITED) "\n"
+        ".rept " ARCH_TEXT(SPLICED_MAX_AWAITED) "\n"
         "    call returned\n"
-        "    .short " TEXT(ARCH_SPLICED_RETURN_MARK) " & 0xffff\n"
-        "    .byte " TEXT(ARCH_SPLICED_RETURN_MARK) " >> 16\n"
+        "    .short " ARCH_TEXT(ARCH_SPLICED_RETURN_MARK) " & 0xffff\n"
+        "    .byte " ARCH_TEXT(ARCH_SPLICED_RETURN_MARK) " >> 16\n"
         ".endr\n");
 /* clang-format on */

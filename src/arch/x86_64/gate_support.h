@@ -1,13 +1,8 @@
 /* Include arch/gate_support.h instead of this header. It says what each name means. */
 #pragma once
 
-#include "arch/unwind.h"
-
 #define ARCH_SPLICED_RETURN_MARK 0xf4746d
 #define ARCH_SPLICED_RETURN_SHIFT 40
-#define ARCH_AWAITED_BYTES 64
-#define ARCH_USUAL_RETURN_PROBE 0x7fffffffe000
-#define ARCH_THREAD_POINTER_QUESTION 0x1003
 
 enum {
     ARCH_WORD_RESULT = 0,
@@ -17,27 +12,13 @@ enum {
     /* The stack pointer of a diverted function is this many words above the first. */
     ARCH_WORDS_TO_FUNCTION = 18 + 16,
 
-    ARCH_GLIBC_TID_OFFSET = 0x2d0,
-    ARCH_GLIBC_THREAD_BYTES = 0x700,
-    ARCH_GLIBC_KEYS_OFFSET = 0x510,
-    ARCH_MUSL_KEYS_OFFSET = 0x80,
-    ARCH_MUSL_TID_OFFSET = 0x30,
-    ARCH_MUSL_THREAD_BYTES = 0x80,
+    ARCH_BYTES_ABOVE_THREAD_POINTER = 64 << 10,
 };
 
 /* The word at `address` is a call. */
-UNWIND_INLINE __u64 arch_called_by_return(__u64 address, __u64 word)
+ARCH_INLINE __u64 arch_called_by_return(__u64 address, __u64 word)
 {
     return address + 5 + (__s32)(word >> 8);
-}
-
-/* The word before the code that is called has the distance from a return to its entry's place. */
-UNWIND_INLINE __u64 arch_true_return_place(__u64 address, __u64 called, __u64 word_before)
-{
-    __u64 first_return = called + (__s32)word_before;
-    __u64 first_entry = called + (__s32)(word_before >> 32);
-
-    return first_entry + (address - first_return) / 8 * ARCH_AWAITED_BYTES;
 }
 
 #ifdef __x86_64__
@@ -92,6 +73,11 @@ static inline long arch_read_own_memory(__u64 pid, void *copy, __u64 address, __
     return result;
 }
 
+static inline bool arch_is_usual_return_probe(__u64 address)
+{
+    return address == 0x7fffffffe000;
+}
+
 /* It is a breakpoint, or begins to push the registers that a system call changes. */
 static inline bool arch_is_return_probe(__u32 first_bytes)
 {
@@ -125,5 +111,16 @@ static inline struct unwind_position arch_caller_position(const unsigned long *r
 {
     return (struct unwind_position){*return_address - 1, (__u64)(return_address + 1),
                                     words[second_preserved], words[first_preserved]};
+}
+
+static inline struct unwind_position arch_own_position(const unsigned long *words, __u64 pc)
+{
+    return (struct unwind_position){pc, (__u64)&words[ARCH_WORDS_TO_FUNCTION],
+                                    words[arch_preserved_words[1]], words[arch_preserved_words[0]]};
+}
+
+static inline __u64 arch_frame_pointer(struct unwind_position position)
+{
+    return position.bp;
 }
 #endif

@@ -293,7 +293,7 @@ static int follow(struct reading *reading, uint64_t from, uint64_t to,
 
     if (request->must_write && returns_without_effect(&reading->reader, to))
         return WAY_NEEDLESS;
-    return request->is_only_way(request->context, from, to) ? read_point(reading, to, *state)
+    return request->is_only_way(request->context, from, to, true) ? read_point(reading, to, *state)
                                                             : WAY_BLOCKED;
 }
 

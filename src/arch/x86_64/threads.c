@@ -1,6 +1,5 @@
 #include "arch/threads.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
@@ -15,8 +14,6 @@ enum {
 
 _Static_assert(sizeof(struct general_registers) == sizeof(struct user_regs_struct), "the same set");
 
-const unsigned arch_vector_register_set = NT_X86_XSTATE;
-
 struct thread_place arch_thread_place(const struct general_registers *registers)
 {
     struct user_regs_struct named;
@@ -28,11 +25,15 @@ struct thread_place arch_thread_place(const struct general_registers *registers)
                                  (long)named.orig_rax};
 }
 
+void arch_note_call(struct general_registers *registers ARCH_UNUSED, uint64_t code ARCH_UNUSED)
+{
+}
+
 /*
  * EINTR says that a call has done nothing and may be made again, except from close, which has given
  * up its descriptor. If a signal handler is about to run, the kernel turns this back into EINTR.
  */
-bool arch_restart_interrupted_call(struct general_registers *registers)
+bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t first_argument ARCH_UNUSED)
 {
     struct user_regs_struct named;
 
@@ -42,6 +43,11 @@ bool arch_restart_interrupted_call(struct general_registers *registers)
     named.rax = (uint64_t)-RESTART_UNLESS_HANDLED;
     memcpy(registers, &named, sizeof(named));
     return true;
+}
+
+bool arch_fail_interrupted_call(struct general_registers *registers ARCH_UNUSED)
+{
+    return false;
 }
 
 bool arch_avoid_restart_call(struct general_registers *registers)
@@ -76,14 +82,29 @@ void arch_leave_gate(struct general_registers *registers, const uint64_t *words,
     memcpy(registers, &named, sizeof(named));
 }
 
+size_t arch_keep_preserved_vectors(uint64_t *words ARCH_UNUSED, size_t count ARCH_UNUSED)
+{
+    return 0;
+}
+
+bool arch_has_fragile_values(const uint64_t *words ARCH_UNUSED, size_t count ARCH_UNUSED)
+{
+    return false;
+}
+
+bool arch_uses_fragile_values(const uint8_t *code ARCH_UNUSED, size_t size ARCH_UNUSED)
+{
+    return false;
+}
+
 bool arch_shows_shadow_stack(const char *status)
 {
     return strstr(status, "\nx86_Thread_features:\tshstk") != NULL;
 }
 
-uint64_t arch_control_block(uint64_t thread_pointer)
+int arch_record_distance(struct machine_code code ARCH_UNUSED, uint64_t pthread_self ARCH_UNUSED)
 {
-    return thread_pointer;
+    return 0;
 }
 
 /* It points at itself, in its first word and in its third. */

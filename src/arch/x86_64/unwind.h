@@ -1,9 +1,6 @@
 /* The stack walk of x86-64. Include arch/unwind.h instead of this header. */
 #pragma once
 
-#include <linux/types.h>
-#include <stdbool.h>
-
 /* How to find the canonical frame address (CFA): the stack pointer before the call. */
 enum unwind_kind {
     UNWIND_CUT,      /* unknown */
@@ -29,6 +26,7 @@ union unwind_rule {
 };
 
 enum {
+    ARCH_SEEKS_RETURNS = false, /* whether unwind_find_return needs more than the outer slot */
     UNWIND_MAX_FRAME = (1 << 24) - 1,
     UNWIND_MAX_SLOT = (1 << 6) - 1,
     UNWIND_MAX_OFFSET_WORDS = (1 << 25) - 1,
@@ -43,6 +41,9 @@ enum {
      */
     UNWIND_GO_NEAR_SLOT = 8,
     UNWIND_GO_FAR_SLOT = 48,
+    UNWIND_GO_SLOT_STEP = UNWIND_GO_FAR_SLOT - UNWIND_GO_NEAR_SLOT,
+    UNWIND_GO_DEPTH_WORD = 0,
+    UNWIND_GO_BYTES_BELOW = 8, /* from a stack pointer down to the return address, at most */
     UNWIND_GO_CALL_BYTES = 256, /* of the function that makes the call, at most */
 };
 
@@ -54,12 +55,6 @@ struct unwind_position {
     __u64 bx;
 };
 
-/* Most frames never need rbp or rbx, so a saved one is noted by its place and read on demand. */
-struct unwind_register {
-    __u64 value;
-    __u64 saved_at; /* 0 when `value` is current */
-};
-
 struct unwind_cursor {
     __u64 pc; /* inside the call instruction, or at the instruction that a signal interrupted */
     __u64 sp;
@@ -67,24 +62,20 @@ struct unwind_cursor {
     struct unwind_register bx;
 };
 
-enum unwind_outcome {
-    UNWIND_MOVED,
-    UNWIND_COMPLETE,
-    UNWIND_LOST,
-};
-
-typedef bool unwind_reader(void *stack, __u64 address, __u64 *word);
-
-#define UNWIND_INLINE static inline __attribute__((always_inline))
+/* The address that a return address stands for. */
+ARCH_INLINE __u64 unwind_code_address(__u64 word)
+{
+    return word;
+}
 
 /* For a function that begins by pushing rbp and pointing it there. */
-UNWIND_INLINE union unwind_rule unwind_frame_pointer_rule(void)
+ARCH_INLINE union unwind_rule unwind_frame_pointer_rule(void)
 {
     return (union unwind_rule){.kind = UNWIND_BP, .bp_slot = 2, .offset_words = 2};
 }
 
 /* The same, where the function may have switched stacks since, as Go's runtime does. */
-UNWIND_INLINE union unwind_rule unwind_switching_rule(void)
+ARCH_INLINE union unwind_rule unwind_switching_rule(void)
 {
     union unwind_rule rule = unwind_frame_pointer_rule();
 
@@ -93,20 +84,20 @@ UNWIND_INLINE union unwind_rule unwind_switching_rule(void)
 }
 
 /* For one that has saved rbp first, and has this many bytes below its return address. */
-UNWIND_INLINE union unwind_rule unwind_sized_rule(__u64 bytes)
+ARCH_INLINE union unwind_rule unwind_sized_rule(__u64 bytes)
 {
     if (!bytes || bytes % 8 || bytes / 8 >= UNWIND_MAX_OFFSET_WORDS)
         return (union unwind_rule){.kind = UNWIND_CUT};
     return (union unwind_rule){.kind = UNWIND_SP, .bp_slot = 2, .offset_words = bytes / 8 + 1};
 }
 
-UNWIND_INLINE struct unwind_cursor unwind_cursor_at(struct unwind_position position)
+ARCH_INLINE struct unwind_cursor unwind_cursor_at(struct unwind_position position)
 {
     return (struct unwind_cursor){position.pc, position.sp, {position.bp, 0}, {position.bx, 0}};
 }
 
 /* Notes where a cursor is, and reads the registers that it knows only by their place. */
-UNWIND_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
+ARCH_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
                                         struct unwind_position *position, unwind_reader *read,
                                         void *stack)
 {
@@ -118,16 +109,7 @@ UNWIND_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
         read(stack, cursor->bx.saved_at, &position->bx);
 }
 
-UNWIND_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_reader *read,
-                                        void *stack)
-{
-    if (reg->saved_at && !read(stack, reg->saved_at, &reg->value))
-        return false;
-    reg->saved_at = 0;
-    return true;
-}
-
-UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule,
+ARCH_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule,
                                      __u64 slots)
 {
     if (rule.bp_slot)
@@ -136,7 +118,7 @@ UNWIND_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_
         cursor->bx.saved_at = slots - (__u64)rule.bx_slot * 8;
 }
 
-UNWIND_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
+ARCH_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
                                                       unwind_reader *read, void *stack)
 {
     __u64 context = cursor->sp;
@@ -150,7 +132,7 @@ UNWIND_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *curs
 }
 
 /* Moves the cursor from the frame that `rule` describes to its caller. */
-UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, union unwind_rule rule,
+ARCH_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, union unwind_rule rule,
                                               unwind_reader *read, void *stack)
 {
     __u64 offset = (__u64)rule.offset_words * 8;
@@ -181,7 +163,7 @@ UNWIND_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, unio
 }
 
 /* The bytes from the stack pointer up to the caller's, or 0 if that takes more to know. */
-UNWIND_INLINE __u64 unwind_fixed_size(union unwind_rule rule)
+ARCH_INLINE __u64 unwind_fixed_size(union unwind_rule rule)
 {
     return rule.kind == UNWIND_SP ? (__u64)rule.offset_words * 8 : 0;
 }
@@ -191,7 +173,7 @@ UNWIND_INLINE __u64 unwind_fixed_size(union unwind_rule rule)
  * cursor's, so that a loop can keep those in registers. If it returns false, unwind_step must take
  * this step.
  */
-UNWIND_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_rule rule,
+ARCH_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_rule rule,
                                      __u64 *pc, __u64 *sp, unwind_reader *read, void *stack)
 {
     __u64 cfa = *sp;
@@ -208,67 +190,58 @@ UNWIND_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_
     return true;
 }
 
-/* A frame that the gate remembers, to tell later whether a walk would still pass it. */
+/* For a frame of fixed size: the words from its return address up to its caller's stack pointer. */
+ARCH_INLINE __u64 unwind_return_depth(union unwind_rule rule ARCH_UNUSED)
+{
+    return 1;
+}
+
+/*
+ * What lies in the place of the return address of the `outer` call, now that the thread is at the
+ * start or the end of the `present` one. It is 0 if that is not found. Where it has to be sought,
+ * any address within `spread` bytes above the outer call's counts as that.
+ */
+ARCH_INLINE __u64 unwind_find_return(const struct unwind_call *outer,
+                                     __u64 spread ARCH_UNUSED,
+                                     const struct unwind_call *present ARCH_UNUSED,
+                                     unwind_reader *read, void *stack)
+{
+    __u64 word;
+
+    return read(stack, outer->slot, &word) ? word : 0;
+}
+
+/* ---- for arch/walked_frame.h ---- */
+
 struct walked_frame {
     __u64 return_address;
-    __u32 depth; /* of its stack pointer, below the end of the stack */
-    /*
-     * The caller of a frame that has a base in rbp is the same only while that is. These are the
-     * words from where rbp is saved up to the stack pointer, or 0, and from there up to rbp.
-     */
+    __u32 depth;
     __u16 base_slot;
     __u16 base_height;
 };
 
-enum {
-    UNWIND_BASE_IN_REGISTER = 0xffff,
-    UNWIND_NO_HEIGHT = 0xffff,
-};
-
-UNWIND_INLINE bool unwind_locate_base(struct walked_frame *frame, __u64 sp,
-                                      const struct unwind_cursor *cursor, __u64 *base,
-                                      unwind_reader *read, void *stack)
+ARCH_INLINE struct walked_frame walked_frame_at(__u64 pc, __u32 depth,
+                                                union unwind_rule rule ARCH_UNUSED)
 {
-    __u64 slot = (sp - cursor->bp.saved_at) / 8;
-
-    *base = cursor->bp.value;
-    frame->base_slot = cursor->bp.saved_at ? (__u16)slot : UNWIND_BASE_IN_REGISTER;
-    return !cursor->bp.saved_at ||
-           (slot - 1 < UNWIND_BASE_IN_REGISTER - 1 && read(stack, cursor->bp.saved_at, base));
+    return (struct walked_frame){pc + 1, depth, 0, 0};
 }
 
-/* For the frame that the cursor is at. Returns false if it is of a kind that cannot be remembered.
- */
-UNWIND_INLINE bool unwind_note_base(struct walked_frame *frame, const struct unwind_cursor *cursor,
-                                    union unwind_rule rule, unwind_reader *read, void *stack)
+/* The words from the place of its return address up to its stack pointer. */
+ARCH_INLINE __u64 walked_frame_return_depth(const struct walked_frame *frame
+                                            ARCH_UNUSED)
 {
-    __u64 base;
-
-    if (__builtin_expect(rule.kind <= UNWIND_SP, 1))
-        return true;
-    if ((rule.kind != UNWIND_BP && rule.kind != UNWIND_BP_SAVED) ||
-        !unwind_locate_base(frame, cursor->sp, cursor, &base, read, stack))
-        return false;
-    /* A realigned frame can have the same base under another caller, so it is never confirmed. */
-    frame->base_height =
-        rule.kind == UNWIND_BP_SAVED ? UNWIND_NO_HEIGHT : (__u16)((base - cursor->sp) / 8);
-    return rule.kind == UNWIND_BP_SAVED || base == cursor->sp + (__u64)frame->base_height * 8;
+    return 1;
 }
 
-/*
- * For a remembered frame at `sp`, where a new walk has got as far as the cursor. If one of the
- * frames that the walk has replaced had saved the base, the frame is told its new place.
- */
-UNWIND_INLINE bool unwind_confirm_base(struct walked_frame *frame, __u64 sp,
-                                       const struct unwind_cursor *cursor, unwind_reader *read,
-                                       void *stack)
+ARCH_INLINE const struct unwind_register *unwind_base_register(const struct unwind_cursor *cursor)
 {
-    __u64 place = sp - (__u64)frame->base_slot * 8;
-    __u64 base;
+    return &cursor->bp;
+}
 
-    if (frame->base_slot != UNWIND_BASE_IN_REGISTER && place >= cursor->sp
-            ? !read(stack, place, &base)
-            : !unwind_locate_base(frame, sp, cursor, &base, read, stack))
-        return false;
-    return frame->base_height != UNWIND_NO_HEIGHT && base == sp + (__u64)frame->base_height * 8;
+ARCH_INLINE enum unwind_base unwind_base_of(union unwind_rule rule)
+{
+    return rule.kind <= UNWIND_SP         ? UNWIND_BASE_UNUSED
+           : rule.kind == UNWIND_BP       ? UNWIND_BASE_USED
+           : rule.kind == UNWIND_BP_SAVED ? UNWIND_BASE_REALIGNED
+                                          : UNWIND_BASE_UNUSUAL;
 }

@@ -81,7 +81,7 @@ ALWAYS_INLINE struct awaited_call *claim_entry(struct lane *lane, uint64_t *slot
     struct awaited_call *call = &awaited_calls[lane->number % BUFFER_LANES];
 
     /* The kernel would forget the true return address if the function jumped on to another. */
-    if (SELDOM(*slot % ARCH_PAGE_BYTES == 0) && system_is_return_probe(lane->room, *slot))
+    if (SELDOM(*slot % ARCH_MIN_PAGE_BYTES == 0) && system_is_return_probe(lane->room, *slot))
         return NULL;
     if (SELDOM(action >= WIRE_MAP || lane_is_spare(lane) || LOAD(call->return_address) ||
                arch_has_shadow_stack()))
@@ -124,6 +124,8 @@ ALWAYS_INLINE struct awaited_call *open_call(struct lane *lane, uint64_t *words,
         lane->has_dropped_call = true;
         return NULL;
     }
+    if (ARCH_SEEKS_RETURNS)
+        call->frame_pointer = arch_frame_pointer(site_caller(words, site));
     call->pointer = (void *)site_value(words, site->pointer, 0);
     call->size = site_value(words, site->size, 0) * site_value(words, site->count, 1);
     call->action = action == WIRE_REALLOCATE && !call->pointer ? WIRE_ALLOCATE : action;
@@ -144,7 +146,7 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     uint64_t *slot = &words[site->return_address];
     uint64_t pointer = site_value(words, site->pointer, 0);
     enum nesting nesting =
-        SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, action) : OUTERMOST;
+        SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, arch_frame_pointer(site_caller(words, site)), action) : OUTERMOST;
     uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
                      (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0) |
                      site->detail << RECORD_ALLOCATOR_SHIFT;

@@ -20,24 +20,25 @@ size_t clearing_measure(const struct spliced_site *site, enum wire_action action
 static void wipe_words(uint64_t start, uint64_t end)
 {
     for (uint64_t *word = (uint64_t *)start; word < (uint64_t *)end; word++) {
-        if (*word - LOWEST_BLOCK < (UINT64_C(1) << ARCH_ADDRESS_BITS))
+        if (arch_untagged(*word) - LOWEST_BLOCK < (UINT64_C(1) << ARCH_WIDE_ADDRESS_BITS))
             *word = 0;
     }
 }
 
 static void wipe_resident(const struct room *room, uint64_t start, uint64_t end)
 {
+    const uint64_t page_bytes = room->settings.page_bytes;
     uint8_t is_resident[PAGES_AT_ONCE];
 
     while (start < end) {
-        uint64_t page = start - start % ARCH_PAGE_BYTES;
-        size_t count = (end - page + ARCH_PAGE_BYTES - 1) / ARCH_PAGE_BYTES;
+        uint64_t page = start - start % page_bytes;
+        size_t count = (end - page + page_bytes - 1) / page_bytes;
 
         count = count < PAGES_AT_ONCE ? count : PAGES_AT_ONCE;
         if (!system_find_resident(room, page, count, is_resident))
             return;
         for (size_t i = 0; i < count; i++, start = page) {
-            page += ARCH_PAGE_BYTES;
+            page += page_bytes;
             if (is_resident[i] & 1)
                 wipe_words(start, page < end ? page : end);
         }
@@ -49,7 +50,7 @@ void clearing_wipe(const struct room *room, uint64_t start, uint64_t size)
     uint64_t end = (start + size) & ~UINT64_C(7);
 
     start = (start + 7) & ~UINT64_C(7);
-    if (size <= 2 * (uint64_t)ARCH_PAGE_BYTES)
+    if (size <= 2 * (uint64_t)ARCH_MIN_PAGE_BYTES)
         wipe_words(start, end);
     else
         wipe_resident(room, start, end);

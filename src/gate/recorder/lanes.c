@@ -4,7 +4,6 @@ enum {
     MAX_PROBES = 64,
     /* A signal's frame is larger, so a call this near to the lane's user cannot be inside it. */
     NEARBY_BYTES = 512,
-    MAX_BYTES_ABOVE_RECORD = 64 << 10,
     SPARE_PATIENCE = 100, /* in waits; the spare lanes of threads that have died are never free */
 };
 
@@ -44,16 +43,16 @@ static struct lane *find_own(struct room *room, uint64_t thread_pointer)
 static void find_stack(struct lane *lane, uint64_t thread_pointer, uint64_t sp)
 {
     const volatile struct recorder_settings *settings = &lane->room->settings;
-    const uint64_t *record = (const uint64_t *)thread_pointer;
+    const uint64_t *record = (const uint64_t *)(thread_pointer + settings->record_offset);
 
     lane->stack_start = lane->stack_end = 0;
-    for (size_t i = 0; record && i + 1 < settings->thread_bytes / 8 && !lane->stack_end; i++) {
+    for (size_t i = 0; thread_pointer && i + 1 < settings->record_bytes / 8 && !lane->stack_end; i++) {
         uint64_t start = record[i];
         uint64_t end = start + record[i + 1];
 
-        if (start >= ARCH_PAGE_BYTES && start < thread_pointer && end > thread_pointer &&
-            end - thread_pointer < MAX_BYTES_ABOVE_RECORD && end - start < UINT32_MAX &&
-            record[i + 1] > ARCH_PAGE_BYTES && (start | end) % 16 == 0) {
+        if (start >= ARCH_MIN_PAGE_BYTES && start < thread_pointer && end > thread_pointer &&
+            end - thread_pointer < ARCH_BYTES_ABOVE_THREAD_POINTER && end - start < UINT32_MAX &&
+            record[i + 1] > ARCH_MIN_PAGE_BYTES && (start | end) % 16 == 0) {
             lane->stack_start = start;
             lane->stack_end = thread_pointer;
         }
@@ -117,8 +116,9 @@ struct lane *lane_take_slowly(struct room *room, uint32_t epoch, uint64_t user)
 {
     if (!room_is_read(room, epoch))
         return NULL;
-    if (room->settings.may_lack_thread_pointer && arch_has_thread_pointer())
-        room->settings.may_lack_thread_pointer = false;
+    if (room->settings.may_lack_thread_pointer && LOAD_ACQUIRE(room->settings.record_bytes) &&
+ arch_has_thread_pointer())
+        STORE_RELEASE(room->settings.may_lack_thread_pointer, false);
 
     uint64_t thread_pointer = room->settings.may_lack_thread_pointer ? 0 : arch_thread_pointer();
     uint32_t tid = thread_pointer ? lane_read_tid(room, thread_pointer) : 0;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "arch/walked_frame.h"
 #include "gate/recorder/system.h"
 
 #pragma GCC visibility push(hidden)

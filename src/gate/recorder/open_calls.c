@@ -10,10 +10,32 @@ void open_calls_close(struct lane *lane, size_t place)
         lane->open_calls[place] = lane->open_calls[place + 1];
 }
 
+/* Both calls are on the thread's own stack, and so is all between them. */
+static bool read_between(void *bounds, __u64 address, __u64 *word)
+{
+    const __u64 *slots = bounds;
+
+    if (address < slots[0] || address > slots[1] || address % 8)
+        return false;
+    *word = *(const volatile __u64 *)address;
+    return true;
+}
+
+static bool still_returns_to_gate(const struct awaited_call *call,
+                                  const struct unwind_call *present)
+{
+    const struct unwind_call outer = {(uint64_t)call->slot, awaited_return_of(call),
+                                      call->frame_pointer};
+    __u64 bounds[] = {present->slot, outer.slot};
+
+    return unwind_find_return(&outer, 0, present, read_between, bounds) == outer.return_address;
+}
+
 /* An exception or longjmp can abandon a call. Its slot then lies too low, or is soon reused. */
 static bool has_ended(const struct lane *lane, const struct awaited_call *call,
-                      const uint64_t *slot)
+                      const struct unwind_call *present)
 {
+    const uint64_t *slot = (const uint64_t *)present->slot;
     uint64_t size = lane->stack_end - lane->stack_start;
 
     if (!call->return_address || call->epoch != lane->epoch)
@@ -23,12 +45,13 @@ static bool has_ended(const struct lane *lane, const struct awaited_call *call,
     if ((uint64_t)slot - lane->stack_start >= size ||
         (uint64_t)call->slot - lane->stack_start >= size)
         return call->slot == slot && awaited_at(*slot) != call;
-    return call->slot >= slot && awaited_at(*call->slot) != call;
+    return call->slot >= slot && !still_returns_to_gate(call, present);
 }
 
-enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot,
+enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot, uint64_t frame_pointer,
                                      enum wire_action entered)
 {
+    const struct unwind_call present = {(uint64_t)slot, *slot, frame_pointer};
     uint64_t distance = WIRE_MAPPING_REACH;
     enum wire_action action = 0;
 
@@ -37,7 +60,7 @@ enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot,
             &awaited_calls[lane->open_calls[place % LANE_OPEN_CALLS] % SPLICED_MAX_AWAITED];
         uint64_t above = (uint64_t)call->slot - (uint64_t)slot;
 
-        if (has_ended(lane, call, slot)) {
+        if (has_ended(lane, call, &present)) {
             lane->has_lost_return |= call->return_address && call->action < WIRE_MAP;
             if (call->return_address && call->slot == slot && awaited_at(*slot) != call)
                 awaited_release(call);

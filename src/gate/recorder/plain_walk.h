@@ -53,9 +53,7 @@ ALWAYS_INLINE const struct walked_frame *confirm_plain_frames(const struct walke
                                                               const struct walked_frame *last,
                                                               uint64_t end)
 {
-    const char *slots = (const char *)(end - 8);
-
-#define DIFFERENCE(each) (*(const uint64_t *)(slots - (each).depth) ^ (each).return_address)
+#define DIFFERENCE(each) walked_frame_difference(&(each), end)
     while (last - frame >= 4 && USUALLY(!(DIFFERENCE(frame[0]) | DIFFERENCE(frame[1]) |
                                           DIFFERENCE(frame[2]) | DIFFERENCE(frame[3]))))
         frame += 4;
@@ -97,9 +95,9 @@ ALWAYS_INLINE struct walk_result plain_walk(struct lane *lane, uint64_t pc, uint
         if (SELDOM(!find_rule(buffer, rule_mask_of(buffer), pc, &rule) ||
                    unwind_fixed_size(rule) - 1 >= depth))
             break;
-        lane->frames[added] = (struct walked_frame){pc + 1, depth, 0, 0};
+        lane->frames[added] = walked_frame_at(pc, depth, rule);
         sp += unwind_fixed_size(rule);
-        pc = ((const volatile uint64_t *)sp)[-1] - 1;
+        pc = unwind_code_address(*((const volatile uint64_t *)sp - unwind_return_depth(rule))) - 1;
     }
     return (struct walk_result){0};
 }

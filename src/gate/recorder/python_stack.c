@@ -17,7 +17,7 @@ enum {
  */
 ALWAYS_INLINE bool can_read(const struct room *room, uint64_t address)
 {
-    uint64_t page = address / ARCH_PAGE_BYTES;
+    uint64_t page = address / ARCH_MIN_PAGE_BYTES;
     uint64_t *known = &python_state.known_pages[page % PYTHON_KNOWN_PAGES];
     uint64_t entry = page + 1 + ((uint64_t)LOAD(python_state.era) << ERA_SHIFT);
 
@@ -46,7 +46,7 @@ ALWAYS_INLINE bool can_read_frame(const struct room *room, const struct python_l
     uint64_t last = frame + (layout->frame_owner ?: layout->frame_is_entry ?: layout->frame_position);
 
     return frame % 8 == 0 && can_read(room, frame) &&
-           (USUALLY((frame ^ last) < ARCH_PAGE_BYTES) || can_read(room, last));
+           (USUALLY((frame ^ last) < ARCH_MIN_PAGE_BYTES) || can_read(room, last));
 }
 
 static __u64 read_word_slowly(void *room, __u64 address)

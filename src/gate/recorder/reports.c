@@ -107,13 +107,11 @@ void reports_client_request(struct lane *lane, const uint64_t *words,
                             const struct spliced_site *site)
 {
     const uint64_t *request = (const uint64_t *)words[ARCH_WORD_CLIENT_REQUEST];
-    struct unwind_position here = site_caller(words, site);
+    struct unwind_position here = arch_own_position(words, site->resumes_at);
     struct record header = {
         .type = WIRE_ANNOTATED, .address = request[0], .size = ANNOTATE_CLIENT_REQUEST};
     uint64_t order = 0;
 
-    here.pc = site->resumes_at;
-    here.sp = (uint64_t)&words[site->return_address];
     send_annotation(lane, &header, &here, request + 1, &order);
 }
 

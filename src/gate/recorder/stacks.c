@@ -34,7 +34,7 @@ ALWAYS_INLINE bool read_own(void *stack, __u64 address, __u64 *word)
 static bool read_anywhere(void *stack, __u64 address, __u64 *word)
 {
     struct readable *readable = stack;
-    uint64_t page = address - address % ARCH_PAGE_BYTES;
+    uint64_t page = address - address % ARCH_MIN_PAGE_BYTES;
 
     if (readable->end && read_own(stack, address, word))
         return true;
@@ -53,10 +53,12 @@ ALWAYS_INLINE size_t confirm_frames(struct lane *lane, size_t index,
 
     for (struct walked_frame *frame = &lane->frames[index]; frame->depth; frame++) {
         uint64_t sp = end - frame->depth;
-        uint64_t difference = ((const uint64_t *)sp)[-1] ^ frame->return_address;
+        /* The cursor has the return address of the first, whose callee is a new one. */
+        uint64_t difference =
+            frame == &lane->frames[index] ? 0 : walked_frame_difference(frame, end);
 
         if (SELDOM(difference | frame->base_slot) &&
-            (difference || !unwind_confirm_base(frame, sp, cursor, read_own, readable)))
+            (difference || !walked_frame_confirm_base(frame, sp, cursor, read_own, readable)))
             return (size_t)(frame - lane->frames);
     }
     return WIRE_MAX_FRAMES;
@@ -102,8 +104,8 @@ ALWAYS_INLINE enum walk_end walk_own_stack(struct lane *lane, struct unwind_curs
         }
 
         struct walked_frame *frame = &lane->frames[added++];
-        *frame = (struct walked_frame){cursor->pc + 1, depth, 0, 0};
-        if (SELDOM(!unwind_note_base(frame, cursor, rule, read_own, &readable)))
+        *frame = walked_frame_at(cursor->pc, depth, rule);
+        if (SELDOM(!walked_frame_note_base(frame, cursor, rule, read_own, &readable)))
             return WALK_UNUSUAL;
         outcome = unwind_step(cursor, rule, read_own, &readable);
         if (SELDOM(outcome == UNWIND_LOST && rule.kind != UNWIND_CUT))
@@ -120,7 +122,7 @@ static struct readable readable_above(const struct lane *lane, uint64_t sp)
     bool is_own = is_on_own_stack(lane, sp);
 
     return (struct readable){lane->room, is_own ? sp - 8 : 0, is_own ? lane->stack_end : 0,
-                             (sp - 8) - (sp - 8) % ARCH_PAGE_BYTES};
+                             (sp - 8) - (sp - 8) % ARCH_MIN_PAGE_BYTES};
 }
 
 COLD static enum walk_end walk_anywhere(struct lane *lane, struct unwind_cursor *cursor,
@@ -188,7 +190,7 @@ static bool send_copy(struct lane *lane, const struct unwind_position *caller,
     if (start < caller->sp - 8 && cursor->sp >= caller->sp)
         start = caller->sp - 8;
 
-    uint64_t owned_end = (cursor->sp | (ARCH_PAGE_BYTES - 1)) + 1;
+    uint64_t owned_end = (cursor->sp | (ARCH_MIN_PAGE_BYTES - 1)) + 1;
     if (is_on_own_stack(lane, cursor->sp)) {
         owned_end = lane->stack_end;
         end = end < owned_end ? end : owned_end;

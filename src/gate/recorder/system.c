@@ -18,7 +18,7 @@ enum {
 /* The kernel reads the mask before it finds that there is no such way to apply it. */
 bool system_can_read(const struct room *room, uint64_t address)
 {
-    return !room->settings.is_confined && address >= ARCH_PAGE_BYTES &&
+    return !room->settings.is_confined && address >= ARCH_MIN_PAGE_BYTES &&
            arch_system_call(__NR_rt_sigprocmask, (uint64_t)NO_WAY_TO_MASK, address & ~UINT64_C(7),
                             0, sizeof(uint64_t)) == -EINVAL;
 }
@@ -29,9 +29,9 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
     size_t count = 0;
 
     for (; count < size; count++, address++) {
-        if ((!count || address % ARCH_PAGE_BYTES == 0) && !system_can_read(room, address))
+        if ((!count || address % ARCH_MIN_PAGE_BYTES == 0) && !system_can_read(room, address))
             break;
-        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_PAGE_BYTES;
+        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_MIN_PAGE_BYTES;
              count += 8, address += 8)
             *(uint64_t *)&bytes[count] = *(const volatile uint64_t *)address;
         bytes[count] = *(const volatile char *)address;
@@ -43,8 +43,8 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
 
 bool system_is_return_probe(const struct room *room, uint64_t address)
 {
-    return address % ARCH_PAGE_BYTES == 0 &&
-           (address == ARCH_USUAL_RETURN_PROBE ||
+    return address % ARCH_MIN_PAGE_BYTES == 0 &&
+           (arch_is_usual_return_probe(address) ||
             (!room->settings.is_confined && (!system_can_read(room, address) ||
                                              arch_is_return_probe(*(const uint32_t *)address))));
 }
@@ -106,7 +106,7 @@ void system_pause(struct room *room)
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers)
 {
     return !room->settings.is_confined &&
-           arch_system_call(__NR_mincore, start, pages * ARCH_PAGE_BYTES, (uint64_t)answers, 0) ==
+           arch_system_call(__NR_mincore, start, pages * room->settings.page_bytes, (uint64_t)answers, 0) ==
                0;
 }
 
@@ -123,7 +123,7 @@ uint64_t system_segment_size(const struct room *room, uint64_t segment)
 
     if (may_ask_anything(room))
         arch_system_call(__NR_shmctl, segment, IPC_STAT, (uint64_t)&status, 0);
-    return (status.shm_segsz + ARCH_PAGE_BYTES - 1) / ARCH_PAGE_BYTES * ARCH_PAGE_BYTES;
+    return (status.shm_segsz + room->settings.page_bytes - 1) & -(uint64_t)room->settings.page_bytes;
 }
 
 void system_lower_if_unread(volatile uint16_t *semaphore)

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "arch/arch.h"
+#include "arch/pages.h"
 
 static void uncount(void *context, const struct mapping *mapping, uint64_t bytes, bool ended)
 {
@@ -22,10 +23,10 @@ static void clear_range(struct mappings *mappings, uint64_t start, uint64_t end,
 static void remove_pages(struct mappings *mappings, uint64_t address, uint64_t size,
                          uint64_t newest_id)
 {
-    uint64_t end = (address + size + ARCH_PAGE_BYTES - 1) & ~(uint64_t)(ARCH_PAGE_BYTES - 1);
+    uint64_t end = (address + size + arch_page_bytes() - 1) & ~(uint64_t)(arch_page_bytes() - 1);
 
     /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
-    if (address % ARCH_PAGE_BYTES || !size || end < address || (size | end) >> ARCH_ADDRESS_BITS)
+    if (address % arch_page_bytes() || !size || end < address || (size | end) >> ARCH_WIDE_ADDRESS_BITS)
         return;
     clear_range(mappings, address, end, newest_id);
 }
@@ -86,7 +87,7 @@ static void add_mapping(struct mappings *mappings, const struct event *event, st
 
     if (end <= event->address)
         return;
-    clear_range(mappings, event->address, ((end - 1) | (ARCH_PAGE_BYTES - 1)) + 1, UINT64_MAX);
+    clear_range(mappings, event->address, ((end - 1) | (arch_page_bytes() - 1)) + 1, UINT64_MAX);
     heap_changes_add_reuse(changes, event->address, event->size);
     add_range(mappings, event, stack, storage);
 }

@@ -107,11 +107,11 @@ static uint64_t count_found(struct heap_walk *walk, page_finder *find, struct sp
 void heap_walk_check_swap(struct heap_walk *walk, struct span records)
 {
     const struct process_image *image = walk->pages->image;
-    struct span range = {records.start - records.start % ARCH_PAGE_BYTES,
-                         roundup(records.end, ARCH_PAGE_BYTES)};
+    struct span range = {records.start - records.start % ARCH_MIN_PAGE_BYTES,
+                         roundup(records.end, ARCH_MIN_PAGE_BYTES)};
 
     if (pages_count(walk->pages, range) == range.end - range.start ||
-        !heap_walk_spend(walk, (range.end - range.start) / ARCH_PAGE_BYTES))
+        !heap_walk_spend(walk, (range.end - range.start) / ARCH_MIN_PAGE_BYTES))
         return;
 
     uint64_t existing = count_found(walk, image->memory.find_present, range);
@@ -147,9 +147,9 @@ static bool copy_next_page(struct heap_walk *walk, struct word_cursor *cursor)
         if (cursor->rest.start >= cursor->rest.end || !heap_walk_spend(walk, WORDS_PER_PAGE / 8))
             return false;
 
-        uint64_t page = cursor->rest.start - cursor->rest.start % ARCH_PAGE_BYTES;
+        uint64_t page = cursor->rest.start - cursor->rest.start % ARCH_MIN_PAGE_BYTES;
 
-        cursor->copied_end = page + ARCH_PAGE_BYTES;
+        cursor->copied_end = page + ARCH_MIN_PAGE_BYTES;
         if (pages_read(walk->pages, page, cursor->words, sizeof(cursor->words)))
             return true;
         cursor->rest.start = cursor->copied_end;

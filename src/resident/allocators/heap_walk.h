@@ -12,7 +12,7 @@
 #include "resident/allocators/allocators.h"
 
 enum {
-    WORDS_PER_PAGE = ARCH_PAGE_BYTES / sizeof(uint64_t)
+    WORDS_PER_PAGE = ARCH_MIN_PAGE_BYTES / sizeof(uint64_t)
 };
 
 struct heap_walk {

@@ -138,7 +138,7 @@ static void find_headers(struct mimalloc_2 *heap)
 
     for (uint64_t at = 0; (at = pages_next(walk->pages, at)) >> ARCH_ADDRESS_BITS == 0;) {
         struct header header = {.address = at - at % MIMALLOC_SEGMENT_BYTES};
-        struct span page = {header.address, header.address + ARCH_PAGE_BYTES};
+        struct span page = {header.address, header.address + ARCH_MIN_PAGE_BYTES};
 
         if (pages_read(walk->pages, header.address, header.words, sizeof(header.words)))
             vector_push(&heap->headers, header);

@@ -48,7 +48,7 @@ void mimalloc_find_arenas_2(struct heap_walk *walk, span_list *arenas, span_list
 
     for (size_t tried = 0; tried < MIMALLOC_MAX_POINTERS_TRIED &&
                            arenas->count < MIMALLOC_MAX_ARENAS && word_cursor_next(walk, &word);) {
-        if (word.value % (span_holds(walk->home, word.value) ? 16 : ARCH_PAGE_BYTES) == 0 &&
+        if (word.value % (span_holds(walk->home, word.value) ? 16 : ARCH_MIN_PAGE_BYTES) == 0 &&
             pages_count(walk->pages, (struct span){word.value, word.value + 1})) {
             read_arena(walk, word.value, arenas, unused);
             tried++;

@@ -183,7 +183,7 @@ static void try_root(struct mimalloc_3 *heap, uint64_t root)
              i <= (arena->span.end - 1) >> LEAF_REACH_BITS && heap_walk_spend(heap->walk, 1); i++) {
             uint64_t leaf = pages_word(heap->walk->pages, root + i * sizeof(uint64_t));
 
-            if (leaf && leaf % ARCH_PAGE_BYTES == 0 && try_leaf(heap, i, leaf)) {
+            if (leaf && leaf % ARCH_MIN_PAGE_BYTES == 0 && try_leaf(heap, i, leaf)) {
                 heap->root = root;
                 return;
             }
@@ -199,7 +199,7 @@ static bool find_arenas_and_root(struct mimalloc_3 *heap)
 
     while (word_map_count(&pointers) < MIMALLOC_MAX_POINTERS_TRIED &&
            word_cursor_next(walk, &word)) {
-        if (word.value % ARCH_PAGE_BYTES == 0 &&
+        if (word.value % ARCH_MIN_PAGE_BYTES == 0 &&
             proc_maps_find(&walk->pages->image->maps, word.value))
             word_map_obtain(&pointers, word.value);
     }
@@ -280,7 +280,7 @@ static void read_table(struct mimalloc_3 *heap)
         uint64_t index = (slot.address - heap->root) / sizeof(uint64_t);
         struct word_cursor entry = {.rest = {slot.value, slot.value + LEAF_BYTES}};
 
-        if (slot.value % ARCH_PAGE_BYTES || !heap_walk_is_mapped(walk, entry.rest))
+        if (slot.value % ARCH_MIN_PAGE_BYTES || !heap_walk_is_mapped(walk, entry.rest))
             continue;
         heap_walk_add_memory(walk, entry.rest);
         heap_walk_check_swap(walk, entry.rest);

@@ -4,7 +4,7 @@
 
 enum {
     /* A block that has been set up holds a link, so with blocks this small each page is written. */
-    ALWAYS_RESIDENT_BYTES = ARCH_PAGE_BYTES / 2,
+    ALWAYS_RESIDENT_BYTES = ARCH_MIN_PAGE_BYTES / 2,
     LIST_FLAGS = 3,
 };
 

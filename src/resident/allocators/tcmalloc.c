@@ -13,7 +13,7 @@ enum {
     MAX_CLASSES = 128, /* class 0 stands for a large block */
     LARGEST_SMALL_BLOCK = 256 << 10,
     /* A free block holds a link, so where blocks are this small each page has been written. */
-    ALWAYS_RESIDENT_BYTES = ARCH_PAGE_BYTES / 2,
+    ALWAYS_RESIDENT_BYTES = ARCH_MIN_PAGE_BYTES / 2,
     MAX_BATCHES = 64,
     MAX_BATCH_BLOCKS = 1 << 16,
     CACHE_ALIGNMENT = 64,
@@ -309,10 +309,10 @@ static void add_records(struct tcmalloc *heap)
     word_set pages = {0};
 
     VECTOR_FOR_EACH(extent, &heap->map.extents)
-        word_map_obtain(&pages, extent->record | (ARCH_PAGE_BYTES - 1));
+        word_map_obtain(&pages, extent->record | (ARCH_MIN_PAGE_BYTES - 1));
     WORD_MAP_FOR_EACH(last_byte, &pages)
         vector_push(&heap->records,
-                    (struct span){*last_byte + 1 - ARCH_PAGE_BYTES, *last_byte + 1});
+                    (struct span){*last_byte + 1 - ARCH_MIN_PAGE_BYTES, *last_byte + 1});
     word_map_free(&pages);
     vector_append(&heap->records, heap->map.leaves.items, heap->map.leaves.count);
     span_list_merge(&heap->records);

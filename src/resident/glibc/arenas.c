@@ -54,7 +54,7 @@ bool glibc_should_stop(struct glibc_heap *heap)
 /* The address of the next resident word of libc's variables from `at` on, or 0. */
 static uint64_t next_variable(const struct search *search, uint64_t at)
 {
-    if (at % ARCH_PAGE_BYTES == 0)
+    if (at % ARCH_MIN_PAGE_BYTES == 0)
         at = pages_next(search->pages, at);
     return at < search->extent.end ? at : 0;
 }
@@ -82,7 +82,7 @@ static bool begins_ring(struct resident_pages *pages, uint64_t first, uint64_t t
         if (arena == first)
             return true;
         /* One that has only just been made may lie on a page that is not listed. */
-        if (arena && arena % segment_limits[1] < ARCH_PAGE_BYTES &&
+        if (arena && arena % segment_limits[1] < ARCH_MIN_PAGE_BYTES &&
             pages_next(pages, arena) != arena)
             return true;
     }
@@ -115,7 +115,7 @@ static bool is_break_base(struct search *search, uint64_t start)
         uint64_t mapped = pages_word(search->pages, at - 16);
         uint64_t most_mapped = pages_word(search->pages, at - 8);
 
-        if ((mapped | most_mapped) % ARCH_PAGE_BYTES == 0 && mapped <= most_mapped &&
+        if ((mapped | most_mapped) % ARCH_MIN_PAGE_BYTES == 0 && mapped <= most_mapped &&
             (uint32_t)pages_word(search->pages, at - 28) /* the most mappings allowed */) {
             search->heap->mapped_bytes = mapped;
             return true;
@@ -173,7 +173,7 @@ static bool read_segment_header(struct search *search, uint64_t start, uint64_t 
                                 uint64_t limit, struct segment_header *header)
 {
     return start % limit == 0 && pages_read(search->pages, start, header, sizeof(*header)) &&
-           header->arena == arena && header->size >= ARCH_PAGE_BYTES && header->size <= limit;
+           header->arena == arena && header->size >= ARCH_MIN_PAGE_BYTES && header->size <= limit;
 }
 
 /* The arena itself follows the header of its first segment. Each later one points back. */
@@ -181,7 +181,7 @@ static void add_thread_segments(struct search *search, uint64_t arena)
 {
     struct glibc_heap *heap = search->heap;
     uint64_t top = pages_word(search->pages, arena + search->top_offset);
-    uint64_t header_bytes = arena % ARCH_PAGE_BYTES;
+    uint64_t header_bytes = arena % ARCH_MIN_PAGE_BYTES;
     uint64_t limit = segment_limits[0];
     struct segment_header header = {.previous = 1};
 
@@ -280,7 +280,7 @@ void glibc_find_arenas(struct glibc_heap *heap, struct span extent)
 {
     struct search search = {heap, heap->pages, .fast_reads = 0};
 
-    search.extent.start = pages_next(heap->pages, extent.start - extent.start % ARCH_PAGE_BYTES);
+    search.extent.start = pages_next(heap->pages, extent.start - extent.start % ARCH_MIN_PAGE_BYTES);
     if (search.extent.start >= extent.end)
         return;
     search.extent.end = MIN(extent.end, search.extent.start + MAX_VARIABLE_BYTES);

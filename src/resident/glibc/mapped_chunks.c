@@ -30,7 +30,7 @@ static uint64_t end_of_mapped_chunk(struct resident_pages *pages, uint64_t chunk
         return 0;
 
     uint64_t end = chunk + header[1] - CHUNK_IS_MAPPED;
-    uint64_t rounded = roundup(end, ARCH_PAGE_BYTES);
+    uint64_t rounded = roundup(end, ARCH_MIN_PAGE_BYTES);
 
     return end > chunk && (rounded == end || rounded == end + CHUNK_HEADER_BYTES) ? rounded : 0;
 }
@@ -93,11 +93,11 @@ static void search_mapping(struct hunt *hunt, const struct proc_mapping *mapping
         if (steps % PAGES_PER_CHECK == 0 && is_over(hunt))
             return;
         if (known && known->start <= *at)
-            *at = roundup(known->end, ARCH_PAGE_BYTES);
+            *at = roundup(known->end, ARCH_MIN_PAGE_BYTES);
         else if ((end = take_chunk(hunt, *at)))
             *at = end;
         else if (is_thorough)
-            *at = MIN(pages_next(hunt->heap->pages, *at + ARCH_PAGE_BYTES), mapping->end);
+            *at = MIN(pages_next(hunt->heap->pages, *at + ARCH_MIN_PAGE_BYTES), mapping->end);
         else
             *at = MIN(known ? known->start : UINT64_MAX, mapping->end);
     }

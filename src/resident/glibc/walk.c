@@ -91,11 +91,11 @@ static uint64_t regain_track(struct walk *walk, uint64_t lost)
     for (uint64_t at = lost + CHUNK_ALIGNMENT; at < end; at += CHUNK_ALIGNMENT) {
         struct chunk_start start;
 
-        if (at % ARCH_PAGE_BYTES == 0 &&
+        if (at % ARCH_MIN_PAGE_BYTES == 0 &&
             ((at = pages_next(walk->pages, at)) >= end || glibc_should_stop(walk->heap)))
             break;
         if (!read_start(walk, at, &start))
-            at = roundup(at + 1, ARCH_PAGE_BYTES) - CHUNK_ALIGNMENT;
+            at = roundup(at + 1, ARCH_MIN_PAGE_BYTES) - CHUNK_ALIGNMENT;
         else if (is_plausible(segment, at, &start) && begins_run(walk, at, start))
             return at;
     }
@@ -152,7 +152,7 @@ static bool is_top(const struct walk *walk, uint64_t at, const struct chunk_star
     uint64_t end = at + size_of(start);
 
     return (segment->top || segment->kind == SEGMENT_MAIN) && end > at &&
-           end % ARCH_PAGE_BYTES == 0 && !(end >> ARCH_ADDRESS_BITS) &&
+           end % ARCH_MIN_PAGE_BYTES == 0 && !(end >> ARCH_ADDRESS_BITS) &&
            (start->size & CHUNK_FLAGS) == CHUNK_FOLLOWS_USED &&
            (end >= segment->span.end || !proc_maps_find(&walk->pages->image->maps, end));
 }

@@ -60,8 +60,9 @@ uint64_t pages_count(const struct resident_pages *pages, struct span range)
 
 uint64_t pages_count_whole(const struct resident_pages *pages, struct span range)
 {
-    return pages_count(pages, (struct span){roundup(range.start, ARCH_PAGE_BYTES),
-                                            range.end - range.end % ARCH_PAGE_BYTES});
+    const uint64_t page = pages->image->page_bytes;
+
+    return pages_count(pages, (struct span){roundup(range.start, page), range.end - range.end % page});
 }
 
 uint64_t pages_count_all(const struct resident_pages *pages, const span_list *ranges)
@@ -101,8 +102,8 @@ const void *pages_fill_window(struct resident_pages *pages, uint64_t address, si
         return NULL;
 
     bool goes_on = address - pages->window.start < pages->window_bytes + NEAR_BYTES;
-    uint64_t start = address - address % ARCH_PAGE_BYTES;
-    uint64_t needed = roundup(address + size, ARCH_PAGE_BYTES);
+    uint64_t start = address - address % ARCH_MIN_PAGE_BYTES;
+    uint64_t needed = roundup(address + size, ARCH_MIN_PAGE_BYTES);
 
     pages->window_bytes = goes_on ? MIN(2 * pages->window_bytes, PAGES_WINDOW_BYTES) : 0;
     pages->window_bytes = MAX(pages->window_bytes, needed - start);

@@ -8,7 +8,7 @@
 #include "source/gate/spliced_file.h"
 #include "wire/spliced.h"
 
-_Static_assert(SPLICED_JOURNAL_OFFSET + sizeof(struct spliced_journal) <= ARCH_PAGE_BYTES,
+_Static_assert(SPLICED_JOURNAL_OFFSET + sizeof(struct spliced_journal) <= ARCH_MIN_PAGE_BYTES,
                "a write to one page is whole even if memtrace is killed");
 
 enum {
@@ -52,7 +52,7 @@ static void read_change(struct reading *reading, struct code_change change)
     if (change.width > sizeof(present) ||
         pread(reading->memory, &present, change.width, (off_t)change.address) != change.width ||
         (present != change.bytes &&
-         (change.is_pointer || !diversion_is_breakpoint((uint8_t)present))) ||
+         (change.is_pointer || !diversion_breakpoint_bytes(present))) ||
         code_changes_find(&reading->changes, change.address) || !read_original(reading, &change) ||
         present == change.original)
         return;

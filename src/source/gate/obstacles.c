@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 #include "object/diversion_plan.h"
+#include "arch/pages.h"
+#include "arch/errand_code.h"
 
 enum {
     /* This much is left to the program. */
@@ -19,12 +21,12 @@ enum {
 static bool can_write_to_code(void)
 {
     AUTO_CLOSE int memory = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
-    void *page = mmap(NULL, ARCH_PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page = mmap(NULL, arch_page_bytes(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     bool is_refused =
         memory >= 0 && page != MAP_FAILED && pwrite(memory, "", 1, (off_t)(uintptr_t)page) != 1;
 
     if (page != MAP_FAILED)
-        munmap(page, ARCH_PAGE_BYTES);
+        munmap(page, arch_page_bytes());
     return !is_refused;
 }
 
@@ -104,7 +106,7 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
     if (is_vdso)
         end = mapping->start + (uint64_t)module->object->status.st_size;
     for (uint64_t start =
-             (is_vdso ? mapping->end : roundup(end, ARCH_PAGE_BYTES)) - ERRAND_FOOTHOLD_BYTES;
+             (is_vdso ? mapping->end : roundup(end, arch_page_bytes())) - ERRAND_FOOTHOLD_BYTES;
          start >= end; start -= ERRAND_FOOTHOLD_BYTES) {
         uint8_t present[ERRAND_FOOTHOLD_BYTES];
         const uint8_t zeros[ERRAND_FOOTHOLD_BYTES] = {0};
@@ -122,7 +124,7 @@ static uint64_t find_foothold(const struct module *module, int memory, const str
 
 static bool has_room(uint32_t tid, const struct proc_maps *maps, const struct errand *errand)
 {
-    uint64_t bytes = errand->room_bytes + errand->calls.count * ARCH_PAGE_BYTES + SPARE_BYTES;
+    uint64_t bytes = errand->room_bytes + errand->calls.count * arch_page_bytes() + SPARE_BYTES;
 
     VECTOR_FOR_EACH(mapping, &maps->mappings)
         bytes += mapping->end - mapping->start;
@@ -147,7 +149,7 @@ bool obstacles_check_file_size(uint32_t tid, uint64_t bytes, struct error *error
            error_set(error, "its `ulimit -f` is too low for the gate's buffer");
 }
 
-static uint64_t check_errand(const struct code_map *code, const struct proc_maps *maps,
+static bool check_errand(const struct code_map *code, const struct proc_maps *maps,
                              const struct errand *errand, struct error *error)
 {
     struct proc_status status;
@@ -160,23 +162,52 @@ static uint64_t check_errand(const struct code_map *code, const struct proc_maps
         return error_set(error, "its address space is full, or nearly so, by `ulimit -v`");
     if (!has_free_descriptor(code->tid))
         return error_set(error, "it has no descriptor to spare");
-    VECTOR_FOR_EACH(module, &code->modules) {
-        bool is_usable = module->object && module->object->code.count &&
-                         !probe_plan_for(module->object)->is_spliced_gate;
-        uint64_t foothold = is_usable ? find_foothold(module, errand->memory, maps) : 0;
+    return true;
+}
 
+/* Other files call libc, the loader and an allocator only as the calling convention says. */
+static void add_plain_code(const struct module *module, span_list *plain)
+{
+    const struct probe_plan *plan = probe_plan_for(module->object);
+
+    if (path_is_library(module->object->path) &&
+        (plan->process_exit || plan->debug_address || plan->is_allocator_library))
+        vector_push(plain, (struct span){module->start, module->end});
+    VECTOR_FOR_EACH(function, &plan->heap_functions)
+        vector_push(plain, (struct span){module->bias + function->code.start,
+                                         module->bias + function->code.end});
+}
+
+/* One foothold does, unless it matters where the thread will be. */
+static bool survey_code(const struct code_map *code, const struct proc_maps *maps,
+                        struct errand *errand, struct error *error)
+{
+    const size_t wanted = errand_code_reaches(0, UINT64_C(1) << ARCH_ADDRESS_BITS) ? 1 : SIZE_MAX;
+
+    VECTOR_FOR_EACH(module, &code->modules) {
+        if (!module->object || !module->object->code.count ||
+            probe_plan_for(module->object)->is_spliced_gate)
+            continue;
+
+        uint64_t foothold =
+            errand->footholds.count < wanted ? find_foothold(module, errand->memory, maps) : 0;
         if (foothold)
-            return foothold;
+            vector_push(&errand->footholds, foothold);
+        add_plain_code(module, &errand->plain_code);
     }
-    return error_set(error, "none of its pages of code has a few bytes to spare");
+    span_list_merge(&errand->plain_code);
+    return errand->footholds.count ||
+           error_set(error, "none of its pages of code has a few bytes to spare");
 }
 
 bool obstacles_run_errand(const struct code_map *code, const struct proc_maps *maps,
                           struct errand *errand, struct error *error)
 {
-    errand->foothold = check_errand(code, maps, errand, error);
+    bool is_done = check_errand(code, maps, errand, error) &&
+                   survey_code(code, maps, errand, error) && errand_run(errand, error);
 
-    bool is_done = errand->foothold && errand_run(errand, error);
     vector_free(&errand->calls);
+    vector_free(&errand->footholds);
+    vector_free(&errand->plain_code);
     return is_done;
 }

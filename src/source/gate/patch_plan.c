@@ -134,9 +134,12 @@ static int cost_of_place(const struct chosen_diversion *place, const struct prol
 static bool bytes_suit(const uint8_t *present, const uint8_t *wanted, size_t length,
                        unsigned breakpoint_mask)
 {
-    for (size_t i = 0; i < length; i++) {
-        if (present[i] != wanted[i] &&
-            !((breakpoint_mask >> i & 1) && diversion_is_breakpoint(present[i])))
+    for (size_t i = 0, covered; i < length; i += MAX(covered, 1)) {
+        uint64_t rest = 0;
+
+        memcpy(&rest, present + i, MIN(length - i, sizeof(rest)));
+        covered = breakpoint_mask >> i & 1 ? diversion_breakpoint_bytes(rest) : 0;
+        if (!covered && present[i] != wanted[i])
             return false;
     }
     return true;
@@ -164,8 +167,10 @@ static struct option best_option(const struct search *search, const struct prolo
 {
     AUTO_FREE struct diversion *variants =
         memory_resize(NULL, DIVERSION_MAX_VARIANTS, sizeof(*variants));
+    address_list offered =
+        stub_places_offer(&search->plan->places, search->place.bias, point->address);
     size_t count = method != DIVERT_WIDELY || may_be_wide(&search->place, point)
-                       ? diversion_list(point, method, variants)
+                       ? diversion_list(point, method, &offered, variants)
                        : 0;
     int base = count ? COST_OF_DIVERSION + cost_of_place(&search->place, point) : 0;
     struct chosen_diversion candidate = search->place;
@@ -174,7 +179,7 @@ static struct option best_option(const struct search *search, const struct prolo
     for (size_t i = 0; i < count && best.cost; i++) {
         candidate.diversion = variants[i];
         /* A byte that looks like a breakpoint could not be told from one. */
-        if (diversion_is_breakpoint((uint8_t)variants[i].bytes) ||
+        if (diversion_breakpoint_bytes(variants[i].bytes) ||
             !bytes_suit(present, point->bytes, MAX(variants[i].length, point->length),
                         diversion_breakpoint_mask(&variants[i])))
             continue;
@@ -186,6 +191,7 @@ static struct option best_option(const struct search *search, const struct prolo
         if (cost < best.cost && is_clear_of_others(search->plan, &candidate))
             best = (struct option){cost, variants[i]};
     }
+    vector_free(&offered);
     return best;
 }
 

@@ -12,6 +12,7 @@
 #include "source/gate/recorder_room.h"
 #include "source/source.h"
 #include "wire/spliced.h"
+#include "stack/thread_layout.h"
 
 enum {
     STARVED_PATIENCE_MS = 1000,
@@ -36,6 +37,7 @@ struct recorder {
     uint32_t epoch;
     uint32_t keeper_tid;
     uint32_t seccomp_filters;
+    bool knows_threads;
     bool is_awake;
     bool is_confined;
     bool samples;
@@ -71,6 +73,16 @@ static void begin_epoch(struct recorder *recorder)
     reader_begin(&recorder->reader, recorder->buffer, recorder->room.backlog, recorder->epoch);
 }
 
+/* The gate reads the first two only once it has seen the last. */
+static void describe_threads(struct recorder *recorder)
+{
+    struct thread_layout layout = thread_layout_find(&recorder->reader.space->code);
+
+    recorder->knows_threads = layout.is_known && SET(recorder, record_offset, layout.record) &&
+                              SET(recorder, tid_offset, layout.tid) &&
+                              SET(recorder, record_bytes, layout.record_bytes);
+}
+
 static bool write_settings(struct recorder *recorder, const struct recorder_request *request)
 {
     struct recorder_settings settings = recorder_room_describe(&recorder->room, request->splicing);
@@ -85,7 +97,8 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.samples = recorder->samples = request->sample_interval != 0;
     settings.has_filter = status.seccomp_mode || proc_has_seccomp_thread(request->splicing->pid);
     settings.clears = request->clears;
-    settings.may_lack_thread_pointer = request->has_just_begun;
+    settings.may_lack_thread_pointer =
+ request->has_just_begun || !thread_layout_find(&request->space->code).is_known;
     return python_hooks_forget(recorder->memory, recorder->gate) &&
            write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
            write_memory(recorder, recorder->gate + SPLICED_ROOM_OFFSET, &recorder->room.address,
@@ -172,6 +185,8 @@ void recorder_take_modules(struct recorder *recorder)
     VECTOR_FOR_EACH(module, &recorder->reader.space->code.modules)
         recorder->reader.has_custom |=
             module->object && probe_plan_for(module->object)->custom_symbols.count;
+    if (!recorder->knows_threads)
+        describe_threads(recorder);
     if (recorder->is_awake)
         set_semaphores(recorder, true);
 }
@@ -339,7 +354,7 @@ void recorder_lead_out(const struct recorder *recorder, const struct waiter *wai
 {
     struct buffer_wait wait = recorder->buffer->waits[waiter->lane];
     struct general_registers registers;
-    uint64_t words[ARCH_WORD_RETURN];
+    uint64_t words[ARCH_WORD_RETURN + 1];
 
     if (!registers_read(waiter->tid, &registers))
         return;

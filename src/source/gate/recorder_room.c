@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "arch/gate_support.h"
+#include "arch/pages.h"
 #include "arch/system_calls.h"
 #include "source/gate/obstacles.h"
 #include "source/gate/spliced_file.h"
@@ -55,7 +55,8 @@ static void foresee_calls(struct errand *errand, struct recorder_needs needs)
 
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
         if ((calls[i].number == SYS_mincore && !needs.clears) ||
-            (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun))
+            (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun) ||
+ calls[i].number == ARCH_NO_CALL)
             continue;
         vector_push(&errand->calls, calls[i]);
         vector_last(&errand->calls)->is_for_later = true;
@@ -83,8 +84,10 @@ int recorder_room_map(struct recorder_room *room, const struct splice *splice,
     struct proc_maps maps = proc_read_maps(tid);
     const struct proc_mapping *mapping = find_buffer(&maps);
     uint64_t old_inode = mapping ? mapping->inode : 0;
-    uint64_t bytes = buffer_bytes(
-        mapping ? backlog_of(mapping) : MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG));
+    uint64_t backlog = MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG);
+    /* The mapping's size tells the backlog, so it has to be whole pages. */
+    uint64_t bytes = mapping ? mapping->end - mapping->start
+                             : roundup(buffer_bytes((uint32_t)backlog), arch_page_bytes());
     errand_files files = {0};
     struct errand errand = splice_prepare_errand(splice, request, &maps, &files);
     int file = -1;
@@ -133,22 +136,14 @@ static bool has_own_clock(uint32_t tid)
     return offsets && own && strcmp(offsets, own) != 0;
 }
 
-/* At an exec, only the loader tells which libc is to come. */
 struct recorder_settings recorder_room_describe(const struct recorder_room *room,
                                                 const struct splice_request *request)
 {
-    struct recorder_settings settings = {room->backlog, .tid_offset = ARCH_GLIBC_TID_OFFSET,
-                                         .thread_bytes = ARCH_GLIBC_THREAD_BYTES};
+    struct recorder_settings settings = {room->backlog, .page_bytes = (uint32_t)arch_page_bytes()};
 
     VECTOR_FOR_EACH(module, &request->code->modules) {
         const struct probe_plan *plan = module->object ? probe_plan_for(module->object) : NULL;
 
-        if (plan && probe_plan_has_allocator(plan, "musl")) {
-            settings.tid_offset = ARCH_MUSL_TID_OFFSET;
-            settings.thread_bytes = ARCH_MUSL_THREAD_BYTES;
-        } else if (plan && plan->tid_offset && plan->tid_offset < settings.thread_bytes) {
-            settings.tid_offset = plan->tid_offset;
-        }
         if (plan && plan->clock && strcmp(module->object->path, "[vdso]") == 0 &&
             !has_own_clock(request->code->tid))
             settings.clock = module->bias + plan->clock;

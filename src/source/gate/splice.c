@@ -434,15 +434,15 @@ enum splice_outcome splice_update(struct splice *splice, const struct splice_req
 
 enum splice_health splice_check(const struct splice *splice)
 {
-    uint8_t present;
-
     VECTOR_FOR_EACH(patch, &splice->patches) {
         if (!patch_holds(splice->memory, patch))
             return SPLICE_BROKEN;
     }
     VECTOR_FOR_EACH(change, &splice->covered) {
-        if (pread(splice->memory, &present, 1, (off_t)change->address) == 1 &&
-            !diversion_is_breakpoint(present))
+        uint64_t present = 0;
+
+        if (pread(splice->memory, &present, change->width, (off_t)change->address) == change->width &&
+            !diversion_breakpoint_bytes(present))
             return SPLICE_STALE;
     }
     return SPLICE_WHOLE;

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "wire/recorder.h"
 #include "wire/spliced.h"
+#include "arch/pages.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 8U
@@ -71,7 +72,7 @@ bool spliced_file_is_gate(const struct proc_mapping *mapping)
 bool spliced_file_is_stubs(const struct proc_mapping *mapping)
 {
     return !mapping->shared && mapping->executable &&
-           mapping->end - mapping->start == ARCH_PAGE_BYTES &&
+           mapping->end - mapping->start == arch_page_bytes() &&
            strcmp(mapping->path, SPLICED_PATH_PREFIX SPLICED_STUBS_FILE) == 0;
 }
 
@@ -194,7 +195,7 @@ void spliced_file_order_pages(struct errand *errand, const span_list *pages)
         return;
     order_opening(errand, SPLICED_STUBS_FILE);
     VECTOR_FOR_EACH(page, pages)
-        order_mapping(errand, (struct errand_argument){.value = page->start}, ARCH_PAGE_BYTES,
+        order_mapping(errand, (struct errand_argument){.value = page->start}, arch_page_bytes(),
                       PROT_READ | PROT_EXEC, MAP_FIXED_NOREPLACE, 0);
     order_closing(errand);
 }
@@ -221,7 +222,7 @@ void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struc
         order_advice(errand, in_room(0), RECORDER_BUFFER_OFFSET, MADV_NOHUGEPAGE);
     }
     order_advice(errand, (struct errand_argument){.value = gate + SPLICED_EPOCH_OFFSET},
-                 ARCH_PAGE_BYTES, MADV_WIPEONFORK);
+                 arch_page_bytes(), MADV_WIPEONFORK);
     order_opening(errand, made(buffer_path) + strlen(SPLICED_PATH_PREFIX));
     vector_push(&errand->calls,
                 (struct errand_call){"ftruncate", SYS_ftruncate,
@@ -266,10 +267,10 @@ static bool fill(int file, const void *content, size_t size, struct error *error
 bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, const errand_files *files,
                        struct error *error)
 {
-    uint8_t blank[ARCH_PAGE_BYTES];
+    AUTO_FREE uint8_t *blank = memory_resize(NULL, arch_page_bytes(), 1);
     uint64_t filled_inode = 0;
 
-    memset(blank, DIVERSION_BLANK, sizeof(blank));
+    memset(blank, diversion_blank, arch_page_bytes());
     VECTOR_FOR_EACH(mapping, &maps->mappings) {
         bool is_stubs = spliced_file_is_stubs(mapping);
 
@@ -278,7 +279,7 @@ bool spliced_file_fill(uint32_t tid, const struct proc_maps *maps, const errand_
 
         AUTO_CLOSE int file = spliced_file_open(tid, mapping, files);
         if (!fill(file, is_stubs ? (const void *)blank : spliced_gate,
-                  is_stubs ? sizeof(blank) : gate_bytes(), error))
+                  is_stubs ? arch_page_bytes() : gate_bytes(), error))
             return false;
         filled_inode = mapping->inode;
     }

@@ -5,6 +5,7 @@
 
 #include "arch/diversion.h"
 #include "source/gate/spliced_file.h"
+#include "arch/pages.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define GIBIBYTE (UINT64_C(1) << 30)
@@ -17,6 +18,8 @@ enum {
     COST_BEFORE_HEAP = 100,
     STUB_ALIGNMENT = 16,
     MAX_STEPS = 64,
+    MAX_RUN_BYTES = 4 << 10,
+    MAX_NEW_NEAR = 8, /* on each side */
 };
 
 /* The kernel keeps at least 128 MiB free for the stack, and a guard below that. */
@@ -42,11 +45,11 @@ static struct span find_break_room(uint32_t tid, const struct proc_maps *maps)
 
 static struct stub_page *add_page(struct stub_pages *pages, uint64_t address)
 {
-    struct stub_page *page = memory_zeroed(1, sizeof(*page));
+    struct stub_page *page = memory_zeroed(1, sizeof(*page) + 2 * arch_page_bytes());
 
     page->address = address;
-    memset(page->present, DIVERSION_BLANK, sizeof(page->present));
-    memset(page->planned, DIVERSION_BLANK, sizeof(page->planned));
+    page->planned = page->present + arch_page_bytes();
+    memset(page->present, diversion_blank, 2 * arch_page_bytes());
     vector_push(&pages->pages, page);
     return page;
 }
@@ -64,9 +67,9 @@ struct stub_pages stub_pages_read(uint32_t tid, int memory, const struct proc_ma
         struct stub_page *page = add_page(&pages, mapping->start);
         page->is_mapped = true;
         /* A page that cannot be read is taken to be full. */
-        if (pread(memory, page->present, ARCH_PAGE_BYTES, (off_t)page->address) != ARCH_PAGE_BYTES)
-            memset(page->present, 0, ARCH_PAGE_BYTES);
-        memcpy(page->planned, page->present, ARCH_PAGE_BYTES);
+        if (pread(memory, page->present, arch_page_bytes(), (off_t)page->address) != (ssize_t)arch_page_bytes())
+            memset(page->present, 0, arch_page_bytes());
+        memcpy(page->planned, page->present, arch_page_bytes());
     }
     return pages;
 }
@@ -80,7 +83,7 @@ void stub_pages_free(struct stub_pages *pages)
 
 static uint64_t page_of(uint64_t address)
 {
-    return address - address % ARCH_PAGE_BYTES;
+    return address - address % arch_page_bytes();
 }
 
 static struct stub_page *find_page(const struct stub_pages *pages, uint64_t address)
@@ -99,7 +102,7 @@ static int cost_of_page(const struct stub_pages *pages, uint64_t address)
 
     if (find_page(pages, address))
         return 0;
-    if (address < MEBIBYTE || (address + ARCH_PAGE_BYTES) >> ARCH_ADDRESS_BITS ||
+    if (address < MEBIBYTE || (address + arch_page_bytes()) >> ARCH_ADDRESS_BITS ||
         address >> ARCH_ADDRESS_BITS || (below && address < below->end) ||
         span_holds(pages->stack_room, address) || pages->pages.count >= STUB_PAGES_LIMIT)
         return STUB_PAGE_IMPOSSIBLE;
@@ -132,7 +135,7 @@ int stub_pages_cost(const struct stub_pages *pages, uint64_t address, size_t siz
 
 static size_t bytes_in_page(uint64_t address, size_t size)
 {
-    return MIN(size, ARCH_PAGE_BYTES - address % ARCH_PAGE_BYTES);
+    return MIN(size, arch_page_bytes() - address % arch_page_bytes());
 }
 
 void stub_pages_get(const struct stub_pages *pages, uint64_t address, uint8_t *bytes, size_t size)
@@ -144,18 +147,18 @@ void stub_pages_get(const struct stub_pages *pages, uint64_t address, uint8_t *b
         if (page)
             memcpy(bytes + done, page->planned + (address + done - page->address), part);
         else
-            memset(bytes + done, DIVERSION_BLANK, part);
+            memset(bytes + done, diversion_blank, part);
     }
 }
 
 static bool is_blank(const uint8_t *bytes, size_t size)
 {
-    return !size || (bytes[0] == DIVERSION_BLANK && memcmp(bytes, bytes + 1, size - 1) == 0);
+    return !size || (bytes[0] == diversion_blank && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
 bool stub_pages_are_blank(const struct stub_pages *pages, uint64_t address, size_t size)
 {
-    uint8_t bytes[ARCH_PAGE_BYTES];
+    uint8_t bytes[MAX_RUN_BYTES];
 
     stub_pages_get(pages, address, bytes, MIN(size, sizeof(bytes)));
     return size <= sizeof(bytes) && is_blank(bytes, size);
@@ -172,13 +175,13 @@ void stub_pages_put(struct stub_pages *pages, uint64_t address, const uint8_t *b
     }
 }
 
-static uint64_t find_room_in(const struct stub_pages *pages, uint64_t address, size_t size)
+uint64_t stub_pages_find_room_in(const struct stub_pages *pages, uint64_t address, size_t size)
 {
     const struct stub_page *page = find_page(pages, address);
 
     if (!page)
         return cost_of_page(pages, address) < STUB_PAGE_IMPOSSIBLE ? address : 0;
-    for (size_t at = 0; at + size <= ARCH_PAGE_BYTES; at += STUB_ALIGNMENT) {
+    for (size_t at = 0; at + size <= arch_page_bytes(); at += STUB_ALIGNMENT) {
         if (is_blank(page->planned + at, size))
             return address + at;
     }
@@ -190,8 +193,45 @@ uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, 
     uint64_t room = 0;
 
     for (uint64_t i = 0; !room && i < MAX_STEPS; i++)
-        room = find_room_in(pages, page_of(address) + i * ARCH_PAGE_BYTES, size);
+        room = stub_pages_find_room_in(pages, page_of(address) + i * arch_page_bytes(), size);
     return room;
+}
+
+/* Returns whether the page was added. */
+static bool offer_new(const struct stub_pages *pages, uint64_t page, struct span within,
+                      address_list *near)
+{
+    bool is_possible = span_holds(within, page) && !find_page(pages, page) &&
+                       cost_of_page(pages, page) < STUB_PAGE_IMPOSSIBLE;
+
+    if (is_possible)
+        vector_push(near, page);
+    return is_possible;
+}
+
+/* A page at the edge of a hole leaves the rest of that in one piece. */
+address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t address, uint64_t reach)
+{
+    const uint64_t bytes = arch_page_bytes();
+    const struct span within = {address - MIN(address, reach - bytes), address + reach - bytes};
+    const struct proc_mapping *first = pages->maps->mappings.items;
+    const struct proc_mapping *end = first + pages->maps->mappings.count;
+    const struct proc_mapping *own = proc_maps_find(pages->maps, address);
+    address_list near = {0};
+
+    VECTOR_FOR_EACH(page, &pages->pages) {
+        if (span_holds(within, (*page)->address))
+            vector_push(&near, (*page)->address);
+    }
+    for (size_t i = 0, planned = near.count; i < planned; i++) {
+        offer_new(pages, near.items[i] + bytes, within, &near);
+        offer_new(pages, near.items[i] - bytes, within, &near);
+    }
+    for (int i = 0, count = 0; own && own - i >= first && count < MAX_NEW_NEAR; i++)
+        count += offer_new(pages, own[-i].start - bytes, within, &near);
+    for (int i = 0, count = 0; own && own + i < end && count < MAX_NEW_NEAR; i++)
+        count += offer_new(pages, own[i].end, within, &near);
+    return near;
 }
 
 span_list stub_pages_list_missing(const struct stub_pages *pages)
@@ -201,7 +241,7 @@ span_list stub_pages_list_missing(const struct stub_pages *pages)
     VECTOR_FOR_EACH(page, &pages->pages) {
         if (!(*page)->is_mapped)
             vector_push(&missing,
-                        (struct span){(*page)->address, (*page)->address + ARCH_PAGE_BYTES});
+                        (struct span){(*page)->address, (*page)->address + arch_page_bytes()});
     }
     return missing;
 }
@@ -212,10 +252,10 @@ bool stub_pages_write(const struct stub_pages *pages)
     VECTOR_FOR_EACH(each, &pages->pages) {
         const struct stub_page *page = *each;
 
-        for (size_t start = 0, end; start < ARCH_PAGE_BYTES; start = end + 1) {
+        for (size_t start = 0, end; start < arch_page_bytes(); start = end + 1) {
             for (end = start;
-                 end < ARCH_PAGE_BYTES && (page->present[end] != page->planned[end] ||
-                                           (end > start && page->planned[end] == DIVERSION_BLANK));)
+                 end < arch_page_bytes() && (page->present[end] != page->planned[end] ||
+                                           (end > start && page->planned[end] == diversion_blank));)
                 end++;
             if (end > start && pwrite(pages->memory, page->planned + start, end - start,
                                       (off_t)(page->address + start)) != (ssize_t)(end - start))

@@ -2,6 +2,7 @@
 
 #include "source/gate/spliced_file.h"
 #include "wire/spliced_layout.h"
+#include "arch/pages.h"
 
 enum {
     STEPS_TO_ORIGIN = 16
@@ -13,6 +14,41 @@ uint64_t stub_places_behind(const struct stub_places *places, struct hook hook)
 
     stub_pages_get(places->pages, hook.landing, bytes, sizeof(bytes));
     return diversion_read_hook(hook, bytes);
+}
+
+/* The hook that an earlier plan has left in this page for the same instruction, or 0. */
+static uint64_t find_hook(const struct stub_page *page, uint64_t origin)
+{
+    for (uint64_t at = 0; at < arch_page_bytes(); at += DIVERSION_HOOK_BYTES) {
+        if (diversion_read_hook((struct hook){origin, page->address + at}, page->planned + at))
+            return page->address + at;
+    }
+    return 0;
+}
+
+address_list stub_places_offer(const struct stub_places *places, uint64_t bias, uint64_t address)
+{
+    address_list landings = {0};
+
+    if (!diversion_reach)
+        return landings;
+    VECTOR_FOR_EACH(page, &places->pages->pages) {
+        uint64_t hook = find_hook(*page, bias + address);
+
+        if (hook)
+            vector_push(&landings, hook - bias);
+    }
+
+    address_list near = stub_pages_list_near(places->pages, bias + address, diversion_reach);
+    bool has_hook = landings.count > 0;
+    for (size_t i = 0; i < near.count && !has_hook; i++) {
+        uint64_t room = stub_pages_find_room_in(places->pages, near.items[i], DIVERSION_HOOK_BYTES);
+
+        if (room)
+            vector_push(&landings, room - bias);
+    }
+    vector_free(&near);
+    return landings;
 }
 
 static byte_list write_stub(const struct stub_places *places, const struct chosen_diversion *chosen,
@@ -69,13 +105,37 @@ static bool try_stub_at(const struct stub_places *places, const struct chosen_di
     return fits;
 }
 
+/* Where landings are chosen freely, the stub goes to the cheapest page that it fits. */
+static bool add_near(const struct stub_places *places, const struct chosen_diversion *chosen,
+                     struct hook hook, size_t size)
+{
+    address_list near = stub_pages_list_near(places->pages, hook.origin, diversion_reach);
+    bool has_place = false;
+
+    while (!has_place && near.count) {
+        uint64_t *cheapest = near.items;
+
+        VECTOR_FOR_EACH(page, &near) {
+            if (stub_pages_cost(places->pages, *page, 1) <
+                stub_pages_cost(places->pages, *cheapest, 1))
+                cheapest = page;
+        }
+
+        uint64_t room = stub_pages_find_room_in(places->pages, *cheapest, size);
+        has_place = room && try_stub_at(places, chosen, hook, room);
+        vector_remove(&near, cheapest);
+    }
+    vector_free(&near);
+    return has_place;
+}
+
 /* From a landing that is very far off, a stub may not reach all that the function does. */
 bool stub_places_add_anywhere(const struct stub_places *places,
                               const struct chosen_diversion *chosen, struct hook hook)
 {
     byte_list model = write_stub(places, chosen, hook, chosen_instruction(chosen));
     int64_t step = (int64_t)(hook.origin - hook.landing) / STEPS_TO_ORIGIN;
-    bool has_place = false;
+    bool has_place = diversion_reach && model.count && add_near(places, chosen, hook, model.count);
 
     for (int64_t i = 0; model.count && !has_place && i < STEPS_TO_ORIGIN; i++) {
         uint64_t room =

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "arch/pages.h"
 #include "base/memory.h"
 #include "base/shortage.h"
 #include "memtrace.skel.h"
@@ -67,6 +68,7 @@ static bool load(struct programs *programs, const struct programs_options *optio
         return false;
     programs->multi_links = options->multi_links;
     skeleton->rodata->settings = programs->settings = choose_settings(options);
+    skeleton->rodata->machine = (struct wire_machine){arch_page_bytes(), unwind_code_address(UINT64_MAX >> 9)};
     bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
     bpf_program__set_autoload(skeleton->progs.before_annotation, kernel_is_at_least("6.0"));
@@ -134,6 +136,7 @@ static struct memtrace_bpf *load_beside(const struct memtrace_bpf *first, bool i
                                   is_for_touches ? program == skeleton->progs.on_fault : is_uprobe);
     }
     skeleton->rodata->settings = first->rodata->settings;
+    skeleton->rodata->machine = first->rodata->machine;
     if (bpf_map__reuse_fd(skeleton->maps.ring, bpf_map__fd(first->maps.ring)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.threads, bpf_map__fd(first->maps.threads)) == 0 &&
         bpf_map__reuse_fd(skeleton->maps.spare_threads, bpf_map__fd(first->maps.spare_threads)) ==

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "wire/machine.h"
 #include "wire/wire.h"
 
 struct programs_options {

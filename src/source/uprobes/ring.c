@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "arch/pages.h"
+
 enum {
     PREFETCH_DISTANCE = 1024
 };
@@ -13,29 +15,29 @@ enum {
 /* The kernel maps the data twice in a row, so no record wraps. */
 static size_t mapped_size(const struct ring *ring)
 {
-    return ARCH_PAGE_BYTES + 2 * ring->size;
+    return arch_page_bytes() + 2 * ring->size;
 }
 
 bool ring_open(struct ring *ring, int descriptor, uint64_t size, struct error *error)
 {
     ring->size = size;
 
-    void *consumer = mmap(NULL, ARCH_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *consumer = mmap(NULL, arch_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     void *producer =
-        mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, descriptor, ARCH_PAGE_BYTES);
+        mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, descriptor, (off_t)arch_page_bytes());
     ring->consumer = consumer == MAP_FAILED ? NULL : consumer;
     ring->producer = producer == MAP_FAILED ? NULL : producer;
     if (!ring->consumer || !ring->producer)
         return error_set(error, "cannot map the event ring: %s; try a smaller --ring-size",
                          strerror(errno));
-    ring->data = (const unsigned char *)producer + ARCH_PAGE_BYTES;
+    ring->data = (const unsigned char *)producer + arch_page_bytes();
     return true;
 }
 
 void ring_close(struct ring *ring)
 {
     if (ring->consumer)
-        munmap(ring->consumer, ARCH_PAGE_BYTES);
+        munmap(ring->consumer, arch_page_bytes());
     if (ring->producer)
         munmap((void *)ring->producer, mapped_size(ring));
     *ring = (struct ring){0};

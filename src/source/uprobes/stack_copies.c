@@ -82,7 +82,7 @@ static bool read_copy(void *stack, __u64 address, __u64 *word)
         size_t index = (copy->last_read + i) % copy->pages.count;
         const struct wire_stack_page *page = copy->pages.items[index];
 
-        if (address - page->address <= ARCH_PAGE_BYTES - sizeof(*word)) {
+        if (address - page->address <= ARCH_MIN_PAGE_BYTES - sizeof(*word)) {
             memcpy(word, page->bytes + (address - page->address), sizeof(*word));
             copy->last_read = index;
             return true;

@@ -1,16 +1,8 @@
-#include "arch/probe_site.h"
+#include "arch/probe_candidates.h"
 
-#include <sys/param.h>
-
-#include "arch/distant_branches.h"
 #include "arch/probe_fields.h"
 #include "arch/x86_64/decoder.h"
 #include "arch/x86_64/saved_registers.h"
-
-enum {
-    MAX_PROLOGUE_INSTRUCTIONS = 32,
-    MAX_FUNCTION_BYTES = 1 << 20,
-};
 
 static const ZydisRegister argument_registers[] = {
     ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI, ZYDIS_REGISTER_RDX,
@@ -20,23 +12,6 @@ static const ZydisRegister argument_registers[] = {
 static const ZydisRegister preserved_registers[] = {
     ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
     ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
-};
-
-/* The instructions of a prologue that could take the probe, in order of address. */
-struct prologue {
-    struct candidate {
-        struct probe_point point;
-        int merit;
-    } candidates[MAX_PROLOGUE_INSTRUCTIONS];
-    size_t count;
-};
-
-/* A candidate's merit is a sum of these. Each outweighs all that follow it together. */
-enum merit {
-    LATE = -8,
-    UNSHARED = 4, /* no debugger puts its breakpoint for the function here */
-    EMULATED = 2,
-    PAST_NULL = 1, /* free(NULL) never gets here */
 };
 
 static bool writes_any(const struct instruction *instruction, const ZydisRegister *registers,
@@ -73,8 +48,8 @@ static void note_if_pushed(const struct instruction *instruction, ZydisRegister 
 
 static int merit_of(const struct instruction *instruction, struct probe_point point, bool is_shared)
 {
-    return (point.is_late ? LATE : 0) + (is_shared ? 0 : UNSHARED) +
-           (instruction_is_emulated(instruction) ? EMULATED : 0);
+    return (point.is_late ? MERIT_LATE : 0) + (is_shared ? 0 : MERIT_UNSHARED) +
+           (instruction_is_emulated(instruction) ? MERIT_EMULATED : 0);
 }
 
 static bool tests_first_argument(const struct instruction *instruction)
@@ -85,28 +60,28 @@ static bool tests_first_argument(const struct instruction *instruction)
 }
 
 /* gdb breaks at the entry, or else just after `push rbp; mov rbp, rsp`. */
-static struct prologue read_prologue(struct code_reader *reader, const struct probe_site *site)
+struct probe_candidates probe_candidates_read(struct code_reader *reader, const struct probe_site *site)
 {
     struct instruction instruction = {.next = site->function.start};
-    struct prologue prologue = {.candidates[0].point.address = instruction.next, .count = 1};
+    struct probe_candidates prologue = {.items[0].point.address = instruction.next, .count = 1};
     struct probe_point point = {0};
     bool is_shared = true;
     bool null_tested = false;
     int past_null = 0;
 
-    for (int i = 0; i < MAX_PROLOGUE_INSTRUCTIONS && instruction.next < site->function.end; i++) {
+    for (int i = 0; i < PROBE_MAX_CANDIDATES && instruction.next < site->function.end; i++) {
         int64_t growth = 0;
 
         if (!decoder_read(reader, instruction.next, &instruction))
             break;
         point.address = instruction.address;
         if (i == 0 || instruction_can_take_probe(&instruction))
-            prologue.candidates[i ? prologue.count++ : 0] =
-                (struct candidate){point, merit_of(&instruction, point, is_shared) + past_null};
+            prologue.items[i ? prologue.count++ : 0] =
+                (struct probe_candidate){point, merit_of(&instruction, point, is_shared) + past_null};
         is_shared = point.pushed_words == 1 &&
                     instruction_is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)
-            past_null = PAST_NULL;
+            past_null = MERIT_PAST_NULL;
         else if (site->may_be_late && !point.is_late &&
                  instruction.decoded.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
             point.is_late = true;
@@ -126,76 +101,6 @@ static struct prologue read_prologue(struct code_reader *reader, const struct pr
         null_tested = tests_first_argument(&instruction);
     }
     return prologue;
-}
-
-/* From a branch's target on, an instruction can be passed without the entry, or passed twice. */
-static void cut_at(struct prologue *prologue, uint64_t target)
-{
-    while (target > prologue->candidates[0].point.address &&
-           prologue->candidates[prologue->count - 1].point.address >= target)
-        prologue->count--;
-}
-
-static void cut_at_own_branches(struct code_reader *reader, struct span function,
-                                struct prologue *prologue)
-{
-    struct instruction instruction = {.next = function.start};
-
-    while (prologue->count > 1 && instruction.next < function.end) {
-        bool is_known = function.end - function.start <= MAX_FUNCTION_BYTES &&
-                        decoder_read(reader, instruction.next, &instruction) &&
-                        (instruction.decoded.meta.category != ZYDIS_CATEGORY_UNCOND_BR ||
-                         instruction_target(&instruction) || instruction_slot(&instruction));
-
-        cut_at(prologue, is_known ? instruction_target(&instruction) : function.start + 1);
-    }
-}
-
-typedef VECTOR(struct prologue) prologue_list;
-
-/* A function's cold part, or hand-written code, can branch into it from anywhere in the file. */
-static void cut_at_distant_branch(void *context, uint64_t branch __attribute__((unused)),
-                                  uint64_t target)
-{
-    VECTOR_FOR_EACH(prologue, (prologue_list *)context)
-        cut_at(prologue, target);
-}
-
-static int compare_candidates(const void *left, const void *right)
-{
-    const struct candidate *a = left;
-    const struct candidate *b = right;
-
-    return ORDER(b->merit, a->merit) ?: ORDER(a->point.address, b->point.address);
-}
-
-void probe_sites_choose(struct machine_code code, struct probe_site *sites, size_t count)
-{
-    struct code_reader reader = {.code = code};
-    struct span all = {UINT64_MAX, 0};
-    prologue_list prologues = {0};
-
-    for (size_t i = 0; i < count; i++) {
-        struct prologue prologue = read_prologue(&reader, &sites[i]);
-
-        cut_at_own_branches(&reader, sites[i].function, &prologue);
-        if (prologue.count > 1)
-            all = (struct span){
-                MIN(all.start, sites[i].function.start),
-                MAX(all.end, prologue.candidates[prologue.count - 1].point.address + 1)};
-        vector_push(&prologues, prologue);
-    }
-    if (all.end)
-        distant_branches_visit(code, all, cut_at_distant_branch, &prologues);
-    for (size_t i = 0; i < count; i++) {
-        struct prologue *prologue = &prologues.items[i];
-
-        qsort(prologue->candidates, prologue->count, sizeof(struct candidate), compare_candidates);
-        sites[i].point_count = MIN(prologue->count, (size_t)PROBE_SITE_MAX_POINTS);
-        for (size_t point = 0; point < sites[i].point_count; point++)
-            sites[i].points[point] = prologue->candidates[point].point;
-    }
-    vector_free(&prologues);
 }
 
 bool probe_site_is_emulated(struct machine_code code, uint64_t address)

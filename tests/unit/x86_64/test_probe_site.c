@@ -9,7 +9,7 @@
 #include "arch/x86_64/saved_registers.h"
 #include "object/control_flow.h"
 #include "object/probe_plan.h"
-#include "unit.h"
+#include "../unit.h"
 
 #define TEST_RDI "\x48\x85\xff"
 #define JZ_1 "\x74\x01"

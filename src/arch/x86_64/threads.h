@@ -1,0 +1,23 @@
+/* Include arch/threads.h instead of this header. It says what each name means. */
+#pragma once
+
+#define ARCH_FRAGILE_SETS 0
+
+enum {
+    ARCH_STATUS_WORDS = 27,
+    ARCH_GENERAL_REGISTERS = ARCH_STATUS_WORDS,
+    ARCH_THREAD_POINTER_SET = 0,
+    ARCH_CALL_NUMBER_SET = 0,
+    ARCH_VECTOR_SET = NT_X86_XSTATE,
+
+    ARCH_GLIBC_TID_OFFSET = 0x2d0,
+    ARCH_GLIBC_KEYS_OFFSET = 0x510,
+    ARCH_GLIBC_THREAD_BYTES = 0x700,
+    ARCH_MUSL_TID_OFFSET = 0x30,
+    ARCH_MUSL_KEYS_OFFSET = 0x80,
+    ARCH_MUSL_THREAD_BYTES = 0x80,
+
+    ARCH_RECORD_REACH = 8 << 10,
+    ARCH_USUAL_RECORD_REACH = 4 << 10,
+    ARCH_RECORD_ALIGNMENT = 64,
+};
