@@ -11,6 +11,7 @@
 #include "run/descriptor_limit.h"
 #include "source/uprobes/machine.h"
 #include "trial/trial.h"
+#include "base/embedded.h"
 
 enum {
     PATIENCE_MS = 5000,
@@ -20,13 +21,7 @@ enum {
 };
 
 /* The Makefile builds it from src/trial. */
-__asm__(".section .rodata\n"
-        "trial_program:\n"
-        ".incbin \"trial-program\"\n"
-        "trial_program_end:\n"
-        ".previous");
-extern const char trial_program[];
-extern const char trial_program_end[];
+EMBED_FILE(trial_program, "trial-program");
 
 static void ignore_notice(void *context, const char *text)
 {

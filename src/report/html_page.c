@@ -4,18 +4,14 @@
 #include "report/source_line.h"
 #include "report/text_coverage.h"
 #include "report/text_verdicts.h"
+#include "base/embedded.h"
 
 enum {
     TEXT_WIDTH = 160
 };
 
 /* The Makefile puts the page together, with a NUL where the data goes. */
-__asm__(".section .rodata\n"
-        "html_template:\n"
-        ".incbin \"page.html\"\n"
-        ".byte 0\n"
-        ".previous");
-extern const char html_template[];
+EMBED_FILE(html_template, "page.html");
 
 void html_page_begin(FILE *out)
 {

@@ -10,7 +10,7 @@
 
 enum {
     SMALLEST_PART = 64 << 10,
-    MOST_GATE_CODE = 128 << 10,
+    MOST_GATE_CODE = 256 << 10,
 };
 
 /* The resident bytes of the mappings, by what they are. */

@@ -6,8 +6,8 @@
 
 #include "arch/arch.h"
 
-#define SPLICED_HOOKS_OFFSET 0x1e000 /* see wire/python_hooks.h */
-#define SPLICED_STATE_OFFSET 0x20000 /* struct gate_state and the journal, which end its file */
+#define SPLICED_HOOKS_OFFSET 0x2c000 /* see wire/python_hooks.h */
+#define SPLICED_STATE_OFFSET 0x30000 /* struct gate_state and the journal, which end its file */
 /* struct spliced_tables, and then its other variables */
 #define SPLICED_TABLES_OFFSET (SPLICED_STATE_OFFSET + ARCH_MAX_PAGE_BYTES)
 /* The calls whose results it awaits */

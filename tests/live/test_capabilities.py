@@ -1,5 +1,6 @@
 """A user who is not root, with the capabilities that docs/install.md lists."""
 
+import os
 import shutil
 
 import pytest
@@ -61,7 +62,7 @@ def test_a_missing_capability_is_named(lab, run_with, capabilities, fix):
 
 
 def test_a_deleted_library_is_still_probed(lab, run_with):
-    shutil.copy("/lib/x86_64-linux-gnu/libc.so.6", lab.folder)
+    shutil.copy(f"/lib/{os.uname().machine}-linux-gnu/libc.so.6", lab.folder)
     target = lab.start_ready(["env", f"LD_LIBRARY_PATH={lab.folder}", *LEAKER])
     (lab.folder / "libc.so.6").unlink()
     flags = ["-p", target.pid, "-d", 0.3]

@@ -16,20 +16,14 @@
 #include "wire/recorder.h"
 #include "wire/spliced.h"
 #include "arch/pages.h"
+#include "base/embedded.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 8U
 #endif
 
 /* The Makefile builds it from src/gate. */
-__asm__(".section .rodata\n"
-        ".balign 8\n"
-        "spliced_gate:\n"
-        ".incbin \"spliced-gate\"\n"
-        "spliced_gate_end:\n"
-        ".previous");
-extern const char spliced_gate[];
-extern const char spliced_gate_end[];
+EMBED_FILE(spliced_gate, "spliced-gate");
 
 static char gate_path[64];
 static char buffer_path[64];
