@@ -17,7 +17,8 @@ include src/arch/$(ARCH)/port.mk
 
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wundef
 PACKAGES := libbpf libdw libelf zlib liblzma libzstd libprotobuf-c ncursesw libmicrohttpd
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
+# gcc 12 can base a loop's addresses on zero, and then drop its stores as if they went through NULL.
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -fno-delete-null-pointer-checks $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes \
 	-Isrc -Iinclude -isystem $(BUILD)/bpf -isystem $(BUILD)/generated -pthread $(PORT_CFLAGS)
 LIBRARIES = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) $(PORT_LIBRARIES) -liberty -lm -pthread
 # For BPF, clang does not look where Debian keeps the kernel's <asm/types.h>.
@@ -30,7 +31,7 @@ SPLICED_ONLY := $(addprefix src/gate/,spliced.c sampler.c awaited.c python_hooks
 GATE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SPLICED_ONLY),$(GATE_SOURCES)))
 SPLICED_OBJECTS := $(patsubst %.c,$(BUILD)/spliced/%.o,$(SPLICED_ONLY) src/gate/sampling.c \
 	src/gate/settings.c src/arch/$(ARCH)/gate_probe.c)
-SOURCES := $(filter-out $(GATE_SOURCES) src/trial/%,$(wildcard src/*/*.c src/ledger/*/*.c src/resident/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
+SOURCES := $(filter-out $(GATE_SOURCES) src/trial/% src/starter/%,$(wildcard src/*/*.c src/ledger/*/*.c src/resident/*/*.c src/source/*/*.c src/arch/$(ARCH)/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/pprof.pb-c.o
 PPROF_HEADER := $(BUILD)/generated/pprof.pb-c.h
 PAGE_STYLES := $(patsubst %,src/page/%.css,theme layout evidence charts tables widths)
@@ -41,7 +42,7 @@ SKELETON := $(BUILD)/bpf/memtrace.skel.h
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all objects check-circles install deb clean
+.PHONY: all objects check-circles install deb tarball dist clean
 
 all: $(BUILD)/memtrace $(BUILD)/libmemtrace-gate.so
 
@@ -134,8 +135,22 @@ install: all
 # The loader finds the gate by its bare name only through its cache.
 	if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then /sbin/ldconfig; fi
 
+$(BUILD)/starter: src/starter/starter.c src/starter/starter.h
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) -Os -static -s -o $@ $<
+
+# The packages of every processor go to one folder. SYSROOT is set by scripts/cross.
+DIST ?= $(BUILD)
+PACKAGING = BUILD=$(BUILD) DIST=$(DIST) ARCH=$(ARCH) DEBIAN_ARCH=$(DEBIAN_ARCH) SYSROOT=$(SYSROOT) \
+	VERSION=$(shell cut -s -d'"' -f2 src/base/version.h) STRIP=$(shell $(CC) -print-prog-name=strip)
+
 deb: all
-	+packaging/make-deb $(BUILD)
+	+$(PACKAGING) packaging/make-deb
+
+tarball: all $(BUILD)/starter
+	$(PACKAGING) packaging/make-tarball
+
+dist: deb tarball
+	+$(if $(filter x86_64,$(ARCH)),scripts/cross DIST=$(DIST) deb tarball)
 
 clean:
 	rm -rf $(BUILD)

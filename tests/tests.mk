@@ -67,6 +67,7 @@ $(eval $(call fixture_variant,-O0,c,$(CC),-O0 -fno-omit-frame-pointer -no-pie))
 $(eval $(call fixture_variant,-static,c,$(CC),-static))
 $(eval $(call fixture_variant,-split,c,$(CC),-gsplit-dwarf))
 $(eval $(call fixture_variant,-debug-frame,c,$(CC),-fno-asynchronous-unwind-tables))
+$(eval $(call fixture_variant,-v8.3,c,$(CC),-march=armv8.3-a))
 $(eval $(call fixture_variant,-clang,c,$(CLANG) $(TARGET_FLAGS),))
 $(eval $(call fixture_variant,-clang,cc,$(CLANG)++ $(TARGET_FLAGS),-fsized-deallocation))
 $(eval $(call fixture_variant,-O0,cc,$(CXX),-O0))
@@ -145,7 +146,7 @@ SOAK_CYCLES ?= 2000
 soak: all fixtures
 	CHAOS_CYCLES=$(SOAK_CYCLES) /usr/bin/python3 -B -m pytest tests/live/test_chaos.py -n 2
 
-test-vm: all fixtures
+test-vm:
 	scripts/test-vm $(TESTS)
 
 test-distros: all
@@ -169,7 +170,7 @@ bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held heap i
 	@/usr/bin/python3 -B -u -m scripts.bench --build $(BUILD) $(BENCH)
 
 # clang-tidy, one target for each file so that they run side by side.
-TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c bpf/*.c tests/fuzz/*.c tests/drivers/*.c docs/examples/*.c scripts/bench/*.c \
+TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c src/starter/*.c bpf/*.c tests/fuzz/*.c tests/drivers/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
 TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
 # How many states the analyzer may explore in a function. Nearly all of the time goes there.

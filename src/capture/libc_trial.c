@@ -7,6 +7,7 @@
 
 #include "base/shortage.h"
 #include "object/probe_plan.h"
+#include "base/own_program.h"
 
 enum {
     ALL_FAULTS = LIBC_MISJUDGES_FREES | LIBC_MISJUDGES_LEAKS | LIBC_UNTRIED
@@ -54,7 +55,7 @@ unsigned libc_trial_run(const struct code_map *code, const struct object *libc)
     posix_spawn_file_actions_adddup2(&actions, libc_file, LIBC_TRIAL_LIBC);
     posix_spawn_file_actions_addclosefrom_np(&actions, LIBC_TRIAL_LIBC + 1);
     posix_spawn_file_actions_addchdir_np(&actions, "/");
-    if (posix_spawn(&pid, "/proc/self/exe", &actions, NULL, arguments, environ) == 0)
+    if (posix_spawn(&pid, own_program_command(), &actions, NULL, arguments, environ) == 0)
         waitpid(pid, &status, 0);
     posix_spawn_file_actions_destroy(&actions);
     return WIFEXITED(status) && WEXITSTATUS(status) < LIBC_UNTRIED ? (unsigned)WEXITSTATUS(status)

@@ -10,6 +10,7 @@
 #include "run/preload.h"
 #include "source/uprobes/conflicts.h"
 #include "source/uprobes/machine.h"
+#include "base/own_program.h"
 
 enum {
     CHILD_LIFE_S = 60
@@ -161,6 +162,8 @@ static bool check_with_bpf(struct programs **programs)
                   "--follow; Linux 6.10 has multi-uprobe links");
 
     AUTO_FREE char *gate = preload_find_gate();
+    if (!gate && own_program_is_from_tarball())
+        gate = string_copy("--sample splices it, so no library of the tarball's reaches a command");
     print_row(gate ? "ok" : "note", "gate",
               gate
                   ?: GATE_NAME " is missing, so --sample splices the gate into commands too; `make "

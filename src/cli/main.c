@@ -4,6 +4,7 @@
 
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
+#include "base/own_program.h"
 
 static const struct {
     const char *name;
@@ -32,6 +33,7 @@ int main(int argc, char **argv)
 {
     /* A fixed threshold lets a table that has grown give its old memory back. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    own_program_begin();
     reserve_standard_descriptors();
     for (size_t i = 0; argc > 1 && i < ARRAY_LENGTH(commands); i++) {
         if (strcmp(argv[1], commands[i].name) == 0)

@@ -188,20 +188,39 @@ static bool set_signal_mask(uint32_t tid, uint64_t mask)
 }
 
 /*
+ * Where the kernel has wound the program's call back, it no longer decides whether a handler
+ * interrupts that. So the thread is led into the call, and only then meets the signal.
+ */
+static void begin_call_again(const struct errand_steps *steps)
+{
+    const uint32_t tid = steps->tid;
+    bool has_entered = set_signal_mask(tid, UINT64_MAX) && ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0 &&
+                       errand_thread_await(tid).kind == ERRAND_ENTERS_CALL;
+
+    set_signal_mask(tid, steps->signal_mask);
+    if (has_entered && ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
+        ptrace(PTRACE_CONT, tid, 0, 0) == 0)
+        errand_thread_await(tid);
+    registers_hide_interruption(tid, true);
+}
+
+/*
  * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers
  * signals, and there gets its registers back. The kernel then restarts or interrupts the program's
- * call. Where it had wound that back already, it has no more to say in this.
+ * call.
  */
 static bool hand_back(const struct errand_steps *steps)
 {
     if (!registers_write(steps->tid, &steps->resumed))
         return false;
-    if (ARCH_CALL_NUMBER_SET != 0)
-        registers_hide_interruption(steps->tid, steps->was_waiting);
-    else if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
+    if (ARCH_CALL_NUMBER_SET != 0) {
+        if (steps->was_waiting && registers_is_handler_due(steps->tid))
+            begin_call_again(steps);
+    } else if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
         ptrace(PTRACE_CONT, steps->tid, 0, 0) == 0 &&
-        errand_thread_await(steps->tid).kind != ERRAND_RUNNING)
+        errand_thread_await(steps->tid).kind != ERRAND_RUNNING) {
         registers_write(steps->tid, &steps->stopped);
+    }
     return true;
 }
 
@@ -262,10 +281,12 @@ static enum errand_outcome open_room(struct errand_steps *steps, const struct er
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    bool is_shown = outcome == ERRAND_TRY_AGAIN && ARCH_CALL_NUMBER_SET == 0;
-    bool has_left = outcome == ERRAND_UNDER_WAY || is_shown
-                        ? registers_write(steps->tid, is_shown ? &steps->stopped : &steps->resumed)
-                        : hand_back(steps);
+    bool has_left = outcome == ERRAND_FAILED
+                        ? hand_back(steps)
+                        : registers_write(steps->tid, outcome == ERRAND_TRY_AGAIN ? &steps->stopped
+                                                                                  : &steps->resumed);
+    if (ARCH_CALL_NUMBER_SET != 0 && outcome == ERRAND_TRY_AGAIN)
+        registers_hide_interruption(steps->tid, steps->was_waiting);
     if (has_left && (outcome != ERRAND_UNDER_WAY || !steps->way_back))
         clear_foothold(steps);
     return outcome;

@@ -118,7 +118,7 @@ static bool recall_first_argument(uint32_t tid, long number, uint64_t *argument)
 }
 
 /* A signal that the thread has stopped for is no longer among the pending ones. */
-static bool is_handler_due(uint32_t tid)
+bool registers_is_handler_due(uint32_t tid)
 {
     struct proc_status status;
     siginfo_t details;
@@ -138,7 +138,7 @@ static bool settle_wound_call(uint32_t tid, struct general_registers *registers)
     struct general_registers trial = *registers;
     uint64_t first;
 
-    if (is_handler_due(tid))
+    if (registers_is_handler_due(tid))
         return arch_fail_interrupted_call(registers);
     return arch_restart_interrupted_call(&trial, 0) &&
            recall_first_argument(tid, arch_thread_place(registers).call, &first) &&

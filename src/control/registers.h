@@ -9,6 +9,8 @@ bool registers_write(uint32_t tid, const struct general_registers *registers);
 size_t registers_read_set(uint32_t tid, unsigned set, uint64_t *words);
 /* Whether a system call that the thread made now would change any but its general registers. */
 bool registers_are_fragile(uint32_t tid);
+/* Whether it will run a signal's handler as soon as it is resumed. */
+bool registers_is_handler_due(uint32_t tid);
 
 /*
  * If the thread has stopped with its system call failing with EINTR, has the call start again. So

@@ -44,6 +44,11 @@ def pytest_collection_modifyitems(config, items):
         chosen = item.callspec.params if hasattr(item, "callspec") else {}
         source = chosen.get("source", config.getoption("source"))
         mark = item.get_closest_marker("sources")
+        machine = item.get_closest_marker("machine")
+        if machine and machine.args[0] != os.uname().machine:
+            return False
+        if item.get_closest_marker("small_pages") and os.sysconf("SC_PAGESIZE") != 4096:
+            return False
         if source == "nobody" and chosen.get("links") == "perf":
             return False
         return not (source and mark and mark.args) or source in mark.args

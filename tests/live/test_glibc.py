@@ -83,6 +83,7 @@ def test_a_new_libc_that_passes_its_trial_gets_verdicts(lab):
 
 
 @pytest.mark.sources("uprobes")
+@pytest.mark.machine("x86_64")
 def test_a_new_libc_that_fails_its_trial_gets_none(lab):
     # This valloc calls malloc, and returns by a way that no probe can find: pop rcx; jmp *rcx.
     hidden_exit = overwrite(
@@ -100,6 +101,7 @@ def test_a_new_libc_that_fails_its_trial_gets_none(lab):
 
 
 @pytest.mark.sources("uprobes")
+@pytest.mark.machine("x86_64")
 def test_a_libc_on_trial_can_change_nothing(lab):
     # This pvalloc creates a file, whose name follows its code, and then stops the program.
     lab.folder.chmod(0o777)

@@ -74,6 +74,7 @@ def test_a_random_heap_without_privileges(lab):
 
 
 @pytest.mark.parametrize("seed", [3, 4])
+@pytest.mark.port
 def test_a_random_heap_from_a_core(lab, seed):
     check_random_heap(lab, seed, lambda pid: ["--core", write_core(lab, pid)])
 
@@ -89,6 +90,7 @@ def check_random_heap(lab, seed, choose):
     assert "held by the global table" in run.output and not is_ptraced(target.pid)
 
 
+@pytest.mark.port
 def test_older_objects_have_their_type_and_verdict(lab):
     target = start(lab, name="old_objects")
     run = inspect(lab, "-p", target.pid, "--scan")
@@ -109,6 +111,7 @@ def test_older_objects_have_their_type_and_verdict(lab):
 @pytest.mark.parametrize(
     "library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 )
+@pytest.mark.port
 def test_other_allocators_are_read_from_their_records(lab, library):
     environment = {**lab.environment, "LD_PRELOAD": library}
     target = start(lab, 1, 64, 2, name="allocator_heap", env=environment)
@@ -125,6 +128,7 @@ def test_an_allocator_that_cannot_be_read_is_unknown(lab):
     assert re.search(r"unknown  heap free", run.output) and "musl" in run.resident["gaps"][0]
 
 
+@pytest.mark.port
 def test_memory_beyond_the_heap(lab):
     target = start(lab, "beyond_heap")
     run = inspect(lab, "-p", target.pid)

@@ -1,4 +1,4 @@
-"""make install and make deb, from a clone, and what they leave once that is gone."""
+"""make install, make deb and make tarball, from a clone, and what they leave once that is gone."""
 
 import os
 import re
@@ -68,7 +68,7 @@ def test_zsh_completes(desk, terminal):
 
 @pytest.fixture(scope="module")
 def installed():
-    """A prefix and a package, made by a clone of the working tree that is then removed."""
+    """A prefix, a package and a tarball, made by a clone of the working tree that is then removed."""
     with tempfile.TemporaryDirectory(prefix="memtrace-install-") as name:
         folder = Path(name)
         folder.chmod(0o755)
@@ -82,10 +82,12 @@ def installed():
         for step in (["init"], ["add", "."], ["commit", "-m", "Everything"]):
             output_of(*git, *step)
         output_of("git", "clone", origin.as_uri(), clone)
-        make = ["make", "-C", clone, "-j2", "install", "deb", f"PREFIX={folder}/prefix"]
+        make = ["make", "-C", clone, "-j2", "install", "deb", "tarball", f"PREFIX={folder}/prefix"]
         output_of(*make, "CFLAGS=-O0", env={**os.environ, "MAKEFLAGS": ""})
         (package,) = clone.glob("build/*.deb")
         package.rename(folder / "memtrace.deb")
+        (tarball,) = clone.glob("build/*.tar.gz")
+        tarball.rename(folder / "memtrace.tar.gz")
         shutil.rmtree(clone)
         shutil.rmtree(origin)
         yield folder
@@ -99,7 +101,24 @@ def check_that_it_traces_and_samples(lab, memtrace):
         assert run.dump.process.get("sampler") == sampler
 
 
-def test_it_works_from_a_clone_and_from_the_package(lab, installed):
+def check_the_tarball(lab, tarball):
+    root = lab.folder / "root"
+    for folder in ("bin", "proc", "sys", "dev", "tmp"):
+        (root / folder).mkdir(parents=True)
+    for file in (tarball, ROOT / "tests/tarball/check.sh", *fixture("sampled-static")):
+        shutil.copy(file, root)
+    shutil.copy("/bin/busybox", root / "bin")
+    script = """for part in proc sys dev; do mount --rbind /$part root/$part; done
+        chroot root /bin/busybox --install -s /bin
+        PATH=/bin exec /usr/sbin/chroot root /check.sh /memtrace.tar.gz /sampled-static"""
+    run = lab.start(["unshare", "-m", "sh", "-ec", script]).finish()
+    assert run.returncode == 0, run.output + run.report
+
+    names = {Path(name).name for name in output_of("tar", "-tf", tarball).split()}
+    assert {"libc6", "libiberty-dev", "LGPL-2.1", "README"} <= names
+
+
+def test_it_works_from_a_clone_and_from_the_packages(lab, installed):
     prefix = installed / "prefix"
     check_that_it_traces_and_samples(lab, [prefix / "bin/memtrace"])
     unit = (prefix / "lib/systemd/system/memtrace.service").read_text()
@@ -120,3 +139,4 @@ def test_it_works_from_a_clone_and_from_the_package(lab, installed):
     (lab.folder / "changes").mkdir()
     check_that_it_traces_and_samples(lab, ["unshare", "-m", "sh", "-c", script, "sh"])
     output_of("lintian", "--fail-on", "error", installed / "memtrace.deb")
+    check_the_tarball(lab, installed / "memtrace.tar.gz")

@@ -92,6 +92,7 @@ def check_shapes(dump):
 @pytest.mark.every_python
 @pytest.mark.sources
 @pytest.mark.distro
+@pytest.mark.port
 def test_frames_of_a_launched_program(lab, python):
     site_of = check_shapes(dump := lab.trace(script(python, "shapes.py"), "--no-scan").dump)
     assert places(dump, site_of(70009))[1] == ("forked", line("shapes.py", "child"))
@@ -99,6 +100,7 @@ def test_frames_of_a_launched_program(lab, python):
 
 @pytest.mark.every_python
 @pytest.mark.parametrize("flags", [(), ("--sample=2K",), ("--sample=2K", "--via", "uprobes")])
+@pytest.mark.port
 def test_frames_of_an_attached_program(lab, python, flags):
     target = lab.start_ready(script(python, "shapes.py", "later"))
     tracer = lab.attach(target.pid, *flags)
@@ -119,6 +121,7 @@ def test_frames_are_read_on_this_kernel(lab):
 @pytest.mark.every_python
 @pytest.mark.sources("auto", "nobody")
 @pytest.mark.parametrize("flags", [(), ("--sample=8K",)])
+@pytest.mark.port
 def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     target = lab.start_ready(script(python, "sessions.py"))
     run = lab.attach(target.pid, "-d", "2s", "--fail-on", "growth=100K", "--top=9", *flags).finish()

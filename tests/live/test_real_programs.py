@@ -12,6 +12,7 @@ pytestmark = pytest.mark.sources
 # valgrind adds LD_PRELOAD, and some programs allocate by the size of their environment.
 VALGRIND = ["valgrind.bin", "--run-libc-freeres=no", "--run-cxx-freeres=no"]
 WORKLOADS = ROOT / "scripts/bench/inputs"
+SMALL_TABLE = "create table t as select hex(value) from generate_series(1, 300)"
 
 
 def assert_whole(dump):
@@ -39,10 +40,11 @@ def make_repository(lab):
     "command",
     [
         ["/usr/bin/sqlite3", ":memory:", f".read {WORKLOADS}/index.sql"],
+        pytest.param(["/usr/bin/sqlite3", ":memory:", SMALL_TABLE], marks=pytest.mark.port),
         ["/usr/bin/git", "-C", "repository", "log", "--stat", "--patch"],
         ["/usr/bin/jq", '[paths | join(".")] | sort', str(ROOT / "tests/samples/dump-v1.json")],
     ],
-    ids=["sqlite3", "git", "jq"],
+    ids=["sqlite3", "small-sqlite3", "git", "jq"],
 )
 def test_counts_equal_valgrinds(lab, command):
     if "repository" in command:

@@ -87,6 +87,7 @@ def test_each_function_counts_once(lab, build, allocator, preload):
 
 
 @pytest.mark.parametrize("build", C_BUILDS)
+@pytest.mark.port
 def test_an_allocator_that_is_built_in(lab, build):
     dump = sample_later(lab, build, "leaks", "")
     assert dump.total("live_bytes", "leak_some") == 2 * 303737
@@ -95,6 +96,7 @@ def test_an_allocator_that_is_built_in(lab, build):
 
 
 @variants("operators", CXX_BUILDS)
+@pytest.mark.port
 def test_new_and_delete(lab, build, allocator, preload):
     dump = sample_later(lab, build, "leaks", preload)
     assert dump.total("live_bytes", "void leak_each_form<Plain>()") == 2 * 1000
@@ -520,6 +522,7 @@ def test_a_process_under_a_debugger_falls_back(lab):
     assert_falls_back(lab, target, "as by a debugger")
 
 
+@pytest.mark.port
 def test_a_breakpoint_on_a_diverted_byte_is_a_gap(lab):
     target = lab.start_ready(fixture("spliced", "idle"))
     tracer = lab.attach(target.pid, "--sample=1K")
@@ -567,6 +570,7 @@ def test_max_overhead_widens_the_interval_first(lab):
         ("spliced-jemalloc", "idle", ""),
     ],
 )
+@pytest.mark.port
 def test_a_death_after_any_step_does_no_harm(lab, build, scenario, preload):
     command = ["env", f"LD_PRELOAD={preload}", *fixture(build, scenario)]
     run = lab.start(fixture("splice_steps", *command)).finish()

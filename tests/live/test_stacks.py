@@ -34,6 +34,7 @@ def own_functions(dump, site):
     ],
     ids=lambda value: "-".join(map(str, value[:2])),
 )
+@pytest.mark.port
 def test_stack_is_whole_when_new_and_when_learnt(lab, build, scenario, expected):
     dump = lab.trace(fixture(build, *scenario)).dump
     (site,) = dump.sites(expected[0])
@@ -42,6 +43,7 @@ def test_stack_is_whole_when_new_and_when_learnt(lab, build, scenario, expected)
     assert dump.functions(site["stack"])[-1] == "_start"
 
 
+@pytest.mark.port
 def test_stack_from_debug_frame(lab):
     dump = lab.trace(fixture("stacks-debug-frame", "callback")).dump
     (site,) = dump.sites("leaf")
@@ -49,6 +51,7 @@ def test_stack_from_debug_frame(lab):
 
 
 @pytest.mark.kernel
+@pytest.mark.port
 def test_signals_at_any_instruction(lab):
     dump = lab.trace(fixture("stacks", "interrupted")).dump
     sites = dump.sites("handler")
@@ -57,6 +60,7 @@ def test_signals_at_any_instruction(lab):
         assert site["stack_complete"] and "interrupted" in dump.functions(site["stack"])
 
 
+@pytest.mark.port
 def test_thread_and_constructor_stacks_are_whole(lab):
     dump = lab.trace(fixture("stacks", "in_thread")).dump
     assert dump.total("live_bytes", "thread_body") == 3000
@@ -65,6 +69,7 @@ def test_thread_and_constructor_stacks_are_whole(lab):
 
 
 @pytest.mark.parametrize("scenario, depth", [(["deep", 2000], 768), (["without_rules"], 2)])
+@pytest.mark.port
 def test_a_cut_stack_is_marked(lab, scenario, depth):
     run = lab.trace(fixture("stacks", *scenario))
     (site,) = run.dump.sites("leaf")

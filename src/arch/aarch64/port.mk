@@ -11,3 +11,4 @@ PORT_SPLICED_CFLAGS := -mgeneral-regs-only -mno-outline-atomics -mbranch-protect
 
 # The fixtures sign their return addresses, as Debian 13's programs do.
 PORT_FIXTURE_FLAGS := -mbranch-protection=standard
+PORT_FIXTURES := arm64 arm64-v8.3

@@ -7,6 +7,7 @@
 #include "base/shortage.h"
 #include "object/probe_plan.h"
 #include "source/uprobes/multi_link.h"
+#include "base/own_program.h"
 
 /* Probes of one file that run one program. */
 struct batch {
@@ -170,7 +171,7 @@ bool links_attach(struct programs *programs, const struct link_request *request,
 bool links_attach_to_self(struct programs *programs, const uint64_t *offsets, size_t count,
                           link_list *links)
 {
-    struct batch batch = {.path = "/proc/self/exe",
+    struct batch batch = {.path = own_program_path(),
                           .tid = (uint32_t)getpid(),
                           .perf_links = !programs->multi_links,
                           .links = links};
