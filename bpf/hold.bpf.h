@@ -76,7 +76,7 @@ static __noinline __u32 harmless_signal(struct task_struct *task, bool has_glibc
  */
 static __always_inline bool will_tracer_wait(void)
 {
-    __sync_fetch_and_add(&shared.fence, 1);
+    full_fence();
     return !*(volatile __u32 *)&shared.is_leaving;
 }
 

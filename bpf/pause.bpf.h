@@ -42,8 +42,10 @@ int on_call_end(struct bpf_raw_tracepoint_args *context)
     if (task->ptrace && result >= FIRST_RESTART_CODE && result <= LAST_RESTART_CODE &&
         has_entered_by_call((void *)bpf_task_pt_regs(task)))
         return 0;
-    if (!hold_for_pause(task))
+    if (!hold_for_pause(task)) {
         __sync_fetch_and_add(&shared.pause.escapes, 1);
+        full_fence();
+    }
     return 0;
 }
 
@@ -55,6 +57,13 @@ int on_timer(void *context)
     if (is_being_paused() && !has_entered_by_call((void *)bpf_task_pt_regs(task)))
         hold_for_pause(task);
     return 0;
+}
+
+/* A task says that it sleeps a moment before the kernel has saved its vector registers. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return ARCH_WAITING_WORDS > ARCH_PRESERVED_REGISTERS + ARCH_ARGUMENT_REGISTERS &&
+           bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
 SEC("iter/task")
@@ -77,16 +86,21 @@ int survey_thread(struct bpf_iter__task *context)
                                  .can_be_held = harmless_signal(task, shared.pause.has_glibc) != 0};
     __u64 sleeps = BPF_CORE_READ(task, nvcsw);
     __u32 state = BPF_CORE_READ(task, __state);
+    bool is_on_processor = is_on_cpu(task);
+
+    full_fence();
+
     bool is_in_call = is_inside_call(regs);
     const struct thread *thread = known_thread(task);
 
     record.is_in_probed_call = thread && thread->open_count;
     copy_registers(&record, task, regs);
+    full_fence();
     if (!is_member)
         record.state = WIRE_THREAD_BORROWER;
     else if (task->flags & (FLAG_EXITING | FLAG_IO_WORKER | FLAG_USER_WORKER))
         record.state = WIRE_THREAD_ABSENT;
-    else if (BPF_CORE_READ(task, __state) != state || BPF_CORE_READ(task, nvcsw) != sleeps)
+    else if (BPF_CORE_READ(task, __state) != state || BPF_CORE_READ(task, nvcsw) != sleeps || is_on_processor)
         record.state = WIRE_THREAD_RUNNING; /* it has woken while its registers were read */
     else if (state & STATE_TRACED)
         record.state = WIRE_THREAD_STOPPED;

@@ -100,6 +100,14 @@ struct wire_process processes[WIRE_MAX_PROCESSES] __attribute__((aligned(64)));
 __u64 go_calls[WIRE_MAX_PROCESSES]; /* by slot: the function by which Go calls C, or 0 */
 struct wire_rule_bucket rules[1 << WIRE_RULE_BUCKET_BITS] __attribute__((aligned(64)));
 
+/* BPF has no C11 atomics. An addition orders all accesses only if its result is used. */
+static __always_inline void full_fence(void)
+{
+    __u64 before = __sync_fetch_and_add(&shared.fence, 1);
+
+    asm volatile("" : : "r"(before) : "memory");
+}
+
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");

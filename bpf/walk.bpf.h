@@ -162,10 +162,15 @@ __noinline int walk_stack(struct wire_process *process, struct thread *thread)
     if (process->runs_python && call->header.type != WIRE_FREED)
         walk_python(process, thread);
     call->stack_state = WIRE_STACK_MISSED;
-    if (process->loader_changes == process->loader_handled) {
+
+    /* The rules' addresses depend on this zero, so no processor reads them before it. */
+    __u32 unhandled = process->loader_changes - process->loader_handled;
+    __u32 zero = unhandled;
+    barrier_var(zero);
+    if (!unhandled) {
         call->stack_state = WIRE_STACK_WALKED;
         thread->rule_space = wire_rule_key(call->header.slot, 0);
-        thread->rule_mask = process->rule_mask;
+        thread->rule_mask = process->rule_mask + zero;
         bpf_loop(WIRE_MAX_FRAMES + 1, walk_frames, &thread, 0);
     }
     if (call->stack_state == WIRE_STACK_MISSED) {

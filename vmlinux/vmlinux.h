@@ -114,6 +114,7 @@ struct task_struct {
     unsigned int __state;
     unsigned int flags;
     unsigned int ptrace;
+    int on_cpu;
     unsigned long jobctl;
     unsigned long nvcsw;
     struct mm_struct *mm;

@@ -36,7 +36,7 @@ enum {
 static uint64_t mark_offset(const struct errand *errand)
 {
     return errand->room_bytes +
-           roundup((errand->calls.count + 2) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
+           roundup((errand->calls.count + 3) * MAX_CALL_BYTES + ERRAND_FOOTHOLD_BYTES,
                    arch_page_bytes());
 }
 
@@ -77,6 +77,24 @@ static struct errand_call unblocking_call(const struct errand *errand)
                                               {.value = sizeof(uint64_t)}}};
 }
 
+/*
+ * A kernel that winds calls back before a stop needs the first argument to do so again, and keeps
+ * that where no tracer can write. So the last call that is made gives it that, and does nothing.
+ */
+static bool is_primed(const struct errand_steps *steps)
+{
+    return ARCH_CALL_NUMBER_SET != 0 && steps->was_waiting;
+}
+
+static struct errand_call priming_call(const struct errand_steps *steps)
+{
+    return (struct errand_call){"rt_sigprocmask", SYS_rt_sigprocmask,
+                                .arguments = {{.value = steps->resumed.words[0]},
+                                              {.value = 0},
+                                              {.value = 0},
+                                              {.value = sizeof(uint64_t)}}};
+}
+
 static bool is_allowed(const seccomp_filters *filters, struct errand_call call, struct error *error)
 {
     struct seccomp_question question = {.number = call.number};
@@ -111,6 +129,7 @@ static bool check_filters(const struct errand_steps *steps, struct error *error)
                           "CAP_SYS_ADMIN and no filter itself can read the rules")) &&
         is_allowed(&filters, opening_call(errand), error) &&
         is_allowed(&filters, closing_call(errand), error) &&
+        (!is_primed(steps) || is_allowed(&filters, priming_call(steps), error)) &&
         (!is_stepped(steps) || is_allowed(&filters, unblocking_call(errand), error));
     VECTOR_FOR_EACH(call, &errand->calls)
         allows = allows && is_allowed(&filters, *call, error);
@@ -188,39 +207,49 @@ static bool set_signal_mask(uint32_t tid, uint64_t mask)
 }
 
 /*
- * Where the kernel has wound the program's call back, it no longer decides whether a handler
- * interrupts that. So the thread is led into the call, and only then meets the signal.
- */
-static void begin_call_again(const struct errand_steps *steps)
-{
-    const uint32_t tid = steps->tid;
-    bool has_entered = set_signal_mask(tid, UINT64_MAX) && ptrace(PTRACE_SYSCALL, tid, 0, 0) == 0 &&
-                       errand_thread_await(tid).kind == ERRAND_ENTERS_CALL;
-
-    set_signal_mask(tid, steps->signal_mask);
-    if (has_entered && ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0 &&
-        ptrace(PTRACE_CONT, tid, 0, 0) == 0)
-        errand_thread_await(tid);
-    registers_hide_interruption(tid, true);
-}
-
-/*
  * For a thread that is leaving a call of the errand. It is taken to where the kernel delivers
  * signals, and there gets its registers back. The kernel then restarts or interrupts the program's
  * call.
  */
 static bool hand_back(const struct errand_steps *steps)
 {
-    if (!registers_write(steps->tid, &steps->resumed))
+    if (!registers_write_outside_call(steps->tid, &steps->resumed))
         return false;
-    if (ARCH_CALL_NUMBER_SET != 0) {
-        if (steps->was_waiting && registers_is_handler_due(steps->tid))
-            begin_call_again(steps);
-    } else if (steps->was_waiting && ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
+    if (steps->was_waiting && ARCH_CALL_NUMBER_SET == 0 &&
+        ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) == 0 &&
         ptrace(PTRACE_CONT, steps->tid, 0, 0) == 0 &&
-        errand_thread_await(steps->tid).kind != ERRAND_RUNNING) {
+        errand_thread_await(steps->tid).kind != ERRAND_RUNNING)
         registers_write(steps->tid, &steps->stopped);
-    }
+    return true;
+}
+
+/* The same for a thread that is leaving the priming call, which then stands for the program's. */
+static bool hand_back_primed(const struct errand_steps *steps)
+{
+    struct general_registers interrupted = errand_code_interrupted(&steps->resumed);
+
+    if (!set_signal_mask(steps->tid, steps->signal_mask) ||
+        ptrace(PTRACE_INTERRUPT, steps->tid, 0, 0) != 0 ||
+        !registers_write(steps->tid, &interrupted))
+        return false;
+    if (ptrace(PTRACE_CONT, steps->tid, 0, 0) == 0)
+        errand_thread_await(steps->tid);
+    return true;
+}
+
+/* For a thread that a signal has stopped before the errand's first call. */
+static bool turn_back(const struct errand_steps *steps)
+{
+    struct general_registers present;
+
+    if (!registers_read(steps->tid, &present))
+        return false;
+
+    struct general_registers earlier = errand_code_turned_back(&steps->stopped, &present);
+    if (!registers_write(steps->tid, &earlier))
+        return false;
+    if (ARCH_CALL_NUMBER_SET != 0 && steps->was_waiting)
+        registers_hide_interruption(steps->tid, CALL_WAS_WOUND);
     return true;
 }
 
@@ -281,12 +310,9 @@ static enum errand_outcome open_room(struct errand_steps *steps, const struct er
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    bool has_left = outcome == ERRAND_FAILED
-                        ? hand_back(steps)
-                        : registers_write(steps->tid, outcome == ERRAND_TRY_AGAIN ? &steps->stopped
-                                                                                  : &steps->resumed);
-    if (ARCH_CALL_NUMBER_SET != 0 && outcome == ERRAND_TRY_AGAIN)
-        registers_hide_interruption(steps->tid, steps->was_waiting);
+    bool has_left = outcome == ERRAND_FAILED      ? hand_back(steps)
+                    : outcome == ERRAND_TRY_AGAIN ? turn_back(steps)
+                                                  : registers_write_outside_call(steps->tid, &steps->resumed);
     if (has_left && (outcome != ERRAND_UNDER_WAY || !steps->way_back))
         clear_foothold(steps);
     return outcome;
@@ -307,6 +333,8 @@ static uint64_t furnish_room(const struct errand_steps *steps)
             vector_push(&calls, resolve(steps, *call, &bytes, start));
     }
     vector_push(&calls, resolve(steps, closing_call(errand), &bytes, start));
+    if (is_primed(steps))
+        vector_push(&calls, resolve(steps, priming_call(steps), &bytes, start));
     if (is_stepped(steps))
         vector_push(&calls, resolve(steps, unblocking_call(errand), &bytes, start));
 
@@ -314,17 +342,21 @@ static uint64_t furnish_room(const struct errand_steps *steps)
         vector_push(&bytes, 0);
 
     uint64_t entry = start + bytes.count;
-    struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed,
-                                                (struct errand_place){entry, steps->way_back});
+    struct errand_place place = {entry, steps->way_back};
+    struct errand_code code = errand_code_write(calls.items, calls.count, &steps->resumed, place);
+    /* After the priming call, the last is only for a thread whose tracer has died. */
+    struct errand_code watched =
+        errand_code_write(calls.items, calls.count - is_primed(steps), &steps->resumed, place);
     vector_append(&bytes, code.bytes.items, code.bytes.count);
 
     bool is_ready = errand->room_bytes + bytes.count <= mark_offset(errand) &&
                     write_memory(steps, steps->room + mark_offset(errand), &mark, sizeof(mark)) &&
                     write_memory(steps, start, bytes.items, bytes.count) && aim(steps, entry);
+    vector_free(&watched.bytes);
     vector_free(&code.bytes);
     vector_free(&bytes);
     vector_free(&calls);
-    return is_ready ? code.calls_end : 0;
+    return is_ready ? watched.calls_end : 0;
 }
 
 /* Whether the errand's calls would take values from the thread that it may still need. */
@@ -372,7 +404,7 @@ static enum errand_outcome make_calls(const struct errand_steps *steps, struct e
                          : "its code cannot be written to through /proc/PID/mem");
     if (end)
         set_signal_mask(steps->tid, UINT64_MAX);
-    if ((end && step_to(steps, end).kind != ERRAND_LEAVES_CALL) || !hand_back(steps))
+    if ((end && step_to(steps, end).kind != ERRAND_LEAVES_CALL) || !(end && is_primed(steps) ? hand_back_primed(steps) : hand_back(steps)))
         return ERRAND_FAILED;
     if (steps->way_back)
         clear_foothold(steps);

@@ -105,6 +105,7 @@ bool errand_thread_only_waits(uint32_t tid)
 
 uint32_t errand_thread_choose(uint32_t pid, unsigned try)
 {
+    static const unsigned fragile_sets[] = {ARCH_FRAGILE_SETS};
     number_list tids = proc_list_numbers(pid, "task");
     enum fitness best = UNFIT;
     uint32_t chosen = 0;
@@ -115,7 +116,7 @@ uint32_t errand_thread_choose(uint32_t pid, unsigned try)
         enum fitness fitness = fitness_of(tid, &status);
 
         /* Threads that compute may never be without values that a system call would lose. */
-        if (fitness == FIT_COMPUTES && try % TRIES_PER_WAITER == TRIES_PER_WAITER - 1)
+        if (fragile_sets[0] && fitness == FIT_COMPUTES && try % TRIES_PER_WAITER == TRIES_PER_WAITER - 1)
             fitness = FIT_RUNS;
         if (fitness < best) {
             best = fitness;
@@ -202,7 +203,7 @@ bool errand_thread_stop(uint32_t tid)
     if (stop.kind == ERRAND_RUNNING && fitness != UNFIT && (timer < 0 || status.state != 'R') &&
         ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
         stop = errand_thread_await(tid);
-    registers_hide_interruption(tid, is_waiting(fitness));
+    registers_hide_interruption(tid, is_waiting(fitness) ? CALL_WAS_SEEN : CALL_IS_UNSEEN);
     return stop.kind == ERRAND_INTERRUPTED ||
            (stop.kind == ERRAND_SIGNALLED && stop.signal == signal);
 }

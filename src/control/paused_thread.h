@@ -3,13 +3,14 @@
 
 #include "model/thread_state.h"
 #include "wire/pause.h"
+#include "control/registers.h"
 
 struct paused_thread {
     struct thread_state state;
     bool is_seized;
     bool has_timer;
     unsigned surveys_outside_calls; /* in a row */
-    bool has_waited;                /* it was seen asleep in a call */
+    enum call_evidence evidence;
     bool has_transferred;           /* it was seen in a call that an interrupt would cut short */
     bool was_interrupted;           /* by ptrace */
     bool is_stopped;                /* it is in a tracee stop, and does not just wait in a call */

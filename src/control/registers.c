@@ -57,6 +57,15 @@ bool registers_write(uint32_t tid, const struct general_registers *registers)
     return move(tid, &copy, true);
 }
 
+bool registers_write_outside_call(uint32_t tid, const struct general_registers *registers)
+{
+    int none = -1;
+
+    return (ARCH_CALL_NUMBER_SET == 0 ||
+            move_set(tid, ARCH_CALL_NUMBER_SET, &none, sizeof(none), true)) &&
+           registers_write(tid, registers);
+}
+
 size_t registers_read_set(uint32_t tid, unsigned set, uint64_t *words)
 {
     return move_set(tid, set, words, ARCH_MAX_VECTOR_WORDS * sizeof(*words), false) /
@@ -117,8 +126,11 @@ static bool recall_first_argument(uint32_t tid, long number, uint64_t *argument)
     return is_shown;
 }
 
-/* A signal that the thread has stopped for is no longer among the pending ones. */
-bool registers_is_handler_due(uint32_t tid)
+/*
+ * A signal that the thread has stopped for is no longer among the pending ones. One that is for the
+ * whole process is taken to go to its first thread, as the kernel prefers.
+ */
+static bool is_handler_due(uint32_t tid)
 {
     struct proc_status status;
     siginfo_t details;
@@ -127,20 +139,35 @@ bool registers_is_handler_due(uint32_t tid)
         return false;
 
     bool is_event = details.si_signo == SIGTRAP && details.si_code >= 0x80;
-    uint64_t due = (status.pending_signals & ~status.blocked_signals) |
+    uint64_t pending = tid == status.tgid ? status.pending_signals : status.own_pending_signals;
+    uint64_t due = (pending & ~status.blocked_signals) |
                    (is_event ? 0 : UINT64_C(1) << (details.si_signo - 1));
     return due & status.caught_signals;
 }
 
+/* A handler that returns to a call which it has interrupted leaves the same registers. */
+static bool was_surely_interrupted(uint32_t tid, const struct general_registers *registers)
+{
+    uint64_t below[2];
+    siginfo_t details;
+
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &details) == 0 &&
+           details.si_code == (SIGTRAP | PTRACE_EVENT_STOP << 8) &&
+           proc_read_memory(tid, arch_thread_place(registers).position.sp - sizeof(below), below,
+                            sizeof(below)) == sizeof(below) &&
+           !arch_may_follow_handler(registers, below);
+}
+
 /* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
-static bool settle_wound_call(uint32_t tid, struct general_registers *registers)
+static bool settle_wound_call(uint32_t tid, struct general_registers *registers, enum call_evidence evidence)
 {
     struct general_registers trial = *registers;
     uint64_t first;
 
-    if (registers_is_handler_due(tid))
-        return arch_fail_interrupted_call(registers);
+    if (is_handler_due(tid))
+        return evidence == CALL_WAS_WOUND && arch_fail_interrupted_call(registers);
     return arch_restart_interrupted_call(&trial, 0) &&
+           (evidence != CALL_IS_UNSEEN || was_surely_interrupted(tid, registers)) &&
            recall_first_argument(tid, arch_thread_place(registers).call, &first) &&
            arch_restart_interrupted_call(registers, first);
 }
@@ -151,12 +178,12 @@ static bool settle_shown_call(uint32_t tid, struct general_registers *registers)
            (arch_avoid_restart_call(registers) && !may_make_restart_call(tid));
 }
 
-void registers_hide_interruption(uint32_t tid, bool was_waiting)
+bool registers_hide_interruption(uint32_t tid, enum call_evidence evidence)
 {
     struct general_registers registers;
 
-    if (registers_read(tid, &registers) &&
-        (ARCH_CALL_NUMBER_SET != 0 ? was_waiting && settle_wound_call(tid, &registers)
-                                   : settle_shown_call(tid, &registers)))
-        registers_write(tid, &registers);
+    return registers_read(tid, &registers) &&
+           (ARCH_CALL_NUMBER_SET != 0 ? settle_wound_call(tid, &registers, evidence)
+                                      : settle_shown_call(tid, &registers)) &&
+           registers_write(tid, &registers);
 }

@@ -5,21 +5,25 @@
 
 bool registers_read(uint32_t tid, struct general_registers *registers);
 bool registers_write(uint32_t tid, const struct general_registers *registers);
+/* For a thread that is leaving a system call. The kernel will not take these for its results. */
+bool registers_write_outside_call(uint32_t tid, const struct general_registers *registers);
 /* Returns how many words it has read, of at most ARCH_MAX_VECTOR_WORDS. */
 size_t registers_read_set(uint32_t tid, unsigned set, uint64_t *words);
 /* Whether a system call that the thread made now would change any but its general registers. */
 bool registers_are_fragile(uint32_t tid);
-/* Whether it will run a signal's handler as soon as it is resumed. */
-bool registers_is_handler_due(uint32_t tid);
+
+/* What is known of a thread since it was last resumed. Not every processor's registers tell it. */
+enum call_evidence {
+    CALL_IS_UNSEEN,
+    CALL_WAS_SEEN,  /* the thread has been seen asleep in one */
+    CALL_WAS_WOUND, /* memtrace has set one to start again, which a signal may yet have to undo */
+};
 
 /*
  * If the thread has stopped with its system call failing with EINTR, has the call start again. So
- * it does if the kernel's way to go on with the call could offend a seccomp filter.
- *
- * `was_waiting` says that it has been seen asleep in a call since it was last resumed. Some
- * processors' registers look the same after a signal handler has returned, and there nothing is
- * done without that.
+ * it does if the kernel's way to go on with the call could offend a seccomp filter. Returns whether
+ * it has changed anything.
  */
-void registers_hide_interruption(uint32_t tid, bool was_waiting);
+bool registers_hide_interruption(uint32_t tid, enum call_evidence evidence);
 /* False if going on with this call, once interrupted, would take one that its filter forbids. */
 bool registers_can_hide_interruption(uint32_t tid, long call);

@@ -113,7 +113,7 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
-        thread->has_waited = true;
+        thread->evidence = thread->evidence ?: CALL_WAS_SEEN;
         /* Such a guard does not know a waiting thread's registers, and a scan needs them. */
         if (standstill->guard->cannot_hold && standstill->insists) {
             if (errand_thread_only_waits(thread->state.tid))
@@ -204,8 +204,9 @@ bool standstill_step(struct standstill *standstill)
     VECTOR_FOR_EACH(thread, &standstill->threads) {
         thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
-        if (thread->was_interrupted && thread->state.is_still)
-            registers_hide_interruption(thread->state.tid, thread->has_waited);
+        if (thread->was_interrupted && thread->state.is_still && thread->evidence != CALL_WAS_WOUND &&
+            registers_hide_interruption(thread->state.tid, thread->evidence))
+            thread->evidence = CALL_WAS_WOUND;
     }
     return are_still;
 }
@@ -220,7 +221,7 @@ void standstill_end(struct standstill *standstill)
         return;
     standstill->guard->disarm(standstill->guard);
     VECTOR_FOR_EACH(thread, &standstill->threads)
-        registers_hide_interruption(thread->state.tid, thread->has_waited);
+        registers_hide_interruption(thread->state.tid, thread->evidence);
 }
 
 void standstill_free(struct standstill *standstill)

@@ -23,7 +23,7 @@ static uint32_t own_index(void)
  */
 static uint32_t decide(struct spliced_slot *slot, size_t size)
 {
-    uint32_t stamp = gate_state.stamp;
+    uint32_t stamp = __atomic_load_n(&gate_state.stamp, __ATOMIC_ACQUIRE);
     struct sampler sampler = slot->sampler;
     bool is_sampled = false;
 

@@ -7,6 +7,10 @@ __attribute__((section(".bss.samples"))) struct samples gate_samples;
 RARELY bool gate_decide(struct sampler *sampler, size_t size)
 {
     static uint64_t threads;
+
+    /* The caller has seen the gate awake, and the settings were written before that. */
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+
     uint64_t seed = gate_state.settings.seed;
     uint64_t interval = gate_state.settings.interval;
 

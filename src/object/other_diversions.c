@@ -1,5 +1,7 @@
 #include "object/other_diversions.h"
 
+#include <sys/param.h>
+
 #include "arch/annotation_entries.h"
 #include "base/text.h"
 #include "object/control_flow.h"
@@ -7,9 +9,11 @@
 #include "object/landmarks.h"
 #include "wire/annotation.h"
 #include "wire/spliced.h"
+#include "arch/threads.h"
 
 enum {
     FIRST_FOUR = 0xf,
+    NEARBY_CODE_BYTES = 1024,
 };
 
 struct function_graph {
@@ -132,6 +136,17 @@ static bool stays_in_request(void *context, uint64_t from __attribute__((unused)
     return span_holds(*(const struct span *)context, to);
 }
 
+/* A request is no call, so values that the gate's system calls would lose may be in use there. */
+static bool is_among_fragile_code(const struct object *object, uint64_t address)
+{
+    uint8_t nearby[2 * NEARBY_CODE_BYTES];
+    const struct segment *segment = object_segment_at(object, address);
+    uint64_t start = address - MIN(address - segment->address, NEARBY_CODE_BYTES);
+
+    return arch_uses_fragile_values(
+        nearby, machine_code_read(object_code(object), start, nearby, sizeof(nearby)));
+}
+
 /* Bytes that only look like a request get no points, and then none of the file's is diverted. */
 static void add_client_requests(struct object *object, struct diversion_plan *plan)
 {
@@ -145,7 +160,7 @@ static void add_client_requests(struct object *object, struct diversion_plan *pl
 
         request.may_be_wide = false;
         if (span_list_holds(&functions.all, place->start) &&
-            instruction_flow_starts_at(&reader, place->start))
+            instruction_flow_starts_at(&reader, place->start) && !is_among_fragile_code(object, place->start))
             request.points = prologue_read(
                 object_code(object), &(struct prologue_request){.entry = place->start,
                                                                 .needs_preserved = true,

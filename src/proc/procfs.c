@@ -106,6 +106,7 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .caught_signals = strtoull(status_field(text, "SigCgt"), NULL, 16),
         .pending_signals = strtoull(status_field(text, "SigPnd"), NULL, 16) |
                            strtoull(status_field(text, "ShdPnd"), NULL, 16),
+        .own_pending_signals = strtoull(status_field(text, "SigPnd"), NULL, 16),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
         .descriptor_room = status_number(text, "FDSize"),

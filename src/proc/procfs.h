@@ -38,6 +38,7 @@ struct proc_status {
     uint64_t blocked_signals; /* bit 0 is signal 1 */
     uint64_t caught_signals;
     uint64_t pending_signals; /* of the thread and of its process */
+    uint64_t own_pending_signals;
     uint64_t capabilities;
     uint32_t descriptor_room; /* no descriptor is as high */
     struct proc_memory memory;

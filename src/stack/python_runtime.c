@@ -57,6 +57,7 @@ struct python_runtime python_runtime_find(const struct code_map *code)
     layout->end =
         found.interpreter->bias + vector_last(segments)->address + vector_last(segments)->size;
     layout->libc_keys = (int16_t)threads.keys;
+    layout->libc_record = (int16_t)threads.record;
     layout->has_flat_keys = threads.has_musl;
     if (build->tables[PYTHON_RAW] && build->tables[PYTHON_MEMORY] &&
         build->tables[PYTHON_OBJECTS]) {

@@ -33,7 +33,8 @@ struct python_layout {
     __u64 end;
 
     /* Offsets. One that a version lacks is 0. */
-    __s16 libc_keys; /* from the thread pointer */
+    __s16 libc_keys; /* these two from the thread pointer */
+    __s16 libc_record;
     __u16 thread_id;
     __u16 thread_frame;
     __u8 has_link; /* that leads to the frame by way of a record on the C stack */
@@ -124,7 +125,7 @@ PYTHON_INLINE __u64 python_thread_state(const struct python_layout *layout, __u6
 {
     __u64 state = slot ? read(memory, slot) : 0;
 
-    return state && read(memory, state + layout->thread_id) == thread_pointer ? state : 0;
+    return state && read(memory, state + layout->thread_id) == thread_pointer + layout->libc_record ? state : 0;
 }
 
 /* The innermost frame, or 0. */

@@ -113,7 +113,7 @@ struct wire_shared {
     __u32 command_pid;
     __u32 always_zero;
     __u32 is_leaving; /* the tracer is about to end, so no further thread may get SIGSTOP */
-    __u32 fence;      /* adding to it keeps a write and a later read in order */
+    __u64 fence;      /* adding to it keeps earlier and later accesses in order */
     __u64 command_signalled_ns[WIRE_SIGNAL_COUNT];
     __u32 trap_ns[2]; /* what a trap costs at an emulated and at a single-stepped instruction */
     struct wire_pause pause;

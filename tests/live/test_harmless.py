@@ -12,7 +12,7 @@ from harness import MEMTRACE, fixture, is_probed, read_line, restless, status_fi
 
 pytestmark = pytest.mark.sources
 
-FUTEX = 202
+FUTEX = {"x86_64": 202, "aarch64": 98}[os.uname().machine]
 PLUGIN = fixture("plugin-1.so")[0]
 COUNTS_SIGNALS = fixture("behaviour", "counts_signals")
 

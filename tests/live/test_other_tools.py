@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import fixture
 
-PERF_EVENT_OPEN = 298
+PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
 
 
 def test_gdb_breaks_steps_and_finishes_in_a_traced_process(lab):

@@ -19,7 +19,7 @@ def own_functions(dump, site):
     return [frame["function"] for frame in frames if (frame["file"] or "").endswith("stacks.c")]
 
 
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("build", [pytest.param(BUILDS[0], marks=pytest.mark.port), *BUILDS[1:]])
 @pytest.mark.parametrize(
     "scenario, expected",
     [
@@ -34,7 +34,6 @@ def own_functions(dump, site):
     ],
     ids=lambda value: "-".join(map(str, value[:2])),
 )
-@pytest.mark.port
 def test_stack_is_whole_when_new_and_when_learnt(lab, build, scenario, expected):
     dump = lab.trace(fixture(build, *scenario)).dump
     (site,) = dump.sites(expected[0])

@@ -12,7 +12,10 @@ enum {
     PSTATE_32_BIT = 1 << 4,
     PSTATE_SINGLE_STEP = 1 << 21,
     DESCRIPTOR = SCRATCH, /* the register that keeps it from one call to the next */
+    STOP_MARK = 7, /* in a stop at a system call, this register only says which kind it is */
     SPARE_BYTES = 4 << 10,
+    RESTART_IF_HANDLER_ASKS = 512, /* the kernel's ERESTARTSYS */
+    RESTART_UNLESS_HANDLED = 514,  /* and its ERESTARTNOHAND */
 };
 
 /* The scratch register comes last, since the way back restores only that. */
@@ -102,6 +105,25 @@ struct general_registers errand_code_resumed(const struct general_registers *sto
     if (was_interrupted && errand_code_was_waiting(stopped) && has_relative_timeout(stopped->words))
         resumed.words[CALL_NUMBER] = SYS_restart_syscall;
     return resumed;
+}
+
+struct general_registers errand_code_interrupted(const struct general_registers *resumed)
+{
+    struct general_registers ended = *resumed;
+    bool always_fails = arch_fail_interrupted_call(&ended);
+
+    ended.words[0] = -(uint64_t)(always_fails ? RESTART_UNLESS_HANDLED : RESTART_IF_HANDLER_ASKS);
+    ended.words[WORD_PC] = resumed->words[WORD_PC] + INSTRUCTION_BYTES;
+    return ended;
+}
+
+struct general_registers errand_code_turned_back(const struct general_registers *stopped,
+                                                 const struct general_registers *present)
+{
+    struct general_registers earlier = *stopped;
+
+    earlier.words[STOP_MARK] = present->words[STOP_MARK];
+    return earlier;
 }
 
 /* The thread may just have made an indirect call, and this code has no landing pad for that. */

@@ -271,7 +271,7 @@ ARCH_INLINE __u64 unwind_find_return(const struct unwind_call *outer, __u64 spre
     __u64 link = 0;
     __u64 end = unwind_follow_records(outer, present, &link, read, stack);
     bool has_arrived = end == outer->frame_pointer;
-    bool has_passed = link && (has_arrived || end - outer->slot < UNWIND_NEAR_RECORD_BYTES);
+    bool has_passed = has_arrived || (link && end - outer->slot < UNWIND_NEAR_RECORD_BYTES);
 
     if (has_arrived && link && link - outer->return_address <= spread)
         return link;

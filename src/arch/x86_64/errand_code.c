@@ -107,6 +107,17 @@ struct general_registers errand_code_resumed(const struct general_registers *sto
     return as_words(&named);
 }
 
+struct general_registers errand_code_interrupted(const struct general_registers *resumed)
+{
+    return *resumed;
+}
+
+struct general_registers errand_code_turned_back(const struct general_registers *stopped,
+                                                 const struct general_registers *present ARCH_UNUSED)
+{
+    return *stopped;
+}
+
 struct general_registers errand_code_aimed(const struct general_registers *resumed,
                                            uint64_t address)
 {

@@ -120,7 +120,7 @@ struct lane *lane_take_slowly(struct room *room, uint32_t epoch, uint64_t user)
  arch_has_thread_pointer())
         STORE_RELEASE(room->settings.may_lack_thread_pointer, false);
 
-    uint64_t thread_pointer = room->settings.may_lack_thread_pointer ? 0 : arch_thread_pointer();
+    uint64_t thread_pointer = LOAD_ACQUIRE(room->settings.may_lack_thread_pointer) ? 0 : arch_thread_pointer();
     uint32_t tid = thread_pointer ? lane_read_tid(room, thread_pointer) : 0;
     struct lane *lane = tid ? find_own(room, thread_pointer) : NULL;
 

@@ -91,7 +91,7 @@ ALWAYS_INLINE struct lane *lane_take(const void *user)
 
     if (!epoch)
         return NULL;
-    if (USUALLY(!room->settings.may_lack_thread_pointer)) {
+    if (USUALLY(!LOAD_ACQUIRE(room->settings.may_lack_thread_pointer))) {
         uint64_t thread_pointer = arch_thread_pointer();
         struct lane *lane =
             lane_numbered(room, room->lane_numbers[lane_table_place(thread_pointer, 0)]);

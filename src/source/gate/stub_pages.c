@@ -246,17 +246,27 @@ span_list stub_pages_list_missing(const struct stub_pages *pages)
     return missing;
 }
 
-/* Threads may be running the other bytes, so those are not even written anew. */
+/* Whether the unit at `at` belongs to a run that is to be written. */
+static bool is_to_write(const struct stub_page *page, size_t at, size_t unit, bool is_in_run)
+{
+    return at < arch_page_bytes() && (memcmp(page->present + at, page->planned + at, unit) != 0 ||
+                                      (is_in_run && is_blank(page->planned + at, unit)));
+}
+
+/*
+ * Threads may be running the other bytes, so those are not even written anew. Where landings are
+ * chosen freely, a hook's jump is one word, which changes as a whole.
+ */
 bool stub_pages_write(const struct stub_pages *pages)
 {
+    const size_t unit = diversion_reach ? sizeof(uint32_t) : 1;
+
     VECTOR_FOR_EACH(each, &pages->pages) {
         const struct stub_page *page = *each;
 
-        for (size_t start = 0, end; start < arch_page_bytes(); start = end + 1) {
-            for (end = start;
-                 end < arch_page_bytes() && (page->present[end] != page->planned[end] ||
-                                           (end > start && page->planned[end] == diversion_blank));)
-                end++;
+        for (size_t start = 0, end; start < arch_page_bytes(); start = end + unit) {
+            for (end = start; is_to_write(page, end, unit, end > start);)
+                end += unit;
             if (end > start && pwrite(pages->memory, page->planned + start, end - start,
                                       (off_t)(page->address + start)) != (ssize_t)(end - start))
                 return false;

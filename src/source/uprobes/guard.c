@@ -97,6 +97,7 @@ static uint32_t count_escapes(const struct pause_guard *interface)
 {
     const struct guard *guard = (const struct guard *)interface;
 
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* the reads of the process come first */
     return guard->shared->escapes;
 }
 

@@ -80,7 +80,7 @@ static void note_caught_up(void *context, uint32_t change)
 {
     struct rule_table *table = context;
 
-    table->shared->loader_handled = change;
+    __atomic_store_n(&table->shared->loader_handled, change, __ATOMIC_RELEASE);
 }
 
 void rule_table_subscribe(struct rule_table *table, const struct programs *programs, uint32_t slot,
