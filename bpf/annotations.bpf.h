@@ -114,7 +114,8 @@ _Static_assert(sizeof(struct wire_blocks) <= WINDOW_SIZE, "records are built in 
 
 static long touch_page(__u32 index, __u64 *range)
 {
-    __u64 address = (range[0] & ~(__u64)(ARCH_MIN_PAGE_BYTES - 1)) + (__u64)index * ARCH_MIN_PAGE_BYTES;
+    __u64 address =
+        (range[0] & ~(__u64)(ARCH_MIN_PAGE_BYTES - 1)) + (__u64)index * ARCH_MIN_PAGE_BYTES;
     char byte;
 
     return address >= range[1] || bpf_copy_from_user(&byte, 1, (void *)address);
@@ -125,8 +126,8 @@ static __noinline void touch(__u64 address, __u64 size)
     __u64 range[] = {address, address + size};
 
     if (address)
-        bpf_loop(ANNOTATION_MAX_BATCH * sizeof(struct wire_block) / ARCH_MIN_PAGE_BYTES + 1, touch_page,
-                 range, 0);
+        bpf_loop(ANNOTATION_MAX_BATCH * sizeof(struct wire_block) / ARCH_MIN_PAGE_BYTES + 1,
+                 touch_page, range, 0);
 }
 
 /*

@@ -41,7 +41,9 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
     struct task_struct *task = bpf_get_current_task_btf();
     struct return_instance *newest = BPF_CORE_READ(task, utask, return_instances);
 
-    return BPF_CORE_READ(newest, stack) == return_probe_stack(slot) ? BPF_CORE_READ(newest, orig_ret_vaddr) : found;
+    return BPF_CORE_READ(newest, stack) == return_probe_stack(slot)
+               ? BPF_CORE_READ(newest, orig_ret_vaddr)
+               : found;
 }
 
 /* An exception or longjmp can abandon a call, and its slot is then soon reused. */
@@ -94,7 +96,8 @@ static __always_inline bool is_on_signal_stack(__u64 address)
  * Whether a call has ended unseen, now that another is entered at `slot`. A higher slot alone does
  * not prove that: a signal handler or a coroutine may be running on another stack.
  */
-static __noinline bool has_ended(struct thread *thread, struct open_call *call, __u64 slot, __u64 probe)
+static __noinline bool has_ended(struct thread *thread, struct open_call *call, __u64 slot,
+                                 __u64 probe)
 {
     return (call->sp == slot && call->probe_address == probe) ||
            (call->sp < slot && call->may_vanish &&

@@ -100,7 +100,8 @@ int survey_thread(struct bpf_iter__task *context)
         record.state = WIRE_THREAD_BORROWER;
     else if (task->flags & (FLAG_EXITING | FLAG_IO_WORKER | FLAG_USER_WORKER))
         record.state = WIRE_THREAD_ABSENT;
-    else if (BPF_CORE_READ(task, __state) != state || BPF_CORE_READ(task, nvcsw) != sleeps || is_on_processor)
+    else if (BPF_CORE_READ(task, __state) != state || BPF_CORE_READ(task, nvcsw) != sleeps ||
+             is_on_processor)
         record.state = WIRE_THREAD_RUNNING; /* it has woken while its registers were read */
     else if (state & STATE_TRACED)
         record.state = WIRE_THREAD_STOPPED;

@@ -78,7 +78,7 @@ struct goroutine_search {
     __u64 go_call;
     __u64 first_slot;
     __u64 return_slot; /* the latest word that leads back to where Go calls C */
-    __u64 start; /* of the part of the goroutine's stack that is in use */
+    __u64 start;       /* of the part of the goroutine's stack that is in use */
     __u64 end;
 };
 
@@ -120,8 +120,9 @@ static long find_goroutine(__u32 index, struct goroutine_search *search)
 /* C runs on its thread's stack, and its callers in Go on another. */
 static __always_inline void copy_goroutine(struct thread *thread, __u64 sp)
 {
-    struct goroutine_search search = {
-        .go_call = go_calls[thread->call.header.slot % WIRE_MAX_PROCESSES], .first_slot = sp - UNWIND_GO_BYTES_BELOW};
+    struct goroutine_search search = {.go_call =
+                                          go_calls[thread->call.header.slot % WIRE_MAX_PROCESSES],
+                                      .first_slot = sp - UNWIND_GO_BYTES_BELOW};
 
     if (search.go_call)
         bpf_loop(MAX_BYTES_BELOW_GO / 8, find_goroutine, &search, 0);

@@ -56,7 +56,7 @@ struct thread {
     __u32 open_count;
     struct open_call open_calls[MAX_OPEN_CALLS]; /* in no order, since stacks can switch */
     struct unwind_call present; /* that is being entered or left, if ARCH_SEEKS_RETURNS */
-    __u64 newest_block;                          /* since the innermost operator new began */
+    __u64 newest_block;         /* since the innermost operator new began */
     struct recent_free recent_free;
     __u32 ticket; /* the latest that it has met */
     __u32 lost_return;

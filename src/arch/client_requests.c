@@ -4,7 +4,7 @@
 
 enum {
     PIECE_BYTES = 1 << 18,
-    LEAD_BYTES = 512, /* the number is stored, or put into a register, within this distance */
+    LEAD_BYTES = 512,    /* the number is stored, or put into a register, within this distance */
     ROTATION_BYTES = 16, /* the first four instructions */
 };
 
@@ -31,8 +31,8 @@ struct client_requests client_requests_find(struct machine_code code, struct spa
     for (uint64_t start = text.start, size = 1; size && start < text.end; start += PIECE_BYTES) {
         size = machine_code_read(code, start, piece, MIN(room, text.end - start));
         for (const uint8_t *at = piece;
-             found.places.count < limit &&
-             (at = memmem(at, size - (size_t)(at - piece), client_request_code, client_request_size));
+             found.places.count < limit && (at = memmem(at, size - (size_t)(at - piece),
+                                                        client_request_code, client_request_size));
              at++) {
             uint64_t address = start + (uint64_t)(at - piece);
             struct span lead = {address - MIN(address - text.start, LEAD_BYTES), address};

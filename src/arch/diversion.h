@@ -47,8 +47,9 @@ struct diversion {
 };
 
 /* Fills in each way to divert the point by this method, and returns their number. */
-size_t diversion_list(const struct prologue_point *point, enum diversion_method method, const address_list *offered_landings,
- struct diversion variants[DIVERSION_MAX_VARIANTS]);
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
+                      const address_list *offered_landings,
+                      struct diversion variants[DIVERSION_MAX_VARIANTS]);
 
 enum {
     STUB_NO_ARGUMENT = -1,
@@ -105,5 +106,6 @@ uint64_t diversion_read_hook(struct hook hook, const uint8_t bytes[DIVERSION_HOO
  * many of them, and else 0. The first is in the lowest bits.
  */
 size_t diversion_breakpoint_bytes(uint64_t bytes);
-/* A bit for each byte of the changed instruction at which a breakpoint does the diversion no harm. */
+/* A bit for each byte of the changed instruction at which a breakpoint does the diversion no harm.
+ */
 unsigned diversion_breakpoint_mask(const struct diversion *diversion);

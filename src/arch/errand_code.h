@@ -45,11 +45,12 @@ bool errand_code_was_waiting(const struct general_registers *stopped);
 struct general_registers errand_code_resumed(const struct general_registers *stopped,
                                              bool was_interrupted);
 /*
- * Those of a waiting thread as its call ends, and asks to be made again unless a handler objects. It
- * is only needed where there is an ARCH_CALL_NUMBER_SET.
+ * Those of a waiting thread as its call ends, and asks to be made again unless a handler objects.
+ * It is only needed where there is an ARCH_CALL_NUMBER_SET.
  */
 struct general_registers errand_code_interrupted(const struct general_registers *resumed);
-/* The earlier registers, mended by the present ones where a stop at a system call has falsified them. */
+/* The earlier registers, mended by the present ones where a stop at a system call has falsified
+ * them. */
 struct general_registers errand_code_turned_back(const struct general_registers *stopped,
                                                  const struct general_registers *present);
 /* The resumed registers, but the thread goes to `address`. */

@@ -11,22 +11,22 @@
 #define GATE_PROBE_NAME "gate"
 #endif
 
-#define GATE_PROBE(instruction, arguments) \
-    __asm__(".text\n" \
-        ".balign 4\n" \
-        ".globl gate_probe\n" \
-        ".hidden gate_probe\n" \
-        ".type gate_probe, @function\n" \
-        "gate_probe:\n" \
-        ".cfi_startproc\n" instruction "\n" \
-        "ret\n" \
-        ".cfi_endproc\n" \
-        ".size gate_probe, . - gate_probe\n" \
-        ".pushsection .note.stapsdt, \"\", @note\n" \
-        ".balign 4\n" \
-        ".long 8, 2f - 1f, 3\n" \
-        ".asciz \"stapsdt\"\n" \
-        "1: .quad gate_probe, 0, gate_state\n" \
-        ".asciz \"memtrace\", \"" GATE_PROBE_NAME "\", \"" arguments "\"\n" \
-        "2: .balign 4\n" \
-        ".popsection\n")
+#define GATE_PROBE(instruction, arguments)                                                         \
+    __asm__(".text\n"                                                                              \
+            ".balign 4\n"                                                                          \
+            ".globl gate_probe\n"                                                                  \
+            ".hidden gate_probe\n"                                                                 \
+            ".type gate_probe, @function\n"                                                        \
+            "gate_probe:\n"                                                                        \
+            ".cfi_startproc\n" instruction "\n"                                                    \
+            "ret\n"                                                                                \
+            ".cfi_endproc\n"                                                                       \
+            ".size gate_probe, . - gate_probe\n"                                                   \
+            ".pushsection .note.stapsdt, \"\", @note\n"                                            \
+            ".balign 4\n"                                                                          \
+            ".long 8, 2f - 1f, 3\n"                                                                \
+            ".asciz \"stapsdt\"\n"                                                                 \
+            "1: .quad gate_probe, 0, gate_state\n"                                                 \
+            ".asciz \"memtrace\", \"" GATE_PROBE_NAME "\", \"" arguments "\"\n"                    \
+            "2: .balign 4\n"                                                                       \
+            ".popsection\n")

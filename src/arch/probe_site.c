@@ -61,9 +61,8 @@ void probe_sites_choose(struct machine_code code, struct probe_site *sites, size
 
         cut_at_own_branches(&reader, sites[i].function, &prologue);
         if (prologue.count > 1)
-            all = (struct span){
-                MIN(all.start, sites[i].function.start),
-                MAX(all.end, prologue.items[prologue.count - 1].point.address + 1)};
+            all = (struct span){MIN(all.start, sites[i].function.start),
+                                MAX(all.end, prologue.items[prologue.count - 1].point.address + 1)};
         vector_push(&prologues, prologue);
     }
     if (all.end)

@@ -81,7 +81,8 @@ bool arch_shows_shadow_stack(const char *status);
  * `pthread_self` is where this code has that function, or 0.
  */
 int arch_record_distance(struct machine_code code, uint64_t pthread_self);
-/* Whether these three words, which lie at `address`, are the mark near the start of glibc's record. */
+/* Whether these three words, which lie at `address`, are the mark near the start of glibc's record.
+ */
 bool arch_is_control_block(const uint64_t *words, uint64_t address);
 /* The record together with `variable_bytes` of thread-local variables. */
 struct span arch_thread_storage(uint64_t thread_pointer, uint64_t variable_bytes);

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/own_program.h"
 #include "base/shortage.h"
 #include "object/probe_plan.h"
-#include "base/own_program.h"
 
 enum {
     ALL_FAULTS = LIBC_MISJUDGES_FREES | LIBC_MISJUDGES_LEAKS | LIBC_UNTRIED

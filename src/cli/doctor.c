@@ -4,13 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/own_program.h"
 #include "base/text.h"
 #include "capture/target.h"
 #include "cli/cli.h"
 #include "run/preload.h"
 #include "source/uprobes/conflicts.h"
 #include "source/uprobes/machine.h"
-#include "base/own_program.h"
 
 enum {
     CHILD_LIFE_S = 60

@@ -2,9 +2,9 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include "base/own_program.h"
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
-#include "base/own_program.h"
 
 static const struct {
     const char *name;

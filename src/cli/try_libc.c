@@ -5,13 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/embedded.h"
 #include "capture/libc_trial.h"
 #include "cli/cli.h"
 #include "proc/procfs.h"
 #include "run/descriptor_limit.h"
 #include "source/uprobes/machine.h"
 #include "trial/trial.h"
-#include "base/embedded.h"
 
 enum {
     PATIENCE_MS = 5000,

@@ -41,12 +41,12 @@ enum {
 
 struct errand {
     uint32_t pid;
-    uint32_t stopped_tid; /* a tracee of the caller's that is in a tracee stop, or 0 */
-    int memory;           /* the process's /proc/PID/mem */
+    uint32_t stopped_tid;   /* a tracee of the caller's that is in a tracee stop, or 0 */
+    int memory;             /* the process's /proc/PID/mem */
     address_list footholds; /* of executable bytes that nothing uses; the first in reach is taken */
     /* Code whose callers keep nothing in the registers that a system call changes. It is merged. */
     span_list plain_code;
-    uint64_t room_bytes;  /* that the calls may map over, in whole pages */
+    uint64_t room_bytes; /* that the calls may map over, in whole pages */
     VECTOR(struct errand_call) calls;
     errand_files *files; /* if not NULL, gets a descriptor for each file that the calls open */
     bool is_rehearsal;   /* only finds out whether it would be allowed */

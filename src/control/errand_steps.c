@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 #include "arch/errand_code.h"
+#include "arch/pages.h"
 #include "base/clock.h"
 #include "control/errand_thread.h"
 #include "control/registers.h"
 #include "control/seccomp_filters.h"
 #include "proc/procfs.h"
-#include "arch/pages.h"
 
 enum {
     MAX_CALL_BYTES = 192, /* of one call's instructions and its text */
@@ -310,9 +310,10 @@ static enum errand_outcome open_room(struct errand_steps *steps, const struct er
     steps->room = (uint64_t)stop.result;
 
     /* A signal's handler gets to interrupt the program's own call, as it would have. */
-    bool has_left = outcome == ERRAND_FAILED      ? hand_back(steps)
-                    : outcome == ERRAND_TRY_AGAIN ? turn_back(steps)
-                                                  : registers_write_outside_call(steps->tid, &steps->resumed);
+    bool has_left = outcome == ERRAND_FAILED ? hand_back(steps)
+                    : outcome == ERRAND_TRY_AGAIN
+                        ? turn_back(steps)
+                        : registers_write_outside_call(steps->tid, &steps->resumed);
     if (has_left && (outcome != ERRAND_UNDER_WAY || !steps->way_back))
         clear_foothold(steps);
     return outcome;
@@ -382,8 +383,8 @@ static bool take_leave(struct errand_steps *steps)
         ptrace(PTRACE_GETSIGMASK, tid, sizeof(steps->signal_mask), &steps->signal_mask) != 0 ||
         would_lose_values(steps))
         return false;
-    steps->resumed = errand_code_resumed(&steps->stopped,
-                                         errand_thread_await(tid).kind == ERRAND_INTERRUPTED);
+    steps->resumed =
+        errand_code_resumed(&steps->stopped, errand_thread_await(tid).kind == ERRAND_INTERRUPTED);
     steps->was_waiting = errand_code_was_waiting(&steps->stopped);
     VECTOR_FOR_EACH(foothold, &steps->errand->footholds) {
         steps->foothold = *foothold;
@@ -404,7 +405,8 @@ static enum errand_outcome make_calls(const struct errand_steps *steps, struct e
                          : "its code cannot be written to through /proc/PID/mem");
     if (end)
         set_signal_mask(steps->tid, UINT64_MAX);
-    if ((end && step_to(steps, end).kind != ERRAND_LEAVES_CALL) || !(end && is_primed(steps) ? hand_back_primed(steps) : hand_back(steps)))
+    if ((end && step_to(steps, end).kind != ERRAND_LEAVES_CALL) ||
+        !(end && is_primed(steps) ? hand_back_primed(steps) : hand_back(steps)))
         return ERRAND_FAILED;
     if (steps->way_back)
         clear_foothold(steps);

@@ -116,7 +116,8 @@ uint32_t errand_thread_choose(uint32_t pid, unsigned try)
         enum fitness fitness = fitness_of(tid, &status);
 
         /* Threads that compute may never be without values that a system call would lose. */
-        if (fragile_sets[0] && fitness == FIT_COMPUTES && try % TRIES_PER_WAITER == TRIES_PER_WAITER - 1)
+        if (fragile_sets[0] && fitness == FIT_COMPUTES &&
+            try % TRIES_PER_WAITER == TRIES_PER_WAITER - 1)
             fitness = FIT_RUNS;
         if (fitness < best) {
             best = fitness;

@@ -1,9 +1,9 @@
 /* One thread on its way to a standstill, and how its registers are read once it is there. */
 #pragma once
 
+#include "control/registers.h"
 #include "model/thread_state.h"
 #include "wire/pause.h"
-#include "control/registers.h"
 
 struct paused_thread {
     struct thread_state state;
@@ -11,9 +11,9 @@ struct paused_thread {
     bool has_timer;
     unsigned surveys_outside_calls; /* in a row */
     enum call_evidence evidence;
-    bool has_transferred;           /* it was seen in a call that an interrupt would cut short */
-    bool was_interrupted;           /* by ptrace */
-    bool is_stopped;                /* it is in a tracee stop, and does not just wait in a call */
+    bool has_transferred; /* it was seen in a call that an interrupt would cut short */
+    bool was_interrupted; /* by ptrace */
+    bool is_stopped;      /* it is in a tracee stop, and does not just wait in a call */
     bool is_gone;
 };
 

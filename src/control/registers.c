@@ -159,7 +159,8 @@ static bool was_surely_interrupted(uint32_t tid, const struct general_registers 
 }
 
 /* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
-static bool settle_wound_call(uint32_t tid, struct general_registers *registers, enum call_evidence evidence)
+static bool settle_wound_call(uint32_t tid, struct general_registers *registers,
+                              enum call_evidence evidence)
 {
     struct general_registers trial = *registers;
     uint64_t first;

@@ -204,7 +204,8 @@ bool standstill_step(struct standstill *standstill)
     VECTOR_FOR_EACH(thread, &standstill->threads) {
         thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
-        if (thread->was_interrupted && thread->state.is_still && thread->evidence != CALL_WAS_WOUND &&
+        if (thread->was_interrupted && thread->state.is_still &&
+            thread->evidence != CALL_WAS_WOUND &&
             registers_hide_interruption(thread->state.tid, thread->evidence))
             thread->evidence = CALL_WAS_WOUND;
     }

@@ -40,7 +40,8 @@ RARELY void *gate_report_sample(struct sampler *sampler, void *block, size_t siz
 
 RARELY bool gate_report_release(const struct sampler *sampler, void *block, enum gate_call call)
 {
-    if (!block || !samples_remove(&gate_samples, arch_untagged((uintptr_t)block), gate_state.settings.epoch))
+    if (!block ||
+        !samples_remove(&gate_samples, arch_untagged((uintptr_t)block), gate_state.settings.epoch))
         return false;
     gate_report(call, block, sampler_is_newest(sampler, (uintptr_t)block),
                 gate_state.settings.interval);

@@ -1,6 +1,6 @@
 /*
- * Finds threads' stacks by their control blocks. glibc and musl put a thread's control block near the
- * top of its stack, and note the stack's start and size in it.
+ * Finds threads' stacks by their control blocks. glibc and musl put a thread's control block near
+ * the top of its stack, and note the stack's start and size in it.
  */
 #pragma once
 

@@ -5,10 +5,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/pages.h"
 #include "base/budget.h"
 #include "inspect/kernel_pointers.h"
 #include "inspect/shared_memory.h"
-#include "arch/pages.h"
 
 enum {
     READS_PER_CHECK = 8,
@@ -237,7 +237,7 @@ struct process_image *live_image_open(const struct live_image_request *request, 
 
     *live = (struct live_image){
         .image = {.pid = request->pid,
-.page_bytes = arch_page_bytes(),
+                  .page_bytes = arch_page_bytes(),
                   .threads = request->threads,
                   .code = request->code,
                   .memory = {live, find_present, read_anywhere, peek, should_stop, NULL},

@@ -9,7 +9,7 @@
 struct surveying {
     const struct inspection *inspection;
     struct stack_survey survey;
-    known_rules rules;      /* for stack_origin_find */
+    known_rules rules; /* for stack_origin_find */
     struct thread_layout layout;
     span_list live_threads; /* a byte at the thread pointer of each that exists */
     bool knows_all_threads;
@@ -86,8 +86,7 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
         struct thread_stack stack = control_block_find_below(image, top);
         const struct span *live = span_list_from(&surveying->live_threads, stack.control);
 
-        if (stack.control && !(live && live->start < top) &&
-            is_guard(image, stack.span.start))
+        if (stack.control && !(live && live->start < top) && is_guard(image, stack.span.start))
             vector_push(&surveying->survey.dead, (struct span){stack.span.start, stack.control});
         top = stack.span.start;
     }
@@ -96,7 +95,9 @@ static void survey_ended_threads(struct surveying *surveying, struct span range)
 struct stack_survey stack_survey_take(const struct inspection *inspection,
                                       const mapping_list *mapped)
 {
-    struct surveying surveying = {.inspection = inspection, .layout = thread_layout_find(inspection->image->code), .knows_all_threads = true};
+    struct surveying surveying = {.inspection = inspection,
+                                  .layout = thread_layout_find(inspection->image->code),
+                                  .knows_all_threads = true};
 
     VECTOR_FOR_EACH(thread, &inspection->image->threads) {
         surveying.knows_all_threads &=

@@ -9,7 +9,8 @@
  * call can have pointers only in those that a function must preserve.
  */
 static inline void thread_state_set_registers(struct thread_state *state,
-                                              const struct general_registers *registers, uint64_t *vectors, size_t vector_count)
+                                              const struct general_registers *registers,
+                                              uint64_t *vectors, size_t vector_count)
 {
     struct thread_place place = arch_thread_place(registers);
 
@@ -20,5 +21,7 @@ static inline void thread_state_set_registers(struct thread_state *state,
     state->thread_pointer = place.thread_pointer;
     state->registers.count = 0;
     vector_append(&state->registers, registers->words, ARRAY_LENGTH(registers->words));
-    vector_append(&state->registers, vectors, state->is_in_call ? arch_keep_preserved_vectors(vectors, vector_count) : vector_count);
+    vector_append(&state->registers, vectors,
+                  state->is_in_call ? arch_keep_preserved_vectors(vectors, vector_count)
+                                    : vector_count);
 }

@@ -31,8 +31,8 @@ struct core_notes {
     uint64_t program_headers; /* their address */
     uint64_t loader;          /* its address, or 0 for a static program */
     uint64_t page_bytes;
-    uint64_t vdso;            /* its address */
-    uint64_t stack_address;   /* of the random bytes near the top of the first thread's stack */
+    uint64_t vdso;          /* its address */
+    uint64_t stack_address; /* of the random bytes near the top of the first thread's stack */
     VECTOR(struct core_thread) threads;
     VECTOR(struct core_mapped_file) files; /* in order and apart */
     struct interner paths;                 /* strings, as the kernel shows them */

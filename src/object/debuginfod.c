@@ -35,7 +35,10 @@ struct debuginfod *debuginfod_create(struct error *error)
     if (client.begin && client.find && client.end)
         client.handle = client.begin();
     if (!client.handle) {
-        error_set(error, "--debuginfod cannot load libdebuginfod.so.1 (%s); install libdebuginfod1, or fetch the names on another machine with `memtrace report DUMP --debuginfod`", dlerror() ?: "it does not start");
+        error_set(error,
+                  "--debuginfod cannot load libdebuginfod.so.1 (%s); install libdebuginfod1, or "
+                  "fetch the names on another machine with `memtrace report DUMP --debuginfod`",
+                  dlerror() ?: "it does not start");
         return NULL;
     }
     return memory_copy(&client, sizeof(client));

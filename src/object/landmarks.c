@@ -1,10 +1,10 @@
 #include "object/landmarks.h"
 
+#include "arch/system_calls.h"
 #include "base/text.h"
 #include "object/elf_file.h"
 #include "object/leak_checker.h"
 #include "object/libc_version.h"
-#include "arch/system_calls.h"
 
 enum landmark {
     LOADER_HOOK,

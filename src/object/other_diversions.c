@@ -3,13 +3,13 @@
 #include <sys/param.h>
 
 #include "arch/annotation_entries.h"
+#include "arch/threads.h"
 #include "base/text.h"
 #include "object/control_flow.h"
 #include "object/function_extents.h"
 #include "object/landmarks.h"
 #include "wire/annotation.h"
 #include "wire/spliced.h"
-#include "arch/threads.h"
 
 enum {
     FIRST_FOUR = 0xf,
@@ -22,7 +22,8 @@ struct function_graph {
 };
 
 /* No other code is expected to jump into the first instructions of such a function. */
-static bool is_only_way(void *context, uint64_t from, uint64_t to, bool may_be_case __attribute__((unused)))
+static bool is_only_way(void *context, uint64_t from, uint64_t to,
+                        bool may_be_case __attribute__((unused)))
 {
     const struct function_graph *function = context;
 
@@ -131,7 +132,8 @@ static void add_other(struct object *object, struct diversion_plan *plan,
 }
 
 /* Nothing else leads into the few instructions of a request. */
-static bool stays_in_request(void *context, uint64_t from __attribute__((unused)), uint64_t to, bool may_be_case __attribute__((unused)))
+static bool stays_in_request(void *context, uint64_t from __attribute__((unused)), uint64_t to,
+                             bool may_be_case __attribute__((unused)))
 {
     return span_holds(*(const struct span *)context, to);
 }
@@ -160,7 +162,8 @@ static void add_client_requests(struct object *object, struct diversion_plan *pl
 
         request.may_be_wide = false;
         if (span_list_holds(&functions.all, place->start) &&
-            instruction_flow_starts_at(&reader, place->start) && !is_among_fragile_code(object, place->start))
+            instruction_flow_starts_at(&reader, place->start) &&
+            !is_among_fragile_code(object, place->start))
             request.points = prologue_read(
                 object_code(object), &(struct prologue_request){.entry = place->start,
                                                                 .needs_preserved = true,

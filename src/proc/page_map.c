@@ -6,9 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/pages.h"
 #include "base/text.h"
 #include "proc/procfs.h"
-#include "arch/pages.h"
 
 enum {
     ENTRIES_AT_ONCE = 4096,
@@ -147,7 +147,8 @@ static void find_holes(struct page_map *map)
     for (char *rest = text; rest;) {
         char *line = strsep(&rest, "\n");
         char *after = line + strcspn(line, ": ");
-        int64_t pages = *after == ':' ? strtoll(after + 1, NULL, 10) * 1024 / (int64_t)arch_page_bytes() : 0;
+        int64_t pages =
+            *after == ':' ? strtoll(after + 1, NULL, 10) * 1024 / (int64_t)arch_page_bytes() : 0;
 
         if (*after == ' ') {
             mapping = (struct occupancy){.span.start = strtoull(line, &after, 16)};
@@ -219,7 +220,8 @@ bool page_map_shares_with_fork(const struct page_map *map, struct span range)
     uint64_t entries[ENTRIES_AT_ONCE];
     size_t count;
 
-    for (range = whole_pages(range); range.start < range.end && (count = read_entries(map, range, entries));
+    for (range = whole_pages(range);
+         range.start < range.end && (count = read_entries(map, range, entries));
          range.start += count * arch_page_bytes()) {
         for (size_t i = 0; i < count; i++) {
             if ((entries[i] & flags) == ENTRY_PRESENT)

@@ -1,10 +1,10 @@
 #include "report/html_page.h"
 
+#include "base/embedded.h"
 #include "base/version.h"
 #include "report/source_line.h"
 #include "report/text_coverage.h"
 #include "report/text_verdicts.h"
-#include "base/embedded.h"
 
 enum {
     TEXT_WIDTH = 160

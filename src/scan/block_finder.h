@@ -5,9 +5,9 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "base/span.h"
 #include "base/word_map.h"
 #include "model/graph.h"
-#include "base/span.h"
 
 enum {
     FINDER_BATCH_WORDS = 64,

@@ -12,7 +12,7 @@ struct sought {
     word_set found;      /* by id */
     size_t thinned_at;   /* how many had been found by then */
     uint64_t lowest;
-    uint64_t extent; /* 0 once all are found */
+    uint64_t extent;  /* 0 once all are found */
     struct span high; /* see scan/tagged_word.h */
 };
 

@@ -125,7 +125,9 @@ PYTHON_INLINE __u64 python_thread_state(const struct python_layout *layout, __u6
 {
     __u64 state = slot ? read(memory, slot) : 0;
 
-    return state && read(memory, state + layout->thread_id) == thread_pointer + layout->libc_record ? state : 0;
+    return state && read(memory, state + layout->thread_id) == thread_pointer + layout->libc_record
+               ? state
+               : 0;
 }
 
 /* The innermost frame, or 0. */

@@ -9,7 +9,8 @@
 
 enum {
     RECORDER_LANE_BYTES = 19008,
-    RECORDER_LANES_OFFSET = (4 * ARCH_MIN_PAGE_BYTES / ARCH_MAX_PAGE_BYTES + 1) * ARCH_MAX_PAGE_BYTES,
+    RECORDER_LANES_OFFSET =
+        (4 * ARCH_MIN_PAGE_BYTES / ARCH_MAX_PAGE_BYTES + 1) * ARCH_MAX_PAGE_BYTES,
     /* The recorder's room has its settings, its lanes and then the buffer. */
     RECORDER_BUFFER_OFFSET = RECORDER_LANES_OFFSET + BUFFER_LANES * RECORDER_LANE_BYTES,
     /* memtrace raises a semaphore by this bit, and the gate clears it if memtrace has gone. */
@@ -21,11 +22,11 @@ _Static_assert(RECORDER_BUFFER_OFFSET % ARCH_MAX_PAGE_BYTES == 0, "the buffer is
 
 /* At SPLICED_ROOM_OFFSET in the gate is the address of the room, and the room starts with this. */
 struct recorder_settings {
-    uint32_t backlog;       /* in chunks. It is the same for as long as the room is there. */
-    uint32_t keeper;        /* what the buffer has in that place while memtrace lives */
-    uint32_t pid;           /* in the process's own pid namespace */
+    uint32_t backlog; /* in chunks. It is the same for as long as the room is there. */
+    uint32_t keeper;  /* what the buffer has in that place while memtrace lives */
+    uint32_t pid;     /* in the process's own pid namespace */
     uint32_t page_bytes;
-    int32_t record_offset;  /* these three are as in struct thread_layout */
+    int32_t record_offset; /* these three are as in struct thread_layout */
     int32_t tid_offset;
     uint32_t record_bytes;  /* 0 until they are known */
     uint32_t awaited_types; /* a bit for each type of record that may lead to a match stop */

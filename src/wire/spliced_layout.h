@@ -22,5 +22,5 @@
 #define SPLICED_MAX_AWAITED 8192 /* calls whose results are awaited at once */
 
 /* The bits with which the gate's C code answers the code that has saved the registers. */
-#define SPLICED_IS_DONE 1       /* a stand-in has done the function's work */
-#define SPLICED_WIPES 2         /* no copy of a pointer is to stay behind on the stack */
+#define SPLICED_IS_DONE 1 /* a stand-in has done the function's work */
+#define SPLICED_WIPES 2   /* no copy of a pointer is to stay behind on the stack */

@@ -68,7 +68,7 @@ def test_zsh_completes(desk, terminal):
 
 @pytest.fixture(scope="module")
 def installed():
-    """A prefix, a package and a tarball, made by a clone of the working tree that is then removed."""
+    """A prefix and the packages, made by a clone of the working tree that is then removed."""
     with tempfile.TemporaryDirectory(prefix="memtrace-install-") as name:
         folder = Path(name)
         folder.chmod(0o755)

@@ -1,5 +1,6 @@
 """Without BPF: an ordinary user, and root with a container's default capabilities and filter."""
 
+import os
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ from harness import FIXTURES, MEMTRACE, NOBODY, fixture, is_probed, scanned_byte
 
 DOCKER = """chown dac_override fowner fsetid kill setgid setuid setpcap net_bind_service net_raw
     sys_chroot mknod audit_write setfcap""".split()
-PTRACE, BPF = 101, 321
+PTRACE, BPF = {"x86_64": (101, 321), "aarch64": (117, 280)}[os.uname().machine]
 LEAKER = fixture("citizen", "leaks", 2000)
 
 
@@ -89,6 +90,26 @@ def test_another_users_process_takes_a_capability(lab):
     target = lab.start_ready(LEAKER)
     lab.use("nobody")
     assert "CAP_SYS_PTRACE" in lab.refuse("-p", target.pid)
+
+
+@pytest.mark.parametrize("has_filter", [False, True])
+def test_a_debug_container_needs_what_the_manual_says(host, has_filter):
+    """It shares the target's pid namespace, but has other mounts and another user."""
+    identity = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    confinement = in_container() if has_filter else []
+    target = host.start_ready(["unshare", "-m", *confinement, *identity, *LEAKER])
+
+    def trace(*added):
+        capabilities = ",".join(["-all", *(f"+{name}" for name in [*DOCKER, *added])])
+        prefix = ["unshare", "-m", "setpriv", f"--bounding-set={capabilities}"]
+        flags = ["--via", "gate", "--sample=1", "-d", 0.3, "-p", target.inner_pid]
+        return start(host, prefix, *flags).finish()
+
+    needed = ["sys_ptrace", "sys_admin"] if has_filter else ["sys_ptrace"]
+    refused = trace(*needed[:-1])
+    assert refused.returncode == 125 and f"CAP_{needed[-1].upper()}" in refused.report
+    run = trace(*needed)
+    assert run.returncode == 0 and run.dump.sites("forget_session"), run.report
 
 
 def test_a_set_user_id_program_gains_nothing_and_is_named(lab):

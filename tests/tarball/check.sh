@@ -40,7 +40,7 @@ wait "$pid"
 expect '"sampler":"gate"' sampled.json
 expect 'hold_medium  .*sampled.c:[0-9]' report
 
-"$memtrace" report sampled.json -o report.html 2>report
+"$memtrace" report sampled.json -o report.html 2>output
 expect '</html>' report.html
 expect hold_medium report.html
 

@@ -115,7 +115,7 @@ static inline void add_thread(struct core_draft *draft, int tid, int byte)
 
     memset(&status.pr_reg, byte, sizeof(status.pr_reg));
     add_note(draft, NT_PRSTATUS, &status, sizeof(status));
-    add_note(draft, arch_vector_register_set, vector, sizeof(vector));
+    add_note(draft, ARCH_VECTOR_SET, vector, sizeof(vector));
 }
 
 static inline void add_notes(struct core_draft *draft, const char *library)

@@ -113,7 +113,8 @@ static struct thread_state *add_thread(uint32_t tid, uint64_t sp, uint64_t threa
 static struct thread_state *invent(void)
 {
     memset(&process, 0, sizeof(process));
-    process.image = (struct process_image){.pid = PID, .page_bytes = PAGE,
+    process.image = (struct process_image){.pid = PID,
+                                           .page_bytes = PAGE,
                                            .code = &process.code,
                                            .memory = {.find_present = find_present,
                                                       .read = read_memory,

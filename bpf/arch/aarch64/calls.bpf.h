@@ -95,9 +95,9 @@ static __always_inline struct unwind_cursor cursor_in_caller(__u64 slot, __u64 r
 static __always_inline void copy_caller(struct wire_milestone_call *record, struct pt_regs *regs,
                                         union wire_cookie cookie)
 {
-    record->caller = (struct unwind_position){return_in_register(regs, cookie) - 1,
-                                              return_slot(regs, cookie) + 8,
-                                              caller_frame(regs, cookie).fp, 0};
+    record->caller =
+        (struct unwind_position){return_in_register(regs, cookie) - 1,
+                                 return_slot(regs, cookie) + 8, caller_frame(regs, cookie).fp, 0};
     record->kept[0] = record->caller.fp;
     bpf_probe_read_kernel(&record->kept[1], sizeof(record->kept) - sizeof(record->kept[0]),
                           (__u64 *)regs + FIRST_PRESERVED_REGISTER);

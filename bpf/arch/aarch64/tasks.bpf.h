@@ -30,7 +30,8 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
     return BPF_CORE_READ(task, thread.uw.tp_value);
 }
 
-/* For a task's saved registers: whether it came by a system call, and not by a trap or interrupt. */
+/* For a task's saved registers: whether it came by a system call, and not by a trap or interrupt.
+ */
 static __always_inline bool has_entered_by_call(struct pt_regs *regs)
 {
     return regs->syscallno >= 0;

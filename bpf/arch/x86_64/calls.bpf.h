@@ -120,7 +120,7 @@ static __always_inline void copy_preserved_registers(__u64 *values, struct pt_re
 
 /* At an entry probe. */
 static __always_inline void copy_caller(struct wire_milestone_call *record, struct pt_regs *regs,
-union wire_cookie cookie)
+                                        union wire_cookie cookie)
 {
     __u64 slot = return_slot(regs, cookie);
 

@@ -10,7 +10,7 @@ struct assembler {
 };
 
 #define CODE_JUMP 0x14000000U
-#define CODE_IF_ZERO 0xb4000000U     /* these take a register in the lowest bits */
+#define CODE_IF_ZERO 0xb4000000U /* these take a register in the lowest bits */
 #define CODE_UNLESS_ZERO 0xb5000000U
 #define CODE_IF_NEGATIVE 0xb7f80000U
 #define CODE_IF_ODD 0x37000000U

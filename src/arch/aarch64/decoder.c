@@ -127,7 +127,8 @@ static void read_operands(struct instruction *instruction, const cs_arm64 *detai
             instruction->base = operand->mem.index ? NO_REGISTER : number_of(operand->mem.base);
             instruction->offset = operand->mem.disp;
             if (details->writeback)
-                instruction->base_step = i + 1 < details->op_count ? operand[1].imm : operand->mem.disp;
+                instruction->base_step =
+                    i + 1 < details->op_count ? operand[1].imm : operand->mem.disp;
         }
     }
 }
@@ -156,7 +157,8 @@ static void classify(struct instruction *instruction, const cs_insn *read)
     static const char comparisons[] = " cmp cmn tst ccmp ccmn nop ";
     static const char computations[] =
         " mov movz movn movk mvn neg add adds sub subs and ands orr orn eor bic bics lsl lsr asr "
-        "ror mul madd msub umulh umull udiv clz rbit csel cset csinc cinc sxtw uxtb uxth ubfx ubfiz "
+        "ror mul madd msub umulh umull udiv clz rbit csel cset csinc cinc sxtw uxtb uxth ubfx "
+        "ubfiz "
         "sbfiz ";
     const cs_arm64 *details = &read->detail->arm64;
     const char *mnemonic = read->mnemonic;

@@ -73,7 +73,8 @@ bool decoder_read_flow(struct code_reader *reader, uint64_t address,
 /* By how much it lowers the stack pointer. False if it changes that in another way. */
 bool instruction_stack_growth(const struct instruction *instruction, int64_t *bytes);
 /* Whether it branches on the whole of this register being 0, or on the opposite. */
-bool instruction_tests_null(const struct instruction *instruction, int number, bool *branches_if_so);
+bool instruction_tests_null(const struct instruction *instruction, int number,
+                            bool *branches_if_so);
 bool instruction_can_take_probe(const struct instruction *instruction);
 /* Whether the kernel emulates it under a probe, where it would else single-step it. */
 bool instruction_is_emulated(const struct instruction *instruction);

@@ -12,7 +12,7 @@ enum {
     PSTATE_32_BIT = 1 << 4,
     PSTATE_SINGLE_STEP = 1 << 21,
     DESCRIPTOR = SCRATCH, /* the register that keeps it from one call to the next */
-    STOP_MARK = 7, /* in a stop at a system call, this register only says which kind it is */
+    STOP_MARK = 7,        /* in a stop at a system call, this register only says which kind it is */
     SPARE_BYTES = 4 << 10,
     RESTART_IF_HANDLER_ASKS = 512, /* the kernel's ERESTARTSYS */
     RESTART_UNLESS_HANDLED = 514,  /* and its ERESTARTNOHAND */
@@ -40,7 +40,8 @@ bool errand_code_reaches(uint64_t address, uint64_t pc)
     return address - pc + (JUMP_REACH - SPARE_BYTES) < 2 * (uint64_t)(JUMP_REACH - SPARE_BYTES);
 }
 
-/* The first code may lie in a page that demands a landing pad. The values follow the instructions. */
+/* The first code may lie in a page that demands a landing pad. The values follow the instructions.
+ */
 struct errand_code errand_code_write(const struct errand_instruction *calls, size_t count,
                                      const struct general_registers *resumed,
                                      struct errand_place place)

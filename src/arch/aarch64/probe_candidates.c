@@ -24,9 +24,9 @@ struct probe_candidates probe_candidates_read(struct code_reader *reader,
     for (int i = 0; i < PROBE_MAX_CANDIDATES && instruction.next < site->function.end &&
                     decoder_read(reader, instruction.next, &instruction);
          i++) {
-        struct probe_point point = {
-            instruction.address, .spoilt_arguments = state.changed & 0xff,
-            .pushed_words = (unsigned)state.frame_bytes / 8, .saved_registers = state.has_record};
+        struct probe_point point = {instruction.address, .spoilt_arguments = state.changed & 0xff,
+                                    .pushed_words = (unsigned)state.frame_bytes / 8,
+                                    .saved_registers = state.has_record};
         bool branches_if_null;
 
         if (!i || instruction_can_take_probe(&instruction))

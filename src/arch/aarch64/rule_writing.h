@@ -20,9 +20,10 @@ static inline union unwind_rule rule_of_layout(bool is_from_fp, __u64 offset, __
     return (union unwind_rule){.kind = is_from_fp     ? UNWIND_FP
                                        : return_bytes ? UNWIND_SP
                                                       : UNWIND_LEAF,
-                               .fp = !fp_bytes                                      ? UNWIND_FP_UNCHANGED
-                                     : return_bytes && fp_bytes == return_bytes + 8 ? UNWIND_FP_IN_RECORD
-                                                                                    : UNWIND_FP_LOST,
+                               .fp = !fp_bytes ? UNWIND_FP_UNCHANGED
+                                     : return_bytes && fp_bytes == return_bytes + 8
+                                         ? UNWIND_FP_IN_RECORD
+                                         : UNWIND_FP_LOST,
                                .is_from_top = is_from_top,
                                .return_words = return_words,
                                .offset_words = offset / 8};

@@ -25,7 +25,8 @@
 #define SHIFTED_LEFT(bits) ((uint32_t)(bits) << 10)
 #define SHIFTED_RIGHT(bits) (1U << 22 | SHIFTED_LEFT(bits))
 #define CODE_MULTIPLY 0x9b007c00U
-#define CODE_BITS(first, last) (0xd3400000U | (first) << 16 | (last) << 10) /* moved to the right */
+#define CODE_BITS(first, last) (0xd3400000U | (first) << 16 | (last) << 10) /* moved to the right  \
+                                                                             */
 #define CODE_DECREMENT 0xd1000400U
 #define CODE_LOAD_HALF(offset) (0x79400000U | (uint32_t)(offset) / 2 << 10)
 #define CODE_LOAD_32(offset) (0xb9400000U | (uint32_t)(offset) / 4 << 10)
@@ -174,7 +175,8 @@ static void undo_prologue(struct stub *stub)
 /* Its branches have gone the way that leads here, and would again. */
 static void redo_prologue(struct stub *stub)
 {
-    for (const struct prologue_point *point = stub->entry; point < stub->diversion->point; point++) {
+    for (const struct prologue_point *point = stub->entry; point < stub->diversion->point;
+         point++) {
         struct instruction instruction = instruction_at(stub, point);
 
         if (instruction.kind < KIND_JUMP && instruction.kind != KIND_LANDING_PAD)
@@ -279,7 +281,10 @@ static void write_sampling(struct stub *stub)
 byte_list diversion_write_stub(const struct diversion *diversion, const struct stub_call *call,
                                const struct stub_setting *setting, uint64_t address)
 {
-    struct stub stub = {{.origin = address}, diversion, call, setting,
+    struct stub stub = {{.origin = address},
+                        diversion,
+                        call,
+                        setting,
                         .entry = diversion->point - diversion->point->detail};
 
     for (const struct prologue_point *point = stub.entry; point < diversion->point; point++) {

@@ -12,9 +12,9 @@ enum {
     FIRST_PRESERVED_VECTOR = 8,
     PRESERVED_VECTORS = 8,
     VECTORS = 32,
-    SET_HAS_SVE = 1,       /* the flag SVE_PT_REGS_SVE */
-    SET_HEADER_WORDS = 2,  /* of struct user_sve_header */
-    PREDICATES = 16 + 1,   /* with the first-fault register */
+    SET_HAS_SVE = 1,      /* the flag SVE_PT_REGS_SVE */
+    SET_HEADER_WORDS = 2, /* of struct user_sve_header */
+    PREDICATES = 16 + 1,  /* with the first-fault register */
     MAX_RECORD_BYTES = 4 << 10,
     MAX_SELF_INSTRUCTIONS = 6,
     MUTEX_FROM_ITS_LINK = -32, /* in the head of glibc's list of robust mutexes */
@@ -58,13 +58,14 @@ bool arch_may_follow_handler(const struct general_registers *registers, const ui
     return below[0] == registers->words[FP] && below[1] == registers->words[LR];
 }
 
-/* Whether any other call goes on depends on the handler's SA_RESTART, which a tracer cannot read. */
+/* Whether any other call goes on depends on the handler's SA_RESTART, which a tracer cannot read.
+ */
 bool arch_fail_interrupted_call(struct general_registers *registers)
 {
-    static const uint64_t calls[] = {
-        SYS_epoll_pwait,   SYS_epoll_pwait2,    SYS_ppoll,     SYS_pselect6,
-        SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_nanosleep, SYS_clock_nanosleep,
-        SYS_semop,         SYS_semtimedop,      SYS_msgrcv,    SYS_restart_syscall};
+    static const uint64_t calls[] = {SYS_epoll_pwait, SYS_epoll_pwait2,    SYS_ppoll,
+                                     SYS_pselect6,    SYS_rt_sigsuspend,   SYS_rt_sigtimedwait,
+                                     SYS_nanosleep,   SYS_clock_nanosleep, SYS_semop,
+                                     SYS_semtimedop,  SYS_msgrcv,          SYS_restart_syscall};
     uint64_t *words = registers->words;
 
     for (size_t i = 0; words[WORD_CALL] == BEFORE_CALL && i < ARRAY_LENGTH(calls); i++) {

@@ -29,8 +29,7 @@ static uint64_t four_bytes_at(const uint8_t *bytes)
     return (uint64_t)(int64_t)value;
 }
 
-static void find_long_branches(void *search, uint64_t address, const uint8_t *bytes,
-                               size_t size)
+static void find_long_branches(void *search, uint64_t address, const uint8_t *bytes, size_t size)
 {
     for (size_t at = 1; at + 5 <= size; at++) {
         bool is_conditional = bytes[at - 1] == OPCODE_ESCAPE && (bytes[at] & 0xf0) == 0x80;

@@ -150,7 +150,8 @@ static size_t list_wide_jumps(const struct prologue_point *point, struct diversi
     return count;
 }
 
-size_t diversion_list(const struct prologue_point *point, enum diversion_method method, const address_list *offered_landings ARCH_UNUSED,
+size_t diversion_list(const struct prologue_point *point, enum diversion_method method,
+                      const address_list *offered_landings ARCH_UNUSED,
                       struct diversion variants[DIVERSION_MAX_VARIANTS])
 {
     bool is_long = point->form != FORM_FIXED && point->length >= NEAR_JUMP_BYTES;

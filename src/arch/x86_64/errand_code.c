@@ -56,7 +56,8 @@ bool errand_code_reaches(uint64_t address ARCH_UNUSED, uint64_t pc ARCH_UNUSED)
 }
 
 struct errand_code errand_code_write(const struct errand_instruction *calls, size_t count,
-                                     const struct general_registers *resumed, struct errand_place place)
+                                     const struct general_registers *resumed,
+                                     struct errand_place place)
 {
     const struct user_regs_struct named = by_name(resumed);
     const struct {
@@ -112,8 +113,9 @@ struct general_registers errand_code_interrupted(const struct general_registers 
     return *resumed;
 }
 
-struct general_registers errand_code_turned_back(const struct general_registers *stopped,
-                                                 const struct general_registers *present ARCH_UNUSED)
+struct general_registers
+errand_code_turned_back(const struct general_registers *stopped,
+                        const struct general_registers *present ARCH_UNUSED)
 {
     return *stopped;
 }

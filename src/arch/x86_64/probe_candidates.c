@@ -60,7 +60,8 @@ static bool tests_first_argument(const struct instruction *instruction)
 }
 
 /* gdb breaks at the entry, or else just after `push rbp; mov rbp, rsp`. */
-struct probe_candidates probe_candidates_read(struct code_reader *reader, const struct probe_site *site)
+struct probe_candidates probe_candidates_read(struct code_reader *reader,
+                                              const struct probe_site *site)
 {
     struct instruction instruction = {.next = site->function.start};
     struct probe_candidates prologue = {.items[0].point.address = instruction.next, .count = 1};
@@ -76,8 +77,8 @@ struct probe_candidates probe_candidates_read(struct code_reader *reader, const 
             break;
         point.address = instruction.address;
         if (i == 0 || instruction_can_take_probe(&instruction))
-            prologue.items[i ? prologue.count++ : 0] =
-                (struct probe_candidate){point, merit_of(&instruction, point, is_shared) + past_null};
+            prologue.items[i ? prologue.count++ : 0] = (struct probe_candidate){
+                point, merit_of(&instruction, point, is_shared) + past_null};
         is_shared = point.pushed_words == 1 &&
                     instruction_is_move(&instruction, ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RSP);
         if (site->skips_null && null_tested && instruction.decoded.mnemonic == ZYDIS_MNEMONIC_JZ)

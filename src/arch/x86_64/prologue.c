@@ -294,7 +294,7 @@ static int follow(struct reading *reading, uint64_t from, uint64_t to,
     if (request->must_write && returns_without_effect(&reading->reader, to))
         return WAY_NEEDLESS;
     return request->is_only_way(request->context, from, to, true) ? read_point(reading, to, *state)
-                                                            : WAY_BLOCKED;
+                                                                  : WAY_BLOCKED;
 }
 
 static void follow_ways(struct reading *reading, const struct instruction *instruction,

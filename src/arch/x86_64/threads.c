@@ -33,7 +33,8 @@ void arch_note_call(struct general_registers *registers ARCH_UNUSED, uint64_t co
  * EINTR says that a call has done nothing and may be made again, except from close, which has given
  * up its descriptor. If a signal handler is about to run, the kernel turns this back into EINTR.
  */
-bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t first_argument ARCH_UNUSED)
+bool arch_restart_interrupted_call(struct general_registers *registers,
+                                   uint64_t first_argument ARCH_UNUSED)
 {
     struct user_regs_struct named;
 
@@ -45,7 +46,8 @@ bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t
     return true;
 }
 
-bool arch_may_follow_handler(const struct general_registers *registers ARCH_UNUSED, const uint64_t *below ARCH_UNUSED)
+bool arch_may_follow_handler(const struct general_registers *registers ARCH_UNUSED,
+                             const uint64_t *below ARCH_UNUSED)
 {
     return false;
 }

@@ -43,7 +43,7 @@ enum {
     UNWIND_GO_FAR_SLOT = 48,
     UNWIND_GO_SLOT_STEP = UNWIND_GO_FAR_SLOT - UNWIND_GO_NEAR_SLOT,
     UNWIND_GO_DEPTH_WORD = 0,
-    UNWIND_GO_BYTES_BELOW = 8, /* from a stack pointer down to the return address, at most */
+    UNWIND_GO_BYTES_BELOW = 8,  /* from a stack pointer down to the return address, at most */
     UNWIND_GO_CALL_BYTES = 256, /* of the function that makes the call, at most */
 };
 
@@ -98,8 +98,8 @@ ARCH_INLINE struct unwind_cursor unwind_cursor_at(struct unwind_position positio
 
 /* Notes where a cursor is, and reads the registers that it knows only by their place. */
 ARCH_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
-                                        struct unwind_position *position, unwind_reader *read,
-                                        void *stack)
+                                      struct unwind_position *position, unwind_reader *read,
+                                      void *stack)
 {
     *position =
         (struct unwind_position){cursor->pc, cursor->sp, cursor->bp.value, cursor->bx.value};
@@ -110,7 +110,7 @@ ARCH_INLINE void unwind_save_position(const struct unwind_cursor *cursor,
 }
 
 ARCH_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_rule rule,
-                                     __u64 slots)
+                                   __u64 slots)
 {
     if (rule.bp_slot)
         cursor->bp.saved_at = slots - (__u64)rule.bp_slot * 8;
@@ -119,7 +119,7 @@ ARCH_INLINE void unwind_note_saved(struct unwind_cursor *cursor, union unwind_ru
 }
 
 ARCH_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor,
-                                                      unwind_reader *read, void *stack)
+                                                    unwind_reader *read, void *stack)
 {
     __u64 context = cursor->sp;
 
@@ -133,7 +133,7 @@ ARCH_INLINE enum unwind_outcome unwind_leave_signal(struct unwind_cursor *cursor
 
 /* Moves the cursor from the frame that `rule` describes to its caller. */
 ARCH_INLINE enum unwind_outcome unwind_step(struct unwind_cursor *cursor, union unwind_rule rule,
-                                              unwind_reader *read, void *stack)
+                                            unwind_reader *read, void *stack)
 {
     __u64 offset = (__u64)rule.offset_words * 8;
     __u64 cfa = cursor->sp + offset;
@@ -173,8 +173,8 @@ ARCH_INLINE __u64 unwind_fixed_size(union unwind_rule rule)
  * cursor's, so that a loop can keep those in registers. If it returns false, unwind_step must take
  * this step.
  */
-ARCH_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_rule rule,
-                                     __u64 *pc, __u64 *sp, unwind_reader *read, void *stack)
+ARCH_INLINE bool unwind_plain_step(struct unwind_cursor *cursor, union unwind_rule rule, __u64 *pc,
+                                   __u64 *sp, unwind_reader *read, void *stack)
 {
     __u64 cfa = *sp;
 
@@ -201,8 +201,7 @@ ARCH_INLINE __u64 unwind_return_depth(union unwind_rule rule ARCH_UNUSED)
  * start or the end of the `present` one. It is 0 if that is not found. Where it has to be sought,
  * any address within `spread` bytes above the outer call's counts as that.
  */
-ARCH_INLINE __u64 unwind_find_return(const struct unwind_call *outer,
-                                     __u64 spread ARCH_UNUSED,
+ARCH_INLINE __u64 unwind_find_return(const struct unwind_call *outer, __u64 spread ARCH_UNUSED,
                                      const struct unwind_call *present ARCH_UNUSED,
                                      unwind_reader *read, void *stack)
 {
@@ -227,8 +226,7 @@ ARCH_INLINE struct walked_frame walked_frame_at(__u64 pc, __u32 depth,
 }
 
 /* The words from the place of its return address up to its stack pointer. */
-ARCH_INLINE __u64 walked_frame_return_depth(const struct walked_frame *frame
-                                            ARCH_UNUSED)
+ARCH_INLINE __u64 walked_frame_return_depth(const struct walked_frame *frame ARCH_UNUSED)
 {
     return 1;
 }

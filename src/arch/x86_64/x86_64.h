@@ -3,8 +3,8 @@
  * arch/. Another port has a folder with the same files:
  *
  * - A .c file implements the header of its name in arch/, and a .h file is the body of one.
- *   sizes.h is the body of arch/arch.h.
- *   stub.c has diversion_write_stub.
+ *   sizes.h is the body of arch/arch.h. stub.c has diversion_write_stub, and probe_candidates.c
+ *   has probe_site_is_emulated.
  * - gate_probe.c and gate_entry.c are linked into the gate, and not into memtrace.
  * - port.mk has the libraries and flags that the Makefile needs for this processor.
  *

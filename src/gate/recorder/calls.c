@@ -146,7 +146,10 @@ ALWAYS_INLINE void enter_function(struct lane *lane, uint64_t *words,
     uint64_t *slot = &words[site->return_address];
     uint64_t pointer = site_value(words, site->pointer, 0);
     enum nesting nesting =
-        SELDOM(lane->open_count) ? open_calls_find_nesting(lane, slot, arch_frame_pointer(site_caller(words, site)), action) : OUTERMOST;
+        SELDOM(lane->open_count)
+            ? open_calls_find_nesting(lane, slot, arch_frame_pointer(site_caller(words, site)),
+                                      action)
+            : OUTERMOST;
     uint16_t flags = (nesting == SERVES_HEAP ? WIRE_FOR_ALLOCATOR : 0) |
                      (site->traits & SPLICED_IS_CUSTOM ? RECORD_OF_CUSTOM : 0) |
                      site->detail << RECORD_ALLOCATOR_SHIFT;

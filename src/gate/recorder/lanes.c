@@ -46,7 +46,8 @@ static void find_stack(struct lane *lane, uint64_t thread_pointer, uint64_t sp)
     const uint64_t *record = (const uint64_t *)(thread_pointer + settings->record_offset);
 
     lane->stack_start = lane->stack_end = 0;
-    for (size_t i = 0; thread_pointer && i + 1 < settings->record_bytes / 8 && !lane->stack_end; i++) {
+    for (size_t i = 0; thread_pointer && i + 1 < settings->record_bytes / 8 && !lane->stack_end;
+         i++) {
         uint64_t start = record[i];
         uint64_t end = start + record[i + 1];
 
@@ -117,10 +118,11 @@ struct lane *lane_take_slowly(struct room *room, uint32_t epoch, uint64_t user)
     if (!room_is_read(room, epoch))
         return NULL;
     if (room->settings.may_lack_thread_pointer && LOAD_ACQUIRE(room->settings.record_bytes) &&
- arch_has_thread_pointer())
+        arch_has_thread_pointer())
         STORE_RELEASE(room->settings.may_lack_thread_pointer, false);
 
-    uint64_t thread_pointer = LOAD_ACQUIRE(room->settings.may_lack_thread_pointer) ? 0 : arch_thread_pointer();
+    uint64_t thread_pointer =
+        LOAD_ACQUIRE(room->settings.may_lack_thread_pointer) ? 0 : arch_thread_pointer();
     uint32_t tid = thread_pointer ? lane_read_tid(room, thread_pointer) : 0;
     struct lane *lane = tid ? find_own(room, thread_pointer) : NULL;
 

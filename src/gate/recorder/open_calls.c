@@ -48,8 +48,8 @@ static bool has_ended(const struct lane *lane, const struct awaited_call *call,
     return call->slot >= slot && !still_returns_to_gate(call, present);
 }
 
-enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot, uint64_t frame_pointer,
-                                     enum wire_action entered)
+enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot,
+                                     uint64_t frame_pointer, enum wire_action entered)
 {
     const struct unwind_call present = {(uint64_t)slot, *slot, frame_pointer};
     uint64_t distance = WIRE_MAPPING_REACH;

@@ -14,8 +14,8 @@ enum nesting {
 
 /* For a function whose return address lies at `slot`. It forgets the calls that have ended unseen.
  */
-enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot, uint64_t frame_pointer,
-                                     enum wire_action entered);
+enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot,
+                                     uint64_t frame_pointer, enum wire_action entered);
 void open_calls_close(struct lane *lane, size_t place);
 
 ALWAYS_INLINE void open_calls_add(struct lane *lane, const struct awaited_call *call)

@@ -31,7 +31,8 @@ size_t system_copy(const struct room *room, void *copy, uint64_t address, size_t
     for (; count < size; count++, address++) {
         if ((!count || address % ARCH_MIN_PAGE_BYTES == 0) && !system_can_read(room, address))
             break;
-        for (; !is_text && address % 8 == 0 && size - count > 8 && (address + 8) % ARCH_MIN_PAGE_BYTES;
+        for (; !is_text && address % 8 == 0 && size - count > 8 &&
+               (address + 8) % ARCH_MIN_PAGE_BYTES;
              count += 8, address += 8)
             *(uint64_t *)&bytes[count] = *(const volatile uint64_t *)address;
         bytes[count] = *(const volatile char *)address;
@@ -106,8 +107,8 @@ void system_pause(struct room *room)
 bool system_find_resident(const struct room *room, uint64_t start, size_t pages, uint8_t *answers)
 {
     return !room->settings.is_confined &&
-           arch_system_call(__NR_mincore, start, pages * room->settings.page_bytes, (uint64_t)answers, 0) ==
-               0;
+           arch_system_call(__NR_mincore, start, pages * room->settings.page_bytes,
+                            (uint64_t)answers, 0) == 0;
 }
 
 /* Only files in memory have seals. Unlike fstatfs, asking for those waits for no server. */
@@ -123,7 +124,8 @@ uint64_t system_segment_size(const struct room *room, uint64_t segment)
 
     if (may_ask_anything(room))
         arch_system_call(__NR_shmctl, segment, IPC_STAT, (uint64_t)&status, 0);
-    return (status.shm_segsz + room->settings.page_bytes - 1) & -(uint64_t)room->settings.page_bytes;
+    return (status.shm_segsz + room->settings.page_bytes - 1) &
+           -(uint64_t)room->settings.page_bytes;
 }
 
 void system_lower_if_unread(volatile uint16_t *semaphore)

@@ -26,7 +26,8 @@ static void remove_pages(struct mappings *mappings, uint64_t address, uint64_t s
     uint64_t end = (address + size + arch_page_bytes() - 1) & ~(uint64_t)(arch_page_bytes() - 1);
 
     /* munmap is recorded on entry. These are the calls that the kernel will refuse. */
-    if (address % arch_page_bytes() || !size || end < address || (size | end) >> ARCH_WIDE_ADDRESS_BITS)
+    if (address % arch_page_bytes() || !size || end < address ||
+        (size | end) >> ARCH_WIDE_ADDRESS_BITS)
         return;
     clear_range(mappings, address, end, newest_id);
 }

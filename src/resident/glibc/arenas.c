@@ -280,7 +280,8 @@ void glibc_find_arenas(struct glibc_heap *heap, struct span extent)
 {
     struct search search = {heap, heap->pages, .fast_reads = 0};
 
-    search.extent.start = pages_next(heap->pages, extent.start - extent.start % ARCH_MIN_PAGE_BYTES);
+    search.extent.start =
+        pages_next(heap->pages, extent.start - extent.start % ARCH_MIN_PAGE_BYTES);
     if (search.extent.start >= extent.end)
         return;
     search.extent.end = MIN(extent.end, search.extent.start + MAX_VARIABLE_BYTES);

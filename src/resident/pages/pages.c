@@ -62,7 +62,8 @@ uint64_t pages_count_whole(const struct resident_pages *pages, struct span range
 {
     const uint64_t page = pages->image->page_bytes;
 
-    return pages_count(pages, (struct span){roundup(range.start, page), range.end - range.end % page});
+    return pages_count(pages,
+                       (struct span){roundup(range.start, page), range.end - range.end % page});
 }
 
 uint64_t pages_count_all(const struct resident_pages *pages, const span_list *ranges)

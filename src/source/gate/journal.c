@@ -51,8 +51,7 @@ static void read_change(struct reading *reading, struct code_change change)
 
     if (change.width > sizeof(present) ||
         pread(reading->memory, &present, change.width, (off_t)change.address) != change.width ||
-        (present != change.bytes &&
-         (change.is_pointer || !diversion_breakpoint_bytes(present))) ||
+        (present != change.bytes && (change.is_pointer || !diversion_breakpoint_bytes(present))) ||
         code_changes_find(&reading->changes, change.address) || !read_original(reading, &change) ||
         present == change.original)
         return;

@@ -6,10 +6,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "arch/errand_code.h"
+#include "arch/pages.h"
 #include "base/text.h"
 #include "object/diversion_plan.h"
-#include "arch/pages.h"
-#include "arch/errand_code.h"
 
 enum {
     /* This much is left to the program. */
@@ -150,7 +150,7 @@ bool obstacles_check_file_size(uint32_t tid, uint64_t bytes, struct error *error
 }
 
 static bool check_errand(const struct code_map *code, const struct proc_maps *maps,
-                             const struct errand *errand, struct error *error)
+                         const struct errand *errand, struct error *error)
 {
     struct proc_status status;
 

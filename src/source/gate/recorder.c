@@ -11,8 +11,8 @@
 #include "source/gate/python_hooks.h"
 #include "source/gate/recorder_room.h"
 #include "source/source.h"
-#include "wire/spliced.h"
 #include "stack/thread_layout.h"
+#include "wire/spliced.h"
 
 enum {
     STARVED_PATIENCE_MS = 1000,
@@ -98,7 +98,7 @@ static bool write_settings(struct recorder *recorder, const struct recorder_requ
     settings.has_filter = status.seccomp_mode || proc_has_seccomp_thread(request->splicing->pid);
     settings.clears = request->clears;
     settings.may_lack_thread_pointer =
- request->has_just_begun || !thread_layout_find(&request->space->code).is_known;
+        request->has_just_begun || !thread_layout_find(&request->space->code).is_known;
     return python_hooks_forget(recorder->memory, recorder->gate) &&
            write_memory(recorder, recorder->room.address, &settings, sizeof(settings)) &&
            write_memory(recorder, recorder->gate + SPLICED_ROOM_OFFSET, &recorder->room.address,

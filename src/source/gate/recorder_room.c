@@ -56,7 +56,7 @@ static void foresee_calls(struct errand *errand, struct recorder_needs needs)
     for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
         if ((calls[i].number == SYS_mincore && !needs.clears) ||
             (calls[i].number == ARCH_STARTUP_CALL && !needs.has_just_begun) ||
- calls[i].number == ARCH_NO_CALL)
+            calls[i].number == ARCH_NO_CALL)
             continue;
         vector_push(&errand->calls, calls[i]);
         vector_last(&errand->calls)->is_for_later = true;

@@ -441,7 +441,8 @@ enum splice_health splice_check(const struct splice *splice)
     VECTOR_FOR_EACH(change, &splice->covered) {
         uint64_t present = 0;
 
-        if (pread(splice->memory, &present, change->width, (off_t)change->address) == change->width &&
+        if (pread(splice->memory, &present, change->width, (off_t)change->address) ==
+                change->width &&
             !diversion_breakpoint_bytes(present))
             return SPLICE_STALE;
     }

@@ -11,12 +11,12 @@
 #include <xxhash.h>
 
 #include "arch/diversion.h"
+#include "arch/pages.h"
+#include "base/embedded.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "wire/recorder.h"
 #include "wire/spliced.h"
-#include "arch/pages.h"
-#include "base/embedded.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 8U

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "arch/diversion.h"
-#include "source/gate/spliced_file.h"
 #include "arch/pages.h"
+#include "source/gate/spliced_file.h"
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 #define GIBIBYTE (UINT64_C(1) << 30)
@@ -67,7 +67,8 @@ struct stub_pages stub_pages_read(uint32_t tid, int memory, const struct proc_ma
         struct stub_page *page = add_page(&pages, mapping->start);
         page->is_mapped = true;
         /* A page that cannot be read is taken to be full. */
-        if (pread(memory, page->present, arch_page_bytes(), (off_t)page->address) != (ssize_t)arch_page_bytes())
+        if (pread(memory, page->present, arch_page_bytes(), (off_t)page->address) !=
+            (ssize_t)arch_page_bytes())
             memset(page->present, 0, arch_page_bytes());
         memcpy(page->planned, page->present, arch_page_bytes());
     }

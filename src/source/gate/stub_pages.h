@@ -18,7 +18,7 @@ enum {
 struct stub_page {
     uint64_t address;
     bool is_mapped;
-    uint8_t *planned;  /* it follows `present` */
+    uint8_t *planned; /* it follows `present` */
     uint8_t present[];
 };
 
@@ -46,7 +46,8 @@ void stub_pages_put(struct stub_pages *pages, uint64_t address, const uint8_t *b
 /* A blank run in the page of `address` or one of the next, or 0. */
 uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, size_t size);
 
-/* Pages within `reach` of an address: those of the plan, and then the nearest that could be added. */
+/* Pages within `reach` of an address: those of the plan, and then the nearest that could be added.
+ */
 address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t address, uint64_t reach);
 /* A blank run in this very page, or 0. */
 uint64_t stub_pages_find_room_in(const struct stub_pages *pages, uint64_t page, size_t size);

@@ -1,8 +1,8 @@
 #include "source/gate/stub_places.h"
 
+#include "arch/pages.h"
 #include "source/gate/spliced_file.h"
 #include "wire/spliced_layout.h"
-#include "arch/pages.h"
 
 enum {
     STEPS_TO_ORIGIN = 16

@@ -20,8 +20,8 @@ struct stub_places {
 /* The address of the stub that the hook leads to, or 0 if the hook is not there. */
 uint64_t stub_places_behind(const struct stub_places *places, struct hook hook);
 /*
- * Where the instruction at `address` of a file could have its landing, if that is chosen freely. The
- * results are the file's addresses too.
+ * Where the instruction at `address` of a file could have its landing, if that is chosen freely.
+ * The results are the file's addresses too.
  */
 address_list stub_places_offer(const struct stub_places *places, uint64_t bias, uint64_t address);
 /* Whether that stub is the one that would be written now. */

@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/own_program.h"
 #include "base/shortage.h"
 #include "object/probe_plan.h"
 #include "source/uprobes/multi_link.h"
-#include "base/own_program.h"
 
 /* Probes of one file that run one program. */
 struct batch {

@@ -68,7 +68,8 @@ static bool load(struct programs *programs, const struct programs_options *optio
         return false;
     programs->multi_links = options->multi_links;
     skeleton->rodata->settings = programs->settings = choose_settings(options);
-    skeleton->rodata->machine = (struct wire_machine){arch_page_bytes(), unwind_code_address(UINT64_MAX >> 9)};
+    skeleton->rodata->machine =
+        (struct wire_machine){arch_page_bytes(), unwind_code_address(UINT64_MAX >> 9)};
     bpf_map__set_max_entries(skeleton->maps.ring, options->ring_size);
     bpf_program__set_autoload(skeleton->progs.on_signal, options->can_hold);
     bpf_program__set_autoload(skeleton->progs.before_annotation, kernel_is_at_least("6.0"));

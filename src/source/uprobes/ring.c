@@ -22,7 +22,8 @@ bool ring_open(struct ring *ring, int descriptor, uint64_t size, struct error *e
 {
     ring->size = size;
 
-    void *consumer = mmap(NULL, arch_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    void *consumer =
+        mmap(NULL, arch_page_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     void *producer =
         mmap(NULL, mapped_size(ring), PROT_READ, MAP_SHARED, descriptor, (off_t)arch_page_bytes());
     ring->consumer = consumer == MAP_FAILED ? NULL : consumer;

@@ -4,12 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../unit.h"
 #include "arch/probe_site.h"
 #include "arch/prologue.h"
 #include "arch/x86_64/saved_registers.h"
 #include "object/control_flow.h"
 #include "object/probe_plan.h"
-#include "../unit.h"
 
 #define TEST_RDI "\x48\x85\xff"
 #define JZ_1 "\x74\x01"
@@ -95,9 +95,10 @@ TEST(a_patchable_functions_nop_may_get_a_breakpoint_and_padding_may_not)
     assert_int_equal(breakpoint_places(RET "\x0f\x1f\x84\x00\x00\x02\x00\x00", 9), 1 << 1);
 }
 
-static bool is_any_way(void *context, uint64_t from, uint64_t to)
+static bool is_any_way(void *context, uint64_t from, uint64_t to, bool may_be_case)
 {
     (void)context;
+    (void)may_be_case;
     return to > from;
 }
 
