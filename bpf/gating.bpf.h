@@ -55,7 +55,7 @@ static __noinline bool serves_gated_call(struct thread *thread, __u32 pid, __u64
                             (void *)(gate->start + SPLICED_AWAITED_OFFSET +
                                      (number & 0xffff) * ARCH_AWAITED_BYTES));
 
-        struct unwind_call outer = {call[1], gate->start, call[2]};
+        struct unwind_call outer = {call[1], gate->start, call[2], false};
         if (call[0] && outer.slot - slot < WIRE_MAPPING_REACH &&
             find_return(thread, &outer, SPLICED_STATE_OFFSET) - gate->start < SPLICED_STATE_OFFSET)
             return true;

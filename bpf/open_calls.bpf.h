@@ -49,7 +49,7 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
 /* An exception or longjmp can abandon a call, and its slot is then soon reused. */
 static __always_inline bool is_still_open(struct thread *thread, struct open_call *call)
 {
-    struct unwind_call outer = {call->sp, call->return_address, frame_pointer_of(call->caller)};
+    struct unwind_call outer = call_from(call->sp, call->return_address, call->caller);
     __u64 target = find_return(thread, &outer, 0);
 
     return target &&

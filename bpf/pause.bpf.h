@@ -93,6 +93,7 @@ int survey_thread(struct bpf_iter__task *context)
     bool is_in_call = is_inside_call(regs);
     const struct thread *thread = known_thread(task);
 
+    record.sleeps = sleeps;
     record.is_in_probed_call = thread && thread->open_count;
     copy_registers(&record, task, regs);
     full_fence();

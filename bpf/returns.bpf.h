@@ -18,8 +18,8 @@ static __always_inline void note_present_call(struct thread *thread, struct pt_r
                                               union wire_cookie cookie, __u64 slot)
 {
     if (ARCH_SEEKS_RETURNS)
-        thread->present = (struct unwind_call){slot, return_in_register(regs, cookie),
-                                               frame_pointer_of(caller_frame(regs, cookie))};
+        thread->present =
+            call_from(slot, return_in_register(regs, cookie), caller_frame(regs, cookie));
 }
 
 __noinline __u64 seek_return(struct thread *thread, struct unwind_call *outer, __u64 spread)

@@ -43,13 +43,8 @@ void arch_note_call(struct general_registers *registers, uint64_t code);
  */
 bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t first_argument);
 /*
- * Whether a signal handler may just have returned to these registers, going by the two words below
- * the stack pointer. This and the next are only needed where there is an ARCH_CALL_NUMBER_SET.
- */
-bool arch_may_follow_handler(const struct general_registers *registers, const uint64_t *below);
-/*
  * Makes a call that has been wound back fail with EINTR, if no signal handler lets such a call go
- * on, and returns true.
+ * on, and returns true. This is only needed where there is an ARCH_CALL_NUMBER_SET.
  */
 bool arch_fail_interrupted_call(struct general_registers *registers);
 /*

@@ -42,7 +42,8 @@ ARCH_INLINE bool unwind_register_load(struct unwind_register *reg, unwind_reader
 struct unwind_call {
     __u64 slot;
     __u64 return_address;
-    __u64 frame_pointer; /* the caller's */
+    __u64 frame_pointer;      /* the caller's */
+    __u64 sets_frame_pointer; /* its function is known to do so before it calls another */
 };
 
 /* How a frame's size follows from the frame pointer; see arch/walked_frame.h. */

@@ -35,7 +35,8 @@ void python_take_modules(struct process *process)
 
         string_list_add_once(&process->facts->notes, note);
     }
-    if (found.minor == known->minor && found.layout.code_type == known->layout.code_type)
+    if (found.minor == known->minor && found.layout.code_type == known->layout.code_type &&
+        found.layout.libc_keys == known->layout.libc_keys)
         return;
     if (splice)
         python_hooks_forget(splice_memory(splice), splice_gate(splice));

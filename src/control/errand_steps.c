@@ -249,7 +249,7 @@ static bool turn_back(const struct errand_steps *steps)
     if (!registers_write(steps->tid, &earlier))
         return false;
     if (ARCH_CALL_NUMBER_SET != 0 && steps->was_waiting)
-        registers_hide_interruption(steps->tid, CALL_WAS_WOUND);
+        registers_hide_interruption(steps->tid, &(struct call_evidence){.was_wound = true});
     return true;
 }
 

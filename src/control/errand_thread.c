@@ -190,6 +190,7 @@ bool errand_thread_stop(uint32_t tid)
     int signal = user_timer_signal(&status);
     AUTO_CLOSE int timer = signal && status.state == 'R' ? user_timer_start(tid, signal) : -1;
     struct errand_stop stop = look(tid);
+    struct call_evidence evidence = {0};
 
     while (stop.kind == ERRAND_RUNNING && timer >= 0 && status.has_memory &&
            (fitness == FIT_COMPUTES || fitness >= FIT_RUNS) && clock_now_ns() < end_ns) {
@@ -202,9 +203,10 @@ bool errand_thread_stop(uint32_t tid)
         stop = look(tid);
     /* A thread that the timer has not found in user mode is likely to be inside a call. */
     if (stop.kind == ERRAND_RUNNING && fitness != UNFIT && (timer < 0 || status.state != 'R') &&
+        (registers_gather_evidence(tid, &evidence) || !is_waiting(fitness)) &&
         ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
         stop = errand_thread_await(tid);
-    registers_hide_interruption(tid, is_waiting(fitness) ? CALL_WAS_SEEN : CALL_IS_UNSEEN);
+    registers_hide_interruption(tid, &evidence);
     return stop.kind == ERRAND_INTERRUPTED ||
            (stop.kind == ERRAND_SIGNALLED && stop.signal == signal);
 }

@@ -22,6 +22,11 @@ void paused_thread_note_waiting(struct paused_thread *thread, const struct wire_
 {
     struct thread_state *state = &thread->state;
 
+    /* Where the evidence is needed, the first registers are the arguments. */
+    thread->evidence = (struct call_evidence){
+        .was_seen = true, .sleeps = surveyed->sleeps, .call.number = (long)surveyed->call};
+    memcpy(thread->evidence.call.arguments, surveyed->registers,
+           sizeof(thread->evidence.call.arguments));
     state->is_still = state->is_in_call = true;
     state->call = (long)surveyed->call;
     state->position = surveyed->position;

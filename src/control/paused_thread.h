@@ -10,7 +10,7 @@ struct paused_thread {
     bool is_seized;
     bool has_timer;
     unsigned surveys_outside_calls; /* in a row */
-    enum call_evidence evidence;
+    struct call_evidence evidence;
     bool has_transferred; /* it was seen in a call that an interrupt would cut short */
     bool was_interrupted; /* by ptrace */
     bool is_stopped;      /* it is in a tracee stop, and does not just wait in a call */

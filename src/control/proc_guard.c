@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "arch/threads.h"
 #include "control/user_timer.h"
 
 enum {
@@ -33,6 +34,9 @@ static struct wire_thread survey_thread(uint32_t tid)
     } else if (status.state != 'R' && proc_read_call(tid, &call)) {
         thread.state = WIRE_THREAD_WAITING;
         thread.call = call.number;
+        thread.sleeps = status.sleeps;
+        if (ARCH_CALL_NUMBER_SET != 0)
+            memcpy(thread.registers, call.arguments, sizeof(call.arguments));
     }
     return thread;
 }

@@ -7,7 +7,6 @@
 #include <sys/uio.h>
 
 #include "control/seccomp_filters.h"
-#include "proc/procfs.h"
 
 /* Returns how many bytes were moved. */
 static size_t move_set(uint32_t tid, unsigned set, void *bytes, size_t size, bool is_write)
@@ -106,24 +105,17 @@ bool registers_can_hide_interruption(uint32_t tid, long call)
            may_make_restart_call(tid);
 }
 
-/*
- * The kernel still has the argument that the result has replaced, but /proc shows it only for a
- * thread that counts as inside a call. Once the call has failed, that makes no other difference.
- */
-static bool recall_first_argument(uint32_t tid, long number, uint64_t *argument)
+bool registers_gather_evidence(uint32_t tid, struct call_evidence *evidence)
 {
-    int pretended = (int)number;
-    int present;
-    struct proc_call call = {0};
+    struct proc_status status;
+    struct proc_call call;
 
-    if (!move_set(tid, ARCH_CALL_NUMBER_SET, &present, sizeof(present), false) ||
-        !move_set(tid, ARCH_CALL_NUMBER_SET, &pretended, sizeof(pretended), true))
+    if (ARCH_CALL_NUMBER_SET == 0)
+        return true;
+    if (!proc_read_status(tid, &status) || !proc_read_call(tid, &call))
         return false;
-
-    bool is_shown = proc_read_call(tid, &call) && call.number == number;
-    move_set(tid, ARCH_CALL_NUMBER_SET, &present, sizeof(present), true);
-    *argument = call.arguments[0];
-    return is_shown;
+    *evidence = (struct call_evidence){.was_seen = true, .sleeps = status.sleeps, .call = call};
+    return true;
 }
 
 /*
@@ -145,32 +137,27 @@ static bool is_handler_due(uint32_t tid)
     return due & status.caught_signals;
 }
 
-/* A handler that returns to a call which it has interrupted leaves the same registers. */
-static bool was_surely_interrupted(uint32_t tid, const struct general_registers *registers)
+/* Stopping counts as one more sleep. After any other, the thread may have begun another call. */
+static bool is_call_that_was_seen(uint32_t tid, const struct general_registers *registers,
+                                  const struct call_evidence *evidence)
 {
-    uint64_t below[2];
-    siginfo_t details;
+    const uint64_t *others = evidence->call.arguments + 1;
+    struct proc_status status;
 
-    return ptrace(PTRACE_GETSIGINFO, tid, 0, &details) == 0 &&
-           details.si_code == (SIGTRAP | PTRACE_EVENT_STOP << 8) &&
-           proc_read_memory(tid, arch_thread_place(registers).position.sp - sizeof(below), below,
-                            sizeof(below)) == sizeof(below) &&
-           !arch_may_follow_handler(registers, below);
+    return evidence->was_seen && arch_thread_place(registers).call == evidence->call.number &&
+           memcmp(registers->words + 1, others,
+                  sizeof(evidence->call.arguments) - sizeof(*others)) == 0 &&
+           proc_read_status(tid, &status) && status.sleeps == evidence->sleeps + 1;
 }
 
 /* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
 static bool settle_wound_call(uint32_t tid, struct general_registers *registers,
-                              enum call_evidence evidence)
+                              const struct call_evidence *evidence)
 {
-    struct general_registers trial = *registers;
-    uint64_t first;
-
     if (is_handler_due(tid))
-        return evidence == CALL_WAS_WOUND && arch_fail_interrupted_call(registers);
-    return arch_restart_interrupted_call(&trial, 0) &&
-           (evidence != CALL_IS_UNSEEN || was_surely_interrupted(tid, registers)) &&
-           recall_first_argument(tid, arch_thread_place(registers).call, &first) &&
-           arch_restart_interrupted_call(registers, first);
+        return evidence->was_wound && arch_fail_interrupted_call(registers);
+    return is_call_that_was_seen(tid, registers, evidence) &&
+           arch_restart_interrupted_call(registers, evidence->call.arguments[0]);
 }
 
 static bool settle_shown_call(uint32_t tid, struct general_registers *registers)
@@ -179,7 +166,7 @@ static bool settle_shown_call(uint32_t tid, struct general_registers *registers)
            (arch_avoid_restart_call(registers) && !may_make_restart_call(tid));
 }
 
-bool registers_hide_interruption(uint32_t tid, enum call_evidence evidence)
+bool registers_hide_interruption(uint32_t tid, const struct call_evidence *evidence)
 {
     struct general_registers registers;
 

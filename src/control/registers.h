@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/threads.h"
+#include "proc/procfs.h"
 
 bool registers_read(uint32_t tid, struct general_registers *registers);
 bool registers_write(uint32_t tid, const struct general_registers *registers);
@@ -12,18 +13,24 @@ size_t registers_read_set(uint32_t tid, unsigned set, uint64_t *words);
 /* Whether a system call that the thread made now would change any but its general registers. */
 bool registers_are_fragile(uint32_t tid);
 
-/* What is known of a thread since it was last resumed. Not every processor's registers tell it. */
-enum call_evidence {
-    CALL_IS_UNSEEN,
-    CALL_WAS_SEEN,  /* the thread has been seen asleep in one */
-    CALL_WAS_WOUND, /* memtrace has set one to start again, which a signal may yet have to undo */
+/*
+ * What is known of a thread since it was last resumed. Where there is an ARCH_CALL_NUMBER_SET, the
+ * result of a call replaces its first argument, and a stopped thread no longer shows that.
+ */
+struct call_evidence {
+    bool was_seen;  /* asleep in `call`, which was its sleep number `sleeps` */
+    bool was_wound; /* memtrace has set it to start again, which a signal may yet have to undo */
+    uint64_t sleeps;
+    struct proc_call call;
 };
 
+/* To be called just before a thread is interrupted. False if that could show in the program. */
+bool registers_gather_evidence(uint32_t tid, struct call_evidence *evidence);
 /*
  * If the thread has stopped with its system call failing with EINTR, has the call start again. So
  * it does if the kernel's way to go on with the call could offend a seccomp filter. Returns whether
  * it has changed anything.
  */
-bool registers_hide_interruption(uint32_t tid, enum call_evidence evidence);
+bool registers_hide_interruption(uint32_t tid, const struct call_evidence *evidence);
 /* False if going on with this call, once interrupted, would take one that its filter forbids. */
 bool registers_can_hide_interruption(uint32_t tid, long call);

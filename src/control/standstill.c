@@ -47,6 +47,13 @@ static void interrupt(struct paused_thread *thread)
     thread->was_interrupted = true;
 }
 
+/* One that has woken meanwhile is left to the next survey. */
+static void interrupt_waiting(struct paused_thread *thread)
+{
+    if (!thread->was_interrupted && registers_gather_evidence(thread->state.tid, &thread->evidence))
+        interrupt(thread);
+}
+
 static void seize(struct standstill *standstill, struct paused_thread *thread)
 {
     thread->is_seized = ptrace(PTRACE_SEIZE, thread->state.tid, 0, 0) == 0;
@@ -113,19 +120,20 @@ static void approach(struct standstill *standstill, struct paused_thread *thread
             interrupt(thread);
         break;
     case WIRE_THREAD_WAITING:
-        thread->evidence = thread->evidence ?: CALL_WAS_SEEN;
         /* Such a guard does not know a waiting thread's registers, and a scan needs them. */
         if (standstill->guard->cannot_hold && standstill->insists) {
             if (errand_thread_only_waits(thread->state.tid))
-                interrupt(thread);
+                interrupt_waiting(thread);
             else
                 thread->has_transferred = true;
             break;
         }
         if (!surveyed->can_be_held && standstill->insists && call_only_waits(surveyed->call) &&
             proc_is_in_call(thread->state.tid, surveyed->call) &&
-            registers_can_hide_interruption(thread->state.tid, surveyed->call))
-            interrupt(thread);
+            registers_can_hide_interruption(thread->state.tid, surveyed->call)) {
+            interrupt_waiting(thread);
+            break;
+        }
         if (!thread->was_interrupted)
             paused_thread_note_waiting(thread, surveyed);
         standstill->may_escape |= !surveyed->can_be_held && !thread->was_interrupted;
@@ -204,10 +212,9 @@ bool standstill_step(struct standstill *standstill)
     VECTOR_FOR_EACH(thread, &standstill->threads) {
         thread->state.is_still &= !thread->is_gone;
         /* At once, so that it is done even if memtrace is killed during the pause. */
-        if (thread->was_interrupted && thread->state.is_still &&
-            thread->evidence != CALL_WAS_WOUND &&
-            registers_hide_interruption(thread->state.tid, thread->evidence))
-            thread->evidence = CALL_WAS_WOUND;
+        if (thread->was_interrupted && thread->state.is_still && !thread->evidence.was_wound &&
+            registers_hide_interruption(thread->state.tid, &thread->evidence))
+            thread->evidence.was_wound = true;
     }
     return are_still;
 }
@@ -222,7 +229,7 @@ void standstill_end(struct standstill *standstill)
         return;
     standstill->guard->disarm(standstill->guard);
     VECTOR_FOR_EACH(thread, &standstill->threads)
-        registers_hide_interruption(thread->state.tid, thread->evidence);
+        registers_hide_interruption(thread->state.tid, &thread->evidence);
 }
 
 void standstill_free(struct standstill *standstill)

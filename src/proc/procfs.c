@@ -109,6 +109,7 @@ bool proc_read_status(uint32_t pid, struct proc_status *status)
         .own_pending_signals = strtoull(status_field(text, "SigPnd"), NULL, 16),
         .has_memory = *status_field(text, "VmSize") != '\0',
         .capabilities = strtoull(status_field(text, "CapEff"), NULL, 16),
+        .sleeps = strtoull(status_field(text, "voluntary_ctxt_switches"), NULL, 10),
         .descriptor_room = status_number(text, "FDSize"),
         .memory = {status_size(text, "RssAnon"), status_size(text, "RssShmem"),
                    status_size(text, "RssFile"), status_size(text, "VmSwap"),

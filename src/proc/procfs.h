@@ -40,6 +40,7 @@ struct proc_status {
     uint64_t pending_signals; /* of the thread and of its process */
     uint64_t own_pending_signals;
     uint64_t capabilities;
+    uint64_t sleeps;          /* how often it has given up its processor to wait */
     uint32_t descriptor_room; /* no descriptor is as high */
     struct proc_memory memory;
 };

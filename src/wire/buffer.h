@@ -182,7 +182,7 @@ struct buffer {
     struct buffer_wait waits[BUFFER_LANES];
     uint32_t supply[BUFFER_MAX_CHUNKS];                       /* see buffer_supply_mask */
     struct buffer_rule rules[2 * (BUFFER_MAX_RULE_MASK + 1)]; /* see buffer_rule_place */
-    struct chunk chunks[] __attribute__((aligned(ARCH_MAX_PAGE_BYTES)));
+    struct chunk chunks[] __attribute__((aligned(ARCH_MIN_PAGE_BYTES)));
 };
 
 /* Each lane may hold one chunk beyond the `backlog` of those that wait to be read. */

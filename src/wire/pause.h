@@ -22,6 +22,7 @@ struct wire_thread {
     __s64 call; /* the system call by which it last entered the kernel, or else negative */
     struct unwind_position position;
     __u64 thread_pointer;
+    __u64 sleeps; /* as in struct proc_status */
     __u64 registers[ARCH_WAITING_WORDS];
 };
 

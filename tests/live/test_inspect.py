@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import fixture, is_ptraced, line_of, read_line, restless, status_field
+from test_allocators import PRELOADS
 
 MIB = 1 << 20
 PARTS = ("heap", "stacks", "mapped", "shared", "files")
@@ -108,9 +109,7 @@ def test_older_objects_have_their_type_and_verdict(lab):
     assert "218.8 KiB of older blocks is lost too" in tracer.report
 
 
-@pytest.mark.parametrize(
-    "library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
-)
+@pytest.mark.parametrize("library", [name for name in PRELOADS.values() if name])
 @pytest.mark.port
 def test_other_allocators_are_read_from_their_records(lab, library):
     environment = {**lab.environment, "LD_PRELOAD": library}

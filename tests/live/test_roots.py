@@ -77,6 +77,7 @@ def test_a_mapped_file_is_a_root_or_the_figure_says_that_it_was_not_read(lab):
 @pytest.mark.essential
 @pytest.mark.kernel
 @pytest.mark.sources("uprobes", "gate")
+@pytest.mark.small_pages
 def test_a_file_system_of_memory_under_dev_is_no_device(lab):
     # The guests of `make test-vm` have a huge page set aside.
     has_huge_page = not re.search(r"HugePages_Free: +0\n", Path("/proc/meminfo").read_text())

@@ -1,6 +1,7 @@
 /* The arm64 calling convention, as the probes see it. */
 #pragma once
 
+#include "arch/aarch64/saved_registers.h"
 #include "arch/kernel.bpf.h"
 #include "wire/wire.h"
 
@@ -13,6 +14,7 @@ enum {
 /* The register that a stack walk needs, as the caller had it. */
 struct caller_frame {
     __u64 fp;
+    __u64 is_saved; /* by the function, sooner or later */
 };
 
 /* The index must be a constant. */
@@ -63,18 +65,20 @@ static __always_inline __u64 return_probe_stack(__u64 slot)
     return slot + 8;
 }
 
-static __always_inline __u64 frame_pointer_of(struct caller_frame caller)
+static __always_inline struct unwind_call call_from(__u64 slot, __u64 return_address,
+                                                    struct caller_frame caller)
 {
-    return caller.fp;
+    return (struct unwind_call){slot, return_address, caller.fp, caller.is_saved};
 }
 
 /* At an entry probe. */
 static __always_inline struct caller_frame caller_frame(struct pt_regs *regs,
                                                         union wire_cookie cookie)
 {
-    struct caller_frame caller = {REGISTER_AT(regs, FRAME_POINTER)};
+    struct caller_frame caller = {REGISTER_AT(regs, FRAME_POINTER),
+                                  cookie.saved_registers & SAVED_SOMETIME};
 
-    if (cookie.saved_registers)
+    if (cookie.saved_registers & SAVED_IN_RECORD)
         read_user_word(caller.fp, &caller.fp);
     return caller;
 }

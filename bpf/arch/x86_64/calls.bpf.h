@@ -74,9 +74,10 @@ static __always_inline __u64 return_probe_stack(__u64 slot)
     return slot;
 }
 
-static __always_inline __u64 frame_pointer_of(struct caller_frame caller)
+static __always_inline struct unwind_call call_from(__u64 slot, __u64 return_address,
+                                                    struct caller_frame caller)
 {
-    return caller.bp;
+    return (struct unwind_call){slot, return_address, caller.bp, false};
 }
 
 /* At an entry probe. */

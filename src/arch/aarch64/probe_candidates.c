@@ -1,7 +1,14 @@
 #include "arch/probe_candidates.h"
 
 #include "arch/aarch64/entry_state.h"
+#include "arch/aarch64/saved_registers.h"
 #include "arch/probe_fields.h"
+
+enum {
+    MAX_SEARCHED_BYTES = 4 << 10
+};
+
+#define CODE_POINT_AT_RECORD 0x910003fdU /* add x29, sp, with any constant */
 
 static bool can_see_call(const struct entry_state *state, const struct probe_site *site)
 {
@@ -12,13 +19,26 @@ static bool can_see_call(const struct entry_state *state, const struct probe_sit
            state->frame_bytes / 8 <= PROBE_MAX_PUSHED_WORDS;
 }
 
-/* A point's `saved_registers` is 1 if the caller's x29 lies where x29 points. */
+static bool makes_record(struct code_reader *reader, struct span function)
+{
+    struct instruction instruction = {.next = function.start};
+
+    while (instruction.next < function.end &&
+           instruction.next - function.start < MAX_SEARCHED_BYTES &&
+           decoder_read_flow(reader, instruction.next, &instruction)) {
+        if ((instruction.bits & 0xffc003ff) == CODE_POINT_AT_RECORD)
+            return true;
+    }
+    return false;
+}
+
 struct probe_candidates probe_candidates_read(struct code_reader *reader,
                                               const struct probe_site *site)
 {
     struct instruction instruction = {.next = site->function.start};
     struct probe_candidates found = {.items[0].point.address = instruction.next, .count = 1};
     struct entry_state state = {0};
+    const unsigned sometime = makes_record(reader, site->function) ? SAVED_SOMETIME : 0;
     int past_null = 0;
 
     for (int i = 0; i < PROBE_MAX_CANDIDATES && instruction.next < site->function.end &&
@@ -26,7 +46,8 @@ struct probe_candidates probe_candidates_read(struct code_reader *reader,
          i++) {
         struct probe_point point = {instruction.address, .spoilt_arguments = state.changed & 0xff,
                                     .pushed_words = (unsigned)state.frame_bytes / 8,
-                                    .saved_registers = state.has_record};
+                                    .saved_registers =
+                                        sometime | (state.has_record ? SAVED_IN_RECORD : 0)};
         bool branches_if_null;
 
         if (!i || instruction_can_take_probe(&instruction))

@@ -25,8 +25,9 @@
 #define SHIFTED_LEFT(bits) ((uint32_t)(bits) << 10)
 #define SHIFTED_RIGHT(bits) (1U << 22 | SHIFTED_LEFT(bits))
 #define CODE_MULTIPLY 0x9b007c00U
-#define CODE_BITS(first, last) (0xd3400000U | (first) << 16 | (last) << 10) /* moved to the right  \
-                                                                             */
+#define CODE_BITS(first, last)                                                                     \
+    (0xd3400000U | (first) << 16 | (last) << 10) /* moved to the right                             \
+                                                  */
 #define CODE_DECREMENT 0xd1000400U
 #define CODE_LOAD_HALF(offset) (0x79400000U | (uint32_t)(offset) / 2 << 10)
 #define CODE_LOAD_32(offset) (0xb9400000U | (uint32_t)(offset) / 4 << 10)

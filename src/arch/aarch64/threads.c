@@ -52,12 +52,6 @@ bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t
     return true;
 }
 
-/* The kernel begins a signal's frame with a record. */
-bool arch_may_follow_handler(const struct general_registers *registers, const uint64_t *below)
-{
-    return below[0] == registers->words[FP] && below[1] == registers->words[LR];
-}
-
 /* Whether any other call goes on depends on the handler's SA_RESTART, which a tracer cannot read.
  */
 bool arch_fail_interrupted_call(struct general_registers *registers)

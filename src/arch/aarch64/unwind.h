@@ -275,6 +275,8 @@ ARCH_INLINE __u64 unwind_find_return(const struct unwind_call *outer, __u64 spre
 
     if (has_arrived && link && link - outer->return_address <= spread)
         return link;
+    if (has_passed && outer->sets_frame_pointer)
+        return has_arrived ? link : 0;
     for (int i = 0; i < UNWIND_MAX_SOUGHT_WORDS; i++) {
         __u64 place = outer->slot - (__u64)i * 8;
         __u64 word;

@@ -46,12 +46,6 @@ bool arch_restart_interrupted_call(struct general_registers *registers,
     return true;
 }
 
-bool arch_may_follow_handler(const struct general_registers *registers ARCH_UNUSED,
-                             const uint64_t *below ARCH_UNUSED)
-{
-    return false;
-}
-
 bool arch_fail_interrupted_call(struct general_registers *registers ARCH_UNUSED)
 {
     return false;

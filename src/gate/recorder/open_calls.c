@@ -25,7 +25,7 @@ static bool still_returns_to_gate(const struct awaited_call *call,
                                   const struct unwind_call *present)
 {
     const struct unwind_call outer = {(uint64_t)call->slot, awaited_return_of(call),
-                                      call->frame_pointer};
+                                      call->frame_pointer, false};
     __u64 bounds[] = {present->slot, outer.slot};
 
     return unwind_find_return(&outer, 0, present, read_between, bounds) == outer.return_address;
@@ -51,7 +51,7 @@ static bool has_ended(const struct lane *lane, const struct awaited_call *call,
 enum nesting open_calls_find_nesting(struct lane *lane, const uint64_t *slot,
                                      uint64_t frame_pointer, enum wire_action entered)
 {
-    const struct unwind_call present = {(uint64_t)slot, *slot, frame_pointer};
+    const struct unwind_call present = {(uint64_t)slot, *slot, frame_pointer, false};
     uint64_t distance = WIRE_MAPPING_REACH;
     enum wire_action action = 0;
 

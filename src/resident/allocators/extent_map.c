@@ -36,7 +36,7 @@ static struct span read_record(struct extent_map *map, uint64_t address, uint64_
     if (!pages_read(map->walk->pages, address, record, map->format->record_words * sizeof(*record)))
         return (struct span){0};
 
-    struct span span = map->format->span_of(record);
+    struct span span = map->format->span_of(record, map->format->page_bits);
     return span.start < span.end && span.end >> ARCH_ADDRESS_BITS == 0 ? span : (struct span){0};
 }
 

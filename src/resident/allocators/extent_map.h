@@ -10,7 +10,7 @@
 #include "resident/allocators/heap_walk.h"
 
 enum {
-    EXTENT_MAX_RECORD_WORDS = 16
+    EXTENT_MAX_RECORD_WORDS = 8 + 128
 };
 
 enum extent_use {
@@ -36,7 +36,7 @@ struct extent_format {
     unsigned root_bits;
     uint64_t record_mask; /* the bits of a leaf's entry that are the record's address */
     size_t record_words;
-    struct span (*span_of)(const uint64_t *record);
+    struct span (*span_of)(const uint64_t *record, unsigned page_bits);
     /* Gets an extent with its span, and sets the rest. Returns false for an impossible record. */
     bool (*describe)(void *context, const uint64_t *record, struct extent *extent);
 };

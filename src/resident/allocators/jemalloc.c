@@ -1,5 +1,5 @@
 /*
- * jemalloc 5.2 and 5.3, with pages of 4 KiB. Its free memory is in three places: extents that are
+ * jemalloc 5.2 and 5.3. Its free memory is in three places: extents that are
  * not in use, the free blocks of slabs, and the threads' caches. A slab is an extent of small
  * blocks of one size class, and its record has a bit for each that is free.
  */
@@ -9,9 +9,9 @@
 #include "resident/allocators/extent_map.h"
 
 enum {
-    PAGE_BITS = 12, /* fixed when jemalloc is built */
-    PAGE_BYTES = 1 << PAGE_BITS,
-    LARGEST_SMALL_BLOCK = 14 << 10,
+    /* Its page is fixed when it is built, and Debian makes it the processor's largest. */
+    SMALLEST_PAGE_BITS = 12,
+    TABLE_BITS = 48,         /* of an address, that its table is for */
     MAX_CACHED_CLASSES = 76, /* up to 8 MiB */
     RECORDS_SAMPLED = 256,
     BASE_ALIGNMENT = 2 << 20,
@@ -28,14 +28,12 @@ enum {
     RECORD_ADDRESS,
     RECORD_SIZE,
     RECORD_BITMAP = 8,
-    RECORD_WORDS = 16,
 };
 
 enum {
     BIT_IS_SLAB = 1 << 12,
     BIT_IS_OF_HUGE_PAGES = 1 << 14, /* from 5.3 on */
     CLASS_BITS = 8,
-    FREE_COUNT_BITS = 10,
 };
 
 enum state {
@@ -76,18 +74,18 @@ static void set_layout(struct jemalloc *heap, const struct layout *layout)
         uint32_t power = 1U << (31 - __builtin_clz(size));
 
         heap->sizes[i] = size;
-        if (size <= LARGEST_SMALL_BLOCK)
+        if (size < 4U << heap->map.format->page_bits)
             heap->small_classes = i + 1;
         size += size < layout->quantum ? size : MAX(layout->quantum, power / 4);
     }
 }
 
 /* A large block starts at a random place in its first page, and the size's low bits are a tag. */
-static struct span span_of(const uint64_t *record)
+static struct span span_of(const uint64_t *record, unsigned page_bits)
 {
-    uint64_t start = record[RECORD_ADDRESS] / PAGE_BYTES * PAGE_BYTES;
+    uint64_t start = record[RECORD_ADDRESS] >> page_bits << page_bits;
 
-    return (struct span){start, start + record[RECORD_SIZE] / PAGE_BYTES * PAGE_BYTES};
+    return (struct span){start, start + (record[RECORD_SIZE] >> page_bits << page_bits)};
 }
 
 static uint64_t take_bits(uint64_t *bits, unsigned count)
@@ -105,9 +103,10 @@ static bool describe_slab(struct jemalloc *heap, const uint64_t *bitmap, uint64_
         return false;
 
     const struct resident_pages *pages = heap->map.walk->pages;
+    const unsigned page_bits = heap->map.format->page_bits;
     uint32_t size = heap->sizes[slab->size_class];
     /* A slab is the fewest pages that its blocks fill exactly. */
-    uint32_t blocks = PAGE_BYTES >> MIN(__builtin_ctz(size), PAGE_BITS);
+    uint32_t blocks = 1U << (page_bits - MIN((unsigned)__builtin_ctz(size), page_bits));
     uint64_t bytes = slab->span.end - slab->span.start;
     uint64_t marked = 0;
 
@@ -143,7 +142,8 @@ static bool describe(void *context, const uint64_t *record, struct extent *exten
     extent->use = EXTENT_IN_USE;
     extent->size_class = take_bits(&bits, CLASS_BITS);
     return !(record[RECORD_BITS] & BIT_IS_SLAB) ||
-           describe_slab(heap, record + RECORD_BITMAP, take_bits(&bits, FREE_COUNT_BITS), extent);
+           describe_slab(heap, record + RECORD_BITMAP,
+                         take_bits(&bits, heap->map.format->page_bits - 2), extent);
 }
 
 /*
@@ -153,14 +153,15 @@ static bool describe(void *context, const uint64_t *record, struct extent *exten
 static bool choose_layout(struct jemalloc *heap)
 {
     const extent_list *runs = &heap->map.runs;
-    uint64_t slabs[RECORDS_SAMPLED][RECORD_WORDS];
+    AUTO_FREE uint64_t(*slabs)[EXTENT_MAX_RECORD_WORDS] =
+        memory_resize(NULL, RECORDS_SAMPLED, sizeof(*slabs));
     size_t count = 0;
     size_t best_fits = 0;
     const struct layout *best = layouts;
 
     for (size_t i = 0; i < runs->count && count < RECORDS_SAMPLED;) {
         bool is_slab = pages_read(heap->map.walk->pages, runs->items[i].record, slabs[count],
-                                  sizeof(*slabs)) &&
+                                  heap->map.format->record_words * sizeof(uint64_t)) &&
                        (slabs[count][RECORD_BITS] & BIT_IS_SLAB);
 
         count += is_slab;
@@ -173,7 +174,7 @@ static bool choose_layout(struct jemalloc *heap)
 
         set_layout(heap, layout);
         for (size_t i = 0; i < count; i++) {
-            struct extent slab = {.span = span_of(slabs[i])};
+            struct extent slab = {.span = span_of(slabs[i], heap->map.format->page_bits)};
             bool is_possible = describe(heap, slabs[i], &slab);
 
             fits += is_possible && slab.use == EXTENT_IN_USE;
@@ -321,19 +322,31 @@ static void read_caches(struct jemalloc *heap)
                        "blocks in any such caches count as in use";
 }
 
+/* A slab of one page can have a block for each 8 bytes, and its record has a bit for each. */
+static struct extent_format format_for(unsigned page_bits)
+{
+    return (struct extent_format){.page_bits = page_bits,
+                                  .leaf_bits = (TABLE_BITS - page_bits) / 2,
+                                  .root_bits = (TABLE_BITS - page_bits) / 2,
+                                  .record_mask = (UINT64_C(1) << ARCH_ADDRESS_BITS) - 64,
+                                  .record_words = RECORD_BITMAP + (1U << page_bits) / 8 / 64,
+                                  .span_of = span_of,
+                                  .describe = describe};
+}
+
 static bool walk_heap(struct heap_walk *walk)
 {
-    static const struct extent_format format = {.page_bits = PAGE_BITS,
-                                                .leaf_bits = 18,
-                                                .root_bits = 18,
-                                                .record_mask =
-                                                    (UINT64_C(1) << ARCH_ADDRESS_BITS) - 64,
-                                                .record_words = RECORD_WORDS,
-                                                .span_of = span_of,
-                                                .describe = describe};
-    struct jemalloc heap = {.map = {walk, &format, .context = &heap}};
-    bool is_understood = extent_map_open(&heap.map) && choose_layout(&heap);
+    struct extent_format format;
+    struct jemalloc heap = {0};
+    bool is_understood = false;
 
+    for (unsigned bits = SMALLEST_PAGE_BITS; !is_understood && 1U << bits <= ARCH_MAX_PAGE_BYTES;
+         bits += 2) {
+        extent_map_free(&heap.map);
+        format = format_for(bits);
+        heap = (struct jemalloc){.map = {walk, &format, .context = &heap}};
+        is_understood = extent_map_open(&heap.map) && choose_layout(&heap);
+    }
     if (is_understood) {
         extent_map_read(&heap.map);
         find_bases(&heap);

@@ -108,14 +108,14 @@ static bool find_classes(struct tcmalloc *heap)
 }
 
 /* A record that has been given up has a pointer in the place of its first page. */
-static struct span span_of(const uint64_t *record)
+static struct span span_of(const uint64_t *record, unsigned page_bits)
 {
     uint64_t first = record[RECORD_FIRST_PAGE];
     uint64_t count = record[RECORD_PAGES];
 
-    if ((first | count) >> (ARCH_ADDRESS_BITS - PAGE_BITS))
+    if ((first | count) >> (ARCH_ADDRESS_BITS - page_bits))
         return (struct span){0};
-    return (struct span){first << PAGE_BITS, (first + count) << PAGE_BITS};
+    return (struct span){first << page_bits, (first + count) << page_bits};
 }
 
 static bool describe_small(struct tcmalloc *heap, const uint64_t *record, struct extent *extent)

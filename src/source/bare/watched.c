@@ -10,6 +10,10 @@
 #include "base/clock.h"
 #include "proc/procfs.h"
 
+enum {
+    PARENT_PATIENCE_MS = 200
+};
+
 struct watched_process {
     uint64_t pid;
     int memory; /* its /proc/PID/mem, which stays with one program */
@@ -79,13 +83,21 @@ static void report_exit(struct watched *watched, uint32_t pid, int wait_status, 
         (struct lifecycle_event){pid, pid, .wait_status = wait_status, .lacks_status = !is_known});
 }
 
-/* Both the parent and its new child are still in the call, and have its arguments. */
-static bool shares_memory(uint32_t tid)
+/*
+ * Both the parent and its new child are still in the call, and have its arguments. But not every
+ * processor's kernel shows a stopped child's. The parent is then on its way to a stop of its own.
+ */
+static bool shares_memory(uint32_t tid, uint32_t forking_tid)
 {
+    uint64_t end_ns = clock_now_ns() + PARENT_PATIENCE_MS * MILLISECOND_NS;
     struct proc_call call = {0};
     uint64_t flags = 0;
 
-    proc_read_call(tid, &call);
+    while (!proc_read_call(tid, &call) && forking_tid && clock_now_ns() < end_ns) {
+        if (tid == forking_tid)
+            clock_sleep_ns(MILLISECOND_NS / 10);
+        tid = forking_tid;
+    }
     if (call.number == SYS_clone3)
         proc_read_memory(tid, call.arguments[0], &flags, sizeof(flags));
     else if (call.number == SYS_clone)
@@ -95,7 +107,7 @@ static bool shares_memory(uint32_t tid)
 
 static void report_fork(struct watched *watched, struct lifecycle_event fork, uint32_t stopped_tid)
 {
-    fork.shares_memory = shares_memory(stopped_tid);
+    fork.shares_memory = shares_memory(stopped_tid, fork.tid);
     if (!fork.shares_memory && !watched->follows)
         return;
     watched_add(watched, fork.pid);
@@ -166,7 +178,7 @@ static bool is_borrowing(uint32_t pid, uint32_t child)
     uint32_t tid = find_forking_thread(pid, child);
     struct proc_status status;
 
-    return proc_read_status(tid, &status) && status.state == 'D' && shares_memory(tid);
+    return proc_read_status(tid, &status) && status.state == 'D' && shares_memory(tid, 0);
 }
 
 static void find_children(struct watched *watched, uint32_t pid)

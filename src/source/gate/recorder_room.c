@@ -30,7 +30,8 @@ static const struct proc_mapping *find_buffer(const struct proc_maps *maps)
 
         if (lanes && lanes->writable && mapping->start - lanes->start >= RECORDER_BUFFER_OFFSET &&
             backlog_of(mapping) - MIN_BACKLOG <= BUFFER_MAX_CHUNKS - BUFFER_LANES - MIN_BACKLOG &&
-            buffer_bytes(backlog_of(mapping)) == mapping->end - mapping->start)
+            roundup(buffer_bytes(backlog_of(mapping)), arch_page_bytes()) ==
+                mapping->end - mapping->start)
             return mapping;
     }
     return NULL;
@@ -85,7 +86,6 @@ int recorder_room_map(struct recorder_room *room, const struct splice *splice,
     const struct proc_mapping *mapping = find_buffer(&maps);
     uint64_t old_inode = mapping ? mapping->inode : 0;
     uint64_t backlog = MAX(needs.backlog_bytes / BUFFER_CHUNK_BYTES, MIN_BACKLOG);
-    /* The mapping's size tells the backlog, so it has to be whole pages. */
     uint64_t bytes = mapping ? mapping->end - mapping->start
                              : roundup(buffer_bytes((uint32_t)backlog), arch_page_bytes());
     errand_files files = {0};

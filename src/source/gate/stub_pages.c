@@ -20,6 +20,7 @@ enum {
     MAX_STEPS = 64,
     MAX_RUN_BYTES = 4 << 10,
     MAX_NEW_NEAR = 8, /* on each side */
+    CLEARANCE_BYTES = 16 << 20,
 };
 
 /* The kernel keeps at least 128 MiB free for the stack, and a guard below that. */
@@ -210,7 +211,7 @@ static bool offer_new(const struct stub_pages *pages, uint64_t page, struct span
     return is_possible;
 }
 
-/* A page at the edge of a hole leaves the rest of that in one piece. */
+/* The kernel fills a hole from its top, as it does for the very errand that is to map the page. */
 address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t address, uint64_t reach)
 {
     const uint64_t bytes = arch_page_bytes();
@@ -226,10 +227,13 @@ address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t addre
     }
     for (size_t i = 0, planned = near.count; i < planned; i++) {
         offer_new(pages, near.items[i] + bytes, within, &near);
-        offer_new(pages, near.items[i] - bytes, within, &near);
     }
-    for (int i = 0, count = 0; own && own - i >= first && count < MAX_NEW_NEAR; i++)
-        count += offer_new(pages, own[-i].start - bytes, within, &near);
+    for (int i = 0, count = 0; own && own - i >= first && count < MAX_NEW_NEAR; i++) {
+        uint64_t floor = own - i > first ? own[-i - 1].end : 0;
+
+        count += offer_new(pages, own[-i].start - MIN(own[-i].start - floor, CLEARANCE_BYTES),
+                           within, &near);
+    }
     for (int i = 0, count = 0; own && own + i < end && count < MAX_NEW_NEAR; i++)
         count += offer_new(pages, own[i].end, within, &near);
     return near;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "../unit.h"
+#include "arch/aarch64/saved_registers.h"
 #include "arch/epilogue.h"
 #include "arch/instruction_flow.h"
 #include "arch/probe_site.h"
@@ -49,7 +50,7 @@ TEST(test_a_probe_goes_to_an_emulated_instruction_past_the_entry)
     probe_sites_choose(code, &site, 1);
     assert_int_equal(site.points[0].address, BASE + 12);
     assert_int_equal(site.points[0].pushed_words, 4);
-    assert_int_equal(site.points[0].saved_registers, 1);
+    assert_int_equal(site.points[0].saved_registers, SAVED_IN_RECORD | SAVED_SOMETIME);
 }
 
 static bool is_any_way(void *context, uint64_t from, uint64_t to, bool may_be_case)
