@@ -8,6 +8,10 @@
 
 #include "control/seccomp_filters.h"
 
+enum {
+    EPOLL_MASK_ARGUMENT = 4
+};
+
 /* Returns how many bytes were moved. */
 static size_t move_set(uint32_t tid, unsigned set, void *bytes, size_t size, bool is_write)
 {
@@ -150,14 +154,36 @@ static bool is_call_that_was_seen(uint32_t tid, const struct general_registers *
            proc_read_status(tid, &status) && status.sleeps == evidence->sleeps + 1;
 }
 
+/*
+ * A process with one epoll instance can only have waited for that. A handler that has just returned
+ * leaves the same registers as an interrupt does. To wait again then is as if its signal had come
+ * just before the call, which a program allows for unless the call has a signal mask of its own.
+ */
+static bool restart_only_epoll(uint32_t tid, struct general_registers *registers)
+{
+    const long call = arch_thread_place(registers).call;
+    struct general_registers trial = *registers;
+    siginfo_t details;
+
+    if ((call != SYS_epoll_pwait && call != SYS_epoll_pwait2) ||
+        registers->words[EPOLL_MASK_ARGUMENT] || !arch_restart_interrupted_call(&trial, 0) ||
+        ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0 ||
+        details.si_code >> 8 != PTRACE_EVENT_STOP)
+        return false;
+
+    int poller = proc_find_only_epoll(tid);
+    return poller >= 0 && arch_restart_interrupted_call(registers, (uint64_t)poller);
+}
+
 /* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
 static bool settle_wound_call(uint32_t tid, struct general_registers *registers,
                               const struct call_evidence *evidence)
 {
     if (is_handler_due(tid))
         return evidence->was_wound && arch_fail_interrupted_call(registers);
-    return is_call_that_was_seen(tid, registers, evidence) &&
-           arch_restart_interrupted_call(registers, evidence->call.arguments[0]);
+    return is_call_that_was_seen(tid, registers, evidence)
+               ? arch_restart_interrupted_call(registers, evidence->call.arguments[0])
+               : restart_only_epoll(tid, registers);
 }
 
 static bool settle_shown_call(uint32_t tid, struct general_registers *registers)

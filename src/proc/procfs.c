@@ -327,6 +327,30 @@ bool proc_read_call(uint32_t tid, struct proc_call *call)
     return true;
 }
 
+int proc_find_only_epoll(uint32_t tid)
+{
+    enum {
+        MAX_DESCRIPTORS = 1 << 14
+    };
+    number_list descriptors = proc_list_numbers(tid, "fd");
+    AUTO_CLOSE int folder = proc_open(tid, "fd", O_PATH | O_DIRECTORY);
+    int found = -1;
+    size_t count = 0;
+
+    for (size_t i = 0; descriptors.count <= MAX_DESCRIPTORS && i < descriptors.count; i++) {
+        AUTO_FREE char *name = string_format("%u", descriptors.items[i]);
+        char target[32] = {0};
+
+        if (readlinkat(folder, name, target, sizeof(target) - 1) > 0 &&
+            strcmp(target, "anon_inode:[eventpoll]") == 0) {
+            found = (int)descriptors.items[i];
+            count++;
+        }
+    }
+    vector_free(&descriptors);
+    return count == 1 ? found : -1;
+}
+
 bool proc_is_in_call(uint32_t tid, long number)
 {
     struct proc_call call;

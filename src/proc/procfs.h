@@ -94,6 +94,8 @@ typedef VECTOR(uint32_t) number_list;
 
 /* The entries of a folder such as "task" or "fd". */
 number_list proc_list_numbers(uint32_t pid, const char *folder);
+/* Returns -1 if the thread has no such descriptor, several, or too many others to look through. */
+int proc_find_only_epoll(uint32_t tid);
 number_list proc_list_processes(void);
 number_list proc_list_children(uint32_t pid);
 number_list proc_list_children_of_thread(uint32_t pid, uint32_t tid);
