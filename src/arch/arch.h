@@ -29,6 +29,7 @@
 #define ARCH_QUOTE(text) #text
 #define ARCH_TEXT(value) ARCH_QUOTE(value)
 /* The port's header of this name. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is part of a path. */
 #define ARCH_HEADER(name) ARCH_TEXT(arch/ARCH_FOLDER/name)
 /* clang-format on */
 

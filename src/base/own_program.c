@@ -1,5 +1,6 @@
 #include "base/own_program.h"
 
+#include <fcntl.h>
 #include <iconv.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -30,18 +31,21 @@ const char *own_program_command(void)
     return command;
 }
 
-/* glibc reads its list of converters once, so a command need not see the variable. */
+/*
+ * glibc reads its list of converters once, so a command need not see the variable. That is a list
+ * of folders, so it cannot name one with a colon. A converter that stays open is not looked for
+ * again.
+ */
 static void find_converters(const char *folder)
 {
     char **given = environ;
-    AUTO_FREE char *variable = string_format("GCONV_PATH=%s/" STARTER_LIBRARIES, folder);
+    AUTO_FREE char *libraries = string_format("%s/" STARTER_LIBRARIES, folder);
+    AUTO_CLOSE int opened = open(libraries, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *variable = string_format("GCONV_PATH=/proc/self/fd/%d", opened);
 
     environ = (char *[]){variable, NULL};
-
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    iconv_open("UTF-8", "UTF-16");
     environ = given;
-    if ((intptr_t)converter != -1)
-        iconv_close(converter);
 }
 
 /* The kernel names no loader's address if it has run the loader as the program. */

@@ -100,11 +100,11 @@ static void add_threads(struct core_image *self)
 {
     VECTOR_FOR_EACH(thread, &self->core.notes.threads) {
         struct thread_state state = {.tid = thread->tid};
-        uint64_t before = arch_thread_place(&thread->general).position.pc - sizeof(uint32_t);
         uint64_t code = 0;
 
         if (ARCH_CALL_NUMBER_SET != 0)
-            read_anywhere(self, before, &code, sizeof(code));
+            read_anywhere(self, arch_thread_place(&thread->general).position.pc - sizeof(uint32_t),
+                          &code, sizeof(code));
         arch_note_call(&thread->general, code);
         thread_state_set_registers(&state, &thread->general, thread->vector_words.items,
                                    thread->vector_words.count);

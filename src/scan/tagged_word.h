@@ -17,9 +17,9 @@ static inline void tagged_word_note_extent(struct span *high, struct span extent
  */
 static inline uint64_t tagged_word_address(uint64_t word, struct span high)
 {
-    uint64_t wide = word & ((UINT64_C(1) << ARCH_WIDE_ADDRESS_BITS) - 1);
+    const uint64_t wide_mask = (UINT64_C(1) << ARCH_WIDE_ADDRESS_BITS) - 1;
 
-    return ARCH_WIDE_ADDRESS_BITS > ARCH_ADDRESS_BITS && span_holds(high, wide)
-               ? wide
+    return ARCH_WIDE_ADDRESS_BITS > ARCH_ADDRESS_BITS && span_holds(high, word & wide_mask)
+               ? word & wide_mask
                : word & ((UINT64_C(1) << ARCH_ADDRESS_BITS) - 1);
 }

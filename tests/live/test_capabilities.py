@@ -43,7 +43,7 @@ def test_another_users_process_is_traced_and_scanned(lab, run_with):
 
 def test_a_capability_shows_no_source_that_the_targets_user_cannot_read(lab, run_with):
     source = lab.folder / "citizen.c"
-    for name in (source.name, "fixture.h"):
+    for name in (source.name, "fixture.h", "processor.h"):
         shutil.copy(ROOT / "tests/fixtures" / name, lab.folder)
     lab.run("cc", "-g", "-D_GNU_SOURCE", f"-I{ROOT}/include", "-o", "citizen", source)
     target = lab.start_ready([*as_user(65534), "./citizen", *LEAKER[1:]])

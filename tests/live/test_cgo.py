@@ -39,7 +39,7 @@ def test_launched(lab, program):
 
 @pytest.mark.kernel
 @pytest.mark.sources("uprobes")
-@pytest.mark.toolchain
+@pytest.mark.native
 def test_attached_and_scanned(lab):
     target = lab.start_ready(fixture("cgo"))
     tracer = lab.attach(target.pid, "--scan")
@@ -75,7 +75,7 @@ def test_a_launched_program_gets_only_its_own_signals(lab):
 
 @pytest.mark.kernel
 @pytest.mark.sources("auto")
-@pytest.mark.toolchain
+@pytest.mark.native
 def test_a_running_program_is_not_disturbed_by_any_way_to_trace_it(lab):
     target = lab.start_ready(["nice", "-n", "19", *fixture("cgo", "busy")])
     ways = [["--via", "uprobes", "--scan"], ["--via", "gate", "--scan"], ["--sample=1K"]]

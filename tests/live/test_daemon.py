@@ -107,6 +107,7 @@ def test_a_costly_process_is_let_go_at_the_limit(host):
 
 
 @pytest.mark.kernel
+@pytest.mark.native
 def test_it_names_the_line_of_a_leaker_that_allocates_flat_out(host):
     leaker = host.start_ready(fixture("spliced", "leaks", 400000, 5))
     daemon = host.daemon("--interval", "250ms", "--window", "2s")

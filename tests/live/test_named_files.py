@@ -351,7 +351,7 @@ int main(void) {
 
 
 @pytest.mark.kernel
-@pytest.mark.toolchain
+@pytest.mark.native
 def test_unloaded_libraries_keep_their_names_while_another_thread_changes_mappings(lab):
     loads = 60
     build(lab, "-shared", "-fPIC")

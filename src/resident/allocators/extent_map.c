@@ -3,7 +3,10 @@
 #include <sys/param.h>
 
 enum {
-    /* The root is mostly zeros, so only the last few words before a stretch of zeros are tried. */
+    /*
+     * The root is mostly zeros, so only the last few words before a stretch of zeros are tried, and
+     * the first after it. The leaf for the highest addresses is the root's last word.
+     */
     ZERO_STRETCH_BYTES = 512,
     WORDS_BEFORE_ZEROS = 4,
     MAX_LEAVES_TRIED = 1 << 14,
@@ -69,6 +72,14 @@ static uint64_t root_around(struct extent_map *map, uint64_t slot, uint64_t leaf
     return 0;
 }
 
+static uint64_t try_slot(struct extent_map *map, uint64_t slot, uint64_t value, size_t *tried)
+{
+    if (!may_be_leaf(map, value))
+        return 0;
+    ++*tried;
+    return root_around(map, slot, value);
+}
+
 static uint64_t find_root(struct extent_map *map)
 {
     struct word_cursor word = {.rest = map->walk->home};
@@ -84,15 +95,14 @@ static uint64_t find_root(struct extent_map *map)
 
         has_more = word_cursor_next(map->walk, &word);
         if (!has_more || word.address - previous > ZERO_STRETCH_BYTES) {
-            for (size_t i = 0; i < MIN(count, ARRAY_LENGTH(recent)); i++) {
-                if (!may_be_leaf(map, recent[i].value))
-                    continue;
-                tried++;
+            uint64_t root = 0;
 
-                uint64_t root = root_around(map, recent[i].address, recent[i].value);
-                if (root)
-                    return root;
-            }
+            for (size_t i = 0; !root && i < MIN(count, ARRAY_LENGTH(recent)); i++)
+                root = try_slot(map, recent[i].address, recent[i].value, &tried);
+            if (!root && has_more)
+                root = try_slot(map, word.address, word.value, &tried);
+            if (root)
+                return root;
             count = 0;
         }
         recent[count % ARRAY_LENGTH(recent)].address = word.address;

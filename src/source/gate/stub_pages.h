@@ -49,8 +49,8 @@ uint64_t stub_pages_find_room(const struct stub_pages *pages, uint64_t address, 
 /* Pages within `reach` of an address: those of the plan, and then the nearest that could be added.
  */
 address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t address, uint64_t reach);
-/* A blank run in this very page, or 0. */
-uint64_t stub_pages_find_room_in(const struct stub_pages *pages, uint64_t page, size_t size);
+/* A blank run in the page at this very address, or 0. */
+uint64_t stub_pages_find_room_in(const struct stub_pages *pages, uint64_t address, size_t size);
 
 span_list stub_pages_list_missing(const struct stub_pages *pages);
 /* Makes the process's pages what the plan says. No diversion may lead to a byte that changes. */
