@@ -172,12 +172,18 @@ bench: all $(addprefix $(BUILD)/bench/,workload annotated json_speed held heap i
 # clang-tidy, one target for each file so that they run side by side.
 TIDY_SOURCES := $(SOURCES) $(GATE_SOURCES) $(UNIT_SOURCES) $(wildcard src/trial/*.c src/starter/*.c bpf/*.c tests/fuzz/*.c tests/drivers/*.c docs/examples/*.c scripts/bench/*.c \
 	scripts/bench/inputs/*.cc tests/fixtures/*.c tests/fixtures/*.cc)
-TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)))
+TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=c++17 -Iinclude,$(PROJECT_FLAGS)) \
+	$(TARGET_FLAGS) $(if $(SYSROOT),--sysroot=$(SYSROOT)))
 # How many states the analyzer may explore in a function. Nearly all of the time goes there.
 TIDY_NODES ?= 225000
 
-.PHONY: tidy
-tidy: $(TIDY_SOURCES:%=tidy/%)
+ARM64_FIXTURE := tests/fixtures/arm64.c
+
+.PHONY: tidy tidy-port
+tidy: $(patsubst %,tidy/%,$(filter-out $(if $(filter aarch64,$(ARCH)),,$(ARM64_FIXTURE)),$(TIDY_SOURCES)))
+
+# For scripts/cross: the files that `tidy` on another processor leaves out.
+tidy-port: $(patsubst %,tidy/%,$(wildcard src/arch/$(ARCH)/*.c tests/unit/$(ARCH)/*.c bpf/*.c) $(ARM64_FIXTURE))
 
 tidy/%: % $(SKELETON) $(PPROF_HEADER)
 	@report=$$(clang-tidy --quiet $< -- $(TIDY_FLAGS) \

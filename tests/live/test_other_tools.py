@@ -113,7 +113,7 @@ def assert_is_traced(lab, target):
 @pytest.mark.kernel
 def test_a_place_that_another_tracer_has_taken_is_passed_over(lab, rival, links):
     bystander = lab.start_ready(fixture("heap", "server"))
-    for offset in range(2):
+    for offset in (0, 4 if os.uname().machine == "aarch64" else 1):
         rival.probe(bystander.pid, "malloc", offset, semaphore=6)
     target = lab.start_ready([rival.program, "server"])
     assert_is_traced(lab, target)
