@@ -35,8 +35,7 @@ void python_take_modules(struct process *process)
 
         string_list_add_once(&process->facts->notes, note);
     }
-    if (found.minor == known->minor && found.layout.code_type == known->layout.code_type &&
-        found.layout.libc_keys == known->layout.libc_keys)
+    if (found.minor == known->minor && python_layout_is_same(&found.layout, &known->layout))
         return;
     if (splice)
         python_hooks_forget(splice_memory(splice), splice_gate(splice));

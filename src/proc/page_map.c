@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ enum {
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
 #define ENTRY_OF_A_FILE (UINT64_C(1) << 61)
 #define ENTRY_EXCLUSIVE (UINT64_C(1) << 56)
+#define ENTRY_FRAME ((UINT64_C(1) << 55) - 1)
 
 /* The kernel's PAGEMAP_SCAN, which older headers lack. */
 struct scan_request {
@@ -165,6 +167,32 @@ static void find_holes(struct page_map *map)
     map->knows_holes = true;
 }
 
+/*
+ * A page that was read but never written is the kernel's one page of zeros, and takes no memory.
+ * Returns that page's frame, or 0 without CAP_SYS_ADMIN.
+ */
+static uint64_t find_frame_of_zeros(void)
+{
+    AUTO_CLOSE int own = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    uint64_t entry = 0;
+
+    if (page == MAP_FAILED)
+        return 0;
+    read_entries(&(struct page_map){.descriptor = own},
+                 (struct span){(uintptr_t)page, (uintptr_t)page + arch_page_bytes()}, &entry);
+    munmap(page, 1);
+    return entry & ENTRY_FRAME;
+}
+
+static bool is_of_zeros(struct page_map *map, uint64_t entry)
+{
+    if ((entry & (ENTRY_PRESENT | ENTRY_EXCLUSIVE)) != ENTRY_PRESENT || !(entry & ENTRY_FRAME))
+        return false;
+    map->frame_of_zeros = map->frame_of_zeros ?: find_frame_of_zeros();
+    return (entry & ENTRY_FRAME) == map->frame_of_zeros;
+}
+
 static uint64_t list_pages(struct page_map *map, struct span range, unsigned also, span_list *found)
 {
     uint64_t entries[ENTRIES_AT_ONCE];
@@ -181,7 +209,8 @@ static uint64_t list_pages(struct page_map *map, struct span range, unsigned als
 
     for (size_t i = 0; i < count; i++, at += arch_page_bytes()) {
         if (!(entries[i] & (ENTRY_PRESENT | (also & PAGES_IN_SWAP ? ENTRY_SWAPPED : 0))) ||
-            ((entries[i] & ENTRY_OF_A_FILE) && !(also & PAGES_OF_FILES)))
+            ((entries[i] & ENTRY_OF_A_FILE) && !(also & PAGES_OF_FILES)) ||
+            is_of_zeros(map, entries[i]))
             map->empty_entries++;
         else if (found->count && vector_last(found)->end == at)
             vector_last(found)->end += arch_page_bytes();

@@ -13,7 +13,8 @@ struct page_map {
     bool can_scan; /* the kernel skips holes itself, as it does from Linux 6.7 */
 
     /* For older kernels */
-    uint64_t empty_entries; /* that have been read */
+    uint64_t empty_entries;  /* that have been read */
+    uint64_t frame_of_zeros; /* or 0 until it is needed */
     bool knows_holes;
     span_list holes;
     bool (*should_stop)(void *context); /* may be NULL */

@@ -97,6 +97,13 @@ typedef __u64 python_reader(void *memory, __u64 address);
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 
+/* All else follows from the interpreter and from libc, which is loaded after it. */
+PYTHON_INLINE bool python_layout_is_same(const struct python_layout *a,
+                                         const struct python_layout *b)
+{
+    return a->code_type == b->code_type && a->libc_keys == b->libc_keys;
+}
+
 /* For a member that is shorter than a word. The caller cuts the result to its width. */
 PYTHON_INLINE __u64 python_read_short(python_reader *read, void *memory, __u64 address)
 {

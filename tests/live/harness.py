@@ -18,6 +18,8 @@ MEMTRACE = Path(os.environ.get("MEMTRACE", ROOT / "build/memtrace")).resolve()
 FIXTURES = Path(os.environ.get("FIXTURES", ROOT / "build/fixtures")).resolve()
 NOBODY = 65534
 PATIENCE = int(os.environ.get("PATIENCE", 120))
+# For tests that need a certain amount of work to be done in their time.
+SLOWNESS = int(os.environ.get("SLOWNESS", 1))
 
 
 def fixture(name, *arguments):

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, ROOT, fixture, line_of, read_line, wait_until
+from harness import MEMTRACE, ROOT, SLOWNESS, fixture, line_of, read_line, wait_until
 
 DEBIANS = "/usr/bin/python3"
 
@@ -124,7 +124,8 @@ def test_frames_are_read_on_this_kernel(lab):
 @pytest.mark.port
 def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     target = lab.start_ready(script(python, "sessions.py"))
-    run = lab.attach(target.pid, "-d", "2s", "--fail-on", "growth=100K", "--top=9", *flags).finish()
+    flags = ("-d", 2 * SLOWNESS, "--fail-on", "growth=100K", "--top=9", *flags)
+    run = lab.attach(target.pid, *flags).finish()
     assert run.returncode == 23, run.report
 
     growing = entries(run.report, "GROWING")

@@ -529,7 +529,7 @@ def test_a_breakpoint_on_a_diverted_byte_is_a_gap(lab):
     (state,) = [int(line.split("-")[0], 16) for line in gate_mappings(target.pid) if "rw-p" in line]
     with open(f"/proc/{target.pid}/mem", "rb", buffering=0) as memory:
         memory.seek(state + 80)
-        first_change = int.from_bytes(memory.read(7), "little")
+        first_change = int.from_bytes(memory.read(8), "little") % (1 << 55)
     debugger, command = start_debugger(lab, target.pid)
     command(f"break *{first_change}")
     time.sleep(1.5)
@@ -570,7 +570,6 @@ def test_max_overhead_widens_the_interval_first(lab):
         ("spliced-jemalloc", "idle", ""),
     ],
 )
-@pytest.mark.port
 def test_a_death_after_any_step_does_no_harm(lab, build, scenario, preload):
     command = ["env", f"LD_PRELOAD={preload}", *fixture(build, scenario)]
     run = lab.start(fixture("splice_steps", *command)).finish()

@@ -31,10 +31,10 @@ static void configure(struct attachment *attachment, struct attachment_settings 
         programs_set_gate(process->all->programs, process->pid,
                           (struct wire_gate){settings.gate, settings.gate_counter});
     process->gate_counter = settings.gate_counter;
-    if (settings.python.code_type != process->python_type)
+    if (!python_layout_is_same(&settings.python, &process->python))
         programs_set_interpreter(process->all->programs, process->pid, &settings.python);
-    process->python_type = settings.python.code_type;
-    process->shared->runs_python = process->python_type != 0;
+    process->python = settings.python;
+    process->shared->runs_python = process->python.code_type != 0;
     process->shared->gating = settings.gate_counter ? WIRE_IS_GATED
                               : settings.may_move   ? WIRE_MAY_MOVE
                                                     : WIRE_STAYS;

@@ -29,9 +29,9 @@ struct probed_process {
     link_list touch_events;
     uint32_t sets; /* see sharing.h */
     const char *caveat;
-    uint64_t gate_counter;      /* as BPF has been told */
-    uint64_t python_type;       /* of the layout that BPF has been told, or 0 */
-    word_set remapping_threads; /* see translation_settle_remap */
+    uint64_t gate_counter;       /* as BPF has been told */
+    struct python_layout python; /* as BPF has been told it */
+    word_set remapping_threads;  /* see translation_settle_remap */
     struct rule_table rules;
     library_list libraries; /* the part of the loader's list that records.c has received */
 };
