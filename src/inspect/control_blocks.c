@@ -50,6 +50,10 @@ struct thread_stack control_block_find_below(const struct process_image *image, 
 {
     for (uint64_t depth = ARCH_MIN_PAGE_BYTES; depth <= ARCH_USUAL_RECORD_REACH;
          depth += ARCH_MIN_PAGE_BYTES) {
+        /* The mapping below may be a device's, which even a read can disturb. */
+        if (proc_maps_find(&image->maps, top - depth) != proc_maps_find(&image->maps, top - 1))
+            break;
+
         struct thread_stack stack = control_block_find_in(image, top - depth);
 
         if (stack.span.end == top)

@@ -94,7 +94,9 @@ def check_shapes(dump):
 @pytest.mark.distro
 @pytest.mark.port
 def test_frames_of_a_launched_program(lab, python):
-    site_of = check_shapes(dump := lab.trace(script(python, "shapes.py"), "--no-scan").dump)
+    site_of = check_shapes(
+        dump := lab.trace(script(python, "shapes.py"), "--no-scan", "--follow").dump
+    )
     assert places(dump, site_of(70009))[1] == ("forked", line("shapes.py", "child"))
 
 

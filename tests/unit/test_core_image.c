@@ -120,7 +120,9 @@ static void check_whole_core(struct core_recipe recipe)
     assert_int_equal(image->threads.count, 2);
     assert_true(threads[0].tid == PID + 1 && threads[0].is_still && !threads[0].is_in_call);
     assert_int_equal(*vector_last(&threads[0].registers), HEAP + 16);
-    assert_true(threads[1].is_in_call && threads[1].registers.count == ARCH_GENERAL_REGISTERS);
+    /* Where the registers do not show a call, the code does, and this thread has none. */
+    assert_int_equal(threads[1].is_in_call, ARCH_CALL_NUMBER_SET == 0);
+    assert_true(!threads[1].is_in_call || threads[1].registers.count == ARCH_GENERAL_REGISTERS);
     assert_int_equal(threads[1].position.sp, 0x0101010101010101);
 
     assert_true(shows(image, HEAP + HEAP_BYTES - 8, "its end."));

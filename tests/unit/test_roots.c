@@ -150,6 +150,7 @@ static void write_thread_control_block(void)
     uint64_t *words = word_at(THREAD_CONTROL_BLOCK);
 
     words[0] = words[2] = THREAD_CONTROL_BLOCK;
+    words[1] = (uint64_t)-32; /* on arm64 the mark is the empty list of robust mutexes */
     words[20] = GUARD;
     words[21] = MAIN_STACK - GUARD;
 }

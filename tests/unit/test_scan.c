@@ -1,4 +1,5 @@
 /* The scan against the definitions of its verdicts, on seeded random heaps. */
+#include "arch/arch.h"
 #include "scan/block_finder.h"
 #include "scan/scan.h"
 #include "unit.h"
@@ -231,7 +232,8 @@ TEST(a_pointer_is_found_at_every_offset_and_under_every_tag)
             struct scan *scan = scan_read(&blocks, &plan, &reader, false);
             scan_judge(scan);
             assert_int_equal(scan->graph->marks[0].verdict,
-                             offset % 8 || tag ? REACH_POSSIBLE : REACH_REACHABLE);
+                             offset % 8 || arch_untagged(pointer) != target ? REACH_POSSIBLE
+                                                                            : REACH_REACHABLE);
             assert_int_equal(scan->graph->marks[1].verdict, REACH_LOST);
             scan_destroy(scan);
             scan_plan_free(&plan);
