@@ -49,8 +49,8 @@ bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t
 bool arch_fail_interrupted_call(struct general_registers *registers);
 /*
  * If the kernel would go on with an interrupted call by restart_syscall, changes the registers so
- * that the call itself is made again, and returns true. Its timeout may then begin anew. That
- * cannot be done where there is an ARCH_CALL_NUMBER_SET.
+ * that the call itself is made again, and returns true. Its timeout may then begin anew. Where
+ * there is an ARCH_CALL_NUMBER_SET, the call fails with EINTR instead.
  */
 bool arch_avoid_restart_call(struct general_registers *registers);
 /* Gives a thread the registers that the spliced gate has saved in `words`, and this place. */

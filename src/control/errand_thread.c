@@ -206,7 +206,9 @@ bool errand_thread_stop(uint32_t tid)
         (registers_gather_evidence(tid, &evidence) || !is_waiting(fitness)) &&
         ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
         stop = errand_thread_await(tid);
-    registers_hide_interruption(tid, &evidence);
+    if (!registers_hide_interruption(tid, &evidence) &&
+        registers_may_be_before_call(tid, &evidence))
+        return false;
     return stop.kind == ERRAND_INTERRUPTED ||
            (stop.kind == ERRAND_SIGNALLED && stop.signal == signal);
 }

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "arch/errand_code.h"
 #include "control/seccomp_filters.h"
 
 enum {
@@ -124,24 +125,28 @@ bool registers_gather_evidence(uint32_t tid, struct call_evidence *evidence)
 
 /*
  * A signal that the thread has stopped for is no longer among the pending ones. One that is for the
- * whole process is taken to go to its first thread, as the kernel prefers.
+ * whole process is taken to go to its first thread, as the kernel prefers, unless that blocks it.
  */
 static bool is_handler_due(uint32_t tid)
 {
     struct proc_status status;
+    struct proc_status first;
     siginfo_t details;
 
-    if (!proc_read_status(tid, &status) || ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0)
+    if (!proc_read_status(tid, &status) || !proc_read_status(status.tgid, &first) ||
+        ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0)
         return false;
 
     bool is_event = details.si_signo == SIGTRAP && details.si_code >= 0x80;
-    uint64_t pending = tid == status.tgid ? status.pending_signals : status.own_pending_signals;
+    uint64_t pending = tid == status.tgid ? status.pending_signals
+                                          : status.own_pending_signals |
+                                                (status.pending_signals & first.blocked_signals);
     uint64_t due = (pending & ~status.blocked_signals) |
                    (is_event ? 0 : UINT64_C(1) << (details.si_signo - 1));
     return due & status.caught_signals;
 }
 
-/* Stopping counts as one more sleep. After any other, the thread may have begun another call. */
+/* Stopping counts as one more sleep. After any other, it may be in another call. */
 static bool is_call_that_was_seen(uint32_t tid, const struct general_registers *registers,
                                   const struct call_evidence *evidence)
 {
@@ -181,9 +186,16 @@ static bool settle_wound_call(uint32_t tid, struct general_registers *registers,
 {
     if (is_handler_due(tid))
         return evidence->was_wound && arch_fail_interrupted_call(registers);
-    return is_call_that_was_seen(tid, registers, evidence)
-               ? arch_restart_interrupted_call(registers, evidence->call.arguments[0])
-               : restart_only_epoll(tid, registers);
+
+    bool is_wound = is_call_that_was_seen(tid, registers, evidence)
+                        ? arch_restart_interrupted_call(registers, evidence->call.arguments[0])
+                        : restart_only_epoll(tid, registers);
+    struct general_registers failed = *registers;
+
+    if (!arch_avoid_restart_call(&failed) || may_make_restart_call(tid))
+        return is_wound;
+    *registers = failed;
+    return true;
 }
 
 static bool settle_shown_call(uint32_t tid, struct general_registers *registers)
@@ -200,4 +212,12 @@ bool registers_hide_interruption(uint32_t tid, const struct call_evidence *evide
            (ARCH_CALL_NUMBER_SET != 0 ? settle_wound_call(tid, &registers, evidence)
                                       : settle_shown_call(tid, &registers)) &&
            registers_write(tid, &registers);
+}
+
+bool registers_may_be_before_call(uint32_t tid, const struct call_evidence *evidence)
+{
+    struct general_registers registers;
+
+    return ARCH_CALL_NUMBER_SET != 0 && registers_read(tid, &registers) &&
+           errand_code_was_waiting(&registers) && !is_call_that_was_seen(tid, &registers, evidence);
 }

@@ -32,5 +32,7 @@ bool registers_gather_evidence(uint32_t tid, struct call_evidence *evidence);
  * it has changed anything.
  */
 bool registers_hide_interruption(uint32_t tid, const struct call_evidence *evidence);
+/* Whether the thread may only be about to make a call. That looks the same as one wound back. */
+bool registers_may_be_before_call(uint32_t tid, const struct call_evidence *evidence);
 /* False if going on with this call, once interrupted, would take one that its filter forbids. */
 bool registers_can_hide_interruption(uint32_t tid, long call);

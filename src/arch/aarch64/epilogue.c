@@ -11,6 +11,8 @@ enum {
 };
 
 #define CODE_SIGNAL_RETURN 0xd2801168U /* mov x8, SYS_rt_sigreturn */
+#define CODE_ADD_REGISTER_TO_SP 0x8b2063ffU
+#define CODE_ADD_VECTORS_TO_SP 0x0420501fU /* addvl and addpl */
 
 /*
  * One path from the address towards a `ret`. Its offsets count from the frame's sp, or from its x29
@@ -24,7 +26,8 @@ struct path {
     int64_t untouched; /* the stack from here up still holds what it holds now */
     int64_t fp_at;
     int64_t return_at;
-    int64_t constant; /* the latest small one that was put into a register */
+    int64_t constant;         /* the latest small one that was put into a register */
+    uint32_t constant_holder; /* the bit of that register, while it has it */
 };
 
 /* musl's outermost frames call main, or a thread's function, and then exit. They never return. */
@@ -58,26 +61,40 @@ static void note_loads(struct path *path, const struct instruction *load)
     }
 }
 
-/* Returns false if the instruction changes the stack pointer in an unknown way. */
+/* Its slot does not have the return address yet, but may have that of an earlier call. */
+static bool saves_return_address(const struct path *path, const struct instruction *store)
+{
+    return store->kind == KIND_STORES && store->base == SP &&
+           !(path->changed & bit_of_register(LR)) &&
+           (store->registers[0] == LR || store->registers[1] == LR);
+}
+
+/* Returns false if what the instruction does to the stack cannot be followed. */
 static bool apply(struct path *path, const struct instruction *instruction)
 {
     const uint32_t bits = instruction->bits;
     const uint32_t changed_before = path->changed;
     int64_t growth;
 
+    if (saves_return_address(path, instruction) || (bits & 0xffa0f81f) == CODE_ADD_VECTORS_TO_SP)
+        return false;
     path->changed |= instruction->kind == KIND_CALL ? bit_of_register(LR) : instruction->writes;
     if (instruction->kind == KIND_LOADS && instruction->base == SP)
         note_loads(path, instruction);
-    if ((bits & 0xffe00000) == 0xd2800000) /* mov, with a constant */
+    path->constant_holder &= instruction->kind == KIND_CALL ? 0 : ~instruction->writes;
+    if ((bits & 0xffe00000) == 0xd2800000) { /* mov, with a constant */
         path->constant = bits >> 5 & UINT16_MAX;
+        path->constant_holder = 1U << (bits & REGISTER_MASK);
+    }
     if (instruction_stack_growth(instruction, &growth))
         path->sp -= growth;
-    else if ((bits & 0xffe0ffff) == 0x8b2063ff && path->constant) /* add sp, sp, REGISTER */
+    else if ((bits & 0xffe0ffff) == CODE_ADD_REGISTER_TO_SP &&
+             (path->constant_holder >> (bits >> 16 & REGISTER_MASK) & 1))
         path->sp += path->constant;
     else if (instruction->kind == KIND_ADDS && instruction->base == FP && path->fp_at == NOWHERE &&
              !(changed_before & bit_of_register(FP)))
         *path = (struct path){path->address,       true,    path->changed, instruction->offset,
-                              instruction->offset, NOWHERE, NOWHERE,       0};
+                              instruction->offset, NOWHERE, NOWHERE,       .constant = 0};
     else
         return false;
     if (path->sp > path->untouched)

@@ -15,6 +15,7 @@ enum {
     STOP_MARK = 7,        /* in a stop at a system call, this register only says which kind it is */
     SPARE_BYTES = 4 << 10,
     RESTART_IF_HANDLER_ASKS = 512, /* the kernel's ERESTARTSYS */
+    RESTART_ALWAYS = 513,          /* its ERESTARTNOINTR */
     RESTART_UNLESS_HANDLED = 514,  /* and its ERESTARTNOHAND */
 };
 
@@ -108,12 +109,29 @@ struct general_registers errand_code_resumed(const struct general_registers *sto
     return resumed;
 }
 
+/* Taking a mutex that passes priority on, for one, must never fail with EINTR. */
+static bool may_be_interrupted(const uint64_t *words)
+{
+    static const uint64_t calls[] = {SYS_read,    SYS_readv, SYS_recvfrom, SYS_recvmsg, SYS_accept,
+                                     SYS_accept4, SYS_wait4, SYS_waitid,   SYS_flock};
+    const int operation = (int)words[1] & FUTEX_CMD_MASK;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(calls); i++) {
+        if (words[CALL_NUMBER] == calls[i])
+            return true;
+    }
+    return words[CALL_NUMBER] == SYS_futex &&
+           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+}
+
 struct general_registers errand_code_interrupted(const struct general_registers *resumed)
 {
     struct general_registers ended = *resumed;
-    bool always_fails = arch_fail_interrupted_call(&ended);
+    const uint64_t request = arch_fail_interrupted_call(&ended)   ? RESTART_UNLESS_HANDLED
+                             : may_be_interrupted(resumed->words) ? RESTART_IF_HANDLER_ASKS
+                                                                  : RESTART_ALWAYS;
 
-    ended.words[0] = -(uint64_t)(always_fails ? RESTART_UNLESS_HANDLED : RESTART_IF_HANDLER_ASKS);
+    ended.words[0] = -request;
     ended.words[WORD_PC] = resumed->words[WORD_PC] + INSTRUCTION_BYTES;
     return ended;
 }

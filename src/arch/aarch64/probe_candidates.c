@@ -10,6 +10,8 @@ enum {
 
 #define CODE_POINT_AT_RECORD 0x910003fdU /* add x29, sp, with any constant */
 
+#define CODE_STORE_RECORD 0xa8007bfdU /* stp x29, x30, with sp as its base */
+
 static bool can_see_call(const struct entry_state *state, const struct probe_site *site)
 {
     uint32_t needed = site->argument_mask | (site->needs_all_preserved ? PRESERVED_MASK : 0) |
@@ -22,11 +24,19 @@ static bool can_see_call(const struct entry_state *state, const struct probe_sit
 static bool makes_record(struct code_reader *reader, struct span function)
 {
     struct instruction instruction = {.next = function.start};
+    int64_t record_at = -1; /* from the stack pointer */
 
     while (instruction.next < function.end &&
            instruction.next - function.start < MAX_SEARCHED_BYTES &&
            decoder_read_flow(reader, instruction.next, &instruction)) {
-        if ((instruction.bits & 0xffc003ff) == CODE_POINT_AT_RECORD)
+        if ((instruction.bits & 0xfe407fff) == CODE_STORE_RECORD) {
+            struct instruction store = decoder_decode(instruction.bits, instruction.address);
+
+            record_at = store.offset - store.base_step;
+        }
+        /* Code without frame pointers may point x29 at a variable. */
+        if ((instruction.bits & 0xffc003ff) == CODE_POINT_AT_RECORD &&
+            (instruction.bits >> 10 & 0xfff) == record_at)
             return true;
     }
     return false;

@@ -1,8 +1,10 @@
 #include "arch/threads.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #include "arch/aarch64/decoder.h"
 #include "arch/aarch64/stub_layout.h"
@@ -52,8 +54,14 @@ bool arch_restart_interrupted_call(struct general_registers *registers, uint64_t
     return true;
 }
 
-/* Whether any other call goes on depends on the handler's SA_RESTART, which a tracer cannot read.
- */
+static void fail_call(uint64_t *words)
+{
+    words[0] = (uint64_t)-EINTR;
+    words[WORD_PC] += INSTRUCTION_BYTES;
+    words[WORD_CALL] = AFTER_CALL;
+}
+
+/* Whether any other call goes on depends on SA_RESTART, which a tracer cannot read. */
 bool arch_fail_interrupted_call(struct general_registers *registers)
 {
     static const uint64_t calls[] = {SYS_epoll_pwait, SYS_epoll_pwait2,    SYS_ppoll,
@@ -64,18 +72,28 @@ bool arch_fail_interrupted_call(struct general_registers *registers)
 
     for (size_t i = 0; words[WORD_CALL] == BEFORE_CALL && i < ARRAY_LENGTH(calls); i++) {
         if (words[CALL_NUMBER] == calls[i]) {
-            words[0] = (uint64_t)-EINTR;
-            words[WORD_PC] += INSTRUCTION_BYTES;
-            words[WORD_CALL] = AFTER_CALL;
+            fail_call(words);
             return true;
         }
     }
     return false;
 }
 
-bool arch_avoid_restart_call(struct general_registers *registers ARCH_UNUSED)
+/* The kernel changes the number of any such call that is wound back, so it has to fail instead. */
+bool arch_avoid_restart_call(struct general_registers *registers)
 {
-    return false;
+    uint64_t *words = registers->words;
+    const uint64_t call = words[CALL_NUMBER];
+    const int operation = (int)words[1] & FUTEX_CMD_MASK;
+    const bool is_timed = call == SYS_nanosleep ||
+                          (call == SYS_clock_nanosleep && !(words[1] & TIMER_ABSTIME)) ||
+                          (call == SYS_futex &&
+                           (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) && words[3]);
+
+    if (words[WORD_CALL] != BEFORE_CALL || !is_timed)
+        return false;
+    fail_call(words);
+    return true;
 }
 
 void arch_leave_gate(struct general_registers *registers, const uint64_t *words, uint64_t pc,

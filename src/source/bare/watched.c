@@ -1,6 +1,7 @@
 #include "source/bare/watched.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <linux/sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -83,31 +84,42 @@ static void report_exit(struct watched *watched, uint32_t pid, int wait_status, 
         (struct lifecycle_event){pid, pid, .wait_status = wait_status, .lacks_status = !is_known});
 }
 
-/*
- * Both the parent and its new child are still in the call, and have its arguments. But not every
- * processor's kernel shows a stopped child's. The parent is then on its way to a stop of its own.
- */
-static bool shares_memory(uint32_t tid, uint32_t forking_tid)
+static bool call_shares_memory(uint32_t tid, const struct proc_call *call)
 {
-    uint64_t end_ns = clock_now_ns() + PARENT_PATIENCE_MS * MILLISECOND_NS;
-    struct proc_call call = {0};
     uint64_t flags = 0;
 
-    while (!proc_read_call(tid, &call) && forking_tid && clock_now_ns() < end_ns) {
-        if (tid == forking_tid)
-            clock_sleep_ns(MILLISECOND_NS / 10);
-        tid = forking_tid;
+    if (call->number == SYS_clone3)
+        proc_read_memory(tid, call->arguments[0], &flags, sizeof(flags));
+    else if (call->number == SYS_clone)
+        flags = call->arguments[0];
+    return (flags & CLONE_VM) || call->number == ARCH_VFORK_CALL;
+}
+
+/*
+ * Both the parent and its new child are still in the call, and have its arguments. But not every
+ * processor's kernel shows a stopped child's, and a container may forbid kcmp. The parent is then
+ * on its way to a stop of its own. In doubt, the child's memory is left alone.
+ */
+static bool shares_memory(const struct lifecycle_event *fork, uint32_t stopped_tid)
+{
+    const uint64_t end_ns = clock_now_ns() + PARENT_PATIENCE_MS * MILLISECOND_NS;
+    struct proc_call call;
+
+    if (proc_read_call(stopped_tid, &call))
+        return call_shares_memory(stopped_tid, &call);
+
+    long order = syscall(SYS_kcmp, fork->pid, fork->tid ?: fork->parent_pid, KCMP_VM, 0, 0);
+    while (order < 0 && fork->tid && clock_now_ns() < end_ns) {
+        if (proc_read_call(fork->tid, &call))
+            return call_shares_memory(fork->tid, &call);
+        clock_sleep_ns(MILLISECOND_NS / 10);
     }
-    if (call.number == SYS_clone3)
-        proc_read_memory(tid, call.arguments[0], &flags, sizeof(flags));
-    else if (call.number == SYS_clone)
-        flags = call.arguments[0];
-    return (flags & CLONE_VM) || call.number == ARCH_VFORK_CALL;
+    return order <= 0;
 }
 
 static void report_fork(struct watched *watched, struct lifecycle_event fork, uint32_t stopped_tid)
 {
-    fork.shares_memory = shares_memory(stopped_tid, fork.tid);
+    fork.shares_memory = shares_memory(&fork, stopped_tid);
     if (!fork.shares_memory && !watched->follows)
         return;
     watched_add(watched, fork.pid);
@@ -177,8 +189,10 @@ static bool is_borrowing(uint32_t pid, uint32_t child)
 {
     uint32_t tid = find_forking_thread(pid, child);
     struct proc_status status;
+    struct proc_call call;
 
-    return proc_read_status(tid, &status) && status.state == 'D' && shares_memory(tid, 0);
+    return proc_read_status(tid, &status) && status.state == 'D' && proc_read_call(tid, &call) &&
+           call_shares_memory(tid, &call);
 }
 
 static void find_children(struct watched *watched, uint32_t pid)

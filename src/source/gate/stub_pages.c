@@ -229,7 +229,7 @@ address_list stub_pages_list_near(const struct stub_pages *pages, uint64_t addre
         offer_new(pages, near.items[i] + bytes, within, &near);
     }
     for (int i = 0, count = 0; own && own - i >= first && count < MAX_NEW_NEAR; i++) {
-        uint64_t floor = own - i > first ? own[-i - 1].end : 0;
+        uint64_t floor = own - i > first ? own[-i - 1].end : MIN(first->start, MEBIBYTE);
 
         count += offer_new(pages, own[-i].start - MIN(own[-i].start - floor, CLEARANCE_BYTES),
                            within, &near);

@@ -91,6 +91,29 @@ TEST(test_an_epilogue_tells_the_frame)
     assert_int_equal(rule.kind, UNWIND_CUT);
 }
 
+TEST(test_a_slot_that_is_yet_to_be_written_is_not_read)
+{
+    /* stp x29, x30, [sp, 16]; bl; ldp x29, x30, [sp, 16]; add sp, sp, 32 */
+    struct machine_code code = CODE(0xa9017bfd, CALL_AWAY, 0xa9417bfd, 0x910083ff, RETURN);
+
+    assert_int_equal(epilogue_rule(code, (struct exit_functions){0}, BASE).kind, UNWIND_CUT);
+    assert_int_equal(unwind_fixed_size(epilogue_rule(code, (struct exit_functions){0}, BASE + 7)),
+                     32);
+}
+
+TEST(test_a_large_frame_has_the_size_in_its_own_register)
+{
+    const struct exit_functions none = {0};
+    /* mov x12, 64; mov x0, 16; movk x12, 1, lsl 16; add sp, sp, x12; addvl sp, sp, 1 */
+    const uint32_t size = 0xd280080c, other = 0xd2800200, more = 0xf2a0002c, add = 0x8b2c63ff,
+                   vectors = 0x043f503f;
+
+    assert_int_equal(unwind_fixed_size(epilogue_rule(CODE(size, add, RETURN), none, BASE)), 64);
+    assert_int_equal(epilogue_rule(CODE(size, other, add, RETURN), none, BASE).kind, UNWIND_CUT);
+    assert_int_equal(epilogue_rule(CODE(size, more, add, RETURN), none, BASE).kind, UNWIND_CUT);
+    assert_int_equal(epilogue_rule(CODE(vectors, RETURN), none, BASE).kind, UNWIND_CUT);
+}
+
 TEST(test_a_plt_entry_has_a_slot)
 {
     struct code_reader reader = {
