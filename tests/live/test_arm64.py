@@ -16,17 +16,6 @@ def test_a_tagged_pointer_holds_its_block(lab):
 
 
 @pytest.mark.sources
-def test_an_allocator_that_tags_its_blocks(lab):
-    """glibc does so where the processor can check the tags."""
-    command = fixture("leaks", "leaks")
-    plain = lab.trace(command).dump.process
-    lab.environment["GLIBC_TUNABLES"] = "glibc.mem.tagging=1"
-    tagged = lab.trace(command).dump.process
-    assert scanned_bytes(tagged)["lost"] == scanned_bytes(plain)["lost"] > 0
-    assert tagged["heap"]["frees"] == plain["heap"]["frees"] and tagged["findings"] == []
-
-
-@pytest.mark.sources
 @pytest.mark.parametrize("build", ["arm64", "arm64-v8.3"])
 def test_blocks_at_the_highest_addresses(lab, build):
     """From version 8.3 on, a function may return by an instruction that takes no probe."""

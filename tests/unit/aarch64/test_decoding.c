@@ -127,4 +127,6 @@ TEST(test_a_plt_entry_has_a_slot)
 RUN_TESTS(cmocka_unit_test(test_a_probe_goes_to_an_emulated_instruction_past_the_entry),
           cmocka_unit_test(test_a_prologue_ends_where_it_could_not_be_undone),
           cmocka_unit_test(test_an_epilogue_tells_the_frame),
+          cmocka_unit_test(test_a_slot_that_is_yet_to_be_written_is_not_read),
+          cmocka_unit_test(test_a_large_frame_has_the_size_in_its_own_register),
           cmocka_unit_test(test_a_plt_entry_has_a_slot))

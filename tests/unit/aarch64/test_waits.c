@@ -3,9 +3,9 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include "../unit.h"
 #include "arch/aarch64/decoder.h"
 #include "arch/errand_code.h"
-#include "unit.h"
 
 enum {
     PLACE = 0x1000
@@ -46,3 +46,6 @@ TEST(test_only_a_timed_wait_has_to_avoid_the_restart_call)
     assert_int_equal(timed.words[0], -EINTR);
     assert_int_equal(timed.words[WORD_PC], PLACE + INSTRUCTION_BYTES);
 }
+
+RUN_TESTS(cmocka_unit_test(test_an_errand_lets_a_handler_interrupt_only_what_it_would_have),
+          cmocka_unit_test(test_only_a_timed_wait_has_to_avoid_the_restart_call))
