@@ -108,7 +108,7 @@ TEST(test_a_large_frame_has_the_size_in_its_own_register)
     const uint32_t size = 0xd280080c, other = 0xd2800200, more = 0xf2a0002c, add = 0x8b2c63ff,
                    vectors = 0x043f503f;
 
-    assert_int_equal(unwind_fixed_size(epilogue_rule(CODE(size, add, RETURN), none, BASE)), 64);
+    assert_int_equal(epilogue_rule(CODE(size, add, RETURN), none, BASE).offset_words, 8);
     assert_int_equal(epilogue_rule(CODE(size, other, add, RETURN), none, BASE).kind, UNWIND_CUT);
     assert_int_equal(epilogue_rule(CODE(size, more, add, RETURN), none, BASE).kind, UNWIND_CUT);
     assert_int_equal(epilogue_rule(CODE(vectors, RETURN), none, BASE).kind, UNWIND_CUT);
