@@ -69,6 +69,7 @@ def test_the_peak_and_what_it_consisted_of(lab):
 
 
 @pytest.mark.kernel
+@pytest.mark.small_pages
 def test_mappings_with_partial_unmaps(lab, links):
     dump = lab.trace(fixture("heap", "mappings")).dump
     assert dump.total("live_bytes", "holed", storage="mapped") == 6 * 4096

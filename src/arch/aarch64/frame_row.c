@@ -30,6 +30,17 @@ static uint64_t find_register(const struct frame_value *value)
                : ELSEWHERE;
 }
 
+/* libffi's call builds its record in the frame of its caller, and so above its own CFA. */
+static bool has_record_at_cfa(const struct frame_row *row)
+{
+    const struct frame_operation *cfa = row->cfa.operations;
+    const struct frame_value *saved = &row->registers[ROW_RETURN];
+
+    return cfa->first == FP && !cfa->second && saved->count == 2 &&
+           saved->operations[0].code == DW_OP_call_frame_cfa &&
+           saved->operations[1].code == DW_OP_plus_uconst && saved->operations[1].first == 8;
+}
+
 union unwind_rule frame_row_rule(const struct frame_row *row, uint64_t address ARCH_UNUSED)
 {
     const struct frame_operation *cfa = row->cfa.operations;
@@ -41,6 +52,8 @@ union unwind_rule frame_row_rule(const struct frame_row *row, uint64_t address A
     if (row->return_register != LR || row->cfa.count != 1 || cfa->code != DW_OP_bregx ||
         (cfa->first != SP && cfa->first != FP))
         return (union unwind_rule){.kind = UNWIND_CUT};
+    if (has_record_at_cfa(row))
+        return unwind_frame_pointer_rule();
     return rule_of_layout(cfa->first == FP, cfa->second, find_register(&row->registers[ROW_RETURN]),
                           find_register(&row->registers[ROW_FP]));
 }
