@@ -166,6 +166,7 @@ def schedule(pid, policy):
 
 
 @pytest.mark.kernel
+@pytest.mark.native
 def test_a_stop_that_never_matched_leaves_the_target_running(lab):
     """memtrace takes the processor from threads that are about to hold themselves with SIGSTOP."""
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
