@@ -13,6 +13,8 @@ enum {
     MAX_TURNS = 100,
     WAITER_PATIENCE_MS = 1000, /* a child of vfork goes by its parent's id, and so never stops */
     LAST_STOP_PATIENCE_MS = 3000,
+    EXIT_PATIENCE_MS = 500,
+    POLL_NS = 100000,
 };
 
 /* The loader's probe must be able to hold a program that inherited a full signal mask. */
@@ -26,15 +28,26 @@ static void keep_loader_holdable(struct process *process, const struct tracee_st
     }
 }
 
-/* Whether threads are exiting only because another one has called exec. */
+/*
+ * Whether threads are exiting only because another one has called exec. /proc shows a call only
+ * once its thread sleeps, and each is about to: for the others in exec, or else in its own exit.
+ */
 static bool is_replacing_program(uint32_t pid)
 {
     number_list tids = proc_list_numbers(pid, "task");
+    const uint64_t end_ns = clock_now_ns() + EXIT_PATIENCE_MS * MILLISECOND_NS;
     bool found = false;
 
-    VECTOR_FOR_EACH(tid, &tids)
-        found |= tids.count > 1 &&
-                 (proc_is_in_call(*tid, SYS_execve) || proc_is_in_call(*tid, SYS_execveat));
+    for (size_t i = 0; tids.count > 1 && i < tids.count && !found; i++) {
+        struct proc_status status;
+        struct proc_call call;
+
+        while (proc_read_status(tids.items[i], &status) && status.state == 'R' &&
+               clock_now_ns() < end_ns)
+            clock_sleep_ns(POLL_NS);
+        found = proc_read_call(tids.items[i], &call) &&
+                (call.number == SYS_execve || call.number == SYS_execveat);
+    }
     vector_free(&tids);
     return found;
 }
