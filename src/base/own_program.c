@@ -44,7 +44,7 @@ static void find_converters(const char *folder)
     AUTO_FREE char *variable = string_format("GCONV_PATH=/proc/self/fd/%d", opened);
 
     environ = (char *[]){variable, NULL};
-    iconv_open("UTF-8", "UTF-16");
+    (void)iconv_open("UTF-8", "UTF-16");
     environ = given;
 }
 
