@@ -104,6 +104,14 @@ def parse_arguments() -> argparse.Namespace:
         "--write", action="store_true", help="also put the tables into docs/performance.md"
     )
     parser.add_argument("--no-memleak", action="store_true", help="leave out bcc's memleak")
+    parser.add_argument(
+        "--no-memleak-in",
+        action="append",
+        default=[],
+        choices=SECTIONS,
+        metavar="SECTION",
+        help="leave it out of one section",
+    )
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
     arguments = parser.parse_intermixed_args()
     if set(arguments.sections) - set(SECTIONS):
@@ -125,8 +133,9 @@ def main() -> None:
     failed = []
     for name in names:
         start = time.monotonic()
+        with_memleak = not arguments.no_memleak and name not in arguments.no_memleak_in
         try:
-            tables = measure(name, arguments.build.resolve(), not arguments.no_memleak)
+            tables = measure(name, arguments.build.resolve(), with_memleak)
         except Exception:
             traceback.print_exc()
             failed.append(name)
