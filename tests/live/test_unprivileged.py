@@ -132,6 +132,14 @@ def test_a_command_works_without_random_addresses(lab):
         assert run.returncode == 0 and run.dump.process["heap"]["allocations"] == 10, run.report
 
 
+def test_children_that_shut_memtrace_out_are_named(lab):
+    lab.use("nobody")
+    run = start(lab, [], "--", *fixture("recorded", "forks_in_private")).finish()
+    assert run.returncode == 0, run.report
+    assert run.dump.processes[0]["heap"]["allocations"] == 1
+    assert run.report.count("not traced: it cannot have the gate") == 3
+
+
 def test_a_command_that_cannot_have_the_gate_does_not_run(lab):
     lab.use("nobody")
     run = start(lab, ["prlimit", "--fsize=100000"], "--", "echo", "it ran").finish()

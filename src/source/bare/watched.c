@@ -95,6 +95,14 @@ static bool call_shares_memory(uint32_t tid, const struct proc_call *call)
     return (flags & CLONE_VM) || call->number == ARCH_VFORK_CALL;
 }
 
+/* A process that is not dumpable does. Its child's memory is then out of reach as well. */
+static bool hides_calls(uint32_t tid)
+{
+    AUTO_FREE char *text = proc_read(tid, "syscall", NULL);
+
+    return !text || !*text;
+}
+
 /*
  * Both the parent and its new child are still in the call, and have its arguments. But not every
  * processor's kernel shows a stopped child's, and a container may forbid kcmp. The parent is then
@@ -107,6 +115,8 @@ static bool shares_memory(const struct lifecycle_event *fork, uint32_t stopped_t
 
     if (proc_read_call(stopped_tid, &call))
         return call_shares_memory(stopped_tid, &call);
+    if (hides_calls(stopped_tid))
+        return false;
 
     long order = syscall(SYS_kcmp, fork->pid, fork->tid ?: fork->parent_pid, KCMP_VM, 0, 0);
     while (order < 0 && fork->tid && clock_now_ns() < end_ns) {
