@@ -8,7 +8,7 @@ enum {
     REST_PER_PAUSE = 20, /* between long scans before an exec, as a multiple of the pause */
 };
 
-static bool can_be_scanned(const struct process *process)
+bool scanning_applies_to(const struct process *process)
 {
     return process && process->state == PROCESS_TRACED && !process->scan.is_done &&
            process->facts->allocators.count;
@@ -66,7 +66,7 @@ static bool try_scan(struct scanning *scanning, struct process *process,
 
 void scanning_at_exit(struct scanning *scanning, struct process *process)
 {
-    if (!can_be_scanned(process))
+    if (!scanning_applies_to(process))
         return;
 
     struct scan_attempt attempt = {request_for(process), .occasion = SCAN_AT_END};
@@ -105,7 +105,7 @@ void scanning_before_exec(struct scanning *scanning, struct process *process)
     struct heap_state heap = process_heap_state(process);
     struct proc_status status;
 
-    if (!can_be_scanned(process) || !heap.allocations || !heap.blocks ||
+    if (!scanning_applies_to(process) || !heap.allocations || !heap.blocks ||
         (exec->is_taken && exec->heap_changes == heap.changes) ||
         clock_now_ns() < exec->not_before_ns || !proc_read_status(process->pid, &status))
         return;
@@ -130,7 +130,7 @@ bool scanning_in_round(struct scanning *scanning, uint32_t pid, struct scan_roun
     lifecycle_drain(scanning->lifecycle, true);
 
     struct process *process = roster_find(scanning->lifecycle->roster, pid);
-    if (!can_be_scanned(process))
+    if (!scanning_applies_to(process))
         return false;
     if (scanning->was_interrupted ||
         interruptions_so_far(process->recording->options.interruptions) >

@@ -18,6 +18,8 @@ struct scan_round {
     struct pause_guard *guard; /* opened on demand, and closed by the caller */
 };
 
+/* Whether it has a heap, and its last scan is still to come. */
+bool scanning_applies_to(const struct process *process);
 /*
  * Makes the next try of an attempt that has started zeroed. Returns whether to try again in a
  * moment.

@@ -107,8 +107,8 @@ static void serve_exit(struct supervision *supervision, uint32_t tid)
     residence_sample(process);
     if (!recording->options.scans)
         residence_offer_look(process, LOOK_AT_EXIT);
-    if (recording->options.scans && !recording->is_closing && !is_replacing_program(process->pid) &&
-        shortage_count() == shortages)
+    if (recording->options.scans && !recording->is_closing && scanning_applies_to(process) &&
+        !is_replacing_program(process->pid) && shortage_count() == shortages)
         scanning_at_exit(supervision->scanning, process);
 }
 
