@@ -202,13 +202,19 @@ bool errand_thread_stop(uint32_t tid)
     if (stop.kind == ERRAND_RUNNING)
         stop = look(tid);
     /* A thread that the timer has not found in user mode is likely to be inside a call. */
-    if (stop.kind == ERRAND_RUNNING && fitness != UNFIT && (timer < 0 || status.state != 'R') &&
-        (registers_gather_evidence(tid, &evidence) || !is_waiting(fitness)) &&
-        ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0)
+    bool is_asked = stop.kind == ERRAND_RUNNING && fitness != UNFIT &&
+                    (timer < 0 || status.state != 'R') &&
+                    (registers_gather_evidence(tid, &evidence) || !is_waiting(fitness)) &&
+                    ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
+    if (is_asked)
         stop = errand_thread_await(tid);
     if (!registers_hide_interruption(tid, &evidence) &&
-        registers_may_be_before_call(tid, &evidence))
+        registers_may_be_before_call(tid, &evidence)) {
+        /* Left waiting, it would be sent on the errand by whoever serves its stop. */
+        if (is_asked && stop.kind == ERRAND_INTERRUPTED)
+            ptrace(PTRACE_CONT, tid, 0, 0);
         return false;
+    }
     return stop.kind == ERRAND_INTERRUPTED ||
            (stop.kind == ERRAND_SIGNALLED && stop.signal == signal);
 }

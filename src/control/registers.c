@@ -88,13 +88,16 @@ bool registers_are_fragile(uint32_t tid)
     return false;
 }
 
-/* A filter that lists a program's own calls can lack the one that only the kernel makes. */
+/*
+ * A filter that lists a program's own calls can lack the one that only the kernel makes. One that
+ * memtrace runs under as well is a container's, which is made for any program, and has it.
+ */
 static bool may_make_restart_call(uint32_t tid)
 {
     seccomp_filters filters = {0};
     struct proc_status status;
     bool may =
-        (proc_read_status(tid, &status) && !status.seccomp_mode) ||
+        (proc_read_status(tid, &status) && !status.seccomp_mode) || seccomp_filters_are_own(tid) ||
         (seccomp_filters_read(tid, &filters) &&
          seccomp_filters_allow(
              &filters, &(struct seccomp_question){SYS_restart_syscall, .unknown_mask = UINT_MAX}));
@@ -173,27 +176,40 @@ static bool restart_only_epoll(uint32_t tid, struct general_registers *registers
     if ((call != SYS_epoll_pwait && call != SYS_epoll_pwait2) ||
         registers->words[EPOLL_MASK_ARGUMENT] || !arch_restart_interrupted_call(&trial, 0) ||
         ptrace(PTRACE_GETSIGINFO, tid, 0, &details) != 0 ||
-        details.si_code >> 8 != PTRACE_EVENT_STOP)
+        details.si_code != (SIGTRAP | PTRACE_EVENT_STOP << 8))
         return false;
 
     int poller = proc_find_only_epoll(tid);
     return poller >= 0 && arch_restart_interrupted_call(registers, (uint64_t)poller);
 }
 
-/* Here the kernel does not decide anew whether a handler interrupts the call, so this has to. */
+static bool is_stopped_by_job_control(uint32_t tid)
+{
+    siginfo_t details;
+
+    return ptrace(PTRACE_GETSIGINFO, tid, 0, &details) == 0 &&
+           details.si_code >> 8 == PTRACE_EVENT_STOP && details.si_signo != SIGTRAP;
+}
+
+/*
+ * Here the kernel does not decide anew whether a handler interrupts the call, so this has to. What
+ * job control has done to a call would have happened without memtrace, and stays.
+ */
 static bool settle_wound_call(uint32_t tid, struct general_registers *registers,
                               const struct call_evidence *evidence)
 {
-    if (is_handler_due(tid))
-        return evidence->was_wound && arch_fail_interrupted_call(registers);
+    if (is_stopped_by_job_control(tid))
+        return false;
 
-    bool is_wound = is_call_that_was_seen(tid, registers, evidence)
-                        ? arch_restart_interrupted_call(registers, evidence->call.arguments[0])
-                        : restart_only_epoll(tid, registers);
+    bool is_changed = is_handler_due(tid)
+                          ? evidence->was_wound && arch_fail_interrupted_call(registers)
+                      : is_call_that_was_seen(tid, registers, evidence)
+                          ? arch_restart_interrupted_call(registers, evidence->call.arguments[0])
+                          : restart_only_epoll(tid, registers);
     struct general_registers failed = *registers;
 
     if (!arch_avoid_restart_call(&failed) || may_make_restart_call(tid))
-        return is_wound;
+        return is_changed;
     *registers = failed;
     return true;
 }

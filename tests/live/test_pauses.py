@@ -143,6 +143,17 @@ def test_a_stopped_process_is_scanned_and_stays_stopped(lab):
     wait_until(is_stopped)
 
 
+def test_a_signal_ends_the_wait_of_a_process_that_was_scanned_while_stopped(lab):
+    target, tracer = trace(lab, fixture("paused", "polls_for_signal"))
+    wait_until(lambda: status_field(target.pid, "State") == "S")
+    target.send_signal(signal.SIGSTOP)
+    wait_until(lambda: status_field(target.pid, "State") == "T")
+    assert scan_now(lab, tracer).process["heap"]["scan"]["lost"]["bytes"] == 0
+    target.send_signal(signal.SIGUSR1)
+    target.send_signal(signal.SIGCONT)
+    target.expect("woken")
+
+
 @pytest.mark.kernel
 def test_reserved_addresses_are_not_gone_through(lab):
     # Reading an entry for each of their pages would take several times the limit.
