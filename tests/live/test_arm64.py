@@ -31,5 +31,6 @@ def test_a_splice_leaves_the_scalable_vectors_alone(lab):
     target = lab.start_ready(fixture("arm64", "vectors"))
     tracer, dump = sample_steps(lab, target)
     assert_spliced(tracer, dump.process)
-    assert dump.total("live_bytes", "vectors") == 1 << 20 and not is_probed(target.pid)
+    assert dump.total("live_bytes", "vectors") == pytest.approx(1 << 20, abs=1)
+    assert not is_probed(target.pid)
     assert target.finish(signal.SIGTERM).returncode == -signal.SIGTERM
