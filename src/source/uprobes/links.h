@@ -1,6 +1,6 @@
 /*
- * Places an object's probes in one process. The kernel removes a probe when its link is closed, so
- * nothing outlives memtrace, however it ends.
+ * Places an object's probes in one process. The kernel removes a probe when its link is closed,
+ * also by memtrace's death. It fails to only if SIGKILL comes while it is placing or removing one.
  */
 #pragma once
 
