@@ -1,7 +1,9 @@
 """The gate that records harms no process, and no process harms the reader of its buffer."""
 
+import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from harness import Dump, fixture, scanned_bytes, wait_until
@@ -37,6 +39,15 @@ def test_threads_may_be_cancelled_or_killed_at_any_moment(lab):
 def test_children_of_vfork_may_allocate(lab):
     dump, _ = trace(lab, "threads_vfork")
     assert dump.total("live_bytes", "in_borrower") == 40 * 7
+
+
+def test_no_huge_page_fills_the_tables_of_the_gate(lab):
+    run = lab.launch(fixture("paused", "polls_for_signal"))
+    pid = run.wait_for_tracing()
+    run.expect("ready")
+    mappings = re.split(r"\n(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text())
+    last = max(i for i, each in enumerate(mappings) if "memtrace-spliced" in each)
+    assert "nh" in mappings[last + 1].split("VmFlags:")[1].split()
 
 
 def test_the_gate_needs_little_stack(lab):

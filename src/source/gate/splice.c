@@ -265,6 +265,9 @@ static bool send_errand(const struct view *view, const span_list *missing, struc
 
     if (!view->gate)
         spliced_file_order_gate(&errand);
+    /* Sampling does without, so that it needs no madvise of a seccomp filter. */
+    if (!view->gate && records(view->request->code))
+        spliced_file_order_small_pages(&errand);
     spliced_file_order_pages(&errand, missing);
     return obstacles_run_errand(view->request->code, &view->maps, &errand, error);
 }

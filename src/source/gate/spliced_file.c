@@ -202,6 +202,12 @@ static void order_advice(struct errand *errand, struct errand_argument address, 
                                      .arguments = {address, {.value = size}, {.value = advice}}});
 }
 
+void spliced_file_order_small_pages(struct errand *errand)
+{
+    order_advice(errand, in_room(SPLICED_TABLES_OFFSET), SPLICED_END_OFFSET - SPLICED_TABLES_OFFSET,
+                 MADV_NOHUGEPAGE);
+}
+
 /* The process gives the file its size, so that a thread that is still in the old one cannot fault.
  */
 void spliced_file_order_buffer(struct errand *errand, uint64_t gate, const struct proc_mapping *old,

@@ -28,6 +28,8 @@ uint64_t spliced_file_hook(unsigned hook);
 /* These two add the calls that map the gate, and blank pages for stubs. */
 void spliced_file_order_gate(struct errand *errand);
 void spliced_file_order_pages(struct errand *errand, const span_list *pages);
+/* To follow the first. A gate that records touches little of its tables, unlike a huge page. */
+void spliced_file_order_small_pages(struct errand *errand);
 /*
  * Adds the calls that map a new buffer, and makes the gate at `gate` fall asleep in a forked child.
  * It takes the place of `old`, or if that is NULL, gets a room with all that the recorder needs.
