@@ -39,9 +39,16 @@ def trace_with(lab, preload, command, *flags):
     return run, run.dump, run.dump.processes[-1]
 
 
+def other_notes(process):
+    """mimalloc 3 makes far more resident than a few blocks need, which a look may chance to see."""
+    is_lavish = "mimalloc" in process["allocators"]
+    about_growth = ("resident memory grew", "run memtrace as root to see who touches")
+    return [note for note in process["notes"] if not (is_lavish and note.startswith(about_growth))]
+
+
 def assert_clean(process, allocator):
     assert allocator in process["allocators"]
-    assert (process["findings"], process["notes"]) == ([], [])
+    assert (process["findings"], other_notes(process)) == ([], [])
     assert process["dropped_events"] == process["untracked_frees"] == 0
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from harness import fixture, read_line, status_field, wait_until
-from test_allocators import PRELOADS
+from test_allocators import PRELOADS, other_notes
 
 FIGURES = ("allocations", "frees", "allocated_bytes", "live_blocks", "live_bytes")
 FIRST_REST = 0.2  # as mixture.c has it
@@ -18,8 +18,7 @@ def ledger(dump):
     """The figures of each stack that the threads' steps have allocated from."""
     process = dump.processes[-1]
     assert (process["findings"], process["dropped_events"]) == ([], 0)
-    # mimalloc 3 makes far more resident than these few blocks need.
-    assert [note for note in process["notes"] if not note.startswith("resident memory grew")] == []
+    assert other_notes(process) == []
     figures = {}
     for site in process["sites"]:
         frames = tuple((dump.frames[i]["function"], dump.frames[i]["line"]) for i in site["stack"])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import MEMTRACE, fixture, is_probed, read_line, wait_until
-from test_allocators import PRELOADS
+from test_allocators import PRELOADS, other_notes
 
 GATE = MEMTRACE.with_name("libmemtrace-gate.so")
 MIB = 1 << 20
@@ -48,7 +48,7 @@ def semaphore(pid):
 @each_allocator
 def test_each_function_counts_once(lab, preload):
     run, dump, process = sample(lab, fixture("sampled", "family"), 1, preload)
-    assert (process["sampler"], process["dropped_events"], process["notes"]) == ("gate", 0, [])
+    assert (process["sampler"], process["dropped_events"], other_notes(process)) == ("gate", 0, [])
     assert "inside BPF" not in run.report
     for function in FUNCTIONS:
         assert dump.total("live_bytes", f"by_{function}") == 102400, function

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import MEMTRACE, fixture, is_probed, is_ptraced, read_line, status_field, wait_until
-from test_allocators import C_BUILDS, CXX_BUILDS, PRELOADS, variants
+from test_allocators import C_BUILDS, CXX_BUILDS, PRELOADS, other_notes, variants
 from test_sampling import FUNCTIONS, GATE, MIB, assert_near, each_allocator, sample
 
 pytestmark = pytest.mark.distro
@@ -39,7 +39,7 @@ def sample_steps(lab, target, interval="64K", *flags):
 
 def assert_spliced(tracer, process):
     assert (process["via"], process["sampler"]) == ("gate", "gate"), tracer.report
-    assert (process["dropped_events"], process["notes"]) == (0, [])
+    assert (process["dropped_events"], other_notes(process)) == (0, [])
     assert "inside BPF" not in tracer.report, tracer.report
 
 
