@@ -23,6 +23,9 @@ echo | "$memtrace" -o exact.json -- "$target" steps >output 2>report
 expect '0 events dropped; 0 stacks cut' report
 expect 'hold_medium  .*sampled.c:[0-9]' report
 
+# A background job may open its files late, and the waits below must not find the first run's words.
+: >output
+: >report
 mkfifo input
 "$target" steps <input >output &
 pid=$!
