@@ -279,12 +279,6 @@ class Lab:
         assert run.returncode == status, run.report
         return run
 
-    def is_restored_after_kill(self, pid):
-        """A kill can leave breakpoints behind. A run by uprobes clears those, and nothing else."""
-        if is_probed(pid, with_padding=False):
-            self.attach(pid, "--via", "uprobes").finish(signal.SIGINT)
-        return not is_probed(pid, with_padding=False)
-
     def attach(self, pid, *flags):
         tracer = self.memtrace("-o", "dump.json", *self.via, *flags, "-p", pid)
         tracer.wait_for_tracing()

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import fixture, is_ptraced, read_line, wait_until
+from harness import fixture, is_probed, is_ptraced, read_line, wait_until
 
 CYCLES = int(os.environ.get("CHAOS_CYCLES", 20))
 SEEDS = (1, 2)
@@ -107,7 +107,7 @@ def attach_once(lab, target, chance):
         torment(tracer, chance, ending)
     if signal.SIGKILL not in ending:
         assert tracer.finish().returncode == 0, tracer.report
-        assert "gate" not in flags or lab.is_restored_after_kill(target.pid)
+        assert "gate" not in flags or not is_probed(target.pid, with_padding=False)
     tracer.wait()
     assert_runs_on(target, target.pid, tracer)
     assert not is_ptraced(target.pid)
