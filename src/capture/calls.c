@@ -8,12 +8,25 @@
 
 #define TAGGED_POINTER (UINT64_C(1) << 63)
 
+static void end_silence(struct process *process, uint32_t tid)
+{
+    uint64_t *silent = tid ? word_map_find(&process->gaps.silent_threads, tid) : NULL;
+
+    if (silent) {
+        word_map_remove(&process->gaps.silent_threads, silent);
+        process_send(process, (struct event){.kind = EVENT_UNSEEN_RETURN});
+    }
+}
+
 static void mark_gaps(struct process *process, const struct source_event *sent)
 {
     struct process_gaps *gaps = &process->gaps;
 
     if (sent->drops != gaps->drops_passed && !sent->is_from_gate)
         process_pass_drops(process, sent->drops);
+    if (word_map_count(&gaps->silent_threads) &&
+        (sent->event.kind <= EVENT_REALLOC_ENDED || sent->event.kind == EVENT_THREAD_ENDED))
+        end_silence(process, sent->event.tid);
     if (!gaps->unsettled_until_ns && !gaps->unseen_borrowers && !sent->follows_unseen_call)
         return;
     process_send(process, (struct event){.kind = EVENT_UNSEEN});

@@ -196,17 +196,22 @@ void process_count_drops(struct process *process)
 /*
  * A thread may be inside malloc as the probes arrive, and return with a block that another thread
  * is seen to free. The more threads there are, the longer it may take until that one has had a
- * turn.
+ * turn. On a busy machine no time is long enough, so each thread's next call is awaited too.
  */
 void process_allow_to_settle(struct process *process)
 {
-    struct proc_status status = {0};
+    struct process_gaps *gaps = &process->gaps;
+    number_list tids = proc_list_numbers(process->pid, "task");
 
-    proc_read_status(process->pid, &status);
-    process->gaps.unsettled_until_ns = clock_now_ns();
-    if (status.threads > 1)
-        process->gaps.unsettled_until_ns +=
-            (SETTLE_MS + (uint64_t)SETTLE_MS_PER_THREAD * status.threads) * MILLISECOND_NS;
+    gaps->unsettled_until_ns = clock_now_ns();
+    word_map_free(&gaps->silent_threads);
+    if (tids.count > 1) {
+        gaps->unsettled_until_ns +=
+            (SETTLE_MS + SETTLE_MS_PER_THREAD * tids.count) * MILLISECOND_NS;
+        VECTOR_FOR_EACH(tid, &tids)
+            word_map_obtain(&gaps->silent_threads, *tid);
+    }
+    vector_free(&tids);
     if (process->gating.recorder)
         reader_note_time(recorder_reader(process->gating.recorder));
 }
@@ -270,6 +275,7 @@ void process_detach(struct process *process)
     free(process->sampling.obstacle);
     process->sampling.obstacle = NULL;
     vector_free(&process->probed);
+    word_map_free(&process->gaps.silent_threads);
     memory_files_free(&process->residence.files);
     scan_state_free(&process->scan);
     process->startup.is_loading = false;

@@ -28,6 +28,7 @@ struct process_gaps {
     /* While either is set, calls may be under way that the source has not seen begin. */
     uint64_t unsettled_until_ns;
     uint32_t unseen_borrowers;
+    word_set silent_threads; /* may still be inside such a call, since they have made no other */
 };
 
 /* A child of vfork runs in its parent's memory. */
@@ -191,9 +192,7 @@ void process_sample_cost(struct process *process);
 void process_inherit_sampling(struct process *child, const struct process *parent);
 /* Counts the drops that no event has told of yet. Their gaps are still marked where they lie. */
 void process_count_drops(struct process *process);
-/*
- * For when calls may have begun unseen just now. No free is judged until they have surely returned.
- */
+/* For when calls may have begun unseen just now. No free is judged while those may return. */
 void process_allow_to_settle(struct process *process);
 /* Moves the source to another thread. `is_in_time` says that the anchor has not exited yet. */
 void process_change_anchor(struct process *process, bool is_in_time);

@@ -231,6 +231,9 @@ static void take_note(struct ledger *ledger, const struct event *event)
     case EVENT_UNSEEN:
         lose_track(ledger, false);
         break;
+    case EVENT_UNSEEN_RETURN:
+        block_table_forget_closed(&ledger->blocks.table);
+        break;
     case EVENT_PROCESS_ENDED:
         end_process(ledger, event->time_ns);
         break;

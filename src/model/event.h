@@ -38,6 +38,7 @@ enum event_kind {
     EVENT_THREAD_ENDED,
     EVENT_DROPPED,          /* a gap; size: how many lost events to count, which may be 0 */
     EVENT_UNSEEN,           /* calls may have been made here that no probe saw */
+    EVENT_UNSEEN_RETURN,    /* a call from before those may only now have returned its block */
     EVENT_RESIDENT,         /* size: the resident bytes; has a reading */
     EVENT_INTERVAL_WIDENED, /* size: the interval at which its heap is sampled from now on */
     EVENT_PROCESS_ENDED,    /* the last event */

@@ -163,6 +163,16 @@ def test_double_free_is_found_after_a_late_attach(lab):
     assert tracer.dump.process["ended"] == {"signal": signal.SIGABRT}
 
 
+def test_a_call_that_outlasts_the_attach_makes_no_false_double_free(lab):
+    target = lab.start_ready(fixture("bad_frees", "returns_late"))
+    tracer = lab.attach(target.pid, "--allocator", "malloc=take_slot,free=give_slot")
+    assert target.finish(stdin=b"\n").returncode == 0
+    findings = tracer.finish().dump.findings
+    assert [(each["kind"], each["size"], each["count"]) for each in findings] == [
+        ("double_free", 40, 1)
+    ]
+
+
 @pytest.mark.kernel
 def test_attaching_to_busy_threads_finds_nothing_wrong(lab, links):
     lab.environment["MALLOC_ARENA_MAX"] = "1"
