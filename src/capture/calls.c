@@ -85,6 +85,10 @@ void calls_take_event(void *attached, struct source_event *sent)
         name_call(process, event);
     if (event->kind == EVENT_THREAD_ENDED)
         side_stacks_end_thread(&process->scan.side_stacks, event->tid);
+    if (sent->is_doubted)
+        string_list_add_once(&process->facts->notes,
+                             "some mappings came while memtrace was behind, could not be told from "
+                             "the allocator's own, and are left out; raise --ring-size");
     if (event->kind == EVENT_MAPPED)
         python_judge_mapping(process, event);
     if (event->kind == EVENT_OBJECT_MADE)

@@ -14,6 +14,7 @@ struct source_event {
     uint32_t drops;           /* how many of the process's events had been lost by then */
     bool follows_unseen_call; /* an earlier call of this thread was not seen to return */
     bool is_from_gate;
+    bool is_doubted; /* a mapping call that is taken for the allocator's, for lack of its stack */
 };
 
 enum milestone_kind {

@@ -1,6 +1,7 @@
 #include "stack/call_stack.h"
 
 #include "object/diversion_plan.h"
+#include "object/probe_plan.h"
 
 /*
  * A source does not see free return, so it cannot tell that a mapping call is made inside free, as
@@ -39,6 +40,20 @@ static bool is_mapping_call(const struct event *event)
 {
     return event->kind == EVENT_MAPPED || event->kind == EVENT_BREAK_MOVED ||
            event->kind == EVENT_REMAP_BEGUN;
+}
+
+bool call_stack_doubt_mapping(const struct stack_store *stacks, struct event *event)
+{
+    if (!is_mapping_call(event) || event->internal)
+        return false;
+
+    struct raw_stack stack = stack_store_get(stacks, event->stack);
+    const struct object *caller =
+        stack.depth ? stacks->frames.items[stack.frames[0] - 1].object : NULL;
+
+    event->internal =
+        !stack.depth || (caller && caller->probe_plan && caller->probe_plan->allocators.count);
+    return event->internal;
 }
 
 static void store_and_judge(struct stack_store *stacks, const uint32_t *frames, size_t count,

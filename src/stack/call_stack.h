@@ -11,5 +11,11 @@
 void call_stack_attach(struct stack_store *stacks, const uint32_t *frames, size_t count,
                        struct event *event);
 
+/*
+ * For a sampled process's event whose stack is cut for lack of a copy. Only the stack could show
+ * that a mapping serves the heap. Sets `internal` for one that may, and returns whether it has.
+ */
+bool call_stack_doubt_mapping(const struct stack_store *stacks, struct event *event);
+
 /* Whether the call was made by a function that a spliced gate diverts, whose own call counts. */
 bool call_stack_is_inner(const struct stack_store *stacks, const uint32_t *frames, size_t count);

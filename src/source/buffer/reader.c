@@ -142,8 +142,9 @@ static uint64_t time_of(struct reader *reader, const struct record *header)
 
 /* Returns whether the call counts. An allocator's call to itself does not. */
 static bool add_unusual_stack(struct reader *reader, struct read_lane *lane,
-                              const struct merged_record *record, struct event *event)
+                              const struct merged_record *record, struct source_event *sent)
 {
+    bool lacks_copy = (record->header.stack & RECORD_STACK_GOES_ON) && !lane->stack.copy.count;
     const struct walked_stack *walked = lane_stacks_list(&reader->stacks, &lane->stack, record);
     struct stack_store *store = reader->space->stacks;
     bool is_of_heap = record->header.type <= WIRE_REALLOC_ENDED;
@@ -152,7 +153,9 @@ static bool add_unusual_stack(struct reader *reader, struct read_lane *lane,
         return false;
     lane->is_settled |=
         is_of_heap && record->lane >= BUFFER_SPARE_LANES && !(record->header.flags & WIRE_SPLICED);
-    call_stack_attach(store, walked->frames, walked->count, event);
+    call_stack_attach(store, walked->frames, walked->count, &sent->event);
+    if (lacks_copy && reader->pools.interval)
+        sent->is_doubted = call_stack_doubt_mapping(store, &sent->event);
     return true;
 }
 
@@ -202,7 +205,7 @@ static inline void send_call(struct reader *reader, struct read_lane *lane,
                 ? lane->is_settled
                 : header->type == WIRE_ANNOTATED || header->type == WIRE_OBJECT_MADE)
             lane_stacks_attach(&reader->stacks, &lane->stack, record, event);
-        else if (!add_unusual_stack(reader, lane, record, event))
+        else if (!add_unusual_stack(reader, lane, record, &sent))
             return;
     }
     if (header->type == WIRE_REMAP_BEGUN || header->type == WIRE_REMAP_ENDED) {

@@ -73,6 +73,8 @@ static void send_call(struct records *records, struct probed_process *process,
     event->keeps_source = event->kind == EVENT_REMAP_ENDED && (call->map_flags & MREMAP_DONTUNMAP);
     if (call->stack_state != WIRE_STACK_NONE && !add_stack(records, process, call, event))
         return;
+    if (call->stack_state == WIRE_STACK_UNCOPIED && records->is_sampled)
+        sent.is_doubted = call_stack_doubt_mapping(records->stacks, event);
     if (event->kind == EVENT_REMAP_BEGUN || event->kind == EVENT_REMAP_ENDED)
         translation_settle_remap(&process->remapping_threads, event);
     if (sent.event.kind == EVENT_ANNOTATED)
@@ -242,6 +244,7 @@ void records_begin(struct records *records, const struct source_options *options
     records->host = *host;
     records->attachments = attachments;
     records->stacks = options->stacks;
+    records->is_sampled = options->sample_interval != 0;
     records->annotations = (struct annotation_records){
         &records->host, .batches = {options->sample_interval, .seed = options->seed}};
 }

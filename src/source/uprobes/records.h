@@ -12,6 +12,7 @@ struct records {
     struct ring ring;
     const struct attachments *attachments;
     struct stack_store *stacks;
+    bool is_sampled;
     struct stack_copies copies;
     struct annotation_records annotations;
     struct walked_stack walked;
