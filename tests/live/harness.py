@@ -20,6 +20,9 @@ NOBODY = 65534
 PATIENCE = int(os.environ.get("PATIENCE", 120))
 # For tests that need a certain amount of work to be done in their time.
 SLOWNESS = int(os.environ.get("SLOWNESS", 1))
+# An attached process does not wait, and calls from a new place send copies of their stacks until
+# memtrace has had a turn. Some thousands of those fill the usual ring, and the rest are cut.
+ROOM_FOR_A_BURST = "--ring-size=256M"
 
 
 def fixture(name, *arguments):

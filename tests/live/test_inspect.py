@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import fixture, is_ptraced, line_of, read_line, restless, status_field
+from harness import ROOM_FOR_A_BURST, fixture, is_ptraced, line_of, read_line, restless, status_field
 from test_allocators import PRELOADS
 
 MIB = 1 << 20
@@ -208,7 +208,7 @@ def test_what_inspect_refuses(lab):
 @pytest.mark.sources("uprobes", "nobody")
 def test_a_trace_names_what_pins_a_free_heap(lab):
     target = lab.start_ready(fixture("resident", "later", "fragmented"))
-    tracer = lab.attach(target.pid)
+    tracer = lab.attach(target.pid, ROOM_FOR_A_BURST)
     tracer.catch_up()
     target.step()
     dump = tracer.finish(signal.SIGINT).dump

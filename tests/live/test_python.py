@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, ROOT, SLOWNESS, fixture, line_of, read_line, wait_until
+from harness import MEMTRACE, ROOM_FOR_A_BURST, ROOT, SLOWNESS, fixture, line_of, read_line, wait_until
 
 DEBIANS = "/usr/bin/python3"
 
@@ -105,7 +105,7 @@ def test_frames_of_a_launched_program(lab, python):
 @pytest.mark.port
 def test_frames_of_an_attached_program(lab, python, flags):
     target = lab.start_ready(script(python, "shapes.py", "later"))
-    tracer = lab.attach(target.pid, *flags)
+    tracer = lab.attach(target.pid, ROOM_FOR_A_BURST, *flags)
     target.step()
     check_shapes(tracer.finish(signal.SIGINT).dump)
     assert not leads_to_gate(target.pid)

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, fixture, is_probed, read_line, wait_until
+from harness import MEMTRACE, ROOM_FOR_A_BURST, fixture, is_probed, read_line, wait_until
 from test_allocators import PRELOADS, other_notes
 
 GATE = MEMTRACE.with_name("libmemtrace-gate.so")
@@ -160,7 +160,7 @@ def test_the_gate_sleeps_wakes_and_starts_clean(lab, links):
     ):
         assert semaphore(target.pid) == 0
         target.step()
-        tracer = lab.attach(target.pid, f"--sample={interval}")
+        tracer = lab.attach(target.pid, f"--sample={interval}", ROOM_FOR_A_BURST)
         assert semaphore(target.pid) == 1
         target.step()
         tracer.finish(ending)
@@ -168,7 +168,7 @@ def test_the_gate_sleeps_wakes_and_starts_clean(lab, links):
         if ending == signal.SIGINT:
             assert_near(tracer.dump, "hold_medium", 16 * MIB)
 
-    tracer = lab.attach(target.pid)
+    tracer = lab.attach(target.pid, ROOM_FOR_A_BURST)
     assert semaphore(target.pid) == 0
     target.step()
     (site,) = tracer.finish(signal.SIGINT).dump.sites("hold_medium")

@@ -7,7 +7,16 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, fixture, is_probed, is_ptraced, read_line, status_field, wait_until
+from harness import (
+    MEMTRACE,
+    ROOM_FOR_A_BURST,
+    fixture,
+    is_probed,
+    is_ptraced,
+    read_line,
+    status_field,
+    wait_until,
+)
 from test_allocators import C_BUILDS, CXX_BUILDS, PRELOADS, other_notes, variants
 from test_sampling import FUNCTIONS, GATE, MIB, assert_near, each_allocator, sample
 
@@ -47,7 +56,7 @@ def sample_later(lab, build, scenario, preload, *flags):
     """Attaches to a large process before the scenario begins, and samples every block."""
     command = ["env", "LARGE=1", f"LD_PRELOAD={preload}", *fixture(build, "later", scenario)]
     target = lab.start_ready(command)
-    tracer, dump = sample_steps(lab, target, 1, *flags)
+    tracer, dump = sample_steps(lab, target, 1, ROOM_FOR_A_BURST, *flags)
     assert_spliced(tracer, dump.process)
     assert not is_probed(target.pid)
     return dump
@@ -109,8 +118,26 @@ def test_new_and_delete(lab, build, allocator, preload):
 @pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
 def test_new_is_not_overestimated_at_sizes_near_the_interval(lab, allocator):
     command = ["env", f"LD_PRELOAD={PRELOADS[allocator]}", *fixture("operators", "later", "holds")]
-    _, dump = sample_steps(lab, lab.start_ready(command), "8K")
+    _, dump = sample_steps(lab, lab.start_ready(command), "8K", ROOM_FOR_A_BURST)
     assert_near(dump, "holds()", 4000 * 8192)
+
+
+@pytest.mark.sources("auto", "nobody")
+@pytest.mark.parametrize("ring", ["--ring-size=4M", ROOM_FOR_A_BURST])
+def test_a_burst_that_memtrace_sleeps_through_loses_at_most_its_stacks(lab, ring):
+    target = lab.start_ready(fixture("operators", "later", "holds"))
+    tracer = lab.attach(target.pid, "--sample=1", ring)
+    tracer.stop()
+    target.step()
+    tracer.send_signal(signal.SIGCONT)
+    dump = tracer.finish(signal.SIGINT).dump
+    assert (dump.process["dropped_events"], dump.process["heap"]["live_bytes"]) == (0, 4000 * 8192)
+    is_whole = ring == ROOM_FOR_A_BURST
+    assert (dump.total("allocations", "holds()") == 4000) == is_whole
+    assert ("; 0 stacks cut" in tracer.report) == is_whole
+    assert ("could not be told from the allocator's own" in tracer.report) != is_whole
+    # The heap has grown by 31 MiB. One stack may have been half copied as the ring filled.
+    assert dump.process["mapped"]["live_bytes"] < MIB
 
 
 def test_a_named_function_that_may_throw_is_given_up_when_cxx_comes(lab):
