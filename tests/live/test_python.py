@@ -127,7 +127,7 @@ def test_frames_are_read_on_this_kernel(lab):
 def test_a_growing_dict_is_blamed_on_its_lines(lab, python, flags):
     target = lab.start_ready(script(python, "sessions.py"))
     flags = ("-d", 2 * SLOWNESS, "--fail-on", "growth=100K", "--top=9", *flags)
-    run = lab.attach(target.pid, *flags).finish()
+    run = lab.attach(target.pid, ROOM_FOR_A_BURST, *flags).finish()
     assert run.returncode == 23, run.report
 
     growing = entries(run.report, "GROWING")
