@@ -334,7 +334,7 @@ static __always_inline void leave(struct pt_regs *regs, union wire_cookie cookie
 
     /* Inner calls pass here too, and those of other functions that share the exit. */
     note_present_call(thread, regs, cookie, slot);
-    if (!call || !is_still_open(thread, call))
+    if (!call || !is_still_open(thread, call, slot))
         return;
     close_call(thread, call);
     if (cookie.result == WIRE_HANDED_ON ||

@@ -46,12 +46,19 @@ static __always_inline __u64 true_return_address(__u64 slot, __u64 found)
                : found;
 }
 
-/* An exception or longjmp can abandon a call, and its slot is then soon reused. */
-static __always_inline bool is_still_open(struct thread *thread, struct open_call *call)
+/*
+ * An exception or longjmp can abandon a call, and its slot is then soon reused. A slot that cannot
+ * be read shows nothing if the thread is at a `slot` close by: the kernel is only moving that page.
+ */
+static __always_inline bool is_still_open(struct thread *thread, struct open_call *call, __u64 slot)
 {
     struct unwind_call outer = call_from(call->sp, call->return_address, call->caller);
-    __u64 target = find_return(thread, &outer, 0);
+    __u64 target = 0;
 
+    if (ARCH_SEEKS_RETURNS)
+        target = find_return(thread, &outer, 0);
+    else if (!call->return_address || !read_user_word(call->sp, &target))
+        return call->sp - slot < WIRE_MAPPING_REACH;
     return target &&
            (target == call->return_address || may_be_trampoline(target) || is_gates_return(target));
 }
@@ -102,7 +109,7 @@ static __noinline bool has_ended(struct thread *thread, struct open_call *call, 
     return (call->sp == slot && call->probe_address == probe) ||
            (call->sp < slot && call->may_vanish &&
             is_on_signal_stack(call->sp) == is_on_signal_stack(slot)) ||
-           !is_still_open(thread, call);
+           !is_still_open(thread, call, slot);
 }
 
 enum nesting {

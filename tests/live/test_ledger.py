@@ -98,6 +98,15 @@ def test_a_call_left_by_longjmp_hides_no_later_one(lab):
     assert dump.total("live_bytes", "allocate_deeper") == 555
 
 
+@pytest.mark.machine("x86_64")
+@pytest.mark.sources("uprobes")
+def test_a_stack_page_that_is_away_for_a_moment_loses_no_call(lab):
+    dump = lab.trace(fixture("behaviour", "loses_stack_pages")).dump
+    # Some of the thread's stacks are cut, so its calls are all those that are not main's.
+    assert dump.process["heap"]["allocations"] - dump.total("allocations", "main") == 2 * 10000
+    assert dump.findings == [] and dump.process["notes"] == []
+
+
 @pytest.mark.essential
 @pytest.mark.kernel
 def test_double_free_names_three_places(lab, links):
