@@ -6,7 +6,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ROOM_FOR_A_BURST, fixture, is_ptraced, line_of, read_line, restless, status_field
+from harness import (
+    ROOM_FOR_A_BURST,
+    fixture,
+    is_ptraced,
+    line_of,
+    read_line,
+    restless,
+    status_field,
+)
 from test_allocators import PRELOADS
 
 MIB = 1 << 20

@@ -10,7 +10,16 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import MEMTRACE, ROOM_FOR_A_BURST, ROOT, SLOWNESS, fixture, line_of, read_line, wait_until
+from harness import (
+    MEMTRACE,
+    ROOM_FOR_A_BURST,
+    ROOT,
+    SLOWNESS,
+    fixture,
+    line_of,
+    read_line,
+    wait_until,
+)
 
 DEBIANS = "/usr/bin/python3"
 
