@@ -99,7 +99,7 @@ static bool has_unjudged_pool(const struct profile_process *process)
 {
     VECTOR_FOR_EACH(site, &process->sites) {
         if (site->storage == STORAGE_POOLED && !site->is_of_objects &&
-            site->figures.tally.live_blocks && !scan_judged_blocks(&site->scan))
+            site->figures.tally.live_blocks && scan_is_empty(&site->scan))
             return true;
     }
     return process->figures.unseen_pools > 0;

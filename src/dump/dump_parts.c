@@ -55,7 +55,7 @@ void dump_put_scan(struct json_writer *json, const struct scan_figures *scan)
     }
     json_open(json, "scan", '{');
     for (size_t i = 0; i < REACH_COUNT; i++) {
-        if (i == REACH_UNJUDGED && !scan->amounts[i].blocks)
+        if (i == REACH_UNJUDGED && !scan_has_verdict(scan, i))
             continue;
         json_open(json, reachability_names[i], '{');
         dump_put_amount(json, scan->amounts[i]);

@@ -114,7 +114,7 @@ static void put_named_totals(struct json_writer *json, const char *key,
 
         json_break_line(json);
         json_put_name(json, each->name);
-        put_totals(json, NULL, &each->totals, scan_judged_blocks(&scan) ? &scan : NULL, true);
+        put_totals(json, NULL, &each->totals, scan_is_empty(&scan) ? NULL : &scan, true);
     }
     json_close(json, '}');
 }

@@ -63,7 +63,7 @@ static void read_scan(struct members *members, const struct json_value *row,
     site->scan =
         dump_read_scan(members, row, (struct amount){tally->live_blocks, tally->live_bytes});
     if (site->storage != STORAGE_MALLOC && site->storage != STORAGE_POOLED &&
-        memcmp(&site->scan, &(struct scan_figures){0}, sizeof(site->scan)) != 0)
+        !scan_is_empty(&site->scan))
         members_reject(members, "scan",
                        "must be null unless the storage is \"malloc\" or \"pooled\"");
 }

@@ -61,7 +61,7 @@ void dump_put_site_members(struct json_writer *json, const struct profile_proces
     dump_put_fields(json, &site_fields, &site->figures, storage_is_pool(site->storage));
     put_residence(json, site);
     dump_put_scan(json, (process->scanned && site->storage == STORAGE_MALLOC) ||
-                                scan_judged_blocks(&site->scan)
+                                !scan_is_empty(&site->scan)
                             ? &site->scan
                             : NULL);
     if (site->history || site->figures.tally.live_blocks)

@@ -145,13 +145,19 @@ static inline void scan_figures_add(struct scan_figures *sum, const struct scan_
         amount_add(&sum->amounts[i], part->amounts[i]);
 }
 
-static inline uint64_t scan_judged_blocks(const struct scan_figures *scan)
+/* A verdict can have bytes and no block, as when a block has grown since the scan. */
+static inline bool scan_has_verdict(const struct scan_figures *scan, enum reachability verdict)
 {
-    uint64_t blocks = 0;
+    return scan->amounts[verdict].blocks || scan->amounts[verdict].bytes;
+}
 
-    for (int i = 0; i < REACH_COUNT; i++)
-        blocks += scan->amounts[i].blocks;
-    return blocks;
+static inline bool scan_is_empty(const struct scan_figures *scan)
+{
+    for (int i = 0; i < REACH_COUNT; i++) {
+        if (scan_has_verdict(scan, (enum reachability)i))
+            return false;
+    }
+    return true;
 }
 
 static inline uint64_t scan_leaked_bytes(const struct scan_figures *scan)

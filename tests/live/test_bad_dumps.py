@@ -101,6 +101,14 @@ def test_a_wrong_value_is_named_by_its_path(desk, edit, cause):
     assert "edited.json" in desk.refuse("diff", SAMPLE, "edited.json")
 
 
+@pytest.mark.parametrize("verdict", ["lost", "unjudged"])
+def test_a_verdict_with_bytes_and_no_block_is_written_as_it_was_read(desk, verdict):
+    edit = f".heap.scan = null | .sites[2].scan = {{{verdict}: {{blocks: 0, bytes: 1}}}}"
+    (desk.folder / "edited.json").write_bytes(through_jq(f".processes[0] |= ({edit})"))
+    written = json.loads(desk.read("report", "--format", "json", "edited.json").output)
+    assert written["processes"][0]["sites"][2]["scan"][verdict] == {"blocks": 0, "bytes": 1}
+
+
 @pytest.mark.parametrize(
     "arguments, cause",
     [
