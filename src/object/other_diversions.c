@@ -142,11 +142,14 @@ static bool stays_in_request(void *context, uint64_t from __attribute__((unused)
 static bool is_among_fragile_code(const struct object *object, uint64_t address)
 {
     uint8_t nearby[2 * NEARBY_CODE_BYTES];
-    const struct segment *segment = object_segment_at(object, address);
-    uint64_t start = address - MIN(address - segment->address, NEARBY_CODE_BYTES);
+    /* The segment also has data, and any long stretch of that has words that look like such code.
+     */
+    struct span text = elf_file_section_extent(object->elf, ".text");
+    uint64_t start = address - MIN(address - text.start, NEARBY_CODE_BYTES);
+    size_t size = MIN(text.end - start, sizeof(nearby));
 
-    return arch_uses_fragile_values(
-        nearby, machine_code_read(object_code(object), start, nearby, sizeof(nearby)));
+    return arch_uses_fragile_values(nearby,
+                                    machine_code_read(object_code(object), start, nearby, size));
 }
 
 /* Bytes that only look like a request get no points, and then none of the file's is diverted. */

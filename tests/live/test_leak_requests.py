@@ -55,6 +55,7 @@ def test_memtrace_ignore(lab):
     assert scanned_bytes(run.dump.process)["suppressed"] == 30 + 31
 
 
+@pytest.mark.port
 def test_malloclike_blocks_have_leaks_and_bad_frees(lab):
     run = lab.trace(fixture("requests", "declared"), "--fail-on", "leak")
     assert lost_lines(run.dump, "pooled") == {at("malloclike"): 100}
@@ -64,6 +65,7 @@ def test_malloclike_blocks_have_leaks_and_bad_frees(lab):
     assert run.dump.frames[finding["stack"][0]]["line"] == at("freed again")
 
 
+@pytest.mark.port
 def test_mempools_are_freed_from_trimmed_and_destroyed(lab):
     run = lab.trace(fixture("requests", "mempools"), "--fail-on", "pool-leak", status=23)
     assert lost_lines(run.dump, "pooled") == {at("in mempool"): 300} and not run.dump.findings
