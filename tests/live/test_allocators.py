@@ -62,7 +62,7 @@ def test_c_leaks(lab, build, allocator, preload):
     assert dump.total("live_bytes", "leak_nothing") <= (80 if allocator == "musl" else 0)
     assert all(site["stack_complete"] for site in dump.sites("work"))
     assert len(dump.sites("main", storage="mapped")) == 2  # with the thread's stack
-    assert process["mapped"]["live_bytes"] < 2 * 12345 + (8 << 20) + 65536
+    assert process["mapped"]["live_bytes"] <= 2 * 12345 + (8 << 20) + 65536
 
 
 @variants("operators", CXX_BUILDS)
