@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    FIXTURES,
     MEMTRACE,
     ROOM_FOR_A_BURST,
     fixture,
@@ -474,7 +475,8 @@ def test_a_container_that_forbids_running_memory_files(lab):
     setting = "/proc/sys/vm/memfd_noexec"
     script = f'mount -t tmpfs none /tmp; [ ! -e {setting} ] || echo 2 > {setting}; "$@"; true'
     unshare = ["unshare", "-pfmn", "--mount-proc", "--kill-child", "sh", "-c", script, "sh"]
-    target = lab.start_ready([*unshare, *fixture("spliced", "steps")])
+    # The new /tmp would hide the fixture's full path, if the project lies there.
+    target = lab.start_ready(["env", "-C", FIXTURES, *unshare, "./spliced", "steps"])
     (shell,) = target.children()
     (pid,) = Path(f"/proc/{shell}/task/{shell}/children").read_text().split()
     tracer = lab.attach(pid, "--sample=64K")
