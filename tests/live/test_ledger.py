@@ -1,6 +1,7 @@
 """Figures and findings of real runs."""
 
 import signal
+import time
 
 import pytest
 from harness import fixture, restless
@@ -175,6 +176,7 @@ def test_double_free_is_found_after_a_late_attach(lab):
 def test_a_call_that_outlasts_the_attach_makes_no_false_double_free(lab):
     target = lab.start_ready(fixture("bad_frees", "returns_late"))
     tracer = lab.attach(target.pid, "--allocator", "malloc=take_slot,free=give_slot")
+    time.sleep(0.5)  # The 220 ms in which no free is judged may not be over yet.
     assert target.finish(stdin=b"\n").returncode == 0
     findings = tracer.finish().dump.findings
     assert [(each["kind"], each["size"], each["count"]) for each in findings] == [
